@@ -1,0 +1,76 @@
+"""Coded findings about a request. docs/diagnostics.md explains each code."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Severity(Enum):
+    ERROR = 'error'
+    SKIP = 'skip'
+    WARNING = 'warning'
+    IGNORE = 'ignore'
+
+
+SEVERITIES = {
+    'broken-template': Severity.ERROR,
+    'cannot-merge': Severity.ERROR,
+    'changed-from-stock': Severity.WARNING,
+    'control-character': Severity.ERROR,
+    'dropped-request': Severity.WARNING,
+    'invalid-option': Severity.ERROR,
+    'invalid-value': Severity.ERROR,
+    'pinned-node-excluded': Severity.SKIP,
+    'tiny-memory': Severity.WARNING,
+    'too-few-slots': Severity.ERROR,
+    'unbound-line': Severity.WARNING,
+    'unbound-placeholder': Severity.ERROR,
+    'unknown-resource': Severity.WARNING,
+    'unused-gpu-request': Severity.IGNORE,
+}
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    code: str
+    subject: str  # the resource or option concerned
+    message: str
+    severity: Severity
+
+
+class Fault(Exception):
+    """Bad text, raised by code that doesn't know where the text came from."""
+
+    def __init__(self, code: str, problem: str) -> None:
+        super().__init__(problem)
+        self.code = code
+
+
+class Findings:
+    """Collects diagnostics, so that one pass reports every fault of a request."""
+
+    def __init__(self) -> None:
+        self._found: dict[Diagnostic, None] = {}
+
+    def __iter__(self) -> Iterator[Diagnostic]:
+        return iter(self._found)
+
+    def add(self, code: str, subject: str, message: str) -> None:
+        self._found[Diagnostic(code, subject, message, SEVERITIES[code])] = None
+
+    @contextmanager
+    def catching(self, subject: str, place: object) -> Iterator[None]:
+        """Record a Fault of the block as found at `place`, and carry on after the block."""
+        try:
+            yield
+        except Fault as fault:
+            self.add(fault.code, subject, f'{place}: {fault}')
+
+
+def suggestion(name: str, candidates: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `candidates`, or nothing if none is near."""
+    by_folded = {candidate.casefold(): candidate for candidate in candidates}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f' Did you mean {by_folded[nearest[0]]!r}?' if nearest else ''
