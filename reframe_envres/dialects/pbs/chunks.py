@@ -1,0 +1,64 @@
+"""The chunks of a `select` or `nodes` statement: `2:ncpus=4:mem=1gb+1:ncpus=1`."""
+
+import re
+from dataclasses import dataclass, field
+
+from ...diagnostics import Fault
+
+_NUMBER = re.compile(r'\d{1,20}', re.ASCII)
+# Job-wide values that have colons of their own, for when they turn up inside a chunk.
+_WITH_COLONS = (
+    r'\w*(?:walltime|cput)=[^:]*(?::[\d.]+(?=:|$))*|place=[^:]*(?::(?:[a-z]+(?=:|$)|group=[^:]*))*'
+)
+_SEGMENT = re.compile(rf'(?:^|:)({_WITH_COLONS}|[^:]*)')
+
+
+@dataclass
+class Chunk:
+    count: str | None = None  # on Torque it may be a host's name
+    # None is the value of one of Torque's node properties.
+    keys: dict[str, str | None] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        items = (key if value is None else f'{key}={value}' for key, value in self.keys.items())
+        return ':'.join([self.count, *items] if self.count else items) or '1'
+
+    @property
+    def copies(self) -> int:
+        return int(self.count) if self.count and self.count.isdecimal() else 1
+
+    def number(self, *keys: str) -> int:
+        """The value of the first of `keys` that the chunk has, else 1."""
+        values = (self.keys.get(key) or '' for key in keys)
+        return next((int(value) for value in values if _NUMBER.fullmatch(value)), 1)
+
+
+def parse(text: str, torque: bool, fragment: bool = False) -> list[Chunk]:
+    """A `fragment` continues another statement, so it starts with no host name."""
+    return [
+        _parse_chunk(part, torque, may_name_host=torque and not (fragment and index == 0))
+        for index, part in enumerate(text.split('+'))
+    ]
+
+
+def _parse_chunk(text: str, torque: bool, may_name_host: bool) -> Chunk:
+    segments = [segment for segment in _SEGMENT.findall(text) if segment]
+    if not segments:
+        raise Fault('invalid-value', 'a chunk is empty. Remove the + or fill the chunk.')
+    chunk = Chunk()
+    if _NUMBER.fullmatch(segments[0]) or (may_name_host and '=' not in segments[0]):
+        chunk.count = segments.pop(0)
+    for segment in segments:
+        key, equals, value = segment.partition('=')
+        if not key or not (equals or torque):
+            raise Fault(
+                'invalid-value',
+                f'{segment!r} is neither a chunk count nor a resource. Write name=value, with '
+                'no : or + in the value.',
+            )
+        chunk.keys[key] = value if equals else None
+    return chunk
+
+
+def spell(chunks: list[Chunk]) -> str:
+    return '+'.join(map(str, chunks))

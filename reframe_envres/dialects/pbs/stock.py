@@ -1,0 +1,54 @@
+"""What PBS makes of the header that stock ReFrame writes for the same options."""
+
+from ...diagnostics import Fault
+from ..draft import Draft
+from . import chunks, table
+from .parsing import Fragment
+from .place import PLACE
+from .shape import NODES, SELECT
+
+
+def reading(draft: Draft) -> dict[tuple[int, str], str] | None:
+    """The value of each option, or None if PBS refuses the job. Call it before merging."""
+    values: dict[str, str] = {}
+    for option in draft.options:
+        if isinstance(option, Fragment):
+            if option.on_command_line:
+                return None
+            name = NODES if NODES in values else SELECT
+            values[name] = f'{values[name]}:{option.text}' if name in values else option.text
+        elif option.on_command_line or not option.name.startswith('-l '):
+            values[option.name] = option.text
+        else:
+            values.setdefault(option.name, option.text)
+
+    if SELECT in values or PLACE in values:
+        loose = any(f'-l {key}' in values for key in table.CHUNK_RESOURCES)
+        if loose or SELECT not in values:
+            return None
+    for name in {SELECT, NODES} & values.keys():
+        if not _is_accepted(values[name], torque=name == NODES):
+            return None
+    return {(0, name): value for name, value in values.items()}
+
+
+def _is_accepted(statement: str, torque: bool) -> bool:
+    try:
+        parsed = chunks.parse(statement, torque)
+    except Fault:
+        return False
+    no_repeats = chunks.spell(parsed) == statement
+    job_wide = any(table.JOB_RESOURCES.intersection(chunk.keys) for chunk in parsed)
+    return no_repeats and not job_wide and any(chunk.copies for chunk in parsed)
+
+
+def same(name: str, before: str, after: str) -> bool:
+    if name in (SELECT, NODES):
+        return _items(before, '+', ':') == _items(after, '+', ':')
+    return name in (PLACE, '-v') and set(before.replace(',', ':').split(':')) == set(
+        after.replace(',', ':').split(':')
+    )
+
+
+def _items(text: str, outer: str, inner: str) -> list[set[str]]:
+    return [set(part.split(inner)) for part in text.split(outer)]

@@ -1,0 +1,47 @@
+"""Check each resource's value, and respell one that PBS would refuse."""
+
+import re
+
+from ...diagnostics import Fault, Findings
+from ...quantities import KIB, MIB, parse_duration, parse_size, spell_clock, spell_size
+from ..draft import Option
+from . import table
+from .quoting import unquote_item
+
+_FLAGS = re.ASCII | re.IGNORECASE
+_SIZE = re.compile(r'(\d{1,20})([kmgtp]?)([bw]?)', _FLAGS)
+_DURATION = re.compile(r'\d{1,20}(?::\d{0,20}){0,2}(?:\.\d{0,20})?', _FLAGS)
+_UNITS = {f'{letter}b': KIB**power for power, letter in enumerate('kmgtp', start=1)}
+_WORD_BYTES = 8
+
+
+def spell_memory(size: int) -> str:
+    return spell_size(size, _UNITS)
+
+
+def size_of(value: str) -> int:
+    """The bytes in a size that PBS accepts, or in one as people type it."""
+    match = _SIZE.fullmatch(value)
+    if match and match[3].lower() == 'w':
+        return parse_size(match[1] + match[2], bare_unit=1) * _WORD_BYTES
+    return parse_size(value, bare_unit=1)
+
+
+def normalise(key: str, value: str, source: Option, findings: Findings) -> str:
+    text = unquote_item(value)
+    if key in table.SIZES:
+        size = size_of(text)
+        if key in table.MEMORY and 0 < size < MIB:
+            findings.add(
+                'tiny-memory',
+                key,
+                f'{source}: PBS reads {key}={text} as {size} bytes. Give it a unit such as mb.',
+            )
+        return value if _SIZE.fullmatch(text) else spell_memory(size)
+    if key in table.DURATIONS and not _DURATION.fullmatch(text):
+        return spell_clock(parse_duration(text, bare_unit=1))
+    if key in table.COUNTS and not re.fullmatch(r'\d{1,20}', text, _FLAGS):
+        raise Fault('invalid-value', f'{key}={text!r} is not a count. Write a whole number.')
+    if not value:
+        raise Fault('invalid-value', f'{key} is empty. Bind None to leave the line out.')
+    return value

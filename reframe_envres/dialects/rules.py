@@ -1,0 +1,59 @@
+"""The ways of settling a collision that Slurm and PBS share. Options come lowest first."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from .draft import Draft, Option, by_rank
+
+
+def collisions(options: Iterable[Option]) -> dict[tuple[int, str], list[Option]]:
+    """The options that occur more than once, by component and name."""
+    groups = defaultdict(list)
+    for option in by_rank(options):
+        groups[option.component, option.name].append(option)
+    return {key: group for key, group in groups.items() if len(group) > 1}
+
+
+def highest_wins(options: Sequence[Option]) -> None:
+    for loser in options[:-1]:
+        options[-1].override(loser)
+
+
+def keep_in_layer_order(draft: Draft, options: Sequence[Option]) -> None:
+    draft.reorder([option for option in options if not option.on_command_line])
+
+
+def combine(options: Sequence[Option], used: Sequence[Option], value: str) -> None:
+    """Replace `options` by one with `value`, which was made from those in `used`.
+
+    The submit command line replaces the script's value whole, so it gets the value too.
+    """
+    homes = {option.on_command_line: option for option in options if option in used}
+    for home in homes.values():
+        home.rewrite(value)
+        home.merged = list(used)
+        home.rank = used[-1].rank
+        for option in options:
+            if option not in used:
+                home.override(option)
+    for option in used:
+        option.dropped = option not in homes.values()
+
+
+def merge_by_name(
+    options: Sequence[Option], split: Callable[[str], list[str]], name_of: Callable[[str], str]
+) -> tuple[list[str], list[Option]]:
+    """The items that survive when each option replaces lower ones' items of the same name,
+    and the options that they come from."""
+    owners: dict[str, tuple[Option, list[str]]] = {}
+    for option in options:
+        own = defaultdict(list)
+        for item in split(option.text):
+            own[name_of(item)].append(item)
+        owners.update({name: (option, items) for name, items in own.items()})
+    used = [option for option in options if any(option is owner for owner, _ in owners.values())]
+    return [item for _, items in owners.values() for item in items], used or [options[-1]]
+
+
+def variable_name(item: str) -> str:
+    return item.partition('=')[0].strip()
