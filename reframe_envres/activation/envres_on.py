@@ -1,0 +1,16 @@
+"""A ReFrame configuration file that switches reframe-envres on and sets nothing else.
+
+    reframe -C "$(reframe-envres config-path)" -C site.yaml ...
+
+This folder has no __init__.py, or ReFrame would import the package again under another name.
+"""
+
+import sys
+
+# ReFrame's remote detection job may load this file with a ReFrame of its own, without us.
+if not any(argument.startswith('--detect-host-topology') for argument in sys.argv):
+    import reframe_envres
+
+    reframe_envres.enable()
+
+site_configuration = {}  # type: ignore[var-annotated]  # ReFrame wants a plain assignment

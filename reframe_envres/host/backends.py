@@ -1,0 +1,40 @@
+"""Which dialect a scheduler backend speaks, and how to call it."""
+
+import copy
+from typing import Any
+
+from ..dialects import DIALECTS, PASSTHROUGH, Dialect
+from ..layers import Layer, Line, Origin
+from . import seams
+
+
+def dialect_of(scheduler: Any) -> Dialect:
+    # The nearest of ReFrame's own classes decides: SGE, LSF and OAR derive from PBS's.
+    stock = next(cls for cls in type(scheduler).__mro__ if cls.__module__.startswith('reframe.'))
+    name = stock.__name__.removesuffix('JobScheduler').lower()
+    dialect = DIALECTS.get(name, PASSTHROUGH)
+    # A subclass with another prefix only borrows the code, for another scheduler.
+    return dialect if seams.read(scheduler, seams.PREFIX) == dialect.prefix else PASSTHROUGH
+
+
+def option_lines(job: Any, resources: list[Line]) -> tuple[Line, ...]:
+    """All of a job's options with their layers, in the order in which stock writes them."""
+
+    def lines(texts: list[str], layer: Layer) -> list[Line]:
+        return [Line(text, Origin(layer)) for text in texts]
+
+    return (
+        *lines(job.sched_access, Layer.ACCESS),
+        *resources,
+        *lines(job.options, Layer.JOB_OPTIONS),
+        *lines(job.cli_options, Layer.COMMAND_LINE),
+    )
+
+
+def with_options(job: Any, options: list[str]) -> Any:
+    """A stand-in for `job` that has no options but these."""
+    stand_in = copy.copy(job)
+    stand_in.options = options
+    seams.write(stand_in, seams.ACCESS, [])
+    seams.write(stand_in, seams.CLI_OPTIONS, [])
+    return stand_in

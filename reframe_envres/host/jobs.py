@@ -1,0 +1,50 @@
+"""The wrappers that carry a test's request into its job script."""
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from ..dialects import PASSTHROUGH
+from . import nodes, reporting, seams
+from .cases import Case
+
+# ReFrame maps a test's resources right before it prepares one of its jobs. The link is kept
+# here because a job's and a test's attributes go into ReFrame's report.
+_asking: Callable[[], Any] = lambda: None  # noqa: E731
+
+
+def map_resources(original: Callable[..., Any], test: Any) -> list[str]:
+    """Leave the binding to `prepare`, which knows whether the build or the run is meant."""
+    global _asking
+    _asking = weakref.ref(test)
+    return []
+
+
+def prepare(original: Callable[..., Any], job: Any, *arguments: Any, **keywords: Any) -> Any:
+    test = _asking()
+    if test is None or not _asks_the_partition(test, job):
+        return original(job, *arguments, **keywords)
+
+    case = Case(test, job)
+    reporting.raise_if_refused(case.findings, case.who)
+    backend_preamble = job.scheduler.emit_preamble
+
+    def merged_preamble(_: Any) -> list[str]:
+        resolution = case.resolve(backend_preamble)
+        nodes.check_pinned(case, resolution)
+        case.report()
+        in_submit = seams.read(job.scheduler, seams.ACCESS_IN_SUBMIT)
+        if in_submit and case.dialect is not PASSTHROUGH:
+            seams.write(job, seams.ACCESS, list(resolution.submit_arguments))
+        return list(resolution.header)
+
+    with seams.shadowed(job.scheduler, 'emit_preamble', merged_preamble), nodes.counting_for(case):
+        return original(job, *arguments, **keywords)
+
+
+def _asks_the_partition(test: Any, job: Any) -> bool:
+    """A local test or build on a cluster's partition asks nothing of it."""
+    scheduler = test.current_partition.scheduler
+    if job is test.job:
+        return bool(job.scheduler is scheduler or scheduler.is_local)
+    return job is test.build_job and job.scheduler is scheduler
