@@ -20,6 +20,7 @@ SEVERITIES = {
     'changed-from-stock': Severity.WARNING,
     'control-character': Severity.ERROR,
     'dropped-request': Severity.WARNING,
+    'empty-value': Severity.WARNING,
     'invalid-option': Severity.ERROR,
     'invalid-value': Severity.ERROR,
     'pinned-node-excluded': Severity.SKIP,

@@ -55,7 +55,7 @@ def spell_size(size: int, units: dict[str, int]) -> str:
     """`size` rounded up to the first of the ascending `units`, in the largest exact one."""
     step = next(iter(units.values()))
     size = -(-size // step) * step
-    suffix = next(name for name, unit in reversed(units.items()) if size % unit == 0)
+    suffix = next(name for name, unit in reversed(units.items()) if (size or step) % unit == 0)
     return f'{size // units[suffix]}{suffix}'
 
 

@@ -23,9 +23,6 @@ class Option:
     merged: list['Option'] = field(default_factory=list)
     overridden: list['Option'] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        self.typed_value = self.value
-
     def __str__(self) -> str:
         return str(self.line)
 

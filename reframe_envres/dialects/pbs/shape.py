@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from ...diagnostics import Fault, Findings
 from ...layers import Layer
 from ...request import Request
-from ..draft import Draft, Option, by_rank
+from ..draft import Draft, Entry, Option, by_rank
 from . import chunks, table, values
 from .chunks import Chunk
 from .parsing import Fragment
@@ -141,41 +141,45 @@ class Shaper:
     def _write(self, parts: list[_Part], merged: list[Chunk]) -> None:
         options = [part.option for part in parts]
         value = chunks.spell(merged)
-        script = [option for option in options if not option.on_command_line]
-        entry = next((e for e in self.draft.entries if script and script[0] in e.options), None)
-        # Stock's line is the statement and its fragments, joined by colons.
-        as_emitted = (
-            entry is not None
-            and entry.options == options
-            and not entry.touched
-            and options[0].name == self.name
-            and all(isinstance(option, Fragment) for option in options[1:])
-            and ':'.join(option.text for option in options) == value
-        )
-        homes = (
-            script[:1]
-            + [
-                option
-                for option in options
-                if option.on_command_line and option.name == self.name and type(option) is Option
-            ][-1:]
-        )
-        if not homes:
-            homes = [Option(self.name, None, options[0].line, options[0].rank)]
-            self.draft.insert(homes[0])
         sources = [replace(option) for option in by_rank(options)]
+        if entry := self._line_that_says(value, options):
+            entry.options = options[:1]
+            options[0].value, options[0].merged = value, sources
+            return
+        homes = self._homes(options)
         for option in options:
             option.dropped = option not in homes
         for home in homes:
-            home.merged = sources
-            home.rewritten = (home.name, home.value) != (self.name, value) or (
-                home.rewritten or isinstance(home, Fragment)
-            )
-            home.name, home.value = self.name, value
-        if entry and as_emitted:
-            entry.options = homes
-            homes[0].line = replace(homes[0].line, text=f'{self.name}={value}')
-            homes[0].rewritten = False
+            home.rewritten |= home.name != self.name or isinstance(home, Fragment)
+            home.name, home.merged = self.name, sources
+            home.rewrite(value)
+
+    def _line_that_says(self, value: str, options: list[Option]) -> Entry | None:
+        """Stock's line, which joins its statement and the fragments, if it is right as it is."""
+        statement, *others = options
+        if (
+            statement.name != self.name
+            or statement.on_command_line
+            or not all(isinstance(option, Fragment) for option in others)
+            or ':'.join(option.text for option in options) != value
+        ):
+            return None
+        return next((e for e in self.draft.entries if e.options == options and not e.touched), None)
+
+    def _homes(self, options: list[Option]) -> list[Option]:
+        """Where the statement goes: into the script, and into an argument that would replace it."""
+        script = [option for option in options if not option.on_command_line]
+        arguments = [
+            option
+            for option in options
+            if option.on_command_line
+            and option.name == self.name
+            and not isinstance(option, Fragment)
+        ]
+        if not script and not arguments:
+            script = [Option(self.name, None, options[0].line, options[0].rank)]
+            self.draft.insert(script[0])
+        return script[:1] + arguments[-1:]
 
     def _check_slots(self, parts: list[_Part], merged: list[Chunk]) -> None:
         keys = ('ppn',) if self.name == NODES else ('mpiprocs', 'ncpus')

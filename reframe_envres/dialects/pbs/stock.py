@@ -2,7 +2,7 @@
 
 from ...diagnostics import Fault
 from ..draft import Draft
-from . import chunks, table
+from . import chunks, table, values
 from .parsing import Fragment
 from .place import PLACE
 from .shape import NODES, SELECT
@@ -10,26 +10,26 @@ from .shape import NODES, SELECT
 
 def reading(draft: Draft) -> dict[tuple[int, str], str] | None:
     """The value of each option, or None if PBS refuses the job. Call it before merging."""
-    values: dict[str, str] = {}
+    read: dict[str, str] = {}
     for option in draft.options:
         if isinstance(option, Fragment):
             if option.on_command_line:
                 return None
-            name = NODES if NODES in values else SELECT
-            values[name] = f'{values[name]}:{option.text}' if name in values else option.text
+            name = NODES if NODES in read else SELECT
+            read[name] = f'{read[name]}:{option.text}' if name in read else option.text
         elif option.on_command_line or not option.name.startswith('-l '):
-            values[option.name] = option.text
+            read[option.name] = option.text
         else:
-            values.setdefault(option.name, option.text)
+            read.setdefault(option.name, option.text)
 
-    if SELECT in values or PLACE in values:
-        loose = any(f'-l {key}' in values for key in table.CHUNK_RESOURCES)
-        if loose or SELECT not in values:
+    if SELECT in read or PLACE in read:
+        loose = any(f'-l {key}' in read for key in table.CHUNK_RESOURCES)
+        if loose or SELECT not in read:
             return None
-    for name in {SELECT, NODES} & values.keys():
-        if not _is_accepted(values[name], torque=name == NODES):
+    for name in {SELECT, NODES} & read.keys():
+        if not _is_accepted(read[name], torque=name == NODES):
             return None
-    return {(0, name): value for name, value in values.items()}
+    return {(0, name): value for name, value in read.items()}
 
 
 def _is_accepted(statement: str, torque: bool) -> bool:
@@ -39,7 +39,8 @@ def _is_accepted(statement: str, torque: bool) -> bool:
         return False
     no_repeats = chunks.spell(parsed) == statement
     job_wide = any(table.JOB_RESOURCES.intersection(chunk.keys) for chunk in parsed)
-    return no_repeats and not job_wide and any(chunk.copies for chunk in parsed)
+    valid = all(values.is_accepted(*item) for chunk in parsed for item in chunk.keys.items())
+    return no_repeats and valid and not job_wide and any(chunk.copies for chunk in parsed)
 
 
 def same(name: str, before: str, after: str) -> bool:

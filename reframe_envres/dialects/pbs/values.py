@@ -11,6 +11,7 @@ from .quoting import unquote_item
 _FLAGS = re.ASCII | re.IGNORECASE
 _SIZE = re.compile(r'(\d{1,20})([kmgtp]?)([bw]?)', _FLAGS)
 _DURATION = re.compile(r'\d{1,20}(?::\d{0,20}){0,2}(?:\.\d{0,20})?', _FLAGS)
+_COUNT = re.compile(r'\d{1,20}', _FLAGS)
 _UNITS = {f'{letter}b': KIB**power for power, letter in enumerate('kmgtp', start=1)}
 _WORD_BYTES = 8
 
@@ -27,6 +28,11 @@ def size_of(value: str) -> int:
     return parse_size(value, bare_unit=1)
 
 
+def is_accepted(key: str, value: str | None) -> bool:
+    grammar = _SIZE if key in table.SIZES else _COUNT if key in table.COUNTS else None
+    return value is None or grammar is None or bool(grammar.fullmatch(unquote_item(value)))
+
+
 def normalise(key: str, value: str, source: Option, findings: Findings) -> str:
     text = unquote_item(value)
     if key in table.SIZES:
@@ -40,7 +46,7 @@ def normalise(key: str, value: str, source: Option, findings: Findings) -> str:
         return value if _SIZE.fullmatch(text) else spell_memory(size)
     if key in table.DURATIONS and not _DURATION.fullmatch(text):
         return spell_clock(parse_duration(text, bare_unit=1))
-    if key in table.COUNTS and not re.fullmatch(r'\d{1,20}', text, _FLAGS):
+    if key in table.COUNTS and not _COUNT.fullmatch(text):
         raise Fault('invalid-value', f'{key}={text!r} is not a count. Write a whole number.')
     if not value:
         raise Fault('invalid-value', f'{key} is empty. Bind None to leave the line out.')

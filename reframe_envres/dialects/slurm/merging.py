@@ -21,6 +21,12 @@ def normalise(draft: Draft, findings: Findings) -> bool:
         if option.layer is not Layer.DERIVED:
             with findings.catching(option.name, option):
                 values.normalise(option)
+                if option.value == '' and option.name in table.NEVER_EMPTY:
+                    findings.add(
+                        'empty-value',
+                        option.name,
+                        f'{option} has no value. Give it one, or bind None to leave it out.',
+                    )
     return not draft.touched
 
 

@@ -44,9 +44,8 @@ def quote(text: str) -> str:
 
 
 def _escape(text: str, open_quote: str) -> str:
-    escaped = re.sub(r'["\\]', r'\\\g<0>', text)
     if open_quote == '"':
-        return escaped
+        return re.sub(r'["\\]', r'\\\g<0>', text)
     # Stepping out of single quotes reads the same in sbatch and in a shell.
     return re.sub(r"['\\]", lambda found: f"'{quote(found[0])}'", text)
 

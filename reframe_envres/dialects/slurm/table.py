@@ -27,6 +27,7 @@ WITH_VALUE = _long("""
     tres-per-task uid wait-all-nodes wckey wrap
 """)
 KNOWN = FLAGS | OPTIONAL_VALUE | WITH_VALUE
+NEVER_EMPTY = WITH_VALUE - _long('comment constraint exclude export licenses')
 ALIASES = {'--cluster': '--clusters', '--tasks-per-node': '--ntasks-per-node'}
 SHORT = {
     pair[0]: f'--{pair[2:]}'
