@@ -1,0 +1,65 @@
+import os
+import shutil
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support.runs import Site
+from support.slurm import Slurm
+
+settings.register_profile(
+    'seeded',
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile('seeded')
+
+# A developer's own settings must not reach the ReFrame under test, nor their cluster its jobs.
+for name in list(os.environ):
+    if name.startswith(('RFM_', 'REFRAME_ENVRES', 'SBATCH_', 'SLURM_')):
+        del os.environ[name]
+os.environ['SLURM_CONF'] = os.devnull
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if 'start_slurm' in item.fixturenames:
+            item.add_marker('slurm')
+
+
+@pytest.fixture(scope='session')
+def start_slurm():
+    """Starts a private Slurm, with the given replacements in its configuration."""
+    if missing := Slurm.missing_programs():
+        reason = f'needs a real Slurm: {", ".join(missing)} not installed'
+        (pytest.fail if os.environ.get('CI') else pytest.skip)(reason)
+    started = []
+
+    def start(**changes):
+        started.append(Slurm(tempfile.mkdtemp(prefix='envres-', dir='/tmp')))
+        started[-1].start(**changes)
+        return started[-1]
+
+    yield start
+    for cluster in started:
+        cluster.stop()
+        shutil.rmtree(cluster.folder)
+
+
+@pytest.fixture(scope='session')
+def slurm(start_slurm):
+    return start_slurm()
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
+
+@pytest.fixture
+def slurm_site(tmp_path, slurm):
+    yield Site(tmp_path, slurm.environment, scheduler='squeue')
+    slurm.drain()

@@ -1,0 +1,123 @@
+"""Write one job script with ReFrame's own pipeline and backends, inside the test process.
+
+The keywords are those of the acceptance cases (tests/cases/README.md).
+"""
+
+import contextlib
+import itertools
+import re
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from unittest import mock
+
+import reframe as rfm
+import reframe.core.config
+import reframe.core.runtime as runtime
+from reframe.core.exceptions import ReframeError
+
+import reframe_envres
+from reframe_envres.host import activation, reporting, seams
+
+BOILERPLATE = re.compile(
+    r'#SBATCH --(job-name="rfm_|(output|error)=rfm_|ntasks=1$)|#PBS -[Noe] rfm_'
+)
+
+
+@dataclass
+class Outcome:
+    header: list[str] = field(default_factory=list)
+    arguments: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    error: str = ''
+    test: object = None
+
+    @property
+    def lines(self):
+        """The directives, less their prefix and what every job has."""
+        assert not self.error, self.error
+        return [
+            re.sub('^#(SBATCH|PBS) ', '', line)
+            for line in self.header
+            if not BOILERPLATE.match(line)
+        ]
+
+    @property
+    def codes(self):
+        return [text.partition(':')[0] for text in self.error.splitlines() or self.warnings]
+
+
+class Probe(rfm.RegressionTest):
+    valid_systems = valid_prog_environs = ['*']
+    build_system = 'CustomBuild'
+    sourcesdir = None
+    executable = 'true'
+
+
+@contextlib.contextmanager
+def stock_reframe():
+    with contextlib.ExitStack() as stack:
+        for seam in activation._WRAPPERS:
+            wrapped = seams.original(seam)
+            seams.replace(seam, getattr(wrapped, '__wrapped__', wrapped))
+            stack.callback(seams.replace, seam, wrapped)
+        yield
+
+
+def site_of(
+    scheduler='slurm', access=(), access_in_submit=False, templates=None, environment=None, **more
+):
+    partition = {
+        'name': 'part',
+        'scheduler': scheduler,
+        'launcher': 'local',
+        'environs': ['env'],
+        'access': list(access),
+        'sched_options': {'sched_access_in_submit': access_in_submit},
+        'resources': [{'name': n, 'options': o} for n, o in (templates or {}).items()],
+        **more,
+    }
+    return {
+        'systems': [{'name': 'site', 'hostnames': ['.*'], 'partitions': [partition]}],
+        'environments': [{'name': 'env', 'resources': environment or {}}],
+    }
+
+
+def script(
+    extra_resources=None, test=None, job_options=(), cli=(), build=False, stock=False, **site
+):
+    """`cli` holds job options as ReFrame hands them on from -J."""
+    reframe_envres.enable()
+    outcome = Outcome()
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        config = reframe.core.config.load_config()
+        config.update_config(site_of(**site), 'site.py')
+        config.add_sticky_option('systems/prefix', folder)
+        config.select_subconfig('site')
+        context = runtime.RuntimeContext(config)
+        stack.enter_context(mock.patch.object(runtime, '_runtime_context', context))
+        logger = mock.Mock(warning=outcome.warnings.append)
+        stack.enter_context(mock.patch.multiple(reporting, getlogger=lambda: logger, _warned=set()))
+        if stock:
+            stack.enter_context(stock_reframe())
+
+        probe = outcome.test = Probe()
+        probe._rfm_dry_run = True
+        probe.build_system.commands = ['true']
+        probe.build_locally = not build
+        probe.extra_resources = dict(extra_resources or {})
+        for name, value in (test or {}).items():
+            setattr(probe, name, value)
+        partition = context.system.partitions[0]
+        probe.setup(partition, partition.environs[0], sched_options=list(cli))
+        job = probe.build_job if build else probe.job
+        job.options = list(job_options)
+        try:
+            probe.compile() if build else probe.run()
+        except ReframeError as error:
+            outcome.error = str(error)
+            return outcome
+        text = Path(probe.stagedir, job.script_filename).read_text()
+        outcome.header = list(itertools.takewhile(lambda x: x[:1] == '#', text.split('\n')[1:]))
+        outcome.arguments = job.sched_access if site.get('access_in_submit') else []
+    return outcome

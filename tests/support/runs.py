@@ -1,0 +1,124 @@
+"""Run the `reframe` command on a site and on checks, as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import reframe
+
+from .inprocess import site_of
+
+ROOT = Path(__file__).parents[2]
+BIN = Path(sys.executable).parent
+REFRAME_VERSION = tuple(int(part) for part in reframe.VERSION.split('.')[:2])
+
+CHECKS_HEAD = """
+import os, time
+import reframe as rfm
+import reframe.utility.sanity as sn
+
+class Base(rfm.RunOnlyRegressionTest):
+    valid_systems = valid_prog_environs = ['*']
+    sourcesdir = None
+    executable = 'echo done'
+
+    @sanity_function
+    def said_done(self):
+        return sn.assert_found('done', self.stdout)
+"""
+
+
+@dataclass
+class Run:
+    status: int
+    output: str
+    folder: Path
+
+    @property
+    def attempts(self):
+        """The cases of ReFrame's report, for the first run and each retry."""
+        runs = json.loads((self.folder / 'report.json').read_text())['runs']
+        return [{case['name']: case for case in run['testcases']} for run in runs]
+
+    @property
+    def cases(self):
+        return self.attempts[0]
+
+    @property
+    def results(self):
+        return {name: case['result'] for name, case in self.cases.items()}
+
+    def passed(self):
+        assert self.status == 0, self.output
+        assert set(self.results.values()) == {'pass'}, self.output
+        return self
+
+    def file(self, case, name='rfm_job.sh'):
+        return Path(self.cases[case]['stagedir'], name).read_text()
+
+
+class Site:
+    def __init__(self, folder, variables=(), **partition):
+        self.folder = folder
+        self.variables = {
+            **os.environ,
+            'HOME': str(folder),
+            'PATH': f'{BIN}{os.pathsep}{os.environ["PATH"]}',
+            **dict(variables),
+        }
+        self.partition = partition
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True, parents=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def configure(self, head='reframe_envres.enable()', config=None, **partition):
+        # A processor in the configuration spares ReFrame its slow detection.
+        partition = {'processor': {'num_cpus': 32}, **self.partition, **partition}
+        config = {**(config or site_of(**partition)), 'logging': [{'level': 'info'}]}
+        head = textwrap.dedent(head)
+        self.write('site.py', f'import reframe_envres\n{head}\nsite_configuration = {config!r}\n')
+
+    def checks(self, text):
+        """Every class in `text` whose base is `Base` is a test."""
+        body = textwrap.dedent(text)
+        lines = (
+            f'@rfm.simple_test\n{line}' if line.endswith('(Base):') else line
+            for line in body.splitlines()
+        )
+        self.write('checks.py', CHECKS_HEAD + '\n'.join(lines))
+
+    def start(self, *command, stderr=subprocess.STDOUT, **variables):
+        return subprocess.Popen(
+            command,
+            cwd=self.folder,
+            env={**self.variables, **variables},
+            text=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+        )
+
+    def finish(self, process):
+        try:
+            output = process.communicate(timeout=240)[0]
+        finally:
+            process.kill()
+        assert 'Traceback' not in output, output
+        return Run(process.returncode, output, self.folder)
+
+    def call(self, *command, **variables):
+        return self.finish(self.start(*command, **variables))
+
+    def start_reframe(self, *arguments, files=('-C', 'site.py', '-c', 'checks.py'), **variables):
+        fixed = ('--nocolor', '--keep-stage-files', '--report-file=report.json')
+        return self.start('reframe', *files, *fixed, *arguments, **variables)
+
+    def reframe(self, *arguments, **more):
+        return self.finish(self.start_reframe(*arguments, **more))
