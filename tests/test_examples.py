@@ -1,0 +1,77 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from support.runs import REFRAME_VERSION, ROOT
+
+CHECKS = ('-c', str(ROOT / 'checks'))
+PYTHON_SITE = ('-C', str(ROOT / 'config' / 'site.py'), *CHECKS)
+
+
+def test_the_checks_pass_on_a_laptop(site):
+    assert 'MemoryCheck' in site.reframe('-r', files=PYTHON_SITE).passed().results
+
+
+def test_the_checks_pass_on_slurm(slurm_site):
+    run = slurm_site.reframe('-r', '--system=slurm_cluster', files=PYTHON_SITE).passed()
+    assert {'GpuCheck', 'MemoryCheck', 'NodeFeatureCheck'} <= run.results.keys()
+
+
+@pytest.mark.skipif(REFRAME_VERSION < (4, 8), reason='this ReFrame reads no YAML site')
+def test_the_checks_pass_on_the_yaml_site(slurm_site):
+    switch = slurm_site.call('reframe-envres', 'config-path').output.strip()
+    files = ('-C', switch, '-C', str(ROOT / 'config' / 'site.yaml'), *CHECKS)
+    run = slurm_site.reframe('-r', files=files).passed()
+    assert '#SBATCH --gres=nvme:1,gpu:2\n' in run.file('GpuCheck')
+
+
+def test_the_checks_fail_when_a_job_gets_something_else(slurm_site):
+    names = ('-n', '^(Gpu|Memory|NodeFeature)Check$', '-p', 'plain')
+    options = ('-J', 'gres=gpu:1', '-J', 'mem=300M', '-J', 'constraint=intel')
+    run = slurm_site.reframe('-r', '--system=slurm_cluster', *names, *options, files=PYTHON_SITE)
+    assert [case['fail_phase'] for case in run.cases.values()] == ['sanity'] * 3
+
+
+@pytest.fixture
+def checkout(site):
+    """A copy of the project as a fresh clone has it."""
+    for name in ('reframe_envres', 'config', 'checks'):
+        ignored = shutil.ignore_patterns('__pycache__')
+        shutil.copytree(ROOT / name, site.folder / 'clone' / name, ignore=ignored)
+    for name in ('pyproject.toml', 'README.md', 'Makefile', '.gitignore'):
+        shutil.copy(ROOT / name, site.folder / 'clone')
+    return site.folder / 'clone'
+
+
+@pytest.mark.install
+def test_make_demo_and_each_way_of_installing(site, checkout):
+    def succeed(*command):
+        done = site.call(*map(str, command))
+        assert done.status == 0, done.output
+        return done.output
+
+    # pip must still find the settings that name its index.
+    site.variables['XDG_CONFIG_HOME'] = os.environ.get('XDG_CONFIG_HOME', Path.home() / '.config')
+    demo = succeed('make', '-C', checkout, 'demo')
+    assert 'PASSED' in demo
+    assert '--constraint=(intel|amd)&ib' in demo
+    assert 'select=1:mpiprocs=1:ncpus=1:mem=1536mb' in demo
+
+    scripts = checkout / '.venv' / 'bin'
+    succeed(scripts / 'pip', 'wheel', '--no-deps', '-w', 'wheels', checkout)
+    git = ('git', '-C', checkout, '-c', 'user.name=test', '-c', 'user.email=test@example.org')
+    for step in (['init'], ['add', '.'], ['commit', '-m', 'All']):
+        succeed(*git, *step)
+    site.configure('', access=['--mem-per-cpu=1G', '--mem=1Gi'])
+    site.checks('class T(Base):\n    pass')
+    for source in (*site.folder.glob('wheels/*.whl'), f'git+{checkout.as_uri()}'):
+        succeed(scripts / 'pip', 'uninstall', '-y', 'reframe-envres')
+        succeed(scripts / 'pip', 'install', source)
+        switch = succeed(scripts / 'reframe-envres', 'config-path').strip()
+        assert 'site-packages' in switch
+        assert list(scripts.parent.glob('lib/*/site-packages/reframe_envres/py.typed'))
+        succeed(scripts / 'reframe', '-C', switch, '-C', 'site.py', '-c', 'checks.py', '--dry-run')
+        (script,) = site.folder.glob('stage/site/*/*/T/rfm_job.sh')
+        assert '--error=rfm_job.err\n#SBATCH --mem=1G\n' in script.read_text()
+        script.unlink()
