@@ -32,6 +32,17 @@ class Base(rfm.RunOnlyRegressionTest):
 """
 
 
+def by_name(cases):
+    """A name that comes again, as in another environment, gets a prime."""
+    named = {}
+    for case in cases:
+        name = case['name']
+        while name in named:
+            name += "'"
+        named[name] = case
+    return named
+
+
 @dataclass
 class Run:
     status: int
@@ -42,7 +53,7 @@ class Run:
     def attempts(self):
         """The cases of ReFrame's report, for the first run and each retry."""
         runs = json.loads((self.folder / 'report.json').read_text())['runs']
-        return [{case['name']: case for case in run['testcases']} for run in runs]
+        return [by_name(run['testcases']) for run in runs]
 
     @property
     def cases(self):

@@ -1,0 +1,96 @@
+"""Jobs that really run, on a private Slurm."""
+
+import pytest
+
+GRES_AND_FEATURES = {
+    'access': ['--gres=nvme:1', '-C intel|amd'],
+    'templates': {'gpu': ['--gres=gpu:{n}'], 'network': ['--constraint={kind}']},
+    'environment': {'gpu': {'n': 1}, 'network': {'kind': 'eth'}},
+}
+
+
+@pytest.mark.parametrize('in_submit', [False, True])
+def test_a_job_gets_the_gres_and_constraints_of_every_layer(slurm_site, slurm, in_submit):
+    slurm_site.configure(access_in_submit=in_submit, **GRES_AND_FEATURES)
+    slurm_site.checks("""
+        class T(Base):
+            @run_before('run')
+            def ask(self):
+                self.job.options = ['--gres=gpu:a100:2', '-C rack2']
+    """)
+    job = slurm.job(slurm_site.reframe('-r').passed().cases['T']['jobid'])
+    assert set(job['TresPerNode'].replace('/', ':').split(',')) == {
+        'gres:nvme:1',
+        'gres:gpu:a100:2',
+    }
+    assert set(job['Features'].split('&')) == {'(intel|amd)', 'eth', 'rack2'}
+    assert job['NodeList'] == 'n4'
+
+
+@pytest.mark.parametrize('in_submit', [False, True])
+def test_a_flexible_test_gets_the_nodes_that_the_merged_request_allows(
+    slurm_site, slurm, in_submit
+):
+    slurm_site.configure(
+        access=['-C amd|intel&rack1|rack2'],
+        access_in_submit=in_submit,
+        templates={'feature': ['-C {name}'], 'avoid': ['-x {nodes}']},
+    )
+    slurm_site.checks("""
+        class Precedence(Base):
+            num_tasks = 0
+            num_tasks_per_node = 1
+            extra_resources = {'feature': {'name': 'amd|intel&eth'}}
+        class Excluded(Base):
+            num_tasks = 0
+            num_tasks_per_node = 1
+            extra_resources = {'avoid': {'nodes': 'n1'}}
+            @run_before('run')
+            def ask(self):
+                self.job.options = ['--exclude=n4']
+    """)
+    cases = slurm_site.reframe('-r', '--flex-alloc-nodes=all').passed().cases
+    nodes = {name: slurm.job(case['jobid'])['NodeList'] for name, case in cases.items()}
+    assert nodes == {'Precedence': 'n[2,4]', 'Excluded': 'n[2-3]'}
+
+
+def test_distribute_runs_on_the_nodes_that_the_merged_request_allows(slurm_site, slurm):
+    slurm_site.configure(
+        access=['-C amd|intel&eth', '-x n1'],
+        templates={'feature': ['-C {name}']},
+        environment={'feature': {'name': 'rack2'}},
+    )
+    slurm_site.checks('class T(Base):\n    pass')
+    run = slurm_site.reframe('-r', '--distribute=all')
+    ran = [case['jobid'] for case in run.cases.values() if case['result'] == 'pass']
+    assert [slurm.job(job_id)['NodeList'] for job_id in ran] == ['n4']
+    assert sorted(run.results.values()) == ['pass', 'skip']
+    assert 'n2 is ruled out by' in run.output
+
+
+def test_arrays_and_remote_builds(slurm_site, slurm):
+    slurm_site.configure(
+        access=['--mem-per-cpu=1G'],
+        templates={'memory': ['--mem={size}'], 'array': ['--array={tasks}']},
+        environment={'memory': {'size': '0.25Gi'}},
+    )
+    slurm_site.checks("""
+        class Array(Base):
+            extra_resources = {'array': {'tasks': [0, 1, 5]}}
+            executable = 'echo done $SLURM_ARRAY_TASK_ID $SLURM_MEM_PER_NODE'
+
+        @rfm.simple_test
+        class Build(rfm.CompileOnlyRegressionTest):
+            valid_systems = valid_prog_environs = ['*']
+            build_locally = False
+            build_system = 'CustomBuild'
+            sourcesdir = None
+            @run_before('compile')
+            def commands(self):
+                self.build_system.commands = ['echo built $SLURM_MEM_PER_NODE']
+    """)
+    run = slurm_site.reframe('-r').passed()
+    assert sorted(run.file('Array', 'rfm_job.out').split('\n')[::2][:3]) == [
+        f'done {index} 256' for index in (0, 1, 5)
+    ]
+    assert run.file('Build', 'rfm_build.out') == 'built 256\n'
