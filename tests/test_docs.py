@@ -1,0 +1,65 @@
+"""Run the examples in the docs."""
+
+import re
+import shutil
+
+import pytest
+from support.inprocess import script
+from support.runs import ROOT
+
+from reframe_envres.diagnostics import SEVERITIES
+
+PAGES = [ROOT / 'README.md', *sorted((ROOT / 'docs').glob('*.md'))]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+
+
+def pages_with(text):
+    return [pytest.param(page, id=page.name) for page in PAGES if text in page.read_text()]
+
+
+def pattern_of(shown):
+    """`...` stands for any text, spaces for any spaces, and other lines may come between."""
+    lines = (
+        '.*?'.join(r'\s+'.join(map(re.escape, part.split())) for part in line.split('...'))
+        for line in shown
+    )
+    return re.compile('.*?'.join(lines), re.DOTALL)
+
+
+@pytest.mark.parametrize('page', pages_with('```console'))
+def test_commands_print_what_the_page_shows(site, page):
+    for name in ('config', 'checks'):
+        shutil.copytree(ROOT / name, site.folder / name)
+    for language, title, body in BLOCK.findall(page.read_text()):
+        if title:
+            site.write(title, body)
+        for example in re.split(r'^\$ ', body, flags=re.MULTILINE)[1:] * (language == 'console'):
+            command, *shown = example.splitlines()
+            done = site.call('bash', '-c', command, RFM_COLORIZE='0')
+            assert pattern_of(shown).search(done.output), done.output
+            assert shown or done.status == 0, done.output
+
+
+def merge_rows():
+    for section in (ROOT / 'docs' / 'merging.md').read_text().split('\n## '):
+        table = section.partition('| Result |\n|---|---|---|---|\n')[2].partition('\n\n')[0]
+        for row in table.splitlines():
+            rule, *cells = row.replace('\\|', '\0').strip('|').split('|')
+            options = [re.findall('`(.*?)`', cell.replace('\0', '|')) for cell in cells]
+            yield pytest.param(section.split()[0].lower(), *options, id=rule.strip())
+
+
+@pytest.mark.parametrize(('scheduler', 'access', 'options', 'result'), list(merge_rows()))
+def test_the_merge_tables_are_true(scheduler, access, options, result):
+    assert script(scheduler=scheduler, access=access, job_options=options).lines == result
+
+
+def test_every_code_is_documented_with_its_level():
+    rows = re.findall(r'^\| `([\w-]+)` \| (\w+) ', (ROOT / 'docs/diagnostics.md').read_text(), re.M)
+    assert dict(rows) == {code: severity.value for code, severity in SEVERITIES.items()}
+
+
+@pytest.mark.parametrize('page', pages_with(']('))
+def test_links_lead_somewhere(page):
+    targets = re.findall(r'\]\((?!https:)([^)#]+)', page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
