@@ -4,6 +4,7 @@ refuse (docs/merging.md), and for Torque its manual."""
 import pytest
 from reframe.core.schedulers import pbs as backends
 from support.inprocess import script
+from support.runs import REFRAME_VERSION
 
 ONE = '-l select=1:mpiprocs=1:ncpus=1'
 
@@ -70,6 +71,7 @@ def test_layers_merge(scheduler, access, options, want):
         (['-l place=pack,mem=1gb'], ['-l place=pack', '-l select=mem=1gb']),
     ],
 )
+@pytest.mark.skipif(REFRAME_VERSION < (4, 8), reason='this ReFrame always writes a select')
 def test_a_test_with_no_task_count_brings_its_own_shape(options, want):
     assert pbs(test={'num_tasks': None}, job_options=options).lines == want
 

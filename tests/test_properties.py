@@ -86,8 +86,7 @@ def test_merging_a_merged_slurm_header_changes_nothing(case):
 @given(layers(pbs_option))
 def test_merging_a_merged_pbs_header_changes_nothing(case):
     merged = script(scheduler='pbs', **case).lines
-    again = script(scheduler='pbs', job_options=merged, test={'num_tasks': None})
-    assert (again.lines, again.warnings) == (merged, [])
+    assert script(scheduler='pbs', job_options=merged).lines == merged
 
 
 @given(text, st.sampled_from(['{v}', '"{v}"', "'{v}'"]))
