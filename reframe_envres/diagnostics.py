@@ -1,7 +1,7 @@
 """Coded findings about a request. docs/diagnostics.md explains each code."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
@@ -18,16 +18,27 @@ SEVERITIES = {
     'broken-template': Severity.ERROR,
     'cannot-merge': Severity.ERROR,
     'changed-from-stock': Severity.WARNING,
+    'clamped': Severity.WARNING,
     'control-character': Severity.ERROR,
     'dropped-request': Severity.WARNING,
     'empty-value': Severity.WARNING,
+    'grown-on-retry': Severity.WARNING,
     'invalid-option': Severity.ERROR,
+    'invalid-policy': Severity.ERROR,
     'invalid-value': Severity.ERROR,
+    'max-below-size': Severity.ERROR,
+    'max-ignored': Severity.WARNING,
+    'multiplied-request': Severity.ERROR,
+    'not-measured': Severity.WARNING,
+    'out-of-memory': Severity.ERROR,
+    'out-of-time': Severity.ERROR,
+    'over-limit': Severity.ERROR,
     'pinned-node-excluded': Severity.SKIP,
     'tiny-memory': Severity.WARNING,
     'too-few-slots': Severity.ERROR,
     'unbound-line': Severity.WARNING,
     'unbound-placeholder': Severity.ERROR,
+    'unenforced-limit': Severity.WARNING,
     'unknown-resource': Severity.WARNING,
     'unused-gpu-request': Severity.IGNORE,
 }
@@ -52,14 +63,21 @@ class Fault(Exception):
 class Findings:
     """Collects diagnostics, so that one pass reports every fault of a request."""
 
-    def __init__(self) -> None:
+    def __init__(self, levels: Mapping[str, Severity] | None = None) -> None:
+        self._levels = levels or {}
         self._found: dict[Diagnostic, None] = {}
 
     def __iter__(self) -> Iterator[Diagnostic]:
         return iter(self._found)
 
-    def add(self, code: str, subject: str, message: str) -> None:
-        self._found[Diagnostic(code, subject, message, SEVERITIES[code])] = None
+    def level(self, code: str, subject: str, usual: Severity | None = None) -> Severity:
+        chosen = self._levels.get(f'{code}:{subject}') or self._levels.get(code)
+        return chosen or usual or SEVERITIES[code]
+
+    def add(self, code: str, subject: str, message: str, severity: Severity | None = None) -> None:
+        self._found[Diagnostic(code, subject, message, severity or self.level(code, subject))] = (
+            None
+        )
 
     @contextmanager
     def catching(self, subject: str, place: object) -> Iterator[None]:

@@ -46,6 +46,9 @@ class Origin:
     resource: str | None = None
     template: str | None = None
     values: tuple[BoundValue, ...] = ()
+    replaced: tuple[BoundValue, ...] = ()  # the lower layers' values of the same keys
+    portable: bool = False
+    by_policy: bool = False  # portable, or a default, alias or limit had a part in it
 
     def __str__(self) -> str:
         if self.values:

@@ -62,3 +62,25 @@ def spell_size(size: int, units: dict[str, int]) -> str:
 def spell_clock(seconds: int) -> str:
     """HH:MM:SS, which Slurm and PBS both read, with as many hours as it takes."""
     return f'{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}'
+
+
+def is_bare_number(text: str) -> bool:
+    return bool(re.fullmatch(_NUMBER, text.strip(), _FLAGS))
+
+
+def describe_size(size: float) -> str:
+    """For messages. It is exact to the MiB, so that a request never looks equal to its limit."""
+    if size == math.inf:
+        return 'all of the memory'
+    for power, unit in ((4, 'TiB'), (3, 'GiB')):
+        if size >= KIB**power and size * 4 % KIB**power == 0:
+            return f'{size / KIB**power:.15g} {unit}'
+    return f'{math.ceil(size / MIB)} MiB' if size >= MIB else f'{size:.0f} bytes'
+
+
+def describe_duration(seconds: float) -> str:
+    if seconds == math.inf:
+        return 'unlimited'
+    whole = math.ceil(seconds)
+    parts = zip((whole // 3600, whole // 60 % 60, whole % 60), 'hms', strict=True)
+    return ''.join(f'{count}{unit}' for count, unit in parts if count) or '0s'

@@ -1,8 +1,23 @@
 """Everything that a job asks for, before merging."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .layers import Layer, Line
+
+
+@dataclass(frozen=True)
+class MemoryWish:
+    """What the bindings of memory.size and memory.max say, in bytes per node."""
+
+    size: float | None = None
+    size_source: str = ''
+    max: float | None = None  # as configured
+    max_source: str = ''
+    hard: float | None = None  # the max that is in force
+    oversubscription: bool = False
+    max_has_line: bool = False
+    max_yields: bool = False  # it is a default, which a larger reservation lifts
+    by_policy: bool = False
 
 
 @dataclass(frozen=True)
@@ -13,6 +28,12 @@ class Request:
     num_tasks: int | None = None
     num_tasks_per_node: int | None = None
     exclusive: bool = False
+    num_cpus_per_task: int | None = None
+    time_limit: float | None = None
+    node_cpus: int | None = None  # from the partition's processor data
+    gpus_per_node: int = 0
+    memory: MemoryWish = field(default_factory=MemoryWish)
+    left_out: tuple[str, ...] = ()
 
     def goes_on_command_line(self, line: Line) -> bool:
         return self.access_in_submit and line.origin.layer is Layer.ACCESS

@@ -1,9 +1,12 @@
 """What a job gets, and why: the one value that the script and every tool read."""
 
 from dataclasses import dataclass
+from enum import Enum
 
 from .diagnostics import Diagnostic
+from .footprint import Footprint
 from .layers import Line
+from .quantities import describe_size
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,35 @@ class Directive:
     overridden: tuple[Line, ...] = ()  # what lost to it
     component: int = 0  # of a heterogeneous job
     on_command_line: bool = False
+    adjustments: tuple[str, ...] = ()  # what the policy did to it
+
+
+class Enforcer(Enum):
+    NOTHING = 'nothing'
+    SCHEDULER = 'scheduler'
+    WATCHDOG = 'watchdog'
+
+
+@dataclass(frozen=True)
+class MemoryLimits:
+    """In bytes per node."""
+
+    size: float | None = None  # what is reserved
+    max: float | None = None  # as configured
+    max_ignored: bool = False
+    hard: float | None = None  # where the job is in fact stopped
+    enforced_by: Enforcer = Enforcer.NOTHING
+    by_policy: bool = False  # the policy had a part in the size
+
+    def describe_hard(self) -> str:
+        if self.hard is None:
+            return 'no known hard limit'
+        how = (
+            'enforced by the watchdog'
+            if self.enforced_by is Enforcer.WATCHDOG
+            else 'left to the scheduler'
+        )
+        return f'hard limit {describe_size(self.hard)} per node, {how}'
 
 
 @dataclass(frozen=True)
@@ -21,4 +53,7 @@ class Resolution:
     header: tuple[str, ...]
     submit_arguments: tuple[str, ...]  # `access`, where it goes on the submit command line
     directives: tuple[Directive, ...]
+    left_out: tuple[str, ...]  # templates that gave no line, and options that the policy removed
+    footprint: Footprint
+    memory: MemoryLimits
     diagnostics: tuple[Diagnostic, ...]

@@ -1,16 +1,29 @@
 """From a request to its resolution."""
 
-from .diagnostics import Findings
+from . import memory
 from .dialects import Dialect
+from .footprint import Footprint
+from .limits import Limiter
 from .request import Request
 from .resolution import Resolution
 from .templates import check_option_text
 
 
-def resolve(request: Request, dialect: Dialect, findings: Findings) -> Resolution:
+def resolve(request: Request, dialect: Dialect, limiter: Limiter) -> Resolution:
+    findings = limiter.findings
     for line in request.lines:
         with findings.catching(line.origin.layer.label, line):
             check_option_text(line.text)
     draft = dialect.merge(request, findings)
+    measured = limiter.apply(lambda: dialect.measure(draft, request))
+    limits = memory.settle(request.memory, measured, dialect, findings)
     header, arguments = draft.render(dialect.prefix, dialect.spell)
-    return Resolution(header, arguments, draft.directives(), tuple(findings))
+    return Resolution(
+        header,
+        arguments,
+        draft.directives(),
+        request.left_out + draft.removed(),
+        Footprint.of(measured),
+        limits,
+        tuple(findings),
+    )

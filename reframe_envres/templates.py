@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -91,6 +92,15 @@ def parse_template(text: str) -> Template:
             parts.append(field)
             keys += [field.key, *(inner.key for _, inner in _fields(field.spec) if inner)]
     return Template(text, tuple(parts), tuple(dict.fromkeys(keys)))
+
+
+def keys_of(texts: Iterable[str]) -> set[str]:
+    """The placeholders of those templates that can be read."""
+    keys: set[str] = set()
+    for text in texts:
+        with suppress(Fault):
+            keys.update(parse_template(text).keys)
+    return keys
 
 
 def _fields(text: str) -> list[tuple[str, Placeholder | None]]:

@@ -2,6 +2,8 @@
 
     reframe -C "$(reframe-envres config-path)" -C site.yaml ...
 
+REFRAME_ENVRES_POLICY names its policy.
+
 This folder has no __init__.py, or ReFrame would import the package again under another name.
 """
 
@@ -9,8 +11,8 @@ import sys
 
 # ReFrame's remote detection job may load this file with a ReFrame of its own, without us.
 if not any(argument.startswith('--detect-host-topology') for argument in sys.argv):
-    import reframe_envres
+    from reframe_envres.host.activation import activate_from_environment
 
-    reframe_envres.enable()
+    activate_from_environment()
 
 site_configuration = {}  # type: ignore[var-annotated]  # ReFrame wants a plain assignment

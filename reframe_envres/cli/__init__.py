@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from ..loading import POLICY_SCHEMA
+
 _ACTIVATING_FILE = Path(__file__).resolve().parents[1] / 'activation' / 'envres_on.py'
 
 
@@ -21,5 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         help='print the path of the configuration file that switches the plugin on',
         description='Example: reframe -C "$(reframe-envres config-path)" -C site.yaml -c checks -r',
     ).set_defaults(output=lambda: str(_ACTIVATING_FILE))
+    commands.add_parser('schema', help="print the policy's JSON Schema").set_defaults(
+        output=lambda: POLICY_SCHEMA.read_text().rstrip()
+    )
     print(parser.parse_args(arguments).output())
     return 0

@@ -4,12 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from ..diagnostics import Findings
+from ..footprint import Measurement
 from ..request import Request
 from .draft import Draft, Option
 
 
 class Dialect(ABC):
     prefix = ''
+    is_local = False
+    reads_directives = True
+    bare_memory_unit: int | None = None  # what a size with no unit counts in
+    # The templates of `portable`; None where we know no spelling.
+    portable_memory: Sequence[str] | None = None
+    portable_gpu: Sequence[str] | None = None
+    portable_typed_gpu: Sequence[str] | None = None
 
     def is_verbatim(self, text: str) -> bool:
         """Whether `text` is a line for another reader, such as `#DW`."""
@@ -18,6 +26,10 @@ class Dialect(ABC):
     def shield(self, text: str) -> str:
         """A job option in the form in which ReFrame's backend emits it unaltered."""
         return text
+
+    def cause_of_death(self, state: str, exit_code: int | None, output: str) -> str | None:
+        """'memory' or 'time', if a job's end or the tail of its output shows a lack of it."""
+        return None
 
     @abstractmethod
     def fill(self, pieces: Sequence[str]) -> str:
@@ -30,6 +42,10 @@ class Dialect(ABC):
     @abstractmethod
     def merge(self, request: Request, findings: Findings) -> Draft:
         """Parse the request's header and settle every collision in it."""
+
+    @abstractmethod
+    def measure(self, draft: Draft, request: Request) -> Measurement:
+        """What a merged draft asks for."""
 
     @abstractmethod
     def spell(self, option: Option) -> str:

@@ -22,6 +22,7 @@ class Option:
     dropped: bool = False
     merged: list['Option'] = field(default_factory=list)
     overridden: list['Option'] = field(default_factory=list)
+    adjustments: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         return str(self.line)
@@ -37,6 +38,19 @@ class Option:
     def rewrite(self, value: str | None) -> None:
         if value != self.value:
             self.value, self.rewritten = value, True
+
+    def adjust(self, value: str, why: str) -> bool:
+        """Rewrite for the policy. True if that changed anything."""
+        changed = value != self.value
+        if changed:
+            self.rewrite(value)
+            self.adjustments.append(why)
+        return changed
+
+    def remove(self, why: str) -> bool:
+        self.dropped = True
+        self.adjustments.append(why)
+        return True
 
     def override(self, loser: 'Option') -> None:
         loser.dropped = True
@@ -124,9 +138,14 @@ class Draft:
                 tuple(loser.line for loser in dict.fromkeys(option.overridden)),
                 option.component,
                 option.on_command_line,
+                tuple(dict.fromkeys(option.adjustments)),
             )
             for option in self.options
         )
+
+    def removed(self) -> tuple[str, ...]:
+        gone = (option for option in self.all_options if option.dropped and option.adjustments)
+        return tuple(f'{option}, {option.adjustments[-1]}' for option in gone)
 
 
 def by_rank(options: Iterable[Option]) -> list[Option]:

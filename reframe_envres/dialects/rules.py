@@ -3,6 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+from ..diagnostics import Fault
+from ..layers import Layer
+from ..quantities import is_bare_number
 from .draft import Draft, Option, by_rank
 
 
@@ -57,3 +60,10 @@ def merge_by_name(
 
 def variable_name(item: str) -> str:
     return item.partition('=')[0].strip()
+
+
+def refuse_bare_default(text: str, option: Option) -> None:
+    """A policy may serve several schedulers, which count a bare size or time differently."""
+    defaults = (value for value in option.line.origin.values if value.layer is Layer.DEFAULTS)
+    if any(value.text == text for value in defaults) and is_bare_number(text) and float(text):
+        raise Fault('invalid-value', f'{text} is ambiguous in a policy. Add a unit.')

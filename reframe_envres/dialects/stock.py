@@ -6,6 +6,10 @@ from ..diagnostics import Findings
 from .draft import Draft, Option
 
 
+def stock_options(draft: Draft) -> list[Option]:
+    return [option for option in draft.options if not option.line.origin.by_policy]
+
+
 def report_changes(
     draft: Draft,
     stock: Mapping[tuple[int, str], str],
@@ -18,6 +22,8 @@ def report_changes(
     for option in draft.options:
         ours[option.component, option.name] = option
     for key, option in ours.items():
+        if any(part.line.origin.by_policy for part in [option, *option.merged]):
+            continue  # the site asked for this change
         before = stock.get(key)
         if before is not None and (before == option.text or same(option.name, before, option.text)):
             continue

@@ -8,21 +8,39 @@ from typing import Any
 import reframe
 from reframe.core.exceptions import ConfigError
 
-from . import jobs, nodes, seams
+from ..loading import load_policy
+from ..policy.document import PolicyError
+from . import jobs, lifecycle, nodes, seams, session
 
 SWITCH = 'REFRAME_ENVRES'
+POLICY_VARIABLE = 'REFRAME_ENVRES_POLICY'
 
-_WRAPPERS: dict[seams.Seam, Callable[..., Any]] = {
-    seams.MAP_RESOURCES: jobs.map_resources,
-    seams.PREPARE: jobs.prepare,
-    seams.FILTER_NODES: nodes.filter_nodes,
-    seams.SATISFIES: nodes.satisfies,
-}
+_named_in_environment: list[str] = []
 
 
-def activate() -> None:
-    if not _switched_off():
-        _install()
+def activate(policy: object, caller: str, line: int | None) -> None:
+    if _switched_off():
+        return
+    if policy is not None:
+        try:
+            added = load_policy(policy, caller, line)
+        except PolicyError as error:
+            raise ConfigError(f'the policy of reframe-envres is wrong:\n{error}') from None
+        session.current.policy = session.current.policy.followed_by(added)
+    _install()
+
+
+def activate_from_environment() -> None:
+    activate(None, '', None)
+    if policy := os.environ.get(POLICY_VARIABLE):
+        _named_in_environment.append(policy)
+
+
+def _update_config(original: Callable[..., Any], *arguments: Any) -> Any:
+    """ReFrame is in a configuration file's folder while it runs it, and is back by now."""
+    while _named_in_environment:
+        activate(_named_in_environment.pop(), '', None)
+    return original(*arguments)
 
 
 def _switched_off() -> bool:
@@ -30,6 +48,19 @@ def _switched_off() -> bool:
     if setting not in ('', 'on', '1', 'true', 'yes', 'off', '0', 'false', 'no'):
         raise ConfigError(f"{SWITCH} is {os.environ[SWITCH]!r}. Set it to 'on' or 'off'.")
     return setting in ('off', '0', 'false', 'no')
+
+
+_WRAPPERS: dict[seams.Seam, Callable[..., Any]] = {
+    seams.UPDATE_CONFIG: _update_config,
+    seams.MAP_RESOURCES: jobs.map_resources,
+    seams.PREPARE: jobs.prepare,
+    seams.FILTER_NODES: nodes.filter_nodes,
+    seams.SATISFIES: nodes.satisfies,
+    seams.SUBMIT: lifecycle.submit,
+    seams.RUN_STAGE: lifecycle.run_stage,
+    seams.NOTIFY: lifecycle.notify,
+    seams.RUN_ALL: lifecycle.run_all,
+}
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Which dialect a scheduler backend speaks, and how to call it."""
 
 import copy
+from collections.abc import Iterable
 from typing import Any
 
 from ..dialects import DIALECTS, PASSTHROUGH, Dialect
@@ -14,10 +15,11 @@ def dialect_of(scheduler: Any) -> Dialect:
     name = stock.__name__.removesuffix('JobScheduler').lower()
     dialect = DIALECTS.get(name, PASSTHROUGH)
     # A subclass with another prefix only borrows the code, for another scheduler.
-    return dialect if seams.read(scheduler, seams.PREFIX) == dialect.prefix else PASSTHROUGH
+    prefix = seams.read(scheduler, seams.PREFIX) or ''
+    return dialect if prefix == dialect.prefix else PASSTHROUGH
 
 
-def option_lines(job: Any, resources: list[Line]) -> tuple[Line, ...]:
+def option_lines(job: Any, resources: Iterable[Line]) -> tuple[Line, ...]:
     """All of a job's options with their layers, in the order in which stock writes them."""
 
     def lines(texts: list[str], layer: Layer) -> list[Line]:

@@ -1,35 +1,43 @@
 """A test's job while its script is being written."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..bindings import GPU_RESOURCE, Binding, bind
+from ..bindings import GPU_RESOURCE, Binding
 from ..diagnostics import Findings
-from ..dialects import Dialect
-from ..layers import Layer, Line
+from ..footprint import TIME
+from ..layers import Layer
+from ..limits import Limiter
+from ..policy.model import Scope
 from ..request import Request
 from ..resolution import Resolution
 from ..resolver import resolve
-from . import backends, reporting, seams
+from ..resources import bind
+from . import backends, reporting, seams, session
 
 
-@dataclass
 class Case:
-    test: Any
-    job: Any
-    findings: Findings = field(default_factory=Findings)
-    dialect: Dialect = field(init=False)
-    lines: tuple[Line, ...] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.dialect = backends.dialect_of(self.job.scheduler)
-        resources = bind(
-            self.test.current_partition.resources, self._bindings(), self.dialect, self.findings
+    def __init__(self, test: Any, job: Any) -> None:
+        self.test, self.job = test, job
+        partition, policy = test.current_partition, session.current.policy
+        is_build = job is test.build_job
+        self.scope = Scope(
+            partition.fullname,
+            test.current_environ.name,
+            frozenset(test.tags),
+            'build' if is_build else 'run',
         )
-        self.lines = backends.option_lines(self.job, resources)
+        self.who = f'{test.display_name} on {self.scope.partition}+{self.scope.environ}'
+        self.who += ' (build job)' * is_build
+        self.findings = Findings(policy.levels)
+        self.dialect = backends.dialect_of(job.scheduler)
+        deaths: Mapping[str, int] = session.current.deaths.get((test.unique_name, self.scope), {})
+        self._limiter = Limiter(policy.settings_for(self.scope), self.findings, is_build, deaths)
+        self._asked_tasks = job.num_tasks
+        self._bound = bind(partition.resources, self._bindings(), self.dialect, self._limiter)
+        self.lines = backends.option_lines(job, self._bound.lines)
         # As in stock, for hooks, reports and backends that read them.
-        self.job.options = [line.text for line in resources] + self.job.options
+        job.options = [line.text for line in self._bound.lines] + job.options
 
     def _bindings(self) -> list[Binding]:
         test = self.test
@@ -46,7 +54,8 @@ class Case:
         ]
 
     def resolve(self, emit_preamble: Callable[[Any], list[str]]) -> Resolution:
-        job = self.job
+        job, bound = self.job, self._bound
+        self._fit_attributes()
         request = Request(
             self.lines,
             tuple(self._emit(emit_preamble)),
@@ -54,8 +63,23 @@ class Case:
             num_tasks=job.num_tasks,
             num_tasks_per_node=job.num_tasks_per_node,
             exclusive=job.exclusive_access,
+            num_cpus_per_task=job.num_cpus_per_task,
+            time_limit=job.time_limit,
+            node_cpus=self.test.current_partition.processor.num_cpus,
+            gpus_per_node=bound.gpus_per_node,
+            memory=bound.memory,
+            left_out=bound.left_out,
         )
-        return resolve(request, self.dialect, self.findings)
+        return resolve(request, self.dialect, self._limiter)
+
+    def _fit_attributes(self) -> None:
+        """What the backend must know before it writes its lines."""
+        job = self.job
+        if self._asked_tasks is not None and self._asked_tasks <= 0:
+            per_node = job.num_tasks_per_node or 1
+            job.num_tasks = self._limiter.cap_flexible(job.num_tasks, -self._asked_tasks, per_node)
+        if job.time_limit and not self.dialect.reads_directives:
+            job.time_limit = self._limiter.fit(TIME, job.time_limit, 'time_limit')
 
     def _emit(self, emit_preamble: Callable[[Any], list[str]]) -> list[str]:
         job = self.job
@@ -68,12 +92,6 @@ class Case:
             job.options = options
             seams.write(job, seams.CLI_OPTIONS, cli_options)
 
-    @property
-    def who(self) -> str:
-        test = self.test
-        place = f'{test.current_partition.fullname}+{test.current_environ.name}'
-        return f'{test.display_name} on {place}' + ' (build job)' * (self.job is test.build_job)
-
     def report(self) -> None:
         reporting.raise_if_refused(self.findings, self.who)
-        reporting.warn(self.findings, self.who, self.test.current_partition.fullname)
+        reporting.warn(self.findings, self.who, self.scope.partition)

@@ -4,8 +4,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from ..dialects import PASSTHROUGH
-from . import nodes, reporting, seams
+from . import flights, nodes, reporting, seams
 from .cases import Case
 
 # ReFrame maps a test's resources right before it prepares one of its jobs. The link is kept
@@ -34,8 +33,10 @@ def prepare(original: Callable[..., Any], job: Any, *arguments: Any, **keywords:
         nodes.check_pinned(case, resolution)
         case.report()
         in_submit = seams.read(job.scheduler, seams.ACCESS_IN_SUBMIT)
-        if in_submit and case.dialect is not PASSTHROUGH:
+        if in_submit and case.dialect.reads_directives:
             seams.write(job, seams.ACCESS, list(resolution.submit_arguments))
+        if not test.is_dry_run():
+            flights.add(flights.Flight(case, resolution))
         return list(resolution.header)
 
     with seams.shadowed(job.scheduler, 'emit_preamble', merged_preamble), nodes.counting_for(case):

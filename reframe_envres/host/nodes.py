@@ -13,8 +13,7 @@ from ..dialects.slurm import Slurm, features
 from ..layers import Layer, Line
 from ..request import Request
 from ..resolution import Directive, Resolution
-from ..resolver import resolve
-from . import backends, reporting, seams
+from . import backends, reporting, seams, session
 from .cases import Case
 
 _SELECTING = ('--constraint', '--exclude', '--nodelist', '--partition', '--reservation')
@@ -46,7 +45,7 @@ def filter_nodes(original: Callable[..., Any], scheduler: Any, job: Any, nodes: 
     case = next((case for case in _counting if case.job is job), None)
     # --distribute asks with a job of no test.
     lines = case.lines if case else backends.option_lines(job, [])
-    findings = Findings()
+    findings = Findings(session.current.policy.levels)
     directives = _merge(lines, scheduler, dialect, findings)
     reporting.raise_if_refused(findings, case.who if case else '--distribute')
 
@@ -65,8 +64,8 @@ def _merge(
     """The first component's directives, before the backend can add its own."""
     request = Request(lines, (), bool(seams.read(scheduler, seams.ACCESS_IN_SUBMIT)))
     preamble = tuple(as_emitted(line, dialect.prefix) for line in request.script_lines)
-    merged = resolve(replace(request, preamble=preamble), dialect, findings)
-    return [directive for directive in merged.directives if directive.component == 0]
+    merged = dialect.merge(replace(request, preamble=preamble), findings)
+    return [directive for directive in merged.directives() if directive.component == 0]
 
 
 def _spell(directive: Directive) -> str:

@@ -1,28 +1,52 @@
 """Tell the user, through ReFrame's logger and its failure report."""
 
+from collections.abc import Iterable
+
 from reframe.core.exceptions import ReframeError, SkipTestError
 from reframe.core.logging import getlogger
 
-from ..diagnostics import Findings, Severity
+from ..diagnostics import Diagnostic, Findings, Severity
 
-_warned: set[tuple[str, str, str]] = set()
+# These report what happened to one request, so another request is news.
+_PER_MESSAGE = ('clamped',)
+_PER_CASE = ('grown-on-retry', 'out-of-memory', 'out-of-time')
+
+_warned: set[tuple[str, ...]] = set()
 
 
+# ReFrame fails a case with the name and message of these, and prints no traceback for them.
 class ResourceRequestError(ReframeError):  # type: ignore[misc]
-    """ReFrame fails the case with this message, and prints no traceback for its own errors."""
+    pass
+
+
+class OutOfMemoryError(ReframeError):  # type: ignore[misc]
+    pass
+
+
+class OutOfTimeError(ReframeError):  # type: ignore[misc]
+    pass
+
+
+def _text(diagnostic: Diagnostic, who: str) -> str:
+    return f'{diagnostic.code}: {who}: {diagnostic.message}'
 
 
 def raise_if_refused(findings: Findings, who: str) -> None:
     for severity, error in ((Severity.ERROR, ResourceRequestError), (Severity.SKIP, SkipTestError)):
-        if reasons := [f'{d.code}: {who}: {d.message}' for d in findings if d.severity is severity]:
+        if reasons := [_text(found, who) for found in findings if found.severity is severity]:
             raise error('\n'.join(reasons))
 
 
-def warn(findings: Findings, who: str, partition: str) -> None:
+def death_error(death: Diagnostic, who: str) -> Exception:
+    error = OutOfMemoryError if death.code == 'out-of-memory' else OutOfTimeError
+    return error(_text(death, who).removesuffix('.'))  # ReFrame may add ': <the symptom>'
+
+
+def warn(findings: Iterable[Diagnostic], who: str, partition: str) -> None:
     """Log each warning once per subject and partition."""
-    for diagnostic in findings:
-        key = (diagnostic.code, diagnostic.subject, partition)
-        if diagnostic.severity is Severity.WARNING and key not in _warned:
+    for found in findings:
+        key = (found.code, found.subject, partition, found.message * (found.code in _PER_MESSAGE))
+        if found.severity is Severity.WARNING and (key not in _warned or found.code in _PER_CASE):
             # First, as under --warn-as-error it raises, and must then fail every such case.
-            getlogger().warning(f'{diagnostic.code}: {who}: {diagnostic.message}')
+            getlogger().warning(_text(found, who))
             _warned.add(key)

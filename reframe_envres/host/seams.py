@@ -11,22 +11,35 @@ _JOB = 'reframe.core.schedulers:Job'
 _SLURM = 'reframe.core.schedulers.slurm:SlurmJobScheduler'
 _PBS = 'reframe.core.schedulers.pbs:PbsJobScheduler'
 _NODE = 'reframe.core.schedulers.slurm:_SlurmNode'
+_TASK = 'reframe.frontend.executors:RegressionTask'
+_RUNNER = 'reframe.frontend.executors:Runner'
 
 # Each is a class, and the name of a member or of an attribute that its methods use.
+UPDATE_CONFIG = ('reframe.core.config:_SiteConfig', 'update_config')
 MAP_RESOURCES = (_TEST, '_map_resources_to_jobopts')
 PREPARE = (_JOB, 'prepare')
 FILTER_NODES = (_SLURM, 'filternodes')
 SATISFIES = (_NODE, 'satisfies')
+SUBMIT = (_JOB, 'submit')
+RUN_STAGE = (_TASK, '_safe_call')
+NOTIFY = (_TASK, '_notify_listeners')
+RUN_ALL = (_RUNNER, 'runall')
 ACCESS = (_JOB, '_sched_access')
 CLI_OPTIONS = (_JOB, '_cli_options')
 ACCESS_IN_SUBMIT = (_SLURM, '_sched_access_in_submit')
 PREFIX = (_SLURM, '_prefix')
 
 _ALL = [
+    UPDATE_CONFIG,
     MAP_RESOURCES,
     PREPARE,
     FILTER_NODES,
     SATISFIES,
+    SUBMIT,
+    RUN_STAGE,
+    NOTIFY,
+    RUN_ALL,
+    (_RUNNER, 'max_retries'),
     ACCESS,
     CLI_OPTIONS,
     ACCESS_IN_SUBMIT,

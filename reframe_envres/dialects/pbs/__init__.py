@@ -1,23 +1,33 @@
 """The dialects of PBS and of Torque."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
 from ...diagnostics import Findings
+from ...footprint import Measurement
 from ...layers import Layer, Line, Origin
 from ...request import Request
 from ..attribution import as_emitted
 from ..base import Dialect
 from ..draft import Draft, Option
 from ..stock import report_changes
-from . import merging, parsing, quoting, stock, table
+from . import measuring, merging, parsing, per_node, quoting, stock, table
 from .shape import NODES, SELECT
+
+_KILLED = re.compile(
+    r'PBS: job killed: (walltime|p?v?mem) [^\n]{0,80}exceeded limit|Cgroup mem\w* limit exceeded'
+)
+_KILLED_WITH = {-26: 'memory', -27: 'memory', -29: 'time'}
 
 
 class Pbs(Dialect):
     prefix = parsing.PREFIX
     _reader = parsing.Reader(table.FLAGS, table.WITH_VALUE)
     _statement = SELECT
+    bare_memory_unit = 1
+    portable_memory = ('mem={size}', 'vmem={max}')
+    portable_gpu = ('ngpus={num_gpus_per_node}',)
 
     def fill(self, pieces: Sequence[str]) -> str:
         return quoting.fill(pieces)
@@ -36,7 +46,17 @@ class Pbs(Dialect):
         merging.merge(draft, request, self._statement, findings)
         if before and draft.touched:
             report_changes(draft, before, stock.same, findings)
+        per_node.keep(draft, request, findings)
         return draft
+
+    def measure(self, draft: Draft, request: Request) -> Measurement:
+        return measuring.measure(draft, request, torque=self._statement == NODES)
+
+    def cause_of_death(self, state: str, exit_code: int | None, output: str) -> str | None:
+        # A job-wide memory limit leaves exit status 271, as qdel does: only the message tells.
+        if killed := _KILLED.search(output):
+            return 'time' if killed[1] == 'walltime' else 'memory'
+        return _KILLED_WITH.get(exit_code or 0)
 
     def spell(self, option: Option) -> str:
         letter, _, key = option.name.partition(' ')
@@ -47,3 +67,5 @@ class Pbs(Dialect):
 class Torque(Pbs):
     _reader = parsing.Reader(table.TORQUE_FLAGS, table.TORQUE_WITH_VALUE)
     _statement = NODES
+    portable_memory = ('-l mem={size}', '-l vmem={max}')
+    portable_gpu = ('gpus={num_gpus_per_node}',)

@@ -2,6 +2,7 @@
 
 from ...diagnostics import Fault
 from ..draft import Draft
+from ..stock import stock_options
 from . import chunks, table, values
 from .parsing import Fragment
 from .place import PLACE
@@ -11,7 +12,7 @@ from .shape import NODES, SELECT
 def reading(draft: Draft) -> dict[tuple[int, str], str] | None:
     """The value of each option, or None if PBS refuses the job. Call it before merging."""
     read: dict[str, str] = {}
-    for option in draft.options:
+    for option in stock_options(draft):
         if isinstance(option, Fragment):
             if option.on_command_line:
                 return None

@@ -5,6 +5,7 @@ import re
 from ...diagnostics import Fault, Findings
 from ...quantities import KIB, MIB, parse_duration, parse_size, spell_clock, spell_size
 from ..draft import Option
+from ..rules import refuse_bare_default
 from . import table
 from .quoting import unquote_item
 
@@ -28,6 +29,13 @@ def size_of(value: str) -> int:
     return parse_size(value, bare_unit=1)
 
 
+def amount_of(key: str, value: str) -> int | None:
+    text = unquote_item(value)
+    if key in table.SIZES:
+        return size_of(text)
+    return int(text) if _COUNT.fullmatch(text) else None
+
+
 def is_accepted(key: str, value: str | None) -> bool:
     grammar = _SIZE if key in table.SIZES else _COUNT if key in table.COUNTS else None
     return value is None or grammar is None or bool(grammar.fullmatch(unquote_item(value)))
@@ -35,6 +43,8 @@ def is_accepted(key: str, value: str | None) -> bool:
 
 def normalise(key: str, value: str, source: Option, findings: Findings) -> str:
     text = unquote_item(value)
+    if key in table.SIZES | table.DURATIONS:
+        refuse_bare_default(text, source)
     if key in table.SIZES:
         size = size_of(text)
         if key in table.MEMORY and 0 < size < MIB:

@@ -5,19 +5,30 @@ import shlex
 from collections.abc import Sequence
 
 from ...diagnostics import Fault, Findings
+from ...footprint import Measurement
 from ...layers import Line
+from ...quantities import MIB
 from ...request import Request
 from ..attribution import DERIVED
 from ..base import Dialect
 from ..draft import Draft, Option
 from ..stock import report_changes
-from . import merging, parsing, quoting, stock, values
+from . import measuring, merging, parsing, quoting, stock, values
 
 _CONSTRAINT = re.compile(r'\s*(?:-C|--cons)')
+_KILLED_FOR_MEMORY = re.compile(
+    r'error: (?:Exceeded job memory limit|\S+ ?\S* exceeded (?:virtual )?memory limit'
+    r'|Detected \d+ oom[-_]kill event)'
+)
+_KILLED_FOR_TIME = re.compile(r'\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+ DUE TO TIME LIMIT')
 
 
 class Slurm(Dialect):
     prefix = parsing.PREFIX
+    bare_memory_unit = MIB
+    portable_memory = ('--mem={size}',)
+    portable_gpu = ('--gres=gpu:{num_gpus_per_node}',)
+    portable_typed_gpu = ('--gres=gpu:{type}:{num_gpus_per_node}',)
 
     def shield(self, text: str) -> str:
         # The backend drops and rewrites constraints, but not in a line that has its prefix.
@@ -46,6 +57,15 @@ class Slurm(Dialect):
         if before and draft.touched:
             report_changes(draft, before, stock.same, findings)
         return draft
+
+    def measure(self, draft: Draft, request: Request) -> Measurement:
+        return measuring.measure(draft, request)
+
+    def cause_of_death(self, state: str, exit_code: int | None, output: str) -> str | None:
+        # The squeue backend knows no final state, and OverMemoryKill leaves just FAILED.
+        if 'OUT_OF_MEMORY' in state or _KILLED_FOR_MEMORY.search(output):
+            return 'memory'
+        return 'time' if 'TIMEOUT' in state or _KILLED_FOR_TIME.search(output) else None
 
     def spell(self, option: Option) -> str:
         if option.value is None:

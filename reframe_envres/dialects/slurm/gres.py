@@ -65,3 +65,21 @@ def check_count(item: str) -> None:
     last = item.rpartition(':')[2]
     if not _COUNT.fullmatch(last) and _NOT_A_COUNT.fullmatch(last):
         raise Fault('invalid-value', f'{last!r} is not a count. Write a whole number.')
+
+
+def number(text: str) -> int:
+    """A count such as 4 or 2k, or 0 if it is none."""
+    text = text.removeprefix('+')
+    return parse_size(text, bare_unit=1) if _COUNT.fullmatch(text) else 0
+
+
+def total(value: str, named: bool, name: str = 'gpu') -> int:
+    """How many of `name` a list asks for. The items of a --gpus option are not `named`."""
+    items = (parse(item if named else f'{name}:{item}') for item in split(value))
+    by_type = {item.type: number(item.count or '1') for item in items if item.name == name}
+    return sum(by_type.values())
+
+
+def with_count(item: str, count: int) -> str:
+    parts = re.split('[:=]', item)
+    return ':'.join([*(parts[:-1] if _COUNT.fullmatch(parts[-1]) else parts), str(count)])

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ...diagnostics import Findings
 from ...layers import Layer
 from ..draft import Draft, Option, by_rank
-from ..rules import collisions, combine, highest_wins, keep_in_layer_order
+from ..rules import collisions, combine, highest_wins, keep_in_layer_order, refuse_bare_default
 from . import constraints, groups, lists, table, values
 from .parsing import SEPARATOR
 
@@ -20,6 +20,8 @@ def normalise(draft: Draft, findings: Findings) -> bool:
     for option in draft.options:
         if option.layer is not Layer.DERIVED:
             with findings.catching(option.name, option):
+                if option.name in table.SIZES | table.DURATIONS:
+                    refuse_bare_default(option.text, option)
                 values.normalise(option)
                 if option.value == '' and option.name in table.NEVER_EMPTY:
                     findings.add(
@@ -33,6 +35,7 @@ def normalise(draft: Draft, findings: Findings) -> bool:
 def merge(draft: Draft, findings: Findings) -> None:
     count = 1 + max((option.component for option in draft.options), default=0)
     if count > 1:
+        _defaults_to_first(draft)
         _spread_arguments(draft)
     groups.settle_memory(draft, findings)
     for component in range(count):
@@ -95,6 +98,15 @@ def _node_count(options: Sequence[Option], texts: Sequence[str]) -> int | None:
     return counts if counts == int(tasks) else None
 
 
+def _defaults_to_first(draft: Draft) -> None:
+    """Resources follow access, which may have opened another component."""
+    start = draft.options[0]
+    for option in reversed(draft.options):
+        if option.layer is Layer.DEFAULTS and option.component and option.name != SEPARATOR:
+            draft.insert(replace(option, component=0), after=start)
+            option.dropped = True
+
+
 def _spread_arguments(draft: Draft) -> None:
     """A submit argument replaces its option in every component of a heterogeneous job.
 
@@ -109,6 +121,13 @@ def _spread_arguments(draft: Draft) -> None:
         if argument.on_command_line and argument.known and written.intersection(family):
             argument.dropped = True
             for start in starts:
-                copy = replace(argument, merged=[], overridden=[], dropped=False, rewritten=True)
+                copy = replace(
+                    argument,
+                    merged=[],
+                    overridden=[],
+                    adjustments=[],
+                    dropped=False,
+                    rewritten=True,
+                )
                 copy.component, copy.on_command_line = start.component, False
                 draft.insert(copy, after=start)

@@ -2,13 +2,14 @@
 
 from ...layers import Layer
 from ..draft import Draft, Option
+from ..stock import stock_options
 from . import constraints, gres, lists, table
 from .merging import CONSTRAINT
 
 
 def reading(draft: Draft) -> dict[tuple[int, str], str] | None:
     """The value of each option, or None if Slurm refuses the job. Call it before merging."""
-    options = draft.options
+    options = stock_options(draft)
     if len({option.name for option in options if option.name in table.MEMORY}) > 1:
         return None
     components = {option.component for option in options}

@@ -49,6 +49,11 @@ SIZES = _long('mem mem-per-cpu mem-per-gpu tmp')
 DURATIONS = _long('time time-min')
 COUNTS = _long('cpus-per-gpu cpus-per-task ntasks ntasks-per-gpu ntasks-per-node')
 GPU_COUNTS = _long('gpus gpus-per-node gpus-per-socket gpus-per-task')
+NEED_GPUS = _long('cpus-per-gpu gpu-bind gpu-freq mem-per-gpu ntasks-per-gpu')
+# The options behind each measured amount, for messages.
+LAYOUT = ('--nodes', '--ntasks', '--ntasks-per-node', '--nodelist')
+CPU_REQUESTS = ('--cpus-per-task', '--cpus-per-gpu', '--mincpus', '--tres-per-task')
+GPU_REQUESTS = ('--gres', *sorted(GPU_COUNTS), '--ntasks-per-gpu', '--tres-per-task')
 
 
 @lru_cache(maxsize=1024)

@@ -1,0 +1,1 @@
+"""The only code that asks a scheduler, or this machine, about jobs and nodes."""

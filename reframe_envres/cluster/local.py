@@ -1,0 +1,47 @@
+"""Memory use of a local job's processes."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+import psutil
+
+from .probe import JobRef, Usage
+
+
+class LocalProbe:
+    def sample(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:
+        trees = _trees([int(job.id) for job in jobs])
+        used = {str(leader): sum(map(_resident, tree)) for leader, tree in trees.items()}
+        return {job_id: Usage(size, size) for job_id, size in used.items() if size}
+
+    def stop(self, job_id: str) -> None:
+        for process in _trees([int(job_id)])[int(job_id)]:
+            with suppress(psutil.Error):
+                process.kill()
+
+
+def _trees(leaders: Sequence[int]) -> dict[int, set[psutil.Process]]:
+    """ReFrame gives a job its own session. Orphans stay in it; children may have left it."""
+    trees: dict[int, set[psutil.Process]] = {leader: set() for leader in leaders}
+    children = defaultdict(list)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            children[process.ppid()].append(process)
+            if (session := os.getsid(process.pid)) in trees:
+                trees[session].add(process)
+    for tree in trees.values():
+        found = list(tree)
+        while found:
+            unseen = set(children[found.pop().pid]) - tree
+            tree |= unseen
+            found += unseen
+    return trees
+
+
+def _resident(process: psutil.Process) -> int:
+    with suppress(psutil.Error):
+        # The proportional size counts a page that forked workers share only once.
+        return int(process.memory_full_info().pss if psutil.LINUX else process.memory_info().rss)
+    return 0

@@ -1,0 +1,124 @@
+"""Fill a partition's templates with the merged values of one resource."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from .bindings import Resource
+from .diagnostics import Findings, suggestion
+from .dialects import Dialect
+from .layers import Line, Origin
+from .templates import Placeholder, Template, parse_template
+
+
+def report_unknown(resource: Resource, known: Iterable[str], findings: Findings) -> None:
+    findings.add(
+        'unused-gpu-request' if resource.top.implicit else 'unknown-resource',
+        resource.name,
+        f'{resource} has no effect: the partition has no resource named {resource.name!r}.'
+        + (suggestion(resource.name, known) or " Add it to the partition's resources."),
+    )
+
+
+@dataclass
+class Filler:
+    resource: Resource
+    dialect: Dialect
+    findings: Findings
+    portable: bool = False
+    optional: Collection[str] = ()  # a line that needs one of these is left out while it is unset
+
+    def lines(self, texts: Sequence[str]) -> list[Line]:
+        resource, values = self.resource, self.resource.values
+        templates = []
+        for text in texts:
+            with self.findings.catching(resource.name, f'the template {text!r} of {resource}'):
+                templates.append(parse_template(text))
+
+        unset = {key for key, value in values.items() if value is None}
+        absent = set(self.optional).difference(values.keys() - unset)
+        wanted = [
+            template
+            for template in templates
+            if (unset | absent).isdisjoint(template.keys) and (values or not template.keys)
+        ]
+        complete = [template for template in wanted if values.keys() >= set(template.keys)]
+        on_purpose = any(unset.intersection(template.keys) for template in templates) or not values
+        for template in wanted:
+            if template in complete:
+                continue
+            if not values.keys().isdisjoint(template.keys) or not (complete or on_purpose):
+                self._report_unbound('unbound-placeholder', template, templates)
+            elif complete:
+                self._report_unbound('unbound-line', template, templates)
+        self._report_lost(templates, complete, absent, unset)
+
+        filled = {template: self._fill(template) for template in complete}
+        if all(filled.values()) and not (resource.by_policy or self.portable):
+            for template in templates:
+                self._compare_with_stock(template, filled.get(template))
+        return [line for template in complete if (line := filled[template])]
+
+    def _report_unbound(self, code: str, template: Template, others: list[Template]) -> None:
+        values = self.resource.values
+        missing = [key for key in template.keys if key not in values]
+        surplus = set(map(str, values)).difference(*(other.keys for other in others))
+        hint = next(filter(None, (suggestion(key, missing) for key in sorted(surplus))), '')
+        outcome = ', so that line is left out' if code == 'unbound-line' else ''
+        self.findings.add(
+            code,
+            self.resource.name,
+            f'{self.resource} gives no value for {", ".join(map(repr, missing))} in the template '
+            f'{template.text!r}{outcome}.{hint} Bind a value, or None to leave the line out.',
+        )
+
+    def _report_lost(
+        self, templates: list[Template], complete: list[Template], absent: set[str], unset: set[str]
+    ) -> None:
+        """A line that needs an optional key takes its other keys with it."""
+        lost = (self.resource.values.keys() - unset).difference(*(t.keys for t in complete))
+        for template in templates:
+            if (needs := absent.intersection(template.keys)) and lost.intersection(template.keys):
+                self.findings.add(
+                    'dropped-request',
+                    self.resource.name,
+                    f'{self.resource} has no effect: the template {template.text!r} also needs '
+                    f'{min(needs)!r}, which is not in force. Give that key a line of its own.',
+                )
+
+    def _fill(self, template: Template) -> Line | None:
+        resource, dialect = self.resource, self.dialect
+        with self.findings.catching(resource.name, resource):
+            pieces = [
+                part.format(resource.values) if isinstance(part, Placeholder) else part
+                for part in template.parts
+            ]
+            unquoted = template.is_one_placeholder or dialect.is_verbatim(template.text)
+            bound = tuple(map(resource.bound, template.keys))
+            layer = max((value.layer for value in bound), default=resource.top.layer)
+            replaced = tuple(value for value in resource.replaced if value.key in template.keys)
+            by_policy = self.portable or resource.by_policy
+            return Line(
+                ''.join(pieces) if unquoted else dialect.fill(pieces),
+                Origin(
+                    layer, resource.name, template.text, bound, replaced, self.portable, by_policy
+                ),
+            )
+        return None
+
+    def _compare_with_stock(self, template: Template, line: Line | None) -> None:
+        if any(f'<{key}>' in template.text for key in template.keys):
+            return  # this template was written for us
+        try:
+            stock = template.text.format_map(self.resource.top.values)
+        except KeyError:
+            stock = None
+        except (ValueError, TypeError, OverflowError):
+            return  # stock fails the test
+        ours = line.text if line else None
+        if stock != ours and (stock is None or self.dialect.accepts(stock)):
+            self.findings.add(
+                'changed-from-stock',
+                self.resource.name,
+                f'{self.resource} gives {repr(ours) if line else "no line"} for the template '
+                f'{template.text!r}, where stock ReFrame gives {repr(stock) if stock else "none"}.',
+            )

@@ -1,0 +1,70 @@
+"""Find out whether a job died for lack of memory or time."""
+
+import glob
+import os
+from contextlib import suppress
+from typing import Any
+
+from ..diagnostics import Diagnostic, Findings, Severity
+from ..quantities import describe_duration, describe_size
+from ..resolution import MemoryLimits
+from . import session
+from .flights import Flight
+
+_TAIL_BYTES = 64 * 1024
+
+
+def examine(flight: Flight) -> Diagnostic | None:
+    case, memory = flight.case, flight.resolution.memory
+    job, subject = case.job, type(case.test).__name__
+    used = flight.watch and flight.watch.stopped_at
+    cause = (
+        'memory' if used else case.dialect.cause_of_death(job.state or '', job.exitcode, _tail(job))
+    )
+    if not cause:
+        return None
+    if session.current.retries:
+        session.current.deaths[case.test.unique_name, case.scope][cause] += 1
+
+    code, usual = f'out-of-{cause}', Severity.ERROR
+    if used:
+        what = (
+            f'the watchdog stopped job {job.jobid} at {describe_size(used)} of memory per node, '
+            f'above its hard limit of {describe_size(memory.hard or 0)}.'
+        )
+    elif cause == 'memory':
+        what = f'the scheduler killed job {job.jobid}, which ran out of memory at {_limit(memory)}.'
+        # Some tests provoke this, to check that the scheduler enforces their request.
+        usual = Severity.ERROR if memory.by_policy else Severity.WARNING
+    else:
+        time = flight.resolution.footprint.time
+        limit = (
+            f'its time limit of {describe_duration(time)}'
+            if time
+            else "the scheduler's default time limit"
+        )
+        what = f'job {job.jobid} ran out of time, and was killed at {limit}.'
+    severity = Findings(session.current.policy.levels).level(code, subject, usual)
+    fix = f"Ask for more {cause}, or set the policy's grow_on_retry and use --max-retries."
+    return Diagnostic(code, subject, f'{what} {fix}', severity)
+
+
+def _limit(memory: MemoryLimits) -> str:
+    if memory.size is None:
+        return "the scheduler's default limit"
+    if memory.hard in (None, memory.size):
+        return f'its limit of {describe_size(memory.size)} per node'
+    return f'{describe_size(memory.size)} reserved per node ({memory.describe_hard()})'
+
+
+def _tail(job: Any) -> str:
+    """Of stdout too, as a job may join the two, and of each task of an array."""
+    tails = []
+    for name in (job.stderr, job.stdout):
+        path = os.path.join(job.workdir, name)
+        parts = glob.glob(f'{glob.escape(path)}_*') if getattr(job, 'is_array', False) else []
+        for part in (path, *parts):
+            with suppress(OSError), open(part, 'rb') as file:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+                tails.append(file.read().decode(errors='replace'))
+    return '\n'.join(tails)

@@ -1,0 +1,1 @@
+"""The site's policy: reading and checking it, and what it says about one job."""

@@ -1,0 +1,124 @@
+"""A checked policy, and the settings that its rules give to one job."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from fnmatch import fnmatchcase
+
+from ..diagnostics import Severity
+
+Key = tuple[str, str]  # a resource, and one of its keys
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What selectors can tell about a job."""
+
+    partition: str  # system:partition
+    environ: str
+    tags: frozenset[str] = frozenset()
+    phase: str = 'run'
+
+
+@dataclass(frozen=True)
+class Selector:
+    partitions: frozenset[str] = frozenset()
+    environs: frozenset[str] = frozenset()
+    tags: frozenset[str] = frozenset()
+    phase: str | None = None
+
+    def matches(self, scope: Scope) -> bool:
+        return (
+            self.phase in (None, scope.phase)
+            and (not self.tags or not self.tags.isdisjoint(scope.tags))
+            and self.matches_environ(scope.environ)
+            and self.matches_partition(scope.partition)
+        )
+
+    def matches_environ(self, name: str) -> bool:
+        return not self.environs or any(fnmatchcase(name, glob) for glob in self.environs)
+
+    def matches_partition(self, name: str) -> bool:
+        return not self.partitions or any(
+            fnmatchcase(name, glob) or fnmatchcase(name, f'{glob}:*') for glob in self.partitions
+        )
+
+
+class Action(Enum):
+    ERROR = 'error'
+    SKIP = 'skip'
+    CLAMP = 'clamp'
+
+
+@dataclass(frozen=True)
+class Limit:
+    amount: int
+    action: Action
+    rule: str  # such as 'envres.yaml, rule 1'
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Of one rule, or of all that match a job. None is what no rule has said."""
+
+    defaults: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    limits: Mapping[str, Limit | None] = field(default_factory=dict)
+    aliases: Mapping[Key, Key] = field(default_factory=dict)
+    growth: Mapping[str, float] = field(default_factory=dict)
+    portable: bool | None = None
+    oversubscription: bool | None = None
+
+    def followed_by(self, later: 'Settings') -> 'Settings':
+        defaults = {
+            resource: {**self.defaults.get(resource, {}), **values} if values else {}
+            for resource, values in later.defaults.items()
+        }
+        return Settings(
+            {**self.defaults, **defaults},
+            {**self.limits, **later.limits},
+            {**self.aliases, **later.aliases},
+            {**self.growth, **later.growth},
+            self.portable if later.portable is None else later.portable,
+            self.oversubscription if later.oversubscription is None else later.oversubscription,
+        )
+
+
+@dataclass(frozen=True)
+class Rule:
+    selector: Selector
+    settings: Settings
+    name: str  # such as 'envres.yaml, rule 1'
+    file: str
+    line: int | None
+
+
+def combined(rules: Iterable[Rule]) -> Settings:
+    settings = Settings()
+    for rule in rules:
+        settings = settings.followed_by(rule.settings)
+    return settings
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A section that the document lacks is None."""
+
+    rules: tuple[Rule, ...] = ()
+    levels: Mapping[str, Severity] | None = None
+    watchdog_interval: int | None = None
+    _settings: dict[Scope, Settings] = field(default_factory=dict, init=False, compare=False)
+
+    def settings_for(self, scope: Scope) -> Settings:
+        if scope not in self._settings:
+            matching = (rule for rule in self.rules if rule.selector.matches(scope))
+            self._settings[scope] = combined(matching)
+        return self._settings[scope]
+
+    def followed_by(self, later: 'Policy') -> 'Policy':
+        """The later rules follow these, and each other section replaces its namesake."""
+        sections = {
+            name: value
+            for name, value in vars(later).items()
+            if value is not None and name not in ('rules', '_settings')
+        }
+        return replace(self, rules=self.rules + later.rules, **sections)
