@@ -28,3 +28,19 @@ class MemoryCheck(rfm.RunOnlyRegressionTest):
                 sn.assert_found(r'^held: ', self.stdout, msg='the job could not fill its memory'),
             ]
         )
+
+
+@rfm.simple_test
+class MemoryBurstCheck(rfm.RunOnlyRegressionTest):
+    """With memory_oversubscription in the policy, a job may use more than it reserves."""
+
+    valid_systems = ['+oversubscription']
+    valid_prog_environs = ['*']
+    num_tasks_per_node = 1
+    extra_resources = {'memory': {'size': '64Mi', 'max': '512Mi'}}
+    executable = 'python3'
+    executable_opts = ['hold_memory.py', '200', '2']
+
+    @sanity_function
+    def survived(self):
+        return sn.assert_found(r'^held: 200', self.stdout)

@@ -6,7 +6,7 @@ reframe -C config/site.py -c checks/ --system slurm_cluster --dry-run
 
 import reframe_envres
 
-reframe_envres.enable()
+reframe_envres.enable('envres.yaml')
 
 site_configuration = {
     'systems': [
@@ -60,8 +60,8 @@ site_configuration = {
                     'name': 'default',
                     'scheduler': 'local',
                     'launcher': 'local',
+                    'features': ['oversubscription'],
                     'environs': ['plain'],
-                    'resources': [{'name': 'memory', 'options': []}],
                 }
             ],
         },

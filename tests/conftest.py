@@ -1,10 +1,11 @@
 import os
 import shutil
+import sys
 import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support.runs import Site
+from support.runs import ROOT, Site
 from support.slurm import Slurm
 
 settings.register_profile(
@@ -52,6 +53,20 @@ def start_slurm():
 @pytest.fixture(scope='session')
 def slurm(start_slurm):
     return start_slurm()
+
+
+@pytest.fixture(scope='session')
+def lenient_slurm(start_slurm):
+    """A Slurm that doesn't kill a job at its reservation."""
+    return start_slurm(settings='JobAcctGatherParams=""')
+
+
+@pytest.fixture
+def mock_pbs_site(tmp_path):
+    site = Site(tmp_path, {'MOCK_PBS': str(tmp_path)}, scheduler='pbs')
+    for name in ('qsub', 'qstat', 'qdel'):
+        site.program(name, f'exec {sys.executable} {ROOT}/tests/support/mock_pbs.py {name} "$@"')
+    return site
 
 
 @pytest.fixture

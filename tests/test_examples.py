@@ -10,7 +10,9 @@ PYTHON_SITE = ('-C', str(ROOT / 'config' / 'site.py'), *CHECKS)
 
 
 def test_the_checks_pass_on_a_laptop(site):
-    assert 'MemoryCheck' in site.reframe('-r', files=PYTHON_SITE).passed().results
+    run = site.reframe('-r', files=PYTHON_SITE).passed()
+    assert run.results.keys() == {'MemoryCheck', 'MemoryBurstCheck'}
+    assert 'WARNING' not in run.output
 
 
 def test_the_checks_pass_on_slurm(slurm_site):

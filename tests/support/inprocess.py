@@ -14,10 +14,10 @@ from unittest import mock
 import reframe as rfm
 import reframe.core.config
 import reframe.core.runtime as runtime
-from reframe.core.exceptions import ReframeError
+from reframe.core.exceptions import ReframeError, SkipTestError
 
 import reframe_envres
-from reframe_envres.host import activation, reporting, seams
+from reframe_envres.host import activation, cases, reporting, seams, session
 
 BOILERPLATE = re.compile(
     r'#SBATCH --(job-name="rfm_|(output|error)=rfm_|ntasks=1$)|#PBS -[Noe] rfm_'
@@ -30,7 +30,9 @@ class Outcome:
     arguments: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     error: str = ''
+    skipped: bool = False
     test: object = None
+    resolution: object = None
 
     @property
     def lines(self):
@@ -84,12 +86,22 @@ def site_of(
 
 
 def script(
-    extra_resources=None, test=None, job_options=(), cli=(), build=False, stock=False, **site
+    extra_resources=None,
+    test=None,
+    job_options=(),
+    cli=(),
+    build=False,
+    stock=False,
+    policy=None,
+    deaths=None,
+    **site,
 ):
     """`cli` holds job options as ReFrame hands them on from -J."""
-    reframe_envres.enable()
     outcome = Outcome()
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.object(session, 'current', session.Session()))
+        reframe_envres.enable(policy)
+        session.current.deaths = mock.Mock(get=lambda *_: deaths or {})
         config = reframe.core.config.load_config()
         config.update_config(site_of(**site), 'site.py')
         config.add_sticky_option('systems/prefix', folder)
@@ -98,6 +110,13 @@ def script(
         stack.enter_context(mock.patch.object(runtime, '_runtime_context', context))
         logger = mock.Mock(warning=outcome.warnings.append)
         stack.enter_context(mock.patch.multiple(reporting, getlogger=lambda: logger, _warned=set()))
+        resolve = cases.resolve
+
+        def keep_resolution(*arguments):
+            outcome.resolution = resolve(*arguments)
+            return outcome.resolution
+
+        stack.enter_context(mock.patch.object(cases, 'resolve', keep_resolution))
         if stock:
             stack.enter_context(stock_reframe())
 
@@ -115,7 +134,7 @@ def script(
         try:
             probe.compile() if build else probe.run()
         except ReframeError as error:
-            outcome.error = str(error)
+            outcome.error, outcome.skipped = str(error), isinstance(error, SkipTestError)
             return outcome
         text = Path(probe.stagedir, job.script_filename).read_text()
         outcome.header = list(itertools.takewhile(lambda x: x[:1] == '#', text.split('\n')[1:]))

@@ -17,7 +17,7 @@ BIN = Path(sys.executable).parent
 REFRAME_VERSION = tuple(int(part) for part in reframe.VERSION.split('.')[:2])
 
 CHECKS_HEAD = """
-import os, time
+import os, sys, time
 import reframe as rfm
 import reframe.utility.sanity as sn
 
@@ -29,6 +29,10 @@ class Base(rfm.RunOnlyRegressionTest):
     @sanity_function
     def said_done(self):
         return sn.assert_found('done', self.stdout)
+
+def hold(mib, seconds):
+    code = f'b = bytes([1]) * ({mib} << 20); __import__("time").sleep({seconds}); print("done")'
+    return f"{sys.executable} -c '{code}'"
 """
 
 
@@ -78,7 +82,7 @@ class Site:
         self.variables = {
             **os.environ,
             'HOME': str(folder),
-            'PATH': f'{BIN}{os.pathsep}{os.environ["PATH"]}',
+            'PATH': f'{folder}/bin:{BIN}:{os.environ["PATH"]}',
             **dict(variables),
         }
         self.partition = partition
@@ -89,11 +93,15 @@ class Site:
         path.write_text(textwrap.dedent(text))
         return path
 
-    def configure(self, head='reframe_envres.enable()', config=None, **partition):
+    def program(self, name, body):
+        """A shell script that comes first on the PATH."""
+        self.write(f'bin/{name}', f'#!/bin/sh\n{body}\n').chmod(0o755)
+
+    def configure(self, head=None, config=None, policy=None, **partition):
         # A processor in the configuration spares ReFrame its slow detection.
         partition = {'processor': {'num_cpus': 32}, **self.partition, **partition}
         config = {**(config or site_of(**partition)), 'logging': [{'level': 'info'}]}
-        head = textwrap.dedent(head)
+        head = f'reframe_envres.enable({policy!r})' if head is None else textwrap.dedent(head)
         self.write('site.py', f'import reframe_envres\n{head}\nsite_configuration = {config!r}\n')
 
     def checks(self, text):

@@ -1,0 +1,22 @@
+# The policy of site.py. `reframe-envres schema` prints a schema for your editor.
+version: 1
+rules:
+  # Everywhere: tests ask for memory and GPUs without knowing the scheduler.
+  - portable: true
+    limits: {memory_per_node: 64Gi, time: 12:00:00}
+    grow_on_retry: {memory: 2, time: 1.5}
+
+  - partitions: ['*_cluster:gpu']
+    limits: {gpus_per_node: 4, cpus_per_node: 32, nodes: 4}
+
+  # A remote build gets no GPU and little memory, whatever its test asks for.
+  - phase: build
+    limits: {memory_per_node: 8Gi, gpus_per_node: 0}
+    over_limit: clamp
+
+  # On a laptop, the watchdog stops a job above its max, and large tests are skipped.
+  - partitions: [local]
+    defaults: {memory: {size: 1Gi}}
+    memory_oversubscription: true
+    limits: {memory_per_node: 4Gi}
+    over_limit: skip

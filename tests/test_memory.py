@@ -1,0 +1,335 @@
+"""Soft and hard memory, and jobs that die."""
+
+import pytest
+from support.inprocess import script
+from support.runs import ROOT, Site
+
+from reframe_envres.cluster.commands import ClusterError, Commands
+from reframe_envres.cluster.monitor import MAX_SAMPLES, Watch
+from reframe_envres.cluster.pbs import read_jobs, read_usage
+from reframe_envres.cluster.probe import JobRef, Usage
+from reframe_envres.cluster.slurm import read_steps
+from reframe_envres.dialects import DIALECTS
+
+GIB = 1024**3
+RECORDED_PBS = ROOT / 'tests' / 'support' / 'pbs-output'
+BOTH = {'size': '2Gi', 'max': '4Gi'}
+
+
+def with_memory(memory, on=True, rule=(), **case):
+    rules = [{'portable': True, 'memory_oversubscription': on, **dict(rule)}]
+    return script(policy={'rules': rules}, extra_resources={'memory': memory}, **case)
+
+
+def effective(outcome):
+    assert not outcome.error
+    memory = outcome.resolution.memory
+    return memory.size / GIB, memory.hard and memory.hard / GIB, memory.enforced_by.value
+
+
+@pytest.mark.parametrize(
+    ('scheduler', 'memory', 'on', 'want', 'codes'),
+    [
+        ('slurm', BOTH, True, (2, 4, 'watchdog'), []),
+        ('pbs', BOTH, True, (2, 4, 'scheduler'), []),
+        ('torque', BOTH, True, (2, 4, 'scheduler'), []),
+        ('local', BOTH, True, (2, 4, 'watchdog'), []),
+        ('slurm', BOTH, False, (2, 2, 'scheduler'), ['max-ignored']),
+        ('local', BOTH, False, (2, 2, 'watchdog'), ['max-ignored']),
+        ('slurm', {'size': '2Gi'}, False, (2, 2, 'scheduler'), []),
+        ('slurm', {'size': '2Gi'}, True, (2, None, 'nothing'), []),
+        ('pbs', {'size': '2Gi'}, True, (2, None, 'nothing'), []),
+        ('local', {'size': '2Gi'}, True, (2, 2, 'watchdog'), []),
+    ],
+)
+def test_the_effective_limit_and_what_enforces_it(scheduler, memory, on, want, codes):
+    outcome = with_memory(memory, on, scheduler=scheduler)
+    assert (effective(outcome), outcome.codes) == (want, codes)
+
+
+def test_slurm_gets_no_invented_flag_and_a_sites_line_gets_the_max():
+    assert with_memory(BOTH).lines == ['--mem=2G']
+    outcome = with_memory(BOTH, templates={'memory': ['--mem={size}', '--hard-mem={max}']})
+    assert (outcome.lines[1], effective(outcome)) == ('--hard-mem=4Gi', (2, 4, 'scheduler'))
+
+
+@pytest.mark.parametrize(
+    'case',
+    [{'scheduler': 'sge', 'templates': {'memory': ['-l m={size}']}}, {'access': ['-M other']}],
+)
+def test_a_max_that_nothing_can_enforce_warns(case):
+    outcome = with_memory(BOTH, **case)
+    assert (effective(outcome), outcome.codes) == ((2, None, 'nothing'), ['unenforced-limit'])
+
+
+def test_a_line_that_loses_the_size_with_the_max_warns():
+    outcome = with_memory(
+        {'size': '2Gi'}, scheduler='pbs', templates={'memory': ['mem={size}:vmem={max}']}
+    )
+    assert outcome.codes == ['dropped-request']
+
+
+def test_max_is_an_ordinary_key_in_a_template_with_no_size():
+    outcome = script(templates={'memory': ['--mem={max}']}, environment={'memory': {'max': '1G'}})
+    assert (outcome.lines, outcome.warnings) == (['--mem=1G'], [])
+
+
+def test_max_may_not_be_below_the_final_reservation():
+    assert with_memory(BOTH, job_options=['--mem=5G']).codes == ['max-below-size']
+
+
+@pytest.mark.parametrize(
+    ('case', 'line'),
+    [
+        ({'memory': {'size': '10Gi'}}, '--mem=10G'),
+        ({'memory': {'size': '10Gi'}, 'scheduler': 'pbs'}, 'mem=10gb:vmem=10240M'),
+        (
+            {'memory': {'size': '1Gi'}, 'job_options': ['mem=10gb'], 'scheduler': 'pbs'},
+            'mem=10gb:vmem=10gb',
+        ),
+    ],
+)
+def test_a_default_max_never_stands_in_the_way_of_a_request(case, line):
+    outcome = with_memory(rule={'defaults': {'memory': BOTH}}, **case)
+    assert outcome.lines[-1].endswith(line)
+    assert effective(outcome)[:2] == (10, 10)
+
+
+@pytest.mark.parametrize('scheduler', ['slurm', 'pbs', 'local'])
+def test_the_memory_limit_and_growth_hold_for_both(scheduler):
+    rule = {'limits': {'memory_per_node': '3Gi'}}
+    assert with_memory(BOTH, rule=rule, scheduler=scheduler).codes == ['over-limit']
+    clamped = with_memory(BOTH, rule={**rule, 'over_limit': 'clamp'}, scheduler=scheduler)
+    assert effective(clamped)[:2] == (2, 3)
+    rule = {'grow_on_retry': {'memory': 2}}
+    assert effective(with_memory(BOTH, rule=rule, scheduler=scheduler, deaths={'memory': 1}))[
+        :2
+    ] == (4, 8)
+
+
+def test_sstat_is_read_per_node():
+    # As Slurm 22.05 printed it: task 7 belongs to array 3, and comes twice.
+    rows = """\
+2.batch|n1|12000000|cpu=00:00:00,energy=0,fs/disk=33084,mem=12000000,pages=3,vmem=294907904
+2.0|n[1-2]|300000000|cpu=00:00:01,energy=0,fs/disk=126600,mem=400000000,pages=0,vmem=667619328
+7.0|n1|5000|cpu=00:00:01,mem=5000,vmem=1
+7.0|n1|5000|cpu=00:00:01,mem=5000,vmem=1
+3.0|n1|4K|cpu=00:00:01,mem=4K,vmem=1
+4.batch|n1||
+"""
+    usage = read_steps(rows, {'2': '2', '3': '3', '7': '3', '4': '4'})
+    assert usage == {'2': Usage(212_000_000, 300_000_000), '3': Usage(5000, 5000)}
+
+
+def test_recorded_qstat_output_is_read_per_chunk():
+    text = (RECORDED_PBS / 'job-killed-mem.txt').read_text()
+    queued = (RECORDED_PBS / 'job-queued-can-never-run.txt').read_text()
+    assert read_usage(queued + text) == {'314.pbshost': Usage(423672 << 10, 423672 << 10)}
+    assert read_usage(text.replace('nodect = 1', 'nodect = 2'))['314.pbshost'].now == 423672 << 9
+
+
+@pytest.mark.parametrize(
+    ('name', 'cause'),
+    [
+        ('killed-mem', 'memory'),
+        ('killed-vmem', 'memory'),
+        ('killed-walltime', 'time'),
+        ('exit3', None),
+        ('killed-mem-jobwide', None),
+    ],
+)
+def test_recorded_pbs_exit_statuses(name, cause):
+    (job,) = read_jobs((RECORDED_PBS / f'job-{name}.txt').read_text()).values()
+    assert DIALECTS['pbs'].cause_of_death('COMPLETED', int(job['Exit_status']), '') == cause
+
+
+@pytest.mark.parametrize(
+    ('scheduler', 'state', 'output', 'cause'),
+    [
+        ('slurm', 'COMPLETED,OUT_OF_MEMORY', '', 'memory'),
+        ('slurm', 'TIMEOUT', '', 'time'),
+        (
+            'slurm',
+            'FAILED',
+            'slurmstepd: error: Detected 1 oom_kill event in StepId=4.0.',
+            'memory',
+        ),
+        (
+            'slurm',
+            'COMPLETED',
+            'error: *** JOB 4 ON n1 CANCELLED AT 2026-12-25T14:00:52 DUE TO TIME LIMIT ***',
+            'time',
+        ),
+        (
+            'slurm',
+            'CANCELLED',
+            'slurmstepd-n1: error: *** JOB 4 ON n1 CANCELLED AT 2026-12-25T14:00:52 ***',
+            None,
+        ),
+        ('slurm', 'COMPLETED', 'the test never exceeded memory limit', None),
+        (
+            'pbs',
+            'COMPLETED',
+            '=>> PBS: job killed: mem job total 1331200 kb exceeded limit 1048576 kb',
+            'memory',
+        ),
+        ('torque', 'COMPLETED', '=>> PBS: job killed: walltime 6 exceeded limit 5', 'time'),
+    ],
+)
+def test_states_and_messages(scheduler, state, output, cause):
+    assert DIALECTS[scheduler].cause_of_death(state, None, output) == cause
+
+
+def test_a_long_jobs_samples_are_thinned_but_keep_its_spike():
+    watch = Watch(JobRef('1'), None)
+    for second in range(10_000):
+        watch.add(second, Usage(*[999 if second == 4321 else 1] * 2))
+    assert MAX_SAMPLES / 2 <= len(watch.samples) <= MAX_SAMPLES
+    assert (4321, 999) in watch.samples
+
+
+def test_a_hanging_client_is_given_up():
+    with pytest.raises(ClusterError, match='no answer within'):
+        Commands(timeout=0.1).run('sh', '-c', 'sleep 600 & sleep 600')
+
+
+BURSTS = """
+class Between(Base):
+    extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
+    executable = hold(200, 4)
+class Above(Base):
+    extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
+    prerun_cmds = ['echo done']
+    executable = hold(500, 120)
+"""
+
+
+def bursting(on=True):
+    rule = {'portable': True, 'memory_oversubscription': on}
+    return {'rules': [rule], 'watchdog': {'sample_every': '1s'}}
+
+
+def assert_only_the_job_above_max_is_stopped(run):
+    assert run.results == {'Between': 'pass', 'Above': 'fail'}
+    reason = run.cases['Above']['fail_reason']
+    assert 'out-of-memory: Above on site:part+env: the watchdog stopped job' in reason
+    assert 'above its hard limit of 400 MiB' in reason
+
+
+@pytest.mark.parametrize('policy', ['async', 'serial'])
+def test_the_watchdog_stops_a_local_job_above_max(site, policy):
+    site.configure(scheduler='local', policy=bursting())
+    site.checks(BURSTS)
+    assert_only_the_job_above_max_is_stopped(site.reframe('-r', f'--exec-policy={policy}'))
+
+
+def test_without_oversubscription_a_local_job_is_stopped_at_size(site):
+    site.configure(scheduler='local', policy=bursting(on=False))
+    site.checks(BURSTS)
+    run = site.reframe('-r', '-n', 'Between')
+    assert 'above its hard limit of 100 MiB' in run.cases['Between']['fail_reason']
+    assert 'is ignored, as memory_oversubscription is off' in run.output
+
+
+def test_the_watchdog_adds_up_a_process_tree_with_its_orphans(site):
+    site.configure(scheduler='local', policy=bursting())
+    site.checks("""
+        class T(Base):
+            extra_resources = {'memory': {'size': '250Mi'}}
+            prerun_cmds = [f'({hold(100, 120)} &)', f'setsid -w {hold(100, 120)} &']
+            executable = hold(100, 120)
+    """)
+    assert 'the watchdog stopped' in site.reframe('-r').cases['T']['fail_reason']
+
+
+@pytest.mark.parametrize('array', [False, True])
+def test_the_watchdog_stops_a_slurm_job_above_max(tmp_path, lenient_slurm, array):
+    site = Site(tmp_path, lenient_slurm.environment, scheduler='squeue', launcher='srun')
+    site.program('sstat', 'echo "$@" >>"$HOME/queries"; PATH=${PATH#*:} exec sstat "$@"')
+    site.configure(policy=bursting())
+    site.checks(f'{BURSTS}class NoMax(Base):\n    executable = hold(1, 3)')
+    run = site.reframe('-r', *['-J', 'array=0-1'] * array)
+    unwatched = run.cases['NoMax']['jobid']
+    assert run.results['NoMax'] == 'pass'
+    assert run.results['Between'] == 'pass'
+    assert 'above its hard limit of 400 MiB' in run.cases['Above']['fail_reason']
+    queries = [
+        line.split()[-1].split(',') for line in (tmp_path / 'queries').read_text().splitlines()
+    ]
+    assert max(map(len, queries)) == (4 if array else 2)
+    assert not any(unwatched in ids for ids in queries)
+
+
+def test_the_watchdog_stops_a_job_on_a_mock_pbs(mock_pbs_site):
+    mock_pbs_site.configure(policy=bursting(), templates={'memory': ['mem={size}']})
+    mock_pbs_site.checks(BURSTS)
+    assert_only_the_job_above_max_is_stopped(mock_pbs_site.reframe('-r'))
+
+
+def test_a_failing_sstat_warns_once_and_fails_no_test(slurm_site):
+    slurm_site.program('sstat', 'echo no plugin >&2; exit 1')
+    slurm_site.configure(policy=bursting())
+    slurm_site.checks("""
+        class T(Base):
+            extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
+            executable = hold(1, 4)
+    """)
+    assert (
+        slurm_site.reframe('-r').passed().output.count('sstat failed with status 1: no plugin') == 1
+    )
+
+
+def test_slurm_kills_a_test_that_outgrows_the_default_and_a_retry_grows(slurm_site, slurm):
+    rule = {
+        'portable': True,
+        'defaults': {'memory': {'size': '100Mi'}},
+        'limits': {'memory_per_node': '1Gi'},
+        'grow_on_retry': {'memory': 4},
+    }
+    slurm_site.configure(policy={'rules': [rule]})
+    slurm_site.program(
+        'sbatch', 'echo "$PWD" >>"$HOME/submitted"; PATH=${PATH#*:} exec sbatch "$@"'
+    )
+    slurm_site.checks("""
+        class Outgrows(Base):
+            executable = hold(300, 4)
+        class Asks(Base):
+            extra_resources = {'memory': {'size': '400Mi'}}
+            executable = hold(300, 4)
+        class TooMuch(Base):
+            extra_resources = {'memory': {'size': '2Gi'}}
+        class Wrong(Base):
+            executable = 'true'
+    """)
+    run = slurm_site.reframe('-r', '--max-retries=1')
+    first, retry = run.attempts
+    assert run.results == {'Outgrows': 'fail', 'Asks': 'pass', 'TooMuch': 'fail', 'Wrong': 'fail'}
+    assert 'out of memory at its limit of 100 MiB per node' in first['Outgrows']['fail_reason']
+    assert retry['Outgrows']['result'] == 'pass'
+    assert slurm.job(retry['Outgrows']['jobid'])['MinMemoryNode'] == '400M'
+    assert slurm.job(retry['Wrong']['jobid'])['MinMemoryNode'] == '100M'
+    assert 'TooMuch' not in (slurm_site.folder / 'submitted').read_text()
+
+
+def test_a_test_that_provokes_the_kill_with_its_own_request_still_passes(slurm_site):
+    slurm_site.configure(access=['--mem=100M'])
+    slurm_site.checks("""
+        class Provokes(Base):
+            executable = hold(300, 60)
+            @sanity_function
+            def said_done(self):
+                return sn.assert_found('memory limit', self.stderr)
+        class Suffers(Base):
+            executable = hold(300, 60)
+    """)
+    run = slurm_site.reframe('-r')
+    assert run.results == {'Provokes': 'pass', 'Suffers': 'fail'}
+    assert 'ran out of memory at its limit of 100 MiB' in run.cases['Suffers']['fail_reason']
+
+
+def test_a_local_job_that_runs_out_of_time_grows_on_a_retry(site):
+    site.configure(scheduler='local', policy={'rules': [{'grow_on_retry': {'time': 30}}]})
+    site.checks("class T(Base):\n    time_limit = '1s'\n    executable = hold(1, 3)")
+    first, retry = site.reframe('-r', '--max-retries=1').attempts
+    assert 'killed at its time limit of 1s' in first['T']['fail_reason']
+    assert retry['T']['result'] == 'pass'
