@@ -29,6 +29,7 @@ SEVERITIES = {
     'max-below-size': Severity.ERROR,
     'max-ignored': Severity.WARNING,
     'multiplied-request': Severity.ERROR,
+    'never-fits': Severity.ERROR,
     'not-measured': Severity.WARNING,
     'out-of-memory': Severity.ERROR,
     'out-of-time': Severity.ERROR,
@@ -40,6 +41,7 @@ SEVERITIES = {
     'unbound-placeholder': Severity.ERROR,
     'unenforced-limit': Severity.WARNING,
     'unknown-resource': Severity.WARNING,
+    'unstated-memory': Severity.WARNING,
     'unused-gpu-request': Severity.IGNORE,
 }
 

@@ -1,5 +1,6 @@
 """How much a merged request asks for."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -25,7 +26,7 @@ class Amounts(NamedTuple):
     jobs: float = 0
 
     def plus(self, other: 'Amounts') -> 'Amounts':
-        return Amounts(*(one + two for one, two in zip(self, other, strict=True)))
+        return Amounts(*map(operator.add, self, other))
 
     def times(self, factor: float) -> 'Amounts':
         return Amounts(*(amount * factor if amount and factor else 0 for amount in self))

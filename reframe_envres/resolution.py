@@ -7,6 +7,7 @@ from .diagnostics import Diagnostic
 from .footprint import Footprint
 from .layers import Line
 from .quantities import describe_size
+from .quota.shares import Charge
 
 
 @dataclass(frozen=True)
@@ -56,4 +57,5 @@ class Resolution:
     left_out: tuple[str, ...]  # templates that gave no line, and options that the policy removed
     footprint: Footprint
     memory: MemoryLimits
+    charge: Charge | None  # None where the policy has no quotas
     diagnostics: tuple[Diagnostic, ...]

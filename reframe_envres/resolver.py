@@ -4,12 +4,15 @@ from . import memory
 from .dialects import Dialect
 from .footprint import Footprint
 from .limits import Limiter
+from .quota.shares import Share, charge
 from .request import Request
 from .resolution import Resolution
 from .templates import check_option_text
 
 
-def resolve(request: Request, dialect: Dialect, limiter: Limiter) -> Resolution:
+def resolve(
+    request: Request, dialect: Dialect, limiter: Limiter, share: Share | None
+) -> Resolution:
     findings = limiter.findings
     for line in request.lines:
         with findings.catching(line.origin.layer.label, line):
@@ -17,13 +20,16 @@ def resolve(request: Request, dialect: Dialect, limiter: Limiter) -> Resolution:
     draft = dialect.merge(request, findings)
     measured = limiter.apply(lambda: dialect.measure(draft, request))
     limits = memory.settle(request.memory, measured, dialect, findings)
+    footprint = Footprint.of(measured)
+    charged = charge(share, footprint, findings) if share else None
     header, arguments = draft.render(dialect.prefix, dialect.spell)
     return Resolution(
         header,
         arguments,
         draft.directives(),
         request.left_out + draft.removed(),
-        Footprint.of(measured),
+        footprint,
         limits,
+        charged,
         tuple(findings),
     )

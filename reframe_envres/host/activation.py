@@ -10,7 +10,7 @@ from reframe.core.exceptions import ConfigError
 
 from ..loading import load_policy
 from ..policy.document import PolicyError
-from . import jobs, lifecycle, nodes, seams, session
+from . import holding, jobs, lifecycle, nodes, seams, session
 
 SWITCH = 'REFRAME_ENVRES'
 POLICY_VARIABLE = 'REFRAME_ENVRES_POLICY'
@@ -60,6 +60,8 @@ _WRAPPERS: dict[seams.Seam, Callable[..., Any]] = {
     seams.RUN_STAGE: lifecycle.run_stage,
     seams.NOTIFY: lifecycle.notify,
     seams.RUN_ALL: lifecycle.run_all,
+    **dict.fromkeys(seams.ADVANCE_READY, holding.advance_ready),
+    **dict.fromkeys(seams.ADVANCE_SUBMITTED, holding.advance_submitted),
 }
 
 

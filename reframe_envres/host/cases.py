@@ -8,7 +8,7 @@ from ..diagnostics import Findings
 from ..footprint import TIME
 from ..layers import Layer
 from ..limits import Limiter
-from ..policy.model import Scope
+from ..policy.selectors import Scope
 from ..request import Request
 from ..resolution import Resolution
 from ..resolver import resolve
@@ -70,7 +70,9 @@ class Case:
             memory=bound.memory,
             left_out=bound.left_out,
         )
-        return resolve(request, self.dialect, self._limiter)
+        quotas = session.current.policy.quotas
+        share = quotas.share_for(self.scope) if quotas else None
+        return resolve(request, self.dialect, self._limiter, share)
 
     def _fit_attributes(self) -> None:
         """What the backend must know before it writes its lines."""

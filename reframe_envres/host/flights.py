@@ -1,10 +1,12 @@
 """A test's job from its script to its end."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from ..cluster.monitor import Watch
 from ..diagnostics import Diagnostic
+from ..quota.admission import Claim
 from ..resolution import Resolution
 from .cases import Case
 
@@ -13,9 +15,18 @@ from .cases import Case
 class Flight:
     case: Case
     resolution: Resolution
+    claim: Claim | None = None
+    submit: Callable[[], object] | None = None  # ReFrame's own, kept while the job is held
+    slot: str = ''  # where ReFrame counts it against max_jobs
     watch: Watch | None = None
-    has_ended: bool = False
+    held_at: float | None = None
+    submitted_at: float | None = None
+    ended_at: float | None = None
     death: Diagnostic | None = None
+
+    @property
+    def is_held(self) -> bool:
+        return self.submit is not None
 
 
 # By the job's identity: a job's attributes go into ReFrame's report, and its hash changes.

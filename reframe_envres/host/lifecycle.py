@@ -1,13 +1,18 @@
 """The wrappers that follow a job from its submission to its test's end."""
 
 import functools
+import time
 from collections.abc import Callable
 from typing import Any
 
 from reframe.core.exceptions import BuildError, JobError, PerformanceError, SanityError
+from reframe.core.logging import getlogger
+from reframe.utility.osext import change_dir
 
 from ..diagnostics import Severity
-from . import deaths, flights, reporting, session, watching
+from ..quota import summary
+from ..quota.admission import Admission
+from . import deaths, flights, holding, reporting, session, watching
 from .flights import Flight
 
 Original = Callable[..., Any]
@@ -20,14 +25,33 @@ _TASK_ENDS = ('success', 'failure', 'skip', 'abort', 'xfailure', 'xsuccess')
 
 
 def run_all(original: Original, runner: Any, *arguments: Any, **keywords: Any) -> Any:
-    session.current.retries = bool(runner.max_retries)
-    return original(runner, *arguments, **keywords)
+    current = session.current
+    current.retries = bool(runner.max_retries)
+    if current.policy.quotas and not runner.policy.dry_run_mode:
+        current.admission = Admission(current.policy.quotas)
+    try:
+        return original(runner, *arguments, **keywords)
+    finally:
+        if current.admission:
+            lines = summary.table(current.admission.accounts.values(), current.waits)
+            getlogger().info('\n'.join(['', 'Quotas of reframe-envres:', *lines, '']))
 
 
 def submit(original: Original, job: Any) -> Any:
-    result = original(job)
-    if flight := flights.of_job(job):
-        watching.start(flight)
+    flight = flights.of_job(job)
+    if not flight or flight.submitted_at:
+        return original(job)
+    flight.submit = functools.partial(original, job)
+    return None if holding.must_wait(flight) else _launch(flight)
+
+
+def _launch(flight: Flight) -> object:
+    submit, flight.submit = flight.submit, None
+    assert submit
+    with change_dir(flight.case.job.workdir):
+        result = submit()
+    flight.submitted_at = time.time()
+    watching.start(flight)
     return result
 
 
@@ -44,6 +68,9 @@ def run_stage(
 
     @functools.wraps(stage)
     def followed(*arguments: Any, **keywords: Any) -> Any:
+        if ends_it and flight.is_held:  # `holding` lets this stage run once the job is admitted
+            _launch(flight)
+            return False
         try:
             result = stage(*arguments, **keywords)
         except _SYMPTOMS as error:
@@ -52,7 +79,7 @@ def run_stage(
             if ends_it and flight.death:
                 raise reporting.death_error(flight.death, flight.case.who) from error
             raise
-        if ends_it and (name in _WAITS or (name in _POLLS and result)) and not flight.has_ended:
+        if ends_it and (name in _WAITS or (name in _POLLS and result)) and not flight.ended_at:
             _end(flight)
             _judge(flight)
         if name in _POLLS:
@@ -71,10 +98,11 @@ def notify(original: Original, task: Any, event: str) -> Any:
 
 
 def _end(flight: Flight) -> None:
-    if not flight.has_ended:
-        flight.has_ended = True
+    if not flight.ended_at:
+        flight.ended_at, flight.submit = time.time(), None
+        holding.release(flight)
         watching.stop(flight)
-        flight.death = deaths.examine(flight) if flight.case.job.jobid is not None else None
+        flight.death = deaths.examine(flight) if flight.submitted_at else None
 
 
 def _judge(flight: Flight) -> None:

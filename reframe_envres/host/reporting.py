@@ -10,6 +10,7 @@ from ..diagnostics import Diagnostic, Findings, Severity
 # These report what happened to one request, so another request is news.
 _PER_MESSAGE = ('clamped',)
 _PER_CASE = ('grown-on-retry', 'out-of-memory', 'out-of-time')
+_PER_RUN = ('unstated-memory',)
 
 _warned: set[tuple[str, ...]] = set()
 
@@ -45,7 +46,8 @@ def death_error(death: Diagnostic, who: str) -> Exception:
 def warn(findings: Iterable[Diagnostic], who: str, partition: str) -> None:
     """Log each warning once per subject and partition."""
     for found in findings:
-        key = (found.code, found.subject, partition, found.message * (found.code in _PER_MESSAGE))
+        place = '' if found.code in _PER_RUN else partition
+        key = (found.code, found.subject, place, found.message * (found.code in _PER_MESSAGE))
         if found.severity is Severity.WARNING and (key not in _warned or found.code in _PER_CASE):
             # First, as under --warn-as-error it raises, and must then fail every such case.
             getlogger().warning(_text(found, who))

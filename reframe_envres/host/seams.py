@@ -13,6 +13,7 @@ _PBS = 'reframe.core.schedulers.pbs:PbsJobScheduler'
 _NODE = 'reframe.core.schedulers.slurm:_SlurmNode'
 _TASK = 'reframe.frontend.executors:RegressionTask'
 _RUNNER = 'reframe.frontend.executors:Runner'
+_ASYNC = 'reframe.frontend.executors.policies:AsynchronousExecutionPolicy'
 
 # Each is a class, and the name of a member or of an attribute that its methods use.
 UPDATE_CONFIG = ('reframe.core.config:_SiteConfig', 'update_config')
@@ -24,6 +25,10 @@ SUBMIT = (_JOB, 'submit')
 RUN_STAGE = (_TASK, '_safe_call')
 NOTIFY = (_TASK, '_notify_listeners')
 RUN_ALL = (_RUNNER, 'runall')
+ADVANCE_READY = [(_ASYNC, '_advance_ready_compile'), (_ASYNC, '_advance_ready_run')]
+ADVANCE_SUBMITTED = [(_ASYNC, '_advance_compiling'), (_ASYNC, '_advance_running')]
+MAX_JOBS = (_ASYNC, '_max_jobs')
+PARTITION_TASKS = (_ASYNC, '_partition_tasks')
 ACCESS = (_JOB, '_sched_access')
 CLI_OPTIONS = (_JOB, '_cli_options')
 ACCESS_IN_SUBMIT = (_SLURM, '_sched_access_in_submit')
@@ -39,6 +44,12 @@ _ALL = [
     RUN_STAGE,
     NOTIFY,
     RUN_ALL,
+    *ADVANCE_READY,
+    *ADVANCE_SUBMITTED,
+    MAX_JOBS,
+    PARTITION_TASKS,
+    (_RUNNER, 'policy'),
+    (_TASK, 'state'),
     (_RUNNER, 'max_retries'),
     ACCESS,
     CLI_OPTIONS,
@@ -51,7 +62,9 @@ _ALL = [
     (_SLURM, 'allnodes'),
     (_NODE, 'active_features'),
 ]
-_INSTANCE_ATTRIBUTES = {ACCESS[1], CLI_OPTIONS[1], ACCESS_IN_SUBMIT[1], PREFIX[1]}
+_INSTANCE_ATTRIBUTES = {
+    name for _, name in (ACCESS, CLI_OPTIONS, ACCESS_IN_SUBMIT, PREFIX, MAX_JOBS, PARTITION_TASKS)
+}
 
 # The parameter that --distribute gives to the tests that it generates.
 DISTRIBUTED_NODE = '.nid'

@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from ..policy.model import Policy, Scope
+from ..policy.model import Policy
+from ..policy.selectors import Scope
+from ..quota.admission import Admission
 
 
 @dataclass
@@ -14,6 +16,9 @@ class Session:
     deaths: dict[tuple[str, Scope], Counter[str]] = field(
         default_factory=lambda: defaultdict(Counter)
     )
+    admission: Admission | None = None
+    # By pool: the seconds that each held job waited.
+    waits: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
 current = Session()

@@ -3,45 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from fnmatch import fnmatchcase
 
 from ..diagnostics import Severity
+from ..quota.shares import Quotas
+from .selectors import Scope, Selector
 
 Key = tuple[str, str]  # a resource, and one of its keys
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What selectors can tell about a job."""
-
-    partition: str  # system:partition
-    environ: str
-    tags: frozenset[str] = frozenset()
-    phase: str = 'run'
-
-
-@dataclass(frozen=True)
-class Selector:
-    partitions: frozenset[str] = frozenset()
-    environs: frozenset[str] = frozenset()
-    tags: frozenset[str] = frozenset()
-    phase: str | None = None
-
-    def matches(self, scope: Scope) -> bool:
-        return (
-            self.phase in (None, scope.phase)
-            and (not self.tags or not self.tags.isdisjoint(scope.tags))
-            and self.matches_environ(scope.environ)
-            and self.matches_partition(scope.partition)
-        )
-
-    def matches_environ(self, name: str) -> bool:
-        return not self.environs or any(fnmatchcase(name, glob) for glob in self.environs)
-
-    def matches_partition(self, name: str) -> bool:
-        return not self.partitions or any(
-            fnmatchcase(name, glob) or fnmatchcase(name, f'{glob}:*') for glob in self.partitions
-        )
 
 
 class Action(Enum):
@@ -105,6 +72,7 @@ class Policy:
 
     rules: tuple[Rule, ...] = ()
     levels: Mapping[str, Severity] | None = None
+    quotas: Quotas | None = None
     watchdog_interval: int | None = None
     _settings: dict[Scope, Settings] = field(default_factory=dict, init=False, compare=False)
 

@@ -9,7 +9,9 @@ from ..diagnostics import SEVERITIES, Severity, suggestion
 from ..quantities import parse_duration, parse_size
 from .consistency import check_scope
 from .document import Document, PolicyError
-from .model import Action, Key, Limit, Policy, Rule, Selector, Settings
+from .model import Action, Key, Limit, Policy, Rule, Settings
+from .pools import read_quotas
+from .selectors import Selector
 from .validation import valid_part
 
 _LIMIT_READERS = {'memory_per_node': parse_size, 'time': parse_duration}
@@ -26,19 +28,12 @@ def parse(document: Document, schema: Mapping[str, Any]) -> Policy:
     policy = Policy(
         tuple(rules),
         _levels(data['diagnostics'], document) if 'diagnostics' in data else None,
+        read_quotas(data['quotas'], document) if 'quotas' in data else None,
         parse_duration(data['watchdog'].get('sample_every', '5s')) if 'watchdog' in data else None,
     )
     if document.problems:
         raise PolicyError(document.problems)
     return policy
-
-
-def selector(entry: Mapping[str, Any]) -> Selector:
-    def names(key: str) -> frozenset[str]:
-        given = entry.get(key, [])
-        return frozenset([given] if isinstance(given, str) else given)
-
-    return Selector(names('partitions'), names('environs'), names('tags'), entry.get('phase'))
 
 
 def _rule(entry: Mapping[str, Any], index: int, document: Document) -> Rule:
@@ -56,7 +51,9 @@ def _rule(entry: Mapping[str, Any], index: int, document: Document) -> Rule:
         entry.get('portable'),
         entry.get('memory_oversubscription'),
     )
-    return Rule(selector(entry), settings, name, document.file, document.line_of(('rules', index)))
+    return Rule(
+        Selector.of(entry), settings, name, document.file, document.line_of(('rules', index))
+    )
 
 
 def _key(text: str) -> Key:

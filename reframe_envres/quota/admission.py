@@ -1,0 +1,203 @@
+"""Decide which waiting job goes next.
+
+The pool with the lowest dominant share goes first, and what its oldest job needs is kept free
+of later pools. Within a pool, other jobs may pass the oldest, but only so far.
+"""
+
+import heapq
+import itertools
+import math
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter, le, sub
+
+from ..footprint import Amounts
+from .shares import RESOURCES, Charge, Quotas, Share, as_caps, describe_amount, owner
+
+# Smaller jobs may pass a pool's oldest with this many times the pool's cap, in all.
+PASSING_ALLOWANCE = 1.0
+# How many waiting jobs of one kind are tried, which bounds the cost of a decision, and how
+# many larger jobs may pass the oldest.
+LOOKAHEAD = 32
+
+_NOTHING = Amounts()
+_BY_AGE = attrgetter('arrival')
+_BY_SIZE = attrgetter('size')
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Room for a number of jobs, such as a partition's slots or a pinned node."""
+
+    name: str
+    room: int
+
+
+@dataclass(eq=False)
+class Claim:
+    charge: Charge
+    gates: tuple[Gate, ...] = ()
+    admitted: bool = False
+    arrival: int = 0
+    passed_by_smaller: float = 0  # their sizes, added up
+    passed_by_larger: int = 0
+
+    @cached_property
+    def size(self) -> float:
+        """As a fraction of its pool's cap."""
+        parts = zip(self.charge.amounts, self.charge.share.cap, strict=True)
+        return max((need / cap for need, cap in parts if need), default=0)
+
+
+Lanes = dict[tuple[Gate, ...], OrderedDict[Claim, None]]
+
+
+@dataclass
+class Account:
+    share: Share
+    in_flight: Amounts = _NOTHING
+    peak: Amounts = _NOTHING
+    last_turn: int = -1  # of two pools with equal shares, the one served longer ago goes first
+    # By the resources that a job uses, so that a queue for GPUs hides no job that needs none.
+    waiting: dict[tuple[bool, ...], Lanes] = field(default_factory=lambda: defaultdict(dict))
+
+    @property
+    def dominant_share(self) -> float:
+        """A pool that deserves nothing comes last, unless it has nothing in flight."""
+        if not self.share.deserved:
+            return math.inf if any(self.in_flight) else 0
+        used = ((getattr(self.in_flight, name), due) for name, due in self.share.deserved.items())
+        return max(amount / due if due else math.inf if amount else 0 for amount, due in used)
+
+
+class Admission:
+    def __init__(self, quotas: Quotas) -> None:
+        self.accounts = {share: Account(share) for share in quotas.shares}
+        self.in_flight = _NOTHING
+        self._capacity = as_caps(quotas.capacity)
+        self._inside: Counter[Gate] = Counter()
+        self._events = itertools.count()
+
+    def request(self, claim: Claim) -> list[Claim]:
+        """Queue a job. The result is the jobs that may now go."""
+        claim.arrival = next(self._events)
+        lane = self._lanes(claim).setdefault(claim.gates, OrderedDict())
+        lane[claim] = None
+        return self._admit() if len(lane) <= LOOKAHEAD else []
+
+    def release(self, claim: Claim) -> list[Claim]:
+        """A job has ended, or waits no longer. The result is the jobs that may now go."""
+        if claim.admitted:
+            self._book(claim, -1)
+        else:
+            self._dequeue(claim)
+        return self._admit()
+
+    def obstacle(self, claim: Claim) -> str:
+        """Why a job waits."""
+        share, needs = claim.charge.share, claim.charge.amounts
+        for whose, used, caps in (
+            (owner(share), self.accounts[share].in_flight, share.cap),
+            ('the capacity', self.in_flight, self._capacity),
+        ):
+            for name, need, amount, cap in zip(RESOURCES, needs, used, caps, strict=True):
+                if need and amount + need > cap:
+                    return (
+                        f'it needs {describe_amount(name, need)}, and {whose} allows '
+                        f'{describe_amount(name, cap)}, with {describe_amount(name, amount)} '
+                        'in flight'
+                    )
+        for gate in claim.gates:
+            if self._inside[gate] >= gate.room:
+                return f'{gate.name} allows {describe_amount("jobs", gate.room)} in flight'
+        return 'what is free is kept for a job that has a better claim'
+
+    def _lanes(self, claim: Claim) -> Lanes:
+        return self.accounts[claim.charge.share].waiting[tuple(map(bool, claim.charge.amounts))]
+
+    def _dequeue(self, claim: Claim) -> None:
+        lanes = self._lanes(claim)
+        del lanes[claim.gates][claim]
+        if not lanes[claim.gates]:
+            del lanes[claim.gates]
+
+    def _book(self, claim: Claim, sign: int) -> None:
+        account, change = self.accounts[claim.charge.share], claim.charge.amounts.times(sign)
+        account.in_flight = account.in_flight.plus(change)
+        account.peak = Amounts(*map(max, account.peak, account.in_flight))
+        self.in_flight = self.in_flight.plus(change)
+        self._inside.update(dict.fromkeys(claim.gates, sign))
+
+    def _admit(self) -> list[Claim]:
+        admitted = []
+        while claim := self._next():
+            self._dequeue(claim)
+            self._book(claim, +1)
+            claim.admitted = True
+            self.accounts[claim.charge.share].last_turn = next(self._events)
+            admitted.append(claim)
+        return admitted
+
+    def _candidates(self, account: Account) -> Iterator[Claim]:
+        """Oldest first. A job that waits at a gate holds up no other."""
+
+        def is_open(gates: tuple[Gate, ...]) -> bool:
+            return all(self._inside[gate] < gate.room for gate in gates)
+
+        kinds = (
+            heapq.merge(*(lane for gates, lane in lanes.items() if is_open(gates)), key=_BY_AGE)
+            for lanes in account.waiting.values()
+        )
+        return heapq.merge(*(itertools.islice(kind, LOOKAHEAD) for kind in kinds), key=_BY_AGE)
+
+    def _next(self) -> Claim | None:
+        queues = []
+        for account in self.accounts.values():
+            candidates = self._candidates(account)
+            if oldest := next(candidates, None):
+                queues.append(
+                    (
+                        account.dominant_share,
+                        account.last_turn,
+                        oldest.arrival,
+                        account,
+                        oldest,
+                        candidates,
+                    )
+                )
+
+        free = _less(self._capacity, self.in_flight)
+        for *_, account, oldest, younger in sorted(queues):
+            in_pool = _less(account.share.cap, account.in_flight)
+            room = Amounts(*map(min, in_pool, free))
+            if claim := _choose(oldest, younger, room):
+                return claim
+            if _fits(oldest, in_pool):  # it waits for the capacity, not for its own pool
+                free = _less(free, oldest.charge.amounts)
+        return None
+
+
+def _choose(oldest: Claim, younger: Iterator[Claim], room: Amounts) -> Claim | None:
+    """The largest that fits, since room for a large job is costly to make again."""
+    beside = _less(room, oldest.charge.amounts)
+    may_pass = oldest.passed_by_smaller < PASSING_ALLOWANCE and oldest.passed_by_larger < LOOKAHEAD
+    fitting = [oldest] * _fits(oldest, room)
+    fitting += [claim for claim in younger if _fits(claim, room if may_pass else beside)]
+    chosen = max(fitting, key=_BY_SIZE, default=None)
+    if not chosen or _fits(chosen, beside):
+        return oldest if oldest in fitting else chosen  # with room for both, they go in order
+    if chosen.size > oldest.size:
+        oldest.passed_by_larger += 1
+    else:
+        oldest.passed_by_smaller += chosen.size
+    return chosen
+
+
+def _less(amounts: Amounts, taken: Amounts) -> Amounts:
+    return Amounts(*(max(0, left) for left in map(sub, amounts, taken)))
+
+
+def _fits(claim: Claim, room: Amounts) -> bool:
+    return all(map(le, claim.charge.amounts, room))

@@ -1,0 +1,121 @@
+"""What each pool deserves and may borrow, and what a job is charged."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..diagnostics import Findings
+from ..footprint import Amounts, Footprint
+from ..policy.selectors import Scope, Selector
+from ..quantities import describe_size
+
+RESOURCES = Amounts._fields
+NO_POOL = '(no pool)'
+
+_NOUNS = {'cpus': 'CPU', 'gpus': 'GPU', 'nodes': 'node', 'jobs': 'job'}
+
+
+@dataclass(frozen=True)
+class Pool:
+    """As the policy states it."""
+
+    name: str
+    selector: Selector
+    deserved: Mapping[str, float]
+    weight: float
+    max: Mapping[str, float]
+    file: str = ''
+    line: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Share:
+    name: str
+    deserved: Mapping[str, float]
+    cap: Amounts  # math.inf where there is none
+
+    @cached_property
+    def bounded(self) -> list[str]:
+        return [name for name, cap in zip(RESOURCES, self.cap, strict=True) if cap < math.inf]
+
+
+@dataclass(frozen=True)
+class Charge:
+    share: Share
+    amounts: Amounts
+
+
+@dataclass(frozen=True)
+class Quotas:
+    capacity: Mapping[str, float]
+    pools: tuple[Pool, ...] = ()
+    jobs_per_pinned_node: int | None = None
+
+    @cached_property
+    def shares(self) -> tuple[Share, ...]:
+        """One per pool, and a last one for the jobs of none."""
+        weights = sum(pool.weight for pool in self.pools)
+        left = {
+            name: amount - sum(pool.deserved.get(name, 0) for pool in self.pools)
+            for name, amount in self.capacity.items()
+        }
+        shares = []
+        for pool in self.pools:
+            deserved = pool.deserved
+            if pool.weight:
+                deserved = {
+                    name: min(amount * pool.weight / weights, pool.max.get(name, math.inf))
+                    for name, amount in left.items()
+                }
+            # With no capacity to borrow from, what a pool deserves is all it gets.
+            shares.append(
+                Share(pool.name, deserved, as_caps({**deserved, **self.capacity}, pool.max))
+            )
+        return (*shares, Share(NO_POOL, {}, as_caps(self.capacity)))
+
+    def share_for(self, scope: Scope) -> Share:
+        matches = (index for index, pool in enumerate(self.pools) if pool.selector.matches(scope))
+        return self.shares[next(matches, -1)]
+
+
+def as_caps(*bounds: Mapping[str, float]) -> Amounts:
+    return Amounts(*(min(bound.get(name, math.inf) for bound in bounds) for name in RESOURCES))
+
+
+def describe_amount(resource: str, amount: float) -> str:
+    if resource == 'memory':
+        return f'{describe_size(amount)} of memory' if amount else 'no memory'
+    return f'{round(amount, 2):.12g} {_NOUNS[resource]}{"s" * (amount != 1)}'
+
+
+def describe_amounts(amounts: Iterable[tuple[str, float]]) -> str:
+    return ', '.join(describe_amount(*item) for item in amounts) or 'none'
+
+
+def owner(share: Share) -> str:
+    return 'the capacity' if share.name == NO_POOL else f'the pool {share.name!r}'
+
+
+def charge(share: Share, footprint: Footprint, findings: Findings) -> Charge:
+    """A size that is only bounded is charged at its upper bound, but at most the whole quota."""
+    amounts = []
+    for name, least, most, cap in zip(
+        RESOURCES, footprint.least, footprint.most, share.cap, strict=True
+    ):
+        if least > cap:
+            findings.add(
+                'never-fits',
+                share.name,
+                f'it needs {describe_amount(name, least)}, but {owner(share)} never allows more '
+                f'than {describe_amount(name, cap)}. Lower the request, or raise the quota.',
+            )
+        amounts.append(least if min(most, cap) == math.inf else min(most, cap))
+    if 'memory' in share.bounded and not footprint.most.memory:
+        findings.add(
+            'unstated-memory',
+            'memory',
+            f'it asks for no memory, which {owner(share)} then counts as none. '
+            'Give the policy a default, such as defaults: {memory: {size: 2Gi}}.',
+        )
+    return Charge(share, Amounts(*amounts))
