@@ -9,6 +9,7 @@ class GpuCheck(rfm.RunOnlyRegressionTest):
 
     valid_systems = ['+gpu']
     valid_prog_environs = ['*']
+    tags = {'gpu'}
     sourcesdir = None
     num_tasks_per_node = 1
     num_gpus_per_node = 2

@@ -20,3 +20,15 @@ rules:
     memory_oversubscription: true
     limits: {memory_per_node: 4Gi}
     over_limit: skip
+
+# What one `reframe` process may have in flight. A job joins the first pool that matches.
+quotas:
+  capacity: {gpus: 8, cpus: 64}
+  pools:
+    - name: gpu
+      tags: [gpu]
+      deserved: {gpus: 4, cpus: 20}
+      max: {gpus: 6}
+    - name: rest
+      weight: 1
+  jobs_per_pinned_node: 1

@@ -8,7 +8,7 @@ from support.runs import ROOT
 
 from reframe_envres.loading import load_policy
 from reframe_envres.policy.document import PolicyError
-from reframe_envres.policy.model import Scope
+from reframe_envres.policy.selectors import Scope
 
 SCOPE = Scope('site:part', 'env')
 

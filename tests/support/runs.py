@@ -104,9 +104,9 @@ class Site:
         head = f'reframe_envres.enable({policy!r})' if head is None else textwrap.dedent(head)
         self.write('site.py', f'import reframe_envres\n{head}\nsite_configuration = {config!r}\n')
 
-    def checks(self, text):
-        """Every class in `text` whose base is `Base` is a test."""
-        body = textwrap.dedent(text)
+    def checks(self, *texts):
+        """Every class in `texts` whose base is `Base` is a test."""
+        body = '\n'.join(map(textwrap.dedent, texts))
         lines = (
             f'@rfm.simple_test\n{line}' if line.endswith('(Base):') else line
             for line in body.splitlines()
