@@ -11,6 +11,7 @@ class Severity(Enum):
     ERROR = 'error'
     SKIP = 'skip'
     WARNING = 'warning'
+    NOTE = 'note'  # only `lint` and `explain` show it
     IGNORE = 'ignore'
 
 
@@ -19,30 +20,42 @@ SEVERITIES = {
     'cannot-merge': Severity.ERROR,
     'changed-from-stock': Severity.WARNING,
     'clamped': Severity.WARNING,
+    'clock-as-number': Severity.ERROR,
     'control-character': Severity.ERROR,
     'dropped-request': Severity.WARNING,
+    'duplicate-template': Severity.ERROR,
     'empty-value': Severity.WARNING,
     'grown-on-retry': Severity.WARNING,
     'invalid-option': Severity.ERROR,
     'invalid-policy': Severity.ERROR,
     'invalid-value': Severity.ERROR,
+    'layer-conflict': Severity.WARNING,
+    'matches-nothing': Severity.WARNING,
     'max-below-size': Severity.ERROR,
     'max-ignored': Severity.WARNING,
+    'misspelt-option': Severity.WARNING,
     'multiplied-request': Severity.ERROR,
     'never-fits': Severity.ERROR,
+    'no-effect': Severity.WARNING,
     'not-measured': Severity.WARNING,
     'out-of-memory': Severity.ERROR,
     'out-of-time': Severity.ERROR,
     'over-limit': Severity.ERROR,
     'pinned-node-excluded': Severity.SKIP,
+    'remote-detect': Severity.WARNING,
+    'surplus-key': Severity.NOTE,
+    'test-failed': Severity.ERROR,
+    'test-skipped': Severity.NOTE,
     'tiny-memory': Severity.WARNING,
     'too-few-slots': Severity.ERROR,
     'unbound-line': Severity.WARNING,
     'unbound-placeholder': Severity.ERROR,
     'unenforced-limit': Severity.WARNING,
+    'unknown-key': Severity.WARNING,
     'unknown-resource': Severity.WARNING,
     'unstated-memory': Severity.WARNING,
-    'unused-gpu-request': Severity.IGNORE,
+    'unused-gpu-request': Severity.NOTE,
+    'unused-template': Severity.WARNING,
 }
 
 
@@ -90,8 +103,8 @@ class Findings:
             self.add(fault.code, subject, f'{place}: {fault}')
 
 
-def suggestion(name: str, candidates: Iterable[str]) -> str:
+def suggestion(name: str, candidates: Iterable[str], likeness: float = 0.6) -> str:
     """A sentence that offers the nearest of `candidates`, or nothing if none is near."""
     by_folded = {candidate.casefold(): candidate for candidate in candidates}
-    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, 1, likeness)
     return f' Did you mean {by_folded[nearest[0]]!r}?' if nearest else ''

@@ -19,6 +19,25 @@ def report_unknown(resource: Resource, known: Iterable[str], findings: Findings)
     )
 
 
+def report_stray_keys(resource: Resource, known: Collection[str], findings: Findings) -> None:
+    """A misspelt key would leave a lower layer's value in force without a word."""
+    if any(
+        (found.code, found.subject) == ('unbound-placeholder', resource.name) for found in findings
+    ):
+        return
+    for key in [key for key in resource.values if key not in known] * bool(known):
+        layer = resource.layers[key]
+        unbound = [name for name in known if resource.layers.get(name, -1) < layer]
+        hint = suggestion(str(key), unbound)
+        alone = len(unbound) == len(known)
+        findings.add(
+            'unknown-key' if hint or alone else 'surplus-key',
+            resource.name,
+            f'{resource.source(key)} has no effect: no template uses {key!r}.'
+            + (hint or f' The keys are {", ".join(sorted(known))}.'),
+        )
+
+
 @dataclass
 class Filler:
     resource: Resource

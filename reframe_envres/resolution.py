@@ -14,10 +14,12 @@ from .quota.shares import Charge
 class Directive:
     name: str  # canonical, such as '--partition' or '-l select'
     value: str | None
+    text: str  # as it is written, less the prefix
     sources: tuple[Line, ...]  # what it was made from, as typed
     overridden: tuple[Line, ...] = ()  # what lost to it
     component: int = 0  # of a heterogeneous job
     on_command_line: bool = False
+    prefix: str = ''  # such as '#SBATCH'
     adjustments: tuple[str, ...] = ()  # what the policy did to it
 
 

@@ -6,7 +6,7 @@ from .footprint import Footprint
 from .limits import Limiter
 from .quota.shares import Share, charge
 from .request import Request
-from .resolution import Resolution
+from .resolution import Directive, Resolution
 from .templates import check_option_text
 
 
@@ -26,10 +26,18 @@ def resolve(
     return Resolution(
         header,
         arguments,
-        draft.directives(),
+        draft.directives(dialect.prefix, dialect.spell) + _verbatim(request, dialect, header),
         request.left_out + draft.removed(),
         footprint,
         limits,
         charged,
         tuple(findings),
     )
+
+
+def _verbatim(request: Request, dialect: Dialect, header: tuple[str, ...]) -> tuple[Directive, ...]:
+    """Lines such as `#DW`, which take no part in the merge."""
+    kept = (
+        line for line in request.lines if dialect.is_verbatim(line.text) and line.text in header
+    )
+    return tuple(Directive(line.text, None, line.text, (line,)) for line in kept)

@@ -7,7 +7,7 @@ from . import bindings, memory
 from .bindings import GPU_RESOURCE, Binding, Resource
 from .diagnostics import Findings
 from .dialects import Dialect
-from .filling import Filler, report_unknown
+from .filling import Filler, report_stray_keys, report_unknown
 from .layers import Layer, Line
 from .limits import Limiter
 from .policy.model import Key, Settings
@@ -68,6 +68,10 @@ def bind(own: Templates, given: Iterable[Binding], dialect: Dialect, limiter: Li
             used = {line.origin.template for line in filled}
             left_out += [f'{text!r}, with {resource}' for text in texts if text not in used]
             lines += filled
+            special = {key for of, key in (size, hard) if of == name and has_size}
+            report_stray_keys(
+                resource, keys_of(texts) | special | _optional_type(name, portable), findings
+            )
         elif resource.top.layer is not Layer.DEFAULTS and not _only_holds(hard, resource, has_size):
             report_unknown(resource, templates, findings)
     return Bound(tuple(lines), wish, _gpus(resources, templates), tuple(left_out))
@@ -110,6 +114,10 @@ def _portable_gpu(resource: Resource, dialect: Dialect, findings: Findings) -> S
             'a type of GPU. Give the partition a gpu template of its own.',
         )
     return dialect.portable_gpu
+
+
+def _optional_type(name: str, portable: Templates) -> set[str]:
+    return {_COUNT, 'type'} if name == 'gpu' and name in portable else set()
 
 
 def _only_holds(hard: Key, resource: Resource, has_size: bool) -> bool:

@@ -1,30 +1,87 @@
 """The `reframe-envres` command."""
 
-import argparse
-from collections.abc import Sequence
-from importlib.metadata import version
+import signal
+import sys
 from pathlib import Path
 
+import click
+from click.shell_completion import get_completion_class
+
 from ..loading import POLICY_SCHEMA
+from ..tools.facts import ToolError
+from .discover import discover
+from .explain import explain
+from .lint import lint
+from .output import printable
+
+COULD_NOT_RUN = 2
 
 _ACTIVATING_FILE = Path(__file__).resolve().parents[1] / 'activation' / 'envres_on.py'
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog='reframe-envres', description='Tools for the reframe-envres plugin of ReFrame.'
-    )
-    parser.add_argument(
-        '--version', action='version', version=f'%(prog)s {version("reframe-envres")}'
-    )
-    commands = parser.add_subparsers(required=True, metavar='COMMAND')
-    commands.add_parser(
-        'config-path',
-        help='print the path of the configuration file that switches the plugin on',
-        description='Example: reframe -C "$(reframe-envres config-path)" -C site.yaml -c checks -r',
-    ).set_defaults(output=lambda: str(_ACTIVATING_FILE))
-    commands.add_parser('schema', help="print the policy's JSON Schema").set_defaults(
-        output=lambda: POLICY_SCHEMA.read_text().rstrip()
-    )
-    print(parser.parse_args(arguments).output())
-    return 0
+@click.group(
+    commands=[explain, lint, discover],
+    context_settings={'help_option_names': ['-h', '--help'], 'max_content_width': 100},
+)
+@click.version_option(package_name='reframe-envres', message='%(prog)s %(version)s')
+def command() -> None:
+    """See what ReFrame's jobs get, and why. No command submits a job.
+
+    \b
+    Examples:
+      reframe-envres lint -C site.py
+      reframe-envres explain -C site.py -c checks/ --diff
+      reframe-envres discover -C site.py >envres.yaml
+
+    Exit status: 0 clean or warnings only, 1 errors found, 2 it could not run.
+    """
+
+
+@command.command()
+def schema() -> None:
+    """Print the policy's JSON Schema.
+
+    \b
+    For an editor's completion, save it, and start the policy with:
+      # yaml-language-server: $schema=envres.schema.json
+    """
+    click.echo(POLICY_SCHEMA.read_text(), nl=False)
+
+
+@command.command('config-path')
+def config_path() -> None:
+    """Print the path of the file that switches the plugin on.
+
+    \b
+    Example:
+      reframe -C "$(reframe-envres config-path)" -C site.yaml -c checks/ -r
+    """
+    click.echo(_ACTIVATING_FILE)
+
+
+@command.command()
+@click.argument('shell', type=click.Choice(['bash', 'zsh', 'fish']))
+def completion(shell: str) -> None:
+    """Print the script for a shell's completion.
+
+    \b
+    Example:
+      eval "$(reframe-envres completion bash)"
+    """
+    kind = get_completion_class(shell)
+    assert kind
+    click.echo(kind(command, {}, 'reframe-envres', '_REFRAME_ENVRES_COMPLETE').source())
+
+
+def main() -> int:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary folders go
+    try:
+        return int(command.main(prog_name='reframe-envres', standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        return 128 + signal.SIGINT
+    except ToolError as error:
+        print('reframe-envres:', '\n'.join(map(printable, str(error).split('\n'))), file=sys.stderr)
+    return COULD_NOT_RUN

@@ -1,7 +1,7 @@
 """What the rest of the package needs from a scheduler's dialect."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..diagnostics import Findings
 from ..footprint import Measurement
@@ -30,6 +30,10 @@ class Dialect(ABC):
     def cause_of_death(self, state: str, exit_code: int | None, output: str) -> str | None:
         """'memory' or 'time', if a job's end or the tail of its output shows a lack of it."""
         return None
+
+    def misspellings(self, text: str) -> Iterable[tuple[str, str]]:
+        """The names in an option or a template that look like slips, each with a hint."""
+        return ()
 
     @abstractmethod
     def fill(self, pieces: Sequence[str]) -> str:

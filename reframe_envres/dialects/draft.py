@@ -1,7 +1,7 @@
 """A header while it is being merged. Lines that no rule touches keep their bytes."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..layers import Layer, Line
 from ..resolution import Directive
@@ -51,6 +51,10 @@ class Option:
         self.dropped = True
         self.adjustments.append(why)
         return True
+
+    def part(self, text: str) -> 'Option':
+        """One item of this option's value, to show that it was overridden."""
+        return Option(self.name, text, replace(self.line, text=text))
 
     def override(self, loser: 'Option') -> None:
         loser.dropped = True
@@ -129,15 +133,17 @@ class Draft:
             (arguments if entry.on_command_line else header).extend(lines)
         return tuple(header), tuple(arguments)
 
-    def directives(self) -> tuple[Directive, ...]:
+    def directives(self, prefix: str, spell: Callable[[Option], str]) -> tuple[Directive, ...]:
         return tuple(
             Directive(
                 option.name,
                 option.value,
+                spell(option) if option.rewritten else option.line.text,
                 tuple(source.line for source in option.merged or [option]),
                 tuple(loser.line for loser in dict.fromkeys(option.overridden)),
                 option.component,
                 option.on_command_line,
+                '' if option.on_command_line else prefix,
                 tuple(dict.fromkeys(option.adjustments)),
             )
             for option in self.options

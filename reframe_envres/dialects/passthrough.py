@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from ..diagnostics import Findings
 from ..footprint import CPUS, GPUS, MEMORY, NODES, TIME, Amounts, Demand, Measurement, divide_up
+from ..layers import Line
 from ..request import Request
+from .attribution import DERIVED
 from .base import Dialect
 from .draft import Draft, Entry, Option
 
@@ -21,12 +23,11 @@ class Passthrough(Dialect):
         return True
 
     def merge(self, request: Request, findings: Findings) -> Draft:
-        # A backend may ignore a layer (SGE ignores access), so only emitted lines count.
-        options = [
-            Option(line.text, None, line, known=False)
-            for line in request.lines
-            if any(emitted.endswith(line.text) for emitted in request.preamble)
-        ]
+        options = []
+        for text in (text for text in request.preamble if text.startswith('#')):
+            given = (line.origin for line in reversed(request.lines) if text.endswith(line.text))
+            name = [*text.split(), ''][1]
+            options.append(Option(name, None, Line(text, next(given, DERIVED)), known=False))
         return Draft([Entry(list(request.preamble), options)])
 
     def measure(self, draft: Draft, request: Request) -> Measurement:

@@ -49,12 +49,17 @@ def merge_by_name(
     """The items that survive when each option replaces lower ones' items of the same name,
     and the options that they come from."""
     owners: dict[str, tuple[Option, list[str]]] = {}
+    lost: list[tuple[Option, list[str]]] = []
     for option in options:
         own = defaultdict(list)
         for item in split(option.text):
             own[name_of(item)].append(item)
+        lost += [owners[name] for name in own if name in owners]
         owners.update({name: (option, items) for name, items in own.items()})
     used = [option for option in options if any(option is owner for owner, _ in owners.values())]
+    for loser, items in lost:
+        if loser in used:  # for its other items
+            used[-1].overridden += map(loser.part, items)
     return [item for _, items in owners.values() for item in items], used or [options[-1]]
 
 

@@ -21,12 +21,15 @@ _named_in_environment: list[str] = []
 def activate(policy: object, caller: str, line: int | None) -> None:
     if _switched_off():
         return
-    if policy is not None:
+    current = session.current
+    current.enabling_files.add(caller)
+    if policy is not None and not current.policy_is_final:
         try:
-            added = load_policy(policy, caller, line)
+            current.policy = current.policy.followed_by(load_policy(policy, caller, line))
         except PolicyError as error:
-            raise ConfigError(f'the policy of reframe-envres is wrong:\n{error}') from None
-        session.current.policy = session.current.policy.followed_by(added)
+            if current.policy_problems is None:
+                raise ConfigError(f'the policy of reframe-envres is wrong:\n{error}') from None
+            current.policy_problems += error.problems
     _install()
 
 
@@ -67,19 +70,15 @@ _WRAPPERS: dict[seams.Seam, Callable[..., Any]] = {
 
 @functools.cache
 def _install() -> None:
-    if missing := seams.missing():
+    require(seams.FOR_RUNS)
+    for seam, wrapper in _WRAPPERS.items():
+        seams.wrap(seam, wrapper)
+
+
+def require(needed: list[seams.Seam]) -> None:
+    if missing := seams.missing(needed):
         raise ConfigError(
             f'reframe-envres cannot work with ReFrame {reframe.VERSION}, which lacks '
             f'{", ".join(missing)}. Upgrade reframe-envres or use another ReFrame release; '
             f'{SWITCH}=off runs without the plugin.'
         )
-    for seam, wrapper in _WRAPPERS.items():
-        seams.replace(seam, _wrap(seams.original(seam), wrapper))
-
-
-def _wrap(original: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(original)
-    def method(*arguments: Any, **keywords: Any) -> Any:
-        return wrapper(original, *arguments, **keywords)
-
-    return method

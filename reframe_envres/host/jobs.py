@@ -20,8 +20,8 @@ def map_resources(original: Callable[..., Any], test: Any) -> list[str]:
 
 
 def prepare(original: Callable[..., Any], job: Any, *arguments: Any, **keywords: Any) -> Any:
-    test = _asking()
-    if test is None or not _asks_the_partition(test, job):
+    test = asker_of(job)
+    if test is None:
         return original(job, *arguments, **keywords)
 
     case = Case(test, job)
@@ -39,8 +39,17 @@ def prepare(original: Callable[..., Any], job: Any, *arguments: Any, **keywords:
             flights.add(flights.Flight(case, resolution))
         return list(resolution.header)
 
-    with seams.shadowed(job.scheduler, 'emit_preamble', merged_preamble), nodes.counting_for(case):
+    with (
+        seams.shadowed(job.scheduler, seams.EMIT_PREAMBLE[1], merged_preamble),
+        nodes.counting_for(case),
+    ):
         return original(job, *arguments, **keywords)
+
+
+def asker_of(job: Any) -> Any:
+    """The test for which `job` asks something of a partition, if any."""
+    test = _asking()
+    return test if test is not None and _asks_the_partition(test, job) else None
 
 
 def _asks_the_partition(test: Any, job: Any) -> bool:

@@ -65,7 +65,11 @@ def _merge(
     request = Request(lines, (), bool(seams.read(scheduler, seams.ACCESS_IN_SUBMIT)))
     preamble = tuple(as_emitted(line, dialect.prefix) for line in request.script_lines)
     merged = dialect.merge(replace(request, preamble=preamble), findings)
-    return [directive for directive in merged.directives() if directive.component == 0]
+    return [
+        directive
+        for directive in merged.directives(dialect.prefix, dialect.spell)
+        if directive.component == 0
+    ]
 
 
 def _spell(directive: Directive) -> str:

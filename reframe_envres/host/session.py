@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from ..policy.document import Problem
 from ..policy.model import Policy
 from ..policy.selectors import Scope
 from ..quota.admission import Admission
@@ -11,6 +12,10 @@ from ..quota.admission import Admission
 @dataclass
 class Session:
     policy: Policy = field(default_factory=Policy)
+    # For the command line, which may bring its own policy, and goes on after a wrong one.
+    policy_is_final: bool = False
+    policy_problems: list[Problem] | None = None
+    enabling_files: set[str] = field(default_factory=set)
     retries: bool = False  # --max-retries
     # By test and scope: how many attempts died for lack of 'memory' and of 'time'.
     deaths: dict[tuple[str, Scope], Counter[str]] = field(

@@ -57,6 +57,7 @@ class Rule:
     name: str  # such as 'envres.yaml, rule 1'
     file: str
     line: int | None
+    has_idle_action: bool  # over_limit, with no limits
 
 
 def combined(rules: Iterable[Rule]) -> Settings:

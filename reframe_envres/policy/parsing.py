@@ -51,8 +51,9 @@ def _rule(entry: Mapping[str, Any], index: int, document: Document) -> Rule:
         entry.get('portable'),
         entry.get('memory_oversubscription'),
     )
+    idle = 'over_limit' in entry and not limits
     return Rule(
-        Selector.of(entry), settings, name, document.file, document.line_of(('rules', index))
+        Selector.of(entry), settings, name, document.file, document.line_of(('rules', index)), idle
     )
 
 

@@ -2,9 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from ...diagnostics import Findings
+from ...diagnostics import Findings, suggestion
 from ...footprint import Measurement
 from ...layers import Layer, Line, Origin
 from ...request import Request
@@ -15,6 +15,7 @@ from ..stock import report_changes
 from . import measuring, merging, parsing, per_node, quoting, stock, table
 from .shape import NODES, SELECT
 
+_RESOURCE = re.compile(r'(?:^-l|^|[ ,:+])(\w+)=')
 _KILLED = re.compile(
     r'PBS: job killed: (walltime|p?v?mem) [^\n]{0,80}exceeded limit|Cgroup mem\w* limit exceeded'
 )
@@ -28,6 +29,13 @@ class Pbs(Dialect):
     bare_memory_unit = 1
     portable_memory = ('mem={size}', 'vmem={max}')
     portable_gpu = ('ngpus={num_gpus_per_node}',)
+
+    def misspellings(self, text: str) -> Iterable[tuple[str, str]]:
+        if not parsing.is_fragment(text) and not text.startswith('-l'):
+            return []
+        known = table.RESOURCES - {'ngpus' if self._statement == NODES else 'gpus'}
+        names = (name for name in _RESOURCE.findall(text) if name.lower() not in known)
+        return [(name, hint) for name in names if (hint := suggestion(name, known, 0.84))]
 
     def fill(self, pieces: Sequence[str]) -> str:
         return quoting.fill(pieces)

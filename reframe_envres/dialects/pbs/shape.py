@@ -141,17 +141,30 @@ class Shaper:
     def _write(self, parts: list[_Part], merged: list[Chunk]) -> None:
         options = [part.option for part in parts]
         value = chunks.spell(merged)
-        sources = [replace(option) for option in by_rank(options)]
+        kept = {item for chunk in merged for item in chunk.keys.items()}
+        lost = [
+            part.option.part(f'{key}={given}')
+            for part in parts
+            for key, given in dict.fromkeys(i for chunk in part.chunks for i in chunk.keys.items())
+            if (key, given) not in kept
+        ]
+        heard = (
+            p.option for p in parts if p.sets_shape or kept.intersection(p.chunks[0].keys.items())
+        )
+        sources = [replace(option) for option in by_rank(heard)]
         if entry := self._line_that_says(value, options):
             entry.options = options[:1]
-            options[0].value, options[0].merged = value, sources
+            statement = options[0]
+            statement.value, statement.merged = value, sources
+            if len(options) > 1 or isinstance(statement, Fragment):
+                statement.line = replace(statement.line, text=entry.lines[0].partition(' ')[2])
             return
         homes = self._homes(options)
         for option in options:
             option.dropped = option not in homes
         for home in homes:
             home.rewritten |= home.name != self.name or isinstance(home, Fragment)
-            home.name, home.merged = self.name, sources
+            home.name, home.merged, home.overridden = self.name, sources, lost
             home.rewrite(value)
 
     def _line_that_says(self, value: str, options: list[Option]) -> Entry | None:

@@ -18,6 +18,7 @@ DURATIONS = frozenset(
 COUNTS = frozenset(['gpus', 'mpiprocs', 'ncpus', 'ngpus', 'ompthreads', 'ppn'])
 # PBS refuses these inside `select`.
 JOB_RESOURCES = (SIZES | DURATIONS | {'place'}) - CHUNK_RESOURCES
+RESOURCES = CHUNK_RESOURCES | JOB_RESOURCES | COUNTS | {'nodes', 'procs', 'select'}
 
 # A repeated dependency adds up. What a repeat of Moab's extension `x` means is Moab's to say.
 ACCUMULATING = frozenset(['-W depend', '-W x'])

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ...diagnostics import Fault, Findings
 from ...footprint import Measurement
@@ -13,9 +13,11 @@ from ..attribution import DERIVED
 from ..base import Dialect
 from ..draft import Draft, Option
 from ..stock import report_changes
-from . import measuring, merging, parsing, quoting, stock, values
+from . import measuring, merging, parsing, quoting, stock, table, values
 
 _CONSTRAINT = re.compile(r'\s*(?:-C|--cons)')
+_LONG_OPTION = re.compile(r'(?<!\S)--[\w-]+(?![^\s=])')
+_QUOTED = re.compile(r'"[^"]*"|\'[^\']*\'')
 _KILLED_FOR_MEMORY = re.compile(
     r'error: (?:Exceeded job memory limit|\S+ ?\S* exceeded (?:virtual )?memory limit'
     r'|Detected \d+ oom[-_]kill event)'
@@ -33,6 +35,10 @@ class Slurm(Dialect):
     def shield(self, text: str) -> str:
         # The backend drops and rewrites constraints, but not in a line that has its prefix.
         return f'{self.prefix} {text}' if _CONSTRAINT.match(text) else text
+
+    def misspellings(self, text: str) -> Iterable[tuple[str, str]]:
+        names = _LONG_OPTION.findall(_QUOTED.sub('', text)) * (not self.is_verbatim(text))
+        return [(name, hint) for name in names if (hint := table.likely_meant(name))]
 
     def fill(self, pieces: Sequence[str]) -> str:
         return quoting.fill(pieces)

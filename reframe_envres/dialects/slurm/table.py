@@ -1,6 +1,9 @@
 """sbatch's options. One that is missing here is kept as typed, repeats too."""
 
+import re
 from functools import lru_cache
+
+from ...diagnostics import suggestion
 
 
 def _long(names: str) -> frozenset[str]:
@@ -63,3 +66,12 @@ def canonical(name: str) -> str:
         return ALIASES.get(name, name)
     matches = {ALIASES.get(full, full) for full in (*KNOWN, *ALIASES) if full.startswith(name)}
     return matches.pop() if len(matches) == 1 else name
+
+
+@lru_cache(maxsize=1024)
+def likely_meant(name: str) -> str:
+    """A hint for an unknown option that is more like a slip than like a SPANK plugin's."""
+    if canonical(name) in KNOWN or name.startswith('--container-'):
+        return ''
+    longer = (known for known in sorted(KNOWN) if re.fullmatch(rf'{known}[a-z]+', name))
+    return suggestion(name, KNOWN, likeness=0.84) or suggestion(name, longer)

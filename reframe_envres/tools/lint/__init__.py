@@ -1,0 +1,1 @@
+"""Every finding about a site, in one pass."""
