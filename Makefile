@@ -3,18 +3,14 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 # The last release of each older series that we support.
 OLD_REFRAMES = 4.7.4 4.9.3
-DEMO = $(BIN)/reframe -C config/site.py -c checks/ --prefix build/demo
+EXAMPLE = -C config/site.py -c checks/
 
 .PHONY: demo test lint test-old-reframes
 
 demo: $(VENV)/installed
-	$(DEMO) --system local -r
-	@for system in slurm_cluster pbs_cluster; do \
-	    $(DEMO) --system $$system -n GpuCheck -p fast_io --dry-run >build/demo/dry-run.log \
-	        || { cat build/demo/dry-run.log; exit 1; }; \
-	    printf '\nGpuCheck on %s with the environment fast_io:\n' $$system; \
-	    grep -E '^#(SBATCH|PBS)' build/demo/stage/$$system/gpu/fast_io/GpuCheck/rfm_job.sh; \
-	done
+	$(BIN)/reframe $(EXAMPLE) --system local --prefix build/demo -r
+	$(BIN)/reframe-envres explain $(EXAMPLE) --system slurm_cluster -n GpuCheck -p fast_io
+	$(BIN)/reframe-envres explain $(EXAMPLE) --system pbs_cluster -n GpuCheck -p fast_io
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto

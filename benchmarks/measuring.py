@@ -1,10 +1,47 @@
 """What the benchmarks share."""
 
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
 
-def report(what, ratio, at_most=None, at_least=None):
-    verdict = ''
+BIN = Path(sys.executable).parent
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    memory: float  # the peak
+
+
+def run(folder, program, *arguments, statuses=(0,), **variables):
+    """The cost of one of this environment's commands."""
+    started = time.perf_counter()
+    with Path(folder, 'output.log').open('w') as log:
+        process = subprocess.Popen(
+            [BIN / program, *arguments],
+            cwd=folder,
+            env={**os.environ, 'HOME': str(folder), 'TMPDIR': str(folder), **variables},
+            stdout=log,
+            stderr=log,
+        )
+        _, status, used = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode in statuses, Path(folder, 'output.log').read_text()[-3000:]
+    return Cost(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss)
+
+
+def best(costs):
+    """Other work on the machine only ever adds, so take the least of each."""
+    return Cost(*map(min, zip(*costs, strict=True)))
+
+
+def report(what, ratio, at_most=None, at_least=None, detail=''):
+    notes = [detail] * bool(detail)
     if at_most or at_least:
         met = ratio <= at_most if at_most else ratio >= at_least
         target = f'at most {at_most}' if at_most else f'at least {at_least}'
-        verdict = f' (target: {target}, {"met" if met else "MISSED"})'
-    print(f'{what}: {ratio:.3f}{verdict}', flush=True)
+        notes.append(f'target: {target}, {"met" if met else "MISSED"}')
+    print(f'{what}: {ratio:.3f}' + f' ({"; ".join(notes)})' * bool(notes), flush=True)

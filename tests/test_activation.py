@@ -71,4 +71,4 @@ def test_a_reframe_that_lacks_a_private_name_is_named_and_left_alone(site):
 
 
 def test_the_installed_reframe_has_every_seam():
-    assert seams.missing() == []
+    assert seams.missing(seams.FOR_RUNS + seams.FOR_TOOLS) == []

@@ -52,6 +52,12 @@ class Run:
     status: int
     output: str
     folder: Path
+    complaints: str = ''
+
+    @property
+    def json(self):
+        assert self.output, self.complaints
+        return json.loads(self.output)
 
     @property
     def attempts(self):
@@ -134,6 +140,14 @@ class Site:
 
     def call(self, *command, **variables):
         return self.finish(self.start(*command, **variables))
+
+    def tool(self, *arguments, files=('-C', 'site.py'), **variables):
+        """`reframe-envres`, with its standard error apart."""
+        command = ('reframe-envres', arguments[0], *files, *arguments[1:])
+        process = self.start(*command, stderr=subprocess.PIPE, **variables)
+        output, complaints = process.communicate(timeout=240)
+        assert 'Traceback' not in complaints, complaints
+        return Run(process.returncode, output, self.folder, complaints)
 
     def start_reframe(self, *arguments, files=('-C', 'site.py', '-c', 'checks.py'), **variables):
         fixed = ('--nocolor', '--keep-stage-files', '--report-file=report.json')

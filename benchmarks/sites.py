@@ -1,0 +1,79 @@
+"""Sites and tests to measure on. Their layers collide, and they have a policy."""
+
+from pathlib import Path
+
+POLICY = """\
+rules:
+  - portable: true
+    defaults: {memory: {size: 2Gi}}
+    limits: {memory_per_node: 64Gi, time: 4h, gpus_per_node: 4, nodes: 16}
+  - {tags: [large], limits: {memory_per_node: 8Gi}, over_limit: clamp}
+quotas:
+  capacity: {gpus: 64}
+  pools: [{name: large, tags: [large], deserved: {gpus: 16}}, {name: rest, weight: 1}]
+"""
+CHECKS = """\
+import reframe as rfm
+import reframe.utility.sanity as sn
+
+@rfm.simple_test
+class T(rfm.RunOnlyRegressionTest):
+    i = parameter(range({count}))
+    valid_systems = valid_prog_environs = ['*']
+    executable = 'true'
+    sanity_patterns = sn.assert_true(1)
+    num_tasks_per_node = 1
+    time_limit = '10m'
+
+    @run_after('init')
+    def ask(self):
+        self.num_gpus_per_node = 1 + self.i % 4
+        self.tags = {{'large'}} if self.i % 10 == 0 else set()
+        self.extra_resources = {{'memory': {{'size': f'{{1000 + self.i}}Mi'}}}}
+
+    @run_before('run')
+    def options(self):
+        self.job.options = ['--constraint=rack1|rack2']
+"""
+
+
+def write(folder, partitions=1, environs=1, cases=1, all_differ=False, **sections):
+    def partition(index):
+        return {
+            'name': f'p{index}',
+            'scheduler': 'slurm',
+            'launcher': 'srun',
+            'environs': [f'e{number}' for number in range(environs)],
+            'access': [
+                f'-p queue{index}',
+                '-C intel|amd',
+                f'--mem-per-cpu={512 + index * all_differ}M',
+            ],
+            'resources': [
+                {'name': 'memory', 'options': ['--mem={size}']},
+                {'name': '_rfm_gpu', 'options': ['--gres=gpu:{num_gpus_per_node}']},
+                {'name': 'scratch', 'options': ['--gres=nvme:{disks}']},
+                {'name': 'uenv', 'options': ['--uenv={file}:{mount}']},
+            ],
+        }
+
+    def environment(index):
+        resources = {'scratch': {'disks': 1}, 'uenv': {'file': f'{index}.sqfs', 'mount': '/ue'}}
+        return {'name': f'e{index}', 'resources': resources}
+
+    config = {
+        'systems': [
+            {
+                'name': 's',
+                'hostnames': ['.*'],
+                'partitions': list(map(partition, range(partitions))),
+            }
+        ],
+        'environments': list(map(environment, range(environs))),
+        **sections,
+    }
+    Path(folder, 'stock.py').write_text(f'site_configuration = {config!r}\n')
+    enable = "import reframe_envres\nreframe_envres.enable('envres.yaml')\n"
+    Path(folder, 'ours.py').write_text(f'{enable}site_configuration = {config!r}\n')
+    Path(folder, 'envres.yaml').write_text(POLICY)
+    Path(folder, 'checks.py').write_text(CHECKS.format(count=cases))

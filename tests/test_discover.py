@@ -1,0 +1,121 @@
+import json
+
+import pytest
+import yaml
+from support.runs import ROOT
+
+from reframe_envres.tools import discovery
+from reframe_envres.tools.pbs_limits import PbsCluster
+from reframe_envres.tools.slurm_limits import SlurmCluster
+
+RECORDED = ROOT / 'tests' / 'support' / 'pbs-output'
+
+
+def limits_of(survey):
+    return discovery.document({'a:b': survey})['policy']['rules'][0]['limits']
+
+
+def test_what_slurm_reports_makes_lint_refuse_what_slurm_would_leave_pending(slurm_site):
+    slurm_site.configure(access=['-p small'])
+    policy = slurm_site.tool('discover').output
+    slurm_site.write('found.yaml', policy)
+    want = {
+        'cpus_per_node': 32,
+        'gpus_per_node': 4,
+        'memory_per_node': '8Gi',
+        'nodes': 1,
+        'time': '30m',
+    }
+    assert yaml.safe_load(policy)['rules'] == [{'partitions': ['site:part'], 'limits': want}]
+    options = ('--mem=8G', '--time=30', '--mem=9G', '--time=31')
+    statuses = [
+        slurm_site.tool('lint', '--policy=found.yaml', f'-J{option}').status for option in options
+    ]
+    assert statuses == [0, 0, 1, 1]
+
+
+PARTITIONS = """\
+PartitionName=a Default=YES MaxNodes=UNLIMITED MaxTime=1-00:00:00 MaxCPUsPerNode=UNLIMITED MaxMemPerNode=UNLIMITED
+PartitionName=b Default=NO MaxNodes=1 MaxTime=UNLIMITED MaxCPUsPerNode=4 MaxMemPerNode=1024
+"""  # noqa: E501
+NODES = """\
+NodeName=n1 CPUEfctv=6 CPUTot=8 AvailableFeatures=fat Gres=(null) OS=Linux 6 #1 RealMemory=9216 MemSpecLimit=1024 Partitions=a
+NodeName=n2 CPUTot=16 AvailableFeatures=gpu Gres=gpu:a100:2(S:0,1),gpu:v100:1(S:0) RealMemory=4096 Partitions=a,b Reason=CPUTot=99
+"""  # noqa: E501
+
+
+@pytest.mark.parametrize(
+    ('options', 'config', 'want'),
+    [
+        ({}, '', (16, 3, '8Gi', 2, '24h')),
+        ({}, 'MaxMemPerNode     = 2048', (16, 3, '2Gi', 2, '24h')),
+        ({'--constraint': 'fat'}, '', (6, 0, '8Gi', 1, '24h')),
+        ({'--exclude': 'n1'}, '', (16, 3, '4Gi', 1, '24h')),
+        ({'--partition': 'b'}, '', (4, 3, '1Gi', 1)),
+        ({'--partition': 'a,b'}, '', (16, 3, '8Gi', 2)),
+        ({'--partition': 'a,b'}, 'EnforcePartLimits = ALL', (4, 3, '1Gi', 1, '24h')),
+    ],
+)
+def test_slurm_with_mixed_nodes(options, config, want):
+    survey = SlurmCluster.read(PARTITIONS, NODES, config).survey(options)
+    assert tuple(limits_of(survey).values()) == want
+
+
+@pytest.mark.parametrize(
+    ('access', 'want'),
+    [
+        ([], {'cpus_per_node': 16, 'gpus_per_node': 4, 'memory_per_node': '16Gi'}),
+        (['host=cpu0'], {'cpus_per_node': 8, 'gpus_per_node': 0, 'memory_per_node': '8Gi'}),
+        (
+            ['-q limited@pbshost'],
+            {
+                'cpus_per_node': 8,
+                'gpus_per_node': 2,
+                'memory_per_node': '8Gi',
+                'nodes': 4,
+                'time': '1h',
+            },
+        ),
+    ],
+)
+def test_a_replay_of_recorded_pbs_output(site, access, want):
+    site.program('qstat', f'cat {RECORDED}/qstat$1.json')
+    site.program('pbsnodes', f'cat {RECORDED}/pbsnodes$1.json')
+    site.configure(scheduler='pbs', access=access)
+    policy = site.tool('discover').output
+    assert yaml.safe_load(policy)['rules'][0]['limits'] == want
+    assert ('sums over all chunks' in policy) == ('nodes' in want)
+    assert site.tool('lint', '--strict', '--policy', str(site.write('p.yaml', policy))).status == 0
+
+
+def test_a_routing_queue_has_the_widest_of_its_destinations():
+    queues = json.loads((RECORDED / 'qstat-Qf.json').read_text())
+    queues['Queue']['entry'] = {'route_destinations': 'limited,maxonly,entry'}
+    texts = (
+        (RECORDED / 'qstat-Bf.json').read_text(),
+        json.dumps(queues),
+        (RECORDED / 'pbsnodes-av.json').read_text(),
+    )
+    want = {'cpus_per_node': 16, 'gpus_per_node': 2, 'memory_per_node': '8Gi', 'time': '1h'}
+    assert limits_of(PbsCluster.read(*texts).survey('entry', {})) == want
+
+
+@pytest.mark.parametrize(
+    ('scheduler', 'body', 'words'),
+    [
+        ('pbs', None, 'cannot run qstat'),
+        ('pbs', 'echo "<html>"', 'did not print the JSON of PBS'),
+        ('slurm', 'echo cannot contact the controller >&2; exit 1', 'status 1: cannot contact'),
+        ('slurm', 'sleep 600', 'scontrol gave no answer within 1 s'),
+        ('slurm', 'echo PartitionName=mian', "Slurm has no partition 'main'. Did you mean 'mian'?"),
+        ('local', None, 'no Slurm or PBS partition'),
+    ],
+)
+def test_a_command_that_does_not_answer(site, scheduler, body, words):
+    for name in ('scontrol', 'qstat', 'pbsnodes') if body else ():
+        site.program(name, body)
+    site.configure(scheduler=scheduler, access=['-p main'] * (scheduler == 'slurm'))
+    path = {} if body else {'PATH': site.variables['PATH'].split(':')[1]}
+    done = site.tool('discover', '--timeout=1', **path)
+    assert (done.status, done.output) == (2, '')
+    assert words in done.complaints
