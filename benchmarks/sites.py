@@ -42,7 +42,7 @@ def write(folder, partitions=1, environs=1, cases=1, all_differ=False, **section
         return {
             'name': f'p{index}',
             'scheduler': 'slurm',
-            'launcher': 'srun',
+            'launcher': 'mpirun',
             'environs': [f'e{number}' for number in range(environs)],
             'access': [
                 f'-p queue{index}',

@@ -41,7 +41,9 @@ def test_explain_shows_the_directives_of_the_job_script(site, cases):
         if script is None:
             assert (case['header'], group['verdict'] == 'submitted') == (None, False)
         elif given.get('scheduler') == 'sge':  # its header names the stage folder
-            assert [d['line'] for d in group['directives']] == [f'#$ {x}' for x in given['want']]
+            assert runner.meaning([d['line'] for d in group['directives']]) == runner.meaning(
+                script
+            )
         else:
             assert case['header'] == script, given['name']
             lines = [d['line'] for d in group['directives'] if not d['on_command_line']]

@@ -74,6 +74,11 @@ SAVE_TOPOLOGY = _member('reframe.frontend.autodetect', '_save_info', FOR_TOOLS)
 CLONE = _member(_TEST, '_clone_to_stagedir', FOR_TOOLS)
 GUESS_TASKS = _member(_JOB, 'guess_num_tasks', FOR_TOOLS)
 DRY_RUN = _attribute(_TEST, '_rfm_dry_run', FOR_TOOLS)
+RUN_COMMAND = _member('reframe.utility.osext', 'run_command', FOR_TOOLS)
+# Only for speed, so it doesn't matter if they go.
+DEPRECATION_WARNINGS = [
+    (f'reframe.core.{name}', 'user_deprecation_warning') for name in ('fields', 'variables')
+]
 TEMPLATES = _attribute(_PARTITION, '_resources', FOR_TOOLS)
 
 # The parameter that --distribute gives to the tests that it generates.

@@ -79,6 +79,14 @@ def _prepare(
         return original(job, commands, None, *rest, **keywords)
 
 
+@functools.lru_cache(maxsize=1)
+def _new_job(scheduler: Any, access: tuple[str, ...], options: tuple[str, ...]) -> Any:
+    launcher = getlauncher('local')()
+    return Job.create(
+        scheduler, launcher, 'rfm_job', sched_access=[*access], sched_options=[*options]
+    )
+
+
 def plain_job(
     partition: Partition,
     environ: str,
@@ -88,13 +96,7 @@ def plain_job(
     phase: str = 'run',
 ) -> Outcome:
     """The job of a one-task test that binds nothing."""
-    job = Job.create(
-        scheduler,
-        getlauncher('local')(),
-        'rfm_job',
-        sched_access=list(partition.access),
-        sched_options=job_options,
-    )
+    job = copy.copy(_new_job(scheduler, partition.access, tuple(job_options)))
     job.time_limit = partition.time_limit
     place = SimpleNamespace(
         fullname=partition.name,

@@ -24,7 +24,7 @@ from ...policy.model import Policy
 from ...policy.selectors import Scope
 from ...tools.facts import Outcome, Partition, ToolError
 from .. import activation, backends, seams, session
-from . import jobs
+from . import jobs, shortcuts
 
 
 class _Listener(LoggerAdapter):  # type: ignore[misc]
@@ -106,6 +106,7 @@ class Site:
             activation.require(seams.FOR_TOOLS)
             activation.activate(None, '', None)
             jobs.install()
+            shortcuts.install()
             seams.replace(seams.LOGGER, self.listener)
             self.options = _parse(arguments)
             self.files = config.find_config_files(
