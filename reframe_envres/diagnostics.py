@@ -42,6 +42,7 @@ SEVERITIES = {
     'out-of-time': Severity.ERROR,
     'over-limit': Severity.ERROR,
     'pinned-node-excluded': Severity.SKIP,
+    'record-not-written': Severity.WARNING,
     'remote-detect': Severity.WARNING,
     'surplus-key': Severity.NOTE,
     'test-failed': Severity.ERROR,

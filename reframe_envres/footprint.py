@@ -74,11 +74,21 @@ class Footprint:
     least: Amounts
     most: Amounts
     pinned_nodes: str
+    watchable: bool
 
     @classmethod
     def of(cls, measured: Measurement) -> 'Footprint':
         nodes, cpus, gpus, time = map(measured.amount, (NODES, CPUS, GPUS, TIME))
-        return cls(nodes, cpus, gpus, time, measured.least, measured.most, measured.pinned_nodes)
+        return cls(
+            nodes,
+            cpus,
+            gpus,
+            time,
+            measured.least,
+            measured.most,
+            measured.pinned_nodes,
+            measured.watchable,
+        )
 
 
 def divide_up(amount: int, parts: int) -> int:

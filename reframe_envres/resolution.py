@@ -6,7 +6,6 @@ from enum import Enum
 from .diagnostics import Diagnostic
 from .footprint import Footprint
 from .layers import Line
-from .quantities import describe_size
 from .quota.shares import Charge
 
 
@@ -39,16 +38,6 @@ class MemoryLimits:
     hard: float | None = None  # where the job is in fact stopped
     enforced_by: Enforcer = Enforcer.NOTHING
     by_policy: bool = False  # the policy had a part in the size
-
-    def describe_hard(self) -> str:
-        if self.hard is None:
-            return 'no known hard limit'
-        how = (
-            'enforced by the watchdog'
-            if self.enforced_by is Enforcer.WATCHDOG
-            else 'left to the scheduler'
-        )
-        return f'hard limit {describe_size(self.hard)} per node, {how}'
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,20 @@ from pathlib import Path
 import click
 from click.shell_completion import get_completion_class
 
-from ..loading import POLICY_SCHEMA
 from ..tools.facts import ToolError
 from .discover import discover
 from .explain import explain
 from .lint import lint
 from .output import printable
+from .report import report
 
 COULD_NOT_RUN = 2
 
-_ACTIVATING_FILE = Path(__file__).resolve().parents[1] / 'activation' / 'envres_on.py'
+_PACKAGE = Path(__file__).resolve().parents[1]
 
 
 @click.group(
-    commands=[explain, lint, discover],
+    commands=[explain, lint, discover, report],
     context_settings={'help_option_names': ['-h', '--help'], 'max_content_width': 100},
 )
 @click.version_option(package_name='reframe-envres', message='%(prog)s %(version)s')
@@ -32,20 +32,22 @@ def command() -> None:
       reframe-envres lint -C site.py
       reframe-envres explain -C site.py -c checks/ --diff
       reframe-envres discover -C site.py >envres.yaml
+      reframe-envres report envres-run.json -o report.html
 
     Exit status: 0 clean or warnings only, 1 errors found, 2 it could not run.
     """
 
 
 @command.command()
-def schema() -> None:
-    """Print the policy's JSON Schema.
+@click.argument('of', type=click.Choice(['policy', 'record']), default='policy')
+def schema(of: str) -> None:
+    """Print the JSON Schema of the policy, or of a run record.
 
     \b
     For an editor's completion, save it, and start the policy with:
       # yaml-language-server: $schema=envres.schema.json
     """
-    click.echo(POLICY_SCHEMA.read_text(), nl=False)
+    click.echo((_PACKAGE / of / 'schema.json').read_text(), nl=False)
 
 
 @command.command('config-path')
@@ -56,7 +58,7 @@ def config_path() -> None:
     Example:
       reframe -C "$(reframe-envres config-path)" -C site.yaml -c checks/ -r
     """
-    click.echo(_ACTIVATING_FILE)
+    click.echo(_PACKAGE / 'activation' / 'envres_on.py')
 
 
 @command.command()

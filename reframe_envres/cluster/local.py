@@ -1,13 +1,14 @@
 """Memory use of a local job's processes."""
 
 import os
+import socket
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
 import psutil
 
-from .probe import JobRef, Usage
+from .probe import History, JobRef, Usage
 
 
 class LocalProbe:
@@ -15,6 +16,13 @@ class LocalProbe:
         trees = _trees([int(job.id) for job in jobs])
         used = {str(leader): sum(map(_resident, tree)) for leader, tree in trees.items()}
         return {job_id: Usage(size, size) for job_id, size in used.items() if size}
+
+    def history(self, jobs: Sequence[JobRef]) -> dict[str, History]:
+        return {}
+
+    def node_memory(self) -> dict[str, int]:
+        name = socket.gethostname()
+        return dict.fromkeys((name, name.partition('.')[0]), psutil.virtual_memory().total)
 
     def stop(self, job_id: str) -> None:
         for process in _trees([int(job_id)])[int(job_id)]:

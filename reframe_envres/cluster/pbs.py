@@ -1,14 +1,15 @@
 """Memory use from `qstat`, on PBS and on Torque."""
 
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..diagnostics import Fault
 from ..dialects.pbs.values import size_of
 from .commands import Commands
-from .probe import JobRef, Usage
+from .probe import History, JobRef, Part, Usage
 
 # qstat still lists the other jobs when one has finished, or is unknown.
 SOME_ARE_GONE = (35, 153)
@@ -17,12 +18,25 @@ SOME_ARE_GONE = (35, 153)
 @dataclass
 class PbsProbe:
     commands: Commands = field(default_factory=Commands)
+    is_torque: bool = False
 
     def sample(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:
-        # As text, because some releases print only the first of several jobs as JSON.
+        return read_usage(self._qstat('-f', jobs))
+
+    def history(self, jobs: Sequence[JobRef]) -> dict[str, History]:
+        # To Torque, -x means XML.
+        return read_history(self._qstat('-f' if self.is_torque else '-xf', jobs))
+
+    def _qstat(self, option: str, jobs: Sequence[JobRef]) -> str:
+        """As text, because some releases print only the first of several jobs as JSON."""
         ids = [job.id for job in jobs]
         subjobs = ['-t'] * any('[]' in job_id for job_id in ids)
-        return read_usage(self.commands.run('qstat', '-f', *subjobs, *ids, tolerate=SOME_ARE_GONE))
+        return self.commands.run(
+            'qstat', option, *subjobs, *ids, tolerate=SOME_ARE_GONE, LC_ALL='C'
+        )
+
+    def node_memory(self) -> dict[str, int]:
+        return read_node_memory(self.commands.run('pbsnodes', '-av')) if not self.is_torque else {}
 
     def stop(self, job_id: str) -> None:
         self.commands.run('qdel', job_id, tolerate=SOME_ARE_GONE)
@@ -47,5 +61,38 @@ def read_usage(text: str) -> dict[str, Usage]:
         with suppress(Fault):
             used = size_of(job.get('resources_used.mem', '')) // int(chunks[0] if chunks else 1)
             if used > usage.get(parent, Usage(0, 0)).now:
-                usage[parent] = Usage(used, used)
+                usage[parent] = Usage(used, used, _nodes(job))
     return usage
+
+
+def read_history(text: str) -> dict[str, History]:
+    found = {job_id: History(peak=used.peak) for job_id, used in read_usage(text).items()}
+    for job_id, job in read_jobs(text).items():
+        if nodes := _nodes(job):
+            part = Part(
+                nodes, _time(job, 'stime', 'start_time'), _time(job, 'obittime', 'comp_time')
+            )
+            found.setdefault(re.sub(r'\[\d+\]', '[]', job_id), History()).parts.append(part)
+    return found
+
+
+def _nodes(job: Mapping[str, str]) -> tuple[str, ...]:
+    """The first vnode of each chunk; on Torque, the hosts."""
+    vnodes = re.findall(r'\(([^:+()]+)', job.get('exec_vnode', ''))
+    return tuple(vnodes or dict.fromkeys(re.findall(r'([^/+]+)/', job.get('exec_host', ''))))
+
+
+def _time(job: Mapping[str, str], *names: str) -> float | None:
+    for name in names:
+        with suppress(KeyError, ValueError, OverflowError):
+            return time.mktime(time.strptime(job[name].strip()))
+    return None
+
+
+def read_node_memory(text: str) -> dict[str, int]:
+    sizes = {}
+    for block in text.strip().split('\n\n'):
+        if found := re.search(r'resources_available\.mem = (\S+)', block):
+            with suppress(Fault):
+                sizes[block.split()[0]] = size_of(found[1])
+    return {name: size for name, size in sizes.items() if size}

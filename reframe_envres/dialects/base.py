@@ -10,6 +10,7 @@ from .draft import Draft, Option
 
 
 class Dialect(ABC):
+    name = 'other'
     prefix = ''
     is_local = False
     reads_directives = True

@@ -63,6 +63,7 @@ class Passthrough(Dialect):
 class Local(Passthrough):
     """No directives at all: the watchdog enforces the memory."""
 
+    name = 'local'
     is_local = True
     portable_memory = portable_gpu = ()
 

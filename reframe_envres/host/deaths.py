@@ -7,7 +7,7 @@ from typing import Any
 
 from ..diagnostics import Diagnostic, Findings, Severity
 from ..quantities import describe_duration, describe_size
-from ..resolution import MemoryLimits
+from ..resolution import Enforcer, MemoryLimits
 from . import session
 from .flights import Flight
 
@@ -54,7 +54,10 @@ def _limit(memory: MemoryLimits) -> str:
         return "the scheduler's default limit"
     if memory.hard in (None, memory.size):
         return f'its limit of {describe_size(memory.size)} per node'
-    return f'{describe_size(memory.size)} reserved per node ({memory.describe_hard()})'
+    size, hard = describe_size(memory.size), describe_size(memory.hard or 0)
+    if memory.enforced_by is Enforcer.WATCHDOG:
+        return f'its reservation of {size} per node, in spite of memory_oversubscription'
+    return f'its reservation of {size} or its hard limit of {hard} per node'
 
 
 def _tail(job: Any) -> str:

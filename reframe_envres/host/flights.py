@@ -23,6 +23,7 @@ class Flight:
     submitted_at: float | None = None
     ended_at: float | None = None
     death: Diagnostic | None = None
+    result: str | None = None  # of its test
 
     @property
     def is_held(self) -> bool:

@@ -1,6 +1,7 @@
 """The wrappers that follow a job from its submission to its test's end."""
 
 import functools
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -25,16 +26,23 @@ _TASK_ENDS = ('success', 'failure', 'skip', 'abort', 'xfailure', 'xsuccess')
 
 
 def run_all(original: Original, runner: Any, *arguments: Any, **keywords: Any) -> Any:
-    current = session.current
+    current, policy = session.current, session.current.policy
+    if runner.policy.dry_run_mode:
+        return original(runner, *arguments, **keywords)
     current.retries = bool(runner.max_retries)
-    if current.policy.quotas and not runner.policy.dry_run_mode:
-        current.admission = Admission(current.policy.quotas)
+    current.admission = Admission(policy.quotas) if policy.quotas else None
+    if policy.record:
+        from .recording import Recorder
+
+        current.recorder = Recorder(policy.record, policy.quotas)
     try:
         return original(runner, *arguments, **keywords)
     finally:
         if current.admission:
             lines = summary.table(current.admission.accounts.values(), current.waits)
             getlogger().info('\n'.join(['', 'Quotas of reframe-envres:', *lines, '']))
+        if current.recorder:
+            current.recorder.close(sys.exc_info()[0])
 
 
 def submit(original: Original, job: Any) -> Any:
@@ -42,6 +50,8 @@ def submit(original: Original, job: Any) -> Any:
     if not flight or flight.submitted_at:
         return original(job)
     flight.submit = functools.partial(original, job)
+    if session.current.recorder:
+        session.current.recorder.add(flight)
     return None if holding.must_wait(flight) else _launch(flight)
 
 
@@ -93,7 +103,10 @@ def notify(original: Original, task: Any, event: str) -> Any:
     if event.removeprefix('on_task_') in _TASK_ENDS:
         for flight in flights.of_test(task.check):
             _end(flight)
+            flight.result = task.result
             flights.forget(flight)
+        if session.current.recorder:
+            session.current.recorder.report_problem()
     return original(task, event)
 
 

@@ -2,11 +2,15 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ..policy.document import Problem
 from ..policy.model import Policy
 from ..policy.selectors import Scope
 from ..quota.admission import Admission
+
+if TYPE_CHECKING:
+    from .recording import Recorder
 
 
 @dataclass
@@ -22,6 +26,7 @@ class Session:
         default_factory=lambda: defaultdict(Counter)
     )
     admission: Admission | None = None
+    recorder: 'Recorder | None' = None
     # By pool: the seconds that each held job waited.
     waits: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 

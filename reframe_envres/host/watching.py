@@ -1,13 +1,8 @@
-"""Put the jobs that need it under the watchdog."""
-
-import functools
+"""Put the jobs that need it under a monitor: for the watchdog, or for the record."""
 
 from ..cluster.monitor import Monitor, Watch
 from ..cluster.probe import JobRef, Probe
 from ..diagnostics import Findings
-from ..dialects import Dialect
-from ..dialects.pbs import Pbs
-from ..dialects.slurm import Slurm
 from ..resolution import Enforcer
 from . import reporting, session
 from .flights import Flight
@@ -15,19 +10,30 @@ from .flights import Flight
 CLUSTER_INTERVAL = 5.0
 LOCAL_INTERVAL = 0.5
 
+# One for all partitions of a scheduler, so that one query serves all their jobs.
+monitors: dict[str, Monitor] = {}
+
 
 def start(flight: Flight) -> None:
-    resolution = flight.resolution
-    if resolution.memory.enforced_by is not Enforcer.WATCHDOG:
-        return
-    has_parts = any(d.component or d.name == '--array' for d in resolution.directives)
-    flight.watch = Watch(JobRef(str(flight.case.job.jobid), has_parts), resolution.memory.hard)
-    _monitor(flight).add(flight.watch)
+    resolution, policy = flight.resolution, session.current.policy
+    intervals: list[float] = [policy.record.interval] if policy.record else []
+    guarded = resolution.memory.enforced_by is Enforcer.WATCHDOG
+    if guarded:
+        on_cluster = policy.watchdog_interval or CLUSTER_INTERVAL
+        intervals.append(LOCAL_INTERVAL if flight.case.dialect.is_local else on_cluster)
+    if intervals and resolution.footprint.watchable:
+        has_parts = any(d.component or d.name == '--array' for d in resolution.directives)
+        job = JobRef(str(flight.case.job.jobid), has_parts)
+        flight.watch = Watch(job, resolution.memory.hard if guarded else None, min(intervals))
+        name = flight.case.dialect.name
+        if name not in monitors:
+            monitors[name] = Monitor(_probe(name))
+        monitors[name].add(flight.watch)
 
 
 def stop(flight: Flight) -> None:
     if flight.watch:
-        _monitor(flight).remove(flight.watch)
+        monitors[flight.case.dialect.name].remove(flight.watch, bool(session.current.policy.record))
 
 
 def report_problem(flight: Flight) -> None:
@@ -40,27 +46,10 @@ def report_problem(flight: Flight) -> None:
         reporting.warn(findings, flight.case.who, flight.case.scope.partition)
 
 
-def _monitor(flight: Flight) -> Monitor:
-    dialect = flight.case.dialect
-    family = next((kind for kind in (Slurm, Pbs) if isinstance(dialect, kind)), Dialect)
-    return _monitor_for(family)
+def _probe(dialect: str) -> Probe:
+    # Most runs watch no job, and need none of these.
+    from ..cluster import local, pbs, slurm
 
-
-@functools.cache
-def _monitor_for(family: type[Dialect]) -> Monitor:
-    """One for all partitions of a scheduler, so that one query serves all their jobs."""
-    interval = session.current.policy.watchdog_interval or CLUSTER_INTERVAL
-    probe: Probe
-    if family is Slurm:
-        from ..cluster.slurm import SlurmProbe
-
-        probe = SlurmProbe()
-    elif family is Pbs:
-        from ..cluster.pbs import PbsProbe
-
-        probe = PbsProbe()
-    else:
-        from ..cluster.local import LocalProbe
-
-        probe, interval = LocalProbe(), LOCAL_INTERVAL
-    return Monitor(probe, interval)
+    if dialect == 'local':
+        return local.LocalProbe()
+    return slurm.SlurmProbe() if dialect == 'slurm' else pbs.PbsProbe(is_torque=dialect == 'torque')

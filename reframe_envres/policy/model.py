@@ -68,6 +68,12 @@ def combined(rules: Iterable[Rule]) -> Settings:
 
 
 @dataclass(frozen=True)
+class Recording:
+    path: str
+    interval: int
+
+
+@dataclass(frozen=True)
 class Policy:
     """A section that the document lacks is None."""
 
@@ -75,6 +81,7 @@ class Policy:
     levels: Mapping[str, Severity] | None = None
     quotas: Quotas | None = None
     watchdog_interval: int | None = None
+    record: Recording | None = None
     _settings: dict[Scope, Settings] = field(default_factory=dict, init=False, compare=False)
 
     def settings_for(self, scope: Scope) -> Settings:

@@ -9,7 +9,7 @@ from ..diagnostics import SEVERITIES, Severity, suggestion
 from ..quantities import parse_duration, parse_size
 from .consistency import check_scope
 from .document import Document, PolicyError
-from .model import Action, Key, Limit, Policy, Rule, Settings
+from .model import Action, Key, Limit, Policy, Recording, Rule, Settings
 from .pools import read_quotas
 from .selectors import Selector
 from .validation import valid_part
@@ -30,6 +30,7 @@ def parse(document: Document, schema: Mapping[str, Any]) -> Policy:
         _levels(data['diagnostics'], document) if 'diagnostics' in data else None,
         read_quotas(data['quotas'], document) if 'quotas' in data else None,
         parse_duration(data['watchdog'].get('sample_every', '5s')) if 'watchdog' in data else None,
+        _recording(data['record']) if 'record' in data else None,
     )
     if document.problems:
         raise PolicyError(document.problems)
@@ -54,6 +55,12 @@ def _rule(entry: Mapping[str, Any], index: int, document: Document) -> Rule:
     idle = 'over_limit' in entry and not limits
     return Rule(
         Selector.of(entry), settings, name, document.file, document.line_of(('rules', index)), idle
+    )
+
+
+def _recording(entry: Mapping[str, str]) -> Recording:
+    return Recording(
+        entry.get('path', 'envres-run.json'), parse_duration(entry.get('sample_every', '10s'))
     )
 
 

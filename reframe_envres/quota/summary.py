@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..quantities import describe_duration
+from ..tables import aligned
 from .admission import Account
 from .shares import NO_POOL, describe_amounts
 
@@ -30,5 +31,4 @@ def table(accounts: Iterable[Account], waits: Mapping[str, Sequence[float]]) -> 
                 waited,
             )
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ['  '.join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return aligned(rows)

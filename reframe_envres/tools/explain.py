@@ -14,7 +14,7 @@ from .facts import Outcome
 VERSION = 1
 
 # These differ from case to case, and tell nothing.
-_NAMING = ('--job-name', '--output', '--error', '-N', '-J', '-o', '-e', '-wd')
+NAMING = ('--job-name', '--output', '--error', '-N', '-J', '-o', '-e', '-wd')
 _VERDICTS = ((Severity.ERROR, 'refused'), (Severity.SKIP, 'skipped'))
 
 
@@ -64,7 +64,7 @@ def _comments(header: Sequence[str]) -> list[str]:
 
 def _only_names(directive: Directive) -> bool:
     own = all(line.origin.layer is Layer.DERIVED for line in directive.sources)
-    return own and directive.name in _NAMING
+    return own and directive.name in NAMING
 
 
 def _result(outcome: Outcome) -> Json:

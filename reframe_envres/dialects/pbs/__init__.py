@@ -23,6 +23,7 @@ _KILLED_WITH = {-26: 'memory', -27: 'memory', -29: 'time'}
 
 
 class Pbs(Dialect):
+    name = 'pbs'
     prefix = parsing.PREFIX
     _reader = parsing.Reader(table.FLAGS, table.WITH_VALUE)
     _statement = SELECT
@@ -73,6 +74,7 @@ class Pbs(Dialect):
 
 
 class Torque(Pbs):
+    name = 'torque'
     _reader = parsing.Reader(table.TORQUE_FLAGS, table.TORQUE_WITH_VALUE)
     _statement = NODES
     portable_memory = ('-l mem={size}', '-l vmem={max}')

@@ -26,6 +26,7 @@ _KILLED_FOR_TIME = re.compile(r'\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+ DUE TO TI
 
 
 class Slurm(Dialect):
+    name = 'slurm'
     prefix = parsing.PREFIX
     bare_memory_unit = MIB
     portable_memory = ('--mem={size}',)

@@ -1,0 +1,1 @@
+"""Show a run record: what was requested, enforced and used."""
