@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 OLD_REFRAMES = 4.7.4 4.9.3
 EXAMPLE = -C config/site.py -c checks/
 
-.PHONY: demo test lint test-old-reframes
+.PHONY: demo test lint bench screenshot test-old-reframes
 
 demo: $(VENV)/installed
 	$(BIN)/reframe $(EXAMPLE) --system local --prefix build/demo -r
@@ -20,11 +20,17 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+bench: $(VENV)/installed
+	set -e; for name in cost tools admission record; do $(BIN)/python benchmarks/$$name.py; done
+
+screenshot: $(VENV)/installed
+	PATH="$(abspath $(BIN)):$$PATH" docs/screenshot/make
+
 test-old-reframes:
 	set -e; for version in $(OLD_REFRAMES); do \
 	    $(PYTHON) -m venv .venv-$$version; \
 	    .venv-$$version/bin/pip install -q -e '.[dev]' reframe-hpc==$$version; \
-	    .venv-$$version/bin/pytest -q -n auto -m 'not slurm and not install'; \
+	    .venv-$$version/bin/pytest -q -n auto -m 'not slurm and not install and not browser'; \
 	done
 
 $(VENV)/installed: pyproject.toml

@@ -29,14 +29,24 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if 'start_slurm' in item.fixturenames:
             item.add_marker('slurm')
+        if 'chromium' in item.fixturenames:
+            item.add_marker('browser')
+
+
+def skip_outside_ci(reason):
+    (pytest.fail if os.environ.get('CI') else pytest.skip)(reason)
+
+
+@pytest.fixture
+def chromium():
+    return shutil.which('chromium') or skip_outside_ci('needs chromium on the PATH')
 
 
 @pytest.fixture(scope='session')
 def start_slurm():
     """Starts a private Slurm, with the given replacements in its configuration."""
     if missing := Slurm.missing_programs():
-        reason = f'needs a real Slurm: {", ".join(missing)} not installed'
-        (pytest.fail if os.environ.get('CI') else pytest.skip)(reason)
+        skip_outside_ci(f'needs a real Slurm: {", ".join(missing)} not installed')
     started = []
 
     def start(**changes):

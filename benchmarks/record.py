@@ -1,0 +1,77 @@
+"""How the report and the writing of a record grow with the jobs."""
+
+import copy
+import json
+import math
+import random
+import tempfile
+import time
+from pathlib import Path
+
+from measuring import best, report, run
+
+from reframe_envres.record import journal
+from reframe_envres.record.file import RecordFile
+
+SEED = json.loads((Path(__file__).parents[1] / 'tests/records/v1-oversubscribed.json').read_text())
+
+
+def jobs(count):
+    """Variations on a real record: a job starts each second, and has 60 samples."""
+    chance = random.Random(1)
+    for index in range(count):
+        job = copy.deepcopy(chance.choice(SEED['jobs']))
+        start, nodes = SEED['run']['started'] + index, [f'nid{chance.randrange(count // 10):05}']
+        sizes = [chance.randrange(1 << 20, 1 << 31) for _ in range(60)]
+        job.update(
+            test=f'{job["test"]} %size={index} %compiler=gnu',
+            nodes=nodes,
+            parts=[{'nodes': nodes, 'started': start, 'ended': start + 60}],
+            samples=[[start + second, size] for second, size in enumerate(sizes)],
+            peak=max(sizes),
+        )
+        job['times'].update(submitted=start, started=start, ended=start + 60, released=start + 60)
+        yield job
+
+
+def rendering(count, folder):
+    record = {**SEED, 'jobs': list(jobs(count))}
+    record['run'] = {**SEED['run'], 'updated': SEED['run']['started'] + count + 60}
+    Path(folder, 'run.json').write_text(json.dumps(record))
+    cost = best(
+        run(folder, 'reframe-envres', 'report', 'run.json', '-o', 'page.html') for _ in range(2)
+    )
+    return cost.wall, Path(folder, 'page.html').stat().st_size
+
+
+def writing(count, folder):
+    """The CPU time and the bytes of all writes, with the run's clock simulated."""
+    file, entries, pending = (
+        RecordFile(Path(folder, f'{count}.json')),
+        journal.Journal(),
+        list(jobs(count)),
+    )
+    clock = {'now': 0}
+    added = written = 0
+    started = time.process_time()
+    while clock['now'] < count + 60:
+        clock['now'] += file.pause
+        for index in range(added, added := min(count, math.floor(clock['now']))):
+            entries.add(lambda index=index: (pending[index], clock['now'] > index + 60))
+        file.write(journal.pieces({'version': 1}, entries.jobs()))
+        written += file.size
+    return time.process_time() - started, written
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        (small, _), (large, size) = rendering(500, folder), rendering(5000, folder)
+        report('report -o, 5,000 jobs over 500', large / small, at_most=12, detail=f'{large:.1f} s')
+        report('the page of 5,000 jobs, in MB', size / 1e6, at_most=10)
+        few, many = writing(500, folder), writing(5000, folder)
+        report('writing the record, CPU time of 5,000 jobs over 500', many[0] / few[0], at_most=12)
+        report('writing the record, bytes of 5,000 jobs over 500', many[1] / few[1], at_most=12)
+
+
+if __name__ == '__main__':
+    main()
