@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 BIN = Path(sys.executable).parent
+# An installed package has its bytecode, and no benchmark may reach a cluster.
+_SETTINGS = {'PYTHONDONTWRITEBYTECODE': '', 'SLURM_CONF': os.devnull}
 
 
 class Cost(NamedTuple):
@@ -16,20 +18,20 @@ class Cost(NamedTuple):
     memory: float  # the peak
 
 
-def run(folder, program, *arguments, statuses=(0,), **variables):
+def run(folder, program, *arguments):
     """The cost of one of this environment's commands."""
     started = time.perf_counter()
     with Path(folder, 'output.log').open('w') as log:
         process = subprocess.Popen(
             [BIN / program, *arguments],
             cwd=folder,
-            env={**os.environ, 'HOME': str(folder), 'TMPDIR': str(folder), **variables},
+            env={**os.environ, **_SETTINGS, 'HOME': str(folder), 'TMPDIR': str(folder)},
             stdout=log,
             stderr=log,
         )
         _, status, used = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode in statuses, Path(folder, 'output.log').read_text()[-3000:]
+    assert process.returncode == 0, Path(folder, 'output.log').read_text()[-3000:]
     return Cost(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss)
 
 

@@ -1,16 +1,16 @@
 """Merge what the layers say about each resource, key by key."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from .layers import BoundValue, Layer
+from .layers import BoundValue, Layer, brief
 from .policy.model import Key
 
 GPU_RESOURCE = '_rfm_gpu'
 
 
-@dataclass(frozen=True)
-class Binding:
+class Binding(NamedTuple):
     """What one layer says about one resource."""
 
     resource: str
@@ -30,19 +30,18 @@ class Resource:
     by_policy: bool = False  # the policy had a part in it
 
     def __str__(self) -> str:
-        given = ', '.join(f'{key}={_brief(value)}' for key, value in self.values.items())
+        given = ', '.join(f'{key}={brief(value)}' for key, value in self.values.items())
         return f'{self.top.layer.label} {self.name} ({given or "no values"})'
 
+    def text(self, key: str) -> str:
+        value = self.values.get(key)
+        return brief(value) if isinstance(value, int | list | tuple | dict) else str(value)
+
     def bound(self, key: str) -> BoundValue:
-        return BoundValue(key, str(self.values[key]), self.layers[key])
+        return BoundValue(key, self.text(key), self.layers[key])
 
     def source(self, key: str) -> str:
-        return f'{self.layers[key].label} {self.name}.{key}={_brief(self.values[key])}'
-
-
-def _brief(value: object) -> str:
-    text = repr(value)
-    return text if len(text) <= 200 else f'{text[:200]}...'
+        return f'{self.layers[key].label} {self.name}.{key}={brief(self.values[key])}'
 
 
 def merge(bindings: Iterable[Binding]) -> dict[str, Resource]:
@@ -74,10 +73,10 @@ def rename(bindings: Iterable[Binding], aliases: Mapping[Key, Key]) -> Iterator[
             elif not binding.values:
                 moved[resource] = {}  # it cancels under the site's name too
         yield from (
-            replace(binding, resource=resource, values=values, renamed=True)
+            binding._replace(resource=resource, values=values, renamed=True)
             for resource, values in moved.items()
         )
         # Last, so that a key under the site's own name wins.
         kept = {key: value for key, value in binding.values.items() if key not in own}
         if kept or not moved:
-            yield replace(binding, values=kept) if moved else binding
+            yield binding._replace(values=kept) if moved else binding

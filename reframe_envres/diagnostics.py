@@ -1,10 +1,8 @@
 """Coded findings about a request. docs/diagnostics.md explains each code."""
 
-import difflib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 
 class Severity(Enum):
@@ -60,8 +58,7 @@ SEVERITIES = {
 }
 
 
-@dataclass(frozen=True)
-class Diagnostic:
+class Diagnostic(NamedTuple):
     code: str
     subject: str  # the resource or option concerned
     message: str
@@ -86,6 +83,9 @@ class Findings:
     def __iter__(self) -> Iterator[Diagnostic]:
         return iter(self._found)
 
+    def __len__(self) -> int:
+        return len(self._found)
+
     def level(self, code: str, subject: str, usual: Severity | None = None) -> Severity:
         chosen = self._levels.get(f'{code}:{subject}') or self._levels.get(code)
         return chosen or usual or SEVERITIES[code]
@@ -95,17 +95,28 @@ class Findings:
             None
         )
 
-    @contextmanager
-    def catching(self, subject: str, place: object) -> Iterator[None]:
+    def catching(self, subject: str, place: object) -> '_Catcher':
         """Record a Fault of the block as found at `place`, and carry on after the block."""
-        try:
-            yield
-        except Fault as fault:
-            self.add(fault.code, subject, f'{place}: {fault}')
+        return _Catcher(self, subject, place)
+
+
+class _Catcher:
+    def __init__(self, findings: Findings, subject: str, place: object) -> None:
+        self._findings, self._subject, self._place = findings, subject, place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, Fault):
+            self._findings.add(error.code, self._subject, f'{self._place}: {error}')
+        return isinstance(error, Fault)
 
 
 def suggestion(name: str, candidates: Iterable[str], likeness: float = 0.6) -> str:
     """A sentence that offers the nearest of `candidates`, or nothing if none is near."""
+    import difflib  # most runs have nothing to suggest
+
     by_folded = {candidate.casefold(): candidate for candidate in candidates}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, 1, likeness)
     return f' Did you mean {by_folded[nearest[0]]!r}?' if nearest else ''

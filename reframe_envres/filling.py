@@ -1,13 +1,16 @@
 """Fill a partition's templates with the merged values of one resource."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from .bindings import Resource
-from .diagnostics import Findings, suggestion
+from .diagnostics import Fault, Findings, suggestion
 from .dialects import Dialect
-from .layers import Line, Origin
+from .layers import Line, Origin, brief
 from .templates import Placeholder, Template, parse_template
+
+_MOST_REMEMBERED = 1024
+_remembered: dict[object, list[Line]] = {}
 
 
 def report_unknown(resource: Resource, known: Iterable[str], findings: Findings) -> None:
@@ -21,11 +24,12 @@ def report_unknown(resource: Resource, known: Iterable[str], findings: Findings)
 
 def report_stray_keys(resource: Resource, known: Collection[str], findings: Findings) -> None:
     """A misspelt key would leave a lower layer's value in force without a word."""
-    if any(
+    stray = [key for key in resource.values if key not in known] * bool(known)
+    if not stray or any(
         (found.code, found.subject) == ('unbound-placeholder', resource.name) for found in findings
     ):
         return
-    for key in [key for key in resource.values if key not in known] * bool(known):
+    for key in stray:
         layer = resource.layers[key]
         unbound = [name for name in known if resource.layers.get(name, -1) < layer]
         hint = suggestion(str(key), unbound)
@@ -46,11 +50,28 @@ class Filler:
     portable: bool = False
     optional: Collection[str] = ()  # a line that needs one of these is left out while it is unset
 
-    def lines(self, texts: Sequence[str]) -> list[Line]:
+    def lines(self, texts: tuple[str, ...]) -> list[Line]:
+        """Most resources come again in many jobs, so a fill with no finding is remembered."""
+        resource = self.resource
+        key = (
+            (self.dialect, texts, self.portable, *self.optional),
+            (resource.name, resource.top.layer, resource.by_policy, *resource.top.values),
+            (*resource.values.items(), *resource.layers.values(), *resource.replaced),
+        )
+        is_plain = all(type(value) in (str, int) for value in resource.values.values())
+        if is_plain and key in _remembered:
+            return _remembered[key]
+        known = len(self.findings)
+        lines = self._lines(texts)
+        if is_plain and len(self.findings) == known and len(_remembered) < _MOST_REMEMBERED:
+            _remembered[key] = lines
+        return lines
+
+    def _lines(self, texts: tuple[str, ...]) -> list[Line]:
         resource, values = self.resource, self.resource.values
         templates = []
         for text in texts:
-            with self.findings.catching(resource.name, f'the template {text!r} of {resource}'):
+            with self.findings.catching(resource.name, f'the template {brief(text)} of {resource}'):
                 templates.append(parse_template(text))
 
         unset = {key for key, value in values.items() if value is None}
@@ -127,12 +148,16 @@ class Filler:
     def _compare_with_stock(self, template: Template, line: Line | None) -> None:
         if any(f'<{key}>' in template.text for key in template.keys):
             return  # this template was written for us
+        values = self.resource.top.values
         try:
-            stock = template.text.format_map(self.resource.top.values)
+            for part in template.parts:
+                if isinstance(part, Placeholder) and values.get(part.key) is not None:
+                    part.format(values)  # holds stock's formatting to our limits
+            stock = template.text.format_map(values)
         except KeyError:
             stock = None
-        except (ValueError, TypeError, OverflowError):
-            return  # stock fails the test
+        except (Fault, ValueError, TypeError, OverflowError):
+            return  # stock fails the test, or writes nonsense
         ours = line.text if line else None
         if stock != ours and (stock is None or self.dialect.accepts(stock)):
             self.findings.add(

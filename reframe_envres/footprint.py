@@ -32,8 +32,7 @@ class Amounts(NamedTuple):
         return Amounts(*(amount * factor if amount and factor else 0 for amount in self))
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(NamedTuple):
     """The least that a job provably asks for, on its busiest node of one kind."""
 
     kind: str
@@ -63,8 +62,7 @@ class Measurement:
         return demand.amount if demand else None
 
 
-@dataclass(frozen=True)
-class Footprint:
+class Footprint(NamedTuple):
     """None is what the request leaves to the scheduler."""
 
     nodes: float | None

@@ -1,7 +1,20 @@
 """Where a piece of a request comes from."""
 
-from dataclasses import dataclass
+import reprlib
 from enum import IntEnum
+from typing import NamedTuple
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 300
+_BRIEF.maxlevel, _BRIEF.maxlist, _BRIEF.maxtuple = 2, 20, 20
+
+
+def brief(value: object) -> str:
+    """For a message, which should stay readable however large the value is."""
+    try:
+        return _BRIEF.repr(value)
+    except ValueError:  # Python prints no integer of thousands of digits
+        return 'a huge number'
 
 
 class Layer(IntEnum):
@@ -31,15 +44,13 @@ _LABELS = {
 }
 
 
-@dataclass(frozen=True)
-class BoundValue:
+class BoundValue(NamedTuple):
     key: str
     text: str
     layer: Layer
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     """A layer and, for a line that came from a template, how it was filled."""
 
     layer: Layer
@@ -53,18 +64,17 @@ class Origin:
     def __str__(self) -> str:
         if self.values:
             return ', '.join(
-                f'{value.layer.label} {self.resource}.{value.key}={value.text!r}'
+                f'{value.layer.label} {self.resource}.{value.key}={brief(value.text)}'
                 for value in self.values
             )
         return f'{self.layer.label} {self.resource}' if self.resource else self.layer.label
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """One entry of an option list, as ReFrame's backends take it: no `#SBATCH` in front."""
 
     text: str
     origin: Origin
 
     def __str__(self) -> str:
-        return f'{self.text!r} ({self.origin})'
+        return f'{brief(self.text)} ({self.origin})'

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .bindings import Resource
 from .diagnostics import Fault, Findings
@@ -65,7 +65,7 @@ def read_wish(
     )
     if not hard:
         return wish
-    wish = replace(wish, max=hard.amount, max_source=hard.source)
+    wish = wish._replace(max=hard.amount, max_source=hard.source)
     if not wish.oversubscription:
         hard.resource.values[hard.key] = None
         hard.resource.by_policy = True
@@ -77,8 +77,8 @@ def read_wish(
         )
         return wish
     hard.change(limiter.fit(MEMORY_MAX, hard.amount, hard.source))
-    return replace(
-        wish, hard=hard.amount, max_has_line=has_line, max_yields=hard.layer is Layer.DEFAULTS
+    return wish._replace(
+        hard=hard.amount, max_has_line=has_line, max_yields=hard.layer is Layer.DEFAULTS
     )
 
 
@@ -88,7 +88,7 @@ def _read(
     resource = resources.get(key[0])
     if not resource or resource.values.get(key[1]) is None:
         return None
-    text, source = str(resource.values[key[1]]), resource.source(key[1])
+    text, source = resource.text(key[1]), resource.source(key[1])
     if is_bare_number(text) and not dialect.bare_memory_unit:
         findings.add(
             'unenforced-limit',
@@ -153,6 +153,6 @@ def settle(
     if hard is None or hard == math.inf:
         return limits
     by_watchdog = dialect.is_local or (wish.hard and not wish.max_has_line)
-    return replace(
-        limits, hard=hard, enforced_by=Enforcer.WATCHDOG if by_watchdog else Enforcer.SCHEDULER
+    return limits._replace(
+        hard=hard, enforced_by=Enforcer.WATCHDOG if by_watchdog else Enforcer.SCHEDULER
     )

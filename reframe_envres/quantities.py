@@ -2,9 +2,10 @@
 
 import math
 import re
-from fractions import Fraction
+from functools import lru_cache
 
 from .diagnostics import Fault
+from .layers import brief
 
 KIB = 1024
 MIB = 1024**2
@@ -20,6 +21,7 @@ _DAYS = re.compile(r'(\d{1,20})-(\d{1,20})(?::(\d{1,20}))?(?::(\d{1,20}))?', _FL
 _SECONDS = {'d': 86400, 'h': 3600, 'm': 60, 's': 1}
 
 
+@lru_cache(maxsize=1024)
 def parse_size(text: str, bare_unit: int | None = None) -> int:
     """Bytes, rounded up. A number with no unit counts in `bare_unit`, or is refused."""
     match = _SIZE.fullmatch(text.strip())
@@ -27,11 +29,12 @@ def parse_size(text: str, bare_unit: int | None = None) -> int:
     if not match or not unit:
         raise Fault(
             'invalid-value',
-            f'{text!r} is not a size. Write a number and a unit, such as 512M, 4G or 1.5Gi.',
+            f'{brief(text)} is not a size. Write a number and a unit, such as 512M, 4G or 1.5Gi.',
         )
-    return math.ceil(Fraction(match[1]) * unit)
+    return _scaled(match[1], unit)
 
 
+@lru_cache(maxsize=1024)
 def parse_duration(text: str, bare_unit: int | None = None) -> int:
     """Seconds, rounded up. A number with no unit counts in `bare_unit`, or is refused."""
     typed = text.strip()
@@ -46,9 +49,15 @@ def parse_duration(text: str, bare_unit: int | None = None) -> int:
     else:
         raise Fault(
             'invalid-value',
-            f'{text!r} is not a duration. Write it like 90m, 1h30m, 01:30:00 or 1-00:00:00.',
+            f'{brief(text)} is not a duration. Write it like 90m, 1h30m, 01:30:00 or 1-00:00:00.',
         )
-    return math.ceil(sum(Fraction(number) * unit for number, unit in parts))
+    return sum(_scaled(number, unit) for number, unit in parts)
+
+
+def _scaled(number: str, unit: int) -> int:
+    """Rounded up, and exact where a float would not be."""
+    whole, _, decimals = number.partition('.')
+    return -(-int(whole + decimals) * unit // int(10 ** len(decimals)))
 
 
 def spell_size(size: int, units: dict[str, int]) -> str:

@@ -1,12 +1,11 @@
 """Everything that a job asks for, before merging."""
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .layers import Layer, Line
 
 
-@dataclass(frozen=True)
-class MemoryWish:
+class MemoryWish(NamedTuple):
     """What the bindings of memory.size and memory.max say, in bytes per node."""
 
     size: float | None = None
@@ -20,8 +19,7 @@ class MemoryWish:
     by_policy: bool = False
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     lines: tuple[Line, ...]  # access, resources, job.options and -J, in stock's order
     preamble: tuple[str, ...]  # what the backend emitted for them
     access_in_submit: bool = False
@@ -32,7 +30,7 @@ class Request:
     time_limit: float | None = None
     node_cpus: int | None = None  # from the partition's processor data
     gpus_per_node: int = 0
-    memory: MemoryWish = field(default_factory=MemoryWish)
+    memory: MemoryWish = MemoryWish()
     left_out: tuple[str, ...] = ()
 
     def goes_on_command_line(self, line: Line) -> bool:

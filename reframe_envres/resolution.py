@@ -1,7 +1,7 @@
 """What a job gets, and why: the one value that the script and every tool read."""
 
-from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from .diagnostics import Diagnostic
 from .footprint import Footprint
@@ -9,8 +9,7 @@ from .layers import Line
 from .quota.shares import Charge
 
 
-@dataclass(frozen=True)
-class Directive:
+class Directive(NamedTuple):
     name: str  # canonical, such as '--partition' or '-l select'
     value: str | None
     text: str  # as it is written, less the prefix
@@ -28,8 +27,7 @@ class Enforcer(Enum):
     WATCHDOG = 'watchdog'
 
 
-@dataclass(frozen=True)
-class MemoryLimits:
+class MemoryLimits(NamedTuple):
     """In bytes per node."""
 
     size: float | None = None  # what is reserved
@@ -40,8 +38,7 @@ class MemoryLimits:
     by_policy: bool = False  # the policy had a part in the size
 
 
-@dataclass(frozen=True)
-class Resolution:
+class Resolution(NamedTuple):
     header: tuple[str, ...]
     submit_arguments: tuple[str, ...]  # `access`, where it goes on the submit command line
     directives: tuple[Directive, ...]

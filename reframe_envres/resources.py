@@ -1,7 +1,7 @@
 """From the layers' bindings, the policy and a partition's templates to lines."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from . import bindings, memory
 from .bindings import GPU_RESOURCE, Binding, Resource
@@ -14,13 +14,12 @@ from .policy.model import Key, Settings
 from .request import MemoryWish
 from .templates import keys_of
 
-Templates = Mapping[str, Sequence[str]]
+Templates = Mapping[str, tuple[str, ...]]
 
 _COUNT = 'num_gpus_per_node'
 
 
-@dataclass(frozen=True)
-class Bound:
+class Bound(NamedTuple):
     lines: tuple[Line, ...]
     memory: MemoryWish
     gpus_per_node: int  # by the bindings, for a scheduler whose lines we can't read
@@ -101,7 +100,7 @@ def _aliases_in_force(
     return aliases
 
 
-def _portable_gpu(resource: Resource, dialect: Dialect, findings: Findings) -> Sequence[str]:
+def _portable_gpu(resource: Resource, dialect: Dialect, findings: Findings) -> tuple[str, ...]:
     if resource.values.get('type') is None or not dialect.portable_gpu:
         return dialect.portable_gpu or ()
     if dialect.portable_typed_gpu:
@@ -129,7 +128,7 @@ def _gpus(resources: Mapping[str, Resource], templates: Templates) -> int:
     named = [
         resources[name] for name in ('gpu', GPU_RESOURCE) if name in resources and name in templates
     ]
-    counts = [str(r.values.get(_COUNT)) for r in sorted(named, key=lambda r: r.top.layer)]
+    counts = [r.text(_COUNT) for r in sorted(named, key=lambda r: r.top.layer)]
     return next(
         (int(count) for count in reversed(counts) if count.isdecimal() and len(count) < 10), 0
     )

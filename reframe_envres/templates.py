@@ -2,12 +2,16 @@
 
 import re
 import string
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from .diagnostics import Fault
+from .layers import brief
+
+MAX_LENGTH = 65_536
+MAX_WIDTH = 1000
 
 _FORMATTER = string.Formatter()
 _ANGLE = re.compile(r'<([^\W\d]\w*)>')
@@ -28,38 +32,60 @@ class Placeholder:
     def format(self, values: Mapping[str, object]) -> Value:
         value = values[self.key]
         items = _items(value)
-        if any(item is None or isinstance(item, Mapping) for item in items):
-            raise Fault('invalid-value', f'{value!r} is not text, a number or a list of those.')
-        try:
-            spec = self.spec.format_map(values)
-            text = ','.join(
-                format(_FORMATTER.convert_field(item, self.conversion), spec) for item in items
+        if any(item is None or isinstance(item, Mapping | list | tuple) for item in items):
+            raise Fault(
+                'invalid-value', f'{brief(value)} is not text, a number or a list of those.'
             )
+        try:
+            spec = self._spec(values)
+            text = ''
+            for index, item in enumerate(items):
+                text += ',' * bool(index) + format(
+                    _FORMATTER.convert_field(item, self.conversion), spec
+                )
+                refuse_too_long(text)
         except (ValueError, TypeError, OverflowError) as error:
             raise Fault(
                 'invalid-value',
-                f'{value!r} does not fit the format {self.spec!r} ({error}). '
+                f'{brief(value)} does not fit the format {self.spec!r} '
+                f'({brief(str(error))[1:-1]}). '
                 'Change the value or the template.',
             ) from None
         refuse_control_characters(text)
         return Value(text)
 
+    def _spec(self, values: Mapping[str, object]) -> str:
+        spec = ''.join(
+            text + (inner.format(values) if inner else '') for text, inner in _fields(self.spec)
+        )
+        if any(len(digits) > 9 or int(digits) > MAX_WIDTH for digits in re.findall(r'\d+', spec)):
+            raise Fault(
+                'invalid-value',
+                f'the format {brief(spec)} asks for more than {MAX_WIDTH:,} places. Ask for fewer.',
+            )
+        return spec
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Template:
     text: str
     parts: tuple[str | Placeholder, ...]
     keys: tuple[str, ...]
 
-    @property
+    @cached_property
     def is_one_placeholder(self) -> bool:
         return [type(part) for part in self.parts if str(part).strip()] == [Placeholder]
 
 
-def _items(value: object) -> Iterable[object]:
+def _items(value: object) -> Sequence[object]:
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
     return value if isinstance(value, list | tuple) else [value]
+
+
+def refuse_too_long(text: str) -> None:
+    if len(text) > MAX_LENGTH:
+        raise Fault('invalid-value', f'it is longer than {MAX_LENGTH:,} characters. Shorten it.')
 
 
 def refuse_control_characters(text: str) -> None:
@@ -78,6 +104,7 @@ def check_option_text(text: str) -> None:
 
 @lru_cache(maxsize=4096)
 def parse_template(text: str) -> Template:
+    refuse_too_long(text)
     check_option_text(text)
     parts: list[str | Placeholder] = []
     keys: list[str] = []
@@ -94,16 +121,17 @@ def parse_template(text: str) -> Template:
     return Template(text, tuple(parts), tuple(dict.fromkeys(keys)))
 
 
-def keys_of(texts: Iterable[str]) -> set[str]:
+@lru_cache(maxsize=1024)
+def keys_of(texts: tuple[str, ...]) -> frozenset[str]:
     """The placeholders of those templates that can be read."""
     keys: set[str] = set()
     for text in texts:
         with suppress(Fault):
             keys.update(parse_template(text).keys)
-    return keys
+    return frozenset(keys)
 
 
-def _fields(text: str) -> list[tuple[str, Placeholder | None]]:
+def _fields(text: str, depth: int = 0) -> list[tuple[str, Placeholder | None]]:
     try:
         parsed = list(_FORMATTER.parse(text))
     except ValueError as error:
@@ -111,12 +139,18 @@ def _fields(text: str) -> list[tuple[str, Placeholder | None]]:
             'broken-template',
             f'{error}. Write a placeholder as {{name}} and a literal brace as {{{{ or }}}}.',
         ) from None
-    for _, key, _, conversion in parsed:
+    for _, key, spec, conversion in parsed:
         if key is not None and (not key or key.isdigit() or '.' in key or '[' in key):
             raise Fault(
                 'broken-template',
                 f'{{{key}}} is not a placeholder. Use a plain name, such as {{size}}.',
             )
+        if key and depth > 1:
+            raise Fault(
+                'broken-template', 'its placeholders are nested too deep. Nest them once at most.'
+            )
+        if spec:
+            _fields(spec, depth + 1)
         if conversion not in (None, 'r', 's', 'a'):
             raise Fault('broken-template', f'!{conversion} is not a conversion. Remove it.')
     return [

@@ -9,7 +9,7 @@ from reframe_envres.cluster.monitor import MAX_SAMPLES, Watch
 from reframe_envres.cluster.pbs import read_jobs, read_usage
 from reframe_envres.cluster.probe import JobRef, Usage
 from reframe_envres.cluster.slurm import read_steps
-from reframe_envres.dialects import DIALECTS
+from reframe_envres.dialects import dialect_named
 
 GIB = 1024**3
 RECORDED_PBS = ROOT / 'tests' / 'support' / 'pbs-output'
@@ -140,7 +140,7 @@ def test_recorded_qstat_output_is_read_per_chunk():
 )
 def test_recorded_pbs_exit_statuses(name, cause):
     (job,) = read_jobs((RECORDED_PBS / f'job-{name}.txt').read_text()).values()
-    assert DIALECTS['pbs'].cause_of_death('COMPLETED', int(job['Exit_status']), '') == cause
+    assert dialect_named('pbs').cause_of_death('COMPLETED', int(job['Exit_status']), '') == cause
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_recorded_pbs_exit_statuses(name, cause):
     ],
 )
 def test_states_and_messages(scheduler, state, output, cause):
-    assert DIALECTS[scheduler].cause_of_death(state, None, output) == cause
+    assert dialect_named(scheduler).cause_of_death(state, None, output) == cause
 
 
 def test_a_long_jobs_samples_are_thinned_but_keep_its_spike():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 
 @dataclass(frozen=True)
@@ -14,8 +14,7 @@ class Usage:
     nodes: tuple[str, ...] = field(default=(), compare=False)
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
     """A job that has run, or one task or component of it. On PBS a node comes once per chunk."""
 
     nodes: tuple[str, ...]
@@ -29,8 +28,7 @@ class History:
     peak: int | None = None  # by the scheduler's accounts
 
 
-@dataclass(frozen=True)
-class JobRef:
+class JobRef(NamedTuple):
     id: str
     has_parts: bool = False  # an array or a heterogeneous job
 

@@ -1,20 +1,26 @@
-"""Each scheduler's grammar: how it quotes, parses, merges and spells directives."""
+"""Each scheduler's grammar: how it quotes, parses, merges, measures and spells directives."""
+
+from functools import cache
+from pkgutil import resolve_name
 
 from .base import Dialect
-from .passthrough import Local, Passthrough
-from .pbs import Pbs, Torque
-from .slurm import Slurm
 
-__all__ = ['DIALECTS', 'PASSTHROUGH', 'Dialect']
+__all__ = ['Dialect', 'dialect_named']
 
-PASSTHROUGH = Passthrough()
-
-# By the name of ReFrame's backend.
-DIALECTS: dict[str, Dialect] = {
-    'local': Local(),
-    'slurm': Slurm(),
-    'squeue': Slurm(),
-    'pbs': Pbs(),
-    'pbspro': Pbs(),
-    'torque': Torque(),
+# By the name of ReFrame's backend. A site imports only those that it uses.
+_DIALECTS = {
+    'local': 'passthrough:Local',
+    'pbs': 'pbs:Pbs',
+    'pbspro': 'pbs:Pbs',
+    'slurm': 'slurm:Slurm',
+    'squeue': 'slurm:Slurm',
+    'torque': 'pbs:Torque',
 }
+
+
+@cache
+def dialect_named(backend: str) -> Dialect:
+    """The lines of a backend that we don't know pass through."""
+    kind = resolve_name(f'{__name__}.{_DIALECTS.get(backend, "passthrough:Passthrough")}')
+    dialect: Dialect = kind()
+    return dialect

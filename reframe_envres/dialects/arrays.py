@@ -1,10 +1,12 @@
 """Job arrays, which Slurm, PBS and Torque all write like `0-15:4,20%2`."""
 
 import re
+from functools import lru_cache
 
 _RANGE = re.compile(r'(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?', re.ASCII)
 
 
+@lru_cache(maxsize=1024)
 def running_at_once(spec: str) -> int:
     indices, _, throttle = spec.partition('%')
     count = sum(

@@ -6,8 +6,8 @@ its say. A line that no layer gave is the backend's own.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import takewhile
+from typing import NamedTuple
 
 from ..layers import Layer, Line, Origin
 from ..request import Request
@@ -17,8 +17,7 @@ DERIVED = Origin(Layer.DERIVED)
 SUBMIT_RANK = max(Layer) + 1
 
 
-@dataclass(frozen=True)
-class Emitted:
+class Emitted(NamedTuple):
     """A physical line. `line` is its text less the prefix, or None if it is no directive."""
 
     text: str

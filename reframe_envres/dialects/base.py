@@ -16,9 +16,9 @@ class Dialect(ABC):
     reads_directives = True
     bare_memory_unit: int | None = None  # what a size with no unit counts in
     # The templates of `portable`; None where we know no spelling.
-    portable_memory: Sequence[str] | None = None
-    portable_gpu: Sequence[str] | None = None
-    portable_typed_gpu: Sequence[str] | None = None
+    portable_memory: tuple[str, ...] | None = None
+    portable_gpu: tuple[str, ...] | None = None
+    portable_typed_gpu: tuple[str, ...] | None = None
 
     def is_verbatim(self, text: str) -> bool:
         """Whether `text` is a line for another reader, such as `#DW`."""

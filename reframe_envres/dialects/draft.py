@@ -1,7 +1,7 @@
 """A header while it is being merged. Lines that no rule touches keep their bytes."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ..layers import Layer, Line
 from ..resolution import Directive
@@ -54,7 +54,7 @@ class Option:
 
     def part(self, text: str) -> 'Option':
         """One item of this option's value, to show that it was overridden."""
-        return Option(self.name, text, replace(self.line, text=text))
+        return Option(self.name, text, self.line._replace(text=text))
 
     def override(self, loser: 'Option') -> None:
         loser.dropped = True

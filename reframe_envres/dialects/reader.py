@@ -1,12 +1,13 @@
 """Turn emitted lines and submit arguments into a draft's entries."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from functools import lru_cache
 
 from ..diagnostics import Fault, Findings
 from ..layers import Layer, Line
+from ..templates import refuse_too_long
 from . import shell
-from .attribution import Emitted
+from .attribution import DERIVED, Emitted
 from .draft import Entry, Option
 from .words import Splitter, Word
 
@@ -21,14 +22,30 @@ def read_options(
     if line is None:
         return []
     try:
-        options = list(parse((shell.split if on_command_line else split)(line.text), line))
+        refuse_too_long(line.text)
+        parsed = _parse(line.text, shell.split if on_command_line else split, parse)
     except Fault as fault:
         if line.origin.layer is not Layer.DERIVED:  # a site's backend knows its own scheduler
-            findings.add(fault.code, line.origin.resource or line.text, f'{line}: {fault}')
+            findings.add(fault.code, line.origin.resource or line.text[:100], f'{line}: {fault}')
         return []
-    for option in options:
-        option.rank, option.on_command_line = emitted.rank, on_command_line
-    return options
+    return [
+        type(found)(
+            found.name,
+            found.value,
+            line if found.line.text == line.text else Line(found.line.text, line.origin),
+            emitted.rank,
+            found.known,
+            on_command_line=on_command_line,
+            rewritten=found.rewritten,
+        )
+        for found in parsed
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str, split: Splitter, parse: Parser) -> tuple[Option, ...]:
+    """Most lines come again in every job. The result is shared, so it is copied before use."""
+    return tuple(parse(split(text), Line(text, DERIVED)))
 
 
 def join_values(
@@ -48,8 +65,8 @@ def join_values(
         ):
             entry, first = joined.pop()
             entry.lines.append(emitted.text)
-            both = replace(before, text=f'{before.text} {line.text}')
-            joined.append((entry, replace(first, line=both)))
+            both = before._replace(text=f'{before.text} {line.text}')
+            joined.append((entry, first._replace(line=both)))
         else:
             joined.append((Entry([emitted.text], on_command_line=on_command_line), emitted))
     return joined

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..diagnostics import Fault
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(NamedTuple):
     text: str  # as the scheduler reads it
     typed: str
 

@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Any
 
 import reframe
@@ -10,7 +11,7 @@ from reframe.core.exceptions import ConfigError
 
 from ..loading import load_policy
 from ..policy.document import PolicyError
-from . import holding, jobs, lifecycle, nodes, seams, session
+from . import seams, session
 
 SWITCH = 'REFRAME_ENVRES'
 POLICY_VARIABLE = 'REFRAME_ENVRES_POLICY'
@@ -53,26 +54,31 @@ def _switched_off() -> bool:
     return setting in ('off', '0', 'false', 'no')
 
 
-_WRAPPERS: dict[seams.Seam, Callable[..., Any]] = {
-    seams.UPDATE_CONFIG: _update_config,
-    seams.MAP_RESOURCES: jobs.map_resources,
-    seams.PREPARE: jobs.prepare,
-    seams.FILTER_NODES: nodes.filter_nodes,
-    seams.SATISFIES: nodes.satisfies,
-    seams.SUBMIT: lifecycle.submit,
-    seams.RUN_STAGE: lifecycle.run_stage,
-    seams.NOTIFY: lifecycle.notify,
-    seams.RUN_ALL: lifecycle.run_all,
-    **dict.fromkeys(seams.ADVANCE_READY, holding.advance_ready),
-    **dict.fromkeys(seams.ADVANCE_SUBMITTED, holding.advance_submitted),
+# By module and function. They are imported at their first call, which `reframe -l` never makes.
+_WRAPPERS = {
+    seams.UPDATE_CONFIG: 'activation:_update_config',
+    seams.MAP_RESOURCES: 'jobs:map_resources',
+    seams.PREPARE: 'jobs:prepare',
+    seams.FILTER_NODES: 'nodes:filter_nodes',
+    seams.SATISFIES: 'nodes:satisfies',
+    seams.RUN_ALL: 'runs:run_all',
 }
+
+
+@functools.cache
+def _wrapper(name: str) -> Any:
+    return resolve_name(f'{__package__}.{name}')
+
+
+def _call(name: str, /, *arguments: Any, **keywords: Any) -> Any:
+    return _wrapper(name)(*arguments, **keywords)
 
 
 @functools.cache
 def _install() -> None:
     require(seams.FOR_RUNS)
-    for seam, wrapper in _WRAPPERS.items():
-        seams.wrap(seam, wrapper)
+    for seam, name in _WRAPPERS.items():
+        seams.wrap(seam, functools.partial(_call, name))
 
 
 def require(needed: list[seams.Seam]) -> None:

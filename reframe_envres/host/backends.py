@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable
 from typing import Any
 
-from ..dialects import DIALECTS, PASSTHROUGH, Dialect
+from ..dialects import Dialect, dialect_named
 from ..layers import Layer, Line, Origin
 from . import seams
 
@@ -13,10 +13,10 @@ def dialect_of(scheduler: Any) -> Dialect:
     # The nearest of ReFrame's own classes decides: SGE, LSF and OAR derive from PBS's.
     stock = next(cls for cls in type(scheduler).__mro__ if cls.__module__.startswith('reframe.'))
     name = stock.__name__.removesuffix('JobScheduler').lower()
-    dialect = DIALECTS.get(name, PASSTHROUGH)
+    dialect = dialect_named(name)
     # A subclass with another prefix only borrows the code, for another scheduler.
     prefix = seams.read(scheduler, seams.PREFIX) or ''
-    return dialect if prefix == dialect.prefix else PASSTHROUGH
+    return dialect if prefix == dialect.prefix else dialect_named('')
 
 
 def option_lines(job: Any, resources: Iterable[Line]) -> tuple[Line, ...]:

@@ -35,7 +35,8 @@ class Case:
         self._limiter = Limiter(policy.settings_for(self.scope), self.findings, is_build, deaths)
         self._asked_tasks = job.num_tasks
         self.bindings = self._bindings()
-        self._bound = bind(partition.resources, self.bindings, self.dialect, self._limiter)
+        templates = {name: tuple(texts) for name, texts in partition.resources.items()}
+        self._bound = bind(templates, self.bindings, self.dialect, self._limiter)
         self.lines = backends.option_lines(job, self._bound.lines)
         # As in stock, for hooks, reports and backends that read them.
         job.options = [line.text for line in self._bound.lines] + job.options

@@ -2,23 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..cluster.monitor import Watch
 from ..diagnostics import Diagnostic
-from ..quota.admission import Claim
 from ..resolution import Resolution
 from .cases import Case
+
+if TYPE_CHECKING:
+    from ..cluster.monitor import Watch
+    from ..quota.admission import Claim
 
 
 @dataclass(eq=False)
 class Flight:
     case: Case
     resolution: Resolution
-    claim: Claim | None = None
+    claim: 'Claim | None' = None
     submit: Callable[[], object] | None = None  # ReFrame's own, kept while the job is held
     slot: str = ''  # where ReFrame counts it against max_jobs
-    watch: Watch | None = None
+    watch: 'Watch | None' = None
     held_at: float | None = None
     submitted_at: float | None = None
     ended_at: float | None = None

@@ -1,18 +1,14 @@
 """The wrappers that follow a job from its submission to its test's end."""
 
 import functools
-import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
 from reframe.core.exceptions import BuildError, JobError, PerformanceError, SanityError
-from reframe.core.logging import getlogger
 from reframe.utility.osext import change_dir
 
 from ..diagnostics import Severity
-from ..quota import summary
-from ..quota.admission import Admission
 from . import deaths, flights, holding, reporting, session, watching
 from .flights import Flight
 
@@ -23,26 +19,6 @@ _WAITS = ('compile_wait', 'run_wait')
 # What a job's death can look like to ReFrame, or to a hook that reads its output.
 _SYMPTOMS = (BuildError, JobError, OSError, PerformanceError, SanityError)
 _TASK_ENDS = ('success', 'failure', 'skip', 'abort', 'xfailure', 'xsuccess')
-
-
-def run_all(original: Original, runner: Any, *arguments: Any, **keywords: Any) -> Any:
-    current, policy = session.current, session.current.policy
-    if runner.policy.dry_run_mode:
-        return original(runner, *arguments, **keywords)
-    current.retries = bool(runner.max_retries)
-    current.admission = Admission(policy.quotas) if policy.quotas else None
-    if policy.record:
-        from .recording import Recorder
-
-        current.recorder = Recorder(policy.record, policy.quotas)
-    try:
-        return original(runner, *arguments, **keywords)
-    finally:
-        if current.admission:
-            lines = summary.table(current.admission.accounts.values(), current.waits)
-            getlogger().info('\n'.join(['', 'Quotas of reframe-envres:', *lines, '']))
-        if current.recorder:
-            current.recorder.close(sys.exc_info()[0])
 
 
 def submit(original: Original, job: Any) -> Any:

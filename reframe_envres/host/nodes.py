@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from ..diagnostics import Fault, Findings
@@ -64,7 +63,7 @@ def _merge(
     """The first component's directives, before the backend can add its own."""
     request = Request(lines, (), bool(seams.read(scheduler, seams.ACCESS_IN_SUBMIT)))
     preamble = tuple(as_emitted(line, dialect.prefix) for line in request.script_lines)
-    merged = dialect.merge(replace(request, preamble=preamble), findings)
+    merged = dialect.merge(request._replace(preamble=preamble), findings)
     return [
         directive
         for directive in merged.directives(dialect.prefix, dialect.spell)

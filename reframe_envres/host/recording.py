@@ -47,12 +47,12 @@ class Recorder:
     def add(self, flight: Flight) -> None:
         self._journal.add(functools.partial(_job, flight, runtime().current_run + 1))
 
-    def close(self, interruption: type[BaseException] | None) -> None:
+    def close(self, is_interrupted: bool) -> None:
         self._closing.set()
         self._thread.join()
         for monitor in watching.monitors.values():
             monitor.settle()
-        self._run['state'] = 'interrupted' if interruption else 'finished'
+        self._run['state'] = 'interrupted' if is_interrupted else 'finished'
         self._written = None
         self._write()
         self.report_problem()

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from ..policy.document import Problem
 from ..policy.model import Policy
 from ..policy.selectors import Scope
-from ..quota.admission import Admission
 
 if TYPE_CHECKING:
+    from ..quota.admission import Admission
     from .recording import Recorder
 
 
@@ -25,7 +25,7 @@ class Session:
     deaths: dict[tuple[str, Scope], Counter[str]] = field(
         default_factory=lambda: defaultdict(Counter)
     )
-    admission: Admission | None = None
+    admission: 'Admission | None' = None
     recorder: 'Recorder | None' = None
     # By pool: the seconds that each held job waited.
     waits: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from typing import NamedTuple
 
 from ..diagnostics import Severity
 from ..quota.shares import Quotas
@@ -17,8 +18,7 @@ class Action(Enum):
     CLAMP = 'clamp'
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(NamedTuple):
     amount: int
     action: Action
     rule: str  # such as 'envres.yaml, rule 1'
@@ -50,8 +50,7 @@ class Settings:
         )
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     selector: Selector
     settings: Settings
     name: str  # such as 'envres.yaml, rule 1'
@@ -67,8 +66,7 @@ def combined(rules: Iterable[Rule]) -> Settings:
     return settings
 
 
-@dataclass(frozen=True)
-class Recording:
+class Recording(NamedTuple):
     path: str
     interval: int
 

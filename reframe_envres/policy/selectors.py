@@ -1,13 +1,11 @@
 """Which jobs a rule or a pool is for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(NamedTuple):
     """What selectors can tell about a job."""
 
     partition: str  # system:partition
@@ -16,8 +14,7 @@ class Scope:
     phase: str = 'run'
 
 
-@dataclass(frozen=True)
-class Selector:
+class Selector(NamedTuple):
     partitions: frozenset[str] = frozenset()
     environs: frozenset[str] = frozenset()
     tags: frozenset[str] = frozenset()

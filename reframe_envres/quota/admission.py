@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter, le, sub
+from typing import NamedTuple
 
 from ..footprint import Amounts
 from .shares import RESOURCES, Charge, Quotas, Share, as_caps, describe_amount, owner
@@ -27,8 +28,7 @@ _BY_AGE = attrgetter('arrival')
 _BY_SIZE = attrgetter('size')
 
 
-@dataclass(frozen=True)
-class Gate:
+class Gate(NamedTuple):
     """Room for a number of jobs, such as a partition's slots or a pinned node."""
 
     name: str

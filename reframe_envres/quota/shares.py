@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from ..diagnostics import Findings
 from ..footprint import Amounts, Footprint
@@ -16,8 +17,7 @@ NO_POOL = '(no pool)'
 _NOUNS = {'cpus': 'CPU', 'gpus': 'GPU', 'nodes': 'node', 'jobs': 'job'}
 
 
-@dataclass(frozen=True)
-class Pool:
+class Pool(NamedTuple):
     """As the policy states it."""
 
     name: str
@@ -40,8 +40,7 @@ class Share:
         return [name for name, cap in zip(RESOURCES, self.cap, strict=True) if cap < math.inf]
 
 
-@dataclass(frozen=True)
-class Charge:
+class Charge(NamedTuple):
     share: Share
     amounts: Amounts
 

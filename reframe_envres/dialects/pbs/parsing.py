@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ...diagnostics import Fault, Findings
 from ...layers import Layer, Line
@@ -42,7 +42,7 @@ class Reader:
             if line and line.origin.layer is Layer.DERIVED and _STATEMENT.match(line.text):
                 line, appended = _detach(line, fragments)
                 fragments = []
-            entry.options = self._options(replace(emitted, line=line), False, findings)
+            entry.options = self._options(emitted._replace(line=line), False, findings)
             for option in entry.options:
                 if option.layer is Layer.DERIVED and option.name.startswith('-l '):
                     option.rank = DERIVED_RESOURCE_RANK
@@ -79,7 +79,7 @@ class Reader:
         if re.match('(select|nodes)=', chunk):
             items.insert(0, chunk)
         else:
-            yield Fragment('-l select', chunk, replace(line, text=quoting.quote(chunk)))
+            yield Fragment('-l select', chunk, line._replace(text=quoting.quote(chunk)))
         yield from _items('-l', items, line, typed=None)
         yield from self.parse(words[1:], line)
 
@@ -91,7 +91,7 @@ class Reader:
                 raise _not_an_option(word)
             letters = word.text[1:]
             while letters[:1] in self.flags:
-                yield Option(f'-{letters[0]}', None, replace(line, text=f'-{letters[0]}'))
+                yield Option(f'-{letters[0]}', None, line._replace(text=f'-{letters[0]}'))
                 letters = letters[1:]
             if not letters:
                 continue
@@ -107,7 +107,7 @@ class Reader:
                 # Lists of files and of dependencies have commas of their own.
                 yield from _items(name, re.split(r', *(?=\w+=)', value), line, typed)
             else:
-                yield Option(name, value, replace(line, text=typed), known=known)
+                yield Option(name, value, line._replace(text=typed), known=known)
 
 
 def _not_an_option(word: Word) -> Fault:
@@ -127,7 +127,7 @@ def _items(option: str, items: list[str], line: Line, typed: str | None) -> Iter
         yield Option(
             f'{option} {name.lower() if option == "-l" else name}',
             value if equals else None,
-            replace(line, text=typed if typed and alone else f'{option} {quoting.quote(item)}'),
+            line._replace(text=typed if typed and alone else f'{option} {quoting.quote(item)}'),
             rewritten=bool(typed and typed.endswith(',')),
         )
 
@@ -142,4 +142,4 @@ def _detach(statement: Line, fragments: list[Line]) -> tuple[Line | None, list[L
         if places:
             text = text[: places[-1].start()] + text[places[-1].end() :]
             found.insert(0, fragment)
-    return None if text.endswith('select=') else replace(statement, text=text), found
+    return None if text.endswith('select=') else statement._replace(text=text), found

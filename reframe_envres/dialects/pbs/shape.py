@@ -157,7 +157,7 @@ class Shaper:
             statement = options[0]
             statement.value, statement.merged = value, sources
             if len(options) > 1 or isinstance(statement, Fragment):
-                statement.line = replace(statement.line, text=entry.lines[0].partition(' ')[2])
+                statement.line = statement.line._replace(text=entry.lines[0].partition(' ')[2])
             return
         homes = self._homes(options)
         for option in options:

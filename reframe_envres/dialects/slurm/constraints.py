@@ -6,7 +6,7 @@ outside a bracket with counts.
 
 import re
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 
 from ...diagnostics import Fault
 from .features import Bracket, Counted, Expression, Join, has_counts, is_per_node, operands, parse
@@ -19,13 +19,15 @@ Clauses = frozenset[frozenset[str]]
 _REFUSED = re.compile(r'\s|\([^)]*[(\[*]')
 
 
+@lru_cache(maxsize=1024)
 def is_read_as_meant(text: str) -> bool:
     parts = list(operands(parse(text), '&'))
     beside_count = len(parts) > 1 and any(map(has_counts, parts))
     return not (_REFUSED.search(text) or beside_count or text.count('[') > 1)
 
 
-def conjoin(texts: Sequence[str], nodes: int | None) -> str:
+@lru_cache(maxsize=1024)
+def conjoin(texts: tuple[str, ...], nodes: int | None) -> str:
     """`nodes` is the job's node count, where it is known."""
     parts = list(dict.fromkeys(part for text in texts for part in operands(parse(text), '&')))
     plain = [part for part in parts if is_per_node(part)]
@@ -47,6 +49,7 @@ def conjoin(texts: Sequence[str], nodes: int | None) -> str:
     return f'{_spell_and(plain)}&[{choices}]' if plain else f'[{choices}]'
 
 
+@lru_cache(maxsize=1024)
 def mean_the_same(first: str, second: str) -> bool:
     if not first or not second:
         return first == second

@@ -1,7 +1,8 @@
 """Items of `--gres` and of the `--gpus` options: `name[:type][:count]`."""
 
 import re
-from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 from ...diagnostics import Fault
 from ...quantities import MIB, parse_size, spell_size
@@ -11,11 +12,10 @@ _SIZE = re.compile(r'[\d.]+ *[kmgtp]i?b?', re.ASCII | re.IGNORECASE)
 _NOT_A_COUNT = re.compile(r'|None|True|False|[-+]?[\d.]+', re.ASCII)
 
 
-@dataclass(frozen=True)
-class Gres:
+class Gres(NamedTuple):
     name: str
     type: str | None
-    count: str | None
+    amount: str | None
 
 
 def split(value: str) -> list[str]:
@@ -26,6 +26,7 @@ def is_none(value: str) -> bool:
     return value.lower() == 'none'
 
 
+@lru_cache(maxsize=1024)
 def parse(item: str) -> Gres:
     name, *rest = re.split('[:=]', re.sub('^gres[:/]', '', item))
     count = rest.pop() if rest and _COUNT.fullmatch(rest[-1]) else None
@@ -36,6 +37,7 @@ def name_of(item: str) -> str:
     return parse(item).name
 
 
+@lru_cache(maxsize=1024)
 def normalise(value: str) -> str:
     items = [_normalise_item(item) for item in split(value)]
     if not items:
@@ -67,16 +69,18 @@ def check_count(item: str) -> None:
         raise Fault('invalid-value', f'{last!r} is not a count. Write a whole number.')
 
 
+@lru_cache(maxsize=1024)
 def number(text: str) -> int:
     """A count such as 4 or 2k, or 0 if it is none."""
     text = text.removeprefix('+')
     return parse_size(text, bare_unit=1) if _COUNT.fullmatch(text) else 0
 
 
+@lru_cache(maxsize=1024)
 def total(value: str, named: bool, name: str = 'gpu') -> int:
     """How many of `name` a list asks for. The items of a --gpus option are not `named`."""
     items = (parse(item if named else f'{name}:{item}') for item in split(value))
-    by_type = {item.type: number(item.count or '1') for item in items if item.name == name}
+    by_type = {item.type: number(item.amount or '1') for item in items if item.name == name}
     return sum(by_type.values())
 
 

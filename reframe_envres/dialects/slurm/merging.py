@@ -62,7 +62,7 @@ def _merge_component(draft: Draft, component: int, findings: Findings) -> None:
         with findings.catching(CONSTRAINT, ' and '.join(map(str, used))):
             texts = list(dict.fromkeys(option.text for option in used))
             if len(texts) > 1 or (texts[0] and not constraints.is_read_as_meant(texts[0])):
-                texts = [constraints.conjoin(texts, _node_count(options(), texts))]
+                texts = [constraints.conjoin(tuple(texts), _node_count(options(), texts))]
             if len(group) > 1:
                 combine(group, used, texts[0])
             else:

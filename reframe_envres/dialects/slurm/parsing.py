@@ -1,7 +1,6 @@
 """Read sbatch options from a header."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ...diagnostics import Fault, Findings
 from ...layers import Line
@@ -69,7 +68,7 @@ def parse(words: list[Word], line: Line) -> Iterator[Option]:
         if flags:
             letters = word.text[1 : len(flags) + 1]
             for letter, (flag, _) in zip(letters, flags, strict=True):
-                yield Option(flag, None, replace(line, text=f'-{letter}'))
+                yield Option(flag, None, line._replace(text=f'-{letter}'))
             typed = '-' + quoting.quote(word.text[len(flags) + 1 :])
         known = name in table.KNOWN
         follows = name in table.WITH_VALUE or not (known or not rest or rest[0].text[:1] == '-')
@@ -80,9 +79,9 @@ def parse(words: list[Word], line: Line) -> Iterator[Option]:
                 raise Fault('invalid-option', f'{name} has no value. Give it one, or remove it.')
             if not value:
                 # sbatch takes an empty value only in the form `--constraint=`.
-                yield Option(name, '', replace(line, text=typed), rewritten=True)
+                yield Option(name, '', line._replace(text=typed), rewritten=True)
                 continue
-        yield Option(name, value, replace(line, text=typed), known=known)
+        yield Option(name, value, line._replace(text=typed), known=known)
 
 
 def _options_in(word: str) -> list[tuple[str, str | None]]:

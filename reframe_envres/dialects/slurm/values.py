@@ -5,7 +5,7 @@ import re
 from ...diagnostics import Fault
 from ...quantities import MIB, parse_duration, parse_size, spell_clock, spell_size
 from ..draft import Option
-from . import gres, table
+from . import gres, hosts, table
 
 _FLAGS = re.ASCII | re.IGNORECASE
 _SIZE = re.compile(r'\+?\d{1,20}(?:[kmgt]b?)?', _FLAGS)
@@ -33,6 +33,8 @@ def normalise(option: Option) -> None:
     elif name in table.GPU_COUNTS:
         for item in gres.split(value):
             gres.check_count(item)
+    elif name in ('--nodelist', '--exclude'):
+        hosts.check(value)
     elif name == '--gres':
         option.rewrite(gres.normalise(value))
     elif name == '--exclusive' and value.lower() in ('true', 'false', 'yes', 'no', '0', '1'):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import yaml
@@ -86,8 +86,8 @@ class SiteLinter:
             if code == 'broken-template':
                 continue  # reported with its partition
             if code == 'unused-gpu-request' and not (partition and partition.dialect.is_local):
-                yield replace(
-                    diagnostic, severity=self.found.level(code, subject, Severity.WARNING)
+                yield diagnostic._replace(
+                    severity=self.found.level(code, subject, Severity.WARNING)
                 )
             elif (
                 code == 'unbound-placeholder'

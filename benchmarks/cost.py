@@ -1,0 +1,105 @@
+"""What switching the plugin on costs, beside stock ReFrame with its log level at info."""
+
+import shutil
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import sites
+from measuring import report, run
+
+from reframe_envres.diagnostics import Findings
+from reframe_envres.dialects import dialect_named
+from reframe_envres.dialects.attribution import as_emitted
+from reframe_envres.layers import Layer, Line, Origin
+from reframe_envres.limits import Limiter
+from reframe_envres.loading import load_policy
+from reframe_envres.policy.selectors import Scope
+from reframe_envres.request import Request
+from reframe_envres.resolver import resolve
+
+QUIET = {'logging': [{'level': 'info'}]}
+
+
+def beside_stock(cases, pairs, *arguments):
+    """The medians, over alternating runs, of our CPU time and memory over stock's, and of ours."""
+    with tempfile.TemporaryDirectory() as folder:
+        sites.write(folder, cases=cases, **QUIET)
+
+        def once(site, *arguments):
+            shutil.rmtree(Path(folder, 'stage'), ignore_errors=True)
+            return run(folder, 'reframe', '-C', site, '-c', 'checks.py', *arguments)
+
+        once('ours.py', '--show-config=systems/0/name')  # compiles the modules
+        costs = []
+        for index in range(pairs):
+            order = ('ours.py', 'stock.py')[:: 1 if index % 2 else -1]
+            measured = {site: once(site, *arguments) for site in order}
+            costs.append((measured['ours.py'], measured['stock.py']))
+    ratios = [ours.cpu / stock.cpu for ours, stock in costs]
+    spread = f'{min(ratios):.3f} to {max(ratios):.3f} in {pairs} pairs'
+    memory = statistics.median(ours.memory / stock.memory for ours, stock in costs)
+    return (
+        statistics.median(ratios),
+        memory,
+        spread,
+        statistics.median(ours.cpu for ours, _ in costs),
+    )
+
+
+def seconds(work, count):
+    def once():
+        started = time.process_time()
+        work(count)
+        return time.process_time() - started
+
+    return min(once() for _ in range(5))
+
+
+def with_rules(count):
+    rules = [
+        {'partitions': ['s:*'], 'defaults': {f'r{index}': {'n': 1}}, 'limits': {'nodes': index + 1}}
+        for index in range(count)
+    ]
+    policy = load_policy({'rules': rules})
+    for environ in range(10):
+        policy.settings_for(Scope('s:p', f'e{environ}'))
+
+
+def with_options(scheduler, kinds):
+    def work(count):
+        dialect, findings = dialect_named(scheduler), Findings()
+        texts = [kinds[index % len(kinds)].format(index) for index in range(count)]
+        lines = tuple(Line(text, Origin(Layer.JOB_OPTIONS)) for text in texts)
+        request = Request(lines, tuple(as_emitted(line, dialect.prefix) for line in lines))
+        resolve(
+            request, dialect, Limiter(load_policy({}).settings_for(Scope('', '')), findings), None
+        )
+
+    return work
+
+
+def main():
+    own = {}
+    for cases, pairs in ((300, 9), (3000, 3)):
+        cpu, memory, spread, own[cases] = beside_stock(
+            cases, pairs, '--dry-run', '--exec-policy=serial'
+        )
+        report(f'dry run of {cases} cases, CPU time over stock', cpu, at_most=1.03, detail=spread)
+        report(f'dry run of {cases} cases, peak memory over stock', memory, at_most=1.10)
+    cpu, _, spread, _ = beside_stock(10, 21, '-l')
+    report('reframe -l on a small site, CPU time over stock', cpu, at_most=1.10, detail=spread)
+    report('3,000 cases over 300', own[3000] / own[300], at_most=12)
+    slurm = ['--gres=g{}:1', '--uenv={}', '-t 1{}', '-x n{}', '--mem=1{}', '--export=V{}=1']
+    pbs = ['-l select=1:k{}=1', '-l r{}=1', '-l walltime=1{}', '-v V{}=1', '-W depend=after:{}']
+    for what, work in (
+        ('rules', with_rules),
+        ('Slurm options', with_options('slurm', slurm)),
+        ('PBS options', with_options('pbs', pbs)),
+    ):
+        report(f'1,000 {what} over 100', seconds(work, 1000) / seconds(work, 100), at_most=12)
+
+
+if __name__ == '__main__':
+    main()
