@@ -39,6 +39,7 @@ SEVERITIES = {
     'out-of-memory': Severity.ERROR,
     'out-of-time': Severity.ERROR,
     'over-limit': Severity.ERROR,
+    'overriding-variable': Severity.WARNING,
     'pinned-node-excluded': Severity.SKIP,
     'record-not-written': Severity.WARNING,
     'remote-detect': Severity.WARNING,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 300
-_BRIEF.maxlevel, _BRIEF.maxlist, _BRIEF.maxtuple = 2, 20, 20
+_BRIEF.maxlevel, _BRIEF.maxlist, _BRIEF.maxtuple = 1, 20, 20
 
 
 def brief(value: object) -> str:

@@ -29,6 +29,8 @@ class Request(NamedTuple):
     num_cpus_per_task: int | None = None
     time_limit: float | None = None
     node_cpus: int | None = None  # from the partition's processor data
+    node_gpus: int = 0  # from its devices
+    submit_variables: frozenset[str] = frozenset()  # the SBATCH_* that reach sbatch
     gpus_per_node: int = 0
     memory: MemoryWish = MemoryWish()
     left_out: tuple[str, ...] = ()

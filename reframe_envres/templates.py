@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -32,6 +32,7 @@ class Placeholder:
     def format(self, values: Mapping[str, object]) -> Value:
         value = values[self.key]
         items = _items(value)
+        refuse_too_long(items)
         if any(item is None or isinstance(item, Mapping | list | tuple) for item in items):
             raise Fault(
                 'invalid-value', f'{brief(value)} is not text, a number or a list of those.'
@@ -83,7 +84,7 @@ def _items(value: object) -> Sequence[object]:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def refuse_too_long(text: str) -> None:
+def refuse_too_long(text: Sized) -> None:
     if len(text) > MAX_LENGTH:
         raise Fault('invalid-value', f'it is longer than {MAX_LENGTH:,} characters. Shorten it.')
 

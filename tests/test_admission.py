@@ -173,6 +173,7 @@ def test_wrong_quotas(entry, words):
         ('slurm', '-n40;--gres=gpu:1;--mem=1G', 32, (40, 2, 2, 2, 1)),
         ('slurm', '-n4;--gpus-per-task=2;--mem-per-cpu=1G;-N1', None, (4, 8, 4, 1, 1)),
         ('slurm', '--exclusive;--mem=0', None, (100, 0, 64, 1, 1)),
+        ('slurm', '--exclusive;--gres=gpu:1', 32, (32, 20, 0, 1, 1)),
         ('slurm', '--exclusive;--mem-per-cpu=1G', 32, (32, 0, 32, 1, 1)),
         ('slurm', '--array=0-9:2,20;--gres=gpu:1', None, (6, 6, 0, 6, 6)),
         ('slurm', '--array=0-99%2;--gres=gpu:1', None, (2, 2, 0, 2, 2)),
@@ -198,3 +199,13 @@ def test_a_job_that_can_never_fit_fails_with_the_numbers():
     policy = {'quotas': {'pools': [{'name': 'small', 'deserved': {'gpus': 4}}]}}
     error = script(policy=policy, job_options=['-N2', '--gres=gpu:3']).error
     assert "it needs 6 GPUs, but the pool 'small' never allows more than 4 GPUs" in error
+
+
+def test_an_exclusive_job_is_charged_the_gpus_of_its_nodes():
+    devices = [{'type': 'gpu', 'arch': 'sm_80', 'num_devices': 4}]
+    outcome = script(
+        policy={'quotas': {'capacity': {'gpus': 20}}},
+        devices=devices,
+        job_options=['--exclusive', '-N2'],
+    )
+    assert outcome.resolution.charge.amounts.gpus == 8

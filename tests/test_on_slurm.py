@@ -1,6 +1,17 @@
 """Jobs that really run, on a private Slurm."""
 
+import os
+import re
+import sys
+import time
+
 import pytest
+from support.runs import REFRAME_VERSION
+
+from reframe_envres.cluster.commands import Commands
+from reframe_envres.cluster.probe import JobRef, Usage
+from reframe_envres.cluster.slurm import SlurmProbe
+from reframe_envres.dialects.slurm import table
 
 GRES_AND_FEATURES = {
     'access': ['--gres=nvme:1', '-C intel|amd'],
@@ -94,3 +105,41 @@ def test_arrays_and_remote_builds(slurm_site, slurm):
         f'done {index} 256' for index in (0, 1, 5)
     ]
     assert run.file('Build', 'rfm_build.out') == 'built 256\n'
+
+
+def test_our_option_table_agrees_with_the_installed_sbatch(slurm):
+    listed = re.findall(
+        r'^ +(?:-(\w), |-(\w)  | +)(--[a-z-]+)(\[?=)?', slurm.call('sbatch', '--help'), re.M
+    )
+    assert len(listed) > 80
+    assert {name for *_, name, _ in listed} <= table.KNOWN
+    assert all(table.SHORT[a or b] == name for a, b, name, _ in listed if a or b)
+    # The help is loose about values, so sbatch itself says which options need one.
+    for name in sorted(table.KNOWN):
+        complaint = slurm.attempt('sbatch', '--test-only', '--wrap=true', name).stderr
+        if 'unrecognized option' not in complaint and 'is ambiguous' not in complaint:
+            assert ('requires an argument' in complaint) == (name in table.WITH_VALUE), name
+
+
+def test_a_variable_that_beats_the_script_warns(slurm_site, slurm):
+    options = {'slurm_envvar_whitelist': ['SBATCH_PARTITION']} if REFRAME_VERSION >= (4, 10) else {}
+    slurm_site.configure(access=['-p main'], sched_options=options)
+    slurm_site.checks('class T(Base):\n    pass')
+    run = slurm_site.reframe('-r', SBATCH_PARTITION='small').passed()
+    assert slurm.job(run.cases['T']['jobid'])['Partition'] == 'small'
+    assert "SBATCH_PARTITION is set, and sbatch takes it in place of '-p main'" in run.output
+
+
+def test_a_heterogeneous_job_is_sampled_and_stopped_as_a_whole(slurm):
+    hog = f'{sys.executable} -c "b = bytes([1]) * (100 << 20); import time; time.sleep(99)"'
+    header = ['#SBATCH --mem=1G', '#SBATCH hetjob', '#SBATCH -n1', f'srun --het-group=1 {hog}']
+    job = JobRef(slurm.call('sbatch', '--parsable', header=header).strip(), has_parts=True)
+    probe = SlurmProbe(Commands({**os.environ, **slurm.environment}))
+    deadline = time.monotonic() + 90
+    while probe.sample([job]).get(job.id, Usage(0, 0)).now < 100 << 20:
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+    probe.stop(job.id)
+    assert slurm.call('squeue', '-h', '-t', 'R', '-j', job.id) == ''
+    assert len(probe.history([job])[job.id].parts) == 2
+    slurm.drain()

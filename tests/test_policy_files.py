@@ -75,6 +75,8 @@ def test_all_errors_come_at_once_with_line_key_and_nearest_name(load):
         ('rules: [{partitions: []}]', 'it is empty'),
         ('rules: [{partitions: [*gpu]}]', 'put quotes around text that starts with *'),
         ('rules:\n\t- {}', 'Indent with spaces'),
+        ('version:\xa01\nrules: []', 'no-break space'),
+        ('```yaml\nrules: []\n```', 'lines of Markdown'),
         ('rules: []\n---\nrules: []', 'expected a single document'),
         ('rules: [{limits: {nodes: 0}}]', 'at least 1'),
         ('rules: [{limits: {nodes: 1.5}}]', 'a whole number'),
@@ -195,3 +197,10 @@ def test_the_activating_file_takes_its_policy_from_the_environment(site):
     files = ('-C', switch, '-C', 'site.py', '-c', 'checks.py')
     run = site.reframe('--dry-run', files=files, REFRAME_ENVRES_POLICY='p.yaml')
     assert '#SBATCH --mem=2G\n' in run.passed().file('T')
+
+
+def test_an_empty_policy_file_warns(site):
+    site.configure(policy='p.yaml')
+    site.checks('class T(Base):\n    pass')
+    site.write('p.yaml', '')
+    assert 'the policy p.yaml is empty' in site.reframe('--dry-run').passed().output

@@ -14,10 +14,16 @@ class ClusterError(Exception):
     pass
 
 
+def _plain_environment() -> dict[str, str]:
+    """Less the variables by which a user has Slurm's clients filter or ask."""
+    own = ('SACCT_', 'SCANCEL_', 'SINFO_', 'SQUEUE_', 'SLURM_TIME_FORMAT')
+    return {name: value for name, value in os.environ.items() if not name.startswith(own)}
+
+
 @dataclass
 class Commands:
     # A copy, as ReFrame changes os.environ and the working folder while our threads run.
-    environment: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
+    environment: Mapping[str, str] = field(default_factory=_plain_environment)
     timeout: float = TIMEOUT
 
     def run(self, *command: str, tolerate: tuple[int, ...] = (), **variables: str) -> str:

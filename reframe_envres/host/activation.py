@@ -2,15 +2,17 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
 from typing import Any
 
 import reframe
 from reframe.core.exceptions import ConfigError
+from reframe.core.logging import getlogger
 
 from ..loading import load_policy
 from ..policy.document import PolicyError
+from ..policy.model import Policy
 from . import seams, session
 
 SWITCH = 'REFRAME_ENVRES'
@@ -26,12 +28,19 @@ def activate(policy: object, caller: str, line: int | None) -> None:
     current.enabling_files.add(caller)
     if policy is not None and not current.policy_is_final:
         try:
-            current.policy = current.policy.followed_by(load_policy(policy, caller, line))
+            current.policy = current.policy.followed_by(_load(policy, caller, line))
         except PolicyError as error:
             if current.policy_problems is None:
                 raise ConfigError(f'the policy of reframe-envres is wrong:\n{error}') from None
             current.policy_problems += error.problems
     _install()
+
+
+def _load(source: object, caller: str, line: int | None) -> Policy:
+    policy = load_policy(source, caller, line)
+    if policy == Policy() and not isinstance(source, Mapping):  # as a failed `discover >` leaves it
+        getlogger().warning(f'no-effect: the policy {source} is empty, so nothing is limited.')
+    return policy
 
 
 def activate_from_environment() -> None:

@@ -1,6 +1,8 @@
 """Which dialect a scheduler backend speaks, and how to call it."""
 
 import copy
+import functools
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,6 +19,14 @@ def dialect_of(scheduler: Any) -> Dialect:
     # A subclass with another prefix only borrows the code, for another scheduler.
     prefix = seams.read(scheduler, seams.PREFIX) or ''
     return dialect if prefix == dialect.prefix else dialect_named('')
+
+
+@functools.cache
+def submit_variables(scheduler: Any) -> frozenset[str]:
+    """ReFrame 4.10 keeps these from sbatch, but for those on a list; earlier ones pass them all."""
+    passed = seams.read(scheduler, seams.PASSED_VARIABLES)
+    own = (name for name in os.environ if name.startswith('SBATCH_'))
+    return frozenset(name for name in own if passed is None or name in passed)
 
 
 def option_lines(job: Any, resources: Iterable[Line]) -> tuple[Line, ...]:

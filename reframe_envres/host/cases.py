@@ -56,7 +56,7 @@ class Case:
         ]
 
     def resolve(self, emit_preamble: Callable[[Any], list[str]]) -> Resolution:
-        job, bound = self.job, self._bound
+        job, bound, partition = self.job, self._bound, self.test.current_partition
         self._fit_attributes()
         request = Request(
             self.lines,
@@ -67,7 +67,11 @@ class Case:
             exclusive=job.exclusive_access,
             num_cpus_per_task=job.num_cpus_per_task,
             time_limit=job.time_limit,
-            node_cpus=self.test.current_partition.processor.num_cpus,
+            node_cpus=partition.processor.num_cpus,
+            node_gpus=sum(
+                device.num_devices for device in partition.devices if device.type == 'gpu'
+            ),
+            submit_variables=backends.submit_variables(job.scheduler),
             gpus_per_node=bound.gpus_per_node,
             memory=bound.memory,
             left_out=bound.left_out,

@@ -45,6 +45,7 @@ for _backend in (_SLURM, _PBS):
     EMIT_PREAMBLE = _member(_backend, 'emit_preamble')
     ACCESS_IN_SUBMIT = _attribute(_backend, '_sched_access_in_submit')
     PREFIX = _attribute(_backend, '_prefix')
+PASSED_VARIABLES = (_SLURM, '_envvar_whitelist')  # not in every release
 
 # Counting nodes
 FILTER_NODES = _member(_SLURM, 'filternodes')

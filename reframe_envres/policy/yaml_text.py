@@ -13,6 +13,11 @@ _TAG = 'tag:yaml.org,2002:'
 _PLAIN_TAGS = {_TAG + name for name in ('str', 'int', 'float', 'timestamp', 'value', 'merge')}
 _INTEGER = re.compile(r'[-+]?(?:0|[1-9][0-9]{0,30})')
 _DECIMAL = re.compile(r'[-+]?[0-9]{0,30}\.[0-9]{1,30}')
+_PASTED = {
+    rb'^```': 'Remove the ``` lines of Markdown.',
+    rb'^[^#\n]*\xc2\xa0': 'This line holds a no-break space. Replace it with a plain one.',
+    rb'^[^#\n]*\t': 'This line holds a tab. Indent with spaces.',
+}
 _BOOLEANS = yaml.SafeLoader.bool_values
 
 
@@ -40,13 +45,11 @@ def from_yaml(content: bytes, file: str) -> Document:
     try:
         root = _Loader(content, document).get_single_node()
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
         problem = ', '.join(filter(None, (error.context, error.problem)))
-        raise document.refuse(
-            f'it is not valid YAML: {problem}. Indent with spaces, and put quotes around text '
-            'that starts with * or holds ": ".',
-            mark.line + 1 if mark else None,
-        ) from None
+        line, fix = _likely_cause(
+            content, error.problem_mark.line + 1 if error.problem_mark else None
+        )
+        raise document.refuse(f'it is not valid YAML: {problem}. {fix}', line) from None
     except yaml.reader.ReaderError as error:
         raise document.refuse(
             f'it is not readable text at position {error.position} ({error.reason}). '
@@ -56,6 +59,17 @@ def from_yaml(content: bytes, file: str) -> Document:
         raise document.refuse(f'it is not valid YAML: {error}. Check its escapes.') from None
     document.data = _plain(root, (), document) if root else None
     return document
+
+
+def _likely_cause(content: bytes, line: int | None) -> tuple[int | None, str]:
+    """What pasting brings along can't be seen, and YAML may stumble only further on."""
+    for pattern, fix in _PASTED.items():
+        if found := re.search(pattern, content, re.MULTILINE):
+            return content.count(b'\n', 0, found.start()) + 1, fix
+    return (
+        line,
+        'Check the indentation, and put quotes around text that starts with * or holds ": ".',
+    )
 
 
 def _plain(node: yaml.Node, path: Path, document: Document) -> object:

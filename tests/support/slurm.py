@@ -66,9 +66,6 @@ class Slurm:
         comment = re.search(r'^ *Comment=(.*) $', text, re.MULTILINE)
         return {**fields, 'Comment': comment and comment[1]}
 
-    def last_job_id(self):
-        return max(map(int, self.call('squeue', '-h', '-t', 'all', '-o', '%A').split()), default=0)
-
     def drain(self):
         if ids := self.call('squeue', '-h', '-o', '%A').split():
             self.call('scancel', *ids)

@@ -20,7 +20,7 @@ _LONG_OPTION = re.compile(r'(?<!\S)--[\w-]+(?![^\s=])')
 _QUOTED = re.compile(r'"[^"]*"|\'[^\']*\'')
 _KILLED_FOR_MEMORY = re.compile(
     r'error: (?:Exceeded job memory limit|\S+ ?\S* exceeded (?:virtual )?memory limit'
-    r'|Detected \d+ oom[-_]kill event)'
+    r'|Detected \d+ oom[-_]kill event|\S+ tasks? \S+ Out Of Memory)'
 )
 _KILLED_FOR_TIME = re.compile(r'\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+ DUE TO TIME LIMIT')
 
@@ -63,6 +63,14 @@ class Slurm(Dialect):
         merging.merge(draft, findings)
         if before and draft.touched:
             report_changes(draft, before, stock.same, findings)
+        for variable in sorted(request.submit_variables):
+            for option in draft.ranked(table.VARIABLES.get(variable, ''))[-1:]:
+                if not option.on_command_line:
+                    findings.add(
+                        'overriding-variable',
+                        variable,
+                        f'{variable} is set, and sbatch takes it in place of {option}. Unset it.',
+                    )
         return draft
 
     def measure(self, draft: Draft, request: Request) -> Measurement:

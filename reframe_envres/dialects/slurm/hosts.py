@@ -42,5 +42,5 @@ def expand(text: str) -> tuple[str, ...]:
     try:
         check(names)
         return tuple(NodeSet.NodeSet(names, resolver=NodeSet.RESOLVER_NOGROUP))
-    except (Fault, NodeSet.NodeSetException, ValueError):
+    except (Fault, NodeSet.NodeSetException, ValueError, AssertionError):  # it asserts on ranges
         return ()

@@ -157,11 +157,13 @@ class _Component:
         exclusive = '--exclusive' in self.given and not self.text('--exclusive')
         if node_cpus:
             needed = divide_up(int(self._total(fewest, 0).cpus), node_cpus)
-            total = self._total(min(most, max(fewest, needed)), node_cpus * exclusive)
-            return total._replace(memory=total.memory if total.memory < math.inf else 0), total
-        least = self._total(fewest, 0)
-        least = least._replace(memory=least.memory if least.memory < math.inf else 0)
-        return least, self._total(most, math.inf if exclusive else 0)
+            least = upper = self._total(min(most, max(fewest, needed)), node_cpus * exclusive)
+        else:
+            least, upper = self._total(fewest, 0), self._total(most, math.inf if exclusive else 0)
+        if exclusive:  # it holds every GPU of its nodes, whatever it asks for
+            on_node = self.request.node_gpus or (math.inf if upper.gpus else 0)
+            upper = upper._replace(gpus=max(upper.gpus, upper.nodes * on_node))
+        return least._replace(memory=least.memory if least.memory < math.inf else 0), upper
 
     def _total(self, nodes: int, whole_node: float) -> Amounts:
         tasks = self.count('--ntasks') or nodes * (self.count('--ntasks-per-node') or 1)

@@ -53,6 +53,28 @@ DURATIONS = _long('time time-min')
 COUNTS = _long('cpus-per-gpu cpus-per-task ntasks ntasks-per-gpu ntasks-per-node')
 GPU_COUNTS = _long('gpus gpus-per-node gpus-per-socket gpus-per-task')
 NEED_GPUS = _long('cpus-per-gpu gpu-bind gpu-freq mem-per-gpu ntasks-per-gpu')
+# These variables of sbatch's beat the script.
+VARIABLES = {
+    **{
+        f'SBATCH_{name.upper().replace("-", "_")}': f'--{name}'
+        for name in (
+            'account',
+            'constraint',
+            'export',
+            'gpus',
+            'gpus-per-node',
+            'gpus-per-task',
+            'gres',
+            'mem-per-cpu',
+            'mem-per-gpu',
+            'partition',
+            'qos',
+            'reservation',
+        )
+    },
+    'SBATCH_MEM_PER_NODE': '--mem',
+    'SBATCH_TIMELIMIT': '--time',
+}
 # The options behind each measured amount, for messages.
 LAYOUT = ('--nodes', '--ntasks', '--ntasks-per-node', '--nodelist')
 CPU_REQUESTS = ('--cpus-per-task', '--cpus-per-gpu', '--mincpus', '--tres-per-task')

@@ -17,7 +17,8 @@ from ...policy.selectors import Scope
 from ...tools.facts import Outcome, TestSource, ToolError
 from .. import seams
 from . import jobs
-from .site import Site, describe
+from .frontend import describe
+from .site import Site
 
 Progress = Callable[[list[Any], str], Iterable[Any]]
 

@@ -101,6 +101,7 @@ def plain_job(
     place = SimpleNamespace(
         fullname=partition.name,
         resources=partition.templates,
+        devices=(),
         processor=SimpleNamespace(num_cpus=partition.node_cpus),
     )
     seams.write(place, seams.TEMPLATES, partition.templates)

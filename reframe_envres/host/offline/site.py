@@ -5,7 +5,6 @@ import json
 import os
 import re
 import sys
-import traceback
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -14,8 +13,6 @@ from typing import Any
 from reframe.core import config
 from reframe.core.backends import getscheduler
 from reframe.core.exceptions import ReframeError
-from reframe.core.logging import LoggerAdapter
-from reframe.frontend import cli
 
 from ...diagnostics import Findings
 from ...loading import load_policy
@@ -25,56 +22,7 @@ from ...policy.selectors import Scope
 from ...tools.facts import Outcome, Partition, ToolError
 from .. import activation, backends, seams, session
 from . import jobs, shortcuts
-
-
-class _Listener(LoggerAdapter):  # type: ignore[misc]
-    """Takes the place of ReFrame's logger, which writes files."""
-
-    def __init__(self) -> None:
-        super().__init__(None)
-        self.warnings: list[str] = []
-
-    def warning(self, message: object, *arguments: object, **keywords: object) -> None:
-        self.warnings.append(str(message))
-
-
-class _GotParser(Exception):
-    pass
-
-
-def _parse(arguments: Sequence[str]) -> Any:
-    """ReFrame builds its parser, which also knows every RFM_* variable, inside its main()."""
-
-    def hand_over(parser: Any) -> None:
-        raise _GotParser(parser)
-
-    parse = seams.original(seams.PARSE_ARGUMENTS)
-    seams.replace(seams.PARSE_ARGUMENTS, hand_over)
-    try:
-        cli.main()
-    except _GotParser as got:
-        return parse(got.args[0], ['--dry-run', *arguments])
-    finally:
-        seams.replace(seams.PARSE_ARGUMENTS, parse)
-
-
-def describe(error: BaseException) -> str:
-    """An error of the user's code, with the line of theirs that raised it."""
-    cause = error.__cause__ if isinstance(error.__cause__, ImportError) else error
-    if isinstance(cause, ReframeError | OSError | SyntaxError):
-        return str(error)
-    libraries = tuple(os.path.dirname(module.__file__ or '') for module in (config, os))
-    ours = (
-        os.path.dirname(libraries[0]),
-        os.path.dirname(os.path.dirname(seams.__file__)),
-        libraries[1],
-        '<',
-    )
-    frames = [
-        f for f in traceback.extract_tb(cause.__traceback__) if not f.filename.startswith(ours)
-    ]
-    place = f'{frames[-1].filename}:{frames[-1].lineno}: ' if frames else ''
-    return f'{place}{type(cause).__name__}: {cause}'
+from .frontend import Listener, describe, parse_arguments
 
 
 @contextmanager
@@ -93,7 +41,7 @@ class Site:
         current = session.current
         self.policy_problems: list[Problem] = []
         current.policy_problems = self.policy_problems
-        self.listener = _Listener()
+        self.listener = Listener()
         if policy_file:
             current.policy_is_final = True
             try:
@@ -108,7 +56,7 @@ class Site:
             jobs.install()
             shortcuts.install()
             seams.replace(seams.LOGGER, self.listener)
-            self.options = _parse(arguments)
+            self.options = parse_arguments(arguments)
             self.files = config.find_config_files(
                 self.options.config_path, self.options.config_files
             )

@@ -21,6 +21,14 @@ _BY_SUBJECT = (
     'unused-gpu-request',
     'unused-template',
 )
+_BY_LINE = (
+    'clamped',
+    'max-ignored',
+    'multiplied-request',
+    'never-fits',
+    'over-limit',
+    'unknown-key',
+)
 
 
 @dataclass
@@ -51,21 +59,21 @@ class Collection:
         """`where` names some of the `count` partitions or cases that have it."""
         if found.severity is Severity.IGNORE:
             return
-        key: tuple[object, ...] = (found.code, found.subject, found.severity)
-        place = NOWHERE
-        if found.code not in _BY_SUBJECT:
-            place = locate()
-            # One line of a file may go wrong with many values, as for each of a test's parameters.
-            key += (
-                (place, found.message.rpartition(': ')[2] if found.code != 'over-limit' else '')
-                if place[1] and where
-                else (place, found.message)
-            )
+        key = (found.code, found.subject, found.severity, self._occasion(found, locate))
         if key not in self._groups:
-            self._groups[key] = _Group(found, locate() if found.code in _BY_SUBJECT else place)
+            self._groups[key] = _Group(found, locate())
         group = self._groups[key]
         group.count += count
         group.examples = list(dict.fromkeys([*group.examples, *where]))[:MAX_EXAMPLES]
+
+    def _occasion(self, found: Diagnostic, locate: Callable[[], Place]) -> object:
+        """What tells two findings about one subject apart."""
+        if found.code in _BY_SUBJECT:
+            return None
+        place = locate()
+        # One line may go wrong with many amounts, as for each of a test's parameters.
+        by_line = place[1] and found.code in _BY_LINE
+        return place if by_line else (place, found.message)
 
     def document(self) -> Json:
         order = list(Severity)

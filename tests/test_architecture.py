@@ -1,0 +1,80 @@
+import ast
+import subprocess
+import sys
+
+import pytest
+from support.runs import ROOT
+
+PACKAGE = ROOT / 'reframe_envres'
+MODULES = {
+    path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text())
+    for path in PACKAGE.rglob('*.py')
+}
+# Everything else is the core.
+EDGES = (
+    '__init__.py',
+    'activation/',
+    'cli/',
+    'cluster/',
+    'host/',
+    'loading.py',
+    'record/',
+    'report/page.py',
+)
+IMPURE = {
+    'click',
+    'io',
+    'logging',
+    'os',
+    'psutil',
+    'random',
+    'shutil',
+    'socket',
+    'subprocess',
+    'sys',
+    'tempfile',
+    'threading',
+    'time',
+}
+IO_CALLS = {'input', 'open', 'print', 'read_bytes', 'read_text', 'write_bytes', 'write_text'}
+
+
+def imports(name):
+    """Top-level names; one of our own starts with a dot."""
+    for node in ast.walk(MODULES[name]):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split('.')[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            only_a_type = [alias.name for alias in node.names] == ['PathLike']
+            yield from [node.module.split('.')[0]] * (not only_a_type)
+        elif isinstance(node, ast.ImportFrom):
+            above = name.split('/')[: -node.level]
+            for alias in node.names:
+                yield '.' + [*above, *(node.module or alias.name).split('.')][0]
+
+
+def test_only_the_host_imports_reframe():
+    assert {name.split('/')[0] for name in MODULES if 'reframe' in imports(name)} == {'host'}
+
+
+def test_only_the_cluster_package_starts_programs():
+    assert [name for name in MODULES if 'subprocess' in imports(name)] == ['cluster/commands.py']
+
+
+@pytest.mark.parametrize('name', sorted(name for name in MODULES if not name.startswith(EDGES)))
+def test_the_core_does_no_io_and_knows_no_edge(name):
+    assert not {*IMPURE, '.cli', '.cluster', '.host', '.loading', '.record'}.intersection(
+        imports(name)
+    )
+    called = (node.func for node in ast.walk(MODULES[name]) if isinstance(node, ast.Call))
+    assert not IO_CALLS.intersection(
+        getattr(f, 'id', None) or getattr(f, 'attr', None) for f in called
+    )
+
+
+def test_enable_imports_no_library_of_the_commands_or_the_report():
+    code = 'import sys, reframe_envres; reframe_envres.enable({}); print(*sys.modules)'
+    loaded = subprocess.run(
+        [sys.executable, '-c', code], capture_output=True, text=True, check=True
+    )
+    assert not {'click', 'plotly', 'psutil'}.intersection(loaded.stdout.split())

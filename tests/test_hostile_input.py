@@ -1,0 +1,101 @@
+"""Input past a limit gets a quick refusal, and the parsers raise nothing but our diagnostics."""
+
+import resource
+import subprocess
+import sys
+
+import pytest
+from fuzzing.targets import TARGETS, scheduler_output
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.runs import ROOT
+
+LAUGHS = 'a0: &a0 [x, x, x, x, x, x, x, x, x]\n' + ''.join(
+    f'a{n}: &a{n} [{", ".join([f"*a{n - 1}"] * 9)}]\n' for n in range(1, 12)
+)
+MERGES = 'a0: &a0 {x: 1}\n' + ''.join(
+    f'a{n}: &a{n} {{<<: [{", ".join([f"*a{n - 1}"] * 9)}]}}\n' for n in range(1, 12)
+)
+
+
+def capped(*command, cwd):
+    """With 2 GiB of address space and 30 s of CPU."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+
+    done = subprocess.run(
+        command, cwd=cwd, preexec_fn=cap, capture_output=True, text=True, check=False
+    )
+    output = done.stdout + done.stderr
+    assert 'Traceback' not in output
+    assert len(output) < 5000
+    return output
+
+
+@pytest.mark.parametrize(
+    ('text', 'words'),
+    [
+        ('# ' + 'x' * 600_000, 'larger than 512 KiB'),
+        ('rules: ' + '[' * 100_000, 'nested more than 20 levels'),
+        (LAUGHS, 'more than 100,000 values'),
+        (MERGES, 'more than 100,000 values'),
+        ('rules: [{limits: {nodes: ' + '9' * 10_000 + '}}]', 'must be a whole number'),
+        ('rules: [{limits: {time: ' + '1h' * 100_000 + 'x}}]', 'is not a duration'),
+    ],
+    ids=['size', 'nesting', 'aliases', 'merges', 'number', 'duration'],
+)
+def test_a_policy_past_a_limit(site, text, words):
+    site.configure(policy='p.yaml')
+    site.write('p.yaml', text)
+    assert words in capped(
+        f'{sys.prefix}/bin/reframe-envres', 'lint', '-C', 'site.py', cwd=site.folder
+    )
+
+
+@pytest.mark.parametrize(
+    ('template', 'value', 'words'),
+    [
+        ('--comment={v}', "'x' * 10**8", 'longer than 65,536 characters'),
+        ('--comment={v}', "['x'] * 10**7", 'longer than 65,536 characters'),
+        ('--comment={v}', '10**9999', 'a huge number'),
+        ('--comment={v}', '[[[0] * 9999] * 9999] * 9999', 'not text, a number or a list'),
+        ('--comment={v:9999999999}', '1', 'more than 1,000 places'),
+        ('--comment={v:.{v}f}', '2 * 10**9', 'more than 1,000 places'),
+        ('-C {v}', "'a&' * 999 + 'b'", 'more than 400 features'),
+        ('-C {v}', "'(' * 9999", 'more than 400 features'),
+        (
+            '-C {v}',
+            "'&'.join('(' + '|'.join(f'({x}{n}&b{n})' for n in range(20)) + ')' for x in 'xy')",
+            'more than 256 clauses',
+        ),
+        ('-w {v}', "'n[1-999999999]'", 'more than 200,000 nodes'),
+        ('-w {v}', "'r[1-9999]n[1-9999]'", 'more than 200,000 nodes'),
+    ],
+)
+def test_a_request_past_a_limit(template, value, words):
+    case = f"templates={{'r': [{template!r}]}}, extra_resources={{'r': {{'v': {value}}}}}"
+    code = f'from support.inprocess import script; print(script({case}).error)'
+    assert words in capped(sys.executable, '-c', code, cwd=ROOT / 'tests')
+
+
+@pytest.mark.parametrize('target', TARGETS, ids=lambda target: target.__name__)
+@settings(max_examples=100)
+@given(data=st.data())
+def test_a_changed_sample_raises_nothing(target, data):
+    text = data.draw(st.sampled_from(TARGETS[target]))
+    start, end = sorted(data.draw(st.tuples(*[st.integers(0, len(text))] * 2)))
+    filler = data.draw(st.text('09:=,+|&[]{}()"\'\\ \n-a²', max_size=4))
+    assert target(text[:start] + filler + text[min(end, start + 5) :]) is None
+
+
+# What the coverage-guided fuzzer (fuzzing/run.py) has found.
+FOUND = [
+    (scheduler_output, '1.0|n[1-2]33333333333333333333|3K|mem=1'),
+]
+
+
+@pytest.mark.parametrize(('target', 'text'), FOUND)
+def test_a_finding_of_the_fuzzer_raises_nothing(target, text):
+    assert target(text) is None
