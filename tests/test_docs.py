@@ -63,3 +63,22 @@ def test_every_code_is_documented_with_its_level():
 def test_links_lead_somewhere(page):
     targets = re.findall(r'\]\((?!https:)([^)#]+)', page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readmes_before_and_after():
+    (table,) = (
+        body for language, _, body in BLOCK.findall(PAGES[0].read_text()) if language == 'text'
+    )
+    rows = [re.split(' {2,}', row) for row in table.splitlines()[1:]]
+    case = {
+        'access': ['--mem-per-cpu=512M'],
+        'templates': {
+            'disk': ['--gres=nvme:1'],
+            'memory': ['--mem={size}'],
+            'gpu': ['--gres=gpu:{n}'],
+        },
+        'environment': {'disk': {}, 'memory': {'size': '1.5Gi'}},
+        'extra_resources': {'gpu': {'n': 2}},
+    }
+    assert script(stock=True, **case).header[4:] == [row[0] for row in rows]
+    assert script(**case).header[4:] == [row[1] for row in rows if row[1:]]

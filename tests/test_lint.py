@@ -1,6 +1,7 @@
 import pytest
 import yaml
 from cases import runner
+from support.inprocess import site_of
 from support.runs import REFRAME_VERSION, ROOT
 
 SITE = """\
@@ -182,3 +183,17 @@ def test_the_pre_commit_hook_runs(site):
     site.write('site.py', SITE)
     done = site.call(*hook['entry'].split(), '-C', 'site.py')
     assert (done.status, hook['pass_filenames']) == (1, False)
+
+
+def test_each_system_loads_the_tests_for_itself(site):
+    config = site_of(templates={'memory': ['--mem={size}']})
+    config['systems'].append({**config['systems'][0], 'name': 'other'})
+    site.configure(config=config)
+    site.checks("""
+        from reframe.core.runtime import runtime
+        class T(Base):
+            extra_resources = {'memory': {'size': f'{runtime().system.name}-sized'}}
+    """)
+    output = site.tool('lint', '-c', 'checks.py').output
+    assert "'site-sized' is not a size" in output
+    assert "'other-sized' is not a size" in output

@@ -1,6 +1,7 @@
 """Take tests through their hooks as a dry run does, in a folder that is thrown away."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -43,6 +44,7 @@ class Checks:
 
     def outcomes(self, system: str, progress: Progress) -> list[Outcome]:
         found = jobs.collector.outcomes = []
+        loaded = set(sys.modules)
         with tempfile.TemporaryDirectory(prefix='envres-', ignore_cleanup_errors=True) as folder:
             self._start_runtime(system, folder)
             try:
@@ -50,6 +52,9 @@ class Checks:
                 for case in progress(cases, system):
                     found += self._walk(case)
             finally:
+                # A test's class may depend on the system, so the next one imports it anew.
+                for name in [name for name in sys.modules.keys() - loaded if '@' in name]:
+                    del sys.modules[name]
                 for option in ('stagedir', 'outputdir'):
                     self._site.config.remove_sticky_option(f'systems/{option}')
         return found
