@@ -107,6 +107,12 @@ def test_no_layer_gets_round_a_limit(case):
     assert limited(**case).codes == ['over-limit']
 
 
+def test_pbs_chunks_for_single_tasks_may_share_a_node():
+    case = {'scheduler': 'pbs', 'test': {'num_tasks': 8}}
+    assert limited(**case).error == ''
+    assert '8 node(s)' in limited(['-l place=scatter'], **case).error
+
+
 def test_the_message_names_the_place_the_value_the_bound_and_the_fix():
     outcome = limited(
         templates={'memory': ['--mem={size}']}, extra_resources={'memory': {'size': '96Gi'}}

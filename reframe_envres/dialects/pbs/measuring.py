@@ -42,7 +42,11 @@ def measure(draft: Draft, request: Request, torque: bool) -> Measurement:
     given = {option.name: option for option in draft.options}
     statement = Statement.of(draft)
     nodes = max(1, statement.nodes)
-    measured = Measurement([Demand(NODES, nodes, statement.sources)], watchable=True)
+    placement = given['-l place'].text.lower() if '-l place' in given else ''
+    # ReFrame's chunks for single tasks stand for no node each, unless PBS has to scatter them.
+    may_share = statement.is_one_chunk_per_task(request) and 'scatter' not in placement
+    fewest = Demand(NODES, 1 if may_share else nodes, statement.sources)
+    measured = Measurement([fewest], watchable=True)
     totals = dict.fromkeys((CPUS, GPUS, MEMORY, MEMORY_MAX), 0.0)
 
     for index, chunk in enumerate(statement.chunks):
@@ -73,7 +77,7 @@ def measure(draft: Draft, request: Request, torque: bool) -> Measurement:
 
     procs = _amount('procs', given['-l procs'].value) if '-l procs' in given else 0
     total = Amounts(max(1, totals[CPUS], procs or 0), totals[GPUS], totals[MEMORY], nodes, 1)
-    least, most = _bounds(total, given, statement, request)
+    least, most = _bounds(total, may_share, 'excl' in placement, request)
     copies = _array_size(given, torque)
     measured.least, measured.most = least.times(copies), most.times(copies)
     measured.pinned_nodes = ','.join(statement.hosts)
@@ -114,15 +118,14 @@ def _times(given: dict[str, Option]) -> Iterator[Demand]:
 
 
 def _bounds(
-    total: Amounts, given: dict[str, Option], statement: Statement, request: Request
+    total: Amounts, may_share: bool, exclusive: bool, request: Request
 ) -> tuple[Amounts, Amounts]:
     least = most = total
-    if statement.is_one_chunk_per_task(request):  # these chunks may share a node
+    if may_share:
         needed = divide_up(int(total.cpus), request.node_cpus) if request.node_cpus else 1
         least = total._replace(nodes=min(needed, total.nodes))
         most = least if request.node_cpus else total
-    placement = given['-l place'].text.lower() if '-l place' in given else ''
-    if 'excl' in placement:
+    if exclusive:
         most = most._replace(cpus=max(most.cpus, most.nodes * (request.node_cpus or math.inf)))
         least = most if request.node_cpus else least
     return least, most
