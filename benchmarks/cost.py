@@ -1,10 +1,9 @@
 """What switching the plugin on costs, beside stock ReFrame with its log level at info."""
 
-import shutil
 import statistics
 import tempfile
 import time
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import sites
 from measuring import report, run
@@ -23,19 +22,21 @@ QUIET = {'logging': [{'level': 'info'}]}
 
 
 def beside_stock(cases, pairs, *arguments):
-    """The medians, over alternating runs, of our CPU time and memory over stock's, and of ours."""
-    with tempfile.TemporaryDirectory() as folder:
-        sites.write(folder, cases=cases, **QUIET)
+    """The medians of our CPU time and memory over stock's, and of our CPU time.
 
-        def once(site, *arguments):
-            shutil.rmtree(Path(folder, 'stage'), ignore_errors=True)
+    The two of a pair run at the same time, so that both meet the same load on the machine.
+    """
+
+    def once(site):
+        with tempfile.TemporaryDirectory() as folder:
+            sites.write(folder, cases=cases, **QUIET)
             return run(folder, 'reframe', '-C', site, '-c', 'checks.py', *arguments)
 
-        once('ours.py', '--show-config=systems/0/name')  # compiles the modules
-        costs = []
+    costs = []
+    with ThreadPoolExecutor(2) as pool:
         for index in range(pairs):
             order = ('ours.py', 'stock.py')[:: 1 if index % 2 else -1]
-            measured = {site: once(site, *arguments) for site in order}
+            measured = dict(zip(order, pool.map(once, order), strict=True))
             costs.append((measured['ours.py'], measured['stock.py']))
     ratios = [ours.cpu / stock.cpu for ours, stock in costs]
     spread = f'{min(ratios):.3f} to {max(ratios):.3f} in {pairs} pairs'
@@ -81,8 +82,9 @@ def with_options(scheduler, kinds):
 
 
 def main():
+    beside_stock(1, 1, '--dry-run')  # compiles the modules
     own = {}
-    for cases, pairs in ((300, 9), (3000, 3)):
+    for cases, pairs in ((300, 11), (3000, 3)):
         cpu, memory, spread, own[cases] = beside_stock(
             cases, pairs, '--dry-run', '--exec-policy=serial'
         )

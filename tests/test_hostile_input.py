@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from fuzzing.targets import TARGETS, scheduler_output
+from fuzzing.targets import TARGETS, pbs_options, scheduler_output, slurm_options
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.runs import ROOT
@@ -93,9 +93,12 @@ def test_a_changed_sample_raises_nothing(target, data):
 # What the coverage-guided fuzzer (fuzzing/run.py) has found.
 FOUND = [
     (scheduler_output, '1.0|n[1-2]33333333333333333333|3K|mem=1'),
+    # Too long for it to find: Python reads no integer of thousands of digits.
+    (slurm_options, f'-C a\n-C b -n {"9" * 5000}'),
+    (pbs_options, f'-l nodes={"9" * 5000}'),
 ]
 
 
-@pytest.mark.parametrize(('target', 'text'), FOUND)
+@pytest.mark.parametrize(('target', 'text'), FOUND, ids=range(len(FOUND)))
 def test_a_finding_of_the_fuzzer_raises_nothing(target, text):
     assert target(text) is None

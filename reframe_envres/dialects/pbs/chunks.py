@@ -25,7 +25,7 @@ class Chunk:
 
     @property
     def copies(self) -> int:
-        return int(self.count) if self.count and self.count.isdecimal() else 1
+        return int(self.count) if self.count and _NUMBER.fullmatch(self.count) else 1
 
     def number(self, *keys: str) -> int:
         """The value of the first of `keys` that the chunk has, else 1."""

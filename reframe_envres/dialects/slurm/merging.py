@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...diagnostics import Findings
+from ...footprint import divide_up
 from ...layers import Layer
 from ..draft import Draft, Option, by_rank
 from ..rules import collisions, combine, highest_wins, keep_in_layer_order, refuse_bare_default
-from . import constraints, groups, lists, table, values
+from . import constraints, gres, groups, lists, table, values
 from .parsing import SEPARATOR
 
 CONSTRAINT = '--constraint'
@@ -88,14 +89,16 @@ def _node_count(options: Sequence[Option], texts: Sequence[str]) -> int | None:
     if '--nodes' in given:
         fixed = re.fullmatch(r'(\d{1,9})(?:-\1)?', given['--nodes'], re.ASCII)
         return int(fixed[1]) if fixed else None
-    tasks, per_node = given.get('--ntasks', ''), given.get('--ntasks-per-node', '')
-    if not tasks.isdecimal():
+    tasks, per_node = (
+        gres.number(given.get(name, '')) for name in ('--ntasks', '--ntasks-per-node')
+    )
+    if not tasks:
         return None
-    if per_node.isdecimal() and int(per_node):
-        return -(-int(tasks) // int(per_node))
+    if per_node:
+        return divide_up(tasks, per_node)
     # Each node has a task, so counts that add up to the tasks leave room for no other node.
     counts = sum(int(n) for text in texts for n in re.findall(r'\*(\d{1,9})', text, re.ASCII))
-    return counts if counts == int(tasks) else None
+    return counts if counts == tasks else None
 
 
 def _defaults_to_first(draft: Draft) -> None:
