@@ -33,7 +33,8 @@ def bind(own: Templates, given: Iterable[Binding], dialect: Dialect, limiter: Li
     templates = {**portable, **own}
     aliases = _aliases_in_force(settings, templates, portable)
     defaults = (Binding(name, values, Layer.DEFAULTS) for name, values in settings.defaults.items())
-    resources = bindings.merge(bindings.rename([*defaults, *given], aliases))
+    layers = [*defaults, *given]
+    resources = bindings.merge(bindings.rename(layers, aliases) if aliases else layers)
 
     size, hard = (aliases.get(key, key) for key in (memory.SIZE, memory.MAX))
     # Where a site's memory template has no size, `max` is just its own word for it.

@@ -109,9 +109,9 @@ class Draft:
 
     def reorder(self, options: list[Option]) -> None:
         """Put `options` into the places that they hold now, in the order given."""
-        incoming = iter(options)
+        incoming, moving = iter(options), set(options)
         for entry in self.entries:
-            placed = [next(incoming) if old in options else old for old in entry.options]
+            placed = [next(incoming) if old in moving else old for old in entry.options]
             if placed != entry.options:
                 entry.options, entry.edited = placed, True
 

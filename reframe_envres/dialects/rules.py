@@ -31,13 +31,14 @@ def combine(options: Sequence[Option], used: Sequence[Option], value: str) -> No
 
     The submit command line replaces the script's value whole, so it gets the value too.
     """
-    homes = {option.on_command_line: option for option in options if option in used}
+    kept = set(used)
+    homes = {option.on_command_line: option for option in options if option in kept}
     for home in homes.values():
         home.rewrite(value)
         home.merged = list(used)
         home.rank = used[-1].rank
         for option in options:
-            if option not in used:
+            if option not in kept:
                 home.override(option)
     for option in used:
         option.dropped = option not in homes.values()
@@ -56,9 +57,10 @@ def merge_by_name(
             own[name_of(item)].append(item)
         lost += [owners[name] for name in own if name in owners]
         owners.update({name: (option, items) for name, items in own.items()})
-    used = [option for option in options if any(option is owner for owner, _ in owners.values())]
+    kept = {owner for owner, _ in owners.values()}
+    used = [option for option in options if option in kept]
     for loser, items in lost:
-        if loser in used:  # for its other items
+        if loser in kept:  # for its other items
             used[-1].overridden += map(loser.part, items)
     return [item for _, items in owners.values() for item in items], used or [options[-1]]
 

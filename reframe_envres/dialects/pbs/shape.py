@@ -47,7 +47,8 @@ class Shaper:
             parts += self._loose_chunk_resources(parts)
         if not parts:
             return
-        parts.sort(key=lambda part: self.draft.all_options.index(part.option))
+        places = {option: index for index, option in enumerate(self.draft.all_options)}
+        parts.sort(key=lambda part: places[part.option])
         merged = self._overlay(parts)
         self._write(parts, merged)
         if any(part.option.layer is not Layer.DERIVED for part in parts):
