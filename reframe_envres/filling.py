@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from .bindings import Resource
 from .diagnostics import Fault, Findings, suggestion
 from .dialects import Dialect
-from .layers import Line, Origin, brief
+from .layers import Layer, Line, Origin, brief
 from .templates import Placeholder, Template, parse_template
 
 _MOST_REMEMBERED = 1024
@@ -24,7 +24,11 @@ def report_unknown(resource: Resource, known: Iterable[str], findings: Findings)
 
 def report_stray_keys(resource: Resource, known: Collection[str], findings: Findings) -> None:
     """A misspelt key would leave a lower layer's value in force without a word."""
-    stray = [key for key in resource.values if key not in known] * bool(known)
+    stray = [
+        key
+        for key in resource.values
+        if key not in known and resource.layers[key] is not Layer.DEFAULTS
+    ] * bool(known)
     if not stray or any(
         (found.code, found.subject) == ('unbound-placeholder', resource.name) for found in findings
     ):

@@ -48,7 +48,7 @@ rules:
   - environs: [emtpy]
   - {tags: [huge], partitions: ['*:gpu'], environs: [empty]}
   - defaults: {memry: {size: 1Gi}}
-  - over_limit: skip
+  - {over_limit: skip}
 quotas:
   pools:
     - {name: first, partitions: ['*:pbs'], deserved: {jobs: 0}}
@@ -113,6 +113,14 @@ def test_a_default_that_can_never_fit(site, selector):
     assert findings(site.tool('lint', '--policy=p.yaml', '--format=json')) == [
         ('error', 'over-limit', 'p.yaml', 2)
     ]
+
+
+def test_a_misspelt_key_of_a_default(site):
+    site.configure(policy={'rules': [{'portable': True, 'defaults': {'memory': {'sise': '1Gi'}}}]})
+    assert (
+        "memory.sise has no effect: no template uses it. Did you mean 'size'?"
+        in site.tool('lint').output
+    )
 
 
 def test_with_tests(site):

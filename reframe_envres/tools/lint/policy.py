@@ -4,7 +4,7 @@ from collections.abc import Collection as Names
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...diagnostics import suggestion
-from ...policy.model import Policy, Rule
+from ...policy.model import Key, Policy, Rule
 from ...policy.selectors import Selector
 from ...quota.shares import Pool, Quotas
 from ...templates import keys_of
@@ -107,7 +107,7 @@ def check_settings(policy: Policy, partitions: Sequence[Partition], found: Colle
         keys.setdefault(name, set()).update(keys_of(texts))
     if any(rule.settings.portable for rule in policy.rules):
         keys |= {name: keys.get(name, set()) | own for name, own in _PORTABLE.items()}
-    aliased = {name for rule in policy.rules for name, _ in rule.settings.aliases}
+    aliased = {key for rule in policy.rules for key in rule.settings.aliases}
     for rule in policy.rules:
         for subject, message in _idle_settings(rule, keys, aliased):
             found.add('no-effect', subject, message, (rule.file, rule.line))
@@ -116,11 +116,16 @@ def check_settings(policy: Policy, partitions: Sequence[Partition], found: Colle
 
 
 def _idle_settings(
-    rule: Rule, keys: Mapping[str, set[str]], aliased: set[str]
+    rule: Rule, keys: Mapping[str, set[str]], aliased: set[Key]
 ) -> Iterator[tuple[str, str]]:
-    for name in sorted(rule.settings.defaults.keys() - keys.keys() - aliased):
+    for name in sorted(rule.settings.defaults.keys() - keys.keys() - {name for name, _ in aliased}):
         hint = suggestion(name, keys) or ' Add a template, or set portable.'
         yield name, f'the default for {name!r} has no effect: no partition has that resource.{hint}'
+    for name, values in rule.settings.defaults.items():
+        for key in sorted(values.keys() - keys[name] if keys.get(name) else ()):
+            if (name, key) not in {*aliased, ('memory', 'max')}:
+                hint = suggestion(key, keys[name]) or ' Correct it, or add an alias.'
+                yield name, f'the default {name}.{key} has no effect: no template uses it.{hint}'
     for name, key in rule.settings.aliases.values():
         if key not in keys.get(name, ()):
             hint = suggestion(key, keys.get(name, ())) or ' Correct it.'
