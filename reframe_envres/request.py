@@ -30,7 +30,7 @@ class Request(NamedTuple):
     time_limit: float | None = None
     node_cpus: int | None = None  # from the partition's processor data
     node_gpus: int = 0  # from its devices
-    submit_variables: frozenset[str] = frozenset()  # the SBATCH_* that reach sbatch
+    submit_variables: frozenset[str] = frozenset()  # those of sbatch's that reach it
     gpus_per_node: int = 0
     memory: MemoryWish = MemoryWish()
     left_out: tuple[str, ...] = ()

@@ -88,6 +88,12 @@ def test_a_replay_of_recorded_pbs_output(site, access, want):
     assert site.tool('lint', '--strict', '--policy', str(site.write('p.yaml', policy))).status == 0
 
 
+def test_a_queue_on_another_server_does_not_get_this_servers_limits():
+    names = ('qstat-Bf', 'qstat-Qf', 'pbsnodes-av')
+    cluster = PbsCluster.read(*((RECORDED / f'{name}.json').read_text() for name in names))
+    assert cluster.survey('limited@elsewhere', {}).limits == {}
+
+
 def test_a_routing_queue_has_the_widest_of_its_destinations():
     queues = json.loads((RECORDED / 'qstat-Qf.json').read_text())
     queues['Queue']['entry'] = {'route_destinations': 'limited,maxonly,entry'}

@@ -62,6 +62,11 @@ def test_a_max_that_nothing_can_enforce_warns(case):
     assert (effective(outcome), outcome.codes) == ((2, None, 'nothing'), ['unenforced-limit'])
 
 
+def test_a_job_that_a_variable_sends_to_another_cluster_is_not_watched(monkeypatch):
+    monkeypatch.setenv('SLURM_CLUSTERS', 'other')
+    assert with_memory(BOTH).codes == ['unenforced-limit']
+
+
 def test_a_line_that_loses_the_size_with_the_max_warns():
     outcome = with_memory(
         {'size': '2Gi'}, scheduler='pbs', templates={'memory': ['mem={size}:vmem={max}']}

@@ -31,7 +31,16 @@ class SlurmProbe:
         if compound := [job.id for job in jobs if job.has_parts]:
             # sstat knows each part by an id of its own. Status 1 means that all have ended.
             listing = self.commands.run(
-                'squeue', '-h', '-t', 'R', '-o', '%A|%i', '-j', ','.join(compound), tolerate=(1,)
+                'squeue',
+                '-a',
+                '-h',
+                '-t',
+                'R',
+                '-o',
+                '%A|%i',
+                '-j',
+                ','.join(compound),
+                tolerate=(1,),
             )
             parents |= dict(re.findall(r'^(\d+)\|(\d+)', listing, re.MULTILINE))
         if not parents:
@@ -50,7 +59,9 @@ class SlurmProbe:
             except ClusterError as error:
                 self._has_accounting = not re.search('disabled|cannot run', str(error))
         # The controller remembers a job for some minutes.
-        rows = run('squeue', '-h', '-r', '-t', 'all', '-o', '%i|%N|%S|%e||', '-j', ids, **_EPOCH)
+        rows = run(
+            'squeue', '-a', '-h', '-r', '-t', 'all', '-o', '%i|%N|%S|%e||', '-j', ids, **_EPOCH
+        )
         return read_history(rows, 0)
 
     @cached_property

@@ -26,7 +26,8 @@ def submit_variables(scheduler: Any) -> frozenset[str]:
     """ReFrame 4.10 keeps these from sbatch, but for those on a list; earlier ones pass them all."""
     passed = seams.read(scheduler, seams.PASSED_VARIABLES)
     own = (name for name in os.environ if name.startswith('SBATCH_'))
-    return frozenset(name for name in own if passed is None or name in passed)
+    kept = frozenset(name for name in own if passed is None or name in passed)
+    return kept.union(os.environ.keys() & {'SLURM_CLUSTERS'})
 
 
 def option_lines(job: Any, resources: Iterable[Line]) -> tuple[Line, ...]:

@@ -1,6 +1,7 @@
 """Read a queue's limits from the JSON of `qstat` and `pbsnodes`."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
@@ -59,7 +60,11 @@ class PbsCluster:
         self, queue: str, chunk: Mapping[str, str | None], seen: tuple[str, ...] = ()
     ) -> Survey:
         """`chunk` has the keys that `access` puts into `select`."""
-        name = queue.partition('@')[0] or str(self.server.get('default_queue', ''))
+        name, _, server = queue.partition('@')
+        own = str(self.server.get('server_host', ''))
+        if server and re.split('[.:]', server)[0] != own.partition('.')[0]:
+            return Survey([f'Its queue is on the server {server}, but qstat answers for {own}.'])
+        name = name or str(self.server.get('default_queue', ''))
         if name not in self.queues:
             problem = f'PBS has no queue {name!r}.' if name else 'PBS has no default queue.'
             raise ToolError(

@@ -31,7 +31,9 @@ def measure(draft: Draft, request: Request) -> Measurement:
         components.append(_Component(given, own, request))
 
     first = components[0]
-    measured = Measurement(watchable='--clusters' not in first.given)
+    # On this cluster, the id of a job that goes to another may be someone else's.
+    elsewhere = request.submit_variables & {'SBATCH_CLUSTERS', 'SLURM_CLUSTERS'}
+    measured = Measurement(watchable='--clusters' not in first.given and not elsewhere)
     for component in components:
         measured.demands += component.demands()
         least, most = component.totals()
