@@ -53,9 +53,13 @@ def read_jobs(text: str) -> dict[str, dict[str, str]]:
 
 
 def read_usage(text: str) -> dict[str, Usage]:
+    return _usage(read_jobs(text))
+
+
+def _usage(jobs: Mapping[str, Mapping[str, str]]) -> dict[str, Usage]:
     """PBS gives the peak so far, summed over the job. Per node means per chunk."""
     usage: dict[str, Usage] = {}
-    for job_id, job in read_jobs(text).items():
+    for job_id, job in jobs.items():
         chunks = re.fullmatch(r'[1-9][0-9]{0,8}', job.get('Resource_List.nodect', ''))
         parent = re.sub(r'\[\d+\]', '[]', job_id)
         with suppress(Fault):
@@ -66,8 +70,9 @@ def read_usage(text: str) -> dict[str, Usage]:
 
 
 def read_history(text: str) -> dict[str, History]:
-    found = {job_id: History(peak=used.peak) for job_id, used in read_usage(text).items()}
-    for job_id, job in read_jobs(text).items():
+    jobs = read_jobs(text)
+    found = {job_id: History(peak=used.peak) for job_id, used in _usage(jobs).items()}
+    for job_id, job in jobs.items():
         if nodes := _nodes(job):
             part = Part(
                 nodes, _time(job, 'stime', 'start_time'), _time(job, 'obittime', 'comp_time')

@@ -35,6 +35,11 @@ class Option:
     def text(self) -> str:
         return self.value or ''
 
+    @property
+    def sources(self) -> tuple[Line, ...]:
+        """The lines that were merged into this one, or else its own."""
+        return tuple(option.line for option in self.merged or [self])
+
     def rewrite(self, value: str | None) -> None:
         if value != self.value:
             self.value, self.rewritten = value, True
@@ -139,7 +144,7 @@ class Draft:
                 option.name,
                 option.value,
                 spell(option) if option.rewritten else option.line.text,
-                tuple(source.line for source in option.merged or [option]),
+                option.sources,
                 tuple(loser.line for loser in dict.fromkeys(option.overridden)),
                 option.component,
                 option.on_command_line,

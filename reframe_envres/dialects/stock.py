@@ -27,7 +27,7 @@ def report_changes(
         before = stock.get(key)
         if before is not None and (before == option.text or same(option.name, before, option.text)):
             continue
-        sources = ' and '.join(map(str, option.merged or [option]))
+        sources = ' and '.join(map(str, option.sources))
         findings.add(
             'changed-from-stock',
             option.name,

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 import jinja2
 from plotly.offline import get_plotlyjs
 
+from ..footprint import divide_up
 from ..quantities import MIB, describe_duration
 from ..quota.shares import describe_amount
 from ..serial import Json
@@ -55,7 +56,7 @@ def _job(row: Json, job: Json, most: int, lines: dict[str, int]) -> Json:
     """Sizes are MiB. `lines` numbers the directives, which many jobs share."""
     memory, samples, times = job['memory'], job['samples'], job['times']
     start = times['started'] or (samples[0][0] if samples else 0)
-    stride = max(1, -(-len(samples) // most))
+    stride = max(1, divide_up(len(samples), most))
     kept = [
         max(samples[i : i + stride], key=lambda sample: sample[1])
         for i in range(0, len(samples), stride)

@@ -28,7 +28,7 @@ class Statement:
     @property
     def sources(self) -> tuple[Line, ...]:
         """Lowest first."""
-        return tuple(o.line for home in self.homes[-1:] for o in home.merged or [home])
+        return self.homes[-1].sources if self.homes else ()
 
     @property
     def nodes(self) -> int:

@@ -26,6 +26,11 @@ def is_read_as_meant(text: str) -> bool:
     return not (_REFUSED.search(text) or beside_count or text.count('[') > 1)
 
 
+def counted_nodes(text: str) -> int:
+    """The sum of the counts, as in `[a*2&b*1]`."""
+    return sum(map(int, re.findall(r'\*(\d{1,9})', text, re.ASCII)))
+
+
 @lru_cache(maxsize=1024)
 def conjoin(texts: tuple[str, ...], nodes: int | None) -> str:
     """`nodes` is the job's node count, where it is known."""

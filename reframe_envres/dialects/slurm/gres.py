@@ -37,6 +37,10 @@ def name_of(item: str) -> str:
     return parse(item).name
 
 
+def has_gpus(value: str) -> bool:
+    return 'gpu' in map(name_of, split(value))
+
+
 @lru_cache(maxsize=1024)
 def normalise(value: str) -> str:
     items = [_normalise_item(item) for item in split(value)]

@@ -54,4 +54,4 @@ def settle_gpus(options: Sequence[Option]) -> None:
 
 
 def _asks_for_gpus(option: Option) -> bool:
-    return 'gpu' in map(gres.name_of, gres.split(option.text))
+    return gres.has_gpus(option.text)

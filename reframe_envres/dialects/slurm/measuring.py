@@ -14,7 +14,7 @@ from ...quantities import KIB, MIB, parse_duration, parse_size
 from ...request import Request
 from ..arrays import running_at_once
 from ..draft import Draft, Option
-from . import changes, gres, hosts, table
+from . import changes, constraints, gres, hosts, table
 
 _INHERITED = (*table.MEMORY, '--time')
 _NODE_COUNT = re.compile(r'(\d{1,9})([kK]?)')
@@ -69,7 +69,7 @@ class _Component:
 
     def sources(self, *names: str) -> tuple[Line, ...]:
         given = (self.given[name] for name in names if name in self.given)
-        return tuple(source.line for option in given for source in option.merged or [option])
+        return tuple(line for option in given for line in option.sources)
 
     @cached_property
     def stated_nodes(self) -> list[int]:
@@ -85,7 +85,7 @@ class _Component:
         by_gpus = divide_up(self.gpus('--gpus'), self.gpus_on_each) if self.gpus_on_each else 0
         if stated:
             return max(min(stated), min(by_tasks, max(stated))), max(stated)
-        counted = sum(map(int, re.findall(r'\*(\d{1,9})', self.text('--constraint'), re.ASCII)))
+        counted = constraints.counted_nodes(self.text('--constraint'))
         fewest = max(1, by_tasks, counted, len(hosts.expand(self.text('--nodelist'))))
         return fewest, max(fewest, by_tasks or tasks or by_gpus or self.gpus('--gpus'))
 

@@ -97,7 +97,7 @@ def _node_count(options: Sequence[Option], texts: Sequence[str]) -> int | None:
     if per_node:
         return divide_up(tasks, per_node)
     # Each node has a task, so counts that add up to the tasks leave room for no other node.
-    counts = sum(int(n) for text in texts for n in re.findall(r'\*(\d{1,9})', text, re.ASCII))
+    counts = sum(map(constraints.counted_nodes, texts))
     return counts if counts == tasks else None
 
 

@@ -23,7 +23,7 @@ def reading(draft: Draft) -> dict[tuple[int, str], str] | None:
     for (component, name), value in list(values.items()):
         if name == CONSTRAINT and '((' in value:
             return None
-        if name == '--gres' and 'gpu' in map(gres.name_of, gres.split(value)):
+        if name == '--gres' and gres.has_gpus(value):
             values.pop((component, '--gpus-per-node'), None)  # it wins on Slurm before 26.05
     return values
 
