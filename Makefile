@@ -5,15 +5,21 @@ BIN = $(VENV)/bin
 OLD_REFRAMES = 4.7.4 4.9.3
 EXAMPLE = -C config/site.py -c checks/
 
-.PHONY: demo test lint bench screenshot test-old-reframes
+.PHONY: demo test test-quick lint bench screenshot test-old-reframes
 
 demo: $(VENV)/installed
 	$(BIN)/reframe $(EXAMPLE) --system local --prefix build/demo -r
 	$(BIN)/reframe-envres explain $(EXAMPLE) --system slurm_cluster -n GpuCheck -p fast_io
 	$(BIN)/reframe-envres explain $(EXAMPLE) --system pbs_cluster -n GpuCheck -p fast_io
 
+# The tests on a real scheduler mostly wait, so they get more workers than there are cores.
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto tests/unit tests/reframe tests/docs
+	$(BIN)/python tests/support/builds.py
+	$(BIN)/pytest -n 4 tests/slurm tests/pbs
+
+test-quick: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n auto tests/unit
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
@@ -30,7 +36,8 @@ test-old-reframes:
 	set -e; for version in $(OLD_REFRAMES); do \
 	    $(PYTHON) -m venv .venv-$$version; \
 	    .venv-$$version/bin/pip install -q -e '.[dev]' reframe-hpc==$$version; \
-	    .venv-$$version/bin/pytest -q -n auto -m 'not slurm and not install and not browser'; \
+	    .venv-$$version/bin/pytest -q -n auto -m 'not install and not browser' \
+	        tests/unit tests/reframe tests/docs; \
 	done
 
 $(VENV)/installed: pyproject.toml

@@ -10,15 +10,12 @@ class GpuCheck(rfm.RunOnlyRegressionTest):
     valid_systems = ['+gpu']
     valid_prog_environs = ['*']
     tags = {'gpu'}
-    sourcesdir = None
     num_tasks_per_node = 1
     num_gpus_per_node = 2
-    # Slurm and the cgroups hook of PBS list a job's devices in these variables.
-    executable = 'bash'
-    executable_opts = ['-c', """'echo "gpus: ${CUDA_VISIBLE_DEVICES:-$ROCR_VISIBLE_DEVICES}"'"""]
+    executable = 'python3'
+    executable_opts = ['count_gpus.py']
 
     @sanity_function
     def sees_its_gpus(self):
-        listed = sn.extractsingle(r'^gpus: (.*)$', self.stdout, 1).evaluate()
-        found = len([device for device in listed.split(',') if device])
+        found = sn.extractsingle(r'^gpus: (\d+)$', self.stdout, 1, int)
         return sn.assert_eq(found, self.num_gpus_per_node, msg='the job sees {0} GPU(s), not {1}')

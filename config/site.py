@@ -38,7 +38,8 @@ site_configuration = {
                 {
                     'name': 'gpu',
                     'scheduler': 'pbs',
-                    'launcher': 'mpiexec',
+                    # For tests of several tasks, use your MPI's launcher, such as 'mpiexec'.
+                    'launcher': 'local',
                     'features': ['gpu'],
                     'access': ['-q workq', '-l place=scatter', 'mem=512mb'],
                     'environs': ['plain', 'fast_io'],

@@ -1,11 +1,13 @@
 import os
 import shutil
-import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support.runs import ROOT, Site
+from support import builds
+from support.pbs import Pbs
+from support.runs import Site
 from support.slurm import Slurm
 
 settings.register_profile(
@@ -20,15 +22,13 @@ settings.load_profile('seeded')
 
 # A developer's own settings must not reach the ReFrame under test, nor their cluster its jobs.
 for name in list(os.environ):
-    if name.startswith(('RFM_', 'REFRAME_ENVRES', 'SBATCH_', 'SLURM_')):
+    if name.startswith(('RFM_', 'REFRAME_ENVRES', 'SBATCH_', 'SLURM_', 'PBS_')):
         del os.environ[name]
 os.environ['SLURM_CONF'] = os.devnull
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if 'start_slurm' in item.fixturenames:
-            item.add_marker('slurm')
         if 'chromium' in item.fixturenames:
             item.add_marker('browser')
 
@@ -42,49 +42,84 @@ def chromium():
     return shutil.which('chromium') or skip_outside_ci('needs chromium on the PATH')
 
 
-@pytest.fixture(scope='session')
-def start_slurm():
-    """Starts a private Slurm, with the given replacements in its configuration."""
-    if missing := Slurm.missing_programs():
-        skip_outside_ci(f'needs a real Slurm: {", ".join(missing)} not installed')
-    started = []
-
-    def start(**changes):
-        started.append(Slurm(tempfile.mkdtemp(prefix='envres-', dir='/tmp')))
-        started[-1].start(**changes)
-        return started[-1]
-
-    yield start
-    for cluster in started:
-        cluster.stop()
-        shutil.rmtree(cluster.folder)
-
-
-@pytest.fixture(scope='session')
-def slurm(start_slurm):
-    return start_slurm()
-
-
-@pytest.fixture(scope='session')
-def lenient_slurm(start_slurm):
-    """A Slurm that doesn't kill a job at its reservation."""
-    return start_slurm(settings='JobAcctGatherParams=""')
-
-
-@pytest.fixture
-def mock_pbs_site(tmp_path):
-    site = Site(tmp_path, {'MOCK_PBS': str(tmp_path)}, scheduler='pbs')
-    for name in ('qsub', 'qstat', 'qdel'):
-        site.program(name, f'exec {sys.executable} {ROOT}/tests/support/mock_pbs.py {name} "$@"')
-    return site
-
-
 @pytest.fixture
 def site(tmp_path):
     return Site(tmp_path)
+
+
+@pytest.fixture(scope='session')
+def cluster():
+    """Gives a private cluster of a class, which is started once for each set of arguments."""
+    started = {}
+
+    def get(kind, *arguments):
+        if (kind, arguments) not in started:
+            new = started[kind, arguments] = kind(tempfile.mkdtemp(prefix='envres-', dir='/tmp'))
+            new.start(*arguments)
+        return started[kind, arguments]
+
+    yield get
+    for running in started.values():
+        running.stop()
+        shutil.rmtree(running.folder)
+
+
+def built(scheduler):
+    if missing := builds.what_is_missing(scheduler):
+        (skip_outside_ci if os.environ.get(builds.SOURCES) else pytest.skip)(missing)
+    return builds.prefix_of(scheduler)
+
+
+@pytest.fixture(scope='session', params=['installed', '26.05'])
+def slurm_prefix(request):
+    """Debian 12 installs 22.05."""
+    if missing := Slurm.missing_programs():
+        skip_outside_ci(f'needs {", ".join(missing)}: docs/testing.md names the packages')
+    return None if request.param == 'installed' else built('slurm')
+
+
+@pytest.fixture(scope='session')
+def slurm(cluster, slurm_prefix):
+    """With accounting."""
+    return cluster(Slurm, slurm_prefix, True)
+
+
+@pytest.fixture(scope='session')
+def lenient_slurm(cluster, slurm_prefix):
+    """A Slurm with no accounting, which doesn't kill a job at its reservation."""
+    return cluster(Slurm, slurm_prefix, False, 'JobAcctGatherParams=""')
 
 
 @pytest.fixture
 def slurm_site(tmp_path, slurm):
     yield Site(tmp_path, slurm.environment, scheduler='squeue')
     slurm.drain()
+
+
+@pytest.fixture(scope='session')
+def pbs(cluster):
+    return cluster(Pbs, built('pbs'), '$enforce mem')
+
+
+@pytest.fixture(scope='session')
+def lenient_pbs(cluster):
+    """A PBS that, as by default, doesn't kill a job at its reservation."""
+    return cluster(Pbs, built('pbs'), '')
+
+
+def site_on_pbs(pbs):
+    """In a folder that PBS's user can reach, as pytest's own are private."""
+    with tempfile.TemporaryDirectory(prefix='envres-site-', dir='/tmp') as folder:
+        Path(folder).chmod(0o777)
+        yield Site(Path(folder), pbs.environment, umask=0, scheduler='pbs')
+        pbs.drain()
+
+
+@pytest.fixture
+def pbs_site(pbs):
+    yield from site_on_pbs(pbs)
+
+
+@pytest.fixture
+def lenient_pbs_site(lenient_pbs):
+    yield from site_on_pbs(lenient_pbs)

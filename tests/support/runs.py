@@ -15,6 +15,8 @@ from .inprocess import site_of
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
+EXAMPLE_CHECKS = ('-c', str(ROOT / 'checks'))
+EXAMPLE = ('-C', str(ROOT / 'config' / 'site.py'), *EXAMPLE_CHECKS)
 REFRAME_VERSION = tuple(int(part) for part in reframe.VERSION.split('.')[:2])
 
 CHECKS_HEAD = """
@@ -33,7 +35,7 @@ class Base(rfm.RunOnlyRegressionTest):
 
 def hold(mib, seconds):
     code = f'b = bytes([1]) * ({mib} << 20); __import__("time").sleep({seconds}); print("done")'
-    return f"{sys.executable} -c '{code}'"
+    return f"{os.environ.get('JOB_PYTHON', sys.executable)} -c '{code}'"
 """
 
 
@@ -84,15 +86,10 @@ class Run:
 
 
 class Site:
-    def __init__(self, folder, variables=(), **partition):
-        self.folder = folder
-        self.variables = {
-            **os.environ,
-            'HOME': str(folder),
-            'PATH': f'{folder}/bin:{BIN}:{os.environ["PATH"]}',
-            **dict(variables),
-        }
-        self.partition = partition
+    def __init__(self, folder, variables=(), umask=-1, **partition):
+        self.folder, self.umask, self.partition = folder, umask, partition
+        self.variables = {**os.environ, 'HOME': str(folder), **dict(variables)}
+        self.variables['PATH'] = f'{folder}/bin:{BIN}:{self.variables["PATH"]}'
 
     def write(self, name, text):
         path = self.folder / name
@@ -126,6 +123,7 @@ class Site:
             cwd=self.folder,
             env={**self.variables, **variables},
             text=True,
+            umask=self.umask,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=stderr,

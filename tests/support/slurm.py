@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 SANDBOX = Path(__file__).with_name('slurm-sandbox')
 FEATURES = {
@@ -16,6 +17,13 @@ FEATURES = {
 }
 
 
+class Allocation(NamedTuple):
+    nodes: str
+    cpus: int
+    memory: int  # MiB
+    gres: dict
+
+
 class Slurm:
     def __init__(self, folder):
         self.folder = folder
@@ -24,12 +32,16 @@ class Slurm:
     @staticmethod
     def missing_programs():
         path = f'{os.environ["PATH"]}:/usr/sbin'
-        needed = ('slurmctld', 'slurmd', 'sbatch', 'munged')
+        needed = ('slurmctld', 'slurmd', 'slurmdbd', 'sbatch', 'munged', 'mariadbd')
         return [name for name in needed if not shutil.which(name, path=path)]
 
-    def start(self, settings=''):
-        """`settings` are slurm.conf lines, which replace the sandbox's own."""
-        self.call('bash', SANDBOX, 'start', self.folder, SANDBOX_CONF=settings)
+    def start(self, prefix, accounting, settings=''):
+        """`prefix` has another Slurm than the installed one. `settings` are slurm.conf lines."""
+        if prefix:
+            self.environment['PATH'] = f'{prefix}/bin:{prefix}/sbin:{os.environ["PATH"]}'
+        choices = {'SANDBOX_CONF': settings, 'SANDBOX_ACCOUNTING': 'yes' if accounting else ''}
+        self.call('bash', SANDBOX, 'start', self.folder, **choices)
+        self.version = tuple(map(int, re.findall(r'\d+', self.call('sbatch', '--version'))[:2]))
 
     def stop(self):
         self.call('bash', SANDBOX, 'stop', self.folder)
@@ -63,8 +75,19 @@ class Slurm:
     def job(self, job_id):
         text = self.call('scontrol', 'show', 'job', job_id, SLURM_TIME_FORMAT='%s')
         fields = dict(re.findall(r'(?<!\S)([\w/:]+)=(\S*)', text))
-        comment = re.search(r'^ *Comment=(.*) $', text, re.MULTILINE)
-        return {**fields, 'Comment': comment and comment[1]}
+        comment = self.call('squeue', '-h', '-t', 'all', '-o', '%k|', '-j', job_id)
+        return {**fields, 'Comment': comment.removesuffix('|\n')}
+
+    def allocation(self, job_id):
+        """Of a job on one node, also after its end."""
+        job = self.job(job_id)
+        held = dict(item.split('=') for item in job.get('AllocTRES', job.get('TRES')).split(','))
+        memory = float(held['mem'][:-1]) * 1024 ** 'MG'.index(held['mem'][-1])
+        disks = re.search(r'nvme:(\d+)', job.get('TresPerNode', ''))  # Slurm accounts for none
+        gres = {'gpu': int(held.get('gres/gpu', 0)), 'nvme': disks and int(disks[1])}
+        return Allocation(
+            job['NodeList'], int(held['cpu']), memory, {k: n for k, n in gres.items() if n}
+        )
 
     def drain(self):
         if ids := self.call('squeue', '-h', '-o', '%A').split():

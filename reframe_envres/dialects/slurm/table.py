@@ -19,7 +19,8 @@ FLAGS = _long("""
 OPTIONAL_VALUE = _long('exclusive get-user-env nice no-kill oom-kill-step propagate resv-ports')
 WITH_VALUE = _long("""
     account acctg-freq array batch bb bbf begin chdir cluster-constraint clusters comment
-    constraint container container-id context core-spec cores-per-socket cpu-freq cpus-per-gpu
+    constraint container container-id container-type context core-spec cores-per-socket cpu-freq
+    cpus-per-gpu
     cpus-per-task deadline delay-boot dependency distribution error exclude export export-file
     extra extra-node-info gid gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket gpus-per-task
     gres gres-flags hint input job-name kill-on-invalid-dep licenses mail-type mail-user

@@ -15,25 +15,6 @@ def limits_of(survey):
     return discovery.document({'a:b': survey})['policy']['rules'][0]['limits']
 
 
-def test_what_slurm_reports_makes_lint_refuse_what_slurm_would_leave_pending(slurm_site):
-    slurm_site.configure(access=['-p small'])
-    policy = slurm_site.tool('discover').output
-    slurm_site.write('found.yaml', policy)
-    want = {
-        'cpus_per_node': 32,
-        'gpus_per_node': 4,
-        'memory_per_node': '8Gi',
-        'nodes': 1,
-        'time': '30m',
-    }
-    assert yaml.safe_load(policy)['rules'] == [{'partitions': ['site:part'], 'limits': want}]
-    options = ('--mem=8G', '--time=30', '--mem=9G', '--time=31')
-    statuses = [
-        slurm_site.tool('lint', '--policy=found.yaml', f'-J{option}').status for option in options
-    ]
-    assert statuses == [0, 0, 1, 1]
-
-
 PARTITIONS = """\
 PartitionName=a Default=YES MaxNodes=UNLIMITED MaxTime=1-00:00:00 MaxCPUsPerNode=UNLIMITED MaxMemPerNode=UNLIMITED
 PartitionName=b Default=NO MaxNodes=1 MaxTime=UNLIMITED MaxCPUsPerNode=4 MaxMemPerNode=1024

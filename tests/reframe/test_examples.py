@@ -3,36 +3,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.runs import REFRAME_VERSION, ROOT
-
-CHECKS = ('-c', str(ROOT / 'checks'))
-PYTHON_SITE = ('-C', str(ROOT / 'config' / 'site.py'), *CHECKS)
+from support.runs import EXAMPLE, ROOT
 
 
 def test_the_checks_pass_on_a_laptop(site):
-    run = site.reframe('-r', files=PYTHON_SITE).passed()
+    run = site.reframe('-r', files=EXAMPLE).passed()
     assert run.results.keys() == {'MemoryCheck', 'MemoryBurstCheck'}
     assert 'WARNING' not in run.output
-
-
-def test_the_checks_pass_on_slurm(slurm_site):
-    run = slurm_site.reframe('-r', '--system=slurm_cluster', files=PYTHON_SITE).passed()
-    assert {'GpuCheck', 'MemoryCheck', 'NodeFeatureCheck'} <= run.results.keys()
-
-
-@pytest.mark.skipif(REFRAME_VERSION < (4, 8), reason='this ReFrame reads no YAML site')
-def test_the_checks_pass_on_the_yaml_site(slurm_site):
-    switch = slurm_site.call('reframe-envres', 'config-path').output.strip()
-    files = ('-C', switch, '-C', str(ROOT / 'config' / 'site.yaml'), *CHECKS)
-    run = slurm_site.reframe('-r', files=files).passed()
-    assert '#SBATCH --gres=nvme:1,gpu:2\n' in run.file('GpuCheck')
-
-
-def test_the_checks_fail_when_a_job_gets_something_else(slurm_site):
-    names = ('-n', '^(Gpu|Memory|NodeFeature)Check$', '-p', 'plain')
-    options = ('-J', 'gres=gpu:1', '-J', 'mem=300M', '-J', 'constraint=intel')
-    run = slurm_site.reframe('-r', '--system=slurm_cluster', *names, *options, files=PYTHON_SITE)
-    assert [case['fail_phase'] for case in run.cases.values()] == ['sanity'] * 3
 
 
 @pytest.fixture

@@ -1,44 +1,14 @@
-import itertools
-import json
 import signal
 import threading
 import time
 
-import jsonschema
 import pytest
-from support.runs import ROOT, Site
+from support.memory import HOLDS_300, MIB, assert_reported_within_15_percent, record_of, recording
+from support.runs import ROOT
 
 from reframe_envres.cluster import pbs, slurm
 from reframe_envres.cluster.probe import History, Part
 from reframe_envres.record.file import RecordFile
-from reframe_envres.record.reading import SCHEMA
-
-MIB = 1024**2
-HOLDS_300 = """
-class Holds(Base):
-    extra_resources = {'memory': {'size': '2Gi'}}
-    executable = hold(300, 4)
-"""
-
-
-def recording(path='run.json', every='1s', **more):
-    return {'rules': [{'portable': True}], 'record': {'path': path, 'sample_every': every}, **more}
-
-
-def record_of(site, name='run.json'):
-    record = json.loads((site.folder / name).read_text())
-    jsonschema.validate(record, json.loads(SCHEMA.read_text()))
-    return record
-
-
-def assert_reported_within_15_percent(site):
-    site.reframe('-r').passed()
-    rows = site.tool('report', 'run.json', '--format=json', files=()).json['jobs']
-    row = next(row for row in rows if row['test'] == 'Holds')
-    assert row['peak'] / MIB == pytest.approx(300, rel=0.15)
-    assert row['verdict'] == 'far too big'
-    assert row['suggested']['size'] in ('384Mi', '416Mi', '448Mi')
-    return {job['test']: job for job in record_of(site)['jobs']}
 
 
 def test_a_local_job(site):
@@ -53,44 +23,6 @@ def test_a_local_job(site):
         'enforced_by': 'watchdog',
     }
     assert record_of(site)['nodes'][0]['memory'] > 0
-
-
-def test_a_job_on_a_mock_pbs(mock_pbs_site):
-    mock_pbs_site.configure(policy=recording())
-    mock_pbs_site.checks(HOLDS_300)
-    assert assert_reported_within_15_percent(mock_pbs_site)['Holds']['nodes'] == ['cpu0']
-
-
-def test_slurm_jobs_are_measured_per_node_in_one_query(tmp_path, lenient_slurm):
-    site = Site(tmp_path, lenient_slurm.environment, scheduler='squeue', launcher='srun')
-    site.program('sstat', 'date +%s.%N >>"$HOME/queries"; PATH=${PATH#*:} exec sstat "$@"')
-    site.configure(policy=recording())
-    site.checks(
-        HOLDS_300,
-        """
-        class Spread(Base):
-            num_tasks, num_tasks_per_node = 4, 2
-            executable = hold(150, 4)
-        """,
-    )
-    jobs = assert_reported_within_15_percent(site)
-    spread = jobs['Spread']
-    assert (spread['peak'] / MIB, len(spread['nodes'])) == (pytest.approx(300, rel=0.15), 2)
-    assert spread['times']['ended'] - spread['times']['started'] >= 4
-    (memory,) = (d for d in jobs['Holds']['directives'] if d['name'] == '--mem')
-    assert (memory['sources'][0]['layer'], memory['value']) == ('extra_resources', '2G')
-    assert {node['memory'] for node in record_of(site)['nodes']} == {65536 * MIB}
-    times = list(map(float, (tmp_path / 'queries').read_text().split()))
-    assert min(later - earlier for earlier, later in itertools.pairwise(times)) >= 1
-
-
-def test_a_job_that_ends_before_its_first_sample_is_not_measured(slurm_site):
-    slurm_site.configure(policy=recording(every='1h'))
-    slurm_site.checks('class T(Base):\n    pass')
-    slurm_site.reframe('-r').passed()
-    (job,) = record_of(slurm_site)['jobs']
-    assert (job['peak'], job['samples'], len(job['nodes'])) == (None, [], 1)
-    assert 'not measured' in slurm_site.tool('report', 'run.json', files=()).output
 
 
 def test_attempts_pools_and_waiting(site):

@@ -1,5 +1,4 @@
-"""No PBS runs here. The expectations follow what OpenPBS 23.06 was measured to accept and to
-refuse (docs/merging.md), and for Torque its manual."""
+"""Headers only: tests/pbs submits them. The expectations for Torque follow its manual."""
 
 import pytest
 from reframe.core.schedulers import pbs as backends

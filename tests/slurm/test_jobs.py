@@ -6,10 +6,12 @@ import sys
 import time
 
 import pytest
+import yaml
+from support.quotas import wait_until
 from support.runs import REFRAME_VERSION
 
 from reframe_envres.cluster.commands import Commands
-from reframe_envres.cluster.probe import JobRef, Usage
+from reframe_envres.cluster.probe import History, JobRef, Usage
 from reframe_envres.cluster.slurm import SlurmProbe
 from reframe_envres.dialects.slurm import table
 
@@ -141,5 +143,41 @@ def test_a_heterogeneous_job_is_sampled_and_stopped_as_a_whole(slurm):
         time.sleep(0.5)
     probe.stop(job.id)
     assert slurm.call('squeue', '-h', '-t', 'R', '-j', job.id) == ''
-    assert len(probe.history([job])[job.id].parts) == 2
+    wait_until(lambda: len(probe.history([job]).get(job.id, History()).parts) == 2)  # sacct lags
     slurm.drain()
+
+
+@pytest.mark.parametrize('action', ['error', 'skip', 'clamp'])
+def test_a_flexible_test_is_capped_at_the_node_limit(slurm_site, slurm, action):
+    slurm_site.configure(policy={'rules': [{'limits': {'nodes': 2}, 'over_limit': action}]})
+    slurm_site.checks("""
+        class Any(Base):
+            num_tasks = 0
+            num_tasks_per_node = 2
+        class AtLeastThree(Base):
+            num_tasks = -6
+            num_tasks_per_node = 2
+    """)
+    run = slurm_site.reframe('--dry-run', '--flex-alloc-nodes=all')
+    assert '--ntasks=4\n' in run.file('Any')
+    assert 'could have 4 nodes, and is capped at the limit of 2' in run.output
+    assert run.results == {'Any': 'pass', 'AtLeastThree': 'skip' if action == 'skip' else 'fail'}
+
+
+def test_what_slurm_reports_makes_lint_refuse_what_slurm_would_leave_pending(slurm_site):
+    slurm_site.configure(access=['-p small'])
+    policy = slurm_site.tool('discover').output
+    slurm_site.write('found.yaml', policy)
+    want = {
+        'cpus_per_node': 32,
+        'gpus_per_node': 4,
+        'memory_per_node': '8Gi',
+        'nodes': 1,
+        'time': '30m',
+    }
+    assert yaml.safe_load(policy)['rules'] == [{'partitions': ['site:part'], 'limits': want}]
+    options = ('--mem=8G', '--time=30', '--mem=9G', '--time=31')
+    statuses = [
+        slurm_site.tool('lint', '--policy=found.yaml', f'-J{option}').status for option in options
+    ]
+    assert statuses == [0, 0, 1, 1]

@@ -213,20 +213,3 @@ def test_a_build_job_can_be_clamped_to_no_gpu(scheduler, options, want):
 def test_a_retry_grows_what_it_lacked_up_to_the_limit(deaths, options, want):
     growth = {'grow_on_retry': {'memory': 2, 'time': 1.5}}
     assert limited(options.split(';'), more=growth, deaths=deaths).lines == want.split(';')
-
-
-@pytest.mark.parametrize('action', ['error', 'skip', 'clamp'])
-def test_a_flexible_test_is_capped_at_the_node_limit(slurm_site, slurm, action):
-    slurm_site.configure(policy={'rules': [{'limits': {'nodes': 2}, 'over_limit': action}]})
-    slurm_site.checks("""
-        class Any(Base):
-            num_tasks = 0
-            num_tasks_per_node = 2
-        class AtLeastThree(Base):
-            num_tasks = -6
-            num_tasks_per_node = 2
-    """)
-    run = slurm_site.reframe('--dry-run', '--flex-alloc-nodes=all')
-    assert '--ntasks=4\n' in run.file('Any')
-    assert 'could have 4 nodes, and is capped at the limit of 2' in run.output
-    assert run.results == {'Any': 'pass', 'AtLeastThree': 'skip' if action == 'skip' else 'fail'}

@@ -1,0 +1,128 @@
+"""Quotas through ReFrame itself."""
+
+import signal
+import time
+
+import pytest
+from support.quotas import BOTH_POLICIES, peak, prepare, started, wait_until
+
+
+@BOTH_POLICIES
+def test_jobs_stay_within_the_quota_and_say_once_why_they_wait(site, policy):
+    prepare(site, 'class T(Base):\n    i = parameter(range(5))', {'capacity': {'cpus': 2}})
+    run = site.reframe('-r', policy).passed()
+    waits = 3 if 'async' in policy else 0
+    assert peak(site) == (2 if waits else 1)
+    assert run.output.count('it needs 1 CPU, and the capacity allows 2 CPUs') == waits
+    assert run.output.count('by 3 job(s)') == bool(waits)
+
+
+def test_with_no_quotas_there_is_no_word_of_them(site):
+    site.configure(scheduler='local', policy={'rules': []})
+    site.checks('class T(Base):\n    pass')
+    assert 'uota' not in site.reframe('-r').passed().output.replace(str(site.folder), '')
+
+
+def test_held_jobs_use_no_slot_and_max_jobs_holds_on_release(site):
+    pools = [{'tags': 'a', 'deserved': {'gpus': 4}}, {'deserved': {'jobs': 9}}]
+    prepare(
+        site,
+        """
+        class A0(Base):
+            tags, num_gpus_per_node, seconds = {'a'}, 4, 2.0
+        class A1(Base):
+            i = parameter(range(4))
+            tags, num_gpus_per_node = {'a'}, 1
+        class B(Base):
+            pass
+        """,
+        {'pools': pools},
+        max_jobs=2,
+    )
+    site.reframe('-r', '--exec-order=name').passed()
+    assert set(started(site)[:2]) == {'A0', 'B'}
+    assert peak(site, 'A1') == 2
+
+
+def test_a_later_pool_gets_its_turn_when_max_jobs_is_full_too(site):
+    pools = [{'tags': 'a', 'weight': 1}, {'weight': 1}]
+    checks = (
+        "class A(Base):\n    i = parameter(range(6))\n    tags = {'a'}\nclass B(Base):\n    pass"
+    )
+    prepare(site, checks, {'capacity': {'cpus': 2}, 'pools': pools}, max_jobs=2)
+    site.reframe('-r', '--exec-order=name').passed()
+    assert started(site).index('B') <= 3
+
+
+@BOTH_POLICIES
+@pytest.mark.parametrize('hook', ["run_before('run')", "run_after('run')", "run_before('sanity')"])
+def test_a_failed_hook_leaks_nothing(site, policy, hook):
+    checks = f"""
+        class Bad(Base):
+            i = parameter(range(2))
+            @{hook}
+            def fail(self):
+                sn.assert_true(False).evaluate()
+        class Good(Base):
+            pass
+    """
+    prepare(site, checks, max_jobs=1)
+    run = site.reframe('-r', policy, '--exec-order=name')
+    assert list(run.results.values()) == ['fail', 'fail', 'pass']
+
+
+@BOTH_POLICIES
+def test_dependencies_fixtures_and_retries(site, policy):
+    checks = """
+        class Shared(Base):  # not a test
+            pass
+        class Flaky(Base):
+            needs = fixture(Shared, scope='session')
+            @run_after('run')
+            def fail_once(self):
+                sn.assert_true('retry' in self.stagedir).evaluate()
+        class Other(Base):
+            pass
+        class Last(Base):
+            @run_after('init')
+            def order(self):
+                self.depends_on('Other')
+    """
+    prepare(site, checks)
+    run = site.reframe('-r', policy, '--max-retries=1')
+    assert run.status == 0, run.output
+    assert (len(started(site)), peak(site)) == (5, 1)
+
+
+@BOTH_POLICIES
+def test_no_held_job_is_submitted_after_maxfail(site, policy):
+    prepare(
+        site, 'class T(Base):\n    i = parameter(range(4))\n    sanity_patterns = sn.assert_true(0)'
+    )
+    run = site.reframe('-r', policy, '--maxfail=1')
+    assert 'maximum number of failures' in run.output
+    # One more may go between the end of the failing job and its sanity check.
+    assert len(started(site)) <= 2
+
+
+@BOTH_POLICIES
+def test_duration_ends_a_run_with_held_jobs(site, policy):
+    prepare(site, 'class T(Base):\n    i = parameter(range(3))')
+    run = site.reframe('-r', policy, '--duration=5s')
+    assert 'maximum session duration exceeded' in run.output
+    assert len(started(site)) > 3
+    assert peak(site) == 1
+
+
+@BOTH_POLICIES
+@pytest.mark.parametrize('number', [signal.SIGINT, signal.SIGTERM])
+def test_no_held_job_is_submitted_after_a_signal(site, policy, number):
+    prepare(site, 'class T(Base):\n    i = parameter(range(3))\n    seconds = 20.0')
+    process = site.start_reframe('-r', policy)
+    wait_until(lambda: started(site))
+    time.sleep(0.5)
+    process.send_signal(number)
+    run = site.finish(process)
+    assert run.status != 0
+    assert len(list(site.folder.glob('stage/*/*/*/*/rfm_job.out'))) == 1
+    assert 'time waited' in run.output

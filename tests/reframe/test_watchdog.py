@@ -1,0 +1,42 @@
+"""The watchdog and killed jobs, on this machine."""
+
+import pytest
+from support.memory import (
+    BURSTS,
+    assert_only_the_job_above_max_is_stopped,
+    bursting,
+)
+
+
+@pytest.mark.parametrize('policy', ['async', 'serial'])
+def test_the_watchdog_stops_a_local_job_above_max(site, policy):
+    site.configure(scheduler='local', policy=bursting())
+    site.checks(BURSTS)
+    assert_only_the_job_above_max_is_stopped(site.reframe('-r', f'--exec-policy={policy}'))
+
+
+def test_without_oversubscription_a_local_job_is_stopped_at_size(site):
+    site.configure(scheduler='local', policy=bursting(on=False))
+    site.checks(BURSTS)
+    run = site.reframe('-r', '-n', 'Between')
+    assert 'above its hard limit of 100 MiB' in run.cases['Between']['fail_reason']
+    assert 'is ignored, as memory_oversubscription is off' in run.output
+
+
+def test_the_watchdog_adds_up_a_process_tree_with_its_orphans(site):
+    site.configure(scheduler='local', policy=bursting())
+    site.checks("""
+        class T(Base):
+            extra_resources = {'memory': {'size': '250Mi'}}
+            prerun_cmds = [f'({hold(100, 120)} &)', f'setsid -w {hold(100, 120)} &']
+            executable = hold(100, 120)
+    """)
+    assert 'the watchdog stopped' in site.reframe('-r').cases['T']['fail_reason']
+
+
+def test_a_local_job_that_runs_out_of_time_grows_on_a_retry(site):
+    site.configure(scheduler='local', policy={'rules': [{'grow_on_retry': {'time': 30}}]})
+    site.checks("class T(Base):\n    time_limit = '1s'\n    executable = hold(1, 3)")
+    first, retry = site.reframe('-r', '--max-retries=1').attempts
+    assert 'killed at its time limit of 1s' in first['T']['fail_reason']
+    assert retry['T']['result'] == 'pass'

@@ -1,0 +1,60 @@
+"""Jobs that hold memory, for the tests of the watchdog and the record on each scheduler."""
+
+import json
+
+import jsonschema
+import pytest
+
+from reframe_envres.record.reading import SCHEMA
+
+MIB = 1024**2
+
+
+HOLDS_300 = """
+class Holds(Base):
+    extra_resources = {'memory': {'size': '2Gi'}}
+    executable = hold(300, 4)
+"""
+
+
+BURSTS = """
+class Between(Base):
+    extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
+    executable = hold(200, 4)
+class Above(Base):
+    extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
+    prerun_cmds = ['echo done']
+    executable = hold(500, 120)
+"""
+
+
+def bursting(on=True):
+    rule = {'portable': True, 'memory_oversubscription': on}
+    return {'rules': [rule], 'watchdog': {'sample_every': '1s'}}
+
+
+def assert_only_the_job_above_max_is_stopped(run):
+    assert run.results == {'Between': 'pass', 'Above': 'fail'}
+    reason = run.cases['Above']['fail_reason']
+    assert 'out-of-memory: Above on site:part+env: the watchdog stopped job' in reason
+    assert 'above its hard limit of 400 MiB' in reason
+
+
+def recording(path='run.json', every='1s', **more):
+    return {'rules': [{'portable': True}], 'record': {'path': path, 'sample_every': every}, **more}
+
+
+def record_of(site, name='run.json'):
+    record = json.loads((site.folder / name).read_text())
+    jsonschema.validate(record, json.loads(SCHEMA.read_text()))
+    return record
+
+
+def assert_reported_within_15_percent(site):
+    site.reframe('-r').passed()
+    rows = site.tool('report', 'run.json', '--format=json', files=()).json['jobs']
+    row = next(row for row in rows if row['test'] == 'Holds')
+    assert row['peak'] / MIB == pytest.approx(300, rel=0.15)
+    assert row['verdict'] == 'far too big'
+    assert row['suggested']['size'] in ('384Mi', '416Mi', '448Mi')
+    return {job['test']: job for job in record_of(site)['jobs']}
