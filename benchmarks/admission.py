@@ -7,10 +7,9 @@ from collections import deque
 
 from measuring import report
 
-from reframe_envres.footprint import Amounts
-from reframe_envres.loading import load_policy
+from reframe_envres.model.allocation import Amounts, Charge
+from reframe_envres.policy.loading import load_policy
 from reframe_envres.quota.admission import Admission, Claim
-from reframe_envres.quota.shares import Charge
 
 GIB = 1024**3
 CAPACITY = {'gpus': 64, 'cpus': 2048, 'memory': '8Ti'}

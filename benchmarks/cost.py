@@ -8,15 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import sites
 from measuring import report, run
 
-from reframe_envres.diagnostics import Findings
-from reframe_envres.dialects import dialect_named
-from reframe_envres.dialects.attribution import as_emitted
-from reframe_envres.layers import Layer, Line, Origin
-from reframe_envres.limits import Limiter
-from reframe_envres.loading import load_policy
-from reframe_envres.policy.selectors import Scope
-from reframe_envres.request import Request
-from reframe_envres.resolver import resolve
+from reframe_envres.model.job import JobSpec, Scope
+from reframe_envres.policy.loading import load_policy
+from reframe_envres.resolve import resolve
+from reframe_envres.schedulers import scheduler_named
 
 QUIET = {'logging': [{'level': 'info'}]}
 
@@ -70,13 +65,9 @@ def with_rules(count):
 
 def with_options(scheduler, kinds):
     def work(count):
-        dialect, findings = dialect_named(scheduler), Findings()
-        texts = [kinds[index % len(kinds)].format(index) for index in range(count)]
-        lines = tuple(Line(text, Origin(Layer.JOB_OPTIONS)) for text in texts)
-        request = Request(lines, tuple(as_emitted(line, dialect.prefix) for line in lines))
-        resolve(
-            request, dialect, Limiter(load_policy({}).settings_for(Scope('', '')), findings), None
-        )
+        texts = tuple(kinds[index % len(kinds)].format(index) for index in range(count))
+        header = [f'{scheduler_named(scheduler).prefix} {text}' for text in texts]
+        resolve(JobSpec(scheduler=scheduler, options=texts), load_policy({}), lambda _: header)
 
     return work
 

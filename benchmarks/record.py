@@ -10,8 +10,8 @@ from pathlib import Path
 
 from measuring import best, report, run
 
-from reframe_envres.record import journal
 from reframe_envres.record.file import RecordFile
+from reframe_envres.record.recorder import Journal, pieces
 
 SEED = json.loads((Path(__file__).parents[1] / 'tests/records/v1-oversubscribed.json').read_text())
 
@@ -48,7 +48,7 @@ def writing(count, folder):
     """The CPU time and the bytes of all writes, with the run's clock simulated."""
     file, entries, pending = (
         RecordFile(Path(folder, f'{count}.json')),
-        journal.Journal(),
+        Journal(),
         list(jobs(count)),
     )
     clock = {'now': 0}
@@ -58,7 +58,7 @@ def writing(count, folder):
         clock['now'] += file.pause
         for index in range(added, added := min(count, math.floor(clock['now']))):
             entries.add(lambda index=index: (pending[index], clock['now'] > index + 60))
-        file.write(journal.pieces({'version': 1}, entries.jobs()))
+        file.write(pieces({'version': 1}, entries.jobs()))
         written += file.size
     return time.process_time() - started, written
 

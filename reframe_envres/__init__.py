@@ -13,7 +13,7 @@ def enable(policy: str | os.PathLike[str] | Mapping[str, object] | None = None) 
     `policy` is a dict, or the path of a YAML file, relative to the calling file. The rules of
     a further call's policy follow the earlier ones, and its other sections replace theirs.
     """
-    from .host.activation import activate  # importing the package leaves ReFrame alone
+    from .plugin.activation import activate  # importing the package leaves ReFrame alone
 
     caller = sys._getframe(1)
     activate(policy, caller.f_code.co_filename, caller.f_lineno)

@@ -11,7 +11,7 @@ import sys
 
 # ReFrame's remote detection job may load this file with a ReFrame of its own, without us.
 if not any(argument.startswith('--detect-host-topology') for argument in sys.argv):
-    from reframe_envres.host.activation import activate_from_environment
+    from reframe_envres.plugin.activation import activate_from_environment
 
     activate_from_environment()
 

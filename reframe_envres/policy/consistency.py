@@ -1,18 +1,20 @@
-"""Defaults that contradict the rules of their own scope."""
+"""Defaults and quotas that contradict the rest of the policy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from ..diagnostics import Fault
-from ..quantities import describe_size, parse_size
-from .document import Document, Path
-from .model import Key, Rule, Settings, combined
+from ..model.allocation import describe_amount
+from ..model.diagnostics import Fault
+from ..model.job import GPU_COUNT, GPU_RESOURCE, MAX, SIZE, Key
+from ..model.quantities import describe_size, parse_size
+from ..quota.shares import Pool, Quotas
+from .document import Document, KeyPath
+from .rules import Rule, Settings, combined
 
-_SIZE, _MAX = ('memory', 'size'), ('memory', 'max')
 _LIMITED = {
-    _SIZE: 'memory_per_node',
-    _MAX: 'memory_per_node',
-    ('gpu', 'num_gpus_per_node'): 'gpus_per_node',
-    ('_rfm_gpu', 'num_gpus_per_node'): 'gpus_per_node',
+    SIZE: 'memory_per_node',
+    MAX: 'memory_per_node',
+    ('gpu', GPU_COUNT): 'gpus_per_node',
+    (GPU_RESOURCE, GPU_COUNT): 'gpus_per_node',
 }
 
 
@@ -31,15 +33,15 @@ def check_scope(rules: Mapping[int, Rule], document: Document) -> None:
                     f'the default of {say(amount)} is above the limit {name} of '
                     f'{say(limit.amount)} ({limit.rule}). Lower the default, or raise the limit.',
                 )
-    if _SIZE in amounts and _MAX in amounts and amounts[_MAX][0] < amounts[_SIZE][0]:
+    if SIZE in amounts and MAX in amounts and amounts[MAX][0] < amounts[SIZE][0]:
         document.complain(
-            amounts[_MAX][1],
-            f'the default max of {describe_size(amounts[_MAX][0])} is below the default size of '
-            f'{describe_size(amounts[_SIZE][0])}. Raise max, or lower size.',
+            amounts[MAX][1],
+            f'the default max of {describe_size(amounts[MAX][0])} is below the default size of '
+            f'{describe_size(amounts[SIZE][0])}. Raise max, or lower size.',
         )
 
 
-def _default(key: Key, settings: Settings, rules: Mapping[int, Rule]) -> tuple[int, Path] | None:
+def _default(key: Key, settings: Settings, rules: Mapping[int, Rule]) -> tuple[int, KeyPath] | None:
     for resource, name in (settings.aliases.get(key, key), key):
         text = str(settings.defaults.get(resource, {}).get(name))
         try:
@@ -51,3 +53,36 @@ def _default(key: Key, settings: Settings, rules: Mapping[int, Rule]) -> tuple[i
         )
         return amount, ('rules', index, 'defaults', resource, name)
     return None
+
+
+def check_quotas(quotas: Quotas, document: Document) -> None:
+    for index, pool in enumerate(quotas.pools):
+        for key, message in _faults(pool, quotas.pools[:index], quotas.capacity).items():
+            document.complain(('quotas', 'pools', index, *key.split('.')), message)
+    for name, amount in quotas.capacity.items():
+        promised = sum(pool.deserved.get(name, 0) for pool in quotas.pools)
+        if promised > amount:
+            document.complain(
+                ('quotas', 'capacity', name),
+                f'the pools deserve {describe_amount(name, promised)} in all, more than this '
+                f'capacity of {describe_amount(name, amount)}. Raise it, or lower their amounts.',
+            )
+
+
+def _faults(pool: Pool, earlier: Sequence[Pool], capacity: Mapping[str, float]) -> dict[str, str]:
+    faults = {}
+    if any(other.name == pool.name for other in earlier):
+        faults['name'] = f'an earlier pool is called {pool.name!r} too. Rename one.'
+    if pool.weight and pool.deserved:
+        faults['weight'] = 'a pool has deserved or weight, never both. Remove one.'
+    elif pool.weight and not capacity:
+        faults['weight'] = (
+            'a weight is a share of the capacity. Add quotas.capacity, or use deserved.'
+        )
+    for name, amount in pool.deserved.items():
+        if amount > pool.max.get(name, amount):
+            faults[f'deserved.{name}'] = (
+                f"{describe_amount(name, amount)} is more than the pool's max of "
+                f'{describe_amount(name, pool.max[name])}. Lower it, or raise the max.'
+            )
+    return faults

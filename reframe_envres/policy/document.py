@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
 
-Path = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 
 class Problem(NamedTuple):
@@ -32,15 +32,15 @@ class PolicyError(Exception):
 class Document:
     file: str
     data: Any = None
-    lines: dict[Path, int] = field(default_factory=dict)
+    lines: dict[KeyPath, int] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     _values: int = 0
 
-    def line_of(self, path: Path) -> int | None:
+    def line_of(self, path: KeyPath) -> int | None:
         known = (path[:length] for length in range(len(path), -1, -1))
         return next((self.lines[part] for part in known if part in self.lines), None)
 
-    def complain(self, path: Path, message: str, line: int | None = None) -> None:
+    def complain(self, path: KeyPath, message: str, line: int | None = None) -> None:
         key = ''.join(f'[{part}]' if isinstance(part, int) else f'.{part}' for part in path)
         key = key.removeprefix('.')
         key = key if key.isprintable() and len(key) < 200 else repr(key[:200])
@@ -50,7 +50,7 @@ class Document:
         self.complain((), message, line)
         return PolicyError(self.problems)
 
-    def visit(self, path: Path) -> None:
+    def visit(self, path: KeyPath) -> None:
         """Count a value. Aliases can make a small file stand for a huge or endless one."""
         self._values += 1
         if len(path) > MAX_DEPTH:
@@ -72,7 +72,7 @@ def from_mapping(policy: Mapping[str, object], file: str, line: int | None) -> D
     """`file` and `line` tell where the dict was handed over."""
     document = Document(file, lines={(): line} if line else {})
 
-    def plain(value: object, path: Path) -> object:
+    def plain(value: object, path: KeyPath) -> object:
         document.visit(path)
         if isinstance(value, Mapping):
             return {str(key): plain(item, (*path, str(key))) for key, item in value.items()}

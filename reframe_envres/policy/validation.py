@@ -7,9 +7,9 @@ from typing import Any
 
 import jsonschema
 
-from ..diagnostics import Fault, suggestion
-from ..quantities import MIB, parse_duration, parse_size
-from .document import Document, Path
+from ..model.diagnostics import Fault, suggestion
+from ..model.quantities import MIB, parse_duration, parse_size
+from .document import Document, KeyPath
 
 _KINDS = {
     'array': 'a list',
@@ -71,7 +71,7 @@ _Validator = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
 def valid_part(document: Document, schema: Mapping[str, Any]) -> dict[str, Any]:
     """The data less what is wrong, so that later checks can report in the same pass."""
     data = {} if document.data is None else document.data
-    wrong: dict[Path, str] = {}
+    wrong: dict[KeyPath, str] = {}
     for error in _Validator(schema, format_checker=_FORMATS).iter_errors(data):
         path = tuple(error.absolute_path)
         if error.validator == 'additionalProperties':
@@ -91,7 +91,7 @@ def valid_part(document: Document, schema: Mapping[str, Any]) -> dict[str, Any]:
     return {} if () in wrong else dict(_without(data, (), wrong))
 
 
-def _without(value: Any, path: Path, wrong: Mapping[Path, str]) -> Any:
+def _without(value: Any, path: KeyPath, wrong: Mapping[KeyPath, str]) -> Any:
     if isinstance(value, dict):
         kept = (key for key in value if (*path, key) not in wrong)
         return {key: _without(value[key], (*path, key), wrong) for key in kept}
@@ -126,5 +126,6 @@ def _describe(error: Any) -> str:
     if error.instance is None or error.validator in ('minLength', 'minItems'):
         return 'it is empty. Fill it in, or leave it out.'
     kinds = [_KINDS[name] for name in ([wanted] if isinstance(wanted, str) else wanted)]
-    quote = ' Put quotes around it.' * ('text' in kinds and isinstance(error.instance, int | float))
+    is_unquoted = 'text' in kinds and isinstance(error.instance, int | float)
+    quote = ' Put quotes around it.' if is_unquoted else ''
     return f'{found} is of the wrong kind: it must be {" or ".join(kinds)}.{quote}'

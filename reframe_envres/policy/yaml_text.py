@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from .document import MAX_DEPTH, Document, Path
+from .document import MAX_DEPTH, Document, KeyPath
 
 MAX_BYTES = 512 * 1024
 
@@ -72,7 +72,7 @@ def _likely_cause(content: bytes, line: int | None) -> tuple[int | None, str]:
     )
 
 
-def _plain(node: yaml.Node, path: Path, document: Document) -> object:
+def _plain(node: yaml.Node, path: KeyPath, document: Document) -> object:
     document.lines.setdefault(path, node.start_mark.line + 1)
     document.visit(path)
     if isinstance(node, yaml.SequenceNode):
@@ -87,7 +87,7 @@ def _plain(node: yaml.Node, path: Path, document: Document) -> object:
 
 
 def _entries(
-    node: yaml.Node, path: Path, document: Document, merges: Path = ()
+    node: yaml.Node, path: KeyPath, document: Document, merges: KeyPath = ()
 ) -> dict[str, tuple[yaml.Node, yaml.Node]]:
     document.visit((*path, *merges))
     merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
@@ -112,7 +112,7 @@ def _entries(
     return {**merged, **own}
 
 
-def _scalar(node: yaml.Node, path: Path, document: Document) -> object:
+def _scalar(node: yaml.Node, path: KeyPath, document: Document) -> object:
     text: str = node.value
     if node.tag == f'{_TAG}null':
         return None

@@ -1,1 +1,1 @@
-"""Shares and admission. There is no clock and no I/O here: the host holds, submits and releases."""
+"""Shares and admission, with no clock and no I/O: the plugin holds, submits and releases."""

@@ -14,8 +14,8 @@ from functools import cached_property
 from operator import attrgetter, le, sub
 from typing import NamedTuple
 
-from ..footprint import Amounts
-from .shares import RESOURCES, Charge, Quotas, Share, as_caps, describe_amount, owner
+from ..model.allocation import RESOURCES, Amounts, Charge, Share, describe_amount
+from .shares import Quotas, as_caps, owner
 
 # Smaller jobs may pass a pool's oldest with this many times the pool's cap, in all.
 PASSING_ALLOWANCE = 1.0
@@ -157,19 +157,11 @@ class Admission:
         for account in self.accounts.values():
             candidates = self._candidates(account)
             if oldest := next(candidates, None):
-                queues.append(
-                    (
-                        account.dominant_share,
-                        account.last_turn,
-                        oldest.arrival,
-                        account,
-                        oldest,
-                        candidates,
-                    )
-                )
+                rank = account.dominant_share, account.last_turn, oldest.arrival
+                queues.append((rank, account, oldest, candidates))
 
         free = _less(self._capacity, self.in_flight)
-        for *_, account, oldest, younger in sorted(queues):
+        for _, account, oldest, younger in sorted(queues):
             in_pool = _less(account.share.cap, account.in_flight)
             room = Amounts(*map(min, in_pool, free))
             if claim := _choose(oldest, younger, room):
@@ -183,7 +175,7 @@ def _choose(oldest: Claim, younger: Iterator[Claim], room: Amounts) -> Claim | N
     """The largest that fits, since room for a large job is costly to make again."""
     beside = _less(room, oldest.charge.amounts)
     may_pass = oldest.passed_by_smaller < PASSING_ALLOWANCE and oldest.passed_by_larger < LOOKAHEAD
-    fitting = [oldest] * _fits(oldest, room)
+    fitting = [oldest] if _fits(oldest, room) else []
     fitting += [claim for claim in younger if _fits(claim, room if may_pass else beside)]
     chosen = max(fitting, key=_BY_SIZE, default=None)
     if not chosen or _fits(chosen, beside):

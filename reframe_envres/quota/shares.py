@@ -1,20 +1,16 @@
 """What each pool deserves and may borrow, and what a job is charged."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ..diagnostics import Findings
-from ..footprint import Amounts, Footprint
-from ..policy.selectors import Scope, Selector
-from ..quantities import describe_size
+from ..model.allocation import RESOURCES, Allocation, Amounts, Charge, Share, describe_amount
+from ..model.diagnostics import Findings
+from ..model.job import Scope, Selector
 
-RESOURCES = Amounts._fields
 NO_POOL = '(no pool)'
-
-_NOUNS = {'cpus': 'CPU', 'gpus': 'GPU', 'nodes': 'node', 'jobs': 'job'}
 
 
 class Pool(NamedTuple):
@@ -27,22 +23,6 @@ class Pool(NamedTuple):
     max: Mapping[str, float]
     file: str = ''
     line: int | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Share:
-    name: str
-    deserved: Mapping[str, float]
-    cap: Amounts  # math.inf where there is none
-
-    @cached_property
-    def bounded(self) -> list[str]:
-        return [name for name, cap in zip(RESOURCES, self.cap, strict=True) if cap < math.inf]
-
-
-class Charge(NamedTuple):
-    share: Share
-    amounts: Amounts
 
 
 @dataclass(frozen=True)
@@ -82,25 +62,15 @@ def as_caps(*bounds: Mapping[str, float]) -> Amounts:
     return Amounts(*(min(bound.get(name, math.inf) for bound in bounds) for name in RESOURCES))
 
 
-def describe_amount(resource: str, amount: float) -> str:
-    if resource == 'memory':
-        return f'{describe_size(amount)} of memory' if amount else 'no memory'
-    return f'{round(amount, 2):.12g} {_NOUNS[resource]}{"s" * (amount != 1)}'
-
-
-def describe_amounts(amounts: Iterable[tuple[str, float]]) -> str:
-    return ', '.join(describe_amount(*item) for item in amounts) or 'none'
-
-
 def owner(share: Share) -> str:
     return 'the capacity' if share.name == NO_POOL else f'the pool {share.name!r}'
 
 
-def charge(share: Share, footprint: Footprint, findings: Findings) -> Charge:
+def charge(share: Share, allocation: Allocation, findings: Findings) -> Charge:
     """A size that is only bounded is charged at its upper bound, but at most the whole quota."""
     amounts = []
     for name, least, most, cap in zip(
-        RESOURCES, footprint.least, footprint.most, share.cap, strict=True
+        RESOURCES, allocation.least, allocation.most, share.cap, strict=True
     ):
         if least > cap:
             findings.add(
@@ -110,7 +80,7 @@ def charge(share: Share, footprint: Footprint, findings: Findings) -> Charge:
                 f'than {describe_amount(name, cap)}. Lower the request, or raise the quota.',
             )
         amounts.append(least if min(most, cap) == math.inf else min(most, cap))
-    if 'memory' in share.bounded and not footprint.most.memory:
+    if 'memory' in share.bounded and not allocation.most.memory:
         findings.add(
             'unstated-memory',
             'memory',

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..quantities import describe_duration
-from ..tables import aligned
+from tabulate import tabulate
+
+from ..model.allocation import describe_amounts
+from ..model.quantities import describe_duration
 from .admission import Account
-from .shares import NO_POOL, describe_amounts
+from .shares import NO_POOL
 
 
 def table(accounts: Iterable[Account], waits: Mapping[str, Sequence[float]]) -> list[str]:
@@ -26,9 +28,11 @@ def table(accounts: Iterable[Account], waits: Mapping[str, Sequence[float]]) -> 
             (
                 share.name,
                 describe_amounts(share.deserved.items()),
-                describe_amounts((name, peak[name]) for name in share.bounded or ['jobs']),
+                describe_amounts(
+                    (share.bounded_part(account.peak) or {'jobs': peak['jobs']}).items()
+                ),
                 describe_amounts(borrowed),
                 waited,
             )
         )
-    return aligned(rows)
+    return tabulate(rows, tablefmt='plain', disable_numparse=True).splitlines()

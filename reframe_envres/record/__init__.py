@@ -1,4 +1,1 @@
-"""The run record: its format, and its file."""
-
-FORMAT = 'reframe-envres run record'
-VERSION = 1
+"""Follow running jobs, keep the record of a run, and judge it."""

@@ -1,11 +1,27 @@
-"""A record's file, which is whole at every moment."""
+"""A record's file: whole at every moment, and opened by every later release."""
 
 import errno
 import itertools
+import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import jsonschema
+
+from ..model.as_json import Json
+from ..model.diagnostics import CommandError
+
+FORMAT = 'reframe-envres run record'
+
+
+VERSION = 1
+
+
+SCHEMA = Path(__file__).with_name('schema.json')
+
 
 # A larger record is rewritten less often, so the bytes written grow with the run's length only.
 BYTES_PER_SECOND = 250_000
@@ -49,3 +65,56 @@ class RecordFile:
                 path.touch(exist_ok=False)
                 break
         return path
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f'{constant} is no number')
+
+
+def load_record(path: str) -> Json:
+    try:
+        record = json.loads(Path(path).read_bytes(), parse_constant=_refuse)
+    except OSError as error:
+        raise CommandError(f'cannot read {path}: {error.strerror}. Check its path.') from None
+    except (ValueError, RecursionError) as error:
+        raise CommandError(
+            f'{path} is cut short, or is not JSON: {error}. If it is a copy, copy it again.'
+        ) from None
+    if not isinstance(record, dict) or record.get('format') != FORMAT:
+        raise CommandError(
+            f"{path} is not a run record. Name the file of the policy's record.path."
+        )
+    if record.get('version') != VERSION:
+        raise CommandError(
+            f'{path} is a record of version {record.get("version")!r}, and this release reads '
+            f'version {VERSION}. Upgrade reframe-envres.'
+        )
+    _validate(record, path)
+    return record
+
+
+def _validate(record: Json, path: str) -> None:
+    schema = json.loads(SCHEMA.read_bytes())
+    # These two are most of a record, and jsonschema would take minutes over them.
+    bulky = schema['$defs']['job']['properties']
+    bulky['samples'] = bulky['directives'] = {'type': 'array'}
+    for error in jsonschema.Draft202012Validator(schema).iter_errors(record):
+        raise _damaged(path, error.json_path, error.message)
+    for index, job in enumerate(record['jobs']):
+        if not all(map(_is_sample, job['samples'])):
+            raise _damaged(path, f'$.jobs[{index}].samples', 'not all are a time and a size')
+        if not all(
+            isinstance(d, dict) and isinstance(d.get('line'), str) for d in job['directives']
+        ):
+            raise _damaged(path, f'$.jobs[{index}].directives', 'not all have a line')
+
+
+def _is_sample(sample: Any) -> bool:
+    is_pair = isinstance(sample, list) and len(sample) == 2
+    return is_pair and all(isinstance(part, int | float) and 0 <= part < 1e30 for part in sample)
+
+
+def _damaged(path: str, place: str, problem: str) -> CommandError:
+    return CommandError(
+        f'{path} is damaged at {place}: {problem[:200]}. Use the file as the run wrote it.'
+    )

@@ -7,7 +7,7 @@ import pytest
 from support.inprocess import script
 from support.runs import ROOT
 
-from reframe_envres.diagnostics import SEVERITIES
+from reframe_envres.model.diagnostics import SEVERITIES
 
 PAGES = [ROOT / 'README.md', *sorted((ROOT / 'docs').glob('*.md'))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)

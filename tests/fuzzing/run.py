@@ -10,7 +10,7 @@ with atheris.instrument_imports(include=['reframe_envres']):
     import targets
 
     for name in ('slurm', 'pbs', 'local'):
-        targets.dialect_named(name)
+        targets.scheduler_named(name)
 
 if __name__ == '__main__':
     target = getattr(targets, sys.argv[1])

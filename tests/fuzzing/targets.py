@@ -3,27 +3,22 @@
 import json
 from contextlib import suppress
 
-from reframe_envres.bindings import Binding
-from reframe_envres.cluster import pbs, slurm
-from reframe_envres.diagnostics import Fault, Findings
-from reframe_envres.dialects import dialect_named
-from reframe_envres.dialects.attribution import as_emitted
-from reframe_envres.dialects.slurm import constraints, features
-from reframe_envres.layers import Layer, Line, Origin
-from reframe_envres.limits import Limiter
-from reframe_envres.loading import POLICY_SCHEMA, load_policy
+from reframe_envres.commands import discover
+from reframe_envres.model.diagnostics import CommandError, Fault
+from reframe_envres.model.job import JobSpec, Scope
+from reframe_envres.model.layers import Binding, Layer
+from reframe_envres.model.quantities import parse_duration, parse_size
 from reframe_envres.policy.document import PolicyError
-from reframe_envres.policy.parsing import parse
-from reframe_envres.policy.selectors import Scope
+from reframe_envres.policy.loading import POLICY_SCHEMA, load_policy, parse
 from reframe_envres.policy.yaml_text import from_yaml
-from reframe_envres.quantities import parse_duration, parse_size
-from reframe_envres.request import Request
-from reframe_envres.resolver import resolve
-from reframe_envres.resources import bind
-from reframe_envres.tools import discovery
-from reframe_envres.tools.facts import ToolError
-from reframe_envres.tools.pbs_limits import PbsCluster
-from reframe_envres.tools.slurm_limits import SlurmCluster
+from reframe_envres.resolve import preview, resolve
+from reframe_envres.schedulers import scheduler_named
+from reframe_envres.schedulers.pbs import client as pbs
+from reframe_envres.schedulers.pbs.cluster import PbsCluster
+from reframe_envres.schedulers.reading import as_emitted
+from reframe_envres.schedulers.slurm import client as slurm
+from reframe_envres.schedulers.slurm import constraints, features
+from reframe_envres.schedulers.slurm.cluster import SlurmCluster
 
 SCHEMA = json.loads(POLICY_SCHEMA.read_text())
 SCOPE = Scope('a:b', 'c')
@@ -42,12 +37,19 @@ RULE = {
     'grow_on_retry': {'memory': 2, 'time': 2},
 }
 POLICY = load_policy({'rules': [RULE], 'quotas': {'capacity': {'gpus': 4, 'memory': '9Gi'}}})
-LAYERS = (Layer.ACCESS, Layer.ENVIRONMENT, Layer.JOB_OPTIONS, Layer.JOB_OPTIONS, Layer.COMMAND_LINE)
 
 
-def _limiter(variant):
-    deaths = {'memory': 1, 'time': 1} if variant & 1 else {}
-    return Limiter(POLICY.settings_for(SCOPE), Findings(), bool(variant & 2), deaths)
+def _job(scheduler, variant):
+    return JobSpec(
+        SCOPE._replace(phase='build' if variant & 2 else 'run'),
+        scheduler,
+        access_in_submit=variant % 3 == 0,
+        node_cpus=variant % 11 or None,
+        num_tasks=4,
+        num_tasks_per_node=2 if variant % 5 else None,
+        exclusive=variant % 7 == 0,
+        kill_reasons=('memory', 'time') if variant & 1 else (),
+    )
 
 
 def templates(text):
@@ -63,12 +65,10 @@ def templates(text):
         Binding('memory', {'a': values[-1:]}, Layer.TEST),
     ]
     for name in ('slurm', 'pbs', 'local'):
-        bind(
-            {'memory': (template,)},
-            layers[: 1 + len(text) % 2],
-            dialect_named(name),
-            _limiter(len(text)),
+        job = _job(name, len(text))._replace(
+            templates=(('memory', (template,)),), bindings=tuple(layers[: 1 + len(text) % 2])
         )
+        preview(job, POLICY)
 
 
 def quantities(text):
@@ -79,24 +79,17 @@ def quantities(text):
 
 
 def _options(name, text, emit):
-    variant, dialect = len(text), dialect_named(name)
-    lines = tuple(Line(line, Origin(LAYERS[min(i, 4)])) for i, line in enumerate(text.split('\n')))
-    request = Request(
-        lines,
-        (),
-        variant % 3 == 0,
-        4,
-        2 if variant % 5 else None,
-        variant % 7 == 0,
-        node_cpus=variant % 11 or None,
+    """The lines go to access, the environment, job.options (two) and -J."""
+    lines = tuple(text.split('\n'))
+    job = _job(name, len(text))._replace(
+        access=lines[:1],
+        templates=(('line', ('{text}',)),),
+        bindings=tuple(Binding('line', {'text': line}, Layer.ENVIRONMENT) for line in lines[1:2]),
+        options=lines[2:4],
+        cli_options=lines[4:],
     )
-    resolve(
-        request._replace(preamble=tuple(emit(request))),
-        dialect,
-        _limiter(variant),
-        POLICY.quotas.shares[0],
-    )
-    list(dialect.misspellings(text))
+    resolve(job, POLICY, emit)
+    list(scheduler_named(name).misspellings(text))
 
 
 def slurm_options(text):
@@ -137,13 +130,13 @@ def scheduler_output(text):
     pbs.read_history(text)
     pbs.read_node_memory(text)
     for name in ('slurm', 'pbs'):
-        dialect_named(name).cause_of_death('', None, text)
+        scheduler_named(name).kill_reason('', None, text)
     for survey in (
         lambda: SlurmCluster.read(text, text, text).survey({}),
         lambda: PbsCluster.read(text, text, text).survey('', {'model': 'a'}),
     ):
-        with suppress(ToolError):
-            list(discovery.yaml_lines(discovery.document({'a:b': survey()})))
+        with suppress(CommandError):
+            list(discover.yaml_lines(discover.document({'a:b': survey()})))
 
 
 def policies(text):

@@ -23,7 +23,7 @@ def test_qsub_accepts_a_merged_header_and_reads_it_as_we_do(pbs, case, in_submit
     job = pbs.hold(outcome.header, arguments)
 
     ours = {directive.name: directive.value for directive in outcome.resolution.directives}
-    asked, total = job['Resource_List'], outcome.resolution.footprint.least
+    asked, total = job['Resource_List'], outcome.resolution.allocation.least
     assert job['Account_Name'] == account
     assert job['queue'] == ours.get('-q', 'workq')
     assert asked['select'] == ours['-l select']

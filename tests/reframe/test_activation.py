@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from reframe_envres.host import seams
+from reframe_envres.plugin import internals
 
 COLLIDING = {'access': ['--mem-per-cpu=1G'], 'templates': {'memory': ['--mem={size}']}}
 ONE_TEST = """
@@ -70,5 +70,5 @@ def test_a_reframe_that_lacks_a_private_name_is_named_and_left_alone(site):
     assert 'patched: False' in run.output
 
 
-def test_the_installed_reframe_has_every_seam():
-    assert seams.missing(seams.FOR_RUNS + seams.FOR_TOOLS) == []
+def test_the_installed_reframe_has_every_name_that_we_need():
+    assert internals.missing(for_commands=True) == []

@@ -4,15 +4,15 @@ import pytest
 import yaml
 from support.runs import ROOT
 
-from reframe_envres.tools import discovery
-from reframe_envres.tools.pbs_limits import PbsCluster
-from reframe_envres.tools.slurm_limits import SlurmCluster
+from reframe_envres.commands import discover
+from reframe_envres.schedulers.pbs.cluster import PbsCluster
+from reframe_envres.schedulers.slurm.cluster import SlurmCluster
 
 RECORDED = ROOT / 'tests' / 'support' / 'pbs-output'
 
 
 def limits_of(survey):
-    return discovery.document({'a:b': survey})['policy']['rules'][0]['limits']
+    return discover.document({'a:b': survey})['policy']['rules'][0]['limits']
 
 
 PARTITIONS = """\

@@ -6,10 +6,9 @@ import pytest
 import yaml
 from cases import runner
 from support.inprocess import site_of
-from support.runs import ROOT
+from support.runs import ROOT, WITH_CHECKS
 
 MEMORY = {'memory': ['--mem={size}']}
-WITH_CHECKS = ('-C', 'site.py', '-c', 'checks.py')
 
 
 def batches():

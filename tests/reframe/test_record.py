@@ -6,9 +6,10 @@ import pytest
 from support.memory import HOLDS_300, MIB, assert_reported_within_15_percent, record_of, recording
 from support.runs import ROOT
 
-from reframe_envres.cluster import pbs, slurm
-from reframe_envres.cluster.probe import History, Part
 from reframe_envres.record.file import RecordFile
+from reframe_envres.schedulers.clients import History, Part
+from reframe_envres.schedulers.pbs import client as pbs
+from reframe_envres.schedulers.slurm import client as slurm
 
 
 def test_a_local_job(site):

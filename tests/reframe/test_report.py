@@ -101,7 +101,7 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 const look = () => ({
   errors,
   title: document.title,
-  ribbon: all('.ribbon')[0].innerText,
+  sum: all('.sum')[0].innerText,
   shown: document.getElementById('shown').textContent,
   tiles: all('.tiles li').map((tile) => tile.innerText),
   pools: all('.pool-chart').map((chart) => all('.annotation', chart).map((a) => a.textContent)),
@@ -152,7 +152,7 @@ def open_page(site, chromium):
 
 def test_the_page_with_oversubscription(open_page):
     seen = open_page(fixture('oversubscribed'))
-    assert re.search(r'9.5 GiB reserved\s+121.5 GiB hard limit', seen['ribbon'])
+    assert re.search(r'9.5 GiB reserved\s+121.5 GiB hard limit', seen['sum'])
     over, close, _, too_big, _ = seen['jobs']
     assert (over['name'], over['top'], close['top']) == ('Over', 200, 340)
     assert close['lines'] == ['hard limit 340 MiB (watchdog)', 'soft limit 200 MiB']
@@ -163,8 +163,8 @@ def test_the_page_with_oversubscription(open_page):
 
 def test_the_page_without_oversubscription(open_page):
     seen = open_page(fixture('max-ignored'))
-    assert 'max ignored for 4' in seen['ribbon']
-    assert 'hard limit' not in seen['ribbon']
+    assert 'max ignored for 4' in seen['sum']
+    assert 'hard limit' not in seen['sum']
     assert seen['jobs'][0]['lines'] == ['hard limit 100 MiB (left to the scheduler), max ignored']
 
 
@@ -174,7 +174,7 @@ def test_the_page_with_no_samples(open_page):
         job.update(samples=[], peak=None, parts=[])
     seen = open_page(record)
     assert seen['jobs'][0]['text'].startswith('Not measured')
-    assert (seen['tiles'], '5 not measured' in seen['ribbon']) == ([], True)
+    assert (seen['tiles'], '5 not measured' in seen['sum']) == ([], True)
 
 
 def test_names_stay_text(site, open_page):

@@ -10,10 +10,9 @@ import yaml
 from support.quotas import wait_until
 from support.runs import REFRAME_VERSION
 
-from reframe_envres.cluster.commands import Commands
-from reframe_envres.cluster.probe import History, JobRef, Usage
-from reframe_envres.cluster.slurm import SlurmProbe
-from reframe_envres.dialects.slurm import table
+from reframe_envres.schedulers.clients import Commands, History, JobRef, Usage
+from reframe_envres.schedulers.slurm import table
+from reframe_envres.schedulers.slurm.client import SlurmClient
 
 GRES_AND_FEATURES = {
     'access': ['--gres=nvme:1', '-C intel|amd'],
@@ -136,14 +135,14 @@ def test_a_heterogeneous_job_is_sampled_and_stopped_as_a_whole(slurm):
     hog = f'{sys.executable} -c "b = bytes([1]) * (100 << 20); import time; time.sleep(99)"'
     header = ['#SBATCH --mem=1G', '#SBATCH hetjob', '#SBATCH -n1', f'srun --het-group=1 {hog}']
     job = JobRef(slurm.call('sbatch', '--parsable', header=header).strip(), has_parts=True)
-    probe = SlurmProbe(Commands({**os.environ, **slurm.environment}))
+    client = SlurmClient(Commands({**os.environ, **slurm.environment}))
     deadline = time.monotonic() + 90
-    while probe.sample([job]).get(job.id, Usage(0, 0)).now < 100 << 20:
+    while client.sample([job]).get(job.id, Usage(0, 0)).now < 100 << 20:
         assert time.monotonic() < deadline
         time.sleep(0.5)
-    probe.stop(job.id)
+    client.stop(job.id)
     assert slurm.call('squeue', '-h', '-t', 'R', '-j', job.id) == ''
-    wait_until(lambda: len(probe.history([job]).get(job.id, History()).parts) == 2)  # sacct lags
+    wait_until(lambda: len(client.history([job]).get(job.id, History()).parts) == 2)  # sacct lags
     slurm.drain()
 
 

@@ -7,6 +7,7 @@ import contextlib
 import itertools
 import re
 import tempfile
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from unittest import mock
@@ -17,7 +18,7 @@ import reframe.core.runtime as runtime
 from reframe.core.exceptions import ReframeError, SkipTestError
 
 import reframe_envres
-from reframe_envres.host import activation, cases, reporting, seams, session
+from reframe_envres.plugin import activation, backends, internals, session
 
 BOILERPLATE = re.compile(
     r'#SBATCH --(job-name="rfm_|(output|error)=rfm_|ntasks=1$)|#PBS -[Noe] rfm_'
@@ -59,10 +60,10 @@ class Probe(rfm.RegressionTest):
 @contextlib.contextmanager
 def stock_reframe():
     with contextlib.ExitStack() as stack:
-        for seam in activation._WRAPPERS:
-            wrapped = seams.original(seam)
-            seams.replace(seam, getattr(wrapped, '__wrapped__', wrapped))
-            stack.callback(seams.replace, seam, wrapped)
+        for name in activation._WRAPPERS:
+            wrapped = internals.original(name)
+            internals.replace(name, getattr(wrapped, '__wrapped__', wrapped))
+            stack.callback(internals.replace, name, wrapped)
         yield
 
 
@@ -93,15 +94,16 @@ def script(
     build=False,
     stock=False,
     policy=None,
-    deaths=None,
+    kills=None,
     **site,
 ):
     """`cli` holds job options as ReFrame hands them on from -J."""
     outcome = Outcome()
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch.object(session, 'current', session.Session()))
+        stack.enter_context(mock.patch.object(activation, 'session', session.Session()))
         reframe_envres.enable(policy)
-        session.current.deaths = mock.Mock(get=lambda *_: deaths or {})
+        reasons = Counter(kills).elements()
+        activation.session.kill_reasons = mock.Mock(get=lambda *_: reasons)
         config = reframe.core.config.load_config()
         config.update_config(site_of(**site), 'site.py')
         config.add_sticky_option('systems/prefix', folder)
@@ -109,14 +111,14 @@ def script(
         context = runtime.RuntimeContext(config)
         stack.enter_context(mock.patch.object(runtime, '_runtime_context', context))
         logger = mock.Mock(warning=outcome.warnings.append)
-        stack.enter_context(mock.patch.multiple(reporting, getlogger=lambda: logger, _warned=set()))
-        resolve = cases.resolve
+        stack.enter_context(mock.patch.object(session, 'getlogger', lambda: logger))
+        resolve = backends.resolve
 
         def keep_resolution(*arguments):
             outcome.resolution = resolve(*arguments)
             return outcome.resolution
 
-        stack.enter_context(mock.patch.object(cases, 'resolve', keep_resolution))
+        stack.enter_context(mock.patch.object(backends, 'resolve', keep_resolution))
         if stock:
             stack.enter_context(stock_reframe())
 

@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 EXAMPLE_CHECKS = ('-c', str(ROOT / 'checks'))
 EXAMPLE = ('-C', str(ROOT / 'config' / 'site.py'), *EXAMPLE_CHECKS)
+WITH_CHECKS = ('-C', 'site.py', '-c', 'checks.py')
 REFRAME_VERSION = tuple(int(part) for part in reframe.VERSION.split('.')[:2])
 
 CHECKS_HEAD = """
@@ -150,7 +151,7 @@ class Site:
         assert 'Traceback' not in complaints, complaints
         return Run(process.returncode, output, self.folder, complaints)
 
-    def start_reframe(self, *arguments, files=('-C', 'site.py', '-c', 'checks.py'), **variables):
+    def start_reframe(self, *arguments, files=WITH_CHECKS, **variables):
         fixed = ('--nocolor', '--keep-stage-files', '--report-file=report.json')
         return self.start('reframe', *files, *fixed, *arguments, **variables)
 

@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 
@@ -14,12 +15,16 @@ MODULES = {
 EDGES = (
     '__init__.py',
     'activation/',
-    'cli/',
-    'cluster/',
-    'host/',
-    'loading.py',
-    'record/',
-    'report/page.py',
+    'commands/',
+    'plugin/',
+    'policy/loading.py',
+    'record/file.py',
+    'record/follower.py',
+    'record/recorder.py',
+    'schedulers/clients.py',
+    'schedulers/local.py',
+    'schedulers/pbs/client.py',
+    'schedulers/slurm/client.py',
 )
 IMPURE = {
     'click',
@@ -53,19 +58,17 @@ def imports(name):
                 yield '.' + [*above, *(node.module or alias.name).split('.')][0]
 
 
-def test_only_the_host_imports_reframe():
-    assert {name.split('/')[0] for name in MODULES if 'reframe' in imports(name)} == {'host'}
+def test_only_the_plugin_imports_reframe():
+    assert {name.split('/')[0] for name in MODULES if 'reframe' in imports(name)} == {'plugin'}
 
 
-def test_only_the_cluster_package_starts_programs():
-    assert [name for name in MODULES if 'subprocess' in imports(name)] == ['cluster/commands.py']
+def test_only_one_module_starts_programs():
+    assert [name for name in MODULES if 'subprocess' in imports(name)] == ['schedulers/clients.py']
 
 
 @pytest.mark.parametrize('name', sorted(name for name in MODULES if not name.startswith(EDGES)))
 def test_the_core_does_no_io_and_knows_no_edge(name):
-    assert not {*IMPURE, '.cli', '.cluster', '.host', '.loading', '.record'}.intersection(
-        imports(name)
-    )
+    assert not {*IMPURE, '.commands', '.plugin', '.record'}.intersection(imports(name))
     called = (node.func for node in ast.walk(MODULES[name]) if isinstance(node, ast.Call))
     assert not IO_CALLS.intersection(
         getattr(f, 'id', None) or getattr(f, 'attr', None) for f in called
@@ -78,3 +81,15 @@ def test_enable_imports_no_library_of_the_commands_or_the_report():
         [sys.executable, '-c', code], capture_output=True, text=True, check=True
     )
     assert not {'click', 'plotly', 'psutil'}.intersection(loaded.stdout.split())
+
+
+def test_the_plugin_reaches_private_names_only_through_its_list():
+    private = {
+        (name, node.attr)
+        for name in MODULES
+        for node in ast.walk(MODULES[name])
+        if name.startswith('plugin/') and isinstance(node, ast.Attribute)
+        if re.match('_[a-z]', node.attr) and node.attr != '_replace'
+        if ast.unparse(node.value) != 'self'
+    }
+    assert private == set()

@@ -196,7 +196,7 @@ def test_a_build_job_can_be_clamped_to_no_gpu(scheduler, options, want):
 
 
 @pytest.mark.parametrize(
-    ('deaths', 'options', 'want'),
+    ('kills', 'options', 'want'),
     [
         ({}, '--mem=1G;-t10', '--mem=1G;-t10'),
         ({'memory': 1}, '--mem=1G;-t10', '--mem=2G;-t10'),
@@ -210,6 +210,6 @@ def test_a_build_job_can_be_clamped_to_no_gpu(scheduler, options, want):
         ({'memory': 1}, '--mem=16G', '--mem=16G'),
     ],
 )
-def test_a_retry_grows_what_it_lacked_up_to_the_limit(deaths, options, want):
+def test_a_retry_grows_what_it_lacked_up_to_the_limit(kills, options, want):
     growth = {'grow_on_retry': {'memory': 2, 'time': 1.5}}
-    assert limited(options.split(';'), more=growth, deaths=deaths).lines == want.split(';')
+    assert limited(options.split(';'), more=growth, kills=kills).lines == want.split(';')

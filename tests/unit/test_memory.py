@@ -4,12 +4,11 @@ import pytest
 from support.inprocess import script
 from support.runs import ROOT
 
-from reframe_envres.cluster.commands import ClusterError, Commands
-from reframe_envres.cluster.monitor import MAX_SAMPLES, Watch
-from reframe_envres.cluster.pbs import read_jobs, read_usage
-from reframe_envres.cluster.probe import JobRef, Usage
-from reframe_envres.cluster.slurm import read_steps
-from reframe_envres.dialects import dialect_named
+from reframe_envres.record.follower import MAX_SAMPLES, Watch
+from reframe_envres.schedulers import scheduler_named
+from reframe_envres.schedulers.clients import ClusterError, Commands, JobRef, Usage
+from reframe_envres.schedulers.pbs.client import read_jobs, read_usage
+from reframe_envres.schedulers.slurm.client import read_steps
 
 GIB = 1024**3
 RECORDED_PBS = ROOT / 'tests' / 'support' / 'pbs-output'
@@ -107,7 +106,7 @@ def test_the_memory_limit_and_growth_hold_for_both(scheduler):
     clamped = with_memory(BOTH, rule={**rule, 'over_limit': 'clamp'}, scheduler=scheduler)
     assert effective(clamped)[:2] == (2, 3)
     rule = {'grow_on_retry': {'memory': 2}}
-    assert effective(with_memory(BOTH, rule=rule, scheduler=scheduler, deaths={'memory': 1}))[
+    assert effective(with_memory(BOTH, rule=rule, scheduler=scheduler, kills={'memory': 1}))[
         :2
     ] == (4, 8)
 
@@ -145,7 +144,7 @@ def test_recorded_qstat_output_is_read_per_chunk():
 )
 def test_recorded_pbs_exit_statuses(name, cause):
     (job,) = read_jobs((RECORDED_PBS / f'job-{name}.txt').read_text()).values()
-    assert dialect_named('pbs').cause_of_death('COMPLETED', int(job['Exit_status']), '') == cause
+    assert scheduler_named('pbs').kill_reason('COMPLETED', int(job['Exit_status']), '') == cause
 
 
 @pytest.mark.parametrize(
@@ -182,7 +181,7 @@ def test_recorded_pbs_exit_statuses(name, cause):
     ],
 )
 def test_states_and_messages(scheduler, state, output, cause):
-    assert dialect_named(scheduler).cause_of_death(state, None, output) == cause
+    assert scheduler_named(scheduler).kill_reason(state, None, output) == cause
 
 
 def test_a_long_jobs_samples_are_thinned_but_keep_its_spike():

@@ -6,9 +6,9 @@ import pytest
 import yaml
 from support.runs import ROOT
 
-from reframe_envres.loading import load_policy
+from reframe_envres.model.job import Scope
 from reframe_envres.policy.document import PolicyError
-from reframe_envres.policy.selectors import Scope
+from reframe_envres.policy.loading import load_policy
 
 SCOPE = Scope('site:part', 'env')
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from support.inprocess import script
 from support.strategies import NAMES, constraint, holds, layers, pbs_option, slurm_option, text
 
-from reframe_envres.dialects.pbs import quoting as pbs_quoting
-from reframe_envres.dialects.slurm import quoting as slurm_quoting
+from reframe_envres.schedulers.pbs import quoting as pbs_quoting
+from reframe_envres.schedulers.slurm import quoting as slurm_quoting
 
 
 def last_value(outcome):

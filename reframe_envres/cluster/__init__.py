@@ -1,1 +1,0 @@
-"""The only code that asks a scheduler, or this machine, about jobs and nodes."""

@@ -1,0 +1,109 @@
+"""The document of `explain`, for people."""
+
+import math
+from collections.abc import Iterator
+
+from ...model.allocation import describe_amounts
+from ...model.as_json import ALL, Json
+from ...model.quantities import describe_size
+
+# A line, and the name of its style.
+Styled = tuple[str, str]
+
+MAX_LABELS = 3
+
+
+def lines(explained: Json, only_differences: bool, all_cases: bool) -> Iterator[Styled]:
+    for group in explained['groups']:
+        labels = [case['label'] for case in group['cases']]
+        shown = labels if all_cases or len(labels) <= MAX_LABELS + 1 else labels[:MAX_LABELS]
+        yield from ((label, 'heading') for label in shown)
+        if len(shown) < len(labels):
+            yield f'and {len(labels) - len(shown)} more cases with the same result', 'heading'
+        if 'diff' in group:
+            yield from _difference(group)
+        elif group['verdict'] == 'submitted':
+            yield from _result(group)
+        if group['verdict'] in ('refused', 'skipped'):
+            yield f'  {group["verdict"]} before submission', 'error'
+        for found in group['diagnostics']:
+            yield f'  {found["level"]}: {found["code"]}: {found["message"]}', found['level']
+        yield '', ''
+    listed = sum(len(group['cases']) for group in explained['groups'])
+    if only_differences:
+        yield f'{listed} of {explained["cases"]} case(s) differ from stock ReFrame.', ''
+    else:
+        yield f'{listed} case(s), with {len(explained["groups"])} different result(s).', ''
+
+
+def _difference(group: Json) -> Iterator[Styled]:
+    difference = group['diff']
+    if difference['stock_error']:
+        yield f'  stock ReFrame fails: {difference["stock_error"]}', 'removed'
+        yield from (
+            (f'  + {d["line"]}', 'added')
+            for d in group['directives']
+            if not difference['held_back']
+        )
+    yield from ((f'  - {line}', 'removed') for line in difference['removed'])
+    yield from ((f'  + {line}', 'added') for line in difference['added'])
+    if difference['watched']:
+        yield f'  + memory: {describe_memory(group["memory"])}', 'added'
+
+
+def _result(group: Json) -> Iterator[Styled]:
+    for directive in group['directives']:
+        where = '  (on the submit command line)' if directive['on_command_line'] else ''
+        yield f'  {directive["line"]}{where}', 'directive'
+        yield from ((f'      {reason}', 'reason') for reason in _reasons(directive))
+    yield from ((f'  left out: {what}', 'reason') for what in group['left_out'])
+    yield f'  memory: {describe_memory(group["memory"])}', ''
+    if quota := group['quota']:
+        yield f'  quota: {quota["pool"]}, charged {describe_amounts(quota["charge"].items())}', ''
+
+
+def _reasons(directive: Json) -> Iterator[str]:
+    for source in directive['sources']:
+        typed = '' if source['text'] == directive['text'] else f'{source["text"]!r} '
+        yield f'{typed}from {_origin(source)}'
+        for value in source.get('replaced_values', ()):
+            yield f'overrides {value["key"]}={value["value"]!r} from {value["layer"]}'
+    yield from (
+        f'overrides {lost["text"]!r} from {_origin(lost)}' for lost in directive['overrides']
+    )
+    yield from directive['adjustments']
+
+
+def _origin(source: Json) -> str:
+    if 'template' not in source:
+        return str(source['layer'])
+    values = ', '.join(
+        f'{value["key"]}={value["value"]!r}'
+        + ('' if value['layer'] == source['layer'] else f' ({value["layer"]})')
+        for value in source['values']
+    )
+    template = (
+        f'{"portable " if source["portable"] else ""}{source["resource"]} {source["template"]!r}'
+    )
+    return f'{source["layer"]}: {template}' + (f' with {values}' if values else '')
+
+
+def describe_memory(memory: Json) -> str:
+    def size(key: str) -> str:
+        return describe_size(math.inf if memory[key] == ALL else memory[key])
+
+    parts = [
+        f'{size("size")} reserved per node' if memory['size'] is not None else 'none asked for'
+    ]
+    if memory['hard'] is not None:
+        how = (
+            'enforced by the watchdog'
+            if memory['enforced_by'] == 'watchdog'
+            else 'left to the scheduler'
+        )
+        parts.append(f'hard limit {size("hard")}, {how}')
+    elif memory['size'] is not None or memory['max'] is not None:
+        parts.append('no hard limit is enforced')
+    if memory['max_ignored']:
+        parts.append(f'the max of {size("max")} is ignored')
+    return '; '.join(parts)

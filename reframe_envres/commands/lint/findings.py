@@ -1,0 +1,98 @@
+"""Findings with their places, and with repeats summarised."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from ...model import as_json
+from ...model.as_json import Json
+from ...model.diagnostics import Diagnostic, Severity
+from ...policy.rules import Policy
+from .places import NOWHERE, Place
+
+VERSION = 1
+MAX_EXAMPLES = 5
+
+# One line for all that these say about a subject, as real sites have them by the hundred.
+_BY_SUBJECT = (
+    'changed-from-stock',
+    'layer-conflict',
+    'surplus-key',
+    'unknown-resource',
+    'unstated-memory',
+    'unused-gpu-request',
+    'unused-template',
+)
+_BY_LINE = (
+    'clamped',
+    'max-ignored',
+    'multiplied-request',
+    'never-fits',
+    'over-limit',
+    'unknown-key',
+)
+
+
+@dataclass
+class _Group:
+    diagnostic: Diagnostic
+    place: Place
+    examples: list[str] = field(default_factory=list)
+    count: int = 0
+
+
+class Report:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._groups: dict[tuple[object, ...], _Group] = {}
+
+    def add(
+        self, code: str, subject: str, message: str, place: Place = NOWHERE, where: str = ''
+    ) -> None:
+        found = self._policy.diagnostic(code, subject, message)
+        self.take(found, lambda: place, [where] if where else [])
+
+    def take(self, found: Diagnostic, locate: Callable[[], Place], where: Sequence[str]) -> None:
+        """`where` names the partitions or cases that have it."""
+        if found.severity is Severity.IGNORE:
+            return
+        key = (found.code, found.subject, found.severity, self._occasion(found, locate))
+        if key not in self._groups:
+            self._groups[key] = _Group(found, locate())
+        group = self._groups[key]
+        group.count += len(where) or 1
+        group.examples = list(dict.fromkeys([*group.examples, *where[:MAX_EXAMPLES]]))[
+            :MAX_EXAMPLES
+        ]
+
+    def _occasion(self, found: Diagnostic, locate: Callable[[], Place]) -> object:
+        """What tells two findings about one subject apart."""
+        if found.code in _BY_SUBJECT:
+            return None
+        place = locate()
+        # One line may go wrong with many amounts, as for each of a test's parameters.
+        by_line = place[1] and found.code in _BY_LINE
+        return place if by_line else (place, found.message)
+
+    def document(self) -> Json:
+        order = list(Severity)
+        groups = sorted(
+            self._groups.values(),
+            key=lambda g: (order.index(g.diagnostic.severity), g.place[0] or '', g.place[1] or 0),
+        )
+        findings = [
+            {
+                **as_json.diagnostic(g.diagnostic),
+                'file': g.place[0],
+                'line': g.place[1],
+                'count': g.count,
+                'where': g.examples,
+            }
+            for g in groups
+        ]
+        levels = [found['level'] for found in findings]
+        return {
+            'version': VERSION,
+            'errors': levels.count('error'),
+            'warnings': levels.count('warning'),
+            'findings': findings,
+        }

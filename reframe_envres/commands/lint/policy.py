@@ -1,0 +1,149 @@
+"""Parts of a policy that can't take effect on this site."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from ...model.diagnostics import suggestion
+from ...model.job import MAX, PORTABLE_KEYS, Key, Selector
+from ...model.templates import keys_of
+from ...policy.rules import Policy, Rule
+from ...quota.shares import Pool, Quotas
+from .findings import Report
+
+Environs = Mapping[str, Sequence[str]]  # by partition, for every system in the files
+
+
+def check_selectors(
+    policy: Policy, environs: Environs, tags: Collection[str] | None, found: Report
+) -> None:
+    """`tags` are those of all tests, where they are known."""
+    for rule in policy.rules:
+        if reason := _why_nothing(rule.selector, environs, tags):
+            found.add(
+                'matches-nothing',
+                rule.name,
+                f'this rule matches nothing: {reason}',
+                (rule.file, rule.line),
+            )
+    pools = policy.quotas.pools if policy.quotas else ()
+    for index, pool in enumerate(pools):
+        reason = _why_nothing(pool.selector, environs, tags) or _why_shadowed(
+            pool, pools[:index], environs
+        )
+        if reason:
+            found.add(
+                'matches-nothing',
+                pool.name,
+                f'the pool {pool.name!r} gets no job: {reason}',
+                (pool.file, pool.line),
+            )
+
+
+def _pairs(selector: Selector, environs: Environs) -> Iterator[tuple[str, str]]:
+    for partition in filter(selector.matches_partition, environs):
+        yield from (
+            (partition, name) for name in environs[partition] if selector.matches_environ(name)
+        )
+
+
+def _why_nothing(selector: Selector, environs: Environs, tags: Collection[str] | None) -> str:
+    def none_of(kind: str, wanted: frozenset[str], known: Collection[str]) -> str:
+        hint = suggestion(min(wanted), known) or ' Correct it, or remove the entry.'
+        return f'no {kind} matches {", ".join(map(repr, sorted(wanted)))}.{hint}'
+
+    partitions = list(filter(selector.matches_partition, environs))
+    if selector.partitions and not partitions:
+        same = [name for name in environs if name.partition(':')[2] in selector.partitions]
+        return (
+            none_of('system:partition', selector.partitions, environs)
+            if not same
+            else f'partitions are named with their system. Did you mean {same[0]!r}?'
+        )
+    if selector.environs and not any(_pairs(selector, environs)):
+        return none_of(
+            'environment there',
+            selector.environs,
+            {name for p in partitions for name in environs[p]},
+        )
+    if selector.tags and tags is not None and selector.tags.isdisjoint(tags):
+        return none_of("test's tag", selector.tags, tags)
+    return ''
+
+
+def _why_shadowed(pool: Pool, earlier: Sequence[Pool], environs: Environs) -> str:
+    own = pool.selector
+    wider = [
+        other
+        for other in earlier
+        if other.selector.phase in (None, own.phase)
+        and (not other.selector.tags or (own.tags and own.tags <= other.selector.tags))
+    ]
+    covered = (
+        any(
+            o.selector.matches_partition(partition) and o.selector.matches_environ(name)
+            for o in wider
+        )
+        for partition, name in _pairs(own, environs)
+    )
+    return (
+        f'they all join an earlier pool, such as {wider[0].name!r}. Move it up.'
+        if wider and all(covered)
+        else ''
+    )
+
+
+def check_settings(
+    policy: Policy, declared: Iterable[tuple[str, tuple[str, ...]]], found: Report
+) -> None:
+    """Only for a whole site, since a rule may be meant for any of its partitions."""
+    keys: dict[str, set[str]] = {}
+    for name, texts in declared:
+        keys.setdefault(name, set()).update(keys_of(texts))
+    if any(rule.settings.portable for rule in policy.rules):
+        keys |= {name: keys.get(name, set()) | own for name, own in PORTABLE_KEYS.items()}
+    aliased = {key for rule in policy.rules for key in rule.settings.aliases}
+    for rule in policy.rules:
+        for subject, message in _idle_settings(rule, keys, aliased):
+            found.add('no-effect', subject, message, (rule.file, rule.line))
+    if policy.quotas:
+        _check_pools(policy.quotas, found)
+
+
+def _idle_settings(
+    rule: Rule, keys: Mapping[str, set[str]], aliased: set[Key]
+) -> Iterator[tuple[str, str]]:
+    for name in sorted(rule.settings.defaults.keys() - keys.keys() - {name for name, _ in aliased}):
+        hint = suggestion(name, keys) or ' Add a template, or set portable.'
+        yield name, f'the default for {name!r} has no effect: no partition has that resource.{hint}'
+    for name, values in rule.settings.defaults.items():
+        for key in sorted(values.keys() - keys[name] if keys.get(name) else ()):
+            if (name, key) not in {*aliased, MAX}:
+                hint = suggestion(key, keys[name]) or ' Correct it, or add an alias.'
+                yield name, f'the default {name}.{key} has no effect: no template uses it.{hint}'
+    for name, key in rule.settings.aliases.values():
+        if key not in keys.get(name, ()):
+            hint = suggestion(key, keys.get(name, ())) or ' Correct it.'
+            yield name, f'the alias to {name}.{key} has no effect: no template uses that key.{hint}'
+    if rule.has_idle_action:
+        yield (
+            'over_limit',
+            "over_limit has no effect: it is for its own rule's limits. Move it to the rule that "
+            'has them.',
+        )
+
+
+def _check_pools(quotas: Quotas, found: Report) -> None:
+    for pool, share in zip(quotas.pools, quotas.shares, strict=False):
+        place = pool.file, pool.line
+        for name, most in pool.max.items():
+            if name not in quotas.capacity and most > pool.deserved.get(name, most):
+                message = (
+                    f'the pool {pool.name!r} can never reach its max of {name}: there is no '
+                    f'capacity to borrow from. Add {name} to quotas.capacity.'
+                )
+                found.add('no-effect', pool.name, message, place)
+        if pool.weight and not any(share.deserved.values()):
+            message = (
+                f'the weight of the pool {pool.name!r} gives it nothing: other pools deserve the '
+                'whole capacity. Raise the capacity.'
+            )
+            found.add('no-effect', pool.name, message, place)

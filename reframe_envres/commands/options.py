@@ -1,0 +1,98 @@
+"""The options that have ReFrame's meaning."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..model.diagnostics import CommandError
+from ..policy.document import PolicyError
+from . import terminal
+
+if TYPE_CHECKING:
+    from ..plugin.offline.site import Site
+
+# Each parameter's name is that of ReFrame's long option.
+_OPTIONS = [
+    click.option(
+        '-C',
+        '--config-file',
+        multiple=True,
+        type=click.Path(readable=False),
+        help='A configuration file; may be repeated.',
+    ),
+    click.option(
+        '--system', metavar='NAME[:PARTITION]', help='This system, or one of its partitions.'
+    ),
+    click.option(
+        '-c',
+        '--checkpath',
+        multiple=True,
+        type=click.Path(readable=False),
+        help='Tests. Their hooks run, as in a dry run.',
+    ),
+    click.option('-R', '--recursive', is_flag=True, help='Search the folders of -c recursively.'),
+    click.option(
+        '-n', '--name', multiple=True, metavar='PATTERN', help='Tests whose name matches.'
+    ),
+    click.option(
+        '-t', '--tag', multiple=True, metavar='PATTERN', help='Tests with a tag that matches.'
+    ),
+    click.option(
+        '-p', '--prgenv', multiple=True, metavar='PATTERN', help='Environments whose name matches.'
+    ),
+    click.option(
+        '-S',
+        '--setvar',
+        multiple=True,
+        metavar='[TEST.]VAR=VAL',
+        help='Set a variable of the tests.',
+    ),
+    click.option(
+        '-J', '--job-option', multiple=True, metavar='OPT', help='Pass an option to the scheduler.'
+    ),
+    click.option(
+        '--policy', type=click.Path(readable=False), help="A policy file, in place of the site's."
+    ),
+]
+format_option = click.option(
+    '--format',
+    'wants_json',
+    type=click.Choice(['text', 'json']),
+    default='text',
+    callback=lambda _context, _option, value: value == 'json',
+    help='json prints one versioned document.',
+)
+
+
+def reframe_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_OPTIONS):
+        function = option(function)
+    return function
+
+
+@contextmanager
+def loaded_site(given: Mapping[str, Any]) -> Iterator['Site']:
+    from ..plugin.offline.site import Site  # --help and completion don't wait for ReFrame
+
+    arguments = []
+    for name, value in given.items():
+        flag = f'--{name.replace("_", "-")}'
+        if value is True:
+            arguments.append(flag)
+        elif value and name != 'policy':
+            arguments += [
+                f'{flag}={item}' for item in ([value] if isinstance(value, str) else value)
+            ]
+    with terminal.stdout_kept_clean():
+        site = Site(arguments, given['policy'])
+        try:
+            yield site
+        finally:
+            terminal.warn(site.warnings)
+
+
+def require_sound_policy(site: 'Site') -> None:
+    if site.policy_problems:
+        raise CommandError(f'the policy is wrong:\n{PolicyError(site.policy_problems)}')

@@ -1,0 +1,79 @@
+"""The terminal."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import click
+
+from ..model.as_json import Json
+
+Item = TypeVar('Item')
+
+_STYLES: dict[str, dict[str, Any]] = {
+    'heading': {'bold': True},
+    'directive': {'fg': 'cyan'},
+    'reason': {'dim': True},
+    'added': {'fg': 'green'},
+    'removed': {'fg': 'red'},
+    'error': {'fg': 'red'},
+    'skip': {'fg': 'yellow'},
+    'warning': {'fg': 'yellow'},
+}
+_LONG_WORK = 50
+
+
+def printable(text: str) -> str:
+    """A user's text must not steer the terminal."""
+    return (
+        text
+        if text.isprintable()
+        else ''.join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )
+
+
+def show(lines: Iterable[tuple[str, str]]) -> None:
+    coloured = (
+        sys.stdout.isatty() and not os.environ.get('NO_COLOR') and os.environ.get('TERM') != 'dumb'
+    )
+    for text, style in lines:
+        plain = (
+            printable(text)
+            .encode(sys.stdout.encoding, 'backslashreplace')
+            .decode(sys.stdout.encoding)
+        )
+        print(click.style(plain, **_STYLES[style]) if coloured and style in _STYLES else plain)
+
+
+def show_json(document: Json) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in dict.fromkeys(messages):
+        print('warning:', printable(' '.join(message.split())), file=sys.stderr)
+
+
+def progress(items: list[Item], label: str) -> Iterator[Item]:
+    if len(items) < _LONG_WORK or not sys.stderr.isatty():
+        yield from items
+        return
+    with click.progressbar(items, label=label, file=sys.stderr, show_pos=True) as bar:
+        yield from bar
+
+
+@contextmanager
+def stdout_kept_clean() -> Iterator[None]:
+    """Site files, hooks and the programs that they start may print."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)

@@ -1,0 +1,91 @@
+"""A resolution as plain data, for `explain` and for the run record."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from .allocation import Allocation, Charge
+from .diagnostics import Diagnostic
+from .layers import BoundValue, Line
+from .resolution import Directive, MemoryLimits
+
+Json = dict[str, Any]
+
+ALL = 'all'  # JSON has no infinity
+
+
+def number(amount: float | None) -> float | str | None:
+    if amount is None:
+        return None
+    return ALL if amount == math.inf else int(amount) if amount == int(amount) else amount
+
+
+def numbers(amounts: Mapping[str, float]) -> Json:
+    return {name: number(amount) for name, amount in amounts.items()}
+
+
+def _value(value: BoundValue) -> Json:
+    return {'key': value.key, 'value': value.text, 'layer': value.layer.label}
+
+
+def _line(line: Line) -> Json:
+    origin = line.origin
+    data: Json = {'text': line.text, 'layer': origin.layer.label}
+    if origin.resource:
+        data |= {
+            'resource': origin.resource,
+            'template': origin.template,
+            'portable': origin.portable,
+            'values': [_value(value) for value in origin.values],
+            'replaced_values': [_value(value) for value in origin.replaced],
+        }
+    return data
+
+
+def directive(found: Directive) -> Json:
+    return {
+        'name': found.name,
+        'value': found.value,
+        'text': found.text,
+        'line': f'{found.prefix} {found.text}'.lstrip(),
+        'component': found.component,
+        'on_command_line': found.on_command_line,
+        'sources': [_line(line) for line in found.sources],
+        'overrides': [_line(line) for line in found.overridden],
+        'adjustments': list(found.adjustments),
+    }
+
+
+def request(allocation: Allocation) -> Json:
+    return {
+        'nodes': number(allocation.nodes),
+        'cpus_per_node': number(allocation.cpus_per_node),
+        'gpus_per_node': number(allocation.gpus_per_node or 0),
+        'seconds': number(allocation.time),
+        'at_once': number(allocation.least.jobs),
+    }
+
+
+def memory(limits: MemoryLimits) -> Json:
+    return {
+        'size': number(limits.size),
+        'max': number(limits.max),
+        'max_ignored': limits.max_ignored,
+        'hard': number(limits.hard),
+        'enforced_by': limits.enforced_by.value,
+    }
+
+
+def quota(charge: Charge | None) -> Json | None:
+    if not charge:
+        return None
+    return {'pool': charge.share.name, 'charge': numbers(charge.share.bounded_part(charge.amounts))}
+
+
+def diagnostic(found: Diagnostic) -> Json:
+    return {
+        'code': found.code,
+        'level': found.severity.value,
+        'subject': found.subject,
+        'message': found.message,
+    }

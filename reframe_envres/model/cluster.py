@@ -1,0 +1,78 @@
+"""What a scheduler says about its queues and nodes."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .layers import Line
+from .quantities import describe_size
+
+
+@dataclass(frozen=True)
+class NodeSize:
+    cpus: int | None
+    memory: int | None
+    gpus: int | None
+
+    def __str__(self) -> str:
+        memory = describe_size(self.memory) if self.memory else 'unknown memory'
+        return f'{self.cpus} CPUs, {memory}, {self.gpus or 0} GPUs'
+
+
+@dataclass(frozen=True)
+class Bound:
+    amount: int
+    reason: str
+
+
+@dataclass
+class QueueLimits:
+    """Of one of ReFrame's partitions."""
+
+    notes: list[str] = field(default_factory=list)
+    limits: dict[str, Bound] = field(default_factory=dict)
+
+    def bound(self, limit: str, amount: float | None, reason: str) -> None:
+        """The lowest bound is the limit. None is no bound, and so is 0 but for GPUs."""
+        if amount is None or (amount == 0 and limit != 'gpus_per_node'):
+            return
+        if limit not in self.limits or amount < self.limits[limit].amount:
+            self.limits[limit] = Bound(int(amount), reason)
+
+    def bound_by_nodes(self, nodes: Iterable[NodeSize]) -> None:
+        kinds = Counter(nodes)
+        for limit, name in (
+            ('cpus_per_node', 'cpus'),
+            ('memory_per_node', 'memory'),
+            ('gpus_per_node', 'gpus'),
+        ):
+            amounts = [amount for node in kinds if (amount := getattr(node, name)) is not None]
+            self.bound(limit, max(amounts, default=None), 'the largest node')
+        listed = '; '.join(f'{count} with {node}' for node, count in kinds.most_common(8))
+        note = f'Nodes: {listed or "none that access allows"}{"; ..." if len(kinds) > 8 else ""}.'
+        if len(kinds) > 1:
+            note += ' They differ, so a request within every limit may still fit none.'
+        self.notes.append(note)
+
+
+def widest(surveys: list[QueueLimits]) -> QueueLimits:
+    """For a job that may go to any of several queues."""
+    shared = (
+        name for name in surveys[0].limits if all(name in survey.limits for survey in surveys)
+    )
+    limits = {
+        name: max((s.limits[name] for s in surveys), key=lambda bound: bound.amount)
+        for name in shared
+    }
+    return QueueLimits([note for survey in surveys for note in survey.notes], limits)
+
+
+class NodeChoice(NamedTuple):
+    """What a merged request says about the nodes on which its job may run."""
+
+    options: tuple[str, ...]  # all of them, as ReFrame's filter of nodes reads options
+    selecting: tuple[str, ...]  # those that rule nodes out, less the job's own list of nodes
+    sources: tuple[Line, ...]  # of all that select nodes
+    # Tests of a node's features. If there are any, all of the job's nodes must pass the same one.
+    groups: tuple[Callable[[Collection[str]], bool], ...]

@@ -1,0 +1,91 @@
+"""Where a piece of a request comes from."""
+
+import reprlib
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import NamedTuple
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 300
+_BRIEF.maxlevel, _BRIEF.maxlist, _BRIEF.maxtuple = 1, 20, 20
+
+
+def brief(value: object) -> str:
+    """For a message, which should stay readable however large the value is."""
+    try:
+        return _BRIEF.repr(value)
+    except ValueError:  # Python prints no integer of thousands of digits
+        return 'a huge number'
+
+
+class Layer(IntEnum):
+    """Lowest first."""
+
+    DEFAULTS = 0
+    DERIVED = 1
+    ACCESS = 2
+    ENVIRONMENT = 3
+    TEST = 4
+    JOB_OPTIONS = 5
+    COMMAND_LINE = 6
+
+    @property
+    def label(self) -> str:
+        return _LABELS[self]
+
+
+_LABELS = {
+    Layer.DEFAULTS: 'policy defaults',
+    Layer.DERIVED: 'test attributes',
+    Layer.ACCESS: 'partition access',
+    Layer.ENVIRONMENT: 'environment resources',
+    Layer.TEST: 'extra_resources',
+    Layer.JOB_OPTIONS: 'job.options',
+    Layer.COMMAND_LINE: '-J',
+}
+
+
+class BoundValue(NamedTuple):
+    key: str
+    text: str
+    layer: Layer
+
+
+class Origin(NamedTuple):
+    """A layer and, for a line that came from a template, how it was filled."""
+
+    layer: Layer
+    resource: str | None = None
+    template: str | None = None
+    values: tuple[BoundValue, ...] = ()
+    replaced: tuple[BoundValue, ...] = ()  # the lower layers' values of the same keys
+    portable: bool = False
+    by_policy: bool = False  # portable, or a default, alias or limit had a part in it
+
+    def __str__(self) -> str:
+        if self.values:
+            return ', '.join(
+                f'{value.layer.label} {self.resource}.{value.key}={brief(value.text)}'
+                for value in self.values
+            )
+        return f'{self.layer.label} {self.resource}' if self.resource else self.layer.label
+
+
+class Line(NamedTuple):
+    """One entry of an option list, as ReFrame's backends take it: no `#SBATCH` in front."""
+
+    text: str
+    origin: Origin
+
+    def __str__(self) -> str:
+        return f'{brief(self.text)} ({self.origin})'
+
+
+class Binding(NamedTuple):
+    """What one layer says about one resource."""
+
+    resource: str
+    values: Mapping[str, object]
+    layer: Layer
+    implicit: bool = False  # ReFrame made it from num_gpus_per_node
+    renamed: bool = False

@@ -1,0 +1,91 @@
+"""From ReFrame's objects to a plain job, and through ReFrame's backend to its resolution."""
+
+import os
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from ..model.job import GPU_COUNT, GPU_RESOURCE, JobSpec, Request
+from ..model.layers import Binding, Layer
+from ..model.resolution import Resolution
+from ..policy.rules import Policy
+from ..resolve import resolve
+from ..schedulers import scheduler_named
+from ..schedulers.base import Scheduler
+from . import internals
+
+
+def scheduler_of(backend: Any) -> Scheduler:
+    # The nearest of ReFrame's own classes decides: SGE, LSF and OAR derive from PBS's.
+    stock = next(cls for cls in type(backend).__mro__ if cls.__module__.startswith('reframe.'))
+    scheduler = scheduler_named(stock.__name__.removesuffix('JobScheduler').lower())
+    # A subclass with another prefix only borrows the code, for another scheduler.
+    prefix = internals.read(backend, internals.PREFIX) or ''
+    return scheduler if prefix == scheduler.prefix else scheduler_named('')
+
+
+def job_spec(job: Any, partition: Any = None) -> JobSpec:
+    """Less what only its test and its environment can tell."""
+    spec = _of_backend(job.scheduler)._replace(
+        access=tuple(job.sched_access),
+        options=tuple(job.options),
+        cli_options=tuple(job.cli_options),
+        num_tasks=job.num_tasks,
+        num_tasks_per_node=job.num_tasks_per_node,
+        num_cpus_per_task=job.num_cpus_per_task,
+        exclusive=job.exclusive_access,
+        time_limit=job.time_limit,
+    )
+    if partition is None:
+        return spec
+    return spec._replace(
+        templates=tuple((name, tuple(texts)) for name, texts in partition.resources.items()),
+        node_cpus=partition.processor.num_cpus,
+        node_gpus=sum(device.num_devices for device in partition.select_devices('gpu')),
+    )
+
+
+@lru_cache(maxsize=256)
+def _of_backend(backend: Any) -> JobSpec:
+    scheduler = scheduler_of(backend)
+    in_submit = scheduler.reads_directives and backend.get_option('sched_access_in_submit')
+    return JobSpec(
+        scheduler=scheduler.name,
+        access_in_submit=bool(in_submit),
+        submit_variables=scheduler.submit_variables(os.environ, backend.get_option),
+    )
+
+
+def bindings_of(environ: Any, test: Any = None) -> tuple[Binding, ...]:
+    bindings = [
+        Binding(name, values, Layer.ENVIRONMENT) for name, values in environ.resources.items()
+    ]
+    if test is not None:
+        from_attribute = (GPU_RESOURCE, {GPU_COUNT: test.num_gpus_per_node})
+        bindings += [
+            Binding(name, values, Layer.TEST, implicit=(name, values) == from_attribute)
+            for name, values in test.extra_resources.items()
+        ]
+    return tuple(bindings)
+
+
+def resolve_job(
+    spec: JobSpec, policy: Policy, job: Any, emit: Callable[[Any], list[str]]
+) -> Resolution:
+    """`emit` is the backend's `emit_preamble`. `job` is left ready for submission."""
+    protect = scheduler_named(spec.scheduler).protect
+
+    def backend(request: Request) -> list[str]:
+        if request.job is not spec:  # a limit has changed it
+            job.num_tasks, job.time_limit = request.job.num_tasks, request.job.time_limit
+        options = request.options
+        job.options, job.cli_options[:] = [*map(protect, options)], map(protect, spec.cli_options)
+        try:
+            return emit(job)
+        finally:  # as in stock, for hooks and reports that read them
+            job.options, job.cli_options[:] = options, spec.cli_options
+
+    resolution = resolve(spec, policy, backend)
+    if spec.access_in_submit:
+        internals.write(job, internals.ACCESS, list(resolution.submit_arguments))
+    return resolution

@@ -1,0 +1,86 @@
+"""The parts of the `reframe` command that we borrow, and those that we keep from acting."""
+
+import functools
+import os
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import reframe
+from reframe.core.exceptions import JobError, ReframeError
+from reframe.core.logging import getlogger
+from reframe.frontend import cli
+from reframe.utility import osext
+
+from .. import internals
+from ..session import ResourceRequestError
+
+# Python's, ReFrame's and our own.
+_NOT_THE_USERS = ('<', *map(os.path.dirname, (os.__file__, reframe.__file__, internals.__file__)))
+
+
+class _GotParser(Exception):
+    pass
+
+
+def parse_arguments(arguments: Sequence[str]) -> Any:
+    """ReFrame builds its parser, which also knows every RFM_* variable, inside its main()."""
+
+    def hand_over(parser: Any) -> None:
+        raise _GotParser(parser)
+
+    parse = internals.original(internals.PARSE_ARGUMENTS)
+    internals.replace(internals.PARSE_ARGUMENTS, hand_over)
+    try:
+        cli.main()
+    except _GotParser as got:
+        return parse(got.args[0], ['--dry-run', *arguments])
+    finally:
+        internals.replace(internals.PARSE_ARGUMENTS, parse)
+
+
+def describe(error: BaseException) -> str:
+    """An error of the user's code, with the line of theirs that raised it."""
+    cause = error.__cause__ if isinstance(error.__cause__, ImportError) else error
+    if isinstance(cause, ReframeError | OSError | SyntaxError):
+        return str(error)
+    frames = traceback.extract_tb(cause.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)]
+    place = f'{own[-1].filename}:{own[-1].lineno}: ' if own else ''
+    return f'{place}{type(cause).__name__}: {cause}'
+
+
+def leave_no_trace() -> None:
+    """Nothing is submitted, cloned or saved, and what has no bearing on a job is spared."""
+    internals.replace(internals.SUBMIT, _refuse_to_submit)
+    internals.replace(internals.SAVE_TOPOLOGY, _do_nothing)
+    osext.git_clone = _do_nothing
+    internals.wrap(internals.GUESS_TASKS, _guess_tasks)
+    for name in internals.DEPRECATION_WARNINGS:  # each walks the whole stack, twice per test
+        internals.replace(name, _do_nothing)
+    once = functools.cache(osext.run_command)
+
+    def run_command(original: Callable[..., Any], *given: Any, **keywords: Any) -> Any:
+        asks_version = len(given) == 1 and not keywords and str(given[0]).endswith(' --version')
+        return (once if asks_version else original)(*given, **keywords)
+
+    # A launcher may ask for its version with every job.
+    osext.run_command = internals.wrapped(osext.run_command, run_command)
+
+
+def _do_nothing(*arguments: object, **keywords: object) -> None:
+    pass
+
+
+def _refuse_to_submit(job: Any) -> None:
+    raise JobError('the test submits a job of its own, which reframe-envres never does')
+
+
+def _guess_tasks(original: Callable[..., int], job: Any) -> int:
+    try:
+        return original(job)
+    except ResourceRequestError:
+        pass  # the job's resolution has the same findings
+    except (ReframeError, OSError):
+        getlogger().warning('the nodes cannot be counted here, so flexible tests get their minimum')
+    return int(-job.num_tasks or job.num_tasks_per_node or 1)

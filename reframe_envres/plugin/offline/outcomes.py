@@ -1,0 +1,47 @@
+"""What the commands learn about a job."""
+
+from typing import Any, NamedTuple
+
+from ...model.diagnostics import Diagnostic
+from ...model.job import JobSpec
+from ...model.resolution import Resolution
+
+
+class Stock(NamedTuple):
+    """What ReFrame writes without the plugin."""
+
+    header: tuple[str, ...] = ()
+    submit_arguments: tuple[str, ...] = ()
+    error: str = ''
+
+    @classmethod
+    def of(cls, spec: JobSpec, partition: Any, job: Any) -> 'Stock':
+        """`job` is a copy from before it was resolved."""
+        try:
+            bound = {binding.resource: binding.values for binding in spec.bindings}
+            lines = [line for name in bound for line in partition.get_resource(name, **bound[name])]
+            job.options, job.num_tasks = [*lines, *spec.options], spec.num_tasks
+            header = tuple(job.scheduler.emit_preamble(job))
+        except Exception as error:  # stock fails the test with whatever str.format raises
+            return cls(error=f'{type(error).__name__}: {error}')
+        return cls(header, tuple(job.sched_access) if spec.access_in_submit else ())
+
+
+class TestSource(NamedTuple):
+    name: str
+    class_name: str = ''
+    file: str = ''
+
+
+class Outcome(NamedTuple):
+    """Of one job: a test's, or a plain one that binds nothing of its own."""
+
+    job: JobSpec  # only its scope, if it was not resolved
+    test: TestSource | None
+    diagnostics: tuple[Diagnostic, ...]
+    resolution: Resolution | None = None
+    stock: Stock | None = None
+
+    @property
+    def label(self) -> str:
+        return self.job.scope.label(self.test.name if self.test else '')

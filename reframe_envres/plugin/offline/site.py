@@ -1,0 +1,219 @@
+"""Load a site as the `reframe` command does."""
+
+import copy
+import functools
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from reframe.core import config, runtime
+from reframe.core.backends import getlauncher
+from reframe.core.exceptions import ConfigError, ReframeError
+from reframe.core.logging import getlogger
+from reframe.core.schedulers import Job
+from reframe.frontend import autodetect
+
+from ...model.diagnostics import CommandError
+from ...model.job import Scope
+from ...model.layers import Binding
+from ...policy.document import PolicyError, Problem
+from ...policy.loading import load_policy
+from ...policy.rules import Policy
+from .. import activation, internals
+from ..backends import bindings_of, job_spec, resolve_job
+from .frontend import describe, leave_no_trace, parse_arguments
+from .outcomes import Outcome, Stock
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise CommandError(f'cannot load the configuration: {describe(error)}') from None
+
+
+class Partition:
+    """One of ReFrame's partitions, with the job of a one-task test that binds nothing."""
+
+    def __init__(self, partition: Any, entry: Mapping[str, Any], job_options: list[str]) -> None:
+        self.name: str = partition.fullname
+        self.backend = type(partition.scheduler)
+        self.environs = {environ.name: environ for environ in partition.environs}
+        # As declared, with any repeats.
+        self.resources = [(r['name'], tuple(r['options'])) for r in entry.get('resources', ())]
+        self._partition = partition
+        self._job = Job.create(
+            partition.scheduler,
+            getlauncher('local')(),  # another may start a program, and has no say in the header
+            'rfm_job',
+            sched_access=partition.access,
+            sched_options=job_options,
+        )
+        self._job.time_limit = partition.time_limit
+        self.spec = job_spec(self._job, partition)
+
+    def bindings(self, environ: str) -> tuple[Binding, ...]:
+        return bindings_of(self.environs[environ]) if environ else ()
+
+    def plain_job(self, scope: Scope, policy: Policy, with_stock: bool = False) -> Outcome:
+        spec = self.spec._replace(scope=scope, bindings=self.bindings(scope.environ))
+        try:
+            job = copy.copy(self._job)
+            resolution = resolve_job(spec, policy, job, job.scheduler.emit_preamble)
+        except (Exception, SystemExit) as error:  # of the backend, as a run would meet it
+            message = f"ReFrame cannot write a job's header: {describe(error)}"
+            return Outcome(spec, None, (policy.diagnostic('test-failed', self.name, message),))
+        stock = Stock.of(spec, self._partition, copy.copy(self._job)) if with_stock else None
+        return Outcome(spec, None, resolution.diagnostics, resolution, stock)
+
+
+class Site:
+    def __init__(self, arguments: Sequence[str], policy_file: str | None) -> None:
+        """`arguments` are options of `reframe`."""
+        sys.dont_write_bytecode = True
+        os.environ.pop(activation.SWITCH, None)
+        self.session = session = activation.session
+        self.warnings: list[str] = []
+        self.policy_problems: list[Problem] = []
+        session.policy_problems = self.policy_problems
+        if policy_file:
+            session.policy_is_final = True
+            try:
+                session.policy = load_policy(policy_file)
+            except PolicyError as error:
+                if not os.path.isfile(policy_file):
+                    raise CommandError(str(error.problems[0])) from None
+                self.policy_problems += error.problems
+        # ReFrame's logger is silent until it is given files to write.
+        getlogger().warning = lambda message, *_, **__: self.warnings.append(str(message))
+        with _loading():
+            activation.check_reframe(for_commands=True)
+            activation.activate(None, '', None)
+            leave_no_trace()
+            self.options = options = parse_arguments(arguments)
+            self.files = config.find_config_files(options.config_path, options.config_files)
+            self.config = config.load_config(*self.files)
+            self.config.validate()
+            options.update_config(self.config)
+            if methods := options.autodetect_methods:
+                self.config.set_autodetect_methods(methods.split(','))
+        if not self.files:
+            raise CommandError(
+                'no configuration is given. Name one with -C, or in RFM_CONFIG_FILES.'
+            )
+        self.policy = session.policy
+        self.has_filters = bool(options.names or options.tags)
+        self.has_tests = self.has_filters or self.config.is_sticky_option(
+            'general/check_search_path'
+        )
+        systems = self.config['systems'][:-1]  # the last is ReFrame's own
+        self.all_systems = list(dict.fromkeys(entry['name'] for entry in systems))
+        # Each partition's environments, by name, as the files give them.
+        self.environ_names = {
+            f'{system["name"]}:{partition["name"]}': partition.get('environs', [])
+            for system in reversed(systems)
+            for partition in system['partitions']
+        }
+        self._targeted = {
+            target
+            for section in ('environments', 'general')
+            for entry in self.config.get(section) or ()
+            for target in entry.get('target_systems', ())
+        }
+
+    def chosen_systems(self, detect: bool) -> list[str]:
+        """Each is `system` or `system:partition`."""
+        if self.options.system:
+            return [self.options.system]
+        if detect:
+            with _loading():
+                self.config.select_subconfig(None, ignore_resolve_errors=True)
+            if (found := self.config.subconfig_system) in self.all_systems:
+                return [found]
+            self.warnings.append('no system matches this host, so all of them are shown')
+        return self.all_systems
+
+    @functools.cached_property
+    def job_options(self) -> list[str]:
+        """-J, spelt as ReFrame hands it on."""
+
+        def spell(option: str) -> str:
+            name, _, value = option.partition('=')
+            if option.startswith(('-', '#')):
+                return option
+            return f'-{name} {value}' if len(name) == 1 else f'--{name}={value}'
+
+        return [spell(option) for option in self.options.job_options]
+
+    @contextmanager
+    def system(self, name: str) -> Iterator[list[Partition]]:
+        """ReFrame's own runtime for a system, with the node facts that a run would have."""
+        with runtime.temp_runtime(None):
+            with _loading():
+                self.config.select_subconfig(name, ignore_resolve_errors=True)
+                start = self._start_for_tests if self.has_tests else self._start_for_plain_jobs
+                start(name)
+                entries = self.config.get('systems/0/partitions')
+                pairs = zip(runtime.runtime().system.partitions, entries, strict=True)
+                partitions = [Partition(*pair, self.job_options) for pair in pairs]
+            yield partitions
+
+    def _start_for_tests(self, system: str) -> None:
+        try:
+            runtime.init_runtime(self.config)
+        except ConfigError as error:
+            self.config.select_subconfig(system)
+            if self.config.get('systems/0/modules_system') == 'nomod':
+                raise
+            self.warnings.append(f'going on without a modules system: {error}')
+            self.config.add_sticky_option('systems/modules_system', 'nomod')
+            runtime.init_runtime(self.config)
+        self._read_topology()
+        with suppress(ReframeError):
+            runtime.loadenv(runtime.runtime().system.preload_environ)
+
+    def _start_for_plain_jobs(self, system: str) -> None:
+        """For each partition ReFrame copies the whole configuration and looks up each environment
+        anew, which takes long on a large site. It matters only where `target_systems` names one."""
+        select, get = self.config.select_subconfig, self.config.get
+        remembered = functools.cache(lambda _selected, option: get(option))
+
+        def select_if_targeted(name: str, **_: bool) -> None:
+            select(name if name in self._targeted else system, ignore_resolve_errors=True)
+            defined = {entry['name'] for entry in get('environments') or ()}
+            if undefined := [e for e in self.environ_names.get(name, ()) if e not in defined]:
+                raise ConfigError(f'the environment {undefined[0]!r} of {name} is not defined')
+
+        self.config.add_sticky_option('systems/modules_system', 'nomod')
+        with (
+            internals.shadowed(self.config, 'select_subconfig', select_if_targeted),
+            internals.shadowed(
+                self.config, 'get', lambda option: remembered(self.config.subconfig_system, option)
+            ),
+        ):
+            runtime.init_runtime(self.config)
+        known = len(self.warnings)
+        self._read_topology()
+        del self.warnings[known:]  # about modules, which no header depends on
+
+    def _read_topology(self) -> None:
+        """From the files of an earlier detection, or from this machine, but with no job."""
+        get = runtime.runtime().get_option
+
+        def get_but_remote(option: str, *default: Any) -> Any:
+            return option != 'general/0/remote_detect' and get(option, *default)
+
+        with (
+            suppress(ReframeError),
+            internals.shadowed(runtime.runtime(), 'get_option', get_but_remote),
+        ):
+            autodetect.detect_topology()
+
+    @property
+    def detects_remotely(self) -> bool:
+        """Of the system that is entered."""
+        get = self.config.get
+        return bool(get('general/0/remote_detect')) and not get('general/0/remote_install')

@@ -1,0 +1,173 @@
+"""The wrappers that follow a job from its submission to its test's end."""
+
+import functools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import reframe
+from reframe.core.exceptions import BuildError, JobError, PerformanceError, SanityError
+from reframe.core.logging import getlogger
+from reframe.core.runtime import runtime
+from reframe.utility.osext import change_dir
+
+from ..model.diagnostics import Severity
+from ..quota import summary
+from ..quota.admission import Admission
+from ..record.follower import Follower
+from ..record.recorder import Recorder
+from . import holding, internals, kills
+from .session import Session, TestJob
+
+Original = Callable[..., Any]
+
+_POLLS = ('compile_complete', 'run_complete')
+_WAITS = ('compile_wait', 'run_wait')
+# What a killed job can look like to ReFrame, or to a hook that reads its output.
+_SYMPTOMS = (BuildError, JobError, OSError, PerformanceError, SanityError)
+_TEST_ENDS = ('success', 'failure', 'skip', 'abort', 'xfailure', 'xsuccess')
+
+
+@contextmanager
+def following(session: Session, runner: Any) -> Iterator[None]:
+    """Around a run that submits jobs."""
+    policy = session.policy
+    if not session.follower:
+        internals.wrap(internals.SUBMIT, partial(_submit, session))
+        internals.wrap(internals.RUN_STAGE, partial(_run_stage, session))
+        for name in internals.ADVANCE_READY:
+            internals.wrap(name, partial(holding.advance_ready, session))
+        for name in internals.ADVANCE_SUBMITTED:
+            internals.wrap(name, partial(holding.advance_submitted, session))
+    runner.policy.task_listeners.insert(0, _Listener(session))  # ReFrame's own may end the run
+    session.retries, session.follower = bool(runner.max_retries), Follower(policy)
+    session.admission = Admission(policy.quotas) if policy.quotas else None
+    session.recorder = (
+        Recorder(policy, session.follower, reframe.VERSION) if policy.record else None
+    )
+    _report_unwritten_record(session)
+    is_interrupted = True
+    try:
+        yield
+        is_interrupted = False
+    finally:
+        if session.admission:
+            lines = summary.table(session.admission.accounts.values(), session.waits)
+            getlogger().info('\n'.join(['', 'Quotas of reframe-envres:', *lines, '']))
+        if session.recorder and session.recorder.close(is_interrupted):
+            file = session.recorder.file
+            taken = '' if file.path == file.wanted else f' ({file.wanted.name} is of another run)'
+            getlogger().info(f'Record of reframe-envres saved in {str(file.path)!r}{taken}')
+        _report_unwritten_record(session)
+
+
+def _report_unwritten_record(session: Session) -> None:
+    """It never fails a test, whatever the level, and not under --warn-as-error."""
+    if session.recorder and (problem := session.recorder.problem):
+        found = session.policy.diagnostic(
+            'record-not-written',
+            'record',
+            f'{problem}. The tests go on. Free some space, or change record.path in the policy.',
+        )
+        if found.severity is not Severity.IGNORE and session.is_news(found, ''):
+            session.note_as_told(found, '')
+            getlogger().info(
+                f'WARNING: {found.about(f"cannot write {session.recorder.file.wanted}")}'
+            )
+
+
+def _submit(session: Session, original: Original, submitted: Any) -> Any:
+    job = session.jobs.get(id(submitted))
+    if not job or job.submitted_at:
+        return original(submitted)
+    job.submit, job.attempt = partial(original, submitted), runtime().current_run + 1
+    if session.recorder:
+        session.recorder.add(job)
+    return None if holding.must_wait(session, job) else _launch(session, job)
+
+
+def _launch(session: Session, job: TestJob) -> object:
+    submit, job.submit = job.submit, None
+    assert submit and session.follower
+    with change_dir(job.job.workdir):
+        result = submit()
+    job.id, job.submitted_at = str(job.job.jobid), time.time()
+    if job.job.scheduler.is_local:
+        job.local_nodes = tuple(job.job.nodelist or ())
+    session.follower.start(job)
+    return result
+
+
+def _run_stage(
+    session: Session,
+    original: Original,
+    task: Any,
+    stage: Original,
+    *arguments: Any,
+    **keywords: Any,
+) -> Any:
+    """Inside a stage, what we raise fails that test and no other."""
+    own, name = session.jobs_of(task.check), stage.__name__
+    # A test's local build is none of ours, and a build-only test has no run.
+    if not own or own[-1].job is not (
+        task.check.build_job if 'compile' in name else task.check.job
+    ):
+        return original(task, stage, *arguments, **keywords)
+    job = own[-1]
+
+    @functools.wraps(stage)
+    def followed(*arguments: Any, **keywords: Any) -> Any:
+        if job.submit:  # `holding` lets this stage run once the job is admitted
+            _launch(session, job)
+            return False
+        try:
+            result = stage(*arguments, **keywords)
+        except _SYMPTOMS as error:
+            if name in _POLLS + _WAITS:
+                _end(session, job)
+            if job.kill:
+                raise kills.as_error(job.kill, job.label) from error
+            raise
+        findings = []
+        if (name in _WAITS or (name in _POLLS and result)) and not job.ended_at:
+            _end(session, job)
+            if job.kill and job.kill.severity is Severity.ERROR:
+                raise kills.as_error(job.kill, job.label)
+            findings += [job.kill] if job.kill else []
+        if name in _POLLS and job.watch and (problem := job.watch.problem):
+            job.watch.problem = ''
+            message = f"the job's memory is not watched: {problem}"
+            findings.append(session.policy.diagnostic('not-measured', 'memory', message))
+        session.report(findings, job.label, job.spec.scope.partition)
+        return result
+
+    return original(task, followed, *arguments, **keywords)
+
+
+def _end(session: Session, job: TestJob) -> None:
+    if not job.ended_at:
+        assert session.follower
+        job.ended_at, job.submit = time.time(), None
+        holding.release(session, job)
+        session.follower.stop(job)
+        job.kill = kills.examine(session, job) if job.submitted_at else None
+
+
+@dataclass
+class _Listener:
+    """ReFrame calls `on_task_<event>`, and its events differ from release to release."""
+
+    session: Session
+
+    def __getattr__(self, event: str) -> Callable[[Any], None]:
+        return self._test_ended if event.removeprefix('on_task_') in _TEST_ENDS else lambda _: None
+
+    def _test_ended(self, task: Any) -> None:
+        for job in self.session.jobs_of(task.check):
+            _end(self.session, job)
+            job.result = task.result
+            del self.session.jobs[id(job.job)]
+        _report_unwritten_record(self.session)

@@ -1,0 +1,124 @@
+"""The wrappers that carry a test's request into its job script."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ..model.job import JobSpec, Scope
+from ..resolve import preview
+from . import internals, nodes
+from .backends import bindings_of, job_spec, resolve_job
+from .session import Session, TestJob
+
+Original = Callable[..., Any]
+
+
+class _Resources(str):
+    """Stands for a test's resources among the options of the job that ReFrame means them for."""
+
+    test: Any
+    stock_lines: Callable[[], list[str]]
+
+
+def map_resources(session: Session, original: Original, test: Any) -> list[str]:
+    """Leave the binding to `prepare`, which knows whether the build or the run is meant."""
+    for kind in (type(test.build_job), type(test.job)):
+        # A site's own kind of job may never call ReFrame's `prepare`.
+        own = getattr(kind, 'prepare', None)
+        if own and not hasattr(own, '__wrapped__'):
+            kind.prepare = internals.wrapped(own, partial(prepare, session))
+    resources = _Resources('#reframe_envres was not asked to write the resources of this job')
+    resources.test, resources.stock_lines = test, partial(original, test)
+    return [resources]
+
+
+def prepare(
+    session: Session, original: Original, job: Any, *arguments: Any, **keywords: Any
+) -> Any:
+    write_script = partial(original, job, *arguments, **keywords)
+    resources = next((option for option in job.options if isinstance(option, _Resources)), None)
+    if not resources:  # a job of no test
+        return write_script()
+    job.options = options = [text for text in job.options if not isinstance(text, _Resources)]
+    test = resources.test
+    partition = test.current_partition
+    is_the_tests = job is test.job or job is test.build_job
+    if is_the_tests and _runs_here_instead(test, job):
+        return write_script()
+    if is_the_tests and type(job.scheduler) is type(partition.scheduler):
+        script = _Script(session, test, job)
+        result = script.write(write_script)
+        if found := script.resolved:
+            if session.collect:
+                session.collect(test, found.spec, found.resolution.diagnostics, found.resolution)
+            return result
+
+    job.options = resources.stock_lines() + options
+    found = session.policy.diagnostic(
+        'unrecognised-job',
+        'job',
+        'reframe-envres does not recognise how this job is made, so it gets the header of stock '
+        'ReFrame: nothing is merged, and the policy does not apply. Upgrade reframe-envres, or '
+        "look for a hook that replaces the test's job or its scheduler.",
+    )
+    scope = _scope_of(test, job)
+    if session.collect:
+        session.collect(test, JobSpec(scope), (found,), None)
+    else:
+        session.report([found], scope.label(test.display_name), scope.partition)
+    return write_script()
+
+
+def _runs_here_instead(test: Any, job: Any) -> bool:
+    """A local test on a cluster's partition asks nothing of it, and no local build does."""
+    if not job.scheduler.is_local:
+        return False
+    is_local_build = job is test.build_job and (test.local or test.build_locally)
+    return bool(is_local_build or not test.current_partition.scheduler.is_local)
+
+
+def _scope_of(test: Any, job: Any) -> Scope:
+    phase = 'build' if job is test.build_job else 'run'
+    partition, environ = test.current_partition.fullname, test.current_environ.name
+    return Scope(partition, environ, frozenset(test.tags), phase)
+
+
+class _Script:
+    def __init__(self, session: Session, test: Any, job: Any) -> None:
+        self._session, self._test, self._job = session, test, job
+        self._emit = job.scheduler.emit_preamble
+        self.resolved: TestJob | None = None  # unless ReFrame never asks us for the header
+        scope, tasks = _scope_of(test, job), job.num_tasks
+        self._spec = job_spec(job, test.current_partition)._replace(
+            scope=scope,
+            bindings=bindings_of(test.current_environ, test),
+            fewest_tasks=-tasks if tasks is not None and tasks <= 0 else None,
+            kill_reasons=tuple(session.kill_reasons.get((test.unique_name, scope), ())),
+        )
+
+    def write(self, write_script: Callable[[], Any]) -> Any:
+        """ReFrame sizes a flexible job first, and then asks its backend for the header."""
+        session, job, spec = self._session, self._job, self._spec
+        if spec.fewest_tasks is not None:
+            job.options = preview(spec, session.policy)[0].options
+            session.being_sized[id(job)] = spec, spec.scope.label(self._test.display_name)
+        try:
+            with internals.shadowed(job.scheduler, 'emit_preamble', self._header):
+                return write_script()
+        finally:
+            session.being_sized.pop(id(job), None)
+
+    def _header(self, job: Any) -> list[str]:
+        session, test, spec = (
+            self._session,
+            self._test,
+            self._spec._replace(num_tasks=job.num_tasks),
+        )
+        resolution = resolve_job(spec, session.policy, job, self._emit)
+        self.resolved = resolved = TestJob(test.display_name, spec, resolution, test=test, job=job)
+        if not session.collect:
+            findings = [*resolution.diagnostics, *nodes.check_pinned(session, resolved)]
+            session.report(findings, resolved.label, spec.scope.partition)
+        if not test.is_dry_run():
+            session.jobs[id(job)] = resolved
+        return list(resolution.header)

@@ -1,0 +1,99 @@
+"""All that the plugin knows in a ReFrame process, and how it tells the user."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from reframe.core.exceptions import ReframeError, SkipTestError
+from reframe.core.logging import getlogger
+
+from ..model.diagnostics import Diagnostic, Severity
+from ..model.job import JobSpec, Scope
+from ..model.resolution import Resolution
+from ..policy.document import Problem
+from ..policy.rules import Policy
+from ..record.follower import FollowedJob, Follower
+
+if TYPE_CHECKING:
+    from ..quota.admission import Admission, Claim
+    from ..record.recorder import Recorder
+
+# These report what happened to one request, so another request is news.
+_PER_MESSAGE = ('clamped',)
+_PER_CASE = ('grown-on-retry', 'out-of-memory', 'out-of-time')
+_PER_RUN = ('unstated-memory',)
+
+
+# ReFrame fails a case with the name and message of its own kind of error, and no traceback.
+class ResourceRequestError(ReframeError):  # type: ignore[misc]
+    pass
+
+
+@dataclass(eq=False, kw_only=True)
+class TestJob(FollowedJob):
+    """With ReFrame's own objects. Nothing is stored on those, as it would go into its report."""
+
+    test: Any
+    job: Any
+    claim: 'Claim | None' = None
+    submit: Callable[[], object] | None = None  # ReFrame's own, kept while the job is held
+    slot: str = ''  # where ReFrame counts it against max_jobs
+
+    @property
+    def label(self) -> str:
+        return self.spec.scope.label(self.test_name)
+
+
+@dataclass
+class Session:
+    policy: Policy = field(default_factory=Policy)
+    policies_to_load: list[str] = field(default_factory=list)
+    enabling_files: set[str] = field(default_factory=set)
+    _warned: set[tuple[str, ...]] = field(default_factory=set)
+
+    # A command may bring its own policy, goes on after a wrong one, and collects the jobs.
+    policy_is_final: bool = False
+    policy_problems: list[Problem] | None = None
+    collect: Callable[[Any, JobSpec, tuple[Diagnostic, ...], Resolution | None], None] | None = None
+
+    # Jobs go by their identity, since unsubmitted ones all compare equal.
+    being_sized: dict[int, tuple[JobSpec, str]] = field(default_factory=dict)  # and its label
+    allowed_nodes: dict[tuple[str, ...], set[str]] = field(default_factory=dict)
+
+    # Only a run that submits jobs has these.
+    jobs: dict[int, TestJob] = field(default_factory=dict)
+    retries: bool = False  # --max-retries
+    kill_reasons: dict[tuple[str, Scope], list[str]] = field(default_factory=dict)  # by test
+    follower: Follower | None = None
+    admission: 'Admission | None' = None
+    waits: dict[str, list[float]] = field(default_factory=dict)  # each held job's seconds, by pool
+    recorder: 'Recorder | None' = None
+
+    def jobs_of(self, test: Any) -> list[TestJob]:
+        return [self.jobs[id(job)] for job in (test.build_job, test.job) if id(job) in self.jobs]
+
+    def report(self, findings: Collection[Diagnostic], label: str, partition: str) -> None:
+        """Fail or skip the test, or else log each warning once per subject and partition."""
+        raise_if_refused(findings, label)
+        for found in findings:
+            if found.severity is Severity.WARNING and self.is_news(found, partition):
+                # First, as under --warn-as-error it raises, and must then fail every such case.
+                getlogger().warning(found.about(label))
+                self.note_as_told(found, partition)
+
+    def is_news(self, found: Diagnostic, partition: str) -> bool:
+        return found.code in _PER_CASE or _occasion(found, partition) not in self._warned
+
+    def note_as_told(self, found: Diagnostic, partition: str) -> None:
+        self._warned.add(_occasion(found, partition))
+
+
+def _occasion(found: Diagnostic, partition: str) -> tuple[str, ...]:
+    place = '' if found.code in _PER_RUN else partition
+    return found.code, found.subject, place, found.message if found.code in _PER_MESSAGE else ''
+
+
+def raise_if_refused(findings: Collection[Diagnostic], label: str) -> None:
+    for severity, error in ((Severity.ERROR, ResourceRequestError), (Severity.SKIP, SkipTestError)):
+        if reasons := [found.about(label) for found in findings if found.severity is severity]:
+            raise error('\n'.join(reasons))

@@ -1,0 +1,140 @@
+"""From a file or a dict to a checked policy."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from os import PathLike
+from os.path import expanduser
+from pathlib import Path
+from typing import Any
+
+from ..model.diagnostics import SEVERITIES, Severity, suggestion
+from ..model.job import Key, Selector
+from ..model.quantities import parse_duration, parse_size
+from ..quota.shares import Pool, Quotas
+from .consistency import check_quotas, check_scope
+from .document import Document, PolicyError, from_mapping
+from .rules import WATCHDOG_INTERVAL, Action, Limit, Policy, Recording, Rule, Settings
+from .validation import valid_part
+from .yaml_text import MAX_BYTES, from_yaml
+
+POLICY_SCHEMA = Path(__file__).with_name('schema.json')
+
+
+def load_policy(source: object, caller: str = '', line: int | None = None) -> Policy:
+    """A relative path starts at the folder of `caller`, the file that names it."""
+    if isinstance(source, Mapping):
+        document = from_mapping(source, caller, line)
+    elif isinstance(source, str | PathLike):
+        document = _read(Path(caller).parent / expanduser(source))
+    else:
+        raise Document(caller).refuse(
+            f'a policy is a path or a dict, not {type(source).__name__}. Pass one of those.', line
+        )
+    return parse(document, json.loads(POLICY_SCHEMA.read_bytes()))
+
+
+def _read(path: Path) -> Document:
+    try:
+        with path.open('rb') as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Document(str(path)).refuse(
+            f'cannot read the policy: {error.strerror}. Check its path.'
+        ) from None
+    return from_yaml(content, str(path))
+
+
+_LIMIT_READERS = {'memory_per_node': parse_size, 'time': parse_duration}
+
+
+def parse(document: Document, schema: Mapping[str, Any]) -> Policy:
+    data = valid_part(document, schema)
+    rules = [_rule(entry, index, document) for index, entry in enumerate(data.get('rules', []))]
+    scopes: dict[Selector, dict[int, Rule]] = defaultdict(dict)
+    for index, rule in enumerate(rules):
+        scopes[rule.selector][index] = rule
+    for scope in scopes.values():
+        check_scope(scope, document)
+    policy = Policy(
+        tuple(rules),
+        _levels(data['diagnostics'], document) if 'diagnostics' in data else None,
+        _quotas(data['quotas'], document) if 'quotas' in data else None,
+        _watchdog_interval(data['watchdog']) if 'watchdog' in data else None,
+        _recording(data['record']) if 'record' in data else None,
+    )
+    if document.problems:
+        raise PolicyError(document.problems)
+    return policy
+
+
+def _rule(entry: Mapping[str, Any], index: int, document: Document) -> Rule:
+    name = f'{Path(document.file).name}, rule {index + 1}'
+    action = Action(entry.get('over_limit', 'error'))
+    limits = {
+        key: None if value is None else Limit(_LIMIT_READERS.get(key, int)(value), action, name)
+        for key, value in entry.get('limits', {}).items()
+    }
+    settings = Settings(
+        entry.get('defaults', {}),
+        limits,
+        {_key(source): _key(target) for source, target in entry.get('aliases', {}).items()},
+        entry.get('grow_on_retry', {}),
+        entry.get('portable'),
+        entry.get('memory_oversubscription'),
+    )
+    idle = 'over_limit' in entry and not limits
+    return Rule(
+        Selector.of(entry), settings, name, document.file, document.line_of(('rules', index)), idle
+    )
+
+
+def _watchdog_interval(entry: Mapping[str, str]) -> int:
+    return parse_duration(entry['sample_every']) if 'sample_every' in entry else WATCHDOG_INTERVAL
+
+
+def _recording(entry: Mapping[str, str]) -> Recording:
+    return Recording(
+        entry.get('path', 'envres-run.json'), parse_duration(entry.get('sample_every', '10s'))
+    )
+
+
+def _key(text: str) -> Key:
+    resource, _, key = text.rpartition('.')
+    return resource, key
+
+
+def _levels(entries: Mapping[str, str], document: Document) -> dict[str, Severity]:
+    for key, level in entries.items():
+        code = key.partition(':')[0]
+        if code not in SEVERITIES:
+            hint = suggestion(code, SEVERITIES) or ' docs/diagnostics.md lists the codes.'
+            document.complain(('diagnostics', key), f'unknown code.{hint}')
+        elif code in ('control-character', 'invalid-policy') and level != 'error':
+            document.complain(('diagnostics', key), 'this error cannot be lowered. Remove the key.')
+    return {key: Severity(level) for key, level in entries.items()}
+
+
+def _quotas(entry: Mapping[str, Any], document: Document) -> Quotas:
+    capacity = _amounts(entry.get('capacity', {}))
+    pools: list[Pool] = []
+    for index, given in enumerate(entry.get('pools', [])):
+        pool = Pool(
+            given.get('name', f'pool {index + 1}'),
+            Selector.of(given),
+            _amounts(given.get('deserved', {})),
+            given.get('weight', 0),
+            _amounts(given.get('max', {})),
+            document.file,
+            document.line_of(('quotas', 'pools', index)),
+        )
+        pools.append(pool)
+    quotas = Quotas(capacity, tuple(pools), entry.get('jobs_per_pinned_node'))
+    check_quotas(quotas, document)
+    return quotas
+
+
+def _amounts(entry: Mapping[str, Any]) -> dict[str, float]:
+    return {
+        name: parse_size(value) if name == 'memory' else int(value) for name, value in entry.items()
+    }

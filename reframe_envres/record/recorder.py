@@ -1,0 +1,174 @@
+"""Keep the run record up to date."""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from ..model import as_json
+from ..model.allocation import Share
+from ..model.as_json import Json
+from ..policy.rules import Policy
+from ..schedulers.clients import Part
+from .file import FORMAT, VERSION, RecordFile
+from .follower import FollowedJob, Follower
+
+# A job's entry, and whether it will stay as it is.
+Source = Callable[[], tuple[Json, bool]]
+
+
+class Recorder:
+    def __init__(self, policy: Policy, follower: Follower, reframe_version: str) -> None:
+        assert policy.record
+        name = policy.record.path.replace('{timestamp}', time.strftime('%Y%m%dT%H%M%S'))
+        self.file = RecordFile(Path(os.path.abspath(os.path.expanduser(name))))
+        self.problem = ''  # why a write has failed
+        self._follower, self._journal = follower, Journal()
+        self._run: Json = {
+            'started': _time(time.time()),
+            'state': 'running',
+            'reframe': reframe_version,
+            'sample_every': policy.record.interval,
+        }
+        self._pools = [_pool(share) for share in policy.quotas.shares] if policy.quotas else []
+        self._written: list[str] | None = None
+        self._write()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(
+            target=self._keep_writing, name='envres-record', daemon=True
+        )
+        self._thread.start()
+
+    def add(self, job: FollowedJob) -> None:
+        self._journal.add(partial(_job, job))
+
+    def close(self, is_interrupted: bool) -> bool:
+        """True if the last state is in the file."""
+        self._closing.set()
+        self._thread.join()
+        self._follower.settle()
+        self._run['state'] = 'interrupted' if is_interrupted else 'finished'
+        self._written = None
+        self._write()
+        return self._written is not None
+
+    def _keep_writing(self) -> None:
+        while not self._closing.wait(self.file.pause):
+            self._write()
+
+    def _write(self) -> None:
+        jobs = self._journal.jobs()
+        if jobs == self._written:
+            return
+        size_of = self._follower.node_memory
+        head = {
+            'format': FORMAT,
+            'version': VERSION,
+            'run': {**self._run, 'updated': _time(time.time())},
+            'pools': self._pools,
+            'nodes': [
+                {'name': name, 'scheduler': scheduler, 'memory': size_of(scheduler, name)}
+                for scheduler, name in self._journal.nodes
+            ],
+        }
+        try:
+            self.file.write(pieces(head, jobs))
+            self._written = jobs
+        except (OSError, ValueError) as error:  # the next write tries again
+            self.problem = getattr(error, 'strerror', None) or str(error)
+
+
+class Journal:
+    """The text of jobs that keep changing."""
+
+    def __init__(self) -> None:
+        self._entries: list[Source | str] = []
+        self.nodes: dict[tuple[str, str], None] = {}  # each with its scheduler
+
+    def add(self, source: Source) -> None:
+        self._entries.append(source)
+
+    def jobs(self) -> list[str]:
+        """A final entry is turned into text once, and its source is let go."""
+        texts = []
+        for index, entry in enumerate(self._entries[:]):
+            if not isinstance(entry, str):
+                job, is_final = entry()
+                self.nodes.update(dict.fromkeys((job['scheduler'], name) for name in job['nodes']))
+                entry = json.dumps(job, separators=(',', ':'))
+                if is_final:
+                    self._entries[index] = entry
+            texts.append(entry)
+        return texts
+
+
+def pieces(head: Json, jobs: list[str]) -> Iterator[str]:
+    """One job to a line."""
+    yield json.dumps(head)[:-1] + ', "jobs": ['
+    yield from (f',\n{job}' if index else f'\n{job}' for index, job in enumerate(jobs))
+    yield '\n]}\n'
+
+
+def _pool(share: Share) -> Json:
+    deserved, most = map(as_json.numbers, (share.deserved, share.bounded_part(share.cap)))
+    return {'name': share.name, 'deserved': deserved, 'max': most}
+
+
+def _time(when: float | None) -> float | None:
+    return when and round(when, 3)
+
+
+def _parts(job: FollowedJob) -> list[Part]:
+    """The scheduler's own account, or else what we saw."""
+    watch, ended = job.watch, job.ended_at
+    if job.local_nodes:
+        return [Part(job.local_nodes, job.submitted_at, ended)]
+    if watch and watch.history and watch.history.parts:
+        # Of a job that is still being stopped, Slurm gives the end of its time limit.
+        ends = (
+            min(filter(None, (part.ended, ended)), default=None) for part in watch.history.parts
+        )
+        return [
+            Part(p.nodes, p.started, end) for p, end in zip(watch.history.parts, ends, strict=True)
+        ]
+    return [Part(watch.nodes, watch.samples[0][0], ended)] if watch and watch.samples else []
+
+
+def _job(job: FollowedJob) -> tuple[Json, bool]:
+    scope, resolution, watch = job.spec.scope, job.resolution, job.watch
+    is_final = job.result is not None and (not watch or watch.history is not None)
+    parts = _parts(job)
+    accounted = watch.history.peak if watch and watch.history else None
+    ends = [part.ended for part in parts if part.ended]
+    entry = {
+        'test': job.test_name,
+        'partition': scope.partition,
+        'environ': scope.environ,
+        'phase': scope.phase,
+        'attempt': job.attempt,
+        'scheduler': job.spec.scheduler,
+        'id': job.id,
+        'directives': [as_json.directive(directive) for directive in resolution.directives],
+        'request': as_json.request(resolution.allocation),
+        'memory': as_json.memory(resolution.memory),
+        'quota': as_json.quota(resolution.charge),
+        'times': {
+            'held': _time(job.held_at),
+            'submitted': _time(job.submitted_at),
+            'started': _time(min((part.started for part in parts if part.started), default=None)),
+            'ended': _time(max(ends, default=job.ended_at)),
+            'released': _time(job.ended_at),
+        },
+        'nodes': list(dict.fromkeys(name for part in parts for name in part.nodes)),
+        'parts': [
+            {'nodes': p.nodes, 'started': _time(p.started), 'ended': _time(p.ended)} for p in parts
+        ],
+        'outcome': {'result': job.result, 'died': job.kill and job.kill.code},
+        'peak': max(filter(None, (watch.peak, accounted)), default=None) if watch else None,
+        'peak_is_accounted': accounted is not None,
+        'samples': [[round(when, 1), size] for when, size in watch.samples[:]] if watch else [],
+    }
+    return entry, is_final

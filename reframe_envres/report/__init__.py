@@ -1,1 +1,0 @@
-"""Show a run record: what was requested, enforced and used."""

@@ -1,0 +1,59 @@
+"""From a job to what it gets: bind, fill, merge, limit, check."""
+
+from collections.abc import Callable, Iterable
+
+from ..model.allocation import Allocation
+from ..model.diagnostics import Findings
+from ..model.job import JobSpec, Request
+from ..model.resolution import Directive, Resolution
+from ..policy.rules import Policy
+from ..quota.shares import charge
+from ..schedulers import scheduler_named
+from ..schedulers.reading import as_emitted
+from . import memory
+from .fill import fill
+from .limit import Limiter
+
+# Given a job's options, ReFrame's backend writes a header, with its own lines among them.
+Backend = Callable[[Request], Iterable[str]]
+
+
+def resolve(job: JobSpec, policy: Policy, backend: Backend) -> Resolution:
+    scheduler, findings = scheduler_named(job.scheduler), Findings(policy.levels)
+    limiter = Limiter(job, policy.settings_for(job.scope), findings)
+
+    request = fill(limiter.fit_attributes(scheduler), scheduler, limiter)
+    request = request._replace(preamble=tuple(backend(request)))
+    header = scheduler.merge(request, findings)
+    measured = limiter.apply(lambda: scheduler.measure(header, request))
+    limits = memory.settle(request.memory, measured, scheduler, findings)
+    allocation = Allocation.of(measured)
+    share = policy.quotas and policy.quotas.share_for(job.scope)
+    charged = charge(share, allocation, findings) if share else None
+
+    lines, arguments = header.render(scheduler.prefix, scheduler.spell)
+    # Lines such as `#DW` take no part in the merge.
+    verbatim = tuple(
+        Directive(line.text, None, line.text, (line,))
+        for line in request.lines
+        if scheduler.is_verbatim(line.text) and line.text in lines
+    )
+    return Resolution(
+        lines,
+        arguments,
+        header.directives(scheduler.prefix, scheduler.spell) + verbatim,
+        request.left_out + header.removed(),
+        allocation,
+        limits,
+        charged,
+        tuple(findings),
+    )
+
+
+def preview(job: JobSpec, policy: Policy) -> tuple[Request, tuple[Directive, ...], Findings]:
+    """The steps up to the merge, with no backend: a flexible job's size depends on them."""
+    scheduler, findings = scheduler_named(job.scheduler), Findings(policy.levels)
+    request = fill(job, scheduler, Limiter(job, policy.settings_for(job.scope), findings))
+    preamble = tuple(as_emitted(line, scheduler.prefix) for line in request.script_lines)
+    header = scheduler.merge(request._replace(preamble=preamble), findings)
+    return request, header.directives(scheduler.prefix, scheduler.spell), findings

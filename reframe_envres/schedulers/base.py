@@ -1,0 +1,84 @@
+"""What the rest of the package needs from a scheduler."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..model.allocation import Measurement
+from ..model.cluster import NodeChoice
+from ..model.diagnostics import Findings
+from ..model.job import Request
+from ..model.resolution import Directive
+from .header import Header, Option
+
+if TYPE_CHECKING:
+    from .clients import Client, Commands
+
+
+class Scheduler(ABC):
+    name = 'other'
+    prefix = ''
+    is_local = False
+    reads_directives = True
+    bare_memory_unit: int | None = None  # what a size with no unit counts in
+    # The options that name a job and its files, and those that just name its queue or account.
+    naming_options: tuple[str, ...] = ()
+    queue_options: tuple[str, ...] = ()
+    # The templates of `portable`; None where we know no spelling.
+    portable_memory: tuple[str, ...] | None = None
+    portable_gpu: tuple[str, ...] | None = None
+    portable_typed_gpu: tuple[str, ...] | None = None
+
+    def is_verbatim(self, text: str) -> bool:
+        """Whether `text` is a line for another reader, such as `#DW`."""
+        return text.startswith('#') and not text.startswith(self.prefix)
+
+    def protect(self, text: str) -> str:
+        """A job option in the form in which ReFrame's backend emits it unaltered."""
+        return text
+
+    def kill_reason(self, state: str, exit_code: int | None, output: str) -> str | None:
+        """'memory' or 'time', if a job's end or the tail of its output shows a lack of it."""
+        return None
+
+    def misspellings(self, text: str) -> Iterable[tuple[str, str]]:
+        """The names in an option or a template that look like slips, each with a hint."""
+        return ()
+
+    def submit_variables(
+        self, variables: Collection[str], backend_option: Callable[[str], Any]
+    ) -> frozenset[str]:
+        """Those of the environment's `variables` that reach the submit command and steer it."""
+        return frozenset()
+
+    def node_choice(self, directives: Sequence[Directive]) -> NodeChoice | None:
+        """None where ReFrame can't choose among the scheduler's nodes."""
+        return None
+
+    def node_satisfies(self, constraint: str, has: Collection[str]) -> bool:
+        """Whether a node that `has` these features can be one of the job's."""
+        return True
+
+    def client(self, commands: 'Commands') -> 'Client | None':
+        """None where we don't know the scheduler's commands."""
+        return None
+
+    @abstractmethod
+    def fill(self, pieces: Sequence[str]) -> str:
+        """Join a template's text and its `Value`s so that each value stays one value."""
+
+    @abstractmethod
+    def accepts(self, text: str) -> bool:
+        """Whether the scheduler would take this option as it stands, as far as we know."""
+
+    @abstractmethod
+    def merge(self, request: Request, findings: Findings) -> Header:
+        """Parse the request's header and settle every collision in it."""
+
+    @abstractmethod
+    def measure(self, header: Header, request: Request) -> Measurement:
+        """What a merged header asks for."""
+
+    @abstractmethod
+    def spell(self, option: Option) -> str:
+        """The text of an option whose value was rewritten."""

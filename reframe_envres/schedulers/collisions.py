@@ -1,0 +1,108 @@
+"""The ways of settling a collision that Slurm and PBS share. Options come lowest first."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from ..model.diagnostics import Fault, Findings
+from ..model.layers import Layer
+from ..model.quantities import is_bare_number
+from .header import Header, Option, by_rank
+
+
+def repeated(options: Iterable[Option]) -> dict[tuple[int, str], list[Option]]:
+    """The options that occur more than once, by component and name."""
+    groups = defaultdict(list)
+    for option in by_rank(options):
+        groups[option.component, option.name].append(option)
+    return {key: group for key, group in groups.items() if len(group) > 1}
+
+
+def highest_wins(options: Sequence[Option]) -> None:
+    for loser in options[:-1]:
+        options[-1].override(loser)
+
+
+def keep_in_layer_order(header: Header, options: Sequence[Option]) -> None:
+    header.reorder([option for option in options if not option.on_command_line])
+
+
+def combine(options: Sequence[Option], used: Sequence[Option], value: str) -> None:
+    """Replace `options` by one with `value`, which was made from those in `used`.
+
+    The submit command line replaces the script's value whole, so it gets the value too.
+    """
+    kept = set(used)
+    homes = {option.on_command_line: option for option in options if option in kept}
+    for home in homes.values():
+        home.rewrite(value)
+        home.merged = list(used)
+        home.rank = used[-1].rank
+        for option in options:
+            if option not in kept:
+                home.override(option)
+    for option in used:
+        option.dropped = option not in homes.values()
+
+
+def merge_by_name(
+    options: Sequence[Option], split: Callable[[str], list[str]], name_of: Callable[[str], str]
+) -> tuple[list[str], list[Option]]:
+    """The items that survive when each option replaces lower ones' items of the same name,
+    and the options that they come from."""
+    owners: dict[str, tuple[Option, list[str]]] = {}
+    lost: list[tuple[Option, list[str]]] = []
+    for option in options:
+        own = defaultdict(list)
+        for item in split(option.text):
+            own[name_of(item)].append(item)
+        lost += [owners[name] for name in own if name in owners]
+        owners.update({name: (option, items) for name, items in own.items()})
+    kept = {owner for owner, _ in owners.values()}
+    used = [option for option in options if option in kept]
+    for loser, items in lost:
+        if loser in kept:  # for its other items
+            used[-1].overridden += map(loser.part, items)
+    return [item for _, items in owners.values() for item in items], used or [options[-1]]
+
+
+def variable_name(item: str) -> str:
+    return item.partition('=')[0].strip()
+
+
+def refuse_bare_default(text: str, option: Option) -> None:
+    """A policy may serve several schedulers, which count a bare size or time differently."""
+    defaults = (value for value in option.line.origin.values if value.layer is Layer.DEFAULTS)
+    if any(value.text == text for value in defaults) and is_bare_number(text) and float(text):
+        raise Fault('invalid-value', f'{text} is ambiguous in a policy. Add a unit.')
+
+
+def stock_options(header: Header) -> list[Option]:
+    return [option for option in header.options if not option.line.origin.by_policy]
+
+
+def report_changes(
+    header: Header,
+    stock: Mapping[tuple[int, str], str],
+    same: Callable[[str, str, str], bool],
+    findings: Findings,
+) -> None:
+    """Warn where a job that the scheduler took from stock ReFrame now gets something else.
+
+    `stock` has the values that the scheduler reads from stock's header, by component and
+    name; `same` tells whether two values of an option mean the same."""
+    ours: dict[tuple[int, str], Option] = {}
+    for option in header.options:
+        ours[option.component, option.name] = option
+    for key, option in ours.items():
+        if any(part.line.origin.by_policy for part in [option, *option.merged]):
+            continue  # the site asked for this change
+        before = stock.get(key)
+        if before is not None and (before == option.text or same(option.name, before, option.text)):
+            continue
+        sources = ' and '.join(map(str, option.sources))
+        findings.add(
+            'changed-from-stock',
+            option.name,
+            f'{option.name} is {option.text!r}, from {sources}; with stock ReFrame '
+            + ('it has no effect.' if before is None else f'the job gets {before!r}.'),
+        )

@@ -1,0 +1,168 @@
+"""A header while it is being merged. Lines that no rule touches keep their bytes."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from ..model.layers import Layer, Line
+from ..model.resolution import Directive
+
+
+@dataclass(eq=False)
+class Option:
+    """One occurrence of an option. The highest rank wins; ties go to the later one."""
+
+    name: str
+    value: str | None
+    line: Line  # this option alone, as typed
+    rank: float = 0
+    known: bool = True
+    component: int = 0
+    on_command_line: bool = False
+    rewritten: bool = False
+    dropped: bool = False
+    merged: list['Option'] = field(default_factory=list)
+    overridden: list['Option'] = field(default_factory=list)
+    adjustments: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return str(self.line)
+
+    @property
+    def layer(self) -> Layer:
+        return self.line.origin.layer
+
+    @property
+    def text(self) -> str:
+        return self.value or ''
+
+    @property
+    def sources(self) -> tuple[Line, ...]:
+        """The lines that were merged into this one, or else its own."""
+        return tuple(option.line for option in self.merged or [self])
+
+    def rewrite(self, value: str | None) -> None:
+        if value != self.value:
+            self.value, self.rewritten = value, True
+
+    def adjust(self, value: str, why: str) -> bool:
+        """Rewrite for the policy. True if that changed anything."""
+        changed = value != self.value
+        if changed:
+            self.rewrite(value)
+            self.adjustments.append(why)
+        return changed
+
+    def remove(self, why: str) -> bool:
+        self.dropped = True
+        self.adjustments.append(why)
+        return True
+
+    def part(self, text: str) -> 'Option':
+        """One item of this option's value, to show that it was overridden."""
+        return Option(self.name, text, self.line._replace(text=text))
+
+    def override(self, loser: 'Option') -> None:
+        loser.dropped = True
+        self.overridden += [loser, *loser.merged, *loser.overridden]
+
+
+@dataclass(eq=False)
+class Entry:
+    """A line of the header or an argument of the submit command, with its options."""
+
+    lines: list[str]  # more than one where a value follows its option on the next line
+    options: list[Option] = field(default_factory=list)
+    on_command_line: bool = False
+    edited: bool = False
+
+    @property
+    def touched(self) -> bool:
+        return self.edited or any(option.rewritten or option.dropped for option in self.options)
+
+
+@dataclass
+class Header:
+    entries: list[Entry]
+
+    @property
+    def touched(self) -> bool:
+        return any(entry.touched for entry in self.entries)
+
+    @property
+    def all_options(self) -> list[Option]:
+        return [option for entry in self.entries for option in entry.options]
+
+    @property
+    def options(self) -> list[Option]:
+        """Those still in force, in the order in which they are written."""
+        return [option for option in self.all_options if not option.dropped]
+
+    @property
+    def components(self) -> range:
+        """More than one for a heterogeneous job."""
+        return range(1 + max((option.component for option in self.options), default=0))
+
+    def ranked(self, *names: str) -> list[Option]:
+        """The options of these names that are still in force, lowest first."""
+        return by_rank(option for option in self.options if option.name in names)
+
+    def insert(self, option: Option, after: Option | None = None) -> None:
+        """Give `option` a line of its own in the script."""
+        script = [
+            index
+            for index, entry in enumerate(self.entries)
+            if entry.options and not entry.on_command_line
+        ]
+        beside = [index for index in script if after in self.entries[index].options]
+        position = max(beside or script, default=-1) + 1
+        self.entries.insert(position, Entry([], [option], edited=True))
+
+    def reorder(self, options: list[Option]) -> None:
+        """Put `options` into the places that they hold now, in the order given."""
+        incoming, moving = iter(options), set(options)
+        for entry in self.entries:
+            placed = [next(incoming) if old in moving else old for old in entry.options]
+            if placed != entry.options:
+                entry.options, entry.edited = placed, True
+
+    def render(
+        self, prefix: str, spell: Callable[[Option], str]
+    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The header and the submit arguments."""
+        header: list[str] = []
+        arguments: list[str] = []
+        for entry in self.entries:
+            lines = entry.lines
+            if entry.touched:
+                start = '' if entry.on_command_line else f'{prefix} '
+                lines = [
+                    start + (spell(option) if option.rewritten else option.line.text)
+                    for option in entry.options
+                    if not option.dropped
+                ]
+            (arguments if entry.on_command_line else header).extend(lines)
+        return tuple(header), tuple(arguments)
+
+    def directives(self, prefix: str, spell: Callable[[Option], str]) -> tuple[Directive, ...]:
+        return tuple(
+            Directive(
+                option.name,
+                option.value,
+                spell(option) if option.rewritten else option.line.text,
+                option.sources,
+                tuple(loser.line for loser in dict.fromkeys(option.overridden)),
+                option.component,
+                option.on_command_line,
+                '' if option.on_command_line else prefix,
+                tuple(dict.fromkeys(option.adjustments)),
+            )
+            for option in self.options
+        )
+
+    def removed(self) -> tuple[str, ...]:
+        gone = (option for option in self.all_options if option.dropped and option.adjustments)
+        return tuple(f'{option}, {option.adjustments[-1]}' for option in gone)
+
+
+def by_rank(options: Iterable[Option]) -> list[Option]:
+    return sorted(options, key=lambda option: option.rank)

@@ -1,0 +1,62 @@
+"""Schedulers whose grammar we don't know: their lines pass through."""
+
+from collections.abc import Sequence
+
+from ..model.allocation import CPUS, GPUS, MEMORY, NODES, TIME, Amounts, Demand, Measurement
+from ..model.diagnostics import Findings
+from ..model.job import Request
+from ..model.layers import Line
+from ..model.quantities import divide_up
+from .base import Scheduler
+from .header import Entry, Header, Option
+from .reading import DERIVED
+
+_ATTRIBUTES = ('test attributes',)
+
+
+class Passthrough(Scheduler):
+    reads_directives = False
+    naming_options = ('--job-name', '--output', '--error', '-N', '-J', '-o', '-e', '-wd')
+
+    def fill(self, pieces: Sequence[str]) -> str:
+        return ''.join(pieces)
+
+    def accepts(self, text: str) -> bool:
+        return True
+
+    def merge(self, request: Request, findings: Findings) -> Header:
+        options = []
+        for text in (text for text in request.preamble if text.startswith('#')):
+            given = (line.origin for line in reversed(request.lines) if text.endswith(line.text))
+            name = [*text.split(), ''][1]
+            options.append(Option(name, None, Line(text, next(given, DERIVED)), known=False))
+        return Header([Entry(list(request.preamble), options)])
+
+    def measure(self, header: Header, request: Request) -> Measurement:
+        """By the test's attributes and its memory and GPU bindings."""
+        tasks = request.job.num_tasks or 1
+        per_task, memory, gpus = (
+            request.job.num_cpus_per_task or 1,
+            request.memory,
+            request.gpus_per_node,
+        )
+        on_node = tasks if self.is_local else min(tasks, request.job.num_tasks_per_node or 1)
+        most = divide_up(tasks, on_node)
+        fewest = most if request.job.num_tasks_per_node else 1
+        demands = [
+            Demand(NODES, fewest, _ATTRIBUTES),
+            Demand(CPUS, on_node * per_task, _ATTRIBUTES),
+            Demand(GPUS, gpus, ('num_gpus_per_node',)),
+        ]
+        if memory.size:
+            demands.append(Demand(MEMORY, memory.size, (memory.size_source,)))
+        if request.job.time_limit:
+            demands.append(Demand(TIME, request.job.time_limit, ('time_limit',)))
+
+        def total(nodes: int) -> Amounts:
+            return Amounts(tasks * per_task, gpus * nodes, (memory.size or 0) * nodes, nodes, 1)
+
+        return Measurement(demands, total(fewest), total(most), watchable=self.is_local)
+
+    def spell(self, option: Option) -> str:
+        return option.line.text

@@ -1,0 +1,92 @@
+"""PBS and Torque."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from ...model.allocation import Measurement
+from ...model.diagnostics import Findings, suggestion
+from ...model.job import JobSpec, Request
+from ...model.layers import Layer, Line, Origin
+from ..base import Scheduler
+from ..collisions import report_changes
+from ..header import Header, Option
+from ..reading import as_emitted
+from . import allocation, merging, parsing, quoting, stock, table
+from .table import SELECT, TORQUE_NODES
+
+if TYPE_CHECKING:
+    from ..clients import Client, Commands
+
+_RESOURCE = re.compile(r'(?:^-l|^|[ ,:+])(\w+)=')
+_KILLED = re.compile(
+    r'PBS: job killed: (walltime|p?v?mem) [^\n]{0,80}exceeded limit|Cgroup mem\w* limit exceeded'
+)
+_KILLED_WITH = {-26: 'memory', -27: 'memory', -29: 'time'}
+
+
+class Pbs(Scheduler):
+    name = 'pbs'
+    prefix = parsing.PREFIX
+    _reader = parsing.Reader(table.FLAGS, table.WITH_VALUE)
+    _statement = SELECT
+    bare_memory_unit = 1
+    naming_options = ('-N', '-o', '-e')
+    queue_options = ('-A', '-P', '-q')
+    portable_memory = ('mem={size}', 'vmem={max}')
+    portable_gpu = ('ngpus={num_gpus_per_node}',)
+
+    def misspellings(self, text: str) -> Iterable[tuple[str, str]]:
+        if not parsing.is_fragment(text) and not text.startswith('-l'):
+            return []
+        known = table.RESOURCES - {'ngpus' if self._statement == TORQUE_NODES else 'gpus'}
+        names = (name for name in _RESOURCE.findall(text) if name.lower() not in known)
+        return [(name, hint) for name in names if (hint := suggestion(name, known, 0.84))]
+
+    def fill(self, pieces: Sequence[str]) -> str:
+        return quoting.fill(pieces)
+
+    def accepts(self, text: str) -> bool:
+        option = f'{self._statement}=1:{text}' if parsing.is_fragment(text) else text
+        line = Line(option, Origin(Layer.JOB_OPTIONS))
+        findings = Findings()
+        header = self.merge(Request(JobSpec(), (line,), (as_emitted(line, self.prefix),)), findings)
+        return not header.touched and all(found.code == 'tiny-memory' for found in findings)
+
+    def merge(self, request: Request, findings: Findings) -> Header:
+        header = self._reader.read(request, findings)
+        merging.normalise(header, findings)
+        before = None if header.touched else stock.reading(header)
+        merging.merge(header, request, self._statement, findings)
+        if before and header.touched:
+            report_changes(header, before, stock.same, findings)
+        merging.keep_per_node(header, request, findings)
+        return header
+
+    def measure(self, header: Header, request: Request) -> Measurement:
+        return allocation.measure(header, request, torque=self._statement == TORQUE_NODES)
+
+    def kill_reason(self, state: str, exit_code: int | None, output: str) -> str | None:
+        # A job-wide memory limit leaves exit status 271, as qdel does: only the message tells.
+        if killed := _KILLED.search(output):
+            return 'time' if killed[1] == 'walltime' else 'memory'
+        return _KILLED_WITH.get(exit_code or 0)
+
+    def spell(self, option: Option) -> str:
+        letter, _, key = option.name.partition(' ')
+        word = f'{key}={option.text}' if key and option.value is not None else key or option.text
+        return f'{letter} {(shlex.quote if option.on_command_line else quoting.quote)(word)}'
+
+    def client(self, commands: 'Commands') -> 'Client':
+        from .client import PbsClient  # most runs ask PBS nothing
+
+        return PbsClient(commands, is_torque=self._statement == TORQUE_NODES)
+
+
+class Torque(Pbs):
+    name = 'torque'
+    _reader = parsing.Reader(table.TORQUE_FLAGS, table.TORQUE_WITH_VALUE)
+    _statement = TORQUE_NODES
+    portable_memory = ('-l mem={size}', '-l vmem={max}')
+    portable_gpu = ('gpus={num_gpus_per_node}',)

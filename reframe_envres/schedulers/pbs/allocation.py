@@ -1,0 +1,138 @@
+"""What a merged PBS or Torque header asks for. Per node means per chunk."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from ...model.allocation import (
+    CPUS,
+    GPUS,
+    MEMORY,
+    MEMORY_MAX,
+    NODES,
+    TIME,
+    Amounts,
+    Demand,
+    Measurement,
+)
+from ...model.diagnostics import Fault
+from ...model.job import Request
+from ...model.quantities import KIB, divide_up, parse_duration, spell_clock
+from ..header import Header, Option
+from ..syntax import running_at_once
+from . import values
+from .chunks import Statement
+from .quoting import unquote_item
+
+_IN_CHUNKS = {
+    'ncpus': CPUS,
+    'ppn': CPUS,
+    'ngpus': GPUS,
+    'gpus': GPUS,
+    'mem': MEMORY,
+    'vmem': MEMORY_MAX,
+}
+_PER_PROCESS = {'pmem': MEMORY, 'pvmem': MEMORY_MAX}
+_TIMES = ('-l walltime', '-l max_walltime', '-l min_walltime')
+
+
+def measure(header: Header, request: Request, torque: bool) -> Measurement:
+    given = {option.name: option for option in header.options}
+    statement = Statement.of(header)
+    nodes = max(1, statement.nodes)
+    placement = given['-l place'].text.lower() if '-l place' in given else ''
+    # ReFrame's chunks for single tasks stand for no node each, unless PBS has to scatter them.
+    may_share = statement.is_one_chunk_per_task(request) and 'scatter' not in placement
+    fewest = Demand(NODES, 1 if may_share else nodes, statement.sources)
+    measured = Measurement([fewest], watchable=True)
+    totals = dict.fromkeys((CPUS, GPUS, MEMORY, MEMORY_MAX), 0.0)
+
+    for index, chunk in enumerate(statement.chunks):
+        amounts = {key: _amount(key, chunk.keys.get(key)) for key in _IN_CHUNKS}
+        if amounts['ncpus'] is None and amounts['ppn'] is None:
+            totals[CPUS] += chunk.copies
+        for key, amount in amounts.items():
+            if amount is not None and chunk.copies:
+                change = partial(_set_in_chunk, statement, index, key)
+                measured.demands.append(
+                    Demand(_IN_CHUNKS[key], amount, (statement.owner(key),), change)
+                )
+                totals[_IN_CHUNKS[key]] += amount * chunk.copies
+
+    # Job-wide amounts, as (key, kind, how many times it counts in all, and on the fullest node).
+    slots = max((chunk.number('ppn') for chunk in statement.chunks), default=1)
+    job_wide = [(key, kind, 1, 1 / nodes) for key, kind in _IN_CHUNKS.items()]
+    job_wide += [
+        (key, kind, int(totals[CPUS]) or 1, slots) for key, kind in _PER_PROCESS.items() if torque
+    ]
+    for key, kind, in_all, on_node in job_wide:
+        option = given.get(f'-l {key}')
+        if option and (amount := _amount(key, option.value)) is not None:
+            change = partial(_set_job_wide, option, key, on_node)
+            per_node = divide_up(amount, nodes) if on_node < 1 else amount * on_node
+            measured.demands.append(Demand(kind, per_node, (option.line,), change))
+            totals[kind] = max(totals[kind], amount * in_all)
+    measured.demands += _times(given)
+
+    procs = _amount('procs', given['-l procs'].value) if '-l procs' in given else 0
+    total = Amounts(max(1, totals[CPUS], procs or 0), totals[GPUS], totals[MEMORY], nodes, 1)
+    least, most = _bounds(total, may_share, 'excl' in placement, request)
+    copies = _array_size(given, torque)
+    measured.least, measured.most = least.times(copies), most.times(copies)
+    measured.pinned_nodes = tuple(dict.fromkeys(statement.hosts))
+    return measured
+
+
+def _amount(key: str, value: str | None) -> int | None:
+    with suppress(Fault):  # reported already
+        if value is not None:
+            return values.amount_of(key, value)
+    return None
+
+
+def _spell(key: str, amount: float) -> str:
+    return values.spell_memory(int(amount) // KIB * KIB) if 'mem' in key else str(int(amount))
+
+
+def _set_in_chunk(statement: Statement, index: int, key: str, amount: int, why: str) -> bool:
+    return statement.set(index, key, _spell(key, amount) if amount else None, why)
+
+
+def _set_job_wide(option: Option, key: str, on_node: float, amount: int, why: str) -> bool:
+    whole = amount * round(1 / on_node) if on_node < 1 else amount // on_node
+    return option.adjust(_spell(key, whole), why) if amount else option.remove(why)
+
+
+def _set_time(option: Option, seconds: int, why: str) -> bool:
+    return option.adjust(spell_clock(seconds), why)
+
+
+def _times(given: dict[str, Option]) -> Iterator[Demand]:
+    for option in (given[name] for name in _TIMES if name in given):
+        with suppress(Fault):
+            text = unquote_item(option.text)
+            filled = ':'.join(part or '0' for part in text.removesuffix('.').split(':'))
+            seconds = parse_duration(filled, bare_unit=1)
+            yield Demand(TIME, seconds, (option.line,), partial(_set_time, option))
+
+
+def _bounds(
+    total: Amounts, may_share: bool, exclusive: bool, request: Request
+) -> tuple[Amounts, Amounts]:
+    least = most = total
+    if may_share:
+        needed = divide_up(int(total.cpus), request.job.node_cpus) if request.job.node_cpus else 1
+        least = total._replace(nodes=min(needed, total.nodes))
+        most = least if request.job.node_cpus else total
+    if exclusive:
+        most = most._replace(cpus=max(most.cpus, most.nodes * (request.job.node_cpus or math.inf)))
+        least = most if request.job.node_cpus else least
+    return least, most
+
+
+def _array_size(given: dict[str, Option], torque: bool) -> int:
+    array, throttle = given.get('-t' if torque else '-J'), given.get('-W max_run_subjobs')
+    if not array:
+        return 1
+    return running_at_once(f'{array.text}%{throttle.text}' if throttle else array.text)

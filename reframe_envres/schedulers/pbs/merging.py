@@ -1,0 +1,139 @@
+"""Settle the collisions in a PBS or Torque header."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ...model.diagnostics import Fault, Findings
+from ...model.job import Request
+from ...model.layers import Layer, Line
+from ..collisions import (
+    combine,
+    highest_wins,
+    keep_in_layer_order,
+    merge_by_name,
+    repeated,
+    variable_name,
+)
+from ..header import Header, Option
+from ..reading import DERIVED
+from ..syntax import split_list
+from . import table, values
+from .chunks import Statement
+from .parsing import Fragment
+from .shape import Shaper
+from .table import PLACE, PLACE_FACETS, SELECT, TORQUE_NODES
+from .values import place_facet
+
+
+def normalise(header: Header, findings: Findings) -> None:
+    for option in header.options:
+        if (
+            option.layer is Layer.DERIVED
+            or option.value is None
+            or option.name in (SELECT, TORQUE_NODES)
+        ):
+            continue
+        with findings.catching(option.name, option):
+            if option.name == PLACE:
+                values.check_place(option.value)
+            elif option.name.startswith('-l '):
+                option.rewrite(values.normalise(option.name[3:], option.value, option, findings))
+
+
+def merge(header: Header, request: Request, usual: str, findings: Findings) -> None:
+    """`usual` is the statement that the scheduler normally takes, SELECT or TORQUE_NODES."""
+    statements = [option for option in header.options if option.name in (SELECT, TORQUE_NODES)]
+    written = [option for option in statements if not isinstance(option, Fragment)]
+    name = written[0].name if written else usual
+    if rivals := [option for option in written if option.name != name]:
+        findings.add(
+            'cannot-merge',
+            rivals[0].name,
+            f'{rivals[0]} cannot stand beside {written[0]}. Write it as {name}=..., or set '
+            'num_tasks to None so that ReFrame writes no statement.',
+        )
+        return
+
+    if request.job.exclusive:
+        _add_exclusive(header, name, findings)
+    Shaper(header, request, name, findings).merge()
+    places = header.ranked(PLACE)
+    if places and usual == SELECT:
+        _give_place_a_select(header, places[-1], findings)
+
+    for (_, name), group in repeated(header.options).items():
+        if not group[0].known or name in table.ACCUMULATING:
+            keep_in_layer_order(header, group)
+        elif name == PLACE:
+            _merge_places(group)
+        elif name == '-v':
+            items, used = merge_by_name(group, split_list, variable_name)
+            combine(group, used, ','.join(items))
+        elif name not in (SELECT, TORQUE_NODES):
+            highest_wins(group)
+
+
+def _add_exclusive(header: Header, name: str, findings: Findings) -> None:
+    if name == SELECT:
+        line = Line('-l place=excl', DERIVED)
+        statement = next((option for option in header.options if option.name == SELECT), None)
+        header.insert(Option(PLACE, 'excl', line, Layer.DERIVED), after=statement)
+    elif not header.ranked('-n'):
+        findings.add(
+            'dropped-request',
+            'exclusive_access',
+            'exclusive_access has no effect on a job with a nodes statement. Add your '
+            "site's option for whole nodes to job.options.",
+        )
+
+
+def _give_place_a_select(header: Header, placement: Option, findings: Findings) -> None:
+    if nodes := header.ranked(TORQUE_NODES):
+        if nodes[0].layer is not Layer.DERIVED:
+            findings.add(
+                'cannot-merge',
+                PLACE,
+                f'PBS refuses {placement} beside {nodes[0]}. Write -l select=... for the nodes.',
+            )
+    elif not header.ranked(SELECT):
+        # PBS refuses place with no select; one chunk is its own default.
+        header.insert(Option(SELECT, '1', Line('-l select=1', DERIVED), Layer.DERIVED))
+
+
+def _merge_places(options: Sequence[Option]) -> None:
+    items, used = merge_by_name(options, lambda value: value.split(':'), place_facet)
+    order = [*dict.fromkeys(PLACE_FACETS.values()), *map(place_facet, items)]
+    combine(options, used, ':'.join(sorted(items, key=lambda item: order.index(place_facet(item)))))
+
+
+_AMOUNTS = ('mem', 'vmem', 'ngpus', 'gpus')
+
+
+def keep_per_node(header: Header, request: Request, findings: Findings) -> None:
+    """A portable or default amount is per node, but PBS counts per chunk and Torque per job."""
+    if not any(line.origin.by_policy for line in request.lines):
+        return
+    statement = Statement.of(header)
+    job_wide = [
+        option for option in header.ranked('-l mem', '-l vmem') if option.line.origin.portable
+    ]
+    if statement.is_one_chunk_per_task(request):
+        keys = statement.chunks[0].keys
+        owners = [statement.owner(key) for key in _AMOUNTS if keys.get(key, '0') != '0']
+        for line in filter(_is_per_node, [*owners, *(option.line for option in job_wide)]):
+            findings.add(
+                'multiplied-request',
+                line.origin.resource or '',
+                f'{line} is meant per node, but with no num_tasks_per_node each of the '
+                f'{request.job.num_tasks} tasks gets a chunk of its own, and that amount with it. '
+                'Set num_tasks_per_node in the test.',
+            )
+    if statement.nodes > 1:
+        for option in job_wide:
+            with suppress(Fault):  # reported already
+                whole = values.spell_memory(values.size_of(option.text) * statement.nodes)
+                option.adjust(whole, f'multiplied by {statement.nodes} nodes, as it is job-wide')
+
+
+def _is_per_node(line: Line) -> bool:
+    return line.origin.portable or line.origin.layer is Layer.DEFAULTS

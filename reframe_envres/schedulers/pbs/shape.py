@@ -1,0 +1,214 @@
+"""Merge everything that describes a job's chunks into one statement."""
+
+from dataclasses import dataclass, replace
+
+from ...model.diagnostics import Fault, Findings
+from ...model.job import Request
+from ...model.layers import Layer
+from ..header import Entry, Header, Option, by_rank
+from . import chunks, table, values
+from .chunks import Chunk
+from .parsing import Fragment
+from .table import SELECT, TORQUE_NODES
+
+
+@dataclass(eq=False)
+class _Part:
+    """What one option says about the chunks."""
+
+    option: Option
+    chunks: list[Chunk]
+
+    @property
+    def sets_shape(self) -> bool:
+        return len(self.chunks) > 1 or self.chunks[0].count is not None
+
+
+@dataclass
+class Shaper:
+    header: Header
+    request: Request
+    name: str  # SELECT or TORQUE_NODES
+    findings: Findings
+
+    def merge(self) -> None:
+        """Torque's rules go with `nodes`, PBS's with `select`."""
+        options = [
+            option
+            for option in self.header.options
+            if option.name == self.name or isinstance(option, Fragment)
+        ]
+        parts = [part for option in options if (part := self._read(option))]
+        if len(parts) < len(options):
+            return
+        if self.name == SELECT and (parts or self.header.ranked('-l place')):
+            parts += self._loose_chunk_resources(parts)
+        if not parts:
+            return
+        places = {option: index for index, option in enumerate(self.header.all_options)}
+        parts.sort(key=lambda part: places[part.option])
+        merged = self._overlay(parts)
+        self._write(parts, merged)
+        if any(part.option.layer is not Layer.DERIVED for part in parts):
+            self._check_slots(parts, merged)
+
+    def _read(self, option: Option) -> _Part | None:
+        torque = self.name == TORQUE_NODES
+        derived = option.layer is Layer.DERIVED
+        # A site's backend knows its own scheduler, so a fault in its text is not ours to report.
+        findings = Findings() if derived else self.findings
+        with findings.catching(self.name, option):
+            parsed = chunks.parse(option.text, torque, isinstance(option, Fragment))
+            for chunk in parsed:
+                typed, chunk.keys = chunk.keys, {}
+                for key, value in typed.items():
+                    self._take(chunk, key, value, option, findings)
+            if derived:
+                self._round_up(parsed)
+            elif not any(chunk.copies for chunk in parsed):
+                raise Fault('invalid-value', 'it asks for no chunk at all. Raise the count.')
+            return _Part(option, parsed)
+        return None
+
+    def _take(
+        self, chunk: Chunk, key: str, value: str | None, option: Option, findings: Findings
+    ) -> None:
+        job_wide = table.JOB_RESOURCES | (table.MEMORY if self.name == TORQUE_NODES else set())
+        if key.lower() in table.CHUNK_RESOURCES | table.COUNTS | job_wide:
+            key = key.lower()  # PBS queues a job with NCPUS, and never runs it
+        if value is not None:
+            value = values.normalise(key, value, option, findings)
+        if key in job_wide:
+            moved = Option(f'-l {key}', value, option.line, option.rank, rewritten=True)
+            self.header.insert(moved, after=option)
+        else:
+            chunk.keys[key] = value
+
+    def _round_up(self, derived: list[Chunk]) -> None:
+        whole, left = divmod(
+            self.request.job.num_tasks or 0, self.request.job.num_tasks_per_node or 1
+        )
+        if left and len(derived) == 1 and derived[0].count == str(whole):
+            derived[0].count = str(whole + 1)
+
+    def _loose_chunk_resources(self, parts: list[_Part]) -> list[_Part]:
+        """`-l mem=`, and any resource of the site's that some layer puts in a chunk."""
+        keys = table.CHUNK_RESOURCES.union(*(c.keys for part in parts for c in part.chunks))
+        by_name = {f'-l {key.lower()}': key for key in keys}
+        return [
+            _Part(option, [Chunk(None, {by_name[option.name]: option.value})])
+            for option in self.header.options
+            if option.name in by_name and option.value
+        ]
+
+    def _overlay(self, parts: list[_Part]) -> list[Chunk]:
+        ranked = sorted(parts, key=lambda part: part.option.rank)
+        shapes = [part for part in ranked if part.sets_shape] or ranked
+        shape = shapes[-1]
+        merged = [Chunk(chunk.count) for chunk in shape.chunks]
+        if merged[0].count is None and isinstance(shape.option, Fragment) and len(shapes) > 1:
+            merged[0].count = shapes[-2].chunks[0].count
+        if self.name == TORQUE_NODES and merged[0].count is None:
+            merged[0].count = '1'
+        spread = {part: self._spread(part, shape) for part in parts}
+        # Once in written order to fix each key's place, then by rank to fix its value.
+        for part in parts + ranked:
+            for chunk, given in zip(merged, spread[part], strict=False):
+                chunk.keys.update(given.keys)
+        return merged
+
+    def _spread(self, part: _Part, shape: _Part) -> list[Chunk]:
+        """What `part` gives to each chunk of `shape`."""
+        if len(part.chunks) == len(shape.chunks):
+            return part.chunks
+        if len(part.chunks) == 1:
+            # The chunks that a fragment adds with + stand beside the test's own.
+            added = isinstance(shape.option, Fragment) and part.option.layer is Layer.DERIVED
+            return part.chunks if added else part.chunks * len(shape.chunks)
+        self.findings.add(
+            'dropped-request',
+            self.name,
+            f'{part.option} has {len(part.chunks)} kinds of chunk, but {shape.option} replaces '
+            'them, so only the resources that they all share are kept. Use the same chunks in '
+            'both, or set num_tasks to None.',
+        )
+        shared = {
+            key: value
+            for key, value in part.chunks[0].keys.items()
+            if all((key, value) in chunk.keys.items() for chunk in part.chunks)
+        }
+        return [Chunk(None, shared)] * len(shape.chunks)
+
+    def _write(self, parts: list[_Part], merged: list[Chunk]) -> None:
+        options = [part.option for part in parts]
+        value = chunks.spell(merged)
+        kept = {item for chunk in merged for item in chunk.keys.items()}
+        lost = [
+            part.option.part(f'{key}={given}')
+            for part in parts
+            for key, given in dict.fromkeys(i for chunk in part.chunks for i in chunk.keys.items())
+            if (key, given) not in kept
+        ]
+        heard = (
+            p.option for p in parts if p.sets_shape or kept.intersection(p.chunks[0].keys.items())
+        )
+        sources = [replace(option) for option in by_rank(heard)]
+        if entry := self._line_that_says(value, options):
+            entry.options = options[:1]
+            statement = options[0]
+            statement.value, statement.merged = value, sources
+            if len(options) > 1 or isinstance(statement, Fragment):
+                statement.line = statement.line._replace(text=entry.lines[0].partition(' ')[2])
+            return
+        homes = self._homes(options)
+        for option in options:
+            option.dropped = option not in homes
+        for home in homes:
+            home.rewritten |= home.name != self.name or isinstance(home, Fragment)
+            home.name, home.merged, home.overridden = self.name, sources, lost
+            home.rewrite(value)
+
+    def _line_that_says(self, value: str, options: list[Option]) -> Entry | None:
+        """Stock's line, which joins its statement and the fragments, if it is right as it is."""
+        statement, *others = options
+        if (
+            statement.name != self.name
+            or statement.on_command_line
+            or not all(isinstance(option, Fragment) for option in others)
+            or ':'.join(option.text for option in options) != value
+        ):
+            return None
+        return next(
+            (e for e in self.header.entries if e.options == options and not e.touched), None
+        )
+
+    def _homes(self, options: list[Option]) -> list[Option]:
+        """Where the statement goes: into the script, and into an argument that would replace it."""
+        script = [option for option in options if not option.on_command_line]
+        arguments = [
+            option
+            for option in options
+            if option.on_command_line
+            and option.name == self.name
+            and not isinstance(option, Fragment)
+        ]
+        if not script and not arguments:
+            script = [Option(self.name, None, options[0].line, options[0].rank)]
+            self.header.insert(script[0])
+        return script[:1] + arguments[-1:]
+
+    def _check_slots(self, parts: list[_Part], merged: list[Chunk]) -> None:
+        keys = ('ppn',) if self.name == TORQUE_NODES else ('mpiprocs', 'ncpus')
+        slots = sum(chunk.copies * chunk.number(*keys) for chunk in merged)
+        tasks = self.request.job.num_tasks or 0
+        own = [part for part in parts if part.option.layer is Layer.DERIVED]
+        # Slots are the backend's way of counting only if its own statement had enough.
+        if slots < tasks <= sum(c.copies * c.number(*keys) for part in own for c in part.chunks):
+            others = ' and '.join(str(part.option) for part in parts if part not in own)
+            self.findings.add(
+                'too-few-slots',
+                self.name,
+                f'with {others} the job is {self.name}={chunks.spell(merged)}, which has '
+                f'{slots} slot(s) for {tasks} tasks. Leave the chunk count and {keys[0]} to the '
+                'test, or raise them.',
+            )

@@ -1,0 +1,55 @@
+"""What PBS makes of the header that stock ReFrame writes for the same options."""
+
+from ...model.diagnostics import Fault
+from ..collisions import stock_options
+from ..header import Header
+from . import chunks, table, values
+from .parsing import Fragment
+from .table import PLACE, SELECT, TORQUE_NODES
+
+
+def reading(header: Header) -> dict[tuple[int, str], str] | None:
+    """The value of each option, or None if PBS refuses the job. Call it before merging."""
+    read: dict[str, str] = {}
+    for option in stock_options(header):
+        if isinstance(option, Fragment):
+            if option.on_command_line:
+                return None
+            name = TORQUE_NODES if TORQUE_NODES in read else SELECT
+            read[name] = f'{read[name]}:{option.text}' if name in read else option.text
+        elif option.on_command_line or not option.name.startswith('-l '):
+            read[option.name] = option.text
+        else:
+            read.setdefault(option.name, option.text)
+
+    if SELECT in read or PLACE in read:
+        loose = any(f'-l {key}' in read for key in table.CHUNK_RESOURCES)
+        if loose or SELECT not in read:
+            return None
+    for name in {SELECT, TORQUE_NODES} & read.keys():
+        if not _is_accepted(read[name], torque=name == TORQUE_NODES):
+            return None
+    return {(0, name): value for name, value in read.items()}
+
+
+def _is_accepted(statement: str, torque: bool) -> bool:
+    try:
+        parsed = chunks.parse(statement, torque)
+    except Fault:
+        return False
+    no_repeats = chunks.spell(parsed) == statement
+    job_wide = any(table.JOB_RESOURCES.intersection(chunk.keys) for chunk in parsed)
+    valid = all(values.is_accepted(*item) for chunk in parsed for item in chunk.keys.items())
+    return no_repeats and valid and not job_wide and any(chunk.copies for chunk in parsed)
+
+
+def same(name: str, before: str, after: str) -> bool:
+    if name in (SELECT, TORQUE_NODES):
+        return _items(before, '+', ':') == _items(after, '+', ':')
+    return name in (PLACE, '-v') and set(before.replace(',', ':').split(':')) == set(
+        after.replace(',', ':').split(':')
+    )
+
+
+def _items(text: str, outer: str, inner: str) -> list[set[str]]:
+    return [set(part.split(inner)) for part in text.split(outer)]

@@ -1,0 +1,141 @@
+"""Slurm."""
+
+import re
+import shlex
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ...model.allocation import Measurement
+from ...model.cluster import NodeChoice
+from ...model.diagnostics import Fault, Findings
+from ...model.job import Request
+from ...model.layers import Line
+from ...model.quantities import MIB
+from ...model.resolution import Directive
+from ..base import Scheduler
+from ..collisions import report_changes
+from ..header import Header, Option
+from ..reading import DERIVED
+from . import allocation, features, merging, parsing, quoting, stock, table, values
+
+if TYPE_CHECKING:
+    from ..clients import Client, Commands
+
+_CONSTRAINT = re.compile(r'\s*(?:-C|--cons)')
+_LONG_OPTION = re.compile(r'(?<!\S)--[\w-]+(?![^\s=])')
+_QUOTED = re.compile(r'"[^"]*"|\'[^\']*\'')
+_KILLED_FOR_MEMORY = re.compile(
+    r'error: (?:Exceeded job memory limit|\S+ ?\S* exceeded (?:virtual )?memory limit'
+    r'|Detected \d+ oom[-_]kill event|\S+ tasks? \S+ Out Of Memory)'
+)
+_KILLED_FOR_TIME = re.compile(r'\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+ DUE TO TIME LIMIT')
+
+
+class Slurm(Scheduler):
+    name = 'slurm'
+    prefix = parsing.PREFIX
+    bare_memory_unit = MIB
+    naming_options = ('--job-name', '--output', '--error')
+    queue_options = (
+        '--account',
+        '--constraint',
+        '--nodelist',
+        '--partition',
+        '--qos',
+        '--reservation',
+    )
+    portable_memory = ('--mem={size}',)
+    portable_gpu = ('--gres=gpu:{num_gpus_per_node}',)
+    portable_typed_gpu = ('--gres=gpu:{type}:{num_gpus_per_node}',)
+
+    def protect(self, text: str) -> str:
+        # The backend drops and rewrites constraints, but not in a line that has its prefix.
+        return f'{self.prefix} {text}' if _CONSTRAINT.match(text) else text
+
+    def misspellings(self, text: str) -> Iterable[tuple[str, str]]:
+        names = [] if self.is_verbatim(text) else _LONG_OPTION.findall(_QUOTED.sub('', text))
+        return [(name, hint) for name in names if (hint := table.likely_meant(name))]
+
+    def fill(self, pieces: Sequence[str]) -> str:
+        return quoting.fill(pieces)
+
+    def accepts(self, text: str) -> bool:
+        if self.is_verbatim(text):
+            return True
+        try:
+            words = quoting.split(text.removeprefix(self.prefix))
+            options = list(parsing.parse(words, Line(text, DERIVED)))
+            for option in options:
+                values.normalise(option)
+        except Fault:
+            return False
+        return not any(option.rewritten for option in options)
+
+    def merge(self, request: Request, findings: Findings) -> Header:
+        header = parsing.read(request, findings)
+        all_valid = merging.normalise(header, findings)
+        before = stock.reading(header) if all_valid else None
+        merging.merge(header, findings)
+        if before and header.touched:
+            report_changes(header, before, stock.same, findings)
+        for variable in sorted(request.job.submit_variables):
+            for option in header.ranked(table.VARIABLES.get(variable, ''))[-1:]:
+                if not option.on_command_line:
+                    findings.add(
+                        'overriding-variable',
+                        variable,
+                        f'{variable} is set, and sbatch takes it in place of {option}. Unset it.',
+                    )
+        return header
+
+    def measure(self, header: Header, request: Request) -> Measurement:
+        return allocation.measure(header, request)
+
+    def kill_reason(self, state: str, exit_code: int | None, output: str) -> str | None:
+        # The squeue backend knows no final state, and OverMemoryKill leaves just FAILED.
+        if 'OUT_OF_MEMORY' in state or _KILLED_FOR_MEMORY.search(output):
+            return 'memory'
+        return 'time' if 'TIMEOUT' in state or _KILLED_FOR_TIME.search(output) else None
+
+    def spell(self, option: Option) -> str:
+        if option.value is None:
+            return option.name
+        quote = shlex.quote if option.on_command_line else quoting.quote
+        return f'{option.name}={quote(option.value) if option.value else ""}'
+
+    def submit_variables(
+        self, variables: Collection[str], backend_option: Callable[[str], Any]
+    ) -> frozenset[str]:
+        # ReFrame 4.10 passes only the SBATCH_* on this list; earlier ones pass them all.
+        passed = backend_option('slurm_envvar_whitelist')
+        own = (name for name in variables if name.startswith('SBATCH_'))
+        kept = frozenset(name for name in own if passed is None or name in passed)
+        return kept | {'SLURM_CLUSTERS'}.intersection(variables)
+
+    def node_choice(self, directives: Sequence[Directive]) -> NodeChoice:
+        def word(directive: Directive) -> str:
+            name, value = directive.name, directive.value
+            return shlex.quote(name if value is None else f'{name}={value}')
+
+        first = [directive for directive in directives if not directive.component]
+        selecting = [directive for directive in first if directive.name in table.SELECTING]
+        constraint = next((d.value for d in first if d.name == '--constraint'), None)
+        choices = features.alternatives(features.parse(constraint)) if constraint else []
+        return NodeChoice(
+            tuple(map(word, first)),
+            tuple(word(directive) for directive in selecting if directive.name != '--nodelist'),
+            tuple(line for directive in selecting for line in directive.sources),
+            tuple(partial(features.allows, choice) for choice in choices),
+        )
+
+    def node_satisfies(self, constraint: str, has: Collection[str]) -> bool:
+        try:
+            return features.allows(features.parse(constraint), has)
+        except Fault:
+            return False
+
+    def client(self, commands: 'Commands') -> 'Client':
+        from .client import SlurmClient  # most runs ask Slurm nothing
+
+        return SlurmClient(commands)

@@ -1,0 +1,93 @@
+"""Items of `--gres` and of the `--gpus` options: `name[:type][:count]`."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from ...model.diagnostics import Fault
+from ...model.quantities import MIB, parse_size, spell_size
+
+_COUNT = re.compile(r'\d{1,20}(?:[kmgtp](?:i?b)?)?', re.ASCII | re.IGNORECASE)
+_SIZE = re.compile(r'[\d.]+ *[kmgtp]i?b?', re.ASCII | re.IGNORECASE)
+_NOT_A_COUNT = re.compile(r'|None|True|False|[-+]?[\d.]+', re.ASCII)
+
+
+class Gres(NamedTuple):
+    name: str
+    type: str | None
+    amount: str | None
+
+
+def split(value: str) -> list[str]:
+    return [item.strip() for item in value.split(',') if item.strip()]
+
+
+def is_none(value: str) -> bool:
+    return value.lower() == 'none'
+
+
+@lru_cache(maxsize=1024)
+def parse(item: str) -> Gres:
+    name, *rest = re.split('[:=]', re.sub('^gres[:/]', '', item))
+    count = rest.pop() if rest and _COUNT.fullmatch(rest[-1]) else None
+    return Gres(name, ':'.join(rest) or None, count)
+
+
+def name_of(item: str) -> str:
+    return parse(item).name
+
+
+def has_gpus(value: str) -> bool:
+    return 'gpu' in map(name_of, split(value))
+
+
+@lru_cache(maxsize=1024)
+def normalise(value: str) -> str:
+    items = [_normalise_item(item) for item in split(value)]
+    if not items:
+        raise Fault('invalid-value', 'the list is empty. Bind None to leave the line out.')
+    if len(items) > 1 and any(map(is_none, items)):
+        raise Fault('invalid-value', "'none' cannot be one of several items. Remove it.")
+    parsed = [parse(item) for item in items]
+    if mixed := {g.name for g in parsed if g.type} & {g.name for g in parsed if not g.type}:
+        raise Fault(
+            'invalid-value', f'{min(mixed)} is asked for with and without a type. Keep one.'
+        )
+    return ','.join(items)
+
+
+def _normalise_item(item: str) -> str:
+    head, colon, last = item.rpartition(':')
+    if not colon or _COUNT.fullmatch(last):
+        return item
+    # A GPU type can look like a size: 2080ti.
+    if name_of(item) != 'gpu' and _SIZE.fullmatch(last):
+        return f'{head}:{spell_size(parse_size(last), {"K": 1024, "M": MIB, "G": MIB * 1024})}'
+    check_count(item)
+    return item
+
+
+def check_count(item: str) -> None:
+    last = item.rpartition(':')[2]
+    if not _COUNT.fullmatch(last) and _NOT_A_COUNT.fullmatch(last):
+        raise Fault('invalid-value', f'{last!r} is not a count. Write a whole number.')
+
+
+@lru_cache(maxsize=1024)
+def number(text: str) -> int:
+    """A count such as 4 or 2k, or 0 if it is none."""
+    text = text.removeprefix('+')
+    return parse_size(text, bare_unit=1) if _COUNT.fullmatch(text) else 0
+
+
+@lru_cache(maxsize=1024)
+def total(value: str, named: bool, name: str = 'gpu') -> int:
+    """How many of `name` a list asks for. The items of a --gpus option are not `named`."""
+    items = (parse(item if named else f'{name}:{item}') for item in split(value))
+    by_type = {item.type: number(item.amount or '1') for item in items if item.name == name}
+    return sum(by_type.values())
+
+
+def with_count(item: str, count: int) -> str:
+    parts = re.split('[:=]', item)
+    return ':'.join([*(parts[:-1] if _COUNT.fullmatch(parts[-1]) else parts), str(count)])

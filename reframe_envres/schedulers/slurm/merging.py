@@ -1,0 +1,197 @@
+"""Settle the collisions in a Slurm header. Options come lowest first."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ...model.diagnostics import Fault, Findings
+from ...model.layers import Layer
+from ...model.quantities import divide_up
+from ..collisions import (
+    combine,
+    highest_wins,
+    keep_in_layer_order,
+    merge_by_name,
+    refuse_bare_default,
+    repeated,
+    variable_name,
+)
+from ..header import Header, Option, by_rank
+from ..syntax import split_list
+from . import conflicts, constraints, gres, table, values
+from .parsing import SEPARATOR
+
+CONSTRAINT = '--constraint'
+_FAMILIES = (('--gres', '--gpus-per-node'), *table.OPPOSITES)
+
+
+def normalise(header: Header, findings: Findings) -> bool:
+    """Respell or refuse invalid values. True if none had to be respelt."""
+    for option in header.options:
+        if option.layer is not Layer.DERIVED:
+            with findings.catching(option.name, option):
+                if option.name in table.SIZES | table.DURATIONS:
+                    refuse_bare_default(option.text, option)
+                values.normalise(option)
+                if option.value == '' and option.name in table.NEVER_EMPTY:
+                    findings.add(
+                        'empty-value',
+                        option.name,
+                        f'{option} has no value. Give it one, or bind None to leave it out.',
+                    )
+    return not header.touched
+
+
+def merge(header: Header, findings: Findings) -> None:
+    components = header.components
+    if len(components) > 1:
+        _defaults_to_first(header)
+        _spread_arguments(header)
+    conflicts.settle_memory(header, findings)
+    for component in components:
+        _merge_component(header, component, findings)
+
+
+def _merge_component(header: Header, component: int, findings: Findings) -> None:
+    def options() -> list[Option]:
+        return [option for option in header.options if option.component == component]
+
+    conflicts.settle_opposites(options())
+    conflicts.settle_gpus(options())
+    for (_, name), group in repeated(options()).items():
+        if not group[0].known or name in table.ACCUMULATING:
+            keep_in_layer_order(header, group)
+        elif name in MERGERS:
+            with findings.catching(name, ' and '.join(map(str, group))):
+                MERGERS[name](group)
+        elif name != CONSTRAINT:
+            highest_wins(group)
+
+    if group := by_rank(option for option in options() if option.name == CONSTRAINT):
+        used = _constraints_in_force(group)
+        with findings.catching(CONSTRAINT, ' and '.join(map(str, used))):
+            texts = list(dict.fromkeys(option.text for option in used))
+            if len(texts) > 1 or (texts[0] and not constraints.is_read_as_meant(texts[0])):
+                texts = [constraints.conjoin(tuple(texts), _node_count(options(), texts))]
+            if len(group) > 1:
+                combine(group, used, texts[0])
+            else:
+                group[0].rewrite(texts[0])
+
+
+def _constraints_in_force(options: Sequence[Option]) -> list[Option]:
+    used: list[Option] = []
+    for option in options:
+        if not option.text.strip() or option.layer is Layer.COMMAND_LINE:
+            kept = (Layer.ACCESS, Layer.COMMAND_LINE) if option.text.strip() else (Layer.ACCESS,)
+            # An empty one in access itself has nothing to add, and nothing to cancel.
+            used = used if option.layer is Layer.ACCESS else [o for o in used if o.layer in kept]
+        if option.text.strip():
+            used.append(option)
+    if not used:
+        options[-1].rewrite('')
+    return used or [options[-1]]
+
+
+def _node_count(options: Sequence[Option], texts: Sequence[str]) -> int | None:
+    given = {option.name: option.text for option in options}
+    if '--nodes' in given:
+        fixed = re.fullmatch(r'(\d{1,9})(?:-\1)?', given['--nodes'], re.ASCII)
+        return int(fixed[1]) if fixed else None
+    tasks, per_node = (
+        gres.number(given.get(name, '')) for name in ('--ntasks', '--ntasks-per-node')
+    )
+    if not tasks:
+        return None
+    if per_node:
+        return divide_up(tasks, per_node)
+    # Each node has a task, so counts that add up to the tasks leave room for no other node.
+    counts = sum(map(constraints.counted_nodes, texts))
+    return counts if counts == tasks else None
+
+
+def _defaults_to_first(header: Header) -> None:
+    """Resources follow access, which may have opened another component."""
+    start = header.options[0]
+    for option in reversed(header.options):
+        if option.layer is Layer.DEFAULTS and option.component and option.name != SEPARATOR:
+            header.insert(replace(option, component=0), after=start)
+            option.dropped = True
+
+
+def _spread_arguments(header: Header) -> None:
+    """A submit argument replaces its option in every component of a heterogeneous job.
+
+    Where the script has that option too, one argument can't hold each component's merged
+    value, so it moves into the components.
+    """
+    script = [option for option in header.options if not option.on_command_line]
+    starts = [script[0], *(option for option in script if option.name == SEPARATOR)]
+    written = {option.name for option in script}
+    for argument in reversed(header.options):
+        family = next((names for names in _FAMILIES if argument.name in names), [argument.name])
+        if argument.on_command_line and argument.known and written.intersection(family):
+            argument.dropped = True
+            for start in starts:
+                copy = replace(
+                    argument,
+                    merged=[],
+                    overridden=[],
+                    adjustments=[],
+                    dropped=False,
+                    rewritten=True,
+                )
+                copy.component, copy.on_command_line = start.component, False
+                header.insert(copy, after=start)
+
+
+def _from_last(options: Sequence[Option], clears: Callable[[Option], bool]) -> Sequence[Option]:
+    """What is left of `options` when one that `clears` cancels those below it."""
+    start = max((index for index, option in enumerate(options) if clears(option)), default=-1)
+    return options[start + 1 :] or options[-1:]
+
+
+def merge_gres(options: Sequence[Option]) -> None:
+    live = _from_last(options, lambda option: gres.is_none(option.text))
+    items, used = merge_by_name(live, gres.split, gres.name_of)
+    combine(options, used, ','.join(items))
+
+
+def merge_licenses(options: Sequence[Option]) -> None:
+    live = _from_last(options, lambda option: not option.text)
+    items, used = merge_by_name(
+        live, lambda value: split_list(value, ',;'), lambda item: re.split('[:=]', item)[0]
+    )
+    if len(items) > 1 and any('|' in item for item in items):
+        raise Fault(
+            'cannot-merge',
+            'Slurm cannot join a choice of licences (|) to other licences. Keep one of them.',
+        )
+    combine(options, used, ','.join(items))
+
+
+def merge_exclude(options: Sequence[Option]) -> None:
+    used = [option for option in options if option.text] or options[-1:]
+    lists = list(dict.fromkeys(option.text for option in used))
+    if len(lists) > 1 and any('/' in hosts for hosts in lists):
+        raise Fault(
+            'cannot-merge', 'a file of node names cannot be joined to a list. Name the nodes.'
+        )
+    combine(options, used, ','.join(lists))
+
+
+def merge_export(options: Sequence[Option]) -> None:
+    live = _from_last(options, lambda option: option.text.upper() in ('', 'NONE', 'NIL'))
+    items, used = merge_by_name(
+        live, split_list, lambda item: 'ALL' if item.upper() == 'ALL' else variable_name(item)
+    )
+    # Anywhere but in front, ALL lets the caller's variables beat the listed ones.
+    combine(options, used, ','.join(sorted(items, key=lambda item: item.upper() != 'ALL')))
+
+
+MERGERS = {
+    '--exclude': merge_exclude,
+    '--export': merge_export,
+    '--gres': merge_gres,
+    '--licenses': merge_licenses,
+}

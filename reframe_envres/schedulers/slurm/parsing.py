@@ -1,0 +1,97 @@
+"""Read sbatch options from a header."""
+
+from collections.abc import Iterator
+
+from ...model.diagnostics import Fault, Findings
+from ...model.job import Request
+from ...model.layers import Line
+from ..header import Header, Option
+from ..reading import attribute, join_values, read_options, submit_arguments
+from ..syntax import Word
+from . import quoting, table
+
+PREFIX = '#SBATCH'
+SEPARATOR = 'hetjob'
+
+
+def read(request: Request, findings: Findings) -> Header:
+    entries = []
+    component = 0
+    for lines, on_command_line in (
+        (attribute(request, PREFIX), False),
+        (submit_arguments(request), True),
+    ):
+        for entry, emitted in join_values(lines, on_command_line, _is_value_of):
+            entry.options = read_options(emitted, on_command_line, quoting.split, parse, findings)
+            for option in entry.options:
+                component += option.name == SEPARATOR
+                option.component = 0 if on_command_line else component
+            if emitted.line and emitted.line.text.startswith(PREFIX):
+                findings.add(
+                    'dropped-request',
+                    emitted.line.text,
+                    f'{emitted.line} is written as a comment, as ReFrame adds {PREFIX} to '
+                    f'every access option. Remove {PREFIX} from it.',
+                )
+            entries.append(entry)
+    return Header(entries)
+
+
+def _is_value_of(text: str, before: str) -> bool:
+    last = before.rpartition(' ')[2]
+    if not last.startswith('-') or '=' in last or text.lower() in table.SEPARATORS:
+        return False
+    if last.startswith('--'):
+        return table.canonical(last) not in table.FLAGS | table.OPTIONAL_VALUE
+    return table.SHORT.get(last[1:]) in table.WITH_VALUE
+
+
+def parse(words: list[Word], line: Line) -> Iterator[Option]:
+    if any(word.typed.lower() in table.SEPARATORS for word in words):
+        if len(words) > 1:
+            raise Fault('invalid-option', 'hetjob must stand alone. Make it an option by itself.')
+        yield Option(SEPARATOR, None, line)
+        return
+
+    rest = list(words)
+    while rest:
+        word = rest.pop(0)
+        if len(word.text) < 2 or not word.text.startswith('-'):
+            raise Fault(
+                'invalid-option',
+                f'{word.typed!r} is not an option. Start an option with - or --, and put '
+                'quotes around a value that has spaces.',
+            )
+        *flags, (name, value) = _options_in(word.text)
+        typed = word.typed
+        if flags:
+            letters = word.text[1 : len(flags) + 1]
+            for letter, (flag, _) in zip(letters, flags, strict=True):
+                yield Option(flag, None, line._replace(text=f'-{letter}'))
+            typed = '-' + quoting.quote(word.text[len(flags) + 1 :])
+        known = name in table.KNOWN
+        follows = name in table.WITH_VALUE or not (known or not rest or rest[0].text[:1] == '-')
+        if value is None and follows:
+            value = rest[0].text if rest else ''
+            typed += f' {rest.pop(0).typed}' if rest else ''
+            if not value and name != '--constraint':
+                raise Fault('invalid-option', f'{name} has no value. Give it one, or remove it.')
+            if not value:
+                # sbatch takes an empty value only in the form `--constraint=`.
+                yield Option(name, '', line._replace(text=typed), rewritten=True)
+                continue
+        yield Option(name, value, line._replace(text=typed), known=known)
+
+
+def _options_in(word: str) -> list[tuple[str, str | None]]:
+    """Names and attached values: one, or several for a cluster such as `-Hpsmall`."""
+    if word.startswith('--'):
+        name, equals, value = word.partition('=')
+        return [(table.canonical(name), value if equals else None)]
+    found: list[tuple[str, str | None]] = []
+    for index, letter in enumerate(word[1:], start=2):
+        name = table.SHORT.get(letter, f'-{letter}')
+        if name not in table.FLAGS:
+            return [*found, (name, word[index:] or None)]
+        found.append((name, None))
+    return found

@@ -1,0 +1,45 @@
+"""What Slurm makes of the header that stock ReFrame writes for the same options."""
+
+from ...model.layers import Layer
+from ..collisions import stock_options
+from ..header import Header, Option
+from . import constraints, gres, table
+from .merging import CONSTRAINT, MERGERS
+
+
+def reading(header: Header) -> dict[tuple[int, str], str] | None:
+    """The value of each option, or None if Slurm refuses the job. Call it before merging."""
+    options = stock_options(header)
+    if len({option.name for option in options if option.name in table.MEMORY}) > 1:
+        return None
+    components = {option.component for option in options}
+    values = {}
+    for option in options:
+        for component in components if option.on_command_line else [option.component]:
+            values[component, option.name] = option.text
+    if joined := _joined_constraint([option for option in options if option.name == CONSTRAINT]):
+        values = {key: value for key, value in values.items() if key[1] != CONSTRAINT}
+        values[0, CONSTRAINT] = joined
+    for (component, name), value in list(values.items()):
+        if name == CONSTRAINT and '((' in value:
+            return None
+        if name == '--gres' and gres.has_gpus(value):
+            values.pop((component, '--gpus-per-node'), None)  # it wins on Slurm before 26.05
+    return values
+
+
+def _joined_constraint(options: list[Option]) -> str | None:
+    """Stock joins the last constraint of access to the last of the job's, or else of -J."""
+    access = [option.text for option in options if option.layer is Layer.ACCESS]
+    job = [option.text for option in options if Layer.ACCESS < option.layer < Layer.COMMAND_LINE]
+    command_line = [option.text for option in options if option.layer is Layer.COMMAND_LINE]
+    if not access or not access[-1]:
+        return None
+    other = (job and job[-1]) or (command_line and command_line[-1])
+    return f'({access[-1]})&({other})' if other else access[-1]
+
+
+def same(name: str, before: str, after: str) -> bool:
+    if name == CONSTRAINT:
+        return constraints.mean_the_same(before, after)
+    return name in MERGERS and set(before.split(',')) == set(after.split(','))

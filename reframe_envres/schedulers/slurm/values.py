@@ -1,0 +1,44 @@
+"""Check each option's value, and respell one that sbatch would refuse."""
+
+import re
+
+from ...model.diagnostics import Fault
+from ...model.quantities import MIB, parse_duration, parse_size, spell_clock, spell_size
+from ..header import Option
+from . import gres, hosts, table
+
+_FLAGS = re.ASCII | re.IGNORECASE
+_SIZE = re.compile(r'\+?\d{1,20}(?:[kmgt]b?)?', _FLAGS)
+_DURATION = re.compile(r'(?:\d{1,20}-)?\d{1,20}(?::\d{1,20}){0,2}|-1|infinite|unlimited', _FLAGS)
+_COUNT = re.compile(r'\+?0*[1-9]\d{0,9}', _FLAGS)
+_UNITS = {'M': MIB, 'G': MIB * 1024, 'T': MIB * 1024**2}
+
+
+def spell_memory(size: int) -> str:
+    return spell_size(size, _UNITS)
+
+
+def normalise(option: Option) -> None:
+    name, value = option.name, option.text
+    if name in table.FLAGS:
+        if value:
+            raise Fault('invalid-value', f'{name} takes no value. Remove {value!r}.')
+        option.rewrite(None)  # ReFrame turns `-J hold` into `--hold=`
+    elif name in table.SIZES and not _SIZE.fullmatch(value):
+        option.rewrite(spell_memory(parse_size(value, bare_unit=MIB)))
+    elif name in table.DURATIONS and not _DURATION.fullmatch(value):
+        option.rewrite(spell_clock(parse_duration(value, bare_unit=60)))
+    elif name in table.COUNTS and not _COUNT.fullmatch(value):
+        raise Fault('invalid-value', f'{value!r} is not a count. Write a whole number from 1 up.')
+    elif name in table.GPU_COUNTS:
+        for item in gres.split(value):
+            gres.check_count(item)
+    elif name in ('--nodelist', '--exclude'):
+        hosts.check(value)
+    elif name == '--gres':
+        option.rewrite(gres.normalise(value))
+    elif name == '--exclusive' and value.lower() in ('true', 'false', 'yes', 'no', '0', '1'):
+        raise Fault(
+            'invalid-value',
+            f'--exclusive does not take {value!r}. Write it with no value, or leave it out.',
+        )

@@ -1,8 +1,0 @@
-"""Tables for the terminal."""
-
-from collections.abc import Sequence
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ['  '.join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,1 +1,0 @@
-"""What the commands work out. It is pure: `host` brings the facts, and `cli` prints."""

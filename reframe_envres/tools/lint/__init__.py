@@ -1,1 +1,0 @@
-"""Every finding about a site, in one pass."""
