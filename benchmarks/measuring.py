@@ -41,9 +41,9 @@ def best(costs):
 
 
 def report(what, ratio, at_most=None, at_least=None, detail=''):
-    notes = [detail] * bool(detail)
+    notes = [detail] if detail else []
     if at_most or at_least:
         met = ratio <= at_most if at_most else ratio >= at_least
         target = f'at most {at_most}' if at_most else f'at least {at_least}'
         notes.append(f'target: {target}, {"met" if met else "MISSED"}')
-    print(f'{what}: {ratio:.3f}' + f' ({"; ".join(notes)})' * bool(notes), flush=True)
+    print(f'{what}: {ratio:.3f}' + (f' ({"; ".join(notes)})' if notes else ''), flush=True)

@@ -37,7 +37,7 @@ class T(rfm.RunOnlyRegressionTest):
 """
 
 
-def write(folder, partitions=1, environs=1, cases=1, all_differ=False, **sections):
+def write(folder, partitions=1, environs=1, cases=1, unlike=(), **sections):
     def partition(index):
         return {
             'name': f'p{index}',
@@ -47,7 +47,7 @@ def write(folder, partitions=1, environs=1, cases=1, all_differ=False, **section
             'access': [
                 f'-p queue{index}',
                 '-C intel|amd',
-                f'--mem-per-cpu={512 + index * all_differ}M',
+                f'--mem-per-cpu={512 + index if "partitions" in unlike else 512}M',
             ],
             'resources': [
                 {'name': 'memory', 'options': ['--mem={size}']},
@@ -58,7 +58,8 @@ def write(folder, partitions=1, environs=1, cases=1, all_differ=False, **section
         }
 
     def environment(index):
-        resources = {'scratch': {'disks': 1}, 'uenv': {'file': f'{index}.sqfs', 'mount': '/ue'}}
+        scratch = {'disks': 1 + index if 'environs' in unlike else 1}
+        resources = {'scratch': scratch, 'uenv': {'file': f'{index}.sqfs', 'mount': '/ue'}}
         return {'name': f'e{index}', 'resources': resources}
 
     config = {

@@ -18,9 +18,13 @@ def main():
     for cases in (300, 1000):
         what = f'reframe --dry-run over explain -c, {cases} cases'
         compare(what, '--dry-run', ['explain', '-c', 'checks.py'], 10, cases=cases)
-    for all_differ, kind in ((False, 'differ in their queue'), (True, 'all differ in memory too')):
+    for unlike, at_least, kind in (
+        ((), 5, 'differ in their queue'),
+        (('partitions',), 1, 'all differ in memory too'),
+        (('partitions', 'environs'), None, 'differ so, while all environments differ in disks'),
+    ):
         what = f'reframe -l over lint, 50 environments on 500 partitions that {kind}'
-        compare(what, '-l', ['lint'], 5, partitions=500, environs=50, all_differ=all_differ)
+        compare(what, '-l', ['lint'], at_least, partitions=500, environs=50, unlike=unlike)
 
 
 if __name__ == '__main__':

@@ -1,11 +1,9 @@
 """What a scheduler says about its queues and nodes."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from .layers import Line
 from .quantities import describe_size
 
 
@@ -66,13 +64,3 @@ def widest(surveys: list[QueueLimits]) -> QueueLimits:
         for name in shared
     }
     return QueueLimits([note for survey in surveys for note in survey.notes], limits)
-
-
-class NodeChoice(NamedTuple):
-    """What a merged request says about the nodes on which its job may run."""
-
-    options: tuple[str, ...]  # all of them, as ReFrame's filter of nodes reads options
-    selecting: tuple[str, ...]  # those that rule nodes out, less the job's own list of nodes
-    sources: tuple[Line, ...]  # of all that select nodes
-    # Tests of a node's features. If there are any, all of the job's nodes must pass the same one.
-    groups: tuple[Callable[[Collection[str]], bool], ...]

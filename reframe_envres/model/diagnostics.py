@@ -99,22 +99,27 @@ class Findings:
         found = Diagnostic(code, subject, message, severity or self.level(code, subject))
         self._found[found] = None
 
-    def catching(self, subject: str, place: object) -> '_Catcher':
-        """Record a Fault of the block as found at `place`, and carry on after the block."""
-        return _Catcher(self, subject, place)
+    def catching(self, subject: str, *places: object) -> '_Catcher':
+        """Record a Fault of the block as found at `places`, and carry on after the block."""
+        return _Catcher(self, subject, places)
 
 
-class _Catcher:
-    def __init__(self, findings: Findings, subject: str, place: object) -> None:
-        self._findings, self._subject, self._place = findings, subject, place
+class _Catcher(NamedTuple):
+    findings: Findings
+    subject: str
+    places: Iterable[object]
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if isinstance(error, Fault):
-            self._findings.add(error.code, self._subject, f'{self._place}: {error}')
+            self.findings.add(error.code, self.subject, f'{joined(self.places)}: {error}')
         return isinstance(error, Fault)
+
+
+def joined(sources: Iterable[object]) -> str:
+    return ' and '.join(map(str, sources))
 
 
 def suggestion(name: str, candidates: Iterable[str], likeness: float = 0.6) -> str:

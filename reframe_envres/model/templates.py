@@ -31,6 +31,9 @@ class Placeholder:
 
     def format(self, values: Mapping[str, object]) -> Value:
         value = values[self.key]
+        is_plain = type(value) is str and not (self.spec or self.conversion)
+        if is_plain and str(value).isprintable() and len(str(value)) <= MAX_LENGTH:
+            return Value(value)
         items = _items(value)
         refuse_too_long(items)
         if any(item is None or isinstance(item, Mapping | list | tuple) for item in items):

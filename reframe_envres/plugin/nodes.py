@@ -5,7 +5,7 @@ from typing import Any
 
 from reframe.core.schedulers import Job
 
-from ..model.diagnostics import Diagnostic
+from ..model.diagnostics import Diagnostic, joined
 from ..model.layers import Layer
 from ..policy.rules import Policy
 from ..resolve import preview
@@ -54,7 +54,7 @@ def check_pinned(session: Session, resolved: TestJob) -> Iterator[Diagnostic]:
         found = backend.filternodes(_with_options(job, choice.selecting), backend.allnodes())
         session.allowed_nodes[key] = {node.name for node in found}
     if not session.allowed_nodes[key].issuperset(job.pin_nodes):
-        message = f'{", ".join(job.pin_nodes)} is ruled out by {" and ".join(map(str, own))}.'
+        message = f'{", ".join(job.pin_nodes)} is ruled out by {joined(own)}.'
         yield session.policy.diagnostic('pinned-node-excluded', '--distribute', message)
 
 

@@ -48,9 +48,9 @@ def prepare(
     if is_the_tests and type(job.scheduler) is type(partition.scheduler):
         script = _Script(session, test, job)
         result = script.write(write_script)
-        if found := script.resolved:
+        if done := script.resolved:
             if session.collect:
-                session.collect(test, found.spec, found.resolution.diagnostics, found.resolution)
+                session.collect(test, done.spec, done.resolution.diagnostics, done.resolution)
             return result
 
     job.options = resources.stock_lines() + options

@@ -12,10 +12,11 @@ from ..model.job import JobSpec, Scope
 from ..model.resolution import Resolution
 from ..policy.document import Problem
 from ..policy.rules import Policy
-from ..record.follower import FollowedJob, Follower
+from ..record.job import FollowedJob
 
 if TYPE_CHECKING:
     from ..quota.admission import Admission, Claim
+    from ..record.follower import Follower
     from ..record.recorder import Recorder
 
 # These report what happened to one request, so another request is news.
@@ -64,7 +65,7 @@ class Session:
     jobs: dict[int, TestJob] = field(default_factory=dict)
     retries: bool = False  # --max-retries
     kill_reasons: dict[tuple[str, Scope], list[str]] = field(default_factory=dict)  # by test
-    follower: Follower | None = None
+    follower: 'Follower | None' = None
     admission: 'Admission | None' = None
     waits: dict[str, list[float]] = field(default_factory=dict)  # each held job's seconds, by pool
     recorder: 'Recorder | None' = None

@@ -35,6 +35,9 @@ class Settings:
     portable: bool | None = None
     oversubscription: bool | None = None
 
+    def __hash__(self) -> int:
+        return id(self)  # enough for a cache, as a policy hands out few
+
     def followed_by(self, later: 'Settings') -> 'Settings':
         defaults = {
             resource: {**self.defaults.get(resource, {}), **values} if values else {}
@@ -80,13 +83,15 @@ class Policy:
     quotas: Quotas | None = None
     watchdog_interval: int | None = None
     record: Recording | None = None
-    _settings: dict[Scope, Settings] = field(default_factory=dict, init=False, compare=False)
+    _settings: dict[object, Settings] = field(default_factory=dict, init=False, compare=False)
 
     def settings_for(self, scope: Scope) -> Settings:
-        if scope not in self._settings:
-            matching = (rule for rule in self.rules if rule.selector.matches(scope))
-            self._settings[scope] = combined(matching)
-        return self._settings[scope]
+        """Jobs that match the same rules get the same object, by which later work is shared."""
+        known = self._settings
+        if scope not in known:
+            matching = tuple(rule for rule in self.rules if rule.selector.matches(scope))
+            known[scope] = known.get(matching) or known.setdefault(matching, combined(matching))
+        return known[scope]
 
     def diagnostic(
         self, code: str, subject: str, message: str, usual: Severity | None = None

@@ -14,7 +14,8 @@ from ..model.as_json import Json
 from ..policy.rules import Policy
 from ..schedulers.clients import Part
 from .file import FORMAT, VERSION, RecordFile
-from .follower import FollowedJob, Follower
+from .follower import Follower
+from .job import FollowedJob
 
 # A job's entry, and whether it will stay as it is.
 Source = Callable[[], tuple[Json, bool]]

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from ..model.job import GPU_COUNT, GPU_RESOURCE, MAX, PORTABLE_KEYS, SIZE, Key, Templates
-from ..model.layers import Binding, BoundValue, Layer, brief
+from ..model.layers import Binding, BoundValue, Layer, Line, brief
 from ..model.templates import keys_of
 from ..policy.rules import Settings
 from ..schedulers.base import Scheduler
@@ -34,6 +35,8 @@ class Catalogue:
         self.size, self.max = (self.aliases.get(key, key) for key in (SIZE, MAX))
         # Where a site's memory template has no size, `max` is just its own word for it.
         self.has_size = self.uses(self.size) or self.templates.get(self.size[0]) == ()
+        # What the bindings of a resource gave, with no finding: most come again in many jobs.
+        self.filled: dict[object, tuple[list[Line], list[str]]] = {}
 
     def uses(self, key: Key) -> bool:
         return key[1] in keys_of(self.templates.get(key[0], ()))
@@ -51,6 +54,9 @@ class Catalogue:
         if resource == 'gpu' and resource in self.portable:
             keys += PORTABLE_KEYS[resource]
         return keys_of(self.templates.get(resource, ())).union(keys)
+
+
+catalogue = lru_cache(maxsize=1024)(Catalogue)
 
 
 @dataclass

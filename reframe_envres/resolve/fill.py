@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ..model.diagnostics import Fault, Findings, suggestion
 from ..model.job import GPU_COUNT, GPU_RESOURCE, JobSpec, MemoryRequest, Request
@@ -9,12 +10,14 @@ from ..model.layers import Layer, Line, Origin, brief
 from ..model.templates import Placeholder, Template, check_option_text, parse_template
 from ..schedulers.base import Scheduler
 from . import memory
-from .bind import Catalogue, Resource, bind
+from .bind import Catalogue, Resource, bind, catalogue
 from .limit import Limiter
+
+_MOST_REMEMBERED = 256
 
 
 def fill(job: JobSpec, scheduler: Scheduler, limiter: Limiter) -> Request:
-    findings, offer = limiter.findings, Catalogue(job.templates, scheduler, limiter.settings)
+    findings, offer = limiter.findings, catalogue(job.templates, scheduler, limiter.settings)
     resources = bind(job.bindings, offer, limiter.settings)
     asked = MemoryRequest()
     if offer.has_size:
@@ -27,15 +30,9 @@ def fill(job: JobSpec, scheduler: Scheduler, limiter: Limiter) -> Request:
     left_out: list[str] = []
     for name, resource in resources.items():
         if name in offer.templates:
-            texts = _templates_for(resource, offer, scheduler, findings)
-            filler = Filler(
-                resource, scheduler, findings, name in offer.portable, offer.optional(name)
-            )
-            filled = filler.lines(texts)
-            report_stray_keys(resource, offer.meaningful(name), findings)
-            used = {line.origin.template for line in filled}
-            left_out += [f'{text!r}, with {resource}' for text in texts if text not in used]
+            filled, unused = _fill_resource(resource, offer, scheduler, findings)
             lines += filled
+            left_out += unused
         # An alias can move the size away and leave the max, which needs no template.
         elif resource.top.layer is not Layer.DEFAULTS and not (
             resource.values and offer.meaningful(name).issuperset(resource.values)
@@ -48,13 +45,36 @@ def fill(job: JobSpec, scheduler: Scheduler, limiter: Limiter) -> Request:
         *_as_lines(job.cli_options, Layer.COMMAND_LINE),
     )
     for line in options:
-        with findings.catching(line.origin.layer.label, line):
-            check_option_text(line.text)
+        if not line.text.isprintable():
+            with findings.catching(line.origin.layer.label, line):
+                check_option_text(line.text)
     return Request(job, options, (), _gpus(resources, offer), asked, tuple(left_out))
 
 
-def _as_lines(texts: tuple[str, ...], layer: Layer) -> list[Line]:
-    return [Line(text, Origin(layer)) for text in texts]
+@lru_cache(maxsize=1024)
+def _as_lines(texts: tuple[str, ...], layer: Layer) -> tuple[Line, ...]:
+    return tuple(Line(text, Origin(layer)) for text in texts)
+
+
+def _fill_resource(
+    resource: Resource, offer: Catalogue, scheduler: Scheduler, findings: Findings
+) -> tuple[list[Line], list[str]]:
+    """Its lines, and the templates that gave none."""
+    name, values, known = resource.name, resource.values, len(findings)
+    is_plain = all(type(value) in (str, int, type(None)) for value in values.values())
+    given = (*values.items(), *resource.layers.values(), *resource.replaced)
+    key = is_plain and (name, resource.top.layer, resource.by_policy, given, *resource.top.values)
+    if key in offer.filled:
+        return offer.filled[key]
+    texts = _templates_for(resource, offer, scheduler, findings)
+    filler = Filler(resource, scheduler, findings, name in offer.portable, offer.optional(name))
+    lines = filler.lines(texts)
+    report_stray_keys(resource, offer.meaningful(name), findings)
+    used = {line.origin.template for line in lines}
+    filled = lines, [f'{text!r}, with {resource}' for text in texts if text not in used]
+    if key and len(findings) == known and len(offer.filled) < _MOST_REMEMBERED:
+        offer.filled[key] = filled
+    return filled
 
 
 def _templates_for(
@@ -81,10 +101,6 @@ def _gpus(resources: dict[str, Resource], offer: Catalogue) -> int:
     ranked = sorted((resources[name] for name in names), key=lambda resource: resource.top.layer)
     counts = [resource.text(GPU_COUNT) for resource in reversed(ranked)]
     return next((int(count) for count in counts if count.isdecimal() and len(count) < 10), 0)
-
-
-_MOST_REMEMBERED = 1024
-_remembered: dict[object, list[Line]] = {}
 
 
 def report_unknown(resource: Resource, known: Iterable[str], findings: Findings) -> None:
@@ -134,28 +150,14 @@ class Filler:
     optional: Collection[str] = ()  # a line that needs one of these is left out while it is unset
 
     def lines(self, texts: tuple[str, ...]) -> list[Line]:
-        """Most resources come again in many jobs, so a fill with no finding is remembered."""
-        resource = self.resource
-        key = (
-            (self.scheduler, texts, self.portable, *self.optional),
-            (resource.name, resource.top.layer, resource.by_policy, *resource.top.values),
-            (*resource.values.items(), *resource.layers.values(), *resource.replaced),
-        )
-        is_plain = all(type(value) in (str, int) for value in resource.values.values())
-        if is_plain and key in _remembered:
-            return _remembered[key]
-        known = len(self.findings)
-        lines = self._lines(texts)
-        if is_plain and len(self.findings) == known and len(_remembered) < _MOST_REMEMBERED:
-            _remembered[key] = lines
-        return lines
-
-    def _lines(self, texts: tuple[str, ...]) -> list[Line]:
         resource, values = self.resource, self.resource.values
         templates = []
         for text in texts:
-            with self.findings.catching(resource.name, f'the template {brief(text)} of {resource}'):
+            try:
                 templates.append(parse_template(text))
+            except Fault as fault:
+                place = f'the template {brief(text)} of {resource}'
+                self.findings.add(fault.code, resource.name, f'{place}: {fault}')
 
         unset = {key for key, value in values.items() if value is None}
         absent = set(self.optional).difference(values.keys() - unset)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..model.allocation import CPUS, GPUS, MEMORY, MEMORY_MAX, NODES, TIME, Demand, Measurement
-from ..model.diagnostics import Findings, Severity
+from ..model.diagnostics import Findings, Severity, joined
 from ..model.job import JobSpec
 from ..model.quantities import describe_duration, describe_size
 from ..policy.rules import Action, Limit, Settings
@@ -37,7 +37,7 @@ def _quantity(kind: str, amount: float) -> str:
 def _describe(demand: Demand) -> str:
     kind, amount = demand.kind, demand.amount
     what = _EVERYTHING[kind] if amount == math.inf else _NOUNS[kind].format(_quantity(kind, amount))
-    return f'{what}, from {" and ".join(map(str, dict.fromkeys(demand.sources)))}'
+    return f'{what}, from {joined(dict.fromkeys(demand.sources))}'
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..model.allocation import MEMORY, MEMORY_MAX, Measurement
-from ..model.diagnostics import Fault, Findings
+from ..model.diagnostics import Fault, Findings, joined
 from ..model.job import Key, MemoryRequest
 from ..model.layers import Layer, Line
 from ..model.quantities import MIB, describe_size, is_bare_number, parse_size
@@ -129,9 +129,7 @@ def settle(
         hard = written.amount  # a higher layer may have replaced the line
     if hard and size and hard < size < math.inf:
         if not asked.max_yields:
-            _report_max_below(
-                hard, asked.max_source, size, ' and '.join(map(str, sources)), findings
-            )
+            _report_max_below(hard, asked.max_source, size, joined(sources), findings)
         elif written and written.change:
             written.change(int(size), 'raised to the reservation')
         hard = size

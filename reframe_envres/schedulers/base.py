@@ -2,17 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..model.allocation import Measurement
-from ..model.cluster import NodeChoice
 from ..model.diagnostics import Findings
 from ..model.job import Request
+from ..model.layers import Line
 from ..model.resolution import Directive
 from .header import Header, Option
 
 if TYPE_CHECKING:
     from .clients import Client, Commands
+
+
+class NodeChoice(NamedTuple):
+    """What a merged request says about the nodes on which its job may run."""
+
+    options: tuple[str, ...]  # all of them, as ReFrame's filter of nodes reads options
+    selecting: tuple[str, ...]  # those that rule nodes out, less the job's own list of nodes
+    sources: tuple[Line, ...]  # of all that select nodes
+    # Tests of a node's features. If there are any, all of the job's nodes must pass the same one.
+    groups: tuple[Callable[[Collection[str]], bool], ...]
 
 
 class Scheduler(ABC):
@@ -21,9 +31,7 @@ class Scheduler(ABC):
     is_local = False
     reads_directives = True
     bare_memory_unit: int | None = None  # what a size with no unit counts in
-    # The options that name a job and its files, and those that just name its queue or account.
-    naming_options: tuple[str, ...] = ()
-    queue_options: tuple[str, ...] = ()
+    naming_options: tuple[str, ...] = ()  # they name a job and its files
     # The templates of `portable`; None where we know no spelling.
     portable_memory: tuple[str, ...] | None = None
     portable_gpu: tuple[str, ...] | None = None
@@ -32,6 +40,10 @@ class Scheduler(ABC):
     def is_verbatim(self, text: str) -> bool:
         """Whether `text` is a line for another reader, such as `#DW`."""
         return text.startswith('#') and not text.startswith(self.prefix)
+
+    def just_names(self, option: str) -> bool:
+        """Whether its value only names something, such as a queue or an account."""
+        return False
 
     def protect(self, text: str) -> str:
         """A job option in the form in which ReFrame's backend emits it unaltered."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from ..model.diagnostics import Fault, Findings
+from ..model.diagnostics import Fault, Findings, joined
 from ..model.layers import Layer
 from ..model.quantities import is_bare_number
 from .header import Header, Option, by_rank
@@ -99,7 +99,7 @@ def report_changes(
         before = stock.get(key)
         if before is not None and (before == option.text or same(option.name, before, option.text)):
             continue
-        sources = ' and '.join(map(str, option.sources))
+        sources = joined(option.sources)
         findings.add(
             'changed-from-stock',
             option.name,

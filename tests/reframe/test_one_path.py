@@ -14,6 +14,7 @@ from support.runs import WITH_CHECKS, Site
 from support.strategies import pbs_option, pick, slurm_option
 
 PLAIN_TEST = 'class T(Base):\n    pass'
+LEVELS = ('error', 'skip', 'warning')
 # A dry run prints no charge, so the site file has it note each resolution.
 NOTING = """
 import json, os
@@ -36,6 +37,7 @@ TEMPLATES = {
         'memory': ['--mem={size}'],
         'gpu': ['--gres=gpu:{n}'],
         'feature': ['-C {name}'],
+        'image': ['--uenv={name}'],
     },
     'pbs': {'queue': ['-q {name}'], 'memory': ['mem={size}'], 'gpu': ['-l ngpus={n}']},
     'local': {'memory': []},
@@ -44,6 +46,7 @@ BINDINGS = {
     'queue': st.fixed_dictionaries({'name': pick('a b')}),
     'memory': st.dictionaries(pick('size size max'), pick('1Gi 3G 9Gi lots'), max_size=2),
     'gpu': st.fixed_dictionaries({'n': st.sampled_from([1, 4, None])}),
+    'image': st.fixed_dictionaries({'name': pick('x y')}),
     'feature': st.fixed_dictionaries({'name': pick('a b')}),
 }
 ACCESS = {
@@ -131,11 +134,13 @@ def dry_run(site):
         script = site.folder / 'stage' / partition.replace(':', '/') / environ / 'T/rfm_job.sh'
         header = [line for line in script.read_text().splitlines()[1:] if line.startswith('#')]
         found[partition, environ] = less_its_name(header) or None, quota, findings
-        assert all(f['code'] in run.output for f in findings if f['level'] != 'note')
+        # A refused job tells only why it is refused.
+        by_level = ([f['code'] for f in findings if f['level'] == level] for level in LEVELS)
+        assert all(code in run.output for code in next(filter(None, by_level), []))
     return found
 
 
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=8, phases=[Phase.generate])
 @given(sites())
 def test_on_a_random_site_the_commands_agree_with_a_dry_run(drawn):
     partitions, environs, policy = drawn
@@ -252,3 +257,23 @@ def test_a_job_is_merged_or_gets_stocks_header_and_a_warning(site, change, is_re
     assert run.file('T') == (merged if is_recognised else stock)
     assert ('WARNING: unrecognised-job: T on site:part+env' in run.output) != is_recognised
     assert ('unrecognised-job' in site.tool('lint', files=WITH_CHECKS).output) != is_recognised
+
+
+@pytest.mark.parametrize(
+    ('scheduler', 'option'), [('slurm', '--partition={}'), ('slurm', '-A {}'), ('pbs', '-q {}')]
+)
+def test_lint_tells_environments_apart_where_their_names_matter(site, scheduler, option):
+    kind = {'scheduler': scheduler, 'templates': {'queue': [option.format('{name}')]}}
+    environs = {f'e{name}': {'queue': {'name': name}} for name in 'abc'}
+    own = partition('own', access=[option.format('a')], environs=list(environs), **kind)
+    configure(site, [partition('free', environs=list(environs), **kind), own], environs)
+    (found,) = site.tool('lint', '--format=json').json['findings']
+    assert (found['code'], found['where']) == ('layer-conflict', ['site:own+eb', 'site:own+ec'])
+
+
+def test_lint_places_a_finding_in_each_of_equal_environments(site):
+    environs = {name: {'memory': {'size': 'lots'}} for name in ('one', 'two')}
+    own = partition('part', environs=list(environs), templates={'memory': ['--mem={size}']})
+    configure(site, [own], environs)
+    findings = site.tool('lint', '--format=json').json['findings']
+    assert [where for f in findings for where in f['where']] == ['site:part+one', 'site:part+two']

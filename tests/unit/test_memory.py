@@ -4,7 +4,7 @@ import pytest
 from support.inprocess import script
 from support.runs import ROOT
 
-from reframe_envres.record.follower import MAX_SAMPLES, Watch
+from reframe_envres.record.job import MAX_SAMPLES, Watch
 from reframe_envres.schedulers import scheduler_named
 from reframe_envres.schedulers.clients import ClusterError, Commands, JobRef, Usage
 from reframe_envres.schedulers.pbs.client import read_jobs, read_usage

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...model.job import Scope, Selector
-from ...model.layers import Layer, Line, Origin
+from ...model.layers import Layer, Line
 from ...policy.rules import Policy
 from ...schedulers import scheduler_named
 
@@ -13,7 +13,14 @@ if TYPE_CHECKING:
     from ...plugin.offline.outcomes import Outcome
     from ...plugin.offline.site import Partition
 
-_PLAIN_NAME = re.compile(r'[\w.@-]+')
+_PLAIN_NAME = re.compile(r'[\w.@/:-]+')
+
+
+class _Kind(NamedTuple):
+    """Partitions, or environments, that differ only in the name of a queue, an image or such."""
+
+    members: list[Any]
+    names: Iterable[Line] = ()  # the first one's lines with those names
 
 
 def resolve_all(
@@ -25,56 +32,99 @@ def resolve_all(
     selectors = [rule.selector for rule in policy.rules]
     selectors += [pool.selector for pool in policy.quotas.pools] if policy.quotas else []
     selectors = list(dict.fromkeys(selectors))
-    jobs = [
-        (group, names, scope)
-        for group, names in _alike(partitions, selectors)
-        for environ in group[0].environs or ['']
-        for scope in _scopes(group[0].name, environ, selectors)
-    ]
-    for (first, *others), names, scope in progress(jobs):
-        outcome = first.plain_job(scope, policy)
-        where = [f'{partition.name}+{scope.environ}' for partition in (first, *others)]
-        if not others or (outcome.resolution and _idle_names(outcome) == names):
-            yield outcome, where
-            continue
-        yield outcome, where[:1]
-        for partition, label in zip(others, where[1:], strict=True):
-            yield partition.plain_job(scope._replace(partition=partition.name), policy), [label]
+    by_offer: dict[object, list[_Kind]] = {}
+    for offer, kind in progress(_kinds_of_partition(partitions, selectors)):
+        first = kind.members[0]
+        if offer not in by_offer:
+            by_offer[offer] = _kinds_of_environ(first, policy, selectors)
+        for environs in by_offer[offer]:
+            for scope in _scopes(first.name, environs.members[0], selectors):
+                yield from _resolve(kind, environs, scope, policy)
 
 
-def _alike(
+def _resolve(
+    partitions: _Kind, environs: _Kind, scope: Scope, policy: Policy
+) -> Iterator[tuple['Outcome', list[str]]]:
+    """Once, unless a name turns out to have a bearing on this job."""
+    first = partitions.members[0]
+    scope = scope._replace(partition=first.name, environ=environs.members[0])
+    outcome = first.plain_job(scope, policy)
+    idle = _idle_names(outcome).keys()
+    if environs.members[1:] and not idle >= set(environs.names):
+        for environ in environs.members:
+            yield from _resolve(partitions, _Kind([environ]), scope, policy)
+    elif partitions.members[1:] and not (outcome.resolution and idle >= set(partitions.names)):
+        for partition in partitions.members:
+            yield from _resolve(_Kind([partition]), environs, scope, policy)
+    else:
+        for environ in environs.members:  # each has its own place in the files
+            job = outcome.job._replace(scope=scope._replace(environ=environ))
+            yield outcome._replace(job=job), [f'{p.name}+{environ}' for p in partitions.members]
+
+
+def _kinds_of_partition(
     partitions: Iterable['Partition'], selectors: Sequence[Selector]
-) -> Iterable[tuple[list['Partition'], dict[str, str]]]:
-    """Partitions that differ only in the name of a queue, an account or the like, each group with
-    those names of its first."""
-    groups: dict[object, tuple[list[Partition], dict[str, str]]] = {}
+) -> list[tuple[object, _Kind]]:
+    """Each with all that decides how its templates are filled."""
+    kinds: dict[tuple[object, ...], _Kind] = {}
     for partition in partitions:
-        bare = partition.plain_job(Scope(partition.name, ''), Policy())
+        bare, spec = partition.plain_job(Scope(partition.name, ''), Policy()), partition.spec
         names = _idle_names(bare)
-        written = bare.resolution.directives if bare.resolution else ()
-        key = (
+        options = {line.text: option for line, option in names.items()}
+        offer = (
             partition.backend,
-            partition.spec._replace(access=tuple(names.get(t, t) for t in partition.spec.access)),
-            tuple(names.get(d.text, d.text) for d in written),  # a site's backend has its say too
+            spec.templates,
             tuple(selector.matches_partition(partition.name) for selector in selectors),
             repr({name: environ.resources for name, environ in partition.environs.items()}),
         )
-        groups.setdefault(key, ([], names))[0].append(partition)
-    return groups.values()
+        unnamed = spec._replace(access=tuple(options.get(text, text) for text in spec.access))
+        key = (offer, unnamed, _written(bare, names))
+        kinds.setdefault(key, _Kind([], names)).members.append(partition)
+    return [(key[0], kind) for key, kind in kinds.items()]
 
 
-def _idle_names(outcome: 'Outcome') -> dict[str, str]:
-    """The lines of `access`, with their option, whose name has had no bearing on this job: no
-    other line has that option, and no finding speaks of it."""
-    options = scheduler_named(outcome.job.scheduler).queue_options
+def _kinds_of_environ(
+    partition: 'Partition', policy: Policy, selectors: Sequence[Selector]
+) -> list[_Kind]:
+    kinds: dict[object, _Kind] = {}
+    for environ in partition.environs or ['']:
+        outcome = partition.plain_job(Scope(partition.name, environ), policy)
+        names = _idle_names(outcome, Layer.ENVIRONMENT)
+        idle = _keys(names) - _keys(set(outcome.lines).difference(names))
+        bound = [
+            (name, [key if (name, key) in idle else (key, value) for key, value in values.items()])
+            for name, values, *_ in outcome.job.bindings
+        ]
+        matched = tuple(selector.matches_environ(environ) for selector in selectors)
+        key = (repr(bound), matched, _written(outcome, names))
+        kinds.setdefault(key, _Kind([], names)).members.append(environ)
+    return list(kinds.values())
+
+
+def _keys(lines: Iterable[Line]) -> set[tuple[str | None, str]]:
+    return {(line.origin.resource, value.key) for line in lines for value in line.origin.values}
+
+
+def _written(outcome: 'Outcome', names: dict[Line, str]) -> object:
+    """A site's backend has its say too."""
+    directives = outcome.resolution.directives if outcome.resolution else ()
+    return tuple(names.get(directive.sources[0], directive.text) for directive in directives)
+
+
+def _idle_names(outcome: 'Outcome', layer: Layer | None = None) -> dict[Line, str]:
+    """The lines, with their option, whose value is a name that has had no bearing on this job:
+    no other line has that option, and no finding speaks of it."""
+    just_names = scheduler_named(outcome.job.scheduler).just_names
+    said = ' '.join(found.message for found in outcome.diagnostics)
     return {
-        directive.text: directive.name
+        line: directive.name
         for directive in (outcome.resolution.directives if outcome.resolution else ())
-        if directive.name in options
-        and directive.sources == (Line(directive.text, Origin(Layer.ACCESS)),)
-        and not directive.overridden
+        for line in directive.sources[:1]
+        if just_names(directive.name)
+        and line.origin.layer in ([layer] if layer else [Layer.ACCESS, Layer.ENVIRONMENT])
+        and (line.text, len(directive.sources), directive.overridden) == (directive.text, 1, ())
         and _PLAIN_NAME.fullmatch(directive.value or '')
-        and not any(directive.text in found.message for found in outcome.diagnostics)
+        and not any(text in said for text in (line.text, *(v.text for v in line.origin.values)))
     }
 
 
@@ -83,9 +133,8 @@ def _scopes(partition: str, environ: str, selectors: Sequence[Selector]) -> Iter
     scopes = [Scope(partition, environ)]
     for selector in selectors:
         if selector.tags or selector.phase == 'build':
-            scope = Scope(
-                partition, environ, frozenset(sorted(selector.tags)[:1]), selector.phase or 'run'
-            )
+            tags = frozenset(sorted(selector.tags)[:1])
+            scope = Scope(partition, environ, tags, selector.phase or 'run')
             if selector.matches(scope):
                 scopes.append(scope)
     return dict.fromkeys(scopes)

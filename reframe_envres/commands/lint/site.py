@@ -7,9 +7,9 @@ from functools import partial
 
 import yaml
 
-from ...model.diagnostics import Diagnostic, Fault, Severity
+from ...model.diagnostics import Diagnostic, Fault, Severity, joined
 from ...model.job import JobSpec
-from ...model.layers import Layer, Line
+from ...model.layers import Layer
 from ...model.templates import keys_of, parse_template
 from ...plugin.offline.outcomes import Outcome
 from ...plugin.offline.site import Partition
@@ -127,14 +127,14 @@ class SiteLinter:
             for lost in directive.overridden:
                 layer = lost.origin.layer
                 if layer is not Layer.DEFAULTS and lost.text != directive.text:
-                    winners = ' and '.join(map(str, directive.sources))
+                    winners = joined(directive.sources)
                     message = (
                         f'{lost} loses to {winners}. Remove one of them, unless that is meant.'
                     )
                     usual = Severity.WARNING if layer is Layer.ACCESS else Severity.NOTE
                     yield self.policy.diagnostic('layer-conflict', directive.name, message, usual)
         # Those of the site's own lines are reported with their partition.
-        for line in _lines(outcome) if outcome.job.options or outcome.job.cli_options else ():
+        for line in outcome.lines if outcome.job.options or outcome.job.cli_options else ():
             if line.origin.layer >= Layer.JOB_OPTIONS:
                 for name, hint in scheduler_named(outcome.job.scheduler).misspellings(line.text):
                     message = _misspelt(name, str(line), hint)
@@ -142,7 +142,7 @@ class SiteLinter:
 
     def _locate(self, diagnostic: Diagnostic, outcome: Outcome) -> Place:
         """The highest layer that the message speaks of."""
-        named = [line for line in _lines(outcome) if str(line) in diagnostic.message]
+        named = [line for line in outcome.lines if str(line) in diagnostic.message]
         clues = [(line.origin.layer, [line.origin.resource or line.text]) for line in named]
         resources = [
             b
@@ -178,13 +178,6 @@ class SiteLinter:
             [test.file], [*texts, test.class_name], test.class_name, strict=True
         )
         return test.file or None, line
-
-
-def _lines(outcome: Outcome) -> list[Line]:
-    directives = outcome.resolution.directives if outcome.resolution else ()
-    return [
-        line for directive in directives for line in (*directive.sources, *directive.overridden)
-    ]
 
 
 def _misspelt(name: str, place: str, hint: str) -> str:

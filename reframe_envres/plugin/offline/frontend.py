@@ -1,6 +1,7 @@
 """The parts of the `reframe` command that we borrow, and those that we keep from acting."""
 
 import functools
+import gettext
 import os
 import traceback
 from collections.abc import Callable, Sequence
@@ -58,6 +59,8 @@ def leave_no_trace() -> None:
     internals.wrap(internals.GUESS_TASKS, _guess_tasks)
     for name in internals.DEPRECATION_WARNINGS:  # each walks the whole stack, twice per test
         internals.replace(name, _do_nothing)
+    # For each job, Slurm's backend makes two parsers, which look for translations on disk.
+    gettext.find = functools.cache(gettext.find)  # type: ignore[assignment]
     once = functools.cache(osext.run_command)
 
     def run_command(original: Callable[..., Any], *given: Any, **keywords: Any) -> Any:

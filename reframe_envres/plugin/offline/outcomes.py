@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from ...model.diagnostics import Diagnostic
 from ...model.job import JobSpec
+from ...model.layers import Line
 from ...model.resolution import Resolution
 
 
@@ -45,3 +46,9 @@ class Outcome(NamedTuple):
     @property
     def label(self) -> str:
         return self.job.scope.label(self.test.name if self.test else '')
+
+    @property
+    def lines(self) -> list[Line]:
+        """All that went into its directives, or lost to them."""
+        directives = self.resolution.directives if self.resolution else ()
+        return [line for found in directives for line in (*found.sources, *found.overridden)]

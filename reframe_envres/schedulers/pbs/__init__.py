@@ -33,9 +33,11 @@ class Pbs(Scheduler):
     _statement = SELECT
     bare_memory_unit = 1
     naming_options = ('-N', '-o', '-e')
-    queue_options = ('-A', '-P', '-q')
     portable_memory = ('mem={size}', 'vmem={max}')
     portable_gpu = ('ngpus={num_gpus_per_node}',)
+
+    def just_names(self, option: str) -> bool:
+        return option in ('-A', '-P', '-q')
 
     def misspellings(self, text: str) -> Iterable[tuple[str, str]]:
         if not parsing.is_fragment(text) and not text.startswith('-l'):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ...model.diagnostics import Fault, Findings
+from ...model.diagnostics import Fault, Findings, joined
 from ...model.job import Request
 from ...model.layers import Layer
 from ..header import Entry, Header, Option, by_rank
@@ -204,7 +204,7 @@ class Shaper:
         own = [part for part in parts if part.option.layer is Layer.DERIVED]
         # Slots are the backend's way of counting only if its own statement had enough.
         if slots < tasks <= sum(c.copies * c.number(*keys) for part in own for c in part.chunks):
-            others = ' and '.join(str(part.option) for part in parts if part not in own)
+            others = joined(part.option for part in parts if part not in own)
             self.findings.add(
                 'too-few-slots',
                 self.name,

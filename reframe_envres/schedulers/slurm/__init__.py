@@ -7,13 +7,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...model.allocation import Measurement
-from ...model.cluster import NodeChoice
 from ...model.diagnostics import Fault, Findings
 from ...model.job import Request
 from ...model.layers import Line
 from ...model.quantities import MIB
 from ...model.resolution import Directive
-from ..base import Scheduler
+from ..base import NodeChoice, Scheduler
 from ..collisions import report_changes
 from ..header import Header, Option
 from ..reading import DERIVED
@@ -37,17 +36,12 @@ class Slurm(Scheduler):
     prefix = parsing.PREFIX
     bare_memory_unit = MIB
     naming_options = ('--job-name', '--output', '--error')
-    queue_options = (
-        '--account',
-        '--constraint',
-        '--nodelist',
-        '--partition',
-        '--qos',
-        '--reservation',
-    )
     portable_memory = ('--mem={size}',)
     portable_gpu = ('--gres=gpu:{num_gpus_per_node}',)
     portable_typed_gpu = ('--gres=gpu:{type}:{num_gpus_per_node}',)
+
+    def just_names(self, option: str) -> bool:
+        return option in table.NAMES or option not in table.KNOWN
 
     def protect(self, text: str) -> str:
         # The backend drops and rewrites constraints, but not in a line that has its prefix.

@@ -28,9 +28,9 @@ _FAMILIES = (('--gres', '--gpus-per-node'), *table.OPPOSITES)
 def normalise(header: Header, findings: Findings) -> bool:
     """Respell or refuse invalid values. True if none had to be respelt."""
     for option in header.options:
-        if option.layer is not Layer.DERIVED:
+        if option.layer is not Layer.DERIVED and option.known:
             with findings.catching(option.name, option):
-                if option.name in table.SIZES | table.DURATIONS:
+                if option.name in table.SIZES or option.name in table.DURATIONS:
                     refuse_bare_default(option.text, option)
                 values.normalise(option)
                 if option.value == '' and option.name in table.NEVER_EMPTY:
@@ -62,14 +62,14 @@ def _merge_component(header: Header, component: int, findings: Findings) -> None
         if not group[0].known or name in table.ACCUMULATING:
             keep_in_layer_order(header, group)
         elif name in MERGERS:
-            with findings.catching(name, ' and '.join(map(str, group))):
+            with findings.catching(name, *group):
                 MERGERS[name](group)
         elif name != CONSTRAINT:
             highest_wins(group)
 
     if group := by_rank(option for option in options() if option.name == CONSTRAINT):
         used = _constraints_in_force(group)
-        with findings.catching(CONSTRAINT, ' and '.join(map(str, used))):
+        with findings.catching(CONSTRAINT, *used):
             texts = list(dict.fromkeys(option.text for option in used))
             if len(texts) > 1 or (texts[0] and not constraints.is_read_as_meant(texts[0])):
                 texts = [constraints.conjoin(tuple(texts), _node_count(options(), texts))]

@@ -54,6 +54,7 @@ DURATIONS = _long('time time-min')
 COUNTS = _long('cpus-per-gpu cpus-per-task ntasks ntasks-per-gpu ntasks-per-node')
 GPU_COUNTS = _long('gpus gpus-per-node gpus-per-socket gpus-per-task')
 NEED_GPUS = _long('cpus-per-gpu gpu-bind gpu-freq mem-per-gpu ntasks-per-gpu')
+NAMES = _long('account comment constraint partition qos reservation')
 SELECTING = _long('constraint exclude nodelist partition reservation')
 # These variables of sbatch's beat the script.
 VARIABLES = {
