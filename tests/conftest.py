@@ -54,8 +54,9 @@ def cluster():
 
     def get(kind, *arguments):
         if (kind, arguments) not in started:
-            new = started[kind, arguments] = kind(tempfile.mkdtemp(prefix='envres-', dir='/tmp'))
+            new = kind(tempfile.mkdtemp(prefix='envres-', dir='/tmp'))
             new.start(*arguments)
+            started[kind, arguments] = new
         return started[kind, arguments]
 
     yield get
