@@ -50,6 +50,7 @@ class Measurement:
     """A reading of a header, which a change through one of its demands outdates."""
 
     demands: list[Demand] = field(default_factory=list)
+    packed: list[Demand] = field(default_factory=list)  # the sums of chunks that share one node
     # Where the scheduler chooses the layout, the totals are only bounded.
     least: Amounts = field(default_factory=Amounts)
     most: Amounts = field(default_factory=Amounts)

@@ -96,7 +96,8 @@ class JobSpec(NamedTuple):
     options: tuple[str, ...] = ()
     cli_options: tuple[str, ...] = ()
     access_in_submit: bool = False
-    submit_variables: frozenset[str] = frozenset()  # those that reach the submit command
+    submit_variables: tuple[tuple[str, str], ...] = ()  # those that reach the submit command
+    commands: tuple[str, ...] = ()
     node_cpus: int | None = None
     node_gpus: int = 0
     num_tasks: int | None = None
@@ -105,6 +106,8 @@ class JobSpec(NamedTuple):
     num_cpus_per_task: int | None = None
     exclusive: bool = False
     time_limit: float | None = None
+    states_time: bool = False  # the time limit is the test's, not the partition's
+    is_distributed: bool = False  # --distribute has pinned it to a node
     kill_reasons: tuple[str, ...] = ()  # 'memory' or 'time', for each attempt that was killed
 
 

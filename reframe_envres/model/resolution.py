@@ -46,3 +46,5 @@ class Resolution(NamedTuple):
     memory: MemoryLimits
     charge: Charge | None  # None where the policy has no quotas
     diagnostics: tuple[Diagnostic, ...]
+    prologue: tuple[str, ...] = ()  # our own commands, which follow the header
+    yielded_attributes: tuple[str, ...] = ()  # the launcher must not repeat these

@@ -10,7 +10,9 @@ from reframe.core.exceptions import ReframeError
 from ..model.diagnostics import Diagnostic, Severity
 from ..model.quantities import describe_duration, describe_size
 from ..model.resolution import Enforcer, MemoryLimits
+from ..record.follower import job_ref
 from ..schedulers import scheduler_named
+from ..schedulers.clients import Ending
 from .session import Session, TestJob
 
 _TAIL_BYTES = 64 * 1024
@@ -29,41 +31,61 @@ def as_error(kill: Diagnostic, label: str) -> Exception:
     return error(kill.about(label).removesuffix('.'))  # ReFrame may add ': <the symptom>'
 
 
-def examine(session: Session, ended: TestJob) -> Diagnostic | None:
-    job, memory, scheduler = (
-        ended.job,
-        ended.resolution.memory,
-        scheduler_named(ended.spec.scheduler),
-    )
-    used = ended.watch and ended.watch.stopped_at
-    cause = 'memory' if used else scheduler.kill_reason(job.state or '', job.exitcode, _tail(job))
-    if not cause:
-        return None
-    if session.retries:
-        session.kill_reasons.setdefault((ended.test.unique_name, ended.spec.scope), []).append(
-            cause
-        )
+def examine(session: Session, ended: TestJob) -> None:
+    """A kill needs the scheduler's word. A job's output only tells us to ask for it."""
+    job, scheduler = ended.job, scheduler_named(ended.spec.scheduler)
+    if ended.watch and ended.watch.stopped_at:
+        cause: str | None = 'memory'
+    elif not (cause := scheduler.kill_reason(job.state or '', job.exitcode)):
+        output, errors = _tail(job, job.stdout), _tail(job, job.stderr)
+        claimed = scheduler.claimed_kill(output, errors)
+        if not (claimed and session.follower and ended.resolution.allocation.watchable):
+            return
+        client = session.follower.client(scheduler.name)
+        ending = Ending(job.state or '', job.exitcode, f'{output}\n{errors}')
+        is_confirmed = client.confirms_kill(job_ref(ended), claimed, ending) if client else False
+        if is_confirmed is None:
+            ended.doubts.append(_unconfirmed(session, ended, claimed))
+        cause = claimed if is_confirmed else None
+    if cause:
+        ended.kill = _describe(session, ended, cause)
+        if session.retries:
+            key = (ended.test.unique_name, ended.spec.scope)
+            session.kill_reasons.setdefault(key, []).append(cause)
 
-    code, usual = f'out-of-{cause}', Severity.ERROR
-    if used:
+
+def _unconfirmed(session: Session, ended: TestJob, cause: str) -> Diagnostic:
+    found = session.policy.diagnostic(
+        f'out-of-{cause}',
+        type(ended.test).__name__,
+        f'the output of job {ended.id} says that it ran out of {cause}, but the scheduler does not '
+        'confirm that, so its sanity check decides.',
+    )
+    return found if found.severity is Severity.IGNORE else found._replace(severity=Severity.WARNING)
+
+
+def _describe(session: Session, ended: TestJob, cause: str) -> Diagnostic:
+    memory, usual = ended.resolution.memory, Severity.ERROR
+    if used := ended.watch and ended.watch.stopped_at:
         what = (
-            f'the watchdog stopped job {job.jobid} at {describe_size(used)} of memory per node, '
+            f'the watchdog stopped job {ended.id} at {describe_size(used)} of memory per node, '
             f'above its hard limit of {describe_size(memory.hard or 0)}.'
         )
     elif cause == 'memory':
-        what = f'the scheduler killed job {job.jobid}, which ran out of memory at {_limit(memory)}.'
+        what = f'the scheduler killed job {ended.id}, which ran out of memory at {_limit(memory)}.'
         # Some tests provoke this, to check that the scheduler enforces their request.
         usual = Severity.ERROR if memory.by_policy else Severity.WARNING
     else:
         time = ended.resolution.allocation.time
         limit = (
             f'its time limit of {describe_duration(time)}'
-            if time
+            if time is not None
             else "the scheduler's default time limit"
         )
-        what = f'job {job.jobid} ran out of time, and was killed at {limit}.'
+        what = f'job {ended.id} ran out of time, and was killed at {limit}.'
     fix = f"Ask for more {cause}, or set the policy's grow_on_retry and use --max-retries."
-    return session.policy.diagnostic(code, type(ended.test).__name__, f'{what} {fix}', usual)
+    subject = type(ended.test).__name__
+    return session.policy.diagnostic(f'out-of-{cause}', subject, f'{what} {fix}', usual)
 
 
 def _limit(memory: MemoryLimits) -> str:
@@ -77,14 +99,12 @@ def _limit(memory: MemoryLimits) -> str:
     return f'its reservation of {size} or its hard limit of {hard} per node'
 
 
-def _tail(job: Any) -> str:
-    """Of stdout too, as a job may join the two, and of each task of an array."""
-    tails = []
-    for name in (job.stderr, job.stdout):
-        path = os.path.join(job.workdir, name)
-        parts = glob.glob(f'{glob.escape(path)}_*') if getattr(job, 'is_array', False) else []
-        for part in (path, *parts):
-            with suppress(OSError), open(part, 'rb') as file:
-                file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
-                tails.append(file.read().decode(errors='replace'))
+def _tail(job: Any, name: str) -> str:
+    """Also of each task of an array."""
+    path, tails = os.path.join(job.workdir, name), []
+    parts = glob.glob(f'{glob.escape(path)}_*') if getattr(job, 'is_array', False) else []
+    for part in (path, *parts):
+        with suppress(OSError), open(part, 'rb') as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+            tails.append(file.read().decode(errors='replace'))
     return '\n'.join(tails)

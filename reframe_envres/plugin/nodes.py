@@ -10,7 +10,6 @@ from ..model.layers import Layer
 from ..policy.rules import Policy
 from ..resolve import preview
 from ..schedulers import scheduler_named
-from . import internals
 from .backends import job_spec, scheduler_of
 from .session import Session, TestJob, raise_if_refused
 
@@ -39,7 +38,7 @@ def filter_nodes(
 def check_pinned(session: Session, resolved: TestJob) -> Iterator[Diagnostic]:
     """--distribute picks nodes per partition, before a test's own request is known."""
     job = resolved.job
-    if not job.pin_nodes or not hasattr(resolved.test, internals.DISTRIBUTED_NODE):
+    if not job.pin_nodes or not resolved.spec.is_distributed:
         return
     raise_if_refused(resolved.resolution.diagnostics, resolved.label)
     choice = scheduler_of(job.scheduler).node_choice(resolved.resolution.directives)

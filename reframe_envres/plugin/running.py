@@ -1,9 +1,10 @@
 """The wrappers that follow a job from its submission to its test's end."""
 
 import functools
+import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -50,18 +51,23 @@ def following(session: Session, runner: Any) -> Iterator[None]:
     )
     _report_unwritten_record(session)
     is_interrupted = True
-    try:
-        yield
-        is_interrupted = False
-    finally:
-        if session.admission:
-            lines = summary.table(session.admission.accounts.values(), session.waits)
-            getlogger().info('\n'.join(['', 'Quotas of reframe-envres:', *lines, '']))
-        if session.recorder and session.recorder.close(is_interrupted):
-            file = session.recorder.file
-            taken = '' if file.path == file.wanted else f' ({file.wanted.name} is of another run)'
-            getlogger().info(f'Record of reframe-envres saved in {str(file.path)!r}{taken}')
-        _report_unwritten_record(session)
+    with closing(session.follower):
+        try:
+            yield
+            is_interrupted = False
+        finally:
+            _sum_up(session, is_interrupted)
+
+
+def _sum_up(session: Session, is_interrupted: bool) -> None:
+    if session.admission:
+        lines = summary.table(session.admission.accounts.values(), session.waits)
+        getlogger().info('\n'.join(['', 'Quotas of reframe-envres:', *lines, '']))
+    if session.recorder and session.recorder.close(is_interrupted):
+        file = session.recorder.file
+        taken = '' if file.path == file.wanted else f' ({file.wanted.name} is of another run)'
+        getlogger().info(f'Record of reframe-envres saved in {str(file.path)!r}{taken}')
+    _report_unwritten_record(session)
 
 
 def _report_unwritten_record(session: Session) -> None:
@@ -92,7 +98,9 @@ def _submit(session: Session, original: Original, submitted: Any) -> Any:
 def _launch(session: Session, job: TestJob) -> object:
     submit, job.submit = job.submit, None
     assert submit and session.follower
-    with change_dir(job.job.workdir):
+    job.folder = os.path.abspath(job.job.workdir)
+    session.follower.prepare(job)
+    with change_dir(job.folder):
         result = submit()
     job.id, job.submitted_at = str(job.job.jobid), time.time()
     if job.job.scheduler.is_local:
@@ -136,11 +144,13 @@ def _run_stage(
             _end(session, job)
             if job.kill and job.kill.severity is Severity.ERROR:
                 raise kills.as_error(job.kill, job.label)
-            findings += [job.kill] if job.kill else []
-        if name in _POLLS and job.watch and (problem := job.watch.problem):
-            job.watch.problem = ''
-            message = f"the job's memory is not watched: {problem}"
-            findings.append(session.policy.diagnostic('not-measured', 'memory', message))
+            findings += [job.kill] if job.kill else job.doubts
+        if job.watch and name in _POLLS + _WAITS:
+            if job.watch.is_running is None and 'RUNNING' in (job.job.state or ''):
+                job.watch.is_running = True  # our own listing may fail, or miss another server
+            if (lapse := job.watch.lapse) and not job.has_told_lapse:
+                job.has_told_lapse = True
+                findings.append(session.policy.diagnostic(lapse[0], 'memory', lapse[1]))
         session.report(findings, job.label, job.spec.scope.partition)
         return result
 
@@ -153,7 +163,8 @@ def _end(session: Session, job: TestJob) -> None:
         job.ended_at, job.submit = time.time(), None
         holding.release(session, job)
         session.follower.stop(job)
-        job.kill = kills.examine(session, job) if job.submitted_at else None
+        if job.submitted_at:
+            kills.examine(session, job)
 
 
 @dataclass

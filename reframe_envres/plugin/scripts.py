@@ -1,6 +1,7 @@
 """The wrappers that carry a test's request into its job script."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -46,7 +47,7 @@ def prepare(
     if is_the_tests and _runs_here_instead(test, job):
         return write_script()
     if is_the_tests and type(job.scheduler) is type(partition.scheduler):
-        script = _Script(session, test, job)
+        script = _Script(session, test, job, arguments[0] if arguments else keywords['commands'])
         result = script.write(write_script)
         if done := script.resolved:
             if session.collect:
@@ -84,8 +85,8 @@ def _scope_of(test: Any, job: Any) -> Scope:
 
 
 class _Script:
-    def __init__(self, session: Session, test: Any, job: Any) -> None:
-        self._session, self._test, self._job = session, test, job
+    def __init__(self, session: Session, test: Any, job: Any, commands: list[str]) -> None:
+        self._session, self._test, self._job, self._commands = session, test, job, commands
         self._emit = job.scheduler.emit_preamble
         self.resolved: TestJob | None = None  # unless ReFrame never asks us for the header
         scope, tasks = _scope_of(test, job), job.num_tasks
@@ -93,6 +94,9 @@ class _Script:
             scope=scope,
             bindings=bindings_of(test.current_environ, test),
             fewest_tasks=-tasks if tasks is not None and tasks <= 0 else None,
+            commands=tuple(map(str, commands)),
+            states_time=bool(test.build_time_limit if scope.phase == 'build' else test.time_limit),
+            is_distributed=hasattr(test, internals.DISTRIBUTED_NODE),
             kill_reasons=tuple(session.kill_reasons.get((test.unique_name, scope), ())),
         )
 
@@ -109,11 +113,8 @@ class _Script:
             session.being_sized.pop(id(job), None)
 
     def _header(self, job: Any) -> list[str]:
-        session, test, spec = (
-            self._session,
-            self._test,
-            self._spec._replace(num_tasks=job.num_tasks),
-        )
+        session, test = self._session, self._test
+        spec = self._spec._replace(num_tasks=job.num_tasks)
         resolution = resolve_job(spec, session.policy, job, self._emit)
         self.resolved = resolved = TestJob(test.display_name, spec, resolution, test=test, job=job)
         if not session.collect:
@@ -121,4 +122,16 @@ class _Script:
             session.report(findings, resolved.label, spec.scope.partition)
         if not test.is_dry_run():
             session.jobs[id(job)] = resolved
-        return list(resolution.header)
+        if resolution.yielded_attributes:
+            self._launch_without(resolution.yielded_attributes)
+        return [*resolution.header, *resolution.prologue]
+
+    def _launch_without(self, attributes: Iterable[str]) -> None:
+        """ReFrame has made the launcher's command already, but not yet written it."""
+        job, spec = copy.copy(self._job), self._spec
+        job.options, job.num_tasks = list(spec.options), spec.num_tasks  # as they were then
+        before = job.launcher.run_command(job)
+        for name in attributes:
+            setattr(job, name, None)
+        after = job.launcher.run_command(job)
+        self._commands[:] = [command.replace(before, after) for command in self._commands]

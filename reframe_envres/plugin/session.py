@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 # These report what happened to one request, so another request is news.
 _PER_MESSAGE = ('clamped',)
-_PER_CASE = ('grown-on-retry', 'out-of-memory', 'out-of-time')
-_PER_RUN = ('unstated-memory',)
+_PER_CASE = ('grown-on-retry', 'out-of-memory', 'out-of-time', 'unconfirmed-excess')
+_PER_RUN = ('inherited-variable', 'unstated-memory')
 
 
 # ReFrame fails a case with the name and message of its own kind of error, and no traceback.
@@ -38,6 +38,8 @@ class TestJob(FollowedJob):
     job: Any
     claim: 'Claim | None' = None
     submit: Callable[[], object] | None = None  # ReFrame's own, kept while the job is held
+    doubts: list[Diagnostic] = field(default_factory=list)  # about its end, yet to be told
+    has_told_lapse: bool = False
     slot: str = ''  # where ReFrame counts it against max_jobs
 
     @property

@@ -14,7 +14,7 @@ from ..model.quantities import parse_duration, parse_size
 from ..quota.shares import Pool, Quotas
 from .consistency import check_quotas, check_scope
 from .document import Document, PolicyError, from_mapping
-from .rules import WATCHDOG_INTERVAL, Action, Limit, Policy, Recording, Rule, Settings
+from .rules import Action, Limit, Policy, Recording, Rule, Settings, Watchdog
 from .validation import valid_part
 from .yaml_text import MAX_BYTES, from_yaml
 
@@ -60,7 +60,7 @@ def parse(document: Document, schema: Mapping[str, Any]) -> Policy:
         tuple(rules),
         _levels(data['diagnostics'], document) if 'diagnostics' in data else None,
         _quotas(data['quotas'], document) if 'quotas' in data else None,
-        _watchdog_interval(data['watchdog']) if 'watchdog' in data else None,
+        _watchdog(data['watchdog']) if 'watchdog' in data else None,
         _recording(data['record']) if 'record' in data else None,
     )
     if document.problems:
@@ -89,8 +89,9 @@ def _rule(entry: Mapping[str, Any], index: int, document: Document) -> Rule:
     )
 
 
-def _watchdog_interval(entry: Mapping[str, str]) -> int:
-    return parse_duration(entry['sample_every']) if 'sample_every' in entry else WATCHDOG_INTERVAL
+def _watchdog(entry: Mapping[str, str]) -> Watchdog:
+    interval = parse_duration(entry['sample_every']) if 'sample_every' in entry else None
+    return Watchdog(interval or Watchdog().interval, entry.get('trust') == 'scheduler')
 
 
 def _recording(entry: Mapping[str, str]) -> Recording:

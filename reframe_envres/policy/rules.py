@@ -9,8 +9,6 @@ from ..model.diagnostics import Diagnostic, Findings, Severity
 from ..model.job import Key, Scope, Selector
 from ..quota.shares import Quotas
 
-WATCHDOG_INTERVAL = 5  # seconds, on a cluster
-
 
 class Action(Enum):
     ERROR = 'error'
@@ -69,6 +67,11 @@ def combined(rules: Iterable[Rule]) -> Settings:
     return settings
 
 
+class Watchdog(NamedTuple):
+    interval: int = 5  # seconds, on a cluster
+    trusts_scheduler: bool = False
+
+
 class Recording(NamedTuple):
     path: str
     interval: int
@@ -81,7 +84,7 @@ class Policy:
     rules: tuple[Rule, ...] = ()
     levels: Mapping[str, Severity] | None = None
     quotas: Quotas | None = None
-    watchdog_interval: int | None = None
+    watchdog: Watchdog | None = None
     record: Recording | None = None
     _settings: dict[object, Settings] = field(default_factory=dict, init=False, compare=False)
 

@@ -92,6 +92,7 @@ def rows(record: Json) -> list[tuple[Json, Json]]:
             {
                 **{name: job[name] for name in names},
                 **job['outcome'],
+                'not_enforced': job.get('not_enforced'),
                 'verdict': verdict,
                 'suggested': better,
             },
@@ -115,6 +116,10 @@ def labels(row: Json) -> Json:
     if memory['hard']:
         how = 'watchdog' if memory['enforced_by'] == 'watchdog' else 'left to the scheduler'
         hard = f'{rounded(memory["hard"])} ({how})'
+    elif memory['max'] not in (None, ALL) and not memory['max_ignored']:
+        hard = f'{rounded(memory["max"])} (not enforced)'
+    elif row['not_enforced']:
+        hard = 'not enforced'
     extras = [('build', row['phase'] == 'build'), (f'attempt {row["attempt"]}', row['attempt'] > 1)]
     result = row['result'] or 'unfinished'
     return {

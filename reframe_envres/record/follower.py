@@ -1,131 +1,194 @@
-"""Sample running jobs, and as the watchdog stop one above its hard limit.
+"""Ask each scheduler about all of our jobs, for the watchdog and the record.
 
 It has a thread of its own, because ReFrame's polling slows down to once in ten seconds.
 """
 
+import os
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 from ..model.resolution import Enforcer
-from ..policy.rules import WATCHDOG_INTERVAL, Policy
+from ..policy.rules import Policy, Watchdog
 from ..schedulers import scheduler_named
-from ..schedulers.clients import Client, ClusterError, Commands, History, JobRef, Usage
-from .job import FollowedJob, Watch
+from ..schedulers.clients import Client, ClusterError, Commands, History, JobRef
+from .job import FollowedJob
+from .pacing import Pace, ask, wait_for
+from .watch import STUCK_AFTER, Watch
 
 LOCAL_INTERVAL = 0.5
-# A command line has to hold the ids.
-MAX_BATCH = 2000
+LONGEST_LISTING_PAUSE = 10
+# Jobs in one query. sstat asks about them one by one, and a command line has to hold the ids.
+MOST_SAMPLED, MOST_LISTED = 25, 2000
+MOST_AT_ONCE = 16  # of the queries that are about a single job
 
 
 class Follower:
-    """Watches the jobs that need it: for the watchdog, or for the record."""
-
     def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+        self._policy, self._commands = policy, Commands()
         self._monitors: dict[str, _Monitor] = {}
 
+    def client(self, scheduler: str) -> Client | None:
+        if scheduler not in self._monitors:
+            # Not sooner, as a site's modules may bring the scheduler's commands.
+            commands = self._commands.within(dict(os.environ))
+            if client := scheduler_named(scheduler).client(commands):
+                self._monitors[scheduler] = _Monitor(client)
+        return self._monitors[scheduler].client if scheduler in self._monitors else None
+
+    def prepare(self, job: FollowedJob) -> None:
+        """Before its submission."""
+        watch = self._watch_for(job)
+        if watch and watch.can_probe and (client := self.client(job.spec.scheduler)):
+            client.prepare(watch.job)
+
     def start(self, job: FollowedJob) -> None:
-        policy, scheduler = self._policy, scheduler_named(job.spec.scheduler)
-        allocation, memory = job.resolution.allocation, job.resolution.memory
-        intervals: list[float] = [policy.record.interval] if policy.record else []
-        limit = memory.hard if memory.enforced_by is Enforcer.WATCHDOG else None
-        if limit:
-            on_cluster = policy.watchdog_interval or WATCHDOG_INTERVAL
-            intervals.append(LOCAL_INTERVAL if scheduler.is_local else on_cluster)
-        if intervals and allocation.watchable and (client := scheduler.client(Commands())):
-            job.watch = Watch(JobRef(str(job.id), allocation.has_parts), limit, min(intervals))
-            self._monitors.setdefault(scheduler.name, _Monitor(client)).add(job.watch)
+        if (watch := self._watch_for(job)) and self.client(job.spec.scheduler):
+            job.watch = watch
+            self._monitors[job.spec.scheduler].add(watch)
+
+    def _watch_for(self, job: FollowedJob) -> Watch | None:
+        record, watchdog = self._policy.record, self._policy.watchdog or Watchdog()
+        intervals: list[float] = [record.interval] if record else []
+        memory = job.resolution.memory
+        if limit := memory.hard if memory.enforced_by is Enforcer.WATCHDOG else None:
+            is_local = scheduler_named(job.spec.scheduler).is_local
+            intervals.append(LOCAL_INTERVAL if is_local else watchdog.interval)
+        if not intervals or not job.resolution.allocation.watchable:
+            return None
+        return Watch(job_ref(job), limit, min(intervals), watchdog.trusts_scheduler)
 
     def stop(self, job: FollowedJob) -> None:
         if job.watch:
             self._monitors[job.spec.scheduler].remove(job.watch, bool(self._policy.record))
+            job.watch.check_sampling(has_ended=True)
 
     def settle(self) -> None:
+        """Wait for the last figures of the jobs that have ended."""
         for monitor in self._monitors.values():
             monitor.settle()
+
+    def close(self) -> None:
+        self._commands.close()
 
     def node_memory(self, scheduler: str, node: str) -> int | None:
         monitor = self._monitors.get(scheduler)
         return (monitor.node_memory or {}).get(node) if monitor else None
 
 
+def job_ref(job: FollowedJob) -> JobRef:
+    return JobRef(
+        job.id or '', job.resolution.allocation.has_parts, job.folder, job.spec.scope.phase
+    )
+
+
 class _Monitor:
     """Of one scheduler, so that one query serves the jobs of all its partitions."""
 
     def __init__(self, client: Client) -> None:
+        self.client = client
         self.node_memory: dict[str, int] | None = None
-        self._client = client
-        self._running: dict[Watch, None] = {}
+        self._watches: dict[Watch, None] = {}
         self._ended: list[Watch] = []  # their history is yet to be asked for
+        self._listing, self._recalling = Pace(), Pace()
+        self._last_news = time.monotonic()  # a job came, started or went
         self._changed = threading.Condition()
         self._asking = threading.Lock()
         self._has_thread = False
 
     def add(self, watch: Watch) -> None:
         with self._changed:
-            self._running[watch] = None
+            self._watches[watch], self._last_news = None, time.monotonic()
             self._changed.notify()
             if not self._has_thread:
                 self._has_thread = True
-                threading.Thread(target=self._run, name='envres-monitor', daemon=True).start()
+                threading.Thread(target=self._run, name='envres-follower', daemon=True).start()
 
     def remove(self, watch: Watch, wants_history: bool) -> None:
         with self._changed:
-            del self._running[watch]
+            del self._watches[watch]
+            self._last_news = time.monotonic()
             if wants_history:
                 self._ended.append(watch)
 
     def _run(self) -> None:
-        while self._wait_an_interval():
+        listed_at = 0.0
+        while interval := self._wait_an_interval():
             with self._changed:
-                watches = list(self._running)
-            self._sample(watches)
-            self.settle()
+                watches = list(self._watches)
+            # The longer nothing starts, the more rarely we look.
+            waiting, now = [watch for watch in watches if not watch.is_running], time.monotonic()
+            pause = min((listed_at - self._last_news) / 2, LONGEST_LISTING_PAUSE)
+            if waiting and self._listing.is_due and now >= listed_at + pause:
+                listed_at = now
+                wait_for([ask([self._listing], partial(self._list, waiting), interval)], 1)
+            wait_for(self._ask_for_samples(watches, interval), 1)
+            room = MOST_AT_ONCE - sum(watch.probing.asked_at is not None for watch in watches)
+            suspects = (watch for watch in watches if watch.is_suspect and watch in self._watches)
+            for watch in sorted(suspects, key=lambda watch: watch.probing.next_at)[:room]:
+                ask([watch.probing], partial(watch.judge, self.client), interval)
+            if self._ended and self._recalling.is_due:
+                ask([self._recalling], self.settle, interval)
 
-    def _wait_an_interval(self) -> bool:
-        """The shortest that any job wants, also one that comes meanwhile. False with no job."""
+    def _wait_an_interval(self) -> float:
+        """The shortest that any job wants, also one that comes meanwhile. 0 with no job."""
         started = time.monotonic()
         with self._changed:
-            while watches := [*self._running, *self._ended]:
-                left = started + min(watch.interval for watch in watches) - time.monotonic()
-                if left <= 0:
-                    return True
+            while watches := [*self._watches, *self._ended]:
+                interval = min(watch.interval for watch in watches)
+                if (left := started + interval - time.monotonic()) <= 0:
+                    return interval
                 self._changed.wait(min(left, 3600))
             self._has_thread = False
-            return False
+            return 0
+
+    def _list(self, waiting: list[Watch]) -> None:
+        for batch in _batches(waiting, MOST_LISTED):
+            running = self.client.running([watch.job for watch in batch])
+            for watch in (watch for watch in batch if watch.job.id in running):
+                watch.is_running, self._last_news = True, time.monotonic()
+
+    def _ask_for_samples(self, watches: list[Watch], interval: float) -> list[threading.Thread]:
+        """One hung node stalls a query about many jobs, so those of a slow one are asked apart."""
+        together: list[Watch] = []
+        apart: list[Watch] = []
+        room = MOST_AT_ONCE
+        for watch in watches:
+            watch.check_sampling(has_ended=False)
+            if watch.sampling.waited > STUCK_AFTER >= watch.sampling.took:
+                watch.sampling = Pace(took=watch.sampling.waited)
+            is_slow = watch.sampling.took > STUCK_AFTER
+            room -= is_slow and watch.sampling.asked_at is not None
+            if watch.is_running and watch.sampling.is_due:
+                (apart if is_slow else together).append(watch)
+        apart.sort(key=lambda watch: watch.sampling.next_at)
+        return [
+            ask([watch.sampling for watch in batch], partial(self._sample, batch), interval)
+            for batch in (*_batches(together, MOST_SAMPLED), *_batches(apart[: max(0, room)], 1))
+        ]
 
     def _sample(self, watches: list[Watch]) -> None:
-        try:
-            found = self._client.sample([watch.job for watch in watches]) if watches else {}
-        except ClusterError as error:
-            for watch in watches:
-                watch.problem = str(error)
-            return
+        found = self.client.sample([watch.job for watch in watches])
         for watch in watches:
-            if (usage := found.get(watch.job.id)) and watch in self._running:
-                watch.add(time.time(), usage)
-                if watch.limit and usage.peak > watch.limit:
-                    self._stop(watch, usage)
-
-    def _stop(self, watch: Watch, usage: Usage) -> None:
-        watch.stopped_at = watch.stopped_at or usage.peak
-        try:
-            self._client.stop(watch.job.id)
-        except ClusterError as error:  # the next sample tries again
-            watch.problem = str(error)
+            if watch in self._watches:
+                watch.take(found.get(watch.job.id), self.client)
 
     def settle(self) -> None:
         """Ask for the history of the jobs that have ended. What can't be had stays unknown."""
         with self._asking:
-            while ended := self._ended[:MAX_BATCH]:
+            while ended := self._ended[:MOST_LISTED]:
                 found = {}
                 with suppress(ClusterError):
-                    found = self._client.history([watch.job for watch in ended])
+                    found = self.client.history([watch.job for watch in ended])
                     if self.node_memory is None:
                         self.node_memory = {}
-                        self.node_memory = self._client.node_memory()
+                        self.node_memory = self.client.node_memory()
                 with self._changed:
                     del self._ended[: len(ended)]
                 for watch in ended:
                     watch.history = found.get(watch.job.id, History())
+
+
+def _batches(watches: list[Watch], size: int) -> list[list[Watch]]:
+    return [watches[start : start + size] for start in range(0, len(watches), size)]

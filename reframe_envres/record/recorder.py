@@ -11,6 +11,7 @@ from pathlib import Path
 from ..model import as_json
 from ..model.allocation import Share
 from ..model.as_json import Json
+from ..model.resolution import Enforcer
 from ..policy.rules import Policy
 from ..schedulers.clients import Part
 from .file import FORMAT, VERSION, RecordFile
@@ -50,10 +51,13 @@ class Recorder:
         """True if the last state is in the file."""
         self._closing.set()
         self._thread.join()
-        self._follower.settle()
         self._run['state'] = 'interrupted' if is_interrupted else 'finished'
         self._written = None
-        self._write()
+        self._write()  # first too, as a signal may cut the wait short
+        try:
+            self._follower.settle()
+        finally:
+            self._write()
         return self._written is not None
 
     def _keep_writing(self) -> None:
@@ -143,6 +147,11 @@ def _job(job: FollowedJob) -> tuple[Json, bool]:
     is_final = job.result is not None and (not watch or watch.history is not None)
     parts = _parts(job)
     accounted = watch.history.peak if watch and watch.history else None
+    memory = resolution.memory
+    if watch and watch.is_overcounted:
+        accounted = None
+    if lapse := watch and not watch.stopped_at and watch.limit and watch.lapse:
+        memory = memory._replace(hard=None, enforced_by=Enforcer.NOTHING)
     ends = [part.ended for part in parts if part.ended]
     entry = {
         'test': job.test_name,
@@ -154,7 +163,8 @@ def _job(job: FollowedJob) -> tuple[Json, bool]:
         'id': job.id,
         'directives': [as_json.directive(directive) for directive in resolution.directives],
         'request': as_json.request(resolution.allocation),
-        'memory': as_json.memory(resolution.memory),
+        'memory': as_json.memory(memory),
+        'not_enforced': lapse[1] if isinstance(lapse, tuple) else None,
         'quota': as_json.quota(resolution.charge),
         'times': {
             'held': _time(job.held_at),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from ..model.allocation import Allocation
 from ..model.diagnostics import Findings
 from ..model.job import JobSpec, Request
-from ..model.resolution import Directive, Resolution
+from ..model.resolution import Directive, Enforcer, Resolution
 from ..policy.rules import Policy
 from ..quota.shares import charge
 from ..schedulers import scheduler_named
@@ -27,6 +27,9 @@ def resolve(job: JobSpec, policy: Policy, backend: Backend) -> Resolution:
     header = scheduler.merge(request, findings)
     measured = limiter.apply(lambda: scheduler.measure(header, request))
     limits = memory.settle(request.memory, measured, scheduler, findings)
+    trusts_scheduler = policy.watchdog and policy.watchdog.trusts_scheduler
+    if limits.enforced_by is Enforcer.WATCHDOG and not trusts_scheduler:
+        header.prologue += scheduler.probe_commands(job.scope.phase)
     allocation = Allocation.of(measured)
     share = policy.quotas and policy.quotas.share_for(job.scope)
     charged = charge(share, allocation, findings) if share else None
@@ -47,6 +50,8 @@ def resolve(job: JobSpec, policy: Policy, backend: Backend) -> Resolution:
         limits,
         charged,
         tuple(findings),
+        tuple(header.prologue),
+        scheduler.yielded_attributes(header),
     )
 
 

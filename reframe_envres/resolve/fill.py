@@ -9,6 +9,7 @@ from ..model.job import GPU_COUNT, GPU_RESOURCE, JobSpec, MemoryRequest, Request
 from ..model.layers import Layer, Line, Origin, brief
 from ..model.templates import Placeholder, Template, check_option_text, parse_template
 from ..schedulers.base import Scheduler
+from ..schedulers.reading import as_emitted
 from . import memory
 from .bind import Catalogue, Resource, bind, catalogue
 from .limit import Limiter
@@ -34,8 +35,9 @@ def fill(job: JobSpec, scheduler: Scheduler, limiter: Limiter) -> Request:
             lines += filled
             left_out += unused
         # An alias can move the size away and leave the max, which needs no template.
-        elif resource.top.layer is not Layer.DEFAULTS and not (
-            resource.values and offer.meaningful(name).issuperset(resource.values)
+        elif resource.top.layer is not Layer.DEFAULTS and any(
+            key not in offer.meaningful(name) and _is_lost(resource, key, job, scheduler)
+            for key in resource.values
         ):
             report_unknown(resource, offer.templates, findings)
     options = (
@@ -75,6 +77,27 @@ def _fill_resource(
     if key and len(findings) == known and len(offer.filled) < _MOST_REMEMBERED:
         offer.filled[key] = filled
     return filled
+
+
+def _is_lost(resource: Resource, key: str, job: JobSpec, scheduler: Scheduler) -> bool:
+    """With no template. Not so if the value is unset, or `access` gives it to its namesake."""
+    given = _given_by(job.access, scheduler)
+    named = (given.get(str(name).replace('_', '-')) for name in (resource.name, key))
+    return resource.values[key] is not None and resource.text(key) not in named
+
+
+@lru_cache(maxsize=1024)
+def _given_by(access: tuple[str, ...], scheduler: Scheduler) -> dict[str, str]:
+    lines = _as_lines(access, Layer.ACCESS)
+    preamble = tuple(as_emitted(line, scheduler.prefix) for line in lines)
+    options = scheduler.merge(Request(JobSpec(), lines, preamble), Findings()).options
+    # As typed too, for a scheduler that we can't read.
+    pairs = [*(text.partition('=')[::2] for text in access), *((o.name, o.text) for o in options)]
+    return {
+        name.rpartition(' ')[2].lstrip('-').replace('_', '-'): value
+        for name, value in pairs
+        if value
+    }
 
 
 def _templates_for(

@@ -63,6 +63,8 @@ class Limiter:
         for kind in (GPUS, CPUS, NODES, TIME, MEMORY_MAX, MEMORY):
             while self._hold(measured.largest(kind)):
                 measured = measure()
+        for demand in measured.packed:
+            self._hold(demand)
         self._check_totals(measured)
         return measured
 

@@ -1,7 +1,7 @@
 """What the rest of the package needs from a scheduler."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..model.allocation import Measurement
@@ -49,19 +49,31 @@ class Scheduler(ABC):
         """A job option in the form in which ReFrame's backend emits it unaltered."""
         return text
 
-    def kill_reason(self, state: str, exit_code: int | None, output: str) -> str | None:
-        """'memory' or 'time', if a job's end or the tail of its output shows a lack of it."""
+    def kill_reason(self, state: str, exit_code: int | None) -> str | None:
+        """'memory' or 'time', if the scheduler's word on a job's end shows a lack of it."""
         return None
+
+    def claimed_kill(self, output: str, errors: str) -> str | None:
+        """The same by the tails of its files, which may as well quote another job's."""
+        return None
+
+    def probe_commands(self, phase: str) -> list[str]:
+        """What a job has to start itself, so that the watchdog can read its memory exactly."""
+        return []
 
     def misspellings(self, text: str) -> Iterable[tuple[str, str]]:
         """The names in an option or a template that look like slips, each with a hint."""
         return ()
 
     def submit_variables(
-        self, variables: Collection[str], backend_option: Callable[[str], Any]
-    ) -> frozenset[str]:
+        self, variables: Mapping[str, str], backend_option: Callable[[str], Any]
+    ) -> tuple[tuple[str, str], ...]:
         """Those of the environment's `variables` that reach the submit command and steer it."""
-        return frozenset()
+        return ()
+
+    def yielded_attributes(self, header: Header) -> tuple[str, ...]:
+        """Those of the test that lost to an option of another name, and would fail a launcher."""
+        return ()
 
     def node_choice(self, directives: Sequence[Directive]) -> NodeChoice | None:
         """None where ReFrame can't choose among the scheduler's nodes."""

@@ -3,15 +3,18 @@
 import os
 import signal
 import subprocess
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from ..model.cluster import QueueLimits
 
 TIMEOUT = 20
+MEMORY_PROBE = Path(__file__).with_name('memory_probe.sh')
 
 
 class ClusterError(Exception):
@@ -23,25 +26,26 @@ class Commands:
     # A copy, as ReFrame changes os.environ and the working folder while our threads run.
     environment: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
     timeout: float = TIMEOUT
+    closed: threading.Event = field(default_factory=threading.Event)
+    children: set['subprocess.Popen[str]'] = field(default_factory=set)
+    starting: threading.Lock = field(default_factory=threading.Lock)
+
+    def within(self, environment: Mapping[str, str]) -> 'Commands':
+        """With another environment. It closes together with this one."""
+        return replace(self, environment=environment)
+
+    def close(self) -> None:
+        """Stop the commands that still run, and start no other."""
+        with self.starting:
+            self.closed.set()
+        for child in list(self.children):
+            _kill(child)
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(1)
 
     def run(self, *command: str, tolerate: tuple[int, ...] = (), **variables: str) -> str:
         """The command's output. `tolerate` lists exit statuses that are no failure."""
-        try:
-            process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                cwd='/',
-                env={**self.environment, **variables},
-                encoding='utf-8',
-                errors='replace',
-                # ReFrame's local scheduler reaps every child in its own process group.
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise ClusterError(f'cannot run {command[0]}: {error.strerror}.') from None
-        with process:
+        with self._start(command, variables) as process:
             try:
                 output, complaint = process.communicate(timeout=self.timeout)
             except subprocess.TimeoutExpired:
@@ -49,22 +53,68 @@ class Commands:
                     f'{command[0]} gave no answer within {self.timeout:g} s.'
                 ) from None
             finally:
-                if process.returncode is None:
-                    with suppress(OSError):
-                        os.killpg(process.pid, signal.SIGKILL)
+                _kill(process)
+                self.children.discard(process)
         if process.returncode not in (0, *tolerate):
-            reason = ' '.join(complaint.split())[:300] or 'no message'
-            raise ClusterError(f'{command[0]} failed with status {process.returncode}: {reason}')
+            reason = ' '.join(complaint.split())[-300:].rstrip('.') or 'no message'
+            raise ClusterError(f'{command[0]} failed with status {process.returncode}: {reason}.')
         return output
+
+    def _start(
+        self, command: Sequence[str], variables: Mapping[str, str]
+    ) -> 'subprocess.Popen[str]':
+        with self.starting:
+            if self.closed.is_set():
+                raise ClusterError('the run has ended.')
+            try:
+                process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    cwd='/',
+                    env={**self.environment, **variables},
+                    encoding='utf-8',
+                    errors='replace',
+                    # ReFrame's local scheduler reaps every child in its own process group.
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise ClusterError(f'cannot run {command[0]}: {error.strerror}.') from None
+            self.children.add(process)
+            return process
+
+
+def _kill(process: 'subprocess.Popen[str]') -> None:
+    if process.returncode is None:
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Resident bytes on a job's busiest node."""
+    """Resident bytes on a job's busiest node, by the scheduler's figures. 0 where it has none."""
 
-    now: int
+    now: int  # if its nodes are loaded evenly
     peak: int  # the scheduler's own sampler may have seen more than ours
+    most: int = field(default=0, compare=False)  # now, however they are loaded
     nodes: tuple[str, ...] = field(default=(), compare=False)
+    part: str = field(default='', compare=False)  # the task or component that has the most
+
+
+class Gauge(NamedTuple):
+    """How a site's scheduler measures memory."""
+
+    caveat: str
+    is_blind: bool = False
+
+
+class Ending(NamedTuple):
+    """What ReFrame knows of a job's end."""
+
+    state: str
+    exit_code: int | None
+    output: str
 
 
 class Part(NamedTuple):
@@ -84,12 +134,32 @@ class History:
 class JobRef(NamedTuple):
     id: str
     has_parts: bool = False  # an array or a heterogeneous job
+    folder: str = ''
+    phase: str = 'run'
 
 
 class Client(ABC):
+    def prepare(self, job: JobRef) -> None:  # noqa: B027
+        """Before the submission of a job that `measure` may be asked about."""
+
+    @abstractmethod
+    def running(self, jobs: Sequence[JobRef]) -> set[str]:
+        """Their ids, in one query whose cost doesn't grow with the jobs."""
+
     @abstractmethod
     def sample(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:
         """By job id, in one batched query. A job that isn't running has no entry."""
+
+    @abstractmethod
+    def gauge(self) -> Gauge: ...
+
+    @abstractmethod
+    def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
+        """Exactly, as `memory_probe.sh` does, on the busiest node. None if the job has ended."""
+
+    def confirms_kill(self, job: JobRef, cause: str, ending: Ending) -> bool | None:
+        """Whether it was killed for what its output says. None if the scheduler can't tell."""
+        return False
 
     def history(self, jobs: Sequence[JobRef]) -> dict[str, History]:
         """The same for jobs that have ended, as far as the scheduler remembers them."""

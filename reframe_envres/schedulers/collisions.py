@@ -80,29 +80,28 @@ def stock_options(header: Header) -> list[Option]:
     return [option for option in header.options if not option.line.origin.by_policy]
 
 
-def report_changes(
-    header: Header,
-    stock: Mapping[tuple[int, str], str],
-    same: Callable[[str, str, str], bool],
-    findings: Findings,
-) -> None:
-    """Warn where a job that the scheduler took from stock ReFrame now gets something else.
+def changes_from_stock(
+    header: Header, stock: Mapping[tuple[int, str], str], same: Callable[[str, str, str], bool]
+) -> list[tuple[Option, str | None]]:
+    """The options that give a job something else than stock ReFrame's, with what that gave.
 
     `stock` has the values that the scheduler reads from stock's header, by component and
     name; `same` tells whether two values of an option mean the same."""
-    ours: dict[tuple[int, str], Option] = {}
-    for option in header.options:
-        ours[option.component, option.name] = option
-    for key, option in ours.items():
-        if any(part.line.origin.by_policy for part in [option, *option.merged]):
-            continue  # the site asked for this change
+    changes = []
+    for key, option in {(o.component, o.name): o for o in header.options}.items():
         before = stock.get(key)
-        if before is not None and (before == option.text or same(option.name, before, option.text)):
-            continue
-        sources = joined(option.sources)
+        if before == option.text or any(o.line.origin.by_policy for o in (option, *option.merged)):
+            continue  # the site asked for any such change
+        if before is None or not same(option.name, before, option.text):
+            changes.append((option, before))
+    return changes
+
+
+def report_changes(changes: Iterable[tuple[Option, str | None]], findings: Findings) -> None:
+    for option, before in changes:
         findings.add(
             'changed-from-stock',
             option.name,
-            f'{option.name} is {option.text!r}, from {sources}; with stock ReFrame '
+            f'{option.name} is {option.text!r}, from {joined(option.sources)}; with stock ReFrame '
             + ('it has no effect.' if before is None else f'the job gets {before!r}.'),
         )

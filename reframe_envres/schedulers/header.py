@@ -83,6 +83,7 @@ class Entry:
 @dataclass
 class Header:
     entries: list[Entry]
+    prologue: list[str] = field(default_factory=list)  # commands that its options call for
 
     @property
     def touched(self) -> bool:

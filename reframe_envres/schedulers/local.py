@@ -1,14 +1,17 @@
 """Jobs on this machine."""
 
 import os
+import re
 import socket
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
-from .clients import Client, Commands, JobRef, Usage
+from ..model.quantities import KIB
+from .clients import Client, ClusterError, Commands, Gauge, JobRef, Usage
 from .passthrough import Passthrough
 
 
@@ -19,7 +22,7 @@ class Local(Passthrough):
     is_local = True
     portable_memory = portable_gpu = ()
 
-    def kill_reason(self, state: str, exit_code: int | None, output: str) -> str | None:
+    def kill_reason(self, state: str, exit_code: int | None) -> str | None:
         return 'time' if state == 'TIMEOUT' else None
 
     def client(self, commands: Commands) -> Client:
@@ -27,10 +30,23 @@ class Local(Passthrough):
 
 
 class LocalClient(Client):
+    def running(self, jobs: Sequence[JobRef]) -> set[str]:
+        return {job.id for job in jobs}
+
     def sample(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:
         trees = _trees([int(job.id) for job in jobs])
-        used = {str(leader): sum(map(_resident, tree)) for leader, tree in trees.items()}
-        return {job_id: Usage(size, size) for job_id, size in used.items() if size}
+        used = {str(leader): sum(map(_held, tree)) for leader, tree in trees.items()}
+        return {job_id: Usage(size, size, size) for job_id, size in used.items() if size}
+
+    def gauge(self) -> Gauge:
+        return Gauge('that counts a shared page once for each process')
+
+    def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
+        if not psutil.LINUX:
+            raise ClusterError('only Linux gives an exact reading.')
+        # A page can count more than once while the processes that share it come and go.
+        again = self.sample([job]).get(job.id)
+        return min(usage.now, again.now) if again else None
 
     def node_memory(self) -> dict[str, int]:
         name = socket.gethostname()
@@ -60,8 +76,14 @@ def _trees(leaders: Sequence[int]) -> dict[int, set[psutil.Process]]:
     return trees
 
 
-def _resident(process: psutil.Process) -> int:
-    with suppress(psutil.Error):
-        # The proportional size counts a page that forked workers share only once.
-        return int(process.memory_full_info().pss if psutil.LINUX else process.memory_info().rss)
+def _held(process: psutil.Process) -> int:
+    """As memory_probe.sh counts. We start no child here, as ReFrame might take it for its job."""
+    with suppress(psutil.Error, OSError):
+        if not psutil.LINUX:
+            return int(process.memory_info().rss)
+        with suppress(FileNotFoundError):
+            totals = Path(f'/proc/{process.pid}/smaps_rollup').read_text()
+            if sizes := re.findall(r'^Pss_(?:Anon|Shmem): +(\d+)', totals, re.MULTILINE):
+                return sum(map(int, sizes)) * KIB
+        return sum(min(part.pss, part.anonymous) for part in process.memory_maps(grouped=False))
     return 0

@@ -56,7 +56,7 @@ class Passthrough(Scheduler):
         def total(nodes: int) -> Amounts:
             return Amounts(tasks * per_task, gpus * nodes, (memory.size or 0) * nodes, nodes, 1)
 
-        return Measurement(demands, total(fewest), total(most), watchable=self.is_local)
+        return Measurement(demands, least=total(fewest), most=total(most), watchable=self.is_local)
 
     def spell(self, option: Option) -> str:
         return option.line.text

@@ -13,11 +13,11 @@ from reframe_envres.policy.loading import POLICY_SCHEMA, load_policy, parse
 from reframe_envres.policy.yaml_text import from_yaml
 from reframe_envres.resolve import preview, resolve
 from reframe_envres.schedulers import scheduler_named
+from reframe_envres.schedulers.clients import Ending
 from reframe_envres.schedulers.pbs import client as pbs
 from reframe_envres.schedulers.pbs.cluster import PbsCluster
 from reframe_envres.schedulers.reading import as_emitted
-from reframe_envres.schedulers.slurm import client as slurm
-from reframe_envres.schedulers.slurm import constraints, features
+from reframe_envres.schedulers.slurm import accounts, constraints, features
 from reframe_envres.schedulers.slurm.cluster import SlurmCluster
 
 SCHEMA = json.loads(POLICY_SCHEMA.read_text())
@@ -125,12 +125,13 @@ def constraint_lists(text):
 
 
 def scheduler_output(text):
-    slurm.read_steps(text, {'1': '1', '2': '1'})
-    slurm.read_history(text, 1)
+    accounts.read_steps(text, {'1': '1', '2': '1'})
+    accounts.read_history(text, 1)
+    accounts.read_verdict(text, '1', 'memory', Ending('', None, text))
     pbs.read_history(text)
     pbs.read_node_memory(text)
     for name in ('slurm', 'pbs'):
-        scheduler_named(name).kill_reason('', None, text)
+        scheduler_named(name).claimed_kill(text, text)
     for survey in (
         lambda: SlurmCluster.read(text, text, text).survey({}),
         lambda: PbsCluster.read(text, text, text).survey('', {'model': 'a'}),

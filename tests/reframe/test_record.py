@@ -9,7 +9,7 @@ from support.runs import ROOT
 from reframe_envres.record.file import RecordFile
 from reframe_envres.schedulers.clients import History, Part
 from reframe_envres.schedulers.pbs import client as pbs
-from reframe_envres.schedulers.slurm import client as slurm
+from reframe_envres.schedulers.slurm import accounts as slurm
 
 
 def test_a_local_job(site):

@@ -26,7 +26,7 @@ class Pbs:
         self.folder.chmod(0o755)
         (self.folder / 'bin').mkdir()
         inside = shlex.join(['bash', str(SANDBOX), 'run', str(self._state)])
-        for name in ('qsub', 'qstat', 'qdel', 'pbsnodes'):
+        for name in ('qsub', 'qstat', 'qdel', 'qselect', 'pbsnodes'):
             client = self.folder / 'bin' / name
             # The job is another user's, and a stage folder has its sources' permissions.
             share = 'chmod a+w .' if name == 'qsub' else ''

@@ -26,7 +26,7 @@ def limited(options=(), action='error', limits=LIMITS, more=(), **case):
         ('slurm', '-n8;-N1-2;--mem-per-cpu=5G', '20 GiB of memory'),
         ('slurm', '--mincpus=8;--mem-per-cpu=3G', '24 GiB of memory'),
         ('slurm', '--gres=gpu:2;--mem-per-gpu=9G', '18 GiB of memory'),
-        ('slurm', '--mem-per-cpu=4G;hetjob;-c5', '20 GiB of memory'),
+        ('slurm', 'hetjob;--mem-per-cpu=4G;-c5', '20 GiB of memory'),
         ('slurm', 'hetjob;--mem=17G', '17 GiB of memory'),
         ('slurm', '-t61', '1h1m of time'),
         ('slurm', '--time=1-0', '24h of time'),
@@ -131,7 +131,7 @@ def test_the_message_names_the_place_the_value_the_bound_and_the_fix():
         ('slurm', '-c3;--mem-per-cpu=8G', '-c3;--mem-per-cpu=5461M'),
         ('slurm', '-G2;--mem-per-gpu=1T', '-G2;--mem-per-gpu=8G'),
         ('slurm', '--mem=17G;hetjob;--mem=18G', '--mem=16G;hetjob;--mem=16G'),
-        ('slurm', '--mem-per-cpu=20G;hetjob;-c4', '--mem-per-cpu=4G;hetjob;-c4'),
+        ('slurm', '--mem-per-cpu=20G;hetjob;-c4', '--mem-per-cpu=16G;hetjob;-c4'),  # not inherited
         ('slurm', '-t0 --time-min=2:00:00', '--time=01:00:00;--time-min=01:00:00'),
         (
             'pbs',

@@ -4,15 +4,16 @@ import pytest
 from support.inprocess import script
 from support.runs import ROOT
 
-from reframe_envres.record.job import MAX_SAMPLES, Watch
+from reframe_envres.record.watch import MAX_SAMPLES, Watch
 from reframe_envres.schedulers import scheduler_named
-from reframe_envres.schedulers.clients import ClusterError, Commands, JobRef, Usage
+from reframe_envres.schedulers.clients import ClusterError, Commands, Ending, JobRef, Usage
 from reframe_envres.schedulers.pbs.client import read_jobs, read_usage
-from reframe_envres.schedulers.slurm.client import read_steps
+from reframe_envres.schedulers.slurm.accounts import read_steps, read_verdict
 
 GIB = 1024**3
 RECORDED_PBS = ROOT / 'tests' / 'support' / 'pbs-output'
 BOTH = {'size': '2Gi', 'max': '4Gi'}
+OWN_VMEM = {'scheduler': 'pbs', 'templates': {'memory': ['mem={size}', 'vmem={max}']}}
 
 
 def with_memory(memory, on=True, rule=(), **case):
@@ -30,7 +31,7 @@ def effective(outcome):
     ('scheduler', 'memory', 'on', 'want', 'codes'),
     [
         ('slurm', BOTH, True, (2, 4, 'watchdog'), []),
-        ('pbs', BOTH, True, (2, 4, 'scheduler'), []),
+        ('pbs', BOTH, True, (2, 4, 'watchdog'), []),
         ('torque', BOTH, True, (2, 4, 'scheduler'), []),
         ('local', BOTH, True, (2, 4, 'watchdog'), []),
         ('slurm', BOTH, False, (2, 2, 'scheduler'), ['max-ignored']),
@@ -86,9 +87,10 @@ def test_max_may_not_be_below_the_final_reservation():
     ('case', 'line'),
     [
         ({'memory': {'size': '10Gi'}}, '--mem=10G'),
-        ({'memory': {'size': '10Gi'}, 'scheduler': 'pbs'}, 'mem=10gb:vmem=10240M'),
+        ({'memory': {'size': '10Gi'}, **OWN_VMEM}, 'mem=10gb:vmem=10240M'),
+        ({'memory': {'size': '10Gi'}, 'scheduler': 'pbs'}, 'ncpus=1:mem=10gb'),
         (
-            {'memory': {'size': '1Gi'}, 'job_options': ['mem=10gb'], 'scheduler': 'pbs'},
+            {'memory': {'size': '1Gi'}, 'job_options': ['mem=10gb'], **OWN_VMEM},
             'mem=10gb:vmem=10gb',
         ),
     ],
@@ -122,7 +124,8 @@ def test_sstat_is_read_per_node():
 4.batch|n1||
 """
     usage = read_steps(rows, {'2': '2', '3': '3', '7': '3', '4': '4'})
-    assert usage == {'2': Usage(212_000_000, 300_000_000), '3': Usage(5000, 5000)}
+    assert usage == {'2': Usage(212_000_000, 300_000_000), '3': Usage(5000, 5000), '4': Usage(0, 0)}
+    assert usage['2'].most == 412_000_000
 
 
 def test_recorded_qstat_output_is_read_per_chunk():
@@ -144,7 +147,7 @@ def test_recorded_qstat_output_is_read_per_chunk():
 )
 def test_recorded_pbs_exit_statuses(name, cause):
     (job,) = read_jobs((RECORDED_PBS / f'job-{name}.txt').read_text()).values()
-    assert scheduler_named('pbs').kill_reason('COMPLETED', int(job['Exit_status']), '') == cause
+    assert scheduler_named('pbs').kill_reason('COMPLETED', int(job['Exit_status'])) == cause
 
 
 @pytest.mark.parametrize(
@@ -181,13 +184,46 @@ def test_recorded_pbs_exit_statuses(name, cause):
     ],
 )
 def test_states_and_messages(scheduler, state, output, cause):
-    assert scheduler_named(scheduler).kill_reason(state, None, output) == cause
+    scheduler = scheduler_named(scheduler)
+    assert (scheduler.kill_reason(state, None) or scheduler.claimed_kill('', output)) == cause
+    assert bool(scheduler.kill_reason(state, None)) == (not output)
+
+
+TIME_LIMIT = 'error: *** JOB 4 ON n1 CANCELLED AT 2026-12-25T14:00:52 DUE TO TIME LIMIT ***'
+STEP_KILLED = 'error: StepId=4.0 exceeded memory limit (203333632 > 104857600), being killed'
+JOB_KILLED = 'error: Exceeded job memory limit\nerror: *** JOB 4 ON n1 CANCELLED AT 2026-12-25 ***'
+OOM_KILL = 'error: Detected 1 oom_kill event in StepId=4.0. Some of the step tasks have been OOM'
+
+
+@pytest.mark.parametrize(
+    ('job_id', 'states', 'output', 'verdict'),
+    [
+        ('4', '4|TIMEOUT', TIME_LIMIT, True),
+        ('3', '3|COMPLETED\n4|TIMEOUT', TIME_LIMIT, True),  # a task of an array
+        ('4', '4|COMPLETED', TIME_LIMIT, False),
+        ('4', '4|FAILED', TIME_LIMIT, False),
+        ('4', '', TIME_LIMIT, None),
+        ('5', '', TIME_LIMIT, False),
+        ('4', '4|FAILED', STEP_KILLED, True),
+        ('4', '4|FAILED', JOB_KILLED, True),
+        ('4', '4|COMPLETED\n4.batch|COMPLETED\n4.0|CANCELLED by 0', STEP_KILLED, True),
+        ('4', '4|COMPLETED\n4.0|OUT_OF_MEMORY', OOM_KILL, True),
+        ('4', '4|COMPLETED', OOM_KILL, None),
+        ('4', '4|COMPLETED\n4.batch|COMPLETED', STEP_KILLED, False),
+        ('5', '5|FAILED', STEP_KILLED, False),
+        ('5', '5|CANCELLED', JOB_KILLED, False),
+        ('44', '44|FAILED', OOM_KILL, False),
+    ],
+)
+def test_a_message_counts_only_if_slurm_bears_it_out(job_id, states, output, verdict):
+    cause = scheduler_named('slurm').claimed_kill(output, '')
+    assert read_verdict(states, job_id, cause, Ending('COMPLETED', None, output)) is verdict
 
 
 def test_a_long_jobs_samples_are_thinned_but_keep_its_spike():
     watch = Watch(JobRef('1'), None)
     for second in range(10_000):
-        watch.add(second, Usage(*[999 if second == 4321 else 1] * 2))
+        watch.add(second, *[999 if second == 4321 else 1] * 2)
     assert MAX_SAMPLES / 2 <= len(watch.samples) <= MAX_SAMPLES
     assert (4321, 999) in watch.samples
 

@@ -180,7 +180,7 @@ def test_with_no_collision_the_header_is_stocks(scheduler):
     case = {
         'scheduler': scheduler,
         'access': ['-q  a -A "b c"', 'model=x'],
-        'job_options': ['#DW a', '-l pmem=1G,cput=1:00', '-V', 'site=010'],
+        'job_options': ['#DW a', '-l pmem=1G,cput=1:00', '-V', 'rack=010'],
         'test': {'num_tasks': 4, 'num_tasks_per_node': 2, 'time_limit': '90m'},
     }
     ours = script(**case)

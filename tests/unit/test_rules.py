@@ -161,7 +161,8 @@ def test_levels_by_code_and_by_subject():
     levels = {'unknown-resource': 'error', 'unknown-resource:qos': 'ignore'}
     outcome = script(policy={'diagnostics': levels}, environment={'qos': {'a': 1}})
     assert (outcome.error, outcome.warnings) == ('', [])
-    assert 'unknown-resource' in script(policy={'diagnostics': levels}, environment={'x': {}}).error
+    other = script(policy={'diagnostics': levels}, environment={'x': {'a': 1}})
+    assert 'unknown-resource' in other.error
 
 
 def test_a_lowered_error_lets_the_job_through_as_typed():

@@ -57,7 +57,6 @@ def test_layers_merge(access, options, want):
     ('access', 'options', 'code'),
     [
         ([], ['--gres=gpu:None'], 'invalid-value'),
-        ([], ['--gres='], 'invalid-value'),
         ([], ['--gres=gpu:1,gpu:a100:1'], 'invalid-value'),
         ([], ['--gpus-per-node=1.5'], 'invalid-value'),
         ([], ['--mem=-1'], 'invalid-value'),

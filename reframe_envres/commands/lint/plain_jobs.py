@@ -69,13 +69,14 @@ def _kinds_of_partition(
     kinds: dict[tuple[object, ...], _Kind] = {}
     for partition in partitions:
         bare, spec = partition.plain_job(Scope(partition.name, ''), Policy()), partition.spec
-        names = _idle_names(bare)
+        bound = repr({name: environ.resources for name, environ in partition.environs.items()})
+        names = _idle_names(bare, unless_in=bound)  # a binding may count on the same name
         options = {line.text: option for line, option in names.items()}
         offer = (
             partition.backend,
             spec.templates,
             tuple(selector.matches_partition(partition.name) for selector in selectors),
-            repr({name: environ.resources for name, environ in partition.environs.items()}),
+            bound,
         )
         unnamed = spec._replace(access=tuple(options.get(text, text) for text in spec.access))
         key = (offer, unnamed, _written(bare, names))
@@ -111,7 +112,9 @@ def _written(outcome: 'Outcome', names: dict[Line, str]) -> object:
     return tuple(names.get(directive.sources[0], directive.text) for directive in directives)
 
 
-def _idle_names(outcome: 'Outcome', layer: Layer | None = None) -> dict[Line, str]:
+def _idle_names(
+    outcome: 'Outcome', layer: Layer | None = None, unless_in: str = ''
+) -> dict[Line, str]:
     """The lines, with their option, whose value is a name that has had no bearing on this job:
     no other line has that option, and no finding speaks of it."""
     just_names = scheduler_named(outcome.job.scheduler).just_names
@@ -124,6 +127,7 @@ def _idle_names(outcome: 'Outcome', layer: Layer | None = None) -> dict[Line, st
         and line.origin.layer in ([layer] if layer else [Layer.ACCESS, Layer.ENVIRONMENT])
         and (line.text, len(directive.sources), directive.overridden) == (directive.text, 1, ())
         and _PLAIN_NAME.fullmatch(directive.value or '')
+        and str(directive.value) not in unless_in
         and not any(text in said for text in (line.text, *(v.text for v in line.origin.values)))
     }
 

@@ -3,17 +3,19 @@
 import re
 import shlex
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ...model.allocation import Measurement
-from ...model.diagnostics import Findings, suggestion
+from ...model.diagnostics import Fault, Findings, Severity, suggestion
 from ...model.job import JobSpec, Request
 from ...model.layers import Layer, Line, Origin
 from ..base import Scheduler
-from ..collisions import report_changes
+from ..collisions import changes_from_stock, report_changes
 from ..header import Header, Option
+from ..pitfalls import check_empty, check_lines, check_lowered, check_variables
 from ..reading import as_emitted
-from . import allocation, merging, parsing, quoting, stock, table
+from . import allocation, merging, parsing, quoting, stock, table, values
 from .table import SELECT, TORQUE_NODES
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ class Pbs(Scheduler):
     _statement = SELECT
     bare_memory_unit = 1
     naming_options = ('-N', '-o', '-e')
-    portable_memory = ('mem={size}', 'vmem={max}')
+    portable_memory: tuple[str, ...] = ('mem={size}',)  # vmem would limit address space, not use
     portable_gpu = ('ngpus={num_gpus_per_node}',)
 
     def just_names(self, option: str) -> bool:
@@ -54,26 +56,49 @@ class Pbs(Scheduler):
         line = Line(option, Origin(Layer.JOB_OPTIONS))
         findings = Findings()
         header = self.merge(Request(JobSpec(), (line,), (as_emitted(line, self.prefix),)), findings)
-        return not header.touched and all(found.code == 'tiny-memory' for found in findings)
+        return not header.touched and all(f.severity is not Severity.ERROR for f in findings)
 
     def merge(self, request: Request, findings: Findings) -> Header:
-        header = self._reader.read(request, findings)
-        merging.normalise(header, findings)
+        header, is_torque = self._reader.read(request, findings), self._statement == TORQUE_NODES
+        check_empty((o for o in header.options if ' ' not in o.name and o.known), (), findings)
+        merging.normalise(header, is_torque, findings)
         before = None if header.touched else stock.reading(header)
         merging.merge(header, request, self._statement, findings)
         if before and header.touched:
-            report_changes(header, before, stock.same, findings)
+            report_changes(changes_from_stock(header, before, stock.same), findings)
         merging.keep_per_node(header, request, findings)
+        expanded = ('-o', '-e') if is_torque else ()
+        check_variables((o for o in header.options if o.name not in expanded), findings)
+        check_lines(request, self.prefix, findings)
+        for option in header.ranked('-l walltime'):
+            self._check_walltime(option, request.job, findings)
         return header
+
+    def _check_walltime(self, option: Option, job: JobSpec, findings: Findings) -> None:
+        if job.states_time:
+            check_lowered(option, values.seconds, 'less time', findings)
+        with suppress(Fault):  # reported already
+            if self._statement == SELECT and not values.seconds(option.text):
+                findings.add(
+                    'zero-walltime',
+                    option.name,
+                    f'{option} does not mean unlimited: PBS kills the job at once. Give it a time.',
+                )
 
     def measure(self, header: Header, request: Request) -> Measurement:
         return allocation.measure(header, request, torque=self._statement == TORQUE_NODES)
 
-    def kill_reason(self, state: str, exit_code: int | None, output: str) -> str | None:
-        # A job-wide memory limit leaves exit status 271, as qdel does: only the message tells.
-        if killed := _KILLED.search(output):
-            return 'time' if killed[1] == 'walltime' else 'memory'
+    def kill_reason(self, state: str, exit_code: int | None) -> str | None:
         return _KILLED_WITH.get(exit_code or 0)
+
+    def claimed_kill(self, output: str, errors: str) -> str | None:
+        # A job-wide memory limit leaves exit status 271, as qdel does: only the message tells.
+        limits = _KILLED.findall(errors)
+        return ('time' if limits[-1] == 'walltime' else 'memory') if limits else None
+
+    def probe_commands(self, phase: str) -> list[str]:
+        # In a subshell that ends at once, so that the job's own `wait` doesn't wait for it.
+        return [f'(sh {table.PROBE_FILE.format(phase)}.sh $$ </dev/null >/dev/null 2>&1 &)']
 
     def spell(self, option: Option) -> str:
         letter, _, key = option.name.partition(' ')

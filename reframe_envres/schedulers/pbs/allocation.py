@@ -18,12 +18,11 @@ from ...model.allocation import (
 )
 from ...model.diagnostics import Fault
 from ...model.job import Request
-from ...model.quantities import KIB, divide_up, parse_duration, spell_clock
+from ...model.quantities import KIB, divide_up, spell_clock
 from ..header import Header, Option
 from ..syntax import running_at_once
 from . import values
 from .chunks import Statement
-from .quoting import unquote_item
 
 _IN_CHUNKS = {
     'ncpus': CPUS,
@@ -42,9 +41,11 @@ def measure(header: Header, request: Request, torque: bool) -> Measurement:
     statement = Statement.of(header)
     nodes = max(1, statement.nodes)
     placement = given['-l place'].text.lower() if '-l place' in given else ''
+    placement += ''.join(chunk.suffix for chunk in statement.chunks)
+    is_packed = 'pack' in placement.split(':')
     # ReFrame's chunks for single tasks stand for no node each, unless PBS has to scatter them.
     may_share = statement.is_one_chunk_per_task(request) and 'scatter' not in placement
-    fewest = Demand(NODES, 1 if may_share else nodes, statement.sources)
+    fewest = Demand(NODES, 1 if may_share or is_packed else nodes, statement.sources)
     measured = Measurement([fewest], watchable=True)
     totals = dict.fromkeys((CPUS, GPUS, MEMORY, MEMORY_MAX), 0.0)
 
@@ -52,6 +53,8 @@ def measure(header: Header, request: Request, torque: bool) -> Measurement:
         amounts = {key: _amount(key, chunk.keys.get(key)) for key in _IN_CHUNKS}
         if amounts['ncpus'] is None and amounts['ppn'] is None:
             totals[CPUS] += chunk.copies
+        elif amounts['ncpus'] and amounts['ppn']:  # there, ncpus is for each process
+            amounts['ncpus'], amounts['ppn'] = amounts['ncpus'] * amounts['ppn'], None
         for key, amount in amounts.items():
             if amount is not None and chunk.copies:
                 change = partial(_set_in_chunk, statement, index, key)
@@ -74,6 +77,11 @@ def measure(header: Header, request: Request, torque: bool) -> Measurement:
             measured.demands.append(Demand(kind, per_node, (option.line,), change))
             totals[kind] = max(totals[kind], amount * in_all)
     measured.demands += _times(given)
+    if is_packed and nodes > 1:
+        sources = (*statement.sources, *given['-l place'].sources)
+        measured.packed = [
+            Demand(kind, int(totals[kind]), sources) for kind in (CPUS, GPUS, MEMORY)
+        ]
 
     procs = _amount('procs', given['-l procs'].value) if '-l procs' in given else 0
     total = Amounts(max(1, totals[CPUS], procs or 0), totals[GPUS], totals[MEMORY], nodes, 1)
@@ -111,9 +119,7 @@ def _set_time(option: Option, seconds: int, why: str) -> bool:
 def _times(given: dict[str, Option]) -> Iterator[Demand]:
     for option in (given[name] for name in _TIMES if name in given):
         with suppress(Fault):
-            text = unquote_item(option.text)
-            filled = ':'.join(part or '0' for part in text.removesuffix('.').split(':'))
-            seconds = parse_duration(filled, bare_unit=1)
+            seconds = values.seconds(option.text)
             yield Demand(TIME, seconds, (option.line,), partial(_set_time, option))
 
 

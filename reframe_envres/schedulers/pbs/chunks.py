@@ -23,10 +23,11 @@ class Chunk:
     count: str | None = None  # on Torque it may be a host's name
     # None is the value of one of Torque's node properties.
     keys: dict[str, str | None] = field(default_factory=dict)
+    suffix: str = ''  # such as '#excl', which ends a `nodes` statement
 
     def __str__(self) -> str:
         items = (key if value is None else f'{key}={value}' for key, value in self.keys.items())
-        return ':'.join([self.count, *items] if self.count else items) or '1'
+        return (':'.join([self.count, *items] if self.count else items) or '1') + self.suffix
 
     @property
     def copies(self) -> int:
@@ -40,10 +41,13 @@ class Chunk:
 
 def parse(text: str, torque: bool, fragment: bool = False) -> list[Chunk]:
     """A `fragment` continues another statement, so it starts with no host name."""
-    return [
+    text, mark, suffix = text.partition('#') if torque else (text, '', '')
+    chunks = [
         _parse_chunk(part, torque, may_name_host=torque and not (fragment and index == 0))
         for index, part in enumerate(text.split('+'))
     ]
+    chunks[-1].suffix = mark + suffix
+    return chunks
 
 
 def _parse_chunk(text: str, torque: bool, may_name_host: bool) -> Chunk:

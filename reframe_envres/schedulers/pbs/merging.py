@@ -1,5 +1,6 @@
 """Settle the collisions in a PBS or Torque header."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -16,16 +17,15 @@ from ..collisions import (
 )
 from ..header import Header, Option
 from ..reading import DERIVED
-from ..syntax import split_list
 from . import table, values
 from .chunks import Statement
 from .parsing import Fragment
-from .shape import Shaper
+from .shape import Shaper, has_statement, is_from_policy
 from .table import PLACE, PLACE_FACETS, SELECT, TORQUE_NODES
 from .values import place_facet
 
 
-def normalise(header: Header, findings: Findings) -> None:
+def normalise(header: Header, is_torque: bool, findings: Findings) -> None:
     for option in header.options:
         if (
             option.layer is Layer.DERIVED
@@ -36,6 +36,8 @@ def normalise(header: Header, findings: Findings) -> None:
         with findings.catching(option.name, option):
             if option.name == PLACE:
                 values.check_place(option.value)
+            elif option.name == '-v' and not is_torque:
+                values.check_variables(option.value)
             elif option.name.startswith('-l '):
                 option.rewrite(values.normalise(option.name[3:], option.value, option, findings))
 
@@ -54,27 +56,33 @@ def merge(header: Header, request: Request, usual: str, findings: Findings) -> N
         )
         return
 
+    has_select = name == SELECT and has_statement(header)
     if request.job.exclusive:
-        _add_exclusive(header, name, findings)
+        _add_exclusive(header, has_select, findings)
+    for option in header.ranked(PLACE) if usual == SELECT and not has_select else ():
+        if is_from_policy(option.line):
+            option.remove('as the job has no select')
     Shaper(header, request, name, findings).merge()
     places = header.ranked(PLACE)
     if places and usual == SELECT:
         _give_place_a_select(header, places[-1], findings)
 
     for (_, name), group in repeated(header.options).items():
-        if not group[0].known or name in table.ACCUMULATING:
+        if name == '-W depend' and group[-1].on_command_line:  # which replaces the script's
+            combine(group, group, ','.join(option.text for option in group))
+        elif not group[0].known or name in table.ACCUMULATING:
             keep_in_layer_order(header, group)
         elif name == PLACE:
             _merge_places(group)
         elif name == '-v':
-            items, used = merge_by_name(group, split_list, variable_name)
+            items, used = merge_by_name(group, values.split_variables, variable_name)
             combine(group, used, ','.join(items))
         elif name not in (SELECT, TORQUE_NODES):
             highest_wins(group)
 
 
-def _add_exclusive(header: Header, name: str, findings: Findings) -> None:
-    if name == SELECT:
+def _add_exclusive(header: Header, has_select: bool, findings: Findings) -> None:
+    if has_select:
         line = Line('-l place=excl', DERIVED)
         statement = next((option for option in header.options if option.name == SELECT), None)
         header.insert(Option(PLACE, 'excl', line, Layer.DERIVED), after=statement)
@@ -82,7 +90,7 @@ def _add_exclusive(header: Header, name: str, findings: Findings) -> None:
         findings.add(
             'dropped-request',
             'exclusive_access',
-            'exclusive_access has no effect on a job with a nodes statement. Add your '
+            'exclusive_access has no effect on a job with no select statement. Add your '
             "site's option for whole nodes to job.options.",
         )
 
@@ -106,12 +114,13 @@ def _merge_places(options: Sequence[Option]) -> None:
     combine(options, used, ':'.join(sorted(items, key=lambda item: order.index(place_facet(item)))))
 
 
-_AMOUNTS = ('mem', 'vmem', 'ngpus', 'gpus')
+_AMOUNTS = ('mem', 'vmem', 'ncpus', 'ngpus', 'gpus')
+_STANDS_ALONE = re.compile(r'-l(?! ?["\']?(?:select|nodes)=)')
 
 
 def keep_per_node(header: Header, request: Request, findings: Findings) -> None:
-    """A portable or default amount is per node, but PBS counts per chunk and Torque per job."""
-    if not any(line.origin.by_policy for line in request.lines):
+    """PBS counts an amount per chunk, and Torque per job, whatever it was meant for."""
+    if (request.job.num_tasks or 2) < 2 and not any(o.line.origin.portable for o in header.options):
         return
     statement = Statement.of(header)
     job_wide = [
@@ -119,21 +128,18 @@ def keep_per_node(header: Header, request: Request, findings: Findings) -> None:
     ]
     if statement.is_one_chunk_per_task(request):
         keys = statement.chunks[0].keys
-        owners = [statement.owner(key) for key in _AMOUNTS if keys.get(key, '0') != '0']
-        for line in filter(_is_per_node, [*owners, *(option.line for option in job_wide)]):
-            findings.add(
-                'multiplied-request',
-                line.origin.resource or '',
-                f'{line} is meant per node, but with no num_tasks_per_node each of the '
-                f'{request.job.num_tasks} tasks gets a chunk of its own, and that amount with it. '
-                'Set num_tasks_per_node in the test.',
-            )
+        owners = {key: statement.owner(key) for key in _AMOUNTS if keys.get(key, '0') != '0'}
+        for key, line in (*owners.items(), *((o.name, o.line) for o in job_wide)):
+            if _STANDS_ALONE.match(line.text) or (is_from_policy(line) and key != 'ncpus'):
+                findings.add(
+                    'multiplied-request',
+                    line.origin.resource or key,
+                    f'{line} is meant for a node or the job, but with no num_tasks_per_node each '
+                    f'of the {request.job.num_tasks} tasks gets a chunk of its own, and that '
+                    'amount with it. Set num_tasks_per_node in the test.',
+                )
     if statement.nodes > 1:
         for option in job_wide:
             with suppress(Fault):  # reported already
                 whole = values.spell_memory(values.size_of(option.text) * statement.nodes)
                 option.adjust(whole, f'multiplied by {statement.nodes} nodes, as it is job-wide')
-
-
-def _is_per_node(line: Line) -> bool:
-    return line.origin.portable or line.origin.layer is Layer.DEFAULTS

@@ -1,15 +1,15 @@
 """Read qsub options from a header. Each item of a `-l` or `-W` list is an option."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...model.diagnostics import Fault, Findings
 from ...model.job import Request
 from ...model.layers import Layer, Line
-from ..header import Header, Option
+from ..header import Entry, Header, Option
 from ..reading import SUBMIT_RANK, Emitted, attribute, join_values, read_options, submit_arguments
-from ..syntax import Word, split_list
+from ..syntax import Word
 from . import quoting
 
 PREFIX = '#PBS'
@@ -17,6 +17,7 @@ PREFIX = '#PBS'
 DERIVED_RESOURCE_RANK = Layer.ACCESS + 0.5
 
 _STATEMENT = re.compile(r'-l ?(select|nodes)=')
+_RESOURCE = re.compile(r""" *(preempt_targets=.*|[^=,]*(?:= *(?:"[^"]*"|'[^']*'|[^, ])*)?),?""")
 
 
 class Fragment(Option):
@@ -49,6 +50,7 @@ class Reader:
                 entry.options += self._fragment(fragment, fragment.origin.layer, False, findings)
                 entry.edited |= not fragment.text.strip()  # it leaves a colon that PBS refuses
             entries.append(entry)
+        _rank_in_given_order(entries, request.script_lines)
 
         for entry, emitted in join_values(submit_arguments(request), True, self._is_value_of):
             if emitted.line and is_fragment(emitted.line.text):
@@ -74,7 +76,8 @@ class Reader:
     def parse_fragment(self, words: list[Word], line: Line) -> Iterator[Option]:
         if not words:
             return
-        chunk, *items = split_list(words[0].text) or ['']
+        chunk, *items = _resources(f'select={words[0].text}')
+        chunk = chunk.removeprefix('select=')
         if re.match('(select|nodes)=', chunk):
             items.insert(0, chunk)
         else:
@@ -101,12 +104,28 @@ class Reader:
             elif not value and known:
                 raise Fault('invalid-option', f'{name} has no value. Give it one, or remove it.')
             if name == '-l':
-                yield from _items(name, split_list(value), line, typed)
+                yield from _items(name, _resources(value), line, typed)
             elif name == '-W':
                 # Lists of files and of dependencies have commas of their own.
                 yield from _items(name, re.split(r', *(?=\w+=)', value), line, typed)
             else:
                 yield Option(name, value, line._replace(text=typed), known=known)
+
+
+def _rank_in_given_order(entries: list[Entry], lines: Sequence[Line]) -> None:
+    """Within a layer the later resource wins, though ReFrame writes its fragments first."""
+    places = {id(line.origin): index for index, line in enumerate(lines)}
+    for option in (option for entry in entries for option in entry.options):
+        if option.name.startswith('-l ') and id(option.line.origin) in places:
+            option.rank += places[id(option.line.origin)] / len(lines) / 4
+
+
+def _resources(text: str) -> list[str]:
+    """The items of a `-l` list. A blank ends a value as a comma does, but for preempt_targets."""
+    items = [item for item in _RESOURCE.findall(text) if item.strip()]
+    if any(item.startswith('=') for item in items):
+        raise Fault('invalid-option', "a resource has no name. Write it as '-l name=value'.")
+    return items
 
 
 def _not_an_option(word: Word) -> Fault:
@@ -124,8 +143,8 @@ def _items(option: str, items: list[str], line: Line, typed: str | None) -> Iter
         name, equals, value = item.partition('=')
         alone = typed and len(items) == 1 and not typed.endswith(',')
         yield Option(
-            f'{option} {name.lower() if option == "-l" else name}',
-            value if equals else None,
+            f'{option} {name.strip().lower() if option == "-l" else name}',
+            value.lstrip() if equals else None,
             line._replace(text=typed if typed and alone else f'{option} {quoting.quote(item)}'),
             rewritten=bool(typed and typed.endswith(',')),
         )

@@ -12,6 +12,8 @@ _WORD = re.compile(r"""(?:\\.|"[^"]*"|'[^']*'|[^ \t"'\\])+""")
 _WHOLE_VALUE = re.compile(r"""(?:\\["'\\ ]|"[^"]*"|'[^']*'|[^ "'\\])*""")
 _QUOTING = re.compile(r"""\\(.)|"([^"]*)"|'([^']*)'""")
 _SPECIAL = re.compile(r"""[ \t"'\\]""")
+_IN_A_VARIABLE = re.compile(r"""(?:^| )-v *["']?(?:\S*,)?\w+=[^,]*$""")
+_OWN_QUOTES = re.compile(r"""(?:\\ |[^"'\\])*|"[^"\\]*"|'[^'\\]*'""")
 # Stands for a value while we read the template around it; no template or value holds a NUL.
 _SLOT = re.compile('\0(\\d+)\0')
 
@@ -40,11 +42,22 @@ def unquote_item(value: str) -> str:
     return value[1:-1] if len(value) > 1 and value[0] == value[-1] in '"\'' else value
 
 
+def undeliverable(name: str) -> Fault:
+    return Fault(
+        'invalid-value',
+        f'PBS cannot deliver {name} intact, as it has a quote, a backslash or a space at its end. '
+        'Set it in env_vars instead.',
+    )
+
+
 def fill(pieces: Sequence[str]) -> str:
     plain = ''.join(pieces)
     values: list[str] = []
     skeleton = ''
     for piece in pieces:
+        is_odd = isinstance(piece, Value) and not _OWN_QUOTES.fullmatch(piece)
+        if is_odd and (found := _IN_A_VARIABLE.search(skeleton)) and ' -' not in found[0][1:]:
+            raise undeliverable('the variable')
         if isinstance(piece, Value) and not _is_one_word(piece, skeleton):
             skeleton += f'\0{len(values)}\0'
             values.append(piece)

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 from ...model.diagnostics import Fault, Findings, joined
 from ...model.job import Request
-from ...model.layers import Layer
+from ...model.layers import Layer, Line
 from ..header import Entry, Header, Option, by_rank
+from ..pitfalls import report_lowered
 from . import chunks, table, values
 from .chunks import Chunk
 from .parsing import Fragment
-from .table import SELECT, TORQUE_NODES
+from .table import PLACE, SELECT, TORQUE_NODES
 
 
 @dataclass(eq=False)
@@ -22,6 +23,16 @@ class _Part:
     @property
     def sets_shape(self) -> bool:
         return len(self.chunks) > 1 or self.chunks[0].count is not None
+
+
+def is_from_policy(line: Line) -> bool:
+    """Stock ReFrame would not have written it. An amount in such a line is per node."""
+    return line.origin.portable or line.origin.layer is Layer.DEFAULTS
+
+
+def has_statement(header: Header) -> bool:
+    """Whether the job has a `select` without the policy, or a `place`, which needs one."""
+    return any(not is_from_policy(option.line) for option in header.ranked(SELECT, PLACE))
 
 
 @dataclass
@@ -41,7 +52,10 @@ class Shaper:
         parts = [part for option in options if (part := self._read(option))]
         if len(parts) < len(options):
             return
-        if self.name == SELECT and (parts or self.header.ranked('-l place')):
+        if self.name == SELECT and not has_statement(self.header):
+            self._write_loose(parts)
+            return
+        if self.name == SELECT:
             parts += self._loose_chunk_resources(parts)
         if not parts:
             return
@@ -73,16 +87,33 @@ class Shaper:
     def _take(
         self, chunk: Chunk, key: str, value: str | None, option: Option, findings: Findings
     ) -> None:
-        job_wide = table.JOB_RESOURCES | (table.MEMORY if self.name == TORQUE_NODES else set())
+        job_wide = table.NOT_IN_NODES if self.name == TORQUE_NODES else table.JOB_RESOURCES
         if key.lower() in table.CHUNK_RESOURCES | table.COUNTS | job_wide:
             key = key.lower()  # PBS queues a job with NCPUS, and never runs it
         if value is not None:
             value = values.normalise(key, value, option, findings)
         if key in job_wide:
-            moved = Option(f'-l {key}', value, option.line, option.rank, rewritten=True)
-            self.header.insert(moved, after=option)
+            self._move_out(key, value, option)
+        elif key == 'ngpus' and self.name == TORQUE_NODES and is_from_policy(option.line):
+            findings.add(
+                'dropped-request',
+                key,
+                f'{option} is left out, as PBS gives no GPU to a job with a nodes statement. '
+                'Write -l select=... for the nodes.',
+            )
         else:
             chunk.keys[key] = value
+
+    def _move_out(self, key: str, value: str | None, option: Option) -> None:
+        moved = Option(f'-l {key}', value, option.line, option.rank, rewritten=True)
+        self.header.insert(moved, after=option)
+
+    def _write_loose(self, parts: list[_Part]) -> None:
+        """Some sites refuse `select`, so the policy's amounts bring none."""
+        for part in parts:
+            part.option.dropped = True
+            for key, value in part.chunks[0].keys.items():
+                self._move_out(key, value, part.option)
 
     def _round_up(self, derived: list[Chunk]) -> None:
         whole, left = divmod(
@@ -115,6 +146,7 @@ class Shaper:
         for part in parts + ranked:
             for chunk, given in zip(merged, spread[part], strict=False):
                 chunk.keys.update(given.keys)
+            merged[-1].suffix = part.chunks[-1].suffix or merged[-1].suffix
         return merged
 
     def _spread(self, part: _Part, shape: _Part) -> list[Chunk]:
@@ -199,16 +231,27 @@ class Shaper:
 
     def _check_slots(self, parts: list[_Part], merged: list[Chunk]) -> None:
         keys = ('ppn',) if self.name == TORQUE_NODES else ('mpiprocs', 'ncpus')
-        slots = sum(chunk.copies * chunk.number(*keys) for chunk in merged)
-        tasks = self.request.job.num_tasks or 0
         own = [part for part in parts if part.option.layer is Layer.DERIVED]
+        others = [part.option for part in parts if part not in own]
+        stated = [chunk for part in own for chunk in part.chunks]
+        slots, tasks = _total(merged, *keys), self.request.job.num_tasks or 0
         # Slots are the backend's way of counting only if its own statement had enough.
-        if slots < tasks <= sum(c.copies * c.number(*keys) for part in own for c in part.chunks):
-            others = joined(part.option for part in parts if part not in own)
+        too_few = slots < tasks <= _total(stated, *keys)
+        lowered = too_few or _total(merged, 'ncpus', 'ppn') < _total(stated, 'ncpus', 'ppn')
+        # Only on the submit command line does access beat the test's own statement.
+        arguments = [option for option in others if option.on_command_line]
+        if lowered and any(option.name == self.name for option in arguments):
+            less = 'fewer tasks' if too_few else 'fewer CPUs'
+            report_lowered(self.name, less, own[0].option, joined(arguments), self.findings)
+        elif too_few:
             self.findings.add(
                 'too-few-slots',
                 self.name,
-                f'with {others} the job is {self.name}={chunks.spell(merged)}, which has '
+                f'with {joined(others)} the job is {self.name}={chunks.spell(merged)}, which has '
                 f'{slots} slot(s) for {tasks} tasks. Leave the chunk count and {keys[0]} to the '
                 'test, or raise them.',
             )
+
+
+def _total(statement: list[Chunk], *keys: str) -> int:
+    return sum(chunk.copies * chunk.number(*keys) for chunk in statement)

@@ -1,5 +1,10 @@
 """qsub's options and the resources whose values we know."""
 
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 SELECT, TORQUE_NODES, PLACE = '-l select', '-l nodes', '-l place'
 
 FLAGS = frozenset('fGhIVXz')
@@ -9,21 +14,28 @@ TORQUE_FLAGS = frozenset('fhInVxXz')
 TORQUE_WITH_VALUE = frozenset('aAbcCdDeFjklmMNopPqrStTuvwW')
 
 # PBS refuses these beside `select`.
-CHUNK_RESOURCES = frozenset(
-    ['arch', 'host', 'mem', 'mpiprocs', 'ncpus', 'ngpus', 'ompthreads', 'vmem', 'vnode']
-)
-MEMORY = frozenset(['mem', 'pmem', 'pvmem', 'vmem'])
-SIZES = MEMORY | {'file'}
-DURATIONS = frozenset(
-    ['cput', 'max_walltime', 'min_walltime', 'pcput', 'soft_walltime', 'walltime']
-)
-COUNTS = frozenset(['gpus', 'mpiprocs', 'ncpus', 'ngpus', 'ompthreads', 'ppn'])
+CHUNK_RESOURCES = _names("""
+    accelerator accelerator_group accelerator_memory accelerator_model aoe arch eoe hbmem host mem
+    mpiprocs naccelerators ncpus ngpus ompthreads vmem vnode vntype
+""")
+MEMORY = _names('mem pmem pvmem vmem')
+SIZES = MEMORY | {'accelerator_memory', 'file', 'hbmem'}
+DURATIONS = _names('cput max_walltime min_walltime pcput soft_walltime walltime')
+COUNTS = _names('gpus mpiprocs naccelerators ncpus ngpus ompthreads ppn')
 # PBS refuses these inside `select`.
-JOB_RESOURCES = (SIZES | DURATIONS | {'place'}) - CHUNK_RESOURCES
+JOB_RESOURCES = (SIZES | DURATIONS) - CHUNK_RESOURCES | _names("""
+    hpm nice pcap_accelerator pcap_node pgov place preempt_targets pstate resc site software
+    ssinodes
+""")
+# What leaves a `nodes` statement.
+NOT_IN_NODES = MEMORY | DURATIONS | {'file', 'place'}
 RESOURCES = CHUNK_RESOURCES | JOB_RESOURCES | COUNTS | {'nodes', 'procs', 'select'}
 
 # A repeated dependency adds up. What a repeat of Moab's extension `x` means is Moab's to say.
 ACCUMULATING = frozenset(['-W depend', '-W x'])
+
+# The watchdog's helper, and the file through which it is asked, in a job's folder.
+PROBE_FILE = '.envres-{}'
 
 PLACE_FACETS = {
     'free': 'arrangement',

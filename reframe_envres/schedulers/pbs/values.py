@@ -7,13 +7,15 @@ from ...model.quantities import KIB, MIB, parse_duration, parse_size, spell_cloc
 from ..collisions import refuse_bare_default
 from ..header import Option
 from . import table
-from .quoting import unquote_item
+from .quoting import undeliverable, unquote_item
 from .table import PLACE_FACETS
 
 _FLAGS = re.ASCII | re.IGNORECASE
 _SIZE = re.compile(r'(\d{1,20})([kmgtp]?)([bw]?)', _FLAGS)
 _DURATION = re.compile(r'\d{1,20}(?::\d{0,20}){0,2}(?:\.\d{0,20})?', _FLAGS)
-_COUNT = re.compile(r'\d{1,20}', _FLAGS)
+_COUNT = re.compile(r'\+?\d{1,20}', _FLAGS)
+# qsub takes one more pair of quotes off a variable, and doubles a backslash but for a comma's.
+_DELIVERED = re.compile(r"""(?:\\,|[^"'\\])*|"[^"'\\]*"|(?:'[^"'\\]*')""")
 _UNITS = {f'{letter}b': KIB**power for power, letter in enumerate('kmgtp', start=1)}
 _WORD_BYTES = 8
 
@@ -28,6 +30,11 @@ def size_of(value: str) -> int:
     if match and match[3].lower() == 'w':
         return parse_size(match[1] + match[2], bare_unit=1) * _WORD_BYTES
     return parse_size(value, bare_unit=1)
+
+
+def seconds(value: str) -> int:
+    filled = (part or '0' for part in unquote_item(value).removesuffix('.').split(':'))
+    return parse_duration(':'.join(filled), bare_unit=1)
 
 
 def amount_of(key: str, value: str) -> int | None:
@@ -62,6 +69,17 @@ def normalise(key: str, value: str, source: Option, findings: Findings) -> str:
     if not value:
         raise Fault('invalid-value', f'{key} is empty. Bind None to leave the line out.')
     return value
+
+
+def split_variables(text: str) -> list[str]:
+    return re.findall(r"""(?:\\.|"[^"]*"|'[^']*'|[^,])+""", text)
+
+
+def check_variables(text: str) -> None:
+    for item in split_variables(text):
+        name, _, value = item.partition('=')
+        if not _DELIVERED.fullmatch(value) or unquote_item(value).endswith((' ', '\t')):
+            raise undeliverable(name.strip())
 
 
 def place_facet(item: str) -> str:

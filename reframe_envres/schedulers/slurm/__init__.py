@@ -2,21 +2,22 @@
 
 import re
 import shlex
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...model.allocation import Measurement
 from ...model.diagnostics import Fault, Findings
 from ...model.job import Request
-from ...model.layers import Line
+from ...model.layers import Layer, Line
 from ...model.quantities import MIB
 from ...model.resolution import Directive
 from ..base import NodeChoice, Scheduler
-from ..collisions import report_changes
+from ..collisions import changes_from_stock, report_changes
 from ..header import Header, Option
+from ..pitfalls import check_empty, check_lines, check_variables
 from ..reading import DERIVED
-from . import allocation, features, merging, parsing, quoting, stock, table, values
+from . import allocation, features, merging, parsing, pitfalls, quoting, stock, table, values
 
 if TYPE_CHECKING:
     from ..clients import Client, Commands
@@ -24,11 +25,11 @@ if TYPE_CHECKING:
 _CONSTRAINT = re.compile(r'\s*(?:-C|--cons)')
 _LONG_OPTION = re.compile(r'(?<!\S)--[\w-]+(?![^\s=])')
 _QUOTED = re.compile(r'"[^"]*"|\'[^\']*\'')
-_KILLED_FOR_MEMORY = re.compile(
-    r'error: (?:Exceeded job memory limit|\S+ ?\S* exceeded (?:virtual )?memory limit'
-    r'|Detected \d+ oom[-_]kill event|\S+ tasks? \S+ Out Of Memory)'
+_KILLED = re.compile(
+    r'(?P<memory>error: (?:Exceeded job memory limit|\S+ ?\S* exceeded (?:virtual )?memory limit'
+    r'|Detected \d+ oom[-_]kill event|\S+ tasks? \S+ Out Of Memory))'
+    r'|(?P<time>\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+ DUE TO TIME LIMIT)'
 )
-_KILLED_FOR_TIME = re.compile(r'\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+ DUE TO TIME LIMIT')
 
 
 class Slurm(Scheduler):
@@ -41,7 +42,7 @@ class Slurm(Scheduler):
     portable_typed_gpu = ('--gres=gpu:{type}:{num_gpus_per_node}',)
 
     def just_names(self, option: str) -> bool:
-        return option in table.NAMES or option not in table.KNOWN
+        return option in table.NAMES or (option not in table.KNOWN and option.startswith('--'))
 
     def protect(self, text: str) -> str:
         # The backend drops and rewrites constraints, but not in a line that has its prefix.
@@ -68,29 +69,36 @@ class Slurm(Scheduler):
 
     def merge(self, request: Request, findings: Findings) -> Header:
         header = parsing.read(request, findings)
+        check_empty(header.options, table.MAY_BE_EMPTY, findings)
         all_valid = merging.normalise(header, findings)
         before = stock.reading(header) if all_valid else None
-        merging.merge(header, findings)
+        merging.merge(header, request.job, findings)
         if before and header.touched:
-            report_changes(header, before, stock.same, findings)
-        for variable in sorted(request.job.submit_variables):
-            for option in header.ranked(table.VARIABLES.get(variable, ''))[-1:]:
-                if not option.on_command_line:
-                    findings.add(
-                        'overriding-variable',
-                        variable,
-                        f'{variable} is set, and sbatch takes it in place of {option}. Unset it.',
-                    )
+            changes = changes_from_stock(header, before, stock.same)
+            if changes and not stock.is_refused(before):
+                report_changes(changes, findings)
+        check_variables(header.options, findings)
+        check_lines(request, self.prefix, findings)
+        pitfalls.check(header, request.job, findings)
         return header
+
+    def yielded_attributes(self, header: Header) -> tuple[str, ...]:
+        own = [o for o in header.all_options if o.name in table.ATTRIBUTES and not o.component]
+        gone = {o.name for o in own if o.layer is Layer.DERIVED} - {
+            o.name for o in own if not o.dropped
+        }
+        return tuple(table.ATTRIBUTES[name] for name in sorted(gone))
 
     def measure(self, header: Header, request: Request) -> Measurement:
         return allocation.measure(header, request)
 
-    def kill_reason(self, state: str, exit_code: int | None, output: str) -> str | None:
+    def kill_reason(self, state: str, exit_code: int | None) -> str | None:
+        return 'memory' if 'OUT_OF_MEMORY' in state else 'time' if 'TIMEOUT' in state else None
+
+    def claimed_kill(self, output: str, errors: str) -> str | None:
         # The squeue backend knows no final state, and OverMemoryKill leaves just FAILED.
-        if 'OUT_OF_MEMORY' in state or _KILLED_FOR_MEMORY.search(output):
-            return 'memory'
-        return 'time' if 'TIMEOUT' in state or _KILLED_FOR_TIME.search(output) else None
+        claims = [found.lastgroup for found in _KILLED.finditer(f'{output}\n{errors}')]
+        return claims[-1] if claims else None
 
     def spell(self, option: Option) -> str:
         if option.value is None:
@@ -99,13 +107,15 @@ class Slurm(Scheduler):
         return f'{option.name}={quote(option.value) if option.value else ""}'
 
     def submit_variables(
-        self, variables: Collection[str], backend_option: Callable[[str], Any]
-    ) -> frozenset[str]:
+        self, variables: Mapping[str, str], backend_option: Callable[[str], Any]
+    ) -> tuple[tuple[str, str], ...]:
         # ReFrame 4.10 passes only the SBATCH_* on this list; earlier ones pass them all.
         passed = backend_option('slurm_envvar_whitelist')
-        own = (name for name in variables if name.startswith('SBATCH_'))
-        kept = frozenset(name for name in own if passed is None or name in passed)
-        return kept | {'SLURM_CLUSTERS'}.intersection(variables)
+        return tuple(
+            (name, variables[name])
+            for name in sorted({*table.VARIABLES, *table.MEMORY_VARIABLES}.intersection(variables))
+            if passed is None or name in passed or not name.startswith('SBATCH_')
+        )
 
     def node_choice(self, directives: Sequence[Directive]) -> NodeChoice:
         def word(directive: Directive) -> str:

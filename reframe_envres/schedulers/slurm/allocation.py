@@ -1,7 +1,6 @@
 """What a merged Slurm header asks for, and how to make it ask for another amount."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,28 +10,23 @@ from ...model.allocation import CPUS, GPUS, MEMORY, NODES, TIME, Amounts, Demand
 from ...model.diagnostics import Fault
 from ...model.job import Request
 from ...model.layers import Line
-from ...model.quantities import KIB, MIB, divide_up, parse_duration, parse_size, spell_clock
+from ...model.quantities import MIB, divide_up, parse_size, spell_clock
 from ..header import Header, Option
 from ..syntax import running_at_once
-from . import constraints, gres, hosts, table, values
-
-_INHERITED = (*table.MEMORY, '--time')
-_NODE_COUNT = re.compile(r'(\d{1,9})([kK]?)')
+from . import constraints, gres, hosts, shape, table, values
+from .merging import in_force
 
 
 def measure(header: Header, request: Request) -> Measurement:
     options = header.options
     components: list[_Component] = []
-    for index in header.components:
-        before = components[-1].given if components else {}
+    for index, given in enumerate(in_force(header)):
         own = [option for option in options if option.component == index or option.on_command_line]
-        given = {name: before[name] for name in _INHERITED if name in before}
-        given |= {option.name: option for option in own}
         components.append(_Component(given, own, request))
 
     first = components[0]
     # On this cluster, the id of a job that goes to another may be someone else's.
-    elsewhere = request.job.submit_variables & {'SBATCH_CLUSTERS', 'SLURM_CLUSTERS'}
+    elsewhere = any(name.endswith('_CLUSTERS') for name, _ in request.job.submit_variables)
     measured = Measurement(watchable='--clusters' not in first.given and not elsewhere)
     for component in components:
         measured.demands += component.demands()
@@ -74,15 +68,10 @@ class _Component:
         return tuple(line for option in given for line in option.sources)
 
     @cached_property
-    def stated_nodes(self) -> list[int]:
-        counts = _NODE_COUNT.findall(self.text('--nodes').partition(':')[0])
-        return [max(1, int(number) * (KIB if kilo else 1)) for number, kilo in counts]
-
-    @cached_property
     def nodes(self) -> tuple[int, int]:
         """The fewest and the most that Slurm may choose."""
         tasks, per_node = self.count('--ntasks'), self.count('--ntasks-per-node')
-        stated = self.stated_nodes
+        stated = shape.stated_nodes(self.text('--nodes'))
         by_tasks = divide_up(tasks, per_node) if per_node else 0
         by_gpus = divide_up(self.gpus('--gpus'), self.gpus_on_each) if self.gpus_on_each else 0
         if stated:
@@ -151,7 +140,9 @@ class _Component:
         if option_of_time := self.given.get('--time'):
             with suppress(Fault):
                 change = partial(_set_time, self.given)
-                yield Demand(TIME, _seconds(option_of_time.text), (option_of_time.line,), change)
+                yield Demand(
+                    TIME, values.seconds(option_of_time.text), (option_of_time.line,), change
+                )
 
     def totals(self) -> tuple[Amounts, Amounts]:
         fewest, most = self.nodes
@@ -177,12 +168,6 @@ class _Component:
         return Amounts(held, gpus, self.memory[1] * shares if self.memory and shares else 0, nodes)
 
 
-def _seconds(text: str) -> float:
-    if text.lower() in ('-1', 'infinite', 'unlimited'):
-        return math.inf
-    return parse_duration(text, bare_unit=60) or math.inf
-
-
 def _set_memory(option: Option, shares: int, amount: int, why: str) -> bool:
     each = amount // shares // MIB * MIB
     # 0 would ask for all of the node's memory.
@@ -191,11 +176,9 @@ def _set_memory(option: Option, shares: int, amount: int, why: str) -> bool:
 
 def _set_time(given: Mapping[str, Option], seconds: int, why: str) -> bool:
     if shortest := given.get('--time-min'):  # Slurm refuses one above the time limit
-        try:
-            if parse_duration(shortest.text, bare_unit=60) > seconds:
+        with suppress(Fault):
+            if seconds < values.seconds(shortest.text) < math.inf:
                 shortest.adjust(spell_clock(seconds), why)
-        except Fault:
-            pass
     return given['--time'].adjust(spell_clock(seconds), why)
 
 

@@ -1,76 +1,158 @@
 """Memory use from `sstat`, which needs no accounting, and from `sacct` where there is one."""
 
+import math
 import re
-from collections import Counter, defaultdict
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import cache, cached_property, partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 from ...model.cluster import QueueLimits
-from ...model.diagnostics import Fault
-from ...model.quantities import MIB, parse_size
-from ..clients import Client, ClusterError, Commands, History, JobRef, Part, Usage
-from . import hosts
+from ...model.quantities import KIB, MIB
+from ..clients import (
+    MEMORY_PROBE,
+    Client,
+    ClusterError,
+    Commands,
+    Ending,
+    Gauge,
+    History,
+    JobRef,
+    Usage,
+)
+from .accounts import read_history, read_steps, read_verdict
 from .cluster import SlurmCluster
 
 _STEP_FIELDS = 'JobID,Nodelist,MaxRSS,TRESUsageInTot'
 _PAST_FIELDS = 'JobID,NodeList,Start,End,MaxRSS,TRESUsageInTot'
 _EPOCH: dict[str, Any] = {'SLURM_TIME_FORMAT': '%s'}
 _USUAL_GATHERING_INTERVAL = 30
-_TOTAL_MEMORY = re.compile(r'(?<![\w/])mem=([^,]+)')
 
 
 # By these a user has Slurm's clients filter or ask.
 _USERS_OWN = ('SACCT_', 'SCANCEL_', 'SINFO_', 'SQUEUE_', 'SLURM_TIME_FORMAT')
+# Of the variables that srun reads, only these are not about a job or a step.
+_TO_REACH_SLURM = ('SLURM_CONF', 'SLURM_CONF_SERVER', 'SLURM_JWT')
+_PROBE_STEP = (
+    *('--overlap', '--mem=0', '--gres=none', '--cpus-per-task=1', '--cpu-bind=none', '--mpi=none'),
+    *('--ntasks-per-node=1', '--input=none', '--job-name=envres-memory'),
+)
+_ACCOUNTS_BACK_OFF = 300
+_MOST_PARTS = 4  # that get an exact reading where no figure points to one
+
+
+class _Running(NamedTuple):
+    id: str
+    job: str
+    component: str  # of a heterogeneous job
+    nodes: str
 
 
 class SlurmClient(Client):
     def __init__(self, commands: Commands) -> None:
         given = commands.environment
         plain = {name: given[name] for name in given if not name.startswith(_USERS_OWN)}
-        self.commands = replace(commands, environment=plain)
-        self._has_accounting = True
-        self._cluster = cache(self._read_cluster)
+        self.commands = commands.within(plain)
+        self._accounts_again_at = 0.0
+        self._cluster, self._config = cache(self._read_cluster), cache(self._read_config)
+
+    def running(self, jobs: Sequence[JobRef]) -> set[str]:
+        return {part.job for part in self._running_parts(jobs)}
+
+    def _running_parts(self, jobs: Sequence[JobRef]) -> list[_Running]:
+        ids = ','.join(job.id for job in jobs)
+        try:
+            listing = self.commands.run(
+                'squeue', '-a', '-h', '-t', 'R', '-o', '%A|%i|%D|%r', '-j', ids
+            )
+        except ClusterError as error:
+            if 'Invalid job id' not in str(error):
+                raise
+            return []
+        rows = re.findall(
+            r'^(\d+)\|(\d+)(?:_\d+|\+(\d+))?\|(\d+)\|(?!Prolog)', listing, re.MULTILINE
+        )
+        return [_Running(*row) for row in rows]
 
     def sample(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:
         parents = {job.id: job.id for job in jobs if not job.has_parts}
-        if compound := [job.id for job in jobs if job.has_parts]:
-            # sstat knows each part by an id of its own. Status 1 means that all have ended.
-            running = ('-a', '-h', '-t', 'R', '-o', '%A|%i', '-j', ','.join(compound))
-            listing = self.commands.run('squeue', *running, tolerate=(1,))
-            parents |= dict(re.findall(r'^(\d+)\|(\d+)', listing, re.MULTILINE))
+        if compound := [job for job in jobs if job.has_parts]:
+            # sstat knows each part by an id of its own.
+            parents |= {part.id: part.job for part in self._running_parts(compound)}
         if not parents:
             return {}
         options = ('-a', '-n', '-P', '--noconvert', '-o', _STEP_FIELDS, '-j', ','.join(parents))
         return read_steps(self.commands.run('sstat', *options), parents)
 
-    def history(self, jobs: Sequence[JobRef]) -> dict[str, History]:
-        ids, run = ','.join(job.id for job in jobs), self.commands.run
-        if self._has_accounting:
-            try:
-                rows = run(
-                    'sacct', '-n', '-P', '--noconvert', '-o', _PAST_FIELDS, '-j', ids, **_EPOCH
-                )
-                return read_history(rows, self._gathering_interval)
-            except ClusterError as error:
-                self._has_accounting = not re.search('disabled|cannot run', str(error))
-        # The controller remembers a job for some minutes.
-        rows = run(
-            'squeue', '-a', '-h', '-r', '-t', 'all', '-o', '%i|%N|%S|%e||', '-j', ids, **_EPOCH
-        )
-        return read_history(rows, 0)
+    def gauge(self) -> Gauge:
+        kind, settings = self._setting('JobAcctGatherType'), self._setting('JobAcctGatherParams')
+        if kind.endswith(('none', '(null)')):
+            return Gauge('Slurm has no JobAcctGatherType here', is_blind=True)
+        if kind.endswith('cgroup') and 'no_file_cache' not in settings.lower():
+            return Gauge('jobacct_gather/cgroup may count the page cache')
+        if kind.endswith('linux') and 'usepss' not in settings.lower():
+            return Gauge('with no UsePss it counts a shared page once for each process')
+        return Gauge('that may take in mapped files')
 
-    @cached_property
-    def _gathering_interval(self) -> int:
+    def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
+        """In a step of our own, with one task on each node."""
+        parts = self._running_parts([job])
+        given = self.commands.environment
+        own = (n for n in given if n in _TO_REACH_SLURM or not n.startswith(('SLURM', 'SRUN_')))
+        srun = partial(self.commands.within({name: given[name] for name in own}).run, 'srun')
+        script = f'{MEMORY_PROBE.read_text()}\nmeasure SLURM_JOB_ID SLURMD_NODENAME SLURM_CONF'
+        sizes = []
+        for part in [part for part in parts if part.id == usage.part] or parts[:_MOST_PARTS]:
+            step = [f'--jobid={part.id}']
+            if part.component:
+                step = [f'--jobid={part.job}', f'--het-group={part.component}']
+            step += [f'--nodes={part.nodes}', f'--ntasks={part.nodes}', *_PROBE_STEP]
+            found = re.findall(r'^\d+$', srun(*step, '/bin/sh', '-c', script), re.MULTILINE)
+            if len(found) < int(part.nodes):
+                raise ClusterError('srun gave no reading for some of its nodes.')
+            sizes += [int(size) * KIB for size in found]
+        return max(sizes, default=None)
+
+    def confirms_kill(self, job: JobRef, cause: str, ending: Ending) -> bool | None:
+        rows = ''
         with suppress(ClusterError):
-            config = self.commands.run('scontrol', 'show', 'config')
-            if found := re.search(
-                r'^JobAcctGatherFrequency += (?:.*task=)?(\d+)', config, re.MULTILINE
-            ):
-                return int(found[1])
-        return _USUAL_GATHERING_INTERVAL
+            rows = self.commands.run(
+                'squeue', '-a', '-h', '-r', '-t', 'all', '-o', '%A|%T', '-j', job.id
+            )
+        if cause == 'memory' or not rows:
+            rows += self._accounts('-o', 'JobIDRaw,State', '-j', job.id) or ''
+        return read_verdict(rows, job.id, cause, ending)
+
+    def history(self, jobs: Sequence[JobRef]) -> dict[str, History]:
+        ids = ','.join(job.id for job in jobs)
+        if (rows := self._accounts('--noconvert', '-o', _PAST_FIELDS, '-j', ids)) is not None:
+            frequency = re.match(r'(?:.*task=)?(\d+)', self._setting('JobAcctGatherFrequency'))
+            return read_history(rows, int(frequency[1]) if frequency else _USUAL_GATHERING_INTERVAL)
+        # The controller remembers a job for some minutes.
+        options = ('-a', '-h', '-r', '-t', 'all', '-o', '%i|%N|%S|%e||', '-j', ids)
+        return read_history(self.commands.run('squeue', *options, **_EPOCH), 0)
+
+    def _accounts(self, *options: str) -> str | None:
+        """None where there are none, or they have lately given no answer."""
+        if time.monotonic() >= self._accounts_again_at:
+            try:
+                return self.commands.run('sacct', '-n', '-P', *options, **_EPOCH)
+            except ClusterError as error:
+                has_none = re.search('disabled|cannot run', str(error))
+                self._accounts_again_at = (
+                    math.inf if has_none else time.monotonic() + _ACCOUNTS_BACK_OFF
+                )
+        return None
+
+    def _setting(self, name: str) -> str:
+        found = re.search(rf'^{name} += (.*)', self._config(), re.MULTILINE)
+        return found[1].strip() if found else ''
+
+    def _read_config(self) -> str:
+        with suppress(ClusterError):
+            return self.commands.run('scontrol', 'show', 'config')
+        return ''
 
     def node_memory(self) -> dict[str, int]:
         listing = self.commands.run('sinfo', '-a', '-h', '-N', '-o', '%N|%m')
@@ -90,53 +172,3 @@ class SlurmClient(Client):
             scontrol('-a', '-o', 'show', 'node'),
             scontrol('show', 'config'),
         )
-
-
-def read_steps(text: str, parents: Mapping[str, str]) -> dict[str, Usage]:
-    """A step's total is spread evenly over its nodes, and the steps on a node add up."""
-    by_node: dict[str, Counter[str]] = defaultdict(Counter)
-    largest_task: Counter[str] = Counter()
-    # sstat prints the tasks of an array once more for the array's own id.
-    rows = {line.partition('|')[0]: line.split('|') for line in text.splitlines()}
-    for step, row in rows.items():
-        part = step.partition('.')[0]
-        total = _TOTAL_MEMORY.search(row[-1])
-        if len(row) != 4 or not total or re.split('[_+]', part)[0] not in parents:
-            continue
-        with suppress(Fault):
-            nodes = hosts.expand(row[1]) or (row[1],)
-            share = parse_size(total[1], bare_unit=1) // len(nodes)
-            by_node[part].update(dict.fromkeys(nodes, share))
-            largest_task[part] = max(largest_task[part], parse_size(row[2], bare_unit=1))
-    usage: dict[str, Usage] = {}
-    for part, shares in by_node.items():
-        job_id = parents[re.split('[_+]', part)[0]]
-        other = usage.get(job_id, Usage(0, 0))
-        now = max(other.now, *shares.values())
-        if peak := max(other.peak, now, largest_task[part]):  # with no accounting plugin, all is 0
-            usage[job_id] = Usage(now, peak, (*other.nodes, *shares))
-    return usage
-
-
-def read_history(text: str, gathering_interval: int) -> dict[str, History]:
-    """Steps may have run one after the other, so the peak is that of the largest."""
-    found: dict[str, History] = defaultdict(History)
-    for row in (line.split('|') for line in text.splitlines()):
-        if len(row) != 6 or row[1].startswith(('None', '(')):
-            continue
-        history, nodes = found[re.split('[_+.]', row[0])[0]], hosts.expand(row[1])
-        started, ended = (
-            int(when) if re.fullmatch('[0-9]{1,12}', when) else None for when in row[2:4]
-        )
-        if '.' not in row[0] and nodes:
-            history.parts.append(Part(nodes, started, ended))
-        total = _TOTAL_MEMORY.search(row[5])
-        # Of a shorter step, Slurm has seen only the start.
-        if total and nodes and started and ended and ended - started > gathering_interval:
-            with suppress(Fault):
-                peaks = (
-                    parse_size(total[1], bare_unit=1) // len(nodes),
-                    parse_size(row[4], bare_unit=1),
-                )
-                history.peak = max(history.peak or 0, *peaks) or None
-    return dict(found)

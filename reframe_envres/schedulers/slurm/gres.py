@@ -1,6 +1,7 @@
 """Items of `--gres` and of the `--gpus` options: `name[:type][:count]`."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,8 +9,12 @@ from ...model.diagnostics import Fault
 from ...model.quantities import MIB, parse_size, spell_size
 
 _COUNT = re.compile(r'\d{1,20}(?:[kmgtp](?:i?b)?)?', re.ASCII | re.IGNORECASE)
-_SIZE = re.compile(r'[\d.]+ *[kmgtp]i?b?', re.ASCII | re.IGNORECASE)
+# A type can look like a size: 2080ti.
+_SIZE = re.compile(r'[\d.]+ *[kmg]i?b?|(?:\d\d?|\d*\.\d+) *[tp]i?b?', re.ASCII | re.IGNORECASE)
+_PREFIX = re.compile('^gres[:/]')
 _NOT_A_COUNT = re.compile(r'|None|True|False|[-+]?[\d.]+', re.ASCII)
+# Slurm gives a job whole GPUs or shares of them, never both.
+SHARED = ('mps', 'shard')
 
 
 class Gres(NamedTuple):
@@ -28,7 +33,7 @@ def is_none(value: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def parse(item: str) -> Gres:
-    name, *rest = re.split('[:=]', re.sub('^gres[:/]', '', item))
+    name, *rest = re.split('[:=]', _PREFIX.sub('', item))
     count = rest.pop() if rest and _COUNT.fullmatch(rest[-1]) else None
     return Gres(name, ':'.join(rest) or None, count)
 
@@ -43,31 +48,37 @@ def has_gpus(value: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def normalise(value: str) -> str:
-    items = [_normalise_item(item) for item in split(value)]
-    if not items:
-        raise Fault('invalid-value', 'the list is empty. Bind None to leave the line out.')
+    """In the spelling that every version takes."""
+    items = [_normalise_item(_PREFIX.sub('', item).replace('=', ':')) for item in split(value)]
     if len(items) > 1 and any(map(is_none, items)):
         raise Fault('invalid-value', "'none' cannot be one of several items. Remove it.")
-    parsed = [parse(item) for item in items]
+    parsed = [parse(item) for item in items if number(parse(item).amount or '1')]
     if mixed := {g.name for g in parsed if g.type} & {g.name for g in parsed if not g.type}:
         raise Fault(
             'invalid-value', f'{min(mixed)} is asked for with and without a type. Keep one.'
         )
-    return ','.join(items)
+    return ','.join(items) or 'none'
+
+
+def normalise_gpus(value: str) -> str:
+    """The same for a --gpus option."""
+    respelt = re.sub(r'(?<![^,:])\+(?=\d)', '', value.replace('=', ':'))
+    for item in split(respelt):
+        _check_count(item)
+    return respelt
 
 
 def _normalise_item(item: str) -> str:
     head, colon, last = item.rpartition(':')
     if not colon or _COUNT.fullmatch(last):
         return item
-    # A GPU type can look like a size: 2080ti.
-    if name_of(item) != 'gpu' and _SIZE.fullmatch(last):
+    if name_of(item) not in ('gpu', *SHARED) and _SIZE.fullmatch(last):
         return f'{head}:{spell_size(parse_size(last), {"K": 1024, "M": MIB, "G": MIB * 1024})}'
-    check_count(item)
+    _check_count(item)
     return item
 
 
-def check_count(item: str) -> None:
+def _check_count(item: str) -> None:
     last = item.rpartition(':')[2]
     if not _COUNT.fullmatch(last) and _NOT_A_COUNT.fullmatch(last):
         raise Fault('invalid-value', f'{last!r} is not a count. Write a whole number.')
@@ -76,16 +87,20 @@ def check_count(item: str) -> None:
 @lru_cache(maxsize=1024)
 def number(text: str) -> int:
     """A count such as 4 or 2k, or 0 if it is none."""
-    text = text.removeprefix('+')
+    text = text.strip().removeprefix('+')
     return parse_size(text, bare_unit=1) if _COUNT.fullmatch(text) else 0
 
 
 @lru_cache(maxsize=1024)
-def total(value: str, named: bool, name: str = 'gpu') -> int:
+def by_type(value: str, named: bool, name: str = 'gpu') -> Mapping[str | None, int]:
     """How many of `name` a list asks for. The items of a --gpus option are not `named`."""
     items = (parse(item if named else f'{name}:{item}') for item in split(value))
-    by_type = {item.type: number(item.amount or '1') for item in items if item.name == name}
-    return sum(by_type.values())
+    counts = ((item.type, number(item.amount or '1')) for item in items if item.name == name)
+    return {kind: count for kind, count in counts if count}
+
+
+def total(value: str, named: bool, name: str = 'gpu') -> int:
+    return sum(by_type(value, named, name).values())
 
 
 def with_count(item: str, count: int) -> str:

@@ -1,10 +1,11 @@
 """Settle the collisions in a Slurm header. Options come lowest first."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from ...model.diagnostics import Fault, Findings
+from ...model.diagnostics import Fault, Findings, joined
+from ...model.job import JobSpec
 from ...model.layers import Layer
 from ...model.quantities import divide_up
 from ..collisions import (
@@ -18,11 +19,10 @@ from ..collisions import (
 )
 from ..header import Header, Option, by_rank
 from ..syntax import split_list
-from . import conflicts, constraints, gres, table, values
+from . import conflicts, constraints, gres, shape, table, values
 from .parsing import SEPARATOR
 
 CONSTRAINT = '--constraint'
-_FAMILIES = (('--gres', '--gpus-per-node'), *table.OPPOSITES)
 
 
 def normalise(header: Header, findings: Findings) -> bool:
@@ -33,31 +33,38 @@ def normalise(header: Header, findings: Findings) -> bool:
                 if option.name in table.SIZES or option.name in table.DURATIONS:
                     refuse_bare_default(option.text, option)
                 values.normalise(option)
-                if option.value == '' and option.name in table.NEVER_EMPTY:
-                    findings.add(
-                        'empty-value',
-                        option.name,
-                        f'{option} has no value. Give it one, or bind None to leave it out.',
-                    )
     return not header.touched
 
 
-def merge(header: Header, findings: Findings) -> None:
+def merge(header: Header, job: JobSpec, findings: Findings) -> None:
     components = header.components
     if len(components) > 1:
         _defaults_to_first(header)
         _spread_arguments(header)
-    conflicts.settle_memory(header, findings)
     for component in components:
         _merge_component(header, component, findings)
+    if len(components) > 1:
+        conflicts.settle_inherited_memory(header, findings)
+    for given in in_force(header):
+        shape.check_tasks(given, findings)
+        if not job.is_distributed:  # then its test is skipped on such a node
+            shape.settle_excluded(given, findings)
+
+
+def in_force(header: Header) -> Iterator[dict[str, Option]]:
+    """The options of each component of a merged header, with those that carry over."""
+    options, given = header.options, dict[str, Option]()
+    for index in header.components:
+        given = {name: given[name] for name in table.INHERITED if name in given}
+        given |= {o.name: o for o in options if o.component == index or o.on_command_line}
+        yield given
 
 
 def _merge_component(header: Header, component: int, findings: Findings) -> None:
     def options() -> list[Option]:
         return [option for option in header.options if option.component == component]
 
-    conflicts.settle_opposites(options())
-    conflicts.settle_gpus(options())
+    conflicts.settle([o for o in header.options if o.component == component or o.on_command_line])
     for (_, name), group in repeated(options()).items():
         if not group[0].known or name in table.ACCUMULATING:
             keep_in_layer_order(header, group)
@@ -129,8 +136,7 @@ def _spread_arguments(header: Header) -> None:
     starts = [script[0], *(option for option in script if option.name == SEPARATOR)]
     written = {option.name for option in script}
     for argument in reversed(header.options):
-        family = next((names for names in _FAMILIES if argument.name in names), [argument.name])
-        if argument.on_command_line and argument.known and written.intersection(family):
+        if argument.on_command_line and argument.known and argument.name in written:
             argument.dropped = True
             for start in starts:
                 copy = replace(
@@ -171,13 +177,21 @@ def merge_licenses(options: Sequence[Option]) -> None:
 
 
 def merge_exclude(options: Sequence[Option]) -> None:
-    used = [option for option in options if option.text] or options[-1:]
-    lists = list(dict.fromkeys(option.text for option in used))
+    live = _from_last(options, lambda option: not option.text)
+    lists = list(dict.fromkeys(option.text for option in live))
     if len(lists) > 1 and any('/' in hosts for hosts in lists):
         raise Fault(
             'cannot-merge', 'a file of node names cannot be joined to a list. Name the nodes.'
         )
-    combine(options, used, ','.join(lists))
+    combine(options, live, ','.join(lists))
+    if lists == [''] and not live[0].component:  # a later component inherits exclusions
+        live[0].remove(f'with what it clears: {joined(options[:-1])}')
+
+
+def merge_tres(options: Sequence[Option]) -> None:
+    live = _from_last(options, lambda option: not option.text)
+    items, used = merge_by_name(live, gres.split, gres.name_of)
+    combine(options, used, ','.join(items))
 
 
 def merge_export(options: Sequence[Option]) -> None:
@@ -194,4 +208,6 @@ MERGERS = {
     '--export': merge_export,
     '--gres': merge_gres,
     '--licenses': merge_licenses,
+    '--resources': merge_licenses,
+    '--tres-per-task': merge_tres,
 }

@@ -39,7 +39,7 @@ def read(request: Request, findings: Findings) -> Header:
 
 def _is_value_of(text: str, before: str) -> bool:
     last = before.rpartition(' ')[2]
-    if not last.startswith('-') or '=' in last or text.lower() in table.SEPARATORS:
+    if not last.startswith('-') or '=' in last or text.split()[0].lower() in table.SEPARATORS:
         return False
     if last.startswith('--'):
         return table.canonical(last) not in table.FLAGS | table.OPTIONAL_VALUE
@@ -47,13 +47,13 @@ def _is_value_of(text: str, before: str) -> bool:
 
 
 def parse(words: list[Word], line: Line) -> Iterator[Option]:
-    if any(word.typed.lower() in table.SEPARATORS for word in words):
-        if len(words) > 1:
-            raise Fault('invalid-option', 'hetjob must stand alone. Make it an option by itself.')
-        yield Option(SEPARATOR, None, line)
-        return
-
     rest = list(words)
+    if rest and rest[0].typed.lower() in table.SEPARATORS:
+        yield Option(SEPARATOR, None, line._replace(text=rest.pop(0).typed))
+    if any(word.typed.lower() in table.SEPARATORS for word in rest):
+        raise Fault(
+            'invalid-option', 'sbatch overlooks a hetjob after an option. Start a new one with it.'
+        )
     while rest:
         word = rest.pop(0)
         if len(word.text) < 2 or not word.text.startswith('-'):
@@ -80,7 +80,9 @@ def parse(words: list[Word], line: Line) -> Iterator[Option]:
                 # sbatch takes an empty value only in the form `--constraint=`.
                 yield Option(name, '', line._replace(text=typed), rewritten=True)
                 continue
-        yield Option(name, value, line._replace(text=typed), known=known)
+        # Slurm 22.05 ends a word at an escaped space, and later ones know more options.
+        respell = known and ('\\ ' in typed or table.has_become_ambiguous(word.text.split('=')[0]))
+        yield Option(name, value, line._replace(text=typed), known=known, rewritten=respell)
 
 
 def _options_in(word: str) -> list[tuple[str, str | None]]:

@@ -1,17 +1,20 @@
 """What Slurm makes of the header that stock ReFrame writes for the same options."""
 
-from ...model.layers import Layer
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+
+from ...model.layers import Layer, Line
 from ..collisions import stock_options
 from ..header import Header, Option
-from . import constraints, gres, table
+from ..reading import DERIVED
+from . import conflicts, constraints, gres, table
 from .merging import CONSTRAINT, MERGERS
 
 
 def reading(header: Header) -> dict[tuple[int, str], str] | None:
-    """The value of each option, or None if Slurm refuses the job. Call it before merging."""
+    """The value of each option, or None if Slurm refuses one. Call it before merging."""
     options = stock_options(header)
-    if len({option.name for option in options if option.name in table.MEMORY}) > 1:
-        return None
     components = {option.component for option in options}
     values = {}
     for option in options:
@@ -26,6 +29,16 @@ def reading(header: Header) -> dict[tuple[int, str], str] | None:
         if name == '--gres' and gres.has_gpus(value):
             values.pop((component, '--gpus-per-node'), None)  # it wins on Slurm before 26.05
     return values
+
+
+def is_refused(values: Mapping[tuple[int, str], str]) -> bool:
+    """Whether a reading has options that no version takes together."""
+    components = defaultdict(list)
+    for (component, name), text in values.items():
+        components[component].append(Option(name, text, Line(text, DERIVED)))
+    first_mem = min((component for component, name in values if name == '--mem'), default=math.inf)
+    inherits = any(name in table.MEMORY[1:] and index > first_mem for index, name in values)
+    return inherits or any(map(conflicts.are_refused, components.values()))
 
 
 def _joined_constraint(options: list[Option]) -> str | None:

@@ -11,27 +11,37 @@ def _long(names: str) -> frozenset[str]:
 
 
 FLAGS = _long("""
-    consolidate-segments contiguous help hold ignore-pbs no-requeue overcommit oversubscribe
-    parsable quiet reboot requeue spread-job spread-segments stepmgr test-only usage
+    consolidate-segments contiguous external help hold ignore-pbs no-requeue overcommit
+    oversubscribe parsable quiet reboot spread-job spread-segments stepmgr test-only usage
     use-min-nodes verbose version wait
 """)
 # These take a value only when it is attached: `--exclusive=user`.
-OPTIONAL_VALUE = _long('exclusive get-user-env nice no-kill oom-kill-step propagate resv-ports')
+FLAGS_IN_SOME_VERSIONS = _long('get-user-env requeue')
+OPTIONAL_VALUE = FLAGS_IN_SOME_VERSIONS | _long(
+    'exclusive nice no-kill oom-kill-step propagate resv-ports'
+)
 WITH_VALUE = _long("""
     account acctg-freq array batch bb bbf begin chdir cluster-constraint clusters comment
     constraint container container-id container-type context core-spec cores-per-socket cpu-freq
-    cpus-per-gpu
-    cpus-per-task deadline delay-boot dependency distribution error exclude export export-file
-    extra extra-node-info gid gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket gpus-per-task
-    gres gres-flags hint input job-name kill-on-invalid-dep licenses mail-type mail-user
-    mcs-label mem mem-bind mem-per-cpu mem-per-gpu mem-update mincpus network nodefile nodelist
-    nodes ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket ntasks-per-tres
-    open-mode output partition power prefer priority profile qos reservation segment signal
-    sockets-per-node switches thread-spec threads-per-core time time-min tmp tres-bind
-    tres-per-task uid wait-all-nodes wckey wrap
+    cpus-per-gpu cpus-per-task deadline delay-boot dependency distribution error exclude export
+    export-file extra extra-node-info gid gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket
+    gpus-per-task gres gres-flags hint input job-name kill-on-invalid-dep licenses mail-type
+    mail-user mcs-label mem mem-bind mem-per-cpu mem-per-gpu mem-update mincpus network nodefile
+    nodelist nodes ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket
+    ntasks-per-tres open-mode output partition power prefer priority profile qos reservation
+    resources segment signal sockets-per-node switches thread-spec threads-per-core time time-min
+    tmp tres-bind tres-per-task uid wait-all-nodes wckey wrap
 """)
 KNOWN = FLAGS | OPTIONAL_VALUE | WITH_VALUE
-NEVER_EMPTY = WITH_VALUE - _long('comment constraint exclude export licenses')
+_AFTER_22_05 = _long("""
+    consolidate-segments container-id container-type external extra mem-update oom-kill-step
+    resources resv-ports segment spread-segments stepmgr tres-bind tres-per-task
+""")
+MAY_BE_EMPTY = (
+    FLAGS
+    | OPTIONAL_VALUE
+    | _long('comment constraint exclude export licenses resources tres-per-task')
+)
 ALIASES = {'--cluster': '--clusters', '--tasks-per-node': '--ntasks-per-node'}
 SHORT = {
     pair[0]: f'--{pair[2:]}'
@@ -48,7 +58,7 @@ SEPARATORS = ('hetjob', 'packjob')
 # --mail-type adds up until Slurm 25.05; from then on the highest layer's, written last, wins.
 ACCUMULATING = _long('mail-type quiet verbose')
 MEMORY = ('--mem', '--mem-per-cpu', '--mem-per-gpu')
-OPPOSITES = (('--exclusive', '--oversubscribe'), ('--requeue', '--no-requeue'))
+INHERITED = ('--mem', '--time', '--exclude')  # by the later components of a job
 SIZES = _long('mem mem-per-cpu mem-per-gpu tmp')
 DURATIONS = _long('time time-min')
 COUNTS = _long('cpus-per-gpu cpus-per-task ntasks ntasks-per-gpu ntasks-per-node')
@@ -60,10 +70,32 @@ SELECTING = _long('constraint exclude nodelist partition reservation')
 VARIABLES = {
     f'SBATCH_{name[2:].upper().replace("-", "_")}': name
     for name in _long("""
-        account constraint export gpus gpus-per-node gpus-per-task gres mem-per-cpu mem-per-gpu
-        partition qos reservation
+        account acctg-freq batch cluster-constraint clusters constraint container container-id
+        container-type core-spec cpus-per-gpu delay-boot distribution error exclusive export
+        gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint
+        input job-name mem-bind mem-per-cpu mem-per-gpu network open-mode output partition profile
+        qos reservation signal thread-spec threads-per-core tres-bind tres-per-task wait-all-nodes
+        wckey
     """)
-} | {'SBATCH_MEM_PER_NODE': '--mem', 'SBATCH_TIMELIMIT': '--time'}
+} | {
+    'SBATCH_ARRAY_INX': '--array',
+    'SBATCH_BURST_BUFFER': '--bb',
+    'SBATCH_CPU_FREQ_REQ': '--cpu-freq',
+    'SBATCH_MEM_PER_NODE': '--mem',
+    'SBATCH_REQ_SWITCH': '--switches',
+    'SBATCH_SEGMENT_SIZE': '--segment',
+    'SBATCH_TIMELIMIT': '--time',
+    'SLURM_CLUSTERS': '--clusters',
+    'SLURM_HINT': '--hint',
+}
+# A job has the variable of its own memory option, and srun dies if it finds two.
+MEMORY_VARIABLES = {
+    'SLURM_MEM_PER_NODE': '--mem',
+    'SLURM_MEM_PER_CPU': '--mem-per-cpu',
+    'SLURM_MEM_PER_GPU': '--mem-per-gpu',
+}
+# The test's attributes that ReFrame's launchers repeat to srun.
+ATTRIBUTES = {'--cpus-per-task': 'num_cpus_per_task', '--ntasks-per-node': 'num_tasks_per_node'}
 # The options behind each measured amount, for messages.
 LAYOUT = ('--nodes', '--ntasks', '--ntasks-per-node', '--nodelist')
 CPU_REQUESTS = ('--cpus-per-task', '--cpus-per-gpu', '--mincpus', '--tres-per-task')
@@ -75,8 +107,16 @@ def canonical(name: str) -> str:
     """The full name of a long option, which sbatch lets users shorten while it is unique."""
     if name in KNOWN or name in ALIASES:
         return ALIASES.get(name, name)
-    matches = {ALIASES.get(full, full) for full in (*KNOWN, *ALIASES) if full.startswith(name)}
+    matches = _completions(name) - _AFTER_22_05 or _completions(name)
     return matches.pop() if len(matches) == 1 else name
+
+
+def has_become_ambiguous(name: str) -> bool:
+    return name not in KNOWN and name not in ALIASES and len(_completions(name)) > 1
+
+
+def _completions(name: str) -> set[str]:
+    return {ALIASES.get(full, full) for full in (*KNOWN, *ALIASES) if full.startswith(name)}
 
 
 @lru_cache(maxsize=1024)

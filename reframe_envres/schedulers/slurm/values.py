@@ -1,5 +1,6 @@
 """Check each option's value, and respell one that sbatch would refuse."""
 
+import math
 import re
 
 from ...model.diagnostics import Fault
@@ -9,13 +10,20 @@ from . import gres, hosts, table
 
 _FLAGS = re.ASCII | re.IGNORECASE
 _SIZE = re.compile(r'\+?\d{1,20}(?:[kmgt]b?)?', _FLAGS)
-_DURATION = re.compile(r'(?:\d{1,20}-)?\d{1,20}(?::\d{1,20}){0,2}|-1|infinite|unlimited', _FLAGS)
-_COUNT = re.compile(r'\+?0*[1-9]\d{0,9}', _FLAGS)
+_NO_LIMIT = ('-1', 'infinite', 'unlimited')
+_DURATION = re.compile(r'(?:\d{1,20}-)?\d{1,20}(?::\d{1,20}){0,2}|\d{1,20}-', _FLAGS)
+_COUNT = re.compile(r' *\+?0*[1-9]\d{0,9}', _FLAGS)
 _UNITS = {'M': MIB, 'G': MIB * 1024, 'T': MIB * 1024**2}
 
 
 def spell_memory(size: int) -> str:
     return spell_size(size, _UNITS)
+
+
+def seconds(text: str) -> float:
+    if text.lower() in _NO_LIMIT:
+        return math.inf
+    return parse_duration(f'{text}0' if text.endswith('-') else text, bare_unit=60) or math.inf
 
 
 def normalise(option: Option) -> None:
@@ -24,15 +32,16 @@ def normalise(option: Option) -> None:
         if value:
             raise Fault('invalid-value', f'{name} takes no value. Remove {value!r}.')
         option.rewrite(None)  # ReFrame turns `-J hold` into `--hold=`
+    elif name in table.FLAGS_IN_SOME_VERSIONS:
+        option.rewrite(value or None)
     elif name in table.SIZES and not _SIZE.fullmatch(value):
         option.rewrite(spell_memory(parse_size(value, bare_unit=MIB)))
-    elif name in table.DURATIONS and not _DURATION.fullmatch(value):
+    elif name in table.DURATIONS and not (_DURATION.fullmatch(value) or value.lower() in _NO_LIMIT):
         option.rewrite(spell_clock(parse_duration(value, bare_unit=60)))
     elif name in table.COUNTS and not _COUNT.fullmatch(value):
         raise Fault('invalid-value', f'{value!r} is not a count. Write a whole number from 1 up.')
     elif name in table.GPU_COUNTS:
-        for item in gres.split(value):
-            gres.check_count(item)
+        option.rewrite(gres.normalise_gpus(value))
     elif name in ('--nodelist', '--exclude'):
         hosts.check(value)
     elif name == '--gres':

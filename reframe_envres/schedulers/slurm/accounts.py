@@ -1,0 +1,88 @@
+"""Read what sstat, sacct and squeue say about jobs."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ...model.diagnostics import Fault
+from ...model.quantities import parse_size
+from ..clients import Ending, History, Part, Usage
+from . import hosts
+
+_TOTAL_MEMORY = re.compile(r'(?<![\w/])mem=([^,]+)')
+
+
+def read_steps(text: str, parents: Mapping[str, str]) -> dict[str, Usage]:
+    """The steps on a node add up. A step's total says nothing of how its nodes share it."""
+    even: dict[str, Counter[str]] = defaultdict(Counter)
+    most: dict[str, Counter[str]] = defaultdict(Counter)
+    largest_task: Counter[str] = Counter()
+    # sstat prints the tasks of an array once more for the array's own id.
+    rows = {line.partition('|')[0]: line.split('|') for line in text.splitlines()}
+    for step, row in rows.items():
+        part = step.partition('.')[0]
+        if len(row) != 4 or re.split('[_+]', part)[0] not in parents:
+            continue
+        with suppress(Fault):
+            nodes, found = hosts.expand(row[1]) or (row[1],), _TOTAL_MEMORY.search(row[3])
+            total = parse_size(found[1], bare_unit=1) if found else 0
+            even[part].update(dict.fromkeys(nodes, total // len(nodes)))
+            most[part].update(dict.fromkeys(nodes, total))
+            largest_task[part] = max(largest_task[part], parse_size(row[2] or '0', bare_unit=1))
+    usage: dict[str, Usage] = {}
+    for part in sorted(even, key=lambda part: max(most[part].values())):
+        job_id = parents[re.split('[_+]', part)[0]]
+        other = usage.get(job_id, Usage(0, 0))
+        now = max(other.now, *even[part].values())
+        peak, nodes = max(other.peak, now, largest_task[part]), (*other.nodes, *even[part])
+        usage[job_id] = Usage(now, peak, max(most[part].values()), nodes, part)
+    return usage
+
+
+def read_verdict(text: str, job_id: str, cause: str, ending: Ending) -> bool | None:
+    """Whether the states of a job's parts and steps bear out the kill that its output tells of."""
+    rows = re.findall(r'^(\d+)(\.\S+)?\|([A-Z_]+)', text, re.MULTILINE)
+    steps = {state for _, step, state in rows if step}
+    jobs = {state for _, step, state in rows if not step}
+    if ending.exit_code is not None:  # then ReFrame has its state from the accounts too
+        jobs.update(ending.state.split(','))
+    ids = '|'.join({job_id, *(own for own, _, _ in rows)})
+    if cause == 'time':
+        is_its_own = re.search(rf'JOB ({ids}) ON .* TIME LIMIT', ending.output)
+        return 'TIMEOUT' in jobs or (None if is_its_own and not jobs else False)
+    if 'OUT_OF_MEMORY' in jobs | steps:
+        return True
+    # Of a kill for memory the states tell only that it was one, and its message names the job.
+    named = rf'(?:StepId=|Step |[Jj]ob |step )({ids})\b'
+    if not re.search(rf'{named}\S* exceeded .*memory|oom[-_]kill event.* {named}', ending.output):
+        is_cancelled = re.search(rf'\*\*\* (JOB|STEP) ({ids})\b.* CANCELLED', ending.output)
+        if not (is_cancelled and 'Exceeded job memory limit' in ending.output):
+            return False
+    if (jobs | steps) & {'FAILED', 'CANCELLED'}:
+        return True
+    return False if steps == {'COMPLETED'} else None
+
+
+def read_history(text: str, gathering_interval: int) -> dict[str, History]:
+    """Steps may have run one after the other, so the peak is that of the largest."""
+    found: dict[str, History] = defaultdict(History)
+    for row in (line.split('|') for line in text.splitlines()):
+        if len(row) != 6 or row[1].startswith(('None', '(')):
+            continue
+        history, nodes = found[re.split('[_+.]', row[0])[0]], hosts.expand(row[1])
+        started, ended = (
+            int(when) if re.fullmatch('[0-9]{1,12}', when) else None for when in row[2:4]
+        )
+        if '.' not in row[0] and nodes:
+            history.parts.append(Part(nodes, started, ended))
+        total = _TOTAL_MEMORY.search(row[5])
+        # Of a shorter step, Slurm has seen only the start.
+        if total and nodes and started and ended and ended - started > gathering_interval:
+            with suppress(Fault):
+                peaks = (
+                    parse_size(total[1], bare_unit=1) // len(nodes),
+                    parse_size(row[4], bare_unit=1),
+                )
+                history.peak = max(history.peak or 0, *peaks) or None
+    return dict(found)
