@@ -97,6 +97,12 @@ def slurm_site(tmp_path, slurm):
     slurm.drain()
 
 
+@pytest.fixture
+def lenient_slurm_site(tmp_path, lenient_slurm):
+    yield Site(tmp_path, lenient_slurm.environment, scheduler='squeue', launcher='srun')
+    lenient_slurm.drain()
+
+
 @pytest.fixture(scope='session')
 def pbs(cluster):
     return cluster(Pbs, built('pbs'), '$enforce mem')

@@ -2,7 +2,10 @@
 
 import pytest
 from support.memory import (
+    ABOVE_512,
     BURSTS,
+    OVERCOUNTED,
+    assert_only_real_use_counts,
     assert_only_the_job_above_max_is_stopped,
     bursting,
 )
@@ -40,3 +43,9 @@ def test_a_local_job_that_runs_out_of_time_grows_on_a_retry(site):
     first, retry = site.reframe('-r', '--max-retries=1').attempts
     assert 'killed at its time limit of 1s' in first['T']['fail_reason']
     assert retry['T']['result'] == 'pass'
+
+
+def test_shared_pages_threads_and_mapped_files_kill_no_local_job(site):
+    site.configure(scheduler='local', policy=bursting())
+    site.checks(OVERCOUNTED, ABOVE_512)
+    assert_only_real_use_counts(site.reframe('-r'))

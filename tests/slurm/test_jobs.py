@@ -180,3 +180,22 @@ def test_what_slurm_reports_makes_lint_refuse_what_slurm_would_leave_pending(slu
         slurm_site.tool('lint', '--policy=found.yaml', f'-J{option}').status for option in options
     ]
     assert statuses == [0, 0, 1, 1]
+
+
+def test_the_launcher_drops_a_cpu_count_that_has_yielded(slurm_site, slurm):
+    slurm_site.configure(launcher='srun', access=['--gres=gpu:1', '--cpus-per-gpu=2'])
+    slurm_site.checks('class T(Base):\n    num_cpus_per_task = 4')
+    run = slurm_site.reframe('-r').passed()
+    assert 'cpus-per-task' not in run.file('T')
+    assert slurm.allocation(run.cases['T']['jobid']).cpus == 2
+
+
+@pytest.mark.parametrize('by_policy', [False, True])
+def test_the_memory_variable_of_a_job_that_runs_reframe(slurm_site, by_policy):
+    rule = {'portable': True, 'defaults': {'memory': {'size': '1Gi'}}}
+    given = {'policy': {'rules': [rule]}} if by_policy else {'access': ['--mem=1G']}
+    slurm_site.configure(launcher='srun', **given)
+    slurm_site.checks('class T(Base):\n    i = parameter(range(2))')
+    run = slurm_site.reframe('-r', SLURM_MEM_PER_CPU='100')
+    assert set(run.results.values()) == {'pass' if by_policy else 'fail'}
+    assert run.output.count('inherited-variable: ') == 1

@@ -53,11 +53,18 @@ class Pbs:
         assert done.returncode == 0, (command, done.stderr, more)
         return done.stdout
 
+    def try_to_hold(self, header, arguments=()):
+        """Submit a header without running it. Gives the job as PBS read it, and any refusal."""
+        done = self.attempt('qsub', '-h', *arguments, header=header)
+        if done.returncode:
+            return None, ' '.join(done.stderr.split())[:200]
+        job = self.job(done.stdout.strip())
+        self.call('qdel', done.stdout.strip())
+        return job, ''
+
     def hold(self, header, arguments=()):
-        """Submit a header without running it, and return the job as PBS read it."""
-        job_id = self.call('qsub', '-h', *arguments, header=header).strip()
-        job = self.job(job_id)
-        self.call('qdel', job_id)
+        job, complaint = self.try_to_hold(header, arguments)
+        assert job, (complaint, header, arguments)
         return job
 
     def job(self, job_id):

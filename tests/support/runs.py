@@ -36,6 +36,9 @@ class Base(rfm.RunOnlyRegressionTest):
 
 def hold(mib, seconds):
     code = f'b = bytes([1]) * ({mib} << 20); __import__("time").sleep({seconds}); print("done")'
+    return python(code)
+
+def python(code):
     return f"{os.environ.get('JOB_PYTHON', sys.executable)} -c '{code}'"
 """
 

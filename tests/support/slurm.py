@@ -65,11 +65,18 @@ class Slurm:
     def could_run(self, header, node):
         return self.attempt('sbatch', '--test-only', '-w', node, header=header).returncode == 0
 
+    def try_to_hold(self, header, arguments=()):
+        """Submit a header without running it. Gives the job as Slurm read it, and any refusal."""
+        done = self.attempt('sbatch', '--parsable', '--hold', *arguments, header=header)
+        if done.returncode:
+            return None, ' '.join(done.stderr.split())
+        job = self.job(done.stdout.strip())
+        self.call('scancel', done.stdout.strip())
+        return job, ''
+
     def hold(self, header, arguments=()):
-        """Submit a header without running it, and return the job as Slurm read it."""
-        job_id = self.call('sbatch', '--parsable', '--hold', *arguments, header=header).strip()
-        job = self.job(job_id)
-        self.call('scancel', job_id)
+        job, complaint = self.try_to_hold(header, arguments)
+        assert job, (complaint, header, arguments)
         return job
 
     def job(self, job_id):

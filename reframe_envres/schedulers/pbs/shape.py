@@ -126,8 +126,8 @@ class Shaper:
         """`-l mem=`, and any resource of the site's that some layer puts in a chunk."""
         keys = table.CHUNK_RESOURCES.union(*(c.keys for part in parts for c in part.chunks))
         by_name = {f'-l {key.lower()}': key for key in keys}
-        return [
-            _Part(option, [Chunk(None, {by_name[option.name]: option.value})])
+        return [  # in a statement, the + of `ncpus=+2` would start another chunk
+            _Part(option, [Chunk(None, {by_name[option.name]: option.value.removeprefix('+')})])
             for option in self.header.options
             if option.name in by_name and option.value
         ]

@@ -104,6 +104,15 @@ def settle(options: Sequence[Option]) -> None:
             winner.option.overridden.append(option.part(loser.value))
         else:
             winner.option.override(option)
+    _keep_sockets(options)
+
+
+def _keep_sockets(options: Sequence[Option]) -> None:
+    """Slurm 26.05 ignores the hint itself; 22.05 drops the sockets, and then refuses the GPUs."""
+    given = {option.name: option for option in options if not option.dropped}
+    if given.keys() >= {'--hint', '--gpus-per-socket', '--sockets-per-node'}:
+        for hint in (option for option in options if option.name == '--hint'):
+            given['--sockets-per-node'].override(hint)
 
 
 def are_refused(options: Sequence[Option]) -> bool:
@@ -160,7 +169,8 @@ def _without_gpus(asks: Sequence[_Ask]) -> Iterator[tuple[_Ask, _Ask | None]]:
     per_gpu = [ask for ask in asks if ask.name in _PER_GPU]
     in_force: dict[str, _Ask] = {}
     for ask in asks if per_gpu else ():
-        if not _is_replaced(ask, in_force):
+        is_outvoted = ask.name in _COUNTED_PER and _rival(ask, in_force.values())
+        if not _is_replaced(ask, in_force) and not is_outvoted:
             in_force[ask.name] = ask
     if any(ask.gpus or ask.name in _TASKS_PER_GPU for ask in in_force.values()):
         return

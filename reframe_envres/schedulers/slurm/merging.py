@@ -46,7 +46,7 @@ def merge(header: Header, job: JobSpec, findings: Findings) -> None:
     if len(components) > 1:
         conflicts.settle_inherited_memory(header, findings)
     for given in in_force(header):
-        shape.check_tasks(given, findings)
+        shape.check_shape(given, findings)
         if not job.is_distributed:  # then its test is skipped on such a node
             shape.settle_excluded(given, findings)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from ...model.diagnostics import Findings
 from ...model.job import JobSpec
-from ..header import Header, Option
+from ..header import Header, Option, by_rank
 from ..pitfalls import check_lowered
 from . import gres, table, values
 
@@ -33,8 +33,8 @@ def check(header: Header, job: JobSpec, findings: Findings) -> None:
                 "scheduler's, bind it through a resource, which each partition spells its own way.",
             )
     given = {option.name: option for option in options if not option.component}
-    if '--hint' in given:
-        _check_hint(given['--hint'], given, findings)
+    if hints := by_rank(o for o in header.all_options if o.name == '--hint' and not o.component):
+        _check_hint(hints[-1], given, findings)
     for variable, value in job.submit_variables:
         if variable in table.MEMORY_VARIABLES:
             _check_inherited_memory(variable, given, header, findings)
@@ -56,7 +56,7 @@ def _check_hint(hint: Option, given: Mapping[str, Option], findings: Findings) -
             findings.add(
                 'dropped-request',
                 '--hint',
-                f'{hint} has no effect, as Slurm ignores it beside {rival}. Keep one of them.',
+                f'Slurm takes only one of {hint} and {rival}. Keep the one that you mean.',
             )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ...model.diagnostics import Findings, joined
 from ...model.quantities import KIB, divide_up
 from ..header import Option
-from . import gres, hosts
+from . import gres, hosts, table
 
 _NODE_COUNT = re.compile(r'(\d{1,9})([kK]?)')
 
@@ -51,19 +51,79 @@ def gpu_counts_agree(
     return fewest <= most
 
 
-def check_tasks(given: Mapping[str, Option], findings: Findings) -> None:
-    names = ('--nodes', '--ntasks-per-node', '--ntasks')
-    if not all(name in given for name in names):
-        return
-    nodes, per_node, tasks = (given[name] for name in names)
-    room = max(stated_nodes(nodes.text), default=0) * gres.number(per_node.text)
-    if 0 < room < gres.number(tasks.text):
-        findings.add(
-            'contradictory-shape',
-            '--nodes',
-            f'{nodes} and {per_node} leave room for {room} task(s), but it asks for {tasks}. '
-            'Slurm refuses that, or runs another shape. Change one of the three.',
-        )
+def check_shape(given: Mapping[str, Option], findings: Findings) -> None:
+    """No layer can yield here, as each of these options may be the one that is wrong."""
+    for check in (_too_many_tasks, _too_few_gpus, _other_tasks_by_gpus):
+        if found := check(given):
+            findings.add('contradictory-shape', *found)
+
+
+def _count(given: Mapping[str, Option], name: str) -> int:
+    return gres.number(given[name].text) if name in given else 0
+
+
+def _named(given: Mapping[str, Option], *names: str) -> str:
+    return joined(given[name] for name in names if name in given)
+
+
+def _too_many_tasks(given: Mapping[str, Option]) -> tuple[str, str] | None:
+    if '--nodes' not in given:
+        return None
+    room = max(stated_nodes(given['--nodes'].text), default=0) * _count(given, '--ntasks-per-node')
+    if not 0 < room < _count(given, '--ntasks'):
+        return None
+    return '--nodes', (
+        f'{_named(given, "--nodes", "--ntasks-per-node")} leave room for {room} task(s), but it '
+        f'asks for {given["--ntasks"]}. Slurm refuses that, or runs another shape. Change one of '
+        'the three.'
+    )
+
+
+def _fewest_nodes(given: Mapping[str, Option]) -> int:
+    tasks, per_node = _count(given, '--ntasks'), _count(given, '--ntasks-per-node')
+    stated = stated_nodes(given['--nodes'].text) if '--nodes' in given else []
+    listed = hosts.expand(given['--nodelist'].text) if '--nodelist' in given else ()
+    fewest = min(stated, default=max(len(listed), divide_up(tasks, per_node) if per_node else 1))
+    return max(1, min(fewest, tasks or fewest))
+
+
+def _gpu_counts(given: Mapping[str, Option]) -> dict[str, int]:
+    names = (name for name in ('--gpus', '--gres', '--gpus-per-node') if name in given)
+    return {name: gres.total(given[name].text, named=name == '--gres') for name in names}
+
+
+def _too_few_gpus(given: Mapping[str, Option]) -> tuple[str, str] | None:
+    counts, per_gpu = _gpu_counts(given), _count(given, '--ntasks-per-gpu')
+    if per_gpu and not any(counts.values()):
+        name, gpus = '--ntasks-per-gpu', _count(given, '--ntasks') // per_gpu
+    else:
+        name, gpus = '--gpus', counts.get('--gpus', 0)
+    if not gpus or gpus >= (nodes := _fewest_nodes(given)):
+        return None
+    return name, (
+        f'{given[name]} gives {gpus} GPU(s) to the {nodes} nodes of '
+        f'{_named(given, *table.LAYOUT)}, and Slurm refuses a node with none. Ask for more GPUs, '
+        'or for a number per node.'
+    )
+
+
+def _other_tasks_by_gpus(given: Mapping[str, Option]) -> tuple[str, str] | None:
+    """Slurm counts the tasks anew from the GPUs, or with none the GPUs from the tasks."""
+    tasks, per_gpu = _count(given, '--ntasks'), _count(given, '--ntasks-per-gpu')
+    if not tasks or not per_gpu:
+        return None
+    counts = _gpu_counts(given)
+    gpus = counts.get('--gpus') or max(counts.values(), default=0) * _fewest_nodes(given)
+    if not gpus and tasks % per_gpu:
+        outcome = 'Slurm refuses it, as that is no whole number of GPUs'
+    elif gpus and tasks not in (1, gpus * per_gpu):  # a test that doesn't care has one task
+        outcome = f'Slurm gives it {gpus * per_gpu} task(s) for its {gpus} GPU(s)'
+    else:
+        return None
+    return '--ntasks-per-gpu', (
+        f'it asks for {given["--ntasks"]}, but with {given["--ntasks-per-gpu"]} {outcome}. '
+        'Change one of them.'
+    )
 
 
 def settle_excluded(given: Mapping[str, Option], findings: Findings) -> None:

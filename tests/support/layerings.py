@@ -1,0 +1,84 @@
+"""Seeded layerings of realistic options, for comparing us with a real scheduler.
+
+LAYERINGS is how many to try, and LAYERINGS_FROM the first seed.
+"""
+
+import os
+import random
+import shlex
+from collections import Counter
+
+from .inprocess import script
+
+LAYERS = ('access', 'environment', 'extra_resources', 'job_options', 'cli')
+
+
+def topic(text):
+    """Its phrases. A phrase is one option, or several that go together, with `;` between."""
+    return [phrase.strip() for phrase in text.replace('\n', ' | ').split(' | ') if phrase.strip()]
+
+
+def layering(seed, phrases, attributes, defaults, **site):
+    rng = random.Random(seed)
+    # Options of one topic collide, so most of a layering's are of a few topics.
+    topics = rng.sample(phrases, rng.randint(1, 3)) * 3 + [rng.choice(phrases)]
+    given = {
+        layer: [rng.choice(rng.choice(topics)) for _ in range(rng.choice((0, 1, 1, 1, 2)))]
+        for layer in LAYERS
+    }
+    lines = {layer: ';'.join(given[layer]).split(';') if given[layer] else [] for layer in LAYERS}
+    bound = {layer: lines.pop(layer) for layer in ('environment', 'extra_resources')}
+    case = {
+        **site,
+        **lines,
+        **{layer: {layer: {}} for layer in bound if bound[layer]},
+        'templates': {layer: texts for layer, texts in bound.items() if texts},
+        'test': {k: v for group in attributes for k, v in rng.choice(group).items()},
+        'access_in_submit': rng.random() < 0.15,
+    }
+    if rng.random() < 0.25:
+        case['policy'] = {'rules': [{'portable': True, 'defaults': rng.choice(defaults)}]}
+    return case
+
+
+def submit(cluster, outcome):
+    """The job as the scheduler read it and '', or None and the scheduler's complaint."""
+    arguments = [word for argument in outcome.arguments for word in shlex.split(argument)]
+    return cluster.try_to_hold(outcome.header, arguments)
+
+
+def compare(cluster, make, misreadings, may_refuse, excuse=lambda *_: ''):
+    """Fail if the scheduler refuses or misreads a header, or we refuse what stock gets through.
+
+    `excuse` names why a refusal doesn't come of our merging. `may_refuse` has the codes that
+    docs/differences.md lists.
+    """
+    first, count = int(os.environ.get('LAYERINGS_FROM', 0)), int(os.environ.get('LAYERINGS', 100))
+    tally, faults = Counter(), []
+    for seed in range(first, first + count):
+        case = make(seed)
+        ours = script(**case)
+        stock_job, stock_complaint = submit(cluster, script(stock=True, **case))
+        tally['stock refused by the scheduler'] += not stock_job
+        fault = ''
+        if ours.error:
+            tally[
+                f'refused by us ({ours.codes[0]}), stock {"taken" if stock_job else "refused"}'
+            ] += 1
+            if stock_job and not set(ours.codes) <= may_refuse:
+                fault = f'stock gets through, but we say {ours.error}'
+        else:
+            job, complaint = submit(cluster, ours)
+            if job:
+                tally['taken'] += 1
+                fault = '; '.join(misreadings(job, ours, case))
+            elif why := excuse(complaint, ours, stock_complaint):
+                tally[f'refused by the scheduler: {why}'] += 1
+            else:
+                fault = f'{complaint} (stock: {stock_complaint or "taken"})'
+        if fault:
+            written = '' if ours.error else [*ours.lines, *ours.arguments]
+            faults.append(f'seed {seed}: {fault}\n  {written}\n  {case}')
+    print(*(f'{n:5} {what}' for what, n in sorted(tally.items())), sep='\n')
+    assert not faults, '\n'.join([f'{len(faults)} faults', *faults])
+    assert tally['taken'] > count / 2
