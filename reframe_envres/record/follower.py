@@ -18,7 +18,7 @@ from .pacing import Pace, ask, wait_for
 from .watch import STUCK_AFTER, Watch
 
 LOCAL_INTERVAL = 0.5
-LONGEST_LISTING_PAUSE = 10
+LONGEST_LISTING_PAUSE = 60  # ReFrame's own polling also tells us when a job starts
 # Jobs in one query. sstat asks about them one by one, and a command line has to hold the ids.
 MOST_SAMPLED, MOST_LISTED = 25, 2000
 MOST_AT_ONCE = 16  # of the queries that are about a single job

@@ -266,6 +266,9 @@ class Filler:
             stock = None
         except (Fault, ValueError, TypeError, OverflowError):
             return  # stock fails the test, or writes nonsense
+        is_unset = any(key in values and values[key] is None for key in template.keys)
+        if stock and is_unset and not self.scheduler.reads_none(stock):
+            return  # stock writes nonsense
         ours = line.text if line else None
         if stock != ours and (stock is None or self.scheduler.accepts(stock)):
             self.findings.add(

@@ -45,6 +45,10 @@ class Scheduler(ABC):
         """Whether its value only names something, such as a queue or an account."""
         return False
 
+    def reads_none(self, text: str) -> bool:
+        """Whether `None`, as stock writes it for an unset value, means something in this line."""
+        return False
+
     def protect(self, text: str) -> str:
         """A job option in the form in which ReFrame's backend emits it unaltered."""
         return text

@@ -102,5 +102,5 @@ def test_pending_jobs_cost_the_controller_nothing_more(lenient_slurm_site, lenie
         assert set(re.findall(r'\d+', asked.read_text())) == set(running)
         assert len(running) == 1
     finally:
-        process.send_signal(signal.SIGTERM)
+        process.kill()  # ReFrame takes three seconds to cancel each job
         site.finish(process)

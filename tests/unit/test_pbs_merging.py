@@ -186,3 +186,50 @@ def test_with_no_collision_the_header_is_stocks(scheduler):
     ours = script(**case)
     assert ours.header
     assert (ours.header, ours.warnings) == (script(stock=True, **case).header, [])
+
+
+@pytest.mark.parametrize(
+    'case',
+    [
+        {'access': ['-l mem=1gb']},
+        {'job_options': ['-l ncpus=2']},
+        {'cli': ['-l ngpus=1']},
+        {'templates': {'r': ['-l mem={v}']}, 'environment': {'r': {'v': '1gb'}}},
+    ],
+)
+def test_an_amount_for_the_job_is_not_given_to_each_task(case):
+    assert pbs(test={'num_tasks': 4}, **case).codes == ['multiplied-request']
+    assert not pbs(test={'num_tasks': 4, 'num_tasks_per_node': 2}, **case).error
+
+
+def test_a_bare_amount_is_per_chunk():
+    outcome = pbs(test={'num_tasks': 4}, access=['mem=1gb'])
+    assert (outcome.lines, outcome.codes) == (['-l select=4:mpiprocs=1:ncpus=1:mem=1gb'], [])
+
+
+@pytest.mark.parametrize(
+    ('options', 'want'),
+    [
+        (['-l ncpus=+2'], ['-l select=1:mpiprocs=1:ncpus=2']),
+        (['-l aoe=x,vntype=y'], [f'{ONE}:aoe=x:vntype=y']),
+        (['nice=5', 'software=x'], [ONE, '-l software=x', '-l nice=5']),
+        (['-l "software=x mem=1gb"'], [f'{ONE}:mem=1gb', '-l software=x']),
+    ],
+)
+def test_pbss_own_resources_go_where_it_takes_them(options, want):
+    assert pbs(job_options=options).lines == want
+
+
+def test_a_dependency_on_the_command_line_carries_the_scripts():
+    given = {'access': ['-W depend=afterok:1'], 'job_options': ['-W depend=afterok:2']}
+    assert pbs(access_in_submit=True, **given).arguments == ['-W depend=afterok:2,afterok:1']
+
+
+def test_packed_chunks_add_up_against_a_limit_per_node():
+    case = {
+        'policy': {'rules': [{'limits': {'memory_per_node': '3Gi'}}]},
+        'test': {'num_tasks': 2, 'num_tasks_per_node': 1},
+        'access': ['mem=2gb'],
+    }
+    assert pbs(**case).codes == []
+    assert pbs(job_options=['-l place=pack'], **case).codes == ['over-limit']

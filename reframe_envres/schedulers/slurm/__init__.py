@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ..clients import Client, Commands
 
 _CONSTRAINT = re.compile(r'\s*(?:-C|--cons)')
+_TAKES_NONE = re.compile(r'--(?:export|gres|mail-type|profile|\w+-bind)[= ]None')
 _LONG_OPTION = re.compile(r'(?<!\S)--[\w-]+(?![^\s=])')
 _QUOTED = re.compile(r'"[^"]*"|\'[^\']*\'')
 _KILLED = re.compile(
@@ -43,6 +44,9 @@ class Slurm(Scheduler):
 
     def just_names(self, option: str) -> bool:
         return option in table.NAMES or (option not in table.KNOWN and option.startswith('--'))
+
+    def reads_none(self, text: str) -> bool:
+        return bool(_TAKES_NONE.search(text))
 
     def protect(self, text: str) -> str:
         # The backend drops and rewrites constraints, but not in a line that has its prefix.
