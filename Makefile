@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 OLD_REFRAMES = 4.7.4 4.9.3
 EXAMPLE = -C config/site.py -c checks/
 
-.PHONY: demo test test-quick lint bench screenshot test-old-reframes
+.PHONY: demo test test-layerings test-quick lint bench screenshot test-old-reframes
 
 demo: $(VENV)/installed
 	$(BIN)/reframe $(EXAMPLE) --system local --prefix build/demo -r
@@ -18,6 +18,9 @@ test: $(VENV)/installed-dev
 	$(BIN)/python tests/support/builds.py
 	$(BIN)/pytest -n 4 tests/slurm tests/pbs
 
+test-layerings: $(VENV)/installed-dev
+	LAYERINGS=$${LAYERINGS:-2000} $(BIN)/pytest -n 3 -rP tests/*/test_differential.py
+
 test-quick: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n auto tests/unit
 
@@ -28,7 +31,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/installed
-	set -e; for name in cost tools admission record; do $(BIN)/python benchmarks/$$name.py; done
+	set -e; for name in cost tools admission record controller; do $(BIN)/python benchmarks/$$name.py; done
 
 screenshot: $(VENV)/installed
 	PATH="$(abspath $(BIN)):$$PATH" docs/screenshot/make

@@ -1,5 +1,6 @@
 """What switching the plugin on costs, beside stock ReFrame with its log level at info."""
 
+import os
 import statistics
 import tempfile
 import time
@@ -19,7 +20,7 @@ QUIET = {'logging': [{'level': 'info'}]}
 def beside_stock(cases, pairs, *arguments):
     """The medians of our CPU time and memory over stock's, and of our CPU time.
 
-    The two of a pair run at the same time, so that both meet the same load on the machine.
+    The two of a pair take turns on one core, so that both meet the same load on the machine.
     """
 
     def once(site):
@@ -73,6 +74,7 @@ def with_options(scheduler, kinds):
 
 
 def main():
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     beside_stock(1, 1, '--dry-run')  # compiles the modules
     own = {}
     for cases, pairs in ((300, 11), (3000, 3)):

@@ -75,9 +75,10 @@ def test_a_queue_on_another_server_does_not_get_this_servers_limits():
     assert cluster.survey('limited@elsewhere', {}).limits == {}
 
 
-def test_a_routing_queue_has_the_widest_of_its_destinations():
+@pytest.mark.parametrize('server', ['', '@pbshost'])
+def test_a_routing_queue_has_the_widest_of_its_destinations(server):
     queues = json.loads((RECORDED / 'qstat-Qf.json').read_text())
-    queues['Queue']['entry'] = {'route_destinations': 'limited,maxonly,entry'}
+    queues['Queue']['entry'] = {'route_destinations': f'limited,maxonly{server},entry'}
     texts = (
         (RECORDED / 'qstat-Bf.json').read_text(),
         json.dumps(queues),

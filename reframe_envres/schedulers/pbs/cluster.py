@@ -75,7 +75,7 @@ class PbsCluster:
         routes = [
             to
             for to in str(self.queues[name].get('route_destinations')).split(',')
-            if to in self.queues and to not in seen
+            if (to in self.queues or '@' in to) and to.partition('@')[0] not in seen
         ]
         if routes:
             survey = widest([self.survey(to, chunk, seen) for to in routes])
