@@ -134,6 +134,8 @@ def _asks(options: Iterable[Option]) -> Iterator[_Ask]:
             for item in gres.split(option.text):
                 parts.setdefault(_name(option, item), []).append(item)
         for name, items in parts.items():
+            if option.name == '--gres' and name not in (_GRES_GPU, _NO_GRES, *_SHARES):
+                continue
             value = ','.join(items)
             gpus = gres.by_type(value, is_list) if name in _COUNTED_PER else {}
             yield _Ask(name, value, option, gpus)
