@@ -52,22 +52,22 @@ class Recorder:
         self._closing.set()
         self._thread.join()
         self._run['state'] = 'interrupted' if is_interrupted else 'finished'
-        self._written = None
-        self._write()  # first too, as a signal may cut the wait short
+        self._write(always=True)  # first too, as a signal may cut the wait short
         try:
             self._follower.settle()
         finally:
-            self._write()
+            self._write(always=True)
         return self._written is not None
 
     def _keep_writing(self) -> None:
         while not self._closing.wait(self.file.pause):
             self._write()
 
-    def _write(self) -> None:
+    def _write(self, always: bool = False) -> None:
         jobs = self._journal.jobs()
-        if jobs == self._written:
+        if jobs == self._written and not always:
             return
+        self._written = None
         size_of = self._follower.node_memory
         head = {
             'format': FORMAT,
