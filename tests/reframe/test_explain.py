@@ -48,6 +48,7 @@ def test_explain_shows_the_directives_of_the_job_script(site, cases):
             script = [line for line in script if line not in commands]
             assert case['header'] == script, given['name']
             lines = [d['line'] for d in group['directives'] if not d['on_command_line']]
+            script = '\n'.join(script).replace('hetjob -', 'hetjob\n#SBATCH -').split('\n')
             assert runner.meaning(lines)[0] == runner.meaning(script)[0], given['name']
 
 
