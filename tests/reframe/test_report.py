@@ -113,9 +113,10 @@ const look = () => ({
     striped: row.querySelector('.beyond').getBoundingClientRect().width > 0,
   })),
 });
-setTimeout(() => { ACTION; setTimeout(() => console.log('SEEN' + encodeURI(JSON.stringify(look())) + 'END'), 500); }, 500);
+const tell = () => console.log('SEEN' + encodeURI(JSON.stringify(look())) + 'END');
+addEventListener('load', () => setTimeout(() => { ACTION; setTimeout(tell, 500); }, 500));
 </script>
-"""  # noqa: E501
+"""
 
 
 @pytest.fixture
