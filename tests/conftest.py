@@ -114,6 +114,17 @@ def lenient_pbs(cluster):
     return cluster(Pbs, built('pbs'), '')
 
 
+@pytest.fixture
+def own_pbs():
+    """For a test that changes its settings."""
+    prefix = built('pbs')
+    with tempfile.TemporaryDirectory(prefix='envres-', dir='/tmp') as folder:
+        pbs = Pbs(folder)
+        pbs.start(prefix, '')
+        yield pbs
+        pbs.stop()
+
+
 def site_on_pbs(pbs):
     """In a folder that PBS's user can reach, as pytest's own are private."""
     with tempfile.TemporaryDirectory(prefix='envres-site-', dir='/tmp') as folder:

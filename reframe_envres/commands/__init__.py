@@ -14,6 +14,11 @@ from .terminal import printable
 COULD_NOT_RUN = 2
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+_SCHEMAS = {
+    'policy': 'policy/schema.json',
+    'record': 'record/schema.json',
+    'snapshot': 'schedulers/snapshot.schema.json',
+}
 
 
 @click.group(
@@ -36,15 +41,15 @@ def command() -> None:
 
 
 @command.command()
-@click.argument('of', type=click.Choice(['policy', 'record']), default='policy')
+@click.argument('of', type=click.Choice(list(_SCHEMAS)), default='policy')
 def schema(of: str) -> None:
-    """Print the JSON Schema of the policy, or of a run record.
+    """Print the JSON Schema of the policy, of a run record or of a cluster's snapshot.
 
     \b
     For an editor's completion, save it, and start the policy with:
       # yaml-language-server: $schema=envres.schema.json
     """
-    click.echo((_PACKAGE / of / 'schema.json').read_text(), nl=False)
+    click.echo((_PACKAGE / _SCHEMAS[of]).read_text(), nl=False)
 
 
 @command.command('config-path')

@@ -1,21 +1,23 @@
 """`reframe-envres discover`: the scheduler's own limits as a policy."""
 
-import functools
 import json
 import textwrap
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..model.as_json import Json
-from ..model.cluster import QueueLimits
 from ..model.diagnostics import CommandError, Fault
 from ..model.job import Scope
 from ..model.quantities import KIB, MIB, describe_duration, spell_size
+from ..model.survey import QueueLimits
 from ..policy.rules import Policy
 from ..schedulers import scheduler_named
-from ..schedulers.clients import TIMEOUT, Client, ClusterError, Commands
+from ..schedulers.clients import TIMEOUT, ClusterError, Commands
+from ..schedulers.cluster import KnownCluster
+from ..schedulers.snapshot import document as snapshot_of
 from . import options, terminal
 
 if TYPE_CHECKING:
@@ -40,30 +42,35 @@ _NOTHING = QueueLimits(['Its scheduler is not Slurm or PBS, so there is nothing 
     metavar='SECONDS',
     help='How long to wait for each command.',
 )
+@click.option('--snapshot', is_flag=True, help="Print the cluster's facts, for a rule's cluster.")
 @options.format_option
-def discover(timeout: float, wants_json: bool, **given: Any) -> int:
+def discover(timeout: float, snapshot: bool, wants_json: bool, **given: Any) -> int:
     """Print the scheduler's own limits as a policy.
 
-    It follows each partition's access to Slurm's partition or PBS's queue, and asks scontrol, or
-    qstat and pbsnodes. Run it where those work.
+    It follows each partition's access to Slurm's partition or PBS's queue, and asks scontrol and
+    sacctmgr, or qstat and pbsnodes. Run it where those work.
 
     \b
-    Example:
+    Examples:
       reframe-envres discover -C site.py --system daint >envres.yaml
+      reframe-envres discover -C site.py --system daint --snapshot >daint.json
     """
-    client_of = functools.cache(
-        lambda name: scheduler_named(name).client(Commands(timeout=timeout))
-    )
+    reader = _Reader(Commands(timeout=timeout))
     surveys: dict[str, QueueLimits | None] = {}
     with options.loaded_site(given) as site:
         for system in site.chosen_systems(detect=True):
             with site.system(system) as partitions:
-                surveys |= {p.name: _ask(p, client_of(p.spec.scheduler)) for p in partitions}
+                surveys |= {p.name: reader.survey(p, snapshot) for p in partitions}
     if not any(surveys.values()):
         raise CommandError(
             f'there is no Slurm or PBS partition among {", ".join(surveys)}. Choose a system with '
             '--system.'
         )
+    gaps = (gap for cluster in reader.clusters.values() for gap in cluster.gaps)
+    terminal.warn([f'the cluster is not fully known, as {gap}' for gap in gaps])
+    if snapshot:
+        terminal.show_json(snapshot_of({kind: c for (kind, _), c in reader.clusters.items()}))
+        return 0
     discovered = document({name: found or _NOTHING for name, found in surveys.items()})
     if wants_json:
         terminal.show_json(discovered)
@@ -75,23 +82,42 @@ def discover(timeout: float, wants_json: bool, **given: Any) -> int:
     return 0
 
 
-def _ask(partition: 'Partition', client: Client | None) -> QueueLimits | None:
-    # With no policy: that may be the very file which this command is writing.
-    outcome = partition.plain_job(Scope(partition.name, ''), Policy())
-    if not (resolution := outcome.resolution):
-        raise CommandError(f'{partition.name}: {outcome.diagnostics[0].message}')
-    access = {d.name: d.value or '' for d in resolution.directives if not d.component}
-    try:
-        return client.queue_limits(access) if client else None
-    except ClusterError as error:
-        hint = "Run this where the scheduler's commands work."
-        raise CommandError(f'{partition.name}: {error} {hint}') from None
-    except (CommandError, Fault) as error:
-        raise CommandError(f'{partition.name}: {error}') from None
+@dataclass
+class _Reader:
+    commands: Commands
+    clusters: dict[tuple[str, str], KnownCluster] = field(default_factory=dict)
+
+    def survey(self, partition: 'Partition', only_reads: bool) -> QueueLimits | None:
+        """None where there is nothing to read."""
+        # With no policy: that may be the very file which this command is writing.
+        outcome = partition.plain_job(Scope(partition.name, ''), Policy())
+        if not (resolution := outcome.resolution):
+            raise CommandError(f'{partition.name}: {outcome.diagnostics[0].message}')
+        access = {d.name: d.value or '' for d in resolution.directives if not d.component}
+        scheduler = scheduler_named(partition.spec.scheduler)
+        name = '' if only_reads else scheduler.cluster_name(access)
+        try:
+            cluster = self._read(scheduler.cluster_kind, name)
+            if not cluster:
+                return None
+            return QueueLimits() if only_reads else cluster.survey(access)
+        except ClusterError as error:
+            hint = "Run this where the scheduler's commands work."
+            raise CommandError(f'{partition.name}: {error} {hint}') from None
+        except (CommandError, Fault) as error:
+            raise CommandError(f'{partition.name}: {error}') from None
+
+    def _read(self, kind: str, name: str) -> KnownCluster | None:
+        if (kind, name) not in self.clusters:
+            client = scheduler_named(kind).client(self.commands)
+            if not client or not (cluster := client.cluster(name)):
+                return None
+            self.clusters[kind, name] = cluster
+        return self.clusters[kind, name]
 
 
 def _spell(limit: str, amount: int) -> str | int:
-    if limit == 'memory_per_node':
+    if limit in ('memory_per_node', 'memory'):
         return spell_size(max(MIB, amount // MIB * MIB), _UNITS)
     return describe_duration(amount) if limit == 'time' else amount
 
@@ -102,6 +128,11 @@ def document(surveys: Mapping[str, QueueLimits]) -> Json:
             'partitions': [name],
             'limits': {
                 key: _spell(key, bound.amount) for key, bound in sorted(survey.limits.items())
+            },
+            'node': {
+                key: _spell(key, amount)
+                for key, amount in survey.smallest_node._asdict().items()
+                if amount or (amount == 0 and key == 'gpus')
             },
         }
         for name, survey in surveys.items()
@@ -118,14 +149,9 @@ def document(surveys: Mapping[str, QueueLimits]) -> Json:
 
 
 def yaml_lines(discovered: Json) -> Iterator[str]:
-    rules = {rule['partitions'][0]: rule['limits'] for rule in discovered['policy']['rules']}
-    yield (
-        '# The limits that the scheduler reports. Those of accounts, QOS and hooks are not among '
-        'them.'
-    )
-    yield (
-        '# A limit on memory or time also refuses --mem=0 and --time=0, unless over_limit is clamp.'
-    )
+    rules = {rule['partitions'][0]: rule for rule in discovered['policy']['rules']}
+    yield '# The limits that the scheduler reports for you. Filters and hooks are not among them.'
+    yield '# A limit on time also refuses --time=0, unless over_limit is clamp.'
     yield 'version: 1'
     yield 'rules:' if rules else 'rules: []'
     for name, about in discovered['partitions'].items():
@@ -133,6 +159,8 @@ def yaml_lines(discovered: Json) -> Iterator[str]:
             yield from textwrap.wrap(note, 98, initial_indent='  # ', subsequent_indent='  #   ')
         if name in rules:
             yield f'  - partitions: [{json.dumps(name)}]'
+            if node := ', '.join(f'{key}: {value}' for key, value in rules[name]['node'].items()):
+                yield f'    node: {{{node}}}  # the smallest; remove it if you add cluster'
             yield '    limits:'
-            for key, value in rules[name].items():
+            for key, value in rules[name]['limits'].items():
                 yield f'      {key}: {value}  # {" ".join(about["reasons"][key].split())}'

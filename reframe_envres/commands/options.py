@@ -56,6 +56,11 @@ _OPTIONS = [
         '--policy', type=click.Path(readable=False), help="A policy file, in place of the site's."
     ),
 ]
+cluster_option = click.option(
+    '--cluster',
+    metavar='live|FILE',
+    help='Judge every job against the cluster: ask its scheduler, or read a snapshot.',
+)
 format_option = click.option(
     '--format',
     'wants_json',
@@ -81,12 +86,12 @@ def loaded_site(given: Mapping[str, Any]) -> Iterator['Site']:
         flag = f'--{name.replace("_", "-")}'
         if value is True:
             arguments.append(flag)
-        elif value and name != 'policy':
+        elif value and name not in ('policy', 'cluster'):
             arguments += [
                 f'{flag}={item}' for item in ([value] if isinstance(value, str) else value)
             ]
     with terminal.stdout_kept_clean():
-        site = Site(arguments, given['policy'])
+        site = Site(arguments, given['policy'], given.get('cluster'))
         try:
             yield site
         finally:

@@ -43,6 +43,9 @@ class Demand(NamedTuple):
     sources: tuple[Line | str, ...]
     # Rewrites the request to ask for at most this amount, if it can; the text tells why.
     change: Callable[[int, str], bool] | None = None
+    is_own: bool = True  # not only the site's or the scheduler's doing
+    is_all: bool = False  # whatever the node has
+    will_do_with: float | None = None  # the scheduler may shorten it to this
 
 
 @dataclass
@@ -51,6 +54,9 @@ class Measurement:
 
     demands: list[Demand] = field(default_factory=list)
     packed: list[Demand] = field(default_factory=list)  # the sums of chunks that share one node
+    held: list[Demand] = field(default_factory=list)  # more than it asks for, as in a whole node
+    most_memory: float = 0  # on one node
+    asked: Amounts = field(default_factory=Amounts)  # in all, by one job's options alone
     # Where the scheduler chooses the layout, the totals are only bounded.
     least: Amounts = field(default_factory=Amounts)
     most: Amounts = field(default_factory=Amounts)
@@ -61,6 +67,10 @@ class Measurement:
     def largest(self, kind: str) -> Demand | None:
         of_kind = (demand for demand in self.demands if demand.kind == kind)
         return max(of_kind, key=lambda demand: demand.amount, default=None)
+
+    def holds(self, kind: str) -> float:
+        of_kind = (demand for demand in (*self.demands, *self.held) if demand.kind == kind)
+        return max((demand.amount for demand in of_kind), default=0)
 
     def amount(self, kind: str) -> float | None:
         demand = self.largest(kind)
@@ -85,6 +95,34 @@ class Allocation(NamedTuple):
         nodes, cpus, gpus, time = map(measured.amount, (NODES, CPUS, GPUS, TIME))
         facts = measured.pinned_nodes, measured.has_parts, measured.watchable
         return cls(nodes, cpus, gpus, time, measured.least, measured.most, *facts)
+
+    def settled(self, granted: 'Granted') -> Amounts:
+        """The scheduler's figures. One that it doesn't give is the most for that many nodes."""
+        nodes = max(granted.nodes, self.least.nodes) if granted.counts_hosts else granted.nodes
+        if granted.counts_hosts:  # a chunk may also span vnodes
+            nodes = min(nodes, self.most.nodes)
+        share = min(1, nodes / self.most.nodes)
+
+        def figure(name: str) -> float:
+            least, most = getattr(self.least, name), getattr(self.most, name)
+            given: float | None = getattr(granted, name)
+            if given is None:
+                return float(max(least, most if most == math.inf else math.ceil(most * share)))
+            return given
+
+        # Without a cluster, unstated memory counts as none.
+        memory = figure('memory') if self.most.memory else 0
+        return Amounts(figure('cpus'), figure('gpus'), memory, nodes, 1)
+
+
+class Granted(NamedTuple):
+    """What the scheduler says that a running job holds. None is what it doesn't say."""
+
+    nodes: int
+    cpus: int | None = None
+    gpus: int | None = None
+    memory: int | None = None
+    counts_hosts: bool = False  # where our nodes are chunks, which may share a host
 
 
 RESOURCES = Amounts._fields
@@ -116,6 +154,15 @@ def describe_amount(resource: str, amount: float) -> str:
     if resource == 'memory':
         return f'{describe_size(amount)} of memory' if amount else 'no memory'
     return f'{round(amount, 2):.12g} {_NOUNS[resource]}{"" if amount == 1 else "s"}'
+
+
+def describe_range(resource: str, least: float, most: float) -> str:
+    if least == most:
+        return describe_amount(resource, least)
+    if most == math.inf:
+        return f'{describe_amount(resource, least)} or more'
+    start = describe_size(least) if resource == 'memory' and least else f'{least:.0f}'
+    return f'{start} to {describe_amount(resource, most)}'
 
 
 def describe_amounts(amounts: Iterable[tuple[str, float]]) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from .allocation import Allocation, Charge
+from .allocation import Allocation, Amounts, Charge
 from .diagnostics import Diagnostic
 from .layers import BoundValue, Line
 from .resolution import Directive, MemoryLimits
@@ -66,9 +66,20 @@ def request(allocation: Allocation) -> Json:
     }
 
 
+def amounts(whole: Amounts) -> Json:
+    """Memory that nothing states is unknown."""
+    named = numbers({name: getattr(whole, name) for name in ('nodes', 'cpus', 'gpus', 'memory')})
+    return {**named, 'memory': named['memory'] or None}
+
+
+def allocation(found: Allocation) -> Json:
+    return {'least': amounts(found.least), 'most': amounts(found.most)}
+
+
 def memory(limits: MemoryLimits) -> Json:
     return {
         'size': number(limits.size),
+        'size_at_most': number(limits.most),
         'max': number(limits.max),
         'max_ignored': limits.max_ignored,
         'hard': number(limits.hard),

@@ -1,66 +1,123 @@
-"""What a scheduler says about its queues and nodes."""
+"""What a cluster means for one job: what it would get, and what stands in its way."""
 
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from .allocation import Amounts
+from .diagnostics import suggestion
 from .quantities import describe_size
 
+LIVE = 'live'
+ANY_TOPIC = '*'
 
-@dataclass(frozen=True)
-class NodeSize:
-    cpus: int | None
-    memory: int | None
-    gpus: int | None
+
+class NodeSize(NamedTuple):
+    """None is unknown."""
+
+    cpus: int | None = None
+    memory: int | None = None
+    gpus: int | None = None
 
     def __str__(self) -> str:
         memory = describe_size(self.memory) if self.memory else 'unknown memory'
         return f'{self.cpus} CPUs, {memory}, {self.gpus or 0} GPUs'
 
-
-@dataclass(frozen=True)
-class Bound:
-    amount: int
-    reason: str
+    def filled_from(self, other: 'NodeSize') -> 'NodeSize':
+        return NodeSize(*(b if a is None else a for a, b in zip(self, other, strict=True)))
 
 
-@dataclass
-class QueueLimits:
-    """Of one of ReFrame's partitions."""
-
-    notes: list[str] = field(default_factory=list)
-    limits: dict[str, Bound] = field(default_factory=dict)
-
-    def bound(self, limit: str, amount: float | None, reason: str) -> None:
-        """The lowest bound is the limit. None is no bound, and so is 0 but for GPUs."""
-        if amount is None or (amount == 0 and limit != 'gpus_per_node'):
-            return
-        if limit not in self.limits or amount < self.limits[limit].amount:
-            self.limits[limit] = Bound(int(amount), reason)
-
-    def bound_by_nodes(self, nodes: Iterable[NodeSize]) -> None:
-        kinds = Counter(nodes)
-        for limit, name in (
-            ('cpus_per_node', 'cpus'),
-            ('memory_per_node', 'memory'),
-            ('gpus_per_node', 'gpus'),
-        ):
-            amounts = [amount for node in kinds if (amount := getattr(node, name)) is not None]
-            self.bound(limit, max(amounts, default=None), 'the largest node')
-        listed = '; '.join(f'{count} with {node}' for node, count in kinds.most_common(8))
-        note = f'Nodes: {listed or "none that access allows"}{"; ..." if len(kinds) > 8 else ""}.'
-        if len(kinds) > 1:
-            note += ' They differ, so a request within every limit may still fit none.'
-        self.notes.append(note)
+def smallest(nodes: Iterable[NodeSize]) -> NodeSize:
+    """Of each amount."""
+    columns = zip(*nodes, strict=True)
+    return NodeSize(*(None if None in amounts else min(amounts) for amounts in columns))
 
 
-def widest(surveys: list[QueueLimits]) -> QueueLimits:
-    """For a job that may go to any of several queues."""
-    shared = (
-        name for name in surveys[0].limits if all(name in survey.limits for survey in surveys)
+class Bounds(NamedTuple):
+    """Of a job, or of one of its components."""
+
+    least: Amounts
+    most: Amounts
+    node_least: Amounts  # on its busiest node
+    node_most: Amounts
+    smallest_node: NodeSize = NodeSize()
+    default_time: float | None = None  # if it states none
+
+
+def either(choices: Iterable[Bounds]) -> Bounds:
+    """For a job that the scheduler may put into any of several queues."""
+    least, most, node_least, node_most, nodes, times = zip(*choices, strict=True)
+    return Bounds(
+        lowest(least),
+        highest(most),
+        lowest(node_least),
+        highest(node_most),
+        smallest(nodes),
+        None if None in times else min(times),
     )
-    limits = {
-        name: max((s.limits[name] for s in surveys), key=lambda bound: bound.amount)
-        for name in shared
-    }
-    return QueueLimits([note for survey in surveys for note in survey.notes], limits)
+
+
+def lowest(amounts: Iterable[Amounts]) -> Amounts:
+    return Amounts(*map(min, zip(*amounts, strict=True)))
+
+
+def highest(amounts: Iterable[Amounts]) -> Amounts:
+    return Amounts(*map(max, zip(*amounts, strict=True)))
+
+
+class Obstacle(NamedTuple):
+    """Why a job can never run."""
+
+    subject: str  # such as 'time', 'memory' or 'account'
+    asked: str
+    options: tuple[str, ...]  # the names of the directives that ask for it
+    limit: str
+    topics: tuple[str, ...] = ()  # a reason for waiting that names one of these bears it out
+    component: int = 0
+    is_minimum: bool = False  # a larger job would do
+    is_proven: bool = True
+
+
+def none_such(scheduler: str, name: str, known: Iterable[str]) -> str:
+    hint = suggestion(name, known)
+    return f'{scheduler} has none of that name' + (f'.{hint}' if hint else '')
+
+
+class Outlook(NamedTuple):
+    """It is empty where we can't tell."""
+
+    obstacles: tuple[Obstacle, ...] = ()
+    bounds: tuple[Bounds, ...] = ()  # of each component
+    delay: str = ''  # what keeps it from running until an admin acts or a reservation ends
+    staleness: str = ''  # why a snapshot's verdict was set aside
+
+    @property
+    def proof(self) -> Obstacle | None:
+        return next((obstacle for obstacle in self.obstacles if obstacle.is_proven), None)
+
+
+def in_any_queue(outlooks: list[Outlook]) -> Outlook:
+    """Of one component, which runs if one of the queues takes it."""
+    if len(outlooks) == 1:
+        return outlooks[0]
+    open_to_it = [outlook for outlook in outlooks if not outlook.proof]
+    if not open_to_it:
+        return Outlook(tuple(found for outlook in outlooks for found in outlook.obstacles))
+    best = min(open_to_it, key=lambda outlook: (bool(outlook.obstacles), bool(outlook.delay)))
+    is_bounded = all(outlook.bounds for outlook in open_to_it)
+    return best._replace(bounds=(either(o.bounds[0] for o in open_to_it),) if is_bounded else ())
+
+
+class Reason(NamedTuple):
+    """Why the scheduler keeps a job waiting."""
+
+    text: str  # its own words
+    meaning: str
+    is_ordinary: bool = False
+    never_clears: bool = False
+    topic: str = ''  # the resource or limit that it names
+    is_hold: bool = False
+
+    def bears_out(self, obstacle: Obstacle) -> bool:
+        if self.topic in obstacle.topics[: None if obstacle.is_proven else 1]:
+            return True
+        return obstacle.is_proven and (self.never_clears or self.topic == ANY_TOPIC)

@@ -16,9 +16,11 @@ class Severity(Enum):
 SEVERITIES = {
     'broken-template': Severity.ERROR,
     'cannot-merge': Severity.ERROR,
+    'cannot-run': Severity.ERROR,
     'changed-from-stock': Severity.WARNING,
     'clamped': Severity.WARNING,
     'clock-as-number': Severity.ERROR,
+    'cluster-not-read': Severity.WARNING,
     'contradictory-shape': Severity.WARNING,
     'control-character': Severity.ERROR,
     'dropped-request': Severity.WARNING,
@@ -38,7 +40,9 @@ SEVERITIES = {
     'misspelt-option': Severity.WARNING,
     'multiplied-request': Severity.ERROR,
     'never-fits': Severity.ERROR,
+    'never-starts': Severity.ERROR,
     'no-effect': Severity.WARNING,
+    'nodes-unavailable': Severity.WARNING,
     'not-measured': Severity.WARNING,
     'out-of-memory': Severity.ERROR,
     'out-of-time': Severity.ERROR,
@@ -47,6 +51,7 @@ SEVERITIES = {
     'pinned-node-excluded': Severity.SKIP,
     'record-not-written': Severity.WARNING,
     'remote-detect': Severity.WARNING,
+    'stale-snapshot': Severity.WARNING,
     'stray-directive': Severity.WARNING,
     'surplus-key': Severity.NOTE,
     'test-failed': Severity.ERROR,
@@ -67,12 +72,25 @@ SEVERITIES = {
     'zero-walltime': Severity.WARNING,
 }
 
+# Errors that are about no job, or about one that has run, so there is none to skip.
+CANNOT_SKIP = (
+    'clock-as-number',
+    'duplicate-template',
+    'out-of-memory',
+    'out-of-time',
+    'test-failed',
+)
+
 
 class Diagnostic(NamedTuple):
     code: str
     subject: str  # the resource or option concerned
     message: str
     severity: Severity
+
+    @property
+    def refuses(self) -> bool:
+        return self.severity in (Severity.ERROR, Severity.SKIP)
 
     def about(self, job: str) -> str:
         return f'{self.code}: {job}: {self.message}'
@@ -106,6 +124,15 @@ class Findings:
     def add(self, code: str, subject: str, message: str, severity: Severity | None = None) -> None:
         found = Diagnostic(code, subject, message, severity or self.level(code, subject))
         self._found[found] = None
+
+    def warn(self, code: str, subject: str, message: str) -> None:
+        """Of a suspicion, which no level makes an error."""
+        is_ignored = self.level(code, subject) is Severity.IGNORE
+        self.add(code, subject, message, Severity.IGNORE if is_ignored else Severity.WARNING)
+
+    @property
+    def refuses(self) -> bool:
+        return any(found.refuses for found in self._found)
 
     def catching(self, subject: str, *places: object) -> '_Catcher':
         """Record a Fault of the block as found at `places`, and carry on after the block."""

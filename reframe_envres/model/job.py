@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from .cluster import NodeSize
 from .layers import Binding, Layer, Line
 
 Key = tuple[str, str]  # a resource, and one of its keys
@@ -98,8 +99,9 @@ class JobSpec(NamedTuple):
     access_in_submit: bool = False
     submit_variables: tuple[tuple[str, str], ...] = ()  # those that reach the submit command
     commands: tuple[str, ...] = ()
-    node_cpus: int | None = None
-    node_gpus: int = 0
+    node: NodeSize = NodeSize()  # as ReFrame knows it, until a rule says better
+    launcher_options: tuple[str, ...] = ()  # of a launcher that makes the allocation itself
+    is_stand_in: bool = False  # the plain job of a command, for no test
     num_tasks: int | None = None
     fewest_tasks: int | None = None  # of a flexible test
     num_tasks_per_node: int | None = None

@@ -1,9 +1,11 @@
 """What a job gets, and why: the one value that the script and every tool read."""
 
+import math
 from enum import Enum
 from typing import NamedTuple
 
-from .allocation import Allocation, Charge
+from .allocation import Allocation, Amounts, Charge
+from .cluster import Outlook
 from .diagnostics import Diagnostic
 from .layers import Line
 
@@ -35,6 +37,21 @@ class MemoryLimits(NamedTuple):
     hard: float | None = None  # where the job is in fact stopped
     enforced_by: Enforcer = Enforcer.NOTHING
     by_policy: bool = False  # the policy had a part in the size
+    most: float | None = None  # what may be reserved, where the scheduler has a choice
+
+    def settled(self, held: Amounts | None) -> 'MemoryLimits':
+        """Where the scheduler had a choice: by its figures, and with no limit that may be false."""
+        if self.size is None or (self.size < math.inf and not self.most):
+            return self
+        size, most = self.size, self.most
+        if held and 0 < held.memory < math.inf:
+            size = max(held.memory / held.nodes, size if size < math.inf else 0)
+            # Tasks may be spread unevenly, but whole nodes are alike.
+            most = min(most, held.memory) if most and most < math.inf else size
+        hard = self.hard
+        if self.enforced_by is Enforcer.SCHEDULER and hard == self.size:
+            hard = None if most == math.inf else most
+        return self._replace(size=size, most=most if most != size else None, hard=hard)
 
 
 class Resolution(NamedTuple):
@@ -48,3 +65,4 @@ class Resolution(NamedTuple):
     diagnostics: tuple[Diagnostic, ...]
     prologue: tuple[str, ...] = ()  # our own commands, which follow the header
     yielded_attributes: tuple[str, ...] = ()  # the launcher must not repeat these
+    outlook: Outlook | None = None  # None without a cluster

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from reframe.core.backends import getlauncher
+
+from ..model.cluster import NodeSize
 from ..model.job import GPU_COUNT, GPU_RESOURCE, JobSpec, Request
 from ..model.layers import Binding, Layer
 from ..model.resolution import Resolution
@@ -12,6 +15,7 @@ from ..policy.rules import Policy
 from ..resolve import resolve
 from ..schedulers import scheduler_named
 from ..schedulers.base import Scheduler
+from ..schedulers.cluster import Cluster
 from . import internals
 
 
@@ -36,12 +40,17 @@ def job_spec(job: Any, partition: Any = None) -> JobSpec:
         exclusive=job.exclusive_access,
         time_limit=job.time_limit,
     )
-    if partition is None:
-        return spec
+    if spec.scheduler == 'local' and isinstance(job.launcher, getlauncher('srunalloc')):
+        words = (*job.launcher.command(job)[1:], *job.launcher.options)
+        spec = spec._replace(scheduler='srunalloc', launcher_options=words)
+    return spec if partition is None else on_partition(spec, partition)
+
+
+def on_partition(spec: JobSpec, partition: Any) -> JobSpec:
+    gpus = sum(device.num_devices for device in partition.select_devices('gpu'))
     return spec._replace(
         templates=tuple((name, tuple(texts)) for name, texts in partition.resources.items()),
-        node_cpus=partition.processor.num_cpus,
-        node_gpus=sum(device.num_devices for device in partition.select_devices('gpu')),
+        node=NodeSize(partition.processor.num_cpus, None, gpus or None),
     )
 
 
@@ -70,7 +79,11 @@ def bindings_of(environ: Any, test: Any = None) -> tuple[Binding, ...]:
 
 
 def resolve_job(
-    spec: JobSpec, policy: Policy, job: Any, emit: Callable[[Any], list[str]]
+    spec: JobSpec,
+    policy: Policy,
+    job: Any,
+    emit: Callable[[Any], list[str]],
+    cluster: Cluster | None = None,
 ) -> Resolution:
     """`emit` is the backend's `emit_preamble`. `job` is left ready for submission."""
     protect = scheduler_named(spec.scheduler).protect
@@ -85,7 +98,7 @@ def resolve_job(
         finally:  # as in stock, for hooks and reports that read them
             job.options, job.cli_options[:] = options, spec.cli_options
 
-    resolution = resolve(spec, policy, backend)
+    resolution = resolve(spec, policy, backend, cluster)
     if spec.access_in_submit:
         internals.write(job, internals.ACCESS, list(resolution.submit_arguments))
     return resolution

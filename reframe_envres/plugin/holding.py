@@ -8,6 +8,7 @@ from typing import Any
 from reframe.core.logging import getlogger
 
 from ..quota.admission import Claim, Gate
+from ..quota.shares import settled
 from . import internals
 from .session import Session, TestJob
 
@@ -23,6 +24,14 @@ def must_wait(session: Session, job: TestJob) -> bool:
         job.held_at = time.time()
         getlogger().info(f'[ WAIT     ] {job.label}: {admission.obstacle(job.claim)}')
     return not job.claim.admitted
+
+
+def settle(session: Session, job: TestJob) -> None:
+    """Once a job runs, it is charged what the scheduler has given it."""
+    if job.claim and session.admission and not job.ended_at and (held := job.held):
+        charge = settled(job.claim.charge, held)
+        if charge != job.claim.charge:
+            session.admission.recharge(job.claim, charge)
 
 
 def release(session: Session, job: TestJob) -> None:

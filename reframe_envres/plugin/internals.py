@@ -46,6 +46,7 @@ DISTRIBUTED_NODE = '.nid'  # the parameter that --distribute gives to the tests 
 # Following and holding jobs
 RUN_ALL = _needed('frontend.executors:Runner', 'runall')
 SUBMIT = _needed(_JOB, 'submit')
+POLL_LOCAL = _needed('core.schedulers.local:LocalJobScheduler', 'poll')
 RUN_STAGE = _needed('frontend.executors:RegressionTask', '_safe_call')
 ADVANCE_READY = [_needed(_ASYNC, f'_advance_ready_{phase}') for phase in ('compile', 'run')]
 ADVANCE_SUBMITTED = [_needed(_ASYNC, f'_advance_{state}') for state in ('compiling', 'running')]

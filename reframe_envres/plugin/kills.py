@@ -65,7 +65,7 @@ def _unconfirmed(session: Session, ended: TestJob, cause: str) -> Diagnostic:
 
 
 def _describe(session: Session, ended: TestJob, cause: str) -> Diagnostic:
-    memory, usual = ended.resolution.memory, Severity.ERROR
+    memory, usual = ended.memory, Severity.ERROR
     if used := ended.watch and ended.watch.stopped_at:
         what = (
             f'the watchdog stopped job {ended.id} at {describe_size(used)} of memory per node, '
@@ -91,6 +91,8 @@ def _describe(session: Session, ended: TestJob, cause: str) -> Diagnostic:
 def _limit(memory: MemoryLimits) -> str:
     if memory.size is None:
         return "the scheduler's default limit"
+    if memory.most and memory.enforced_by is not Enforcer.WATCHDOG:
+        return f'its limit of {describe_size(memory.size)} or more per node'
     if memory.hard in (None, memory.size):
         return f'its limit of {describe_size(memory.size)} per node'
     size, hard = describe_size(memory.size), describe_size(memory.hard or 0)

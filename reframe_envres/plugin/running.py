@@ -4,13 +4,20 @@ import functools
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import reframe
-from reframe.core.exceptions import BuildError, JobError, PerformanceError, SanityError
+from reframe.core.exceptions import (
+    BuildError,
+    JobError,
+    PerformanceError,
+    SanityError,
+    SpawnedProcessError,
+)
 from reframe.core.logging import getlogger
 from reframe.core.runtime import runtime
 from reframe.utility.osext import change_dir
@@ -19,9 +26,12 @@ from ..model.diagnostics import Severity
 from ..quota import summary
 from ..quota.admission import Admission
 from ..record.follower import Follower
+from ..record.job import FollowedJob
 from ..record.recorder import Recorder
-from . import holding, internals, kills
-from .session import Session, TestJob
+from ..record.waiting import WaitingJobs
+from ..schedulers import scheduler_named
+from . import clusters, holding, internals, kills
+from .session import ResourceRequestError, Session, TestJob, raise_if_refused
 
 Original = Callable[..., Any]
 
@@ -39,12 +49,15 @@ def following(session: Session, runner: Any) -> Iterator[None]:
     if not session.follower:
         internals.wrap(internals.SUBMIT, partial(_submit, session))
         internals.wrap(internals.RUN_STAGE, partial(_run_stage, session))
+        internals.wrap(internals.POLL_LOCAL, partial(_poll_local, session))
         for name in internals.ADVANCE_READY:
             internals.wrap(name, partial(holding.advance_ready, session))
         for name in internals.ADVANCE_SUBMITTED:
             internals.wrap(name, partial(holding.advance_submitted, session))
     runner.policy.task_listeners.insert(0, _Listener(session))  # ReFrame's own may end the run
-    session.retries, session.follower = bool(runner.max_retries), Follower(policy)
+    # The logger of no test, as the follower speaks from a thread of its own.
+    waiting = WaitingJobs(policy, session.clusters, getlogger().info, _leave_output_files)
+    session.retries, session.follower = bool(runner.max_retries), Follower(policy, waiting)
     session.admission = Admission(policy.quotas) if policy.quotas else None
     session.recorder = (
         Recorder(policy, session.follower, reframe.VERSION) if policy.record else None
@@ -85,6 +98,21 @@ def _report_unwritten_record(session: Session) -> None:
             )
 
 
+def _poll_local(session: Session, original: Original, *arguments: Any) -> Any:
+    """It waits for any child in its process group, which ours are until they have started."""
+    assert session.follower
+    with session.follower.starting_commands:
+        return original(*arguments)
+
+
+def _leave_output_files(cancelled: FollowedJob) -> None:
+    """ReFrame's PBS backends wait for them."""
+    assert isinstance(cancelled, TestJob)
+    for name in (cancelled.job.stdout, cancelled.job.stderr):
+        with suppress(OSError):
+            Path(cancelled.folder, name).touch()
+
+
 def _submit(session: Session, original: Original, submitted: Any) -> Any:
     job = session.jobs.get(id(submitted))
     if not job or job.submitted_at:
@@ -100,10 +128,17 @@ def _launch(session: Session, job: TestJob) -> object:
     assert submit and session.follower
     job.folder = os.path.abspath(job.job.workdir)
     session.follower.prepare(job)
-    with change_dir(job.folder):
-        result = submit()
+    try:
+        with change_dir(job.folder):
+            result = submit()
+    except SpawnedProcessError as error:
+        if explanation := clusters.explain_refusal(session, job):
+            said = ' '.join(str(error.stderr or error).split())
+            message = f'cannot-run: {job.label}: {explanation} The scheduler says: {said}'
+            raise ResourceRequestError(message) from None
+        raise
     job.id, job.submitted_at = str(job.job.jobid), time.time()
-    if job.job.scheduler.is_local:
+    if scheduler_named(job.spec.scheduler).is_local:
         job.local_nodes = tuple(job.job.nodelist or ())
     session.follower.start(job)
     return result
@@ -135,11 +170,17 @@ def _run_stage(
             result = stage(*arguments, **keywords)
         except _SYMPTOMS as error:
             if name in _POLLS + _WAITS:
+                _end_if_cancelled(session, job)
                 _end(session, job)
             if job.kill:
                 raise kills.as_error(job.kill, job.label) from error
             raise
         findings = []
+        if name in _POLLS + _WAITS:
+            _end_if_cancelled(session, job)
+            holding.settle(session, job)
+            while job.wait.doubts:
+                findings.append(job.wait.doubts.pop())
         if (name in _WAITS or (name in _POLLS and result)) and not job.ended_at:
             _end(session, job)
             if job.kill and job.kill.severity is Severity.ERROR:
@@ -157,13 +198,21 @@ def _run_stage(
     return original(task, followed, *arguments, **keywords)
 
 
+def _end_if_cancelled(session: Session, job: TestJob) -> None:
+    with job.wait.cancelling:
+        verdict = job.wait.verdict
+    if verdict:
+        _end(session, job)
+        raise_if_refused([verdict], job.label)
+
+
 def _end(session: Session, job: TestJob) -> None:
     if not job.ended_at:
         assert session.follower
         job.ended_at, job.submit = time.time(), None
         holding.release(session, job)
         session.follower.stop(job)
-        if job.submitted_at:
+        if job.submitted_at and not job.wait.verdict:
             kills.examine(session, job)
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from ..model.job import JobSpec, Scope
 from ..resolve import preview
 from . import internals, nodes
-from .backends import bindings_of, job_spec, resolve_job
+from .backends import bindings_of, job_spec
+from .clusters import resolve_on_cluster
 from .session import Session, TestJob
 
 Original = Callable[..., Any]
@@ -115,14 +116,17 @@ class _Script:
     def _header(self, job: Any) -> list[str]:
         session, test = self._session, self._test
         spec = self._spec._replace(num_tasks=job.num_tasks)
-        resolution = resolve_job(spec, session.policy, job, self._emit)
+        submits = not test.is_dry_run()
+        resolution = resolve_on_cluster(session, session.policy, spec, job, self._emit, submits)
         self.resolved = resolved = TestJob(test.display_name, spec, resolution, test=test, job=job)
         if not session.collect:
             findings = [*resolution.diagnostics, *nodes.check_pinned(session, resolved)]
             session.report(findings, resolved.label, spec.scope.partition)
-        if not test.is_dry_run():
+        if submits:
             session.jobs[id(job)] = resolved
-        if resolution.yielded_attributes:
+        if spec.launcher_options:
+            self._replace(' '.join(spec.launcher_options), ' '.join(resolution.submit_arguments))
+        elif resolution.yielded_attributes:
             self._launch_without(resolution.yielded_attributes)
         return [*resolution.header, *resolution.prologue]
 
@@ -133,5 +137,7 @@ class _Script:
         before = job.launcher.run_command(job)
         for name in attributes:
             setattr(job, name, None)
-        after = job.launcher.run_command(job)
+        self._replace(before, job.launcher.run_command(job))
+
+    def _replace(self, before: str, after: str) -> None:
         self._commands[:] = [command.replace(before, after) for command in self._commands]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from reframe.core.exceptions import ReframeError, SkipTestError
@@ -18,11 +19,12 @@ if TYPE_CHECKING:
     from ..quota.admission import Admission, Claim
     from ..record.follower import Follower
     from ..record.recorder import Recorder
+    from ..schedulers.live import LiveClusters
 
 # These report what happened to one request, so another request is news.
-_PER_MESSAGE = ('clamped',)
+_PER_MESSAGE = ('clamped', 'nodes-unavailable')
 _PER_CASE = ('grown-on-retry', 'out-of-memory', 'out-of-time', 'unconfirmed-excess')
-_PER_RUN = ('inherited-variable', 'unstated-memory')
+_PER_RUN = ('cluster-not-read', 'inherited-variable', 'stale-snapshot', 'unstated-memory')
 
 
 # ReFrame fails a case with the name and message of its own kind of error, and no traceback.
@@ -41,10 +43,6 @@ class TestJob(FollowedJob):
     doubts: list[Diagnostic] = field(default_factory=list)  # about its end, yet to be told
     has_told_lapse: bool = False
     slot: str = ''  # where ReFrame counts it against max_jobs
-
-    @property
-    def label(self) -> str:
-        return self.spec.scope.label(self.test_name)
 
 
 @dataclass
@@ -71,6 +69,12 @@ class Session:
     admission: 'Admission | None' = None
     waits: dict[str, list[float]] = field(default_factory=dict)  # each held job's seconds, by pool
     recorder: 'Recorder | None' = None
+
+    @cached_property
+    def clusters(self) -> 'LiveClusters':
+        from ..schedulers.live import LiveClusters  # most dry runs ask no scheduler
+
+        return LiveClusters()
 
     def jobs_of(self, test: Any) -> list[TestJob]:
         return [self.jobs[id(job)] for job in (test.build_job, test.job) if id(job) in self.jobs]

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from os import PathLike
 from os.path import expanduser
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..model.diagnostics import SEVERITIES, Severity, suggestion
+from ..model.cluster import LIVE, NodeSize
+from ..model.diagnostics import CANNOT_SKIP, SEVERITIES, Fault, Severity, suggestion
 from ..model.job import Key, Selector
 from ..model.quantities import parse_duration, parse_size
 from ..quota.shares import Pool, Quotas
@@ -17,6 +18,9 @@ from .document import Document, PolicyError, from_mapping
 from .rules import Action, Limit, Policy, Recording, Rule, Settings, Watchdog
 from .validation import valid_part
 from .yaml_text import MAX_BYTES, from_yaml
+
+if TYPE_CHECKING:
+    from ..schedulers.snapshot import Snapshot
 
 POLICY_SCHEMA = Path(__file__).with_name('schema.json')
 
@@ -45,6 +49,7 @@ def _read(path: Path) -> Document:
     return from_yaml(content, str(path))
 
 
+_REFUSING = (Severity.ERROR, Severity.SKIP)
 _LIMIT_READERS = {'memory_per_node': parse_size, 'time': parse_duration}
 
 
@@ -82,11 +87,29 @@ def _rule(entry: Mapping[str, Any], index: int, document: Document) -> Rule:
         entry.get('grow_on_retry', {}),
         entry.get('portable'),
         entry.get('memory_oversubscription'),
+        _cluster(entry['cluster'], index, document) if 'cluster' in entry else None,
+        NodeSize(**_amounts(entry.get('node', {}))),
     )
     idle = 'over_limit' in entry and not limits
     return Rule(
         Selector.of(entry), settings, name, document.file, document.line_of(('rules', index)), idle
     )
+
+
+def _cluster(value: str | None, index: int, document: Document) -> 'Snapshot | str':
+    try:
+        return cluster_named(value or '', Path(document.file).parent)
+    except Fault as fault:
+        document.complain(('rules', index, 'cluster'), str(fault))
+        return ''
+
+
+def cluster_named(value: str, folder: Path) -> 'Snapshot | str':
+    if value in ('', LIVE):
+        return value
+    from ..schedulers.snapshot import load_snapshot  # most policies name none
+
+    return load_snapshot(folder / expanduser(value))
 
 
 def _watchdog(entry: Mapping[str, str]) -> Watchdog:
@@ -113,6 +136,9 @@ def _levels(entries: Mapping[str, str], document: Document) -> dict[str, Severit
             document.complain(('diagnostics', key), f'unknown code.{hint}')
         elif code in ('control-character', 'invalid-policy') and level != 'error':
             document.complain(('diagnostics', key), 'this error cannot be lowered. Remove the key.')
+        elif level == 'skip' and (code in CANNOT_SKIP or SEVERITIES[code] not in _REFUSING):
+            message = 'this code refuses no job, so it cannot skip one. Use warning or ignore.'
+            document.complain(('diagnostics', key), message)
     return {key: Severity(level) for key, level in entries.items()}
 
 
@@ -135,7 +161,7 @@ def _quotas(entry: Mapping[str, Any], document: Document) -> Quotas:
     return quotas
 
 
-def _amounts(entry: Mapping[str, Any]) -> dict[str, float]:
+def _amounts(entry: Mapping[str, Any]) -> dict[str, int]:
     return {
         name: parse_size(value) if name == 'memory' else int(value) for name, value in entry.items()
     }

@@ -3,11 +3,15 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from ..model.cluster import NodeSize
 from ..model.diagnostics import Diagnostic, Findings, Severity
 from ..model.job import Key, Scope, Selector
 from ..quota.shares import Quotas
+
+if TYPE_CHECKING:
+    from ..schedulers.snapshot import Snapshot
 
 
 class Action(Enum):
@@ -32,6 +36,8 @@ class Settings:
     growth: Mapping[str, float] = field(default_factory=dict)
     portable: bool | None = None
     oversubscription: bool | None = None
+    cluster: 'Snapshot | str | None' = None  # LIVE, or '' for none
+    node: NodeSize = field(default_factory=NodeSize)
 
     def __hash__(self) -> int:
         return id(self)  # enough for a cache, as a policy hands out few
@@ -48,6 +54,8 @@ class Settings:
             {**self.growth, **later.growth},
             self.portable if later.portable is None else later.portable,
             self.oversubscription if later.oversubscription is None else later.oversubscription,
+            self.cluster if later.cluster is None else later.cluster,
+            later.node.filled_from(self.node),
         )
 
 

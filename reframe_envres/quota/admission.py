@@ -95,6 +95,13 @@ class Admission:
             self._dequeue(claim)
         return self._admit()
 
+    def recharge(self, claim: Claim, charge: Charge) -> list[Claim]:
+        """Of a job in flight. The result is the jobs that may now go."""
+        self._book(claim, -1)
+        claim.charge = charge
+        self._book(claim, +1)
+        return self._admit()
+
     def obstacle(self, claim: Claim) -> str:
         """Why a job waits."""
         share, needs = claim.charge.share, claim.charge.amounts

@@ -88,3 +88,9 @@ def charge(share: Share, allocation: Allocation, findings: Findings) -> Charge:
             'Give the policy a default, such as defaults: {memory: {size: 2Gi}}.',
         )
     return Charge(share, Amounts(*amounts))
+
+
+def settled(charged: Charge, held: Amounts) -> Charge:
+    """By the scheduler's figures, also where they are above the cap."""
+    pairs = zip(held, charged.amounts, strict=True)
+    return Charge(charged.share, Amounts(*(old if new == math.inf else new for new, old in pairs)))

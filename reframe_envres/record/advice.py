@@ -93,6 +93,7 @@ def rows(record: Json) -> list[tuple[Json, Json]]:
                 **{name: job[name] for name in names},
                 **job['outcome'],
                 'not_enforced': job.get('not_enforced'),
+                'allocation': job.get('allocation'),
                 'verdict': verdict,
                 'suggested': better,
             },
@@ -112,6 +113,8 @@ def labels(row: Json) -> Json:
         if memory['size']
         else 'none'
     )
+    if (most := memory.get('size_at_most')) and memory['size'] != ALL:
+        size += ' or more' if most == ALL else f' to {rounded(most)}'
     hard = 'none'
     if memory['hard']:
         how = 'watchdog' if memory['enforced_by'] == 'watchdog' else 'left to the scheduler'

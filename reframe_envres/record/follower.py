@@ -1,4 +1,4 @@
-"""Ask each scheduler about all of our jobs, for the watchdog and the record.
+"""Ask each scheduler about all of our jobs, for all who want to know.
 
 It has a thread of its own, because ReFrame's polling slows down to once in ten seconds.
 """
@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from ..model.resolution import Enforcer
 from ..policy.rules import Policy, Watchdog
@@ -15,18 +16,22 @@ from ..schedulers import scheduler_named
 from ..schedulers.clients import Client, ClusterError, Commands, History, JobRef
 from .job import FollowedJob
 from .pacing import Pace, ask, wait_for
+from .waiting import WaitingJobs
 from .watch import STUCK_AFTER, Watch
 
 LOCAL_INTERVAL = 0.5
-LONGEST_LISTING_PAUSE = 60  # ReFrame's own polling also tells us when a job starts
+LISTING_INTERVAL, LONGEST_LISTING_PAUSE = 5, 15
 # Jobs in one query. sstat asks about them one by one, and a command line has to hold the ids.
 MOST_SAMPLED, MOST_LISTED = 25, 2000
 MOST_AT_ONCE = 16  # of the queries that are about a single job
 
+Item = TypeVar('Item')
+
 
 class Follower:
-    def __init__(self, policy: Policy) -> None:
-        self._policy, self._commands = policy, Commands()
+    def __init__(self, policy: Policy, waiting: WaitingJobs) -> None:
+        self._policy, self._waiting, self._commands = policy, waiting, Commands()
+        self.starting_commands = self._commands.starting  # none starts while this is held
         self._monitors: dict[str, _Monitor] = {}
 
     def client(self, scheduler: str) -> Client | None:
@@ -34,7 +39,7 @@ class Follower:
             # Not sooner, as a site's modules may bring the scheduler's commands.
             commands = self._commands.within(dict(os.environ))
             if client := scheduler_named(scheduler).client(commands):
-                self._monitors[scheduler] = _Monitor(client)
+                self._monitors[scheduler] = _Monitor(client, self._waiting)
         return self._monitors[scheduler].client if scheduler in self._monitors else None
 
     def prepare(self, job: FollowedJob) -> None:
@@ -44,9 +49,11 @@ class Follower:
             client.prepare(watch.job)
 
     def start(self, job: FollowedJob) -> None:
-        if (watch := self._watch_for(job)) and self.client(job.spec.scheduler):
-            job.watch = watch
-            self._monitors[job.spec.scheduler].add(watch)
+        watch, scheduler = self._watch_for(job), job.spec.scheduler
+        may_wait = job.resolution.allocation.watchable and not scheduler_named(scheduler).is_local
+        if (watch or may_wait) and self.client(scheduler):
+            job.watch, job.wait.since = watch, time.monotonic()
+            self._monitors[scheduler].add(job)
 
     def _watch_for(self, job: FollowedJob) -> Watch | None:
         record, watchdog = self._policy.record, self._policy.watchdog or Watchdog()
@@ -60,8 +67,9 @@ class Follower:
         return Watch(job_ref(job), limit, min(intervals), watchdog.trusts_scheduler)
 
     def stop(self, job: FollowedJob) -> None:
+        if monitor := self._monitors.get(job.spec.scheduler):
+            monitor.remove(job, bool(self._policy.record))
         if job.watch:
-            self._monitors[job.spec.scheduler].remove(job.watch, bool(self._policy.record))
             job.watch.check_sampling(has_ended=True)
 
     def settle(self) -> None:
@@ -86,43 +94,50 @@ def job_ref(job: FollowedJob) -> JobRef:
 class _Monitor:
     """Of one scheduler, so that one query serves the jobs of all its partitions."""
 
-    def __init__(self, client: Client) -> None:
-        self.client = client
+    def __init__(self, client: Client, waiting: WaitingJobs) -> None:
+        self.client, self._waiting = client, waiting
+        self._jobs: dict[FollowedJob, None] = {}
         self.node_memory: dict[str, int] | None = None
         self._watches: dict[Watch, None] = {}
         self._ended: list[Watch] = []  # their history is yet to be asked for
-        self._listing, self._recalling = Pace(), Pace()
+        self._listing, self._judging, self._recalling = Pace(), Pace(), Pace()
         self._last_news = time.monotonic()  # a job came, started or went
         self._changed = threading.Condition()
         self._asking = threading.Lock()
         self._has_thread = False
 
-    def add(self, watch: Watch) -> None:
+    def add(self, job: FollowedJob) -> None:
         with self._changed:
-            self._watches[watch], self._last_news = None, time.monotonic()
+            self._jobs[job], self._last_news = None, time.monotonic()
+            if job.watch:
+                self._watches[job.watch] = None
             self._changed.notify()
             if not self._has_thread:
                 self._has_thread = True
                 threading.Thread(target=self._run, name='envres-follower', daemon=True).start()
 
-    def remove(self, watch: Watch, wants_history: bool) -> None:
+    def remove(self, job: FollowedJob, wants_history: bool) -> None:
         with self._changed:
-            del self._watches[watch]
+            self._jobs.pop(job, None)
             self._last_news = time.monotonic()
-            if wants_history:
-                self._ended.append(watch)
+            if job.watch:
+                del self._watches[job.watch]
+                self._ended += [job.watch] if wants_history else []
 
     def _run(self) -> None:
         listed_at = 0.0
         while interval := self._wait_an_interval():
             with self._changed:
-                watches = list(self._watches)
+                jobs, watches = list(self._jobs), list(self._watches)
             # The longer nothing starts, the more rarely we look.
-            waiting, now = [watch for watch in watches if not watch.is_running], time.monotonic()
-            pause = min((listed_at - self._last_news) / 2, LONGEST_LISTING_PAUSE)
+            waiting, now = list(filter(_may_be_waiting, jobs)), time.monotonic()
+            pause = min((listed_at - self._last_news) / 2, LONGEST_LISTING_PAUSE - interval / 2)
             if waiting and self._listing.is_due and now >= listed_at + pause:
                 listed_at = now
                 wait_for([ask([self._listing], partial(self._list, waiting), interval)], 1)
+            self._waiting.summarise(jobs)
+            if self._judging.is_due and (stuck := list(filter(self._waiting.is_suspect, jobs))):
+                ask([self._judging], partial(self._waiting.judge, stuck, self.client), interval)
             wait_for(self._ask_for_samples(watches, interval), 1)
             room = MOST_AT_ONCE - sum(watch.probing.asked_at is not None for watch in watches)
             suspects = (watch for watch in watches if watch.is_suspect and watch in self._watches)
@@ -135,19 +150,24 @@ class _Monitor:
         """The shortest that any job wants, also one that comes meanwhile. 0 with no job."""
         started = time.monotonic()
         with self._changed:
-            while watches := [*self._watches, *self._ended]:
-                interval = min(watch.interval for watch in watches)
+            while self._jobs or self._ended:
+                intervals = (watch.interval for watch in (*self._watches, *self._ended))
+                interval = min((LISTING_INTERVAL, *intervals))
                 if (left := started + interval - time.monotonic()) <= 0:
                     return interval
                 self._changed.wait(min(left, 3600))
             self._has_thread = False
             return 0
 
-    def _list(self, waiting: list[Watch]) -> None:
+    def _list(self, waiting: list[FollowedJob]) -> None:
         for batch in _batches(waiting, MOST_LISTED):
-            running = self.client.running([watch.job for watch in batch])
-            for watch in (watch for watch in batch if watch.job.id in running):
-                watch.is_running, self._last_news = True, time.monotonic()
+            statuses = self.client.statuses(list(map(job_ref, batch)))
+            for job in (job for job in batch if job.id in statuses and job in self._jobs):
+                self._waiting.take(job, statuses[job.id or ''])
+                if job.wait.is_over:
+                    self._last_news = time.monotonic()
+                    if job.watch and not job.wait.verdict:
+                        job.watch.is_running = True
 
     def _ask_for_samples(self, watches: list[Watch], interval: float) -> list[threading.Thread]:
         """One hung node stalls a query about many jobs, so those of a slow one are asked apart."""
@@ -163,6 +183,8 @@ class _Monitor:
             if watch.is_running and watch.sampling.is_due:
                 (apart if is_slow else together).append(watch)
         apart.sort(key=lambda watch: watch.sampling.next_at)
+        for watch in (*together, *apart):  # the listing may want a shorter interval
+            watch.sampling.rest(watch.interval - interval)
         return [
             ask([watch.sampling for watch in batch], partial(self._sample, batch), interval)
             for batch in (*_batches(together, MOST_SAMPLED), *_batches(apart[: max(0, room)], 1))
@@ -190,5 +212,10 @@ class _Monitor:
                     watch.history = found.get(watch.job.id, History())
 
 
-def _batches(watches: list[Watch], size: int) -> list[list[Watch]]:
-    return [watches[start : start + size] for start in range(0, len(watches), size)]
+def _may_be_waiting(job: FollowedJob) -> bool:
+    """Also one that has run, if it gives no sample now: it may have been requeued."""
+    return not job.wait.is_over or bool(job.watch and not job.watch.is_running)
+
+
+def _batches(items: list[Item], size: int) -> list[list[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -13,6 +13,7 @@ from ..model.allocation import Share
 from ..model.as_json import Json
 from ..model.resolution import Enforcer
 from ..policy.rules import Policy
+from ..quota.shares import settled
 from ..schedulers.clients import Part
 from .file import FORMAT, VERSION, RecordFile
 from .follower import Follower
@@ -147,7 +148,10 @@ def _job(job: FollowedJob) -> tuple[Json, bool]:
     is_final = job.result is not None and (not watch or watch.history is not None)
     parts = _parts(job)
     accounted = watch.history.peak if watch and watch.history else None
-    memory = resolution.memory
+    memory = job.memory
+    held, charge = job.held, resolution.charge
+    if charge and held:
+        charge = settled(charge, held)
     if watch and watch.is_overcounted:
         accounted = None
     if lapse := watch and not watch.stopped_at and watch.limit and watch.lapse:
@@ -163,9 +167,13 @@ def _job(job: FollowedJob) -> tuple[Json, bool]:
         'id': job.id,
         'directives': [as_json.directive(directive) for directive in resolution.directives],
         'request': as_json.request(resolution.allocation),
+        'allocation': {
+            **as_json.allocation(resolution.allocation),
+            'granted': held and as_json.amounts(held),
+        },
         'memory': as_json.memory(memory),
         'not_enforced': lapse[1] if isinstance(lapse, tuple) else None,
-        'quota': as_json.quota(resolution.charge),
+        'quota': as_json.quota(charge),
         'times': {
             'held': _time(job.held_at),
             'submitted': _time(job.submitted_at),

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable
 
-from ..model.allocation import Allocation
+from ..model.allocation import Allocation, Measurement
+from ..model.cluster import NodeSize, Outlook
 from ..model.diagnostics import Findings
 from ..model.job import JobSpec, Request
 from ..model.resolution import Directive, Enforcer, Resolution
 from ..policy.rules import Policy
 from ..quota.shares import charge
 from ..schedulers import scheduler_named
+from ..schedulers.cluster import Cluster
 from ..schedulers.reading import as_emitted
-from . import memory
+from . import memory, outlook
 from .fill import fill
 from .limit import Limiter
 
@@ -18,18 +20,37 @@ from .limit import Limiter
 Backend = Callable[[Request], Iterable[str]]
 
 
-def resolve(job: JobSpec, policy: Policy, backend: Backend) -> Resolution:
+def resolve(
+    job: JobSpec, policy: Policy, backend: Backend, cluster: Cluster | None = None
+) -> Resolution:
     scheduler, findings = scheduler_named(job.scheduler), Findings(policy.levels)
-    limiter = Limiter(job, policy.settings_for(job.scope), findings)
+    settings = policy.settings_for(job.scope)
+    if settings.node != NodeSize():
+        job = job._replace(node=settings.node.filled_from(job.node))
+    limiter = Limiter(job, settings, findings)
 
     request = fill(limiter.fit_attributes(scheduler), scheduler, limiter)
     request = request._replace(preamble=tuple(backend(request)))
     header = scheduler.merge(request, findings)
-    measured = limiter.apply(lambda: scheduler.measure(header, request))
+    if cluster:
+        cluster.keep_defaults(header, job)
+    prospect = Outlook()
+
+    def measure() -> Measurement:
+        nonlocal prospect
+        if cluster:
+            directives = header.directives(scheduler.prefix, scheduler.spell)
+            prospect = cluster.outlook(directives, job, settings.node)
+        return scheduler.measure(header, request, prospect)
+
+    measured = limiter.apply(measure)
     limits = memory.settle(request.memory, measured, scheduler, findings)
     trusts_scheduler = policy.watchdog and policy.watchdog.trusts_scheduler
     if limits.enforced_by is Enforcer.WATCHDOG and not trusts_scheduler:
         header.prologue += scheduler.probe_commands(job.scope.phase)
+    directives = header.directives(scheduler.prefix, scheduler.spell)
+    if cluster:
+        outlook.check(prospect, cluster, job, directives, scheduler, findings)
     allocation = Allocation.of(measured)
     share = policy.quotas and policy.quotas.share_for(job.scope)
     charged = charge(share, allocation, findings) if share else None
@@ -44,7 +65,7 @@ def resolve(job: JobSpec, policy: Policy, backend: Backend) -> Resolution:
     return Resolution(
         lines,
         arguments,
-        header.directives(scheduler.prefix, scheduler.spell) + verbatim,
+        directives + verbatim,
         request.left_out + header.removed(),
         allocation,
         limits,
@@ -52,6 +73,7 @@ def resolve(job: JobSpec, policy: Policy, backend: Backend) -> Resolution:
         tuple(findings),
         tuple(header.prologue),
         scheduler.yielded_attributes(header),
+        prospect if cluster else None,
     )
 
 

@@ -63,9 +63,13 @@ class Limiter:
         for kind in (GPUS, CPUS, NODES, TIME, MEMORY_MAX, MEMORY):
             while self._hold(measured.largest(kind)):
                 measured = measure()
+        while any(self._hold(demand) for demand in measured.held if demand.is_own):
+            measured = measure()
         for demand in measured.packed:
             self._hold(demand)
         self._check_totals(measured)
+        for demand in measured.held:
+            self._warn_if_over(demand)
         return measured
 
     def fit(self, kind: str, amount: float, source: str) -> float:
@@ -107,7 +111,7 @@ class Limiter:
     def _grow(self, demand: Demand) -> None:
         cause = _GROWS_WITH.get(demand.kind, '')
         factor = self.settings.growth.get(cause, 1) ** min(self.job.kill_reasons.count(cause), 64)
-        if factor == 1 or not demand.change or not 0 < demand.amount < math.inf:
+        if factor == 1 or not demand.change or demand.is_all or not 0 < demand.amount < math.inf:
             return
         limit = self._limit(demand.kind)
         amount = min(math.ceil(demand.amount * factor), limit.amount if limit else 2**62)
@@ -143,20 +147,35 @@ class Limiter:
                 'clamped', subject, f'it asks for {_describe(demand)}; that is lowered to {bound}.'
             )
             return True
+        if demand.will_do_with is not None and demand.will_do_with <= limit.amount:
+            return False
         self._refused.add(demand.kind)
         self._refuse(
             subject, f'it asks for {_describe(demand)}; that is over {bound}.', limit, may_clamp
         )
         return False
 
+    def _warn_if_over(self, demand: Demand) -> None:
+        limit = self._limit(demand.kind)
+        if not limit or demand.amount <= limit.amount or demand.kind in self._refused:
+            return
+        self._refused.add(demand.kind)
+        self.findings.warn(
+            'over-limit',
+            demand.kind,
+            f'it will hold {_describe(demand)}; that is over the limit of '
+            f'{_quantity(demand.kind, limit.amount)} ({limit.rule}). It goes ahead, as it did not '
+            'ask for that itself.',
+        )
+
     def _check_totals(self, measured: Measurement) -> None:
         """With no layout given, no node is provably over, but the whole job may be."""
         nodes = self._limit(NODES)
         if not nodes or any(found.code == 'over-limit' for found in self.findings):
             return
-        least = measured.least
-        for kind, in_array in ((CPUS, least.cpus), (GPUS, least.gpus), (MEMORY, least.memory)):
-            limit, total = self._limit(kind), in_array // least.jobs
+        asked = measured.asked
+        for kind, total in ((CPUS, asked.cpus), (GPUS, asked.gpus), (MEMORY, asked.memory)):
+            limit = self._limit(kind)
             if limit and total > limit.amount * nodes.amount:
                 what = _NOUNS[kind].format(_quantity(kind, total)).removesuffix(' per node')
                 self._refuse(

@@ -119,15 +119,16 @@ def settle(
     size = reserved.amount if reserved else None
     sources = reserved.sources if reserved else ()
     by_policy = asked.by_policy or any(isinstance(s, Line) and s.origin.by_policy for s in sources)
-    limits = MemoryLimits(
-        size, asked.max, asked.max is not None and asked.hard is None, by_policy=by_policy
-    )
+    held = size and measured.holds(MEMORY)  # a whole node's CPUs count, for one
+    most = measured.most_memory if held and measured.most_memory > held else None
+    is_ignored = asked.max is not None and asked.hard is None
+    limits = MemoryLimits(held, asked.max, is_ignored, by_policy=by_policy, most=most)
 
     hard = asked.hard
     written = measured.largest(MEMORY_MAX) if asked.max_has_line and hard else None
     if written:
         hard = written.amount  # a higher layer may have replaced the line
-    if hard and size and hard < size < math.inf:
+    if hard and size and reserved and not reserved.is_all and hard < size < math.inf:
         if not asked.max_yields:
             _report_max_below(hard, asked.max_source, size, joined(sources), findings)
         elif written and written.change:
@@ -135,7 +136,7 @@ def settle(
         hard = size
     if hard is None:
         # With oversubscription the site says that its scheduler doesn't kill at the reservation.
-        hard = size if scheduler.is_local or not asked.oversubscription else None
+        hard = held if scheduler.is_local or not asked.oversubscription else None
     elif not scheduler.is_local and not asked.max_has_line and not measured.watchable:
         findings.add(
             'unenforced-limit',

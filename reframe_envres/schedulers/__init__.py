@@ -14,6 +14,7 @@ _SCHEDULERS = {
     'pbspro': 'pbs:Pbs',
     'slurm': 'slurm:Slurm',
     'squeue': 'slurm:Slurm',
+    'srunalloc': 'slurm.srunalloc:SrunAlloc',
     'torque': 'pbs:Torque',
 }
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..model.allocation import Measurement
+from ..model.cluster import Outlook
 from ..model.diagnostics import Findings
 from ..model.job import Request
 from ..model.layers import Line
@@ -13,6 +14,7 @@ from .header import Header, Option
 
 if TYPE_CHECKING:
     from .clients import Client, Commands
+    from .cluster import KnownCluster
 
 
 class NodeChoice(NamedTuple):
@@ -28,6 +30,8 @@ class NodeChoice(NamedTuple):
 class Scheduler(ABC):
     name = 'other'
     prefix = ''
+    cluster_kind = ''  # the scheduler whose cluster its jobs go to, if we can read that
+    attributes: Mapping[str, str] = {}  # of a test, by the option that ReFrame writes for each
     is_local = False
     reads_directives = True
     bare_memory_unit: int | None = None  # what a size with no unit counts in
@@ -91,6 +95,14 @@ class Scheduler(ABC):
         """None where we don't know the scheduler's commands."""
         return None
 
+    def cluster_name(self, options: Mapping[str, str]) -> str:
+        """If they send a job to another cluster than this host's."""
+        return ''
+
+    def cluster_of(self, facts: Any) -> 'KnownCluster | None':
+        """From its section of a snapshot."""
+        return None
+
     @abstractmethod
     def fill(self, pieces: Sequence[str]) -> str:
         """Join a template's text and its `Value`s so that each value stays one value."""
@@ -104,8 +116,8 @@ class Scheduler(ABC):
         """Parse the request's header and settle every collision in it."""
 
     @abstractmethod
-    def measure(self, header: Header, request: Request) -> Measurement:
-        """What a merged header asks for."""
+    def measure(self, header: Header, request: Request, outlook: Outlook) -> Measurement:
+        """What a merged header asks for, and what it gets."""
 
     @abstractmethod
     def spell(self, option: Option) -> str:

@@ -11,7 +11,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..model.cluster import QueueLimits
+from ..model.allocation import Granted
+from ..model.cluster import Reason
+from ..model.job import JobSpec
+from ..model.resolution import Resolution
+from .cluster import KnownCluster
 
 TIMEOUT = 20
 MEMORY_PROBE = Path(__file__).with_name('memory_probe.sh')
@@ -19,6 +23,14 @@ MEMORY_PROBE = Path(__file__).with_name('memory_probe.sh')
 
 class ClusterError(Exception):
     pass
+
+
+class NoAnswer(ClusterError):
+    pass
+
+
+class Refusal(ClusterError):
+    """The command ran, and failed."""
 
 
 @dataclass
@@ -43,21 +55,21 @@ class Commands:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(1)
 
-    def run(self, *command: str, tolerate: tuple[int, ...] = (), **variables: str) -> str:
+    def run(
+        self, *command: str, tolerate: tuple[int, ...] = (), feed: str = '', **variables: str
+    ) -> str:
         """The command's output. `tolerate` lists exit statuses that are no failure."""
         with self._start(command, variables) as process:
             try:
-                output, complaint = process.communicate(timeout=self.timeout)
+                output, complaint = process.communicate(feed, self.timeout)
             except subprocess.TimeoutExpired:
-                raise ClusterError(
-                    f'{command[0]} gave no answer within {self.timeout:g} s.'
-                ) from None
+                raise NoAnswer(f'{command[0]} gave no answer within {self.timeout:g} s.') from None
             finally:
                 _kill(process)
                 self.children.discard(process)
         if process.returncode not in (0, *tolerate):
             reason = ' '.join(complaint.split())[-300:].rstrip('.') or 'no message'
-            raise ClusterError(f'{command[0]} failed with status {process.returncode}: {reason}.')
+            raise Refusal(f'{command[0]} failed with status {process.returncode}: {reason}.')
         return output
 
     def _start(
@@ -69,7 +81,7 @@ class Commands:
             try:
                 process = subprocess.Popen(
                     command,
-                    stdin=subprocess.DEVNULL,
+                    stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
                     cwd='/',
@@ -117,6 +129,17 @@ class Ending(NamedTuple):
     output: str
 
 
+class Status(NamedTuple):
+    """Of a job that the scheduler has in its queue."""
+
+    reason: Reason | None = None  # None once it runs
+    has_run: bool = False  # it was requeued
+    granted: Granted | None = None
+    options: Mapping[
+        str, str
+    ] = {}  # as the scheduler has them now; a site's filter may change them
+
+
 class Part(NamedTuple):
     """A job that has run, or one task or component of it. On PBS a node comes once per chunk."""
 
@@ -129,6 +152,7 @@ class Part(NamedTuple):
 class History:
     parts: list[Part] = field(default_factory=list)
     peak: int | None = None  # by the scheduler's accounts
+    granted: Granted | None = None
 
 
 class JobRef(NamedTuple):
@@ -143,8 +167,8 @@ class Client(ABC):
         """Before the submission of a job that `measure` may be asked about."""
 
     @abstractmethod
-    def running(self, jobs: Sequence[JobRef]) -> set[str]:
-        """Their ids, in one query whose cost doesn't grow with the jobs."""
+    def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
+        """By job id, in one query. A job that has ended has no entry."""
 
     @abstractmethod
     def sample(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:
@@ -171,6 +195,41 @@ class Client(ABC):
     @abstractmethod
     def stop(self, job_id: str) -> None: ...
 
-    def queue_limits(self, access: Mapping[str, str]) -> QueueLimits | None:
-        """Of the queue that the merged `access` leads to. None if there is nothing to read."""
+    def withdraw(self, job_id: str) -> None:
+        """Cancel a job that waits."""
+        self.stop(job_id)
+
+    def cluster(self, name: str = '') -> KnownCluster | None:
+        """In a fixed number of queries. `name` is that of another cluster than this host's."""
         return None
+
+    def rehearse(self, job: JobSpec, resolution: Resolution) -> str:
+        """The scheduler's complaint, if it can try a request without a job and would refuse it."""
+        return ''
+
+
+class Inquiry:
+    """Several queries, any of which may fail. A program that has hung once is not asked again."""
+
+    def __init__(self, commands: Commands) -> None:
+        self._commands, self._hung = commands, dict[str, str]()
+        self._failures: dict[str, list[str]] = {}
+
+    def ask(self, about: str, *command: str) -> str | None:
+        problem = self._hung.get(command[0], '')
+        try:
+            if not problem:
+                return self._commands.run(*command)
+        except ClusterError as error:
+            problem = str(error)
+            if isinstance(error, NoAnswer):
+                self._hung[command[0]] = problem
+        self._failures.setdefault(problem, []).append(about)
+        return None
+
+    @property
+    def gaps(self) -> tuple[str, ...]:
+        return tuple(
+            f'its {", ".join(dict.fromkeys(topics))} cannot be read: {problem}'
+            for problem, topics in self._failures.items()
+        )

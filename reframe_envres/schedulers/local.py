@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from ..model.quantities import KIB
-from .clients import Client, ClusterError, Commands, Gauge, JobRef, Usage
+from .clients import Client, ClusterError, Commands, Gauge, JobRef, Status, Usage
 from .passthrough import Passthrough
 
 
@@ -30,8 +30,8 @@ class Local(Passthrough):
 
 
 class LocalClient(Client):
-    def running(self, jobs: Sequence[JobRef]) -> set[str]:
-        return {job.id for job in jobs}
+    def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
+        return {job.id: Status() for job in jobs}
 
     def sample(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:
         trees = _trees([int(job.id) for job in jobs])

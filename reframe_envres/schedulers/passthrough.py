@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ..model.allocation import CPUS, GPUS, MEMORY, NODES, TIME, Amounts, Demand, Measurement
+from ..model.cluster import Outlook
 from ..model.diagnostics import Findings
 from ..model.job import Request
 from ..model.layers import Line
@@ -32,7 +33,7 @@ class Passthrough(Scheduler):
             options.append(Option(name, None, Line(text, next(given, DERIVED)), known=False))
         return Header([Entry(list(request.preamble), options)])
 
-    def measure(self, header: Header, request: Request) -> Measurement:
+    def measure(self, header: Header, request: Request, outlook: Outlook) -> Measurement:
         """By the test's attributes and its memory and GPU bindings."""
         tasks = request.job.num_tasks or 1
         per_task, memory, gpus = (
@@ -56,7 +57,8 @@ class Passthrough(Scheduler):
         def total(nodes: int) -> Amounts:
             return Amounts(tasks * per_task, gpus * nodes, (memory.size or 0) * nodes, nodes, 1)
 
-        return Measurement(demands, least=total(fewest), most=total(most), watchable=self.is_local)
+        least, watchable = total(fewest), self.is_local
+        return Measurement(demands, asked=least, least=least, most=total(most), watchable=watchable)
 
     def spell(self, option: Option) -> str:
         return option.line.text

@@ -2,25 +2,32 @@
 
 import json
 from contextlib import suppress
+from pathlib import Path
 
 from reframe_envres.commands import discover
+from reframe_envres.model.cluster import NodeSize
 from reframe_envres.model.diagnostics import CommandError, Fault
 from reframe_envres.model.job import JobSpec, Scope
 from reframe_envres.model.layers import Binding, Layer
 from reframe_envres.model.quantities import parse_duration, parse_size
 from reframe_envres.policy.document import PolicyError
 from reframe_envres.policy.loading import POLICY_SCHEMA, load_policy, parse
+from reframe_envres.policy.rules import Policy
 from reframe_envres.policy.yaml_text import from_yaml
 from reframe_envres.resolve import preview, resolve
 from reframe_envres.schedulers import scheduler_named
 from reframe_envres.schedulers.clients import Ending
-from reframe_envres.schedulers.pbs import client as pbs
+from reframe_envres.schedulers.pbs import jobs as pbs
 from reframe_envres.schedulers.pbs.cluster import PbsCluster
+from reframe_envres.schedulers.pbs.cluster import reading as pbs_reading
 from reframe_envres.schedulers.reading import as_emitted
-from reframe_envres.schedulers.slurm import accounts, constraints, features
-from reframe_envres.schedulers.slurm.cluster import SlurmCluster
+from reframe_envres.schedulers.slurm import constraints, features, jobs
+from reframe_envres.schedulers.slurm.cluster import SlurmCluster, reading
+from reframe_envres.schedulers.snapshot import load_snapshot
 
 SCHEMA = json.loads(POLICY_SCHEMA.read_text())
+SNAPSHOTS = Path(__file__).parents[1] / 'snapshots'
+CLUSTERS = {n: load_snapshot(SNAPSHOTS / f'v1-{n}.json').clusters[n] for n in ('slurm', 'pbs')}
 SCOPE = Scope('a:b', 'c')
 LIMITS = {
     'memory_per_node': '8Gi',
@@ -44,7 +51,7 @@ def _job(scheduler, variant):
         SCOPE._replace(phase='build' if variant & 2 else 'run'),
         scheduler,
         access_in_submit=variant % 3 == 0,
-        node_cpus=variant % 11 or None,
+        node=NodeSize(variant % 11 or None),
         num_tasks=4,
         num_tasks_per_node=2 if variant % 5 else None,
         exclusive=variant % 7 == 0,
@@ -89,6 +96,7 @@ def _options(name, text, emit):
         cli_options=lines[4:],
     )
     resolve(job, POLICY, emit)
+    resolve(job, Policy(), emit, CLUSTERS.get(name))
     list(scheduler_named(name).misspellings(text))
 
 
@@ -125,18 +133,22 @@ def constraint_lists(text):
 
 
 def scheduler_output(text):
-    accounts.read_steps(text, {'1': '1', '2': '1'})
-    accounts.read_history(text, 1)
-    accounts.read_verdict(text, '1', 'memory', Ending('', None, text))
+    jobs.read_steps(text, {'1': '1', '2': '1'})
+    jobs.read_history(text, 1)
+    jobs.read_verdict(text, '1', 'memory', Ending('', None, text))
+    jobs.read_statuses(text)
+    pbs.read_statuses(text)
     pbs.read_history(text)
     pbs.read_node_memory(text)
     for name in ('slurm', 'pbs'):
         scheduler_named(name).claimed_kill(text, text)
     for survey in (
-        lambda: SlurmCluster.read(text, text, text).survey({}),
-        lambda: PbsCluster.read(text, text, text).survey('', {'model': 'a'}),
+        lambda: SlurmCluster(*reading.read(reading.Answers(*[text] * 8), 'me', []), ('',)).survey(
+            {}
+        ),
+        lambda: PbsCluster(*pbs_reading.read(*[text] * 4)).survey({'-l select': 'model=a'}),
     ):
-        with suppress(CommandError):
+        with suppress(CommandError, Fault):
             list(discover.yaml_lines(discover.document({'a:b': survey()})))
 
 
@@ -167,7 +179,9 @@ TARGETS = {
     ],
     constraint_lists: ['a|b&c\n(a&d)|(e&f)', '[a*1&(b|c)*1]\nd', '[a|b]&c\nd,e'],
     scheduler_output: [
-        '1.0|n[1-2]|3K|cpu=0,mem=4096,vmem=1\n1|n1|10|20||\n1.0|n1|10|20|5|mem=6',
+        '1.0|n[1-2]|3K|cpu=0,mem=4096,vmem=1\n1|n1|10|20|||cpu=1,node=1\n1.0|n1|10|20|5|mem=6|',
+        '1|PD|0|a,b|q|(null)|30:00|cpu=1|QOSGrpCpuLimit|\n2+0|R|1|a|q|x|1|cpu=2,mem=1.5G,node=1|None|',
+        'AccountingStorageType = slurmdbd\nAccountingStorageEnforce = limits,qos\nPartitionName=a Default=YES QoS=q\nAccount=x ParentAccount=root(1) GrpTRES=cpu=4(0)\nq|Relative|1|1|1:00|cpu=1,mem=1G|||||||\nx||q|q|1:00||||',
         'Job Id: 1[2].a\n    resources_used.mem = 4kb\n    Resource_List.nodect = 1\n    exec_vnode = (a:b)+(c)\n    stime = Fri Dec 25 10:37:52 2026\n\nn\n resources_available.mem = 1gb',
         'PartitionName=a Default=YES MaxTime=1:00:00 MaxNodes=1 MaxMemPerNode=5\nNodeName=n Partitions=a CPUTot=2 RealMemory=9 Gres=gpu:a:2(S:0)\nMaxMemPerCPU = 4',
         '{"Server":{"s":{"default_queue":"q"}},"Queue":{"q":{"resources_max":{"mem":"1gb","walltime":"1:00"},"route_destinations":"r"},"r":{}},"nodes":{"n":{"resources_available":{"ncpus":1,"model":"a","mem":"1gb"}}}}',

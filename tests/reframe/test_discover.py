@@ -6,13 +6,18 @@ from support.runs import ROOT
 
 from reframe_envres.commands import discover
 from reframe_envres.schedulers.pbs.cluster import PbsCluster
-from reframe_envres.schedulers.slurm.cluster import SlurmCluster
+from reframe_envres.schedulers.pbs.cluster import reading as pbs_reading
+from reframe_envres.schedulers.slurm.cluster import SlurmCluster, reading
 
 RECORDED = ROOT / 'tests' / 'support' / 'pbs-output'
 
 
 def limits_of(survey):
     return discover.document({'a:b': survey})['policy']['rules'][0]['limits']
+
+
+def pbs_cluster(server, queues, vnodes):
+    return PbsCluster(*pbs_reading.read(server, queues, vnodes, None))
 
 
 PARTITIONS = """\
@@ -31,6 +36,7 @@ NodeName=n2 CPUTot=16 AvailableFeatures=gpu Gres=gpu:a100:2(S:0,1),gpu:v100:1(S:
         ({}, '', (16, 3, '8Gi', 2, '24h')),
         ({}, 'MaxMemPerNode     = 2048', (16, 3, '2Gi', 2, '24h')),
         ({'--constraint': 'fat'}, '', (6, 0, '8Gi', 1, '24h')),
+        ({'--constraint': 'fat*1'}, '', (16, 3, '8Gi', 2, '24h')),
         ({'--exclude': 'n1'}, '', (16, 3, '4Gi', 1, '24h')),
         ({'--partition': 'b'}, '', (4, 3, '1Gi', 1)),
         ({'--partition': 'a,b'}, '', (16, 3, '8Gi', 2)),
@@ -38,7 +44,9 @@ NodeName=n2 CPUTot=16 AvailableFeatures=gpu Gres=gpu:a100:2(S:0,1),gpu:v100:1(S:
     ],
 )
 def test_slurm_with_mixed_nodes(options, config, want):
-    survey = SlurmCluster.read(PARTITIONS, NODES, config).survey(options)
+    survey = SlurmCluster(
+        *reading.read(reading.Answers(config, PARTITIONS, NODES), 'me', [])
+    ).survey(options)
     assert tuple(limits_of(survey).values()) == want
 
 
@@ -71,8 +79,8 @@ def test_a_replay_of_recorded_pbs_output(site, access, want):
 
 def test_a_queue_on_another_server_does_not_get_this_servers_limits():
     names = ('qstat-Bf', 'qstat-Qf', 'pbsnodes-av')
-    cluster = PbsCluster.read(*((RECORDED / f'{name}.json').read_text() for name in names))
-    assert cluster.survey('limited@elsewhere', {}).limits == {}
+    cluster = pbs_cluster(*((RECORDED / f'{name}.json').read_text() for name in names))
+    assert cluster.survey({'-q': 'limited@elsewhere'}).limits == {}
 
 
 @pytest.mark.parametrize('server', ['', '@pbshost'])
@@ -85,7 +93,24 @@ def test_a_routing_queue_has_the_widest_of_its_destinations(server):
         (RECORDED / 'pbsnodes-av.json').read_text(),
     )
     want = {'cpus_per_node': 16, 'gpus_per_node': 2, 'memory_per_node': '8Gi', 'time': '1h'}
-    assert limits_of(PbsCluster.read(*texts).survey('entry', {})) == want
+    assert limits_of(pbs_cluster(*texts).survey({'-q': 'entry'})) == want
+
+
+def test_a_value_that_points_to_another_vnodes_counts_once_on_its_host():
+    def vnode(host, **has):
+        return {'resources_available': {'host': host, 'ncpus': 4, **has}}
+
+    vnodes = {
+        'a[0]': vnode('a', mem='8gb', model='fat'),
+        'a[1]': vnode('a', mem='@a[0]', model='@a[0]'),
+        'b': vnode('b', mem='@a[0]', model='@a[0]', ncpus=12),
+        'c': vnode('c', mem='64gb', model='thin'),
+    }
+    server, queues = ((RECORDED / f'qstat-{name}.json').read_text() for name in ('Bf', 'Qf'))
+    cluster = pbs_cluster(server, queues, json.dumps({'nodes': vnodes}))
+    survey = cluster.survey({'-l select': '1:model=fat'})
+    assert limits_of(survey) == {'cpus_per_node': 12, 'memory_per_node': '8Gi'}
+    assert survey.smallest_node.cpus == 8
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from support.runs import ROOT
 
 from reframe_envres.record.file import RecordFile
 from reframe_envres.schedulers.clients import History, Part
-from reframe_envres.schedulers.pbs import client as pbs
+from reframe_envres.schedulers.pbs import jobs as pbs
 from reframe_envres.schedulers.slurm import accounts as slurm
 
 

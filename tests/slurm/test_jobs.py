@@ -163,7 +163,8 @@ def test_a_flexible_test_is_capped_at_the_node_limit(slurm_site, slurm, action):
     assert run.results == {'Any': 'pass', 'AtLeastThree': 'skip' if action == 'skip' else 'fail'}
 
 
-def test_what_slurm_reports_makes_lint_refuse_what_slurm_would_leave_pending(slurm_site):
+def test_what_slurm_reports_makes_lint_refuse_what_slurm_would_leave_pending(lenient_slurm_site):
+    slurm_site = lenient_slurm_site  # with no QOS that lifts a limit
     slurm_site.configure(access=['-p small'])
     policy = slurm_site.tool('discover').output
     slurm_site.write('found.yaml', policy)
@@ -174,7 +175,9 @@ def test_what_slurm_reports_makes_lint_refuse_what_slurm_would_leave_pending(slu
         'nodes': 1,
         'time': '30m',
     }
-    assert yaml.safe_load(policy)['rules'] == [{'partitions': ['site:part'], 'limits': want}]
+    node = {'cpus': 32, 'memory': '64Gi', 'gpus': 4}
+    rule = {'partitions': ['site:part'], 'node': node, 'limits': want}
+    assert yaml.safe_load(policy)['rules'] == [rule]
     options = ('--mem=8G', '--time=30', '--mem=9G', '--time=31')
     statuses = [
         slurm_site.tool('lint', '--policy=found.yaml', f'-J{option}').status for option in options

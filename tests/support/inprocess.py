@@ -95,6 +95,7 @@ def script(
     stock=False,
     policy=None,
     kills=None,
+    clusters=None,
     **site,
 ):
     """`cli` holds job options as ReFrame hands them on from -J."""
@@ -102,6 +103,8 @@ def script(
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         stack.enter_context(mock.patch.object(activation, 'session', session.Session()))
         reframe_envres.enable(policy)
+        if clusters:
+            activation.session.clusters = clusters
         reasons = Counter(kills).elements()
         activation.session.kill_reasons = mock.Mock(get=lambda *_: reasons)
         config = reframe.core.config.load_config()

@@ -26,7 +26,7 @@ class Pbs:
         self.folder.chmod(0o755)
         (self.folder / 'bin').mkdir()
         inside = shlex.join(['bash', str(SANDBOX), 'run', str(self._state)])
-        for name in ('qsub', 'qstat', 'qdel', 'qselect', 'pbsnodes'):
+        for name in ('qsub', 'qstat', 'qdel', 'qselect', 'qmgr', 'pbsnodes'):
             client = self.folder / 'bin' / name
             # The job is another user's, and a stage folder has its sources' permissions.
             share = 'chmod a+w .' if name == 'qsub' else ''
@@ -52,6 +52,10 @@ class Pbs:
         done = self.attempt(*command, **more)
         assert done.returncode == 0, (command, done.stderr, more)
         return done.stdout
+
+    def manage(self, commands):
+        for command in commands.strip().splitlines():
+            self.call('qmgr', '-c', command, who='admin')
 
     def try_to_hold(self, header, arguments=()):
         """Submit a header without running it. Gives the job as PBS read it, and any refusal."""

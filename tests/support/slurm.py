@@ -35,12 +35,14 @@ class Slurm:
         needed = ('slurmctld', 'slurmd', 'slurmdbd', 'sbatch', 'munged', 'mariadbd')
         return [name for name in needed if not shutil.which(name, path=path)]
 
-    def start(self, prefix, accounting, settings=''):
+    def start(self, prefix, accounting, settings='', intel='', amd=''):
         """`prefix` has another Slurm than the installed one. `settings` are slurm.conf lines."""
         if prefix:
             self.environment['PATH'] = f'{prefix}/bin:{prefix}/sbin:{os.environ["PATH"]}'
         choices = {'SANDBOX_CONF': settings, 'SANDBOX_ACCOUNTING': 'yes' if accounting else ''}
-        self.call('bash', SANDBOX, 'start', self.folder, **choices)
+        self.call(
+            'bash', SANDBOX, 'start', self.folder, **choices, SANDBOX_INTEL=intel, SANDBOX_AMD=amd
+        )
         self.version = tuple(map(int, re.findall(r'\d+', self.call('sbatch', '--version'))[:2]))
 
     def stop(self):

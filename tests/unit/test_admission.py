@@ -169,7 +169,8 @@ def test_wrong_quotas(entry, words):
         ('slurm', '-n4;--ntasks-per-node=2;-c3;--gres=gpu:2;--mem=1G', None, (12, 4, 2, 2, 1)),
         ('slurm', '-n4;--gres=gpu:1;--mem=1G', None, (4, 4, 4, 4, 1)),
         ('slurm', '-n40;--gres=gpu:1;--mem=1G', None, (40, 20, 40, 40, 1)),
-        ('slurm', '-n40;--gres=gpu:1;--mem=1G', 32, (40, 2, 2, 2, 1)),
+        ('slurm', '-n40;--gres=gpu:1;--mem=1G', 32, (40, 20, 40, 40, 1)),  # it may be spread
+        ('slurm', '-n40;--gres=gpu:1;--mem=1G;--exclusive', 32, (64, 20, 2, 2, 1)),
         ('slurm', '-n4;--gpus-per-task=2;--mem-per-cpu=1G;-N1', None, (4, 8, 4, 1, 1)),
         ('slurm', '--exclusive;--mem=0', None, (100, 0, 64, 1, 1)),
         ('slurm', '--exclusive;--gres=gpu:1', 32, (32, 20, 0, 1, 1)),
@@ -196,7 +197,7 @@ def test_what_a_job_is_charged(scheduler, options, node_cpus, want):
 
 def test_a_job_that_can_never_fit_fails_with_the_numbers():
     policy = {'quotas': {'pools': [{'name': 'small', 'deserved': {'gpus': 4}}]}}
-    error = script(policy=policy, job_options=['-N2', '--gres=gpu:3']).error
+    error = script(policy=policy, job_options=['-n2', '-N2', '--gres=gpu:3']).error
     assert "it needs 6 GPUs, but the pool 'small' never allows more than 4 GPUs" in error
 
 
@@ -205,6 +206,6 @@ def test_an_exclusive_job_is_charged_the_gpus_of_its_nodes():
     outcome = script(
         policy={'quotas': {'capacity': {'gpus': 20}}},
         devices=devices,
-        job_options=['--exclusive', '-N2'],
+        job_options=['--exclusive', '-n2', '-N2'],
     )
     assert outcome.resolution.charge.amounts.gpus == 8

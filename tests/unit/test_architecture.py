@@ -23,11 +23,15 @@ EDGES = (
     'record/job.py',
     'record/pacing.py',
     'record/recorder.py',
+    'record/waiting.py',
     'record/watch.py',
     'schedulers/clients.py',
+    'schedulers/live.py',
     'schedulers/local.py',
     'schedulers/pbs/client.py',
+    'schedulers/pbs/jobs.py',
     'schedulers/slurm/client.py',
+    'schedulers/snapshot.py',
 )
 IMPURE = {
     'click',

@@ -40,10 +40,10 @@ def limited(options=(), action='error', limits=LIMITS, more=(), **case):
         ('slurm', '--gpus-per-socket=2;--sockets-per-node=2', '4 GPU(s)'),
         ('slurm', '-c9', '9 CPU(s)'),
         ('slurm', '--gres=gpu:2;--cpus-per-gpu=5', '10 CPU(s)'),
-        ('slurm', '-N3', '3 node(s)'),
+        ('slurm', '-n3;-N3', '3 node(s)'),
         ('slurm', '-n5;--ntasks-per-node=2', '3 node(s)'),
-        ('slurm', '-w n[1-3]', '3 node(s)'),
-        ('slurm', '-N2;hetjob;-N1', '3 node(s)'),
+        ('slurm', '-n3;-w n[1-3]', '3 node(s)'),
+        ('slurm', '-n2;-N2;hetjob;-N1', '3 node(s)'),
         ('slurm', '-n17', '17 CPU(s) in all'),
         ('slurm', '-n6;--gpus=6', '6 GPU(s) in all'),
         ('pbs', '-l mem=17gb', '17 GiB of memory'),
@@ -70,10 +70,11 @@ def test_no_spelling_gets_round_a_limit(scheduler, options, asks):
 @pytest.mark.parametrize(
     ('scheduler', 'options'),
     [
-        ('slurm', '--mem=16G;-t 1:00:00;--gres=gpu:2;-c8;-N2'),
+        ('slurm', '--mem=16G;-t 1:00:00;--gres=gpu:2;-c8;-n2;-N2'),
         ('slurm', '-n8;--mem-per-cpu=4G;--exclusive'),
         ('slurm', '-n4;--gpus-per-task=1'),
-        ('slurm', '-N1-4'),
+        ('slurm', '-n4;-N1-4'),
+        ('slurm', '-n1;-N4'),  # Slurm gives one task one node
         ('slurm', '--mem=64G;--mem=1G'),
         ('slurm', '--array=0-99;--mem=16G'),
         ('pbs', '-l select=2:ncpus=8:mem=16gb:ngpus=2;-l walltime=1:00:00'),
@@ -162,14 +163,14 @@ def test_clamp_reaches_the_submit_line_and_a_local_job():
     )
 
 
-@pytest.mark.parametrize('option', ['-N3', '-c9', '--gres=gpu:3'])
+@pytest.mark.parametrize('option', ['-n3 -N3', '-c9', '--gres=gpu:3'])
 def test_clamp_never_changes_a_tests_shape(option):
     assert 'It cannot be clamped' in limited([option], 'clamp').error
 
 
 def test_over_limit_belongs_to_its_own_rules_limits():
     rules = [{'limits': {'nodes': 1}, 'over_limit': 'skip'}, {'limits': {'time': '1m'}}]
-    assert script(policy={'rules': rules}, job_options=['-N2']).skipped
+    assert script(policy={'rules': rules}, job_options=['-n2', '-N2']).skipped
     timed = script(policy={'rules': rules}, job_options=['-t2'])
     assert (timed.codes, timed.skipped) == (['over-limit'], False)
     lifted = {'rules': [*rules, {'limits': {'time': None}}]}
@@ -213,3 +214,51 @@ def test_a_build_job_can_be_clamped_to_no_gpu(scheduler, options, want):
 def test_a_retry_grows_what_it_lacked_up_to_the_limit(kills, options, want):
     growth = {'grow_on_retry': {'memory': 2, 'time': 1.5}}
     assert limited(options.split(';'), more=growth, kills=kills).lines == want.split(';')
+
+
+NODE = {'processor': {'num_cpus': 32}, 'devices': [{'type': 'gpu', 'num_devices': 4}]}
+
+
+@pytest.mark.parametrize('scheduler', ['slurm', 'pbs'])
+@pytest.mark.parametrize('limits', [{'cpus_per_node': 8}, {'gpus_per_node': 2}])
+def test_a_whole_node_is_over_the_limit_if_the_test_wants_it(scheduler, limits):
+    given = {'scheduler': scheduler, 'policy': {'rules': [{'limits': limits}]}}
+    whole = {'slurm': '--exclusive', 'pbs': '-l place=excl'}[scheduler]
+    assert 'a whole node' in script(test={'exclusive_access': True}, **given, **NODE).error
+    by_access = script(access=[whole], **given, **NODE)
+    assert (by_access.error, by_access.codes) == ('', ['over-limit'])
+    assert script(test={'exclusive_access': True}, **given).error == ''  # its size is unknown
+
+
+def test_memory_per_cpu_is_clamped_for_all_cpus_of_a_whole_node():
+    rule = {'limits': {'memory_per_node': '8Gi'}, 'over_limit': 'clamp'}
+    options = ['--exclusive', '--mem-per-cpu=1G']
+    outcome = script(policy={'rules': [rule]}, job_options=options, **NODE)
+    assert outcome.lines == ['--exclusive', '--mem-per-cpu=256M']
+    assert outcome.resolution.memory.size == 8 * 1024**3
+
+
+@pytest.mark.parametrize(
+    ('node', 'codes'),
+    [({'memory': '8Gi'}, []), ({'memory': '9Gi'}, ['over-limit']), ({}, ['over-limit'])],
+)
+def test_all_memory_is_the_nodes_where_that_is_known(node, codes):
+    rule = {'limits': {'memory_per_node': '8Gi'}, 'node': node, 'grow_on_retry': {'memory': 2}}
+    outcome = script(policy={'rules': [rule]}, job_options=['--mem=0'], kills={'memory': 1})
+    assert outcome.codes == codes
+
+
+@pytest.mark.parametrize(
+    ('scheduler', 'options'),
+    [
+        ('slurm', '--time=240;--time-min={}'),
+        ('pbs', '-l max_walltime=4:00:00;-l min_walltime={}:00'),
+    ],
+)
+def test_a_job_that_may_be_shortened_is_judged_on_its_least_time(scheduler, options):
+    def codes(minutes):
+        given = options.format(minutes).split(';')
+        policy = {'rules': [{'limits': {'time': '30m'}}]}
+        return script(scheduler=scheduler, policy=policy, job_options=given).codes
+
+    assert (codes(30), codes(31)) == ([], ['over-limit'])

@@ -7,8 +7,8 @@ from support.runs import ROOT
 from reframe_envres.record.watch import MAX_SAMPLES, Watch
 from reframe_envres.schedulers import scheduler_named
 from reframe_envres.schedulers.clients import ClusterError, Commands, Ending, JobRef, Usage
-from reframe_envres.schedulers.pbs.client import read_jobs, read_usage
-from reframe_envres.schedulers.slurm.accounts import read_steps, read_verdict
+from reframe_envres.schedulers.pbs.jobs import read_jobs, read_usage
+from reframe_envres.schedulers.slurm.jobs import read_steps, read_verdict
 
 GIB = 1024**3
 RECORDED_PBS = ROOT / 'tests' / 'support' / 'pbs-output'

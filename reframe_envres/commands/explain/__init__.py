@@ -26,6 +26,7 @@ _VERDICTS = ((Severity.ERROR, 'refused'), (Severity.SKIP, 'skipped'))
 
 @click.command()
 @options.reframe_options
+@options.cluster_option
 @click.option('--diff', is_flag=True, help='Only what differs from stock ReFrame.')
 @click.option('-v', '--verbose', is_flag=True, help='Name every case of a group.')
 @options.format_option
@@ -132,6 +133,7 @@ def _result(outcome: Outcome) -> Json:
             'directives': list(map(as_json.directive, telling)),
             'left_out': list(resolution.left_out),
             'request': as_json.request(resolution.allocation),
+            'allocation': as_json.allocation(resolution.allocation),
             'memory': as_json.memory(resolution.memory),
             'quota': as_json.quota(resolution.charge),
         }

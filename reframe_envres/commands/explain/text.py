@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from ...model.allocation import describe_amounts
+from ...model.allocation import describe_amounts, describe_range
 from ...model.as_json import ALL, Json
 from ...model.quantities import describe_size
 
@@ -57,9 +57,18 @@ def _result(group: Json) -> Iterator[Styled]:
         yield f'  {directive["line"]}{where}', 'directive'
         yield from ((f'      {reason}', 'reason') for reason in _reasons(directive))
     yield from ((f'  left out: {what}', 'reason') for what in group['left_out'])
+    yield f'  allocation: {_allocation(group["allocation"])}', ''
     yield f'  memory: {describe_memory(group["memory"])}', ''
     if quota := group['quota']:
         yield f'  quota: {quota["pool"]}, charged {describe_amounts(quota["charge"].items())}', ''
+
+
+def _allocation(allocation: Json) -> str:
+    least, most = (
+        {name: math.inf if amount == ALL else amount or 0 for name, amount in bound.items()}
+        for bound in (allocation['least'], allocation['most'])
+    )
+    return ', '.join(describe_range(name, least[name], most[name]) for name in most if most[name])
 
 
 def _reasons(directive: Json) -> Iterator[str]:
@@ -92,8 +101,11 @@ def describe_memory(memory: Json) -> str:
     def size(key: str) -> str:
         return describe_size(math.inf if memory[key] == ALL else memory[key])
 
+    span = ''
+    if most := memory['size_at_most']:
+        span = ' or more' if most == ALL else f' to {size("size_at_most")}'
     parts = [
-        f'{size("size")} reserved per node' if memory['size'] is not None else 'none asked for'
+        'none asked for' if memory['size'] is None else f'{size("size")}{span} reserved per node'
     ]
     if memory['hard'] is not None:
         how = (
@@ -101,7 +113,8 @@ def describe_memory(memory: Json) -> str:
             if memory['enforced_by'] == 'watchdog'
             else 'left to the scheduler'
         )
-        parts.append(f'hard limit {size("hard")}, {how}')
+        is_as_reserved = span and memory['hard'] == memory['size']
+        parts.append(f'hard limit {"the same" if is_as_reserved else size("hard")}, {how}')
     elif memory['size'] is not None or memory['max'] is not None:
         parts.append('no hard limit is enforced')
     if memory['max_ignored']:

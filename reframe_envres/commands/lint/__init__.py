@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...model.as_json import Json
+from ...model.cluster import LIVE
 from .. import options, terminal
 from . import plain_jobs, policy
 from .findings import Report
@@ -19,13 +20,15 @@ if TYPE_CHECKING:
 
 @click.command()
 @options.reframe_options
+@options.cluster_option
 @click.option('--strict', is_flag=True, help='Fail on warnings too.')
 @options.format_option
 def lint(strict: bool, wants_json: bool, **given: Any) -> int:
     """Find what is wrong in a site's resources and its policy.
 
     It checks every system in the files, or that of --system. With -c it checks the tests too,
-    which runs their hooks as `explain` does.
+    which runs their hooks as `explain` does. With --cluster live, Slurm also tries each request
+    (sbatch --test-only).
 
     \b
     Examples:
@@ -33,7 +36,7 @@ def lint(strict: bool, wants_json: bool, **given: Any) -> int:
       reframe-envres lint -C site.yaml --policy envres.yaml -c checks/ -R --strict
     """
     with options.loaded_site(given) as site:
-        report = _check(site).document()
+        report = _check(site, rehearses=given['cluster'] == LIVE).document()
     if wants_json:
         terminal.show_json(report)
     else:
@@ -41,8 +44,9 @@ def lint(strict: bool, wants_json: bool, **given: Any) -> int:
     return int(bool(report['errors'] or (strict and report['warnings'])))
 
 
-def _check(site: 'Site') -> Report:
+def _check(site: 'Site', rehearses: bool) -> Report:
     from ...plugin.offline.checks import Checks
+    from .rehearsal import Rehearsal
     from .site import SiteLinter
 
     found, checks = Report(site.policy), Checks(site)
@@ -52,6 +56,7 @@ def _check(site: 'Site') -> Report:
         message = ': '.join(filter(None, (problem.key, problem.message)))
         found.add('invalid-policy', problem.key, message, (problem.file, problem.line))
     linter.check_files()
+    rehearsal = Rehearsal(site.policy) if rehearses else None
 
     # By name, so that the order in the files has no say in which example a finding shows.
     partitions = []
@@ -65,11 +70,14 @@ def _check(site: 'Site') -> Report:
                 linter.check_partition(partition)
             progress = partial(terminal.progress, label=system)
             for outcome, where in plain_jobs.resolve_all(own, site.policy, progress):
-                linter.check_job(outcome, where)
+                is_tried = not site.has_tests  # which may add what a filter wants
+                linter.check_job(
+                    rehearsal.checked(outcome) if rehearsal and is_tried else outcome, where
+                )
             if site.has_tests:
                 checks.run(progress)
     for outcome in sorted(checks.outcomes, key=lambda outcome: outcome.label):
-        linter.check_job(outcome, [outcome.label])
+        linter.check_job(rehearsal.checked(outcome) if rehearsal else outcome, [outcome.label])
 
     all_tests = site.has_tests and not site.has_filters
     environs = dict(sorted(site.environ_names.items()))

@@ -15,6 +15,7 @@ MAX_EXAMPLES = 5
 # One line for all that these say about a subject, as real sites have them by the hundred.
 _BY_SUBJECT = (
     'changed-from-stock',
+    'cluster-not-read',
     'layer-conflict',
     'surplus-key',
     'unknown-resource',
@@ -23,6 +24,7 @@ _BY_SUBJECT = (
     'unused-template',
 )
 _BY_LINE = (
+    'cannot-run',
     'clamped',
     'max-ignored',
     'multiplied-request',

@@ -117,6 +117,10 @@ def _idle_names(
 ) -> dict[Line, str]:
     """The lines, with their option, whose value is a name that has had no bearing on this job:
     no other line has that option, and no finding speaks of it."""
+    if (
+        outcome.resolution and outcome.resolution.outlook is not None
+    ):  # every name matters to a cluster
+        return {}
     just_names = scheduler_named(outcome.job.scheduler).just_names
     said = ' '.join(found.message for found in outcome.diagnostics)
     return {

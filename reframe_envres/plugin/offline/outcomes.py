@@ -25,7 +25,9 @@ class Stock(NamedTuple):
             header = tuple(job.scheduler.emit_preamble(job))
         except Exception as error:  # stock fails the test with whatever str.format raises
             return cls(error=f'{type(error).__name__}: {error}')
-        return cls(header, tuple(job.sched_access) if spec.access_in_submit else ())
+        return cls(
+            header, tuple(job.sched_access) if spec.access_in_submit else spec.launcher_options
+        )
 
 
 class TestSource(NamedTuple):

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from reframe.core import config, runtime
@@ -15,14 +16,15 @@ from reframe.core.logging import getlogger
 from reframe.core.schedulers import Job
 from reframe.frontend import autodetect
 
-from ...model.diagnostics import CommandError
-from ...model.job import Scope
+from ...model.diagnostics import CommandError, Fault
+from ...model.job import Scope, Selector
 from ...model.layers import Binding
 from ...policy.document import PolicyError, Problem
-from ...policy.loading import load_policy
-from ...policy.rules import Policy
+from ...policy.loading import cluster_named, load_policy
+from ...policy.rules import Policy, Rule, Settings
 from .. import activation, internals
-from ..backends import bindings_of, job_spec, resolve_job
+from ..backends import bindings_of, job_spec
+from ..clusters import resolve_on_cluster
 from .frontend import describe, leave_no_trace, parse_arguments
 from .outcomes import Outcome, Stock
 
@@ -35,6 +37,15 @@ def _loading() -> Iterator[None]:
         raise CommandError(f'cannot load the configuration: {describe(error)}') from None
 
 
+def _on_cluster(name: str) -> Policy:
+    """For all partitions."""
+    try:
+        settings = Settings(cluster=cluster_named(name, Path()))
+    except Fault as fault:
+        raise CommandError(f'--cluster: {fault}') from None
+    return Policy((Rule(Selector(), settings, '--cluster', '', None, False),))
+
+
 class Partition:
     """One of ReFrame's partitions, with the job of a one-task test that binds nothing."""
 
@@ -45,15 +56,18 @@ class Partition:
         # As declared, with any repeats.
         self.resources = [(r['name'], tuple(r['options'])) for r in entry.get('resources', ())]
         self._partition = partition
+        # Another launcher may start a program, and has no say in the allocation.
+        allocates = issubclass(partition.launcher_type, getlauncher('srunalloc'))
+        launcher = partition.launcher_type if allocates else getlauncher('local')
         self._job = Job.create(
             partition.scheduler,
-            getlauncher('local')(),  # another may start a program, and has no say in the header
+            launcher(),
             'rfm_job',
             sched_access=partition.access,
             sched_options=job_options,
         )
         self._job.time_limit = partition.time_limit
-        self.spec = job_spec(self._job, partition)
+        self.spec = job_spec(self._job, partition)._replace(is_stand_in=True)
 
     def bindings(self, environ: str) -> tuple[Binding, ...]:
         return bindings_of(self.environs[environ]) if environ else ()
@@ -62,7 +76,8 @@ class Partition:
         spec = self.spec._replace(scope=scope, bindings=self.bindings(scope.environ))
         try:
             job = copy.copy(self._job)
-            resolution = resolve_job(spec, policy, job, job.scheduler.emit_preamble)
+            emit = job.scheduler.emit_preamble
+            resolution = resolve_on_cluster(activation.session, policy, spec, job, emit)
         except (Exception, SystemExit) as error:  # of the backend, as a run would meet it
             message = f"ReFrame cannot write a job's header: {describe(error)}"
             return Outcome(spec, None, (policy.diagnostic('test-failed', self.name, message),))
@@ -71,7 +86,9 @@ class Partition:
 
 
 class Site:
-    def __init__(self, arguments: Sequence[str], policy_file: str | None) -> None:
+    def __init__(
+        self, arguments: Sequence[str], policy_file: str | None, cluster: str | None
+    ) -> None:
         """`arguments` are options of `reframe`."""
         sys.dont_write_bytecode = True
         os.environ.pop(activation.SWITCH, None)
@@ -104,6 +121,8 @@ class Site:
             raise CommandError(
                 'no configuration is given. Name one with -C, or in RFM_CONFIG_FILES.'
             )
+        if cluster:
+            session.policy = session.policy.followed_by(_on_cluster(cluster))
         self.policy = session.policy
         self.has_filters = bool(options.names or options.tags)
         self.has_tests = self.has_filters or self.config.is_sticky_option(

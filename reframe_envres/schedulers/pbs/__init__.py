@@ -4,9 +4,10 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...model.allocation import Measurement
+from ...model.cluster import Outlook
 from ...model.diagnostics import Fault, Findings, Severity, suggestion
 from ...model.job import JobSpec, Request
 from ...model.layers import Layer, Line, Origin
@@ -20,6 +21,7 @@ from .table import SELECT, TORQUE_NODES
 
 if TYPE_CHECKING:
     from ..clients import Client, Commands
+    from ..cluster import KnownCluster
 
 _RESOURCE = re.compile(r'(?:^-l|^|[ ,:+])(\w+)=')
 _KILLED = re.compile(
@@ -33,6 +35,8 @@ class Pbs(Scheduler):
     prefix = parsing.PREFIX
     _reader = parsing.Reader(table.FLAGS, table.WITH_VALUE)
     _statement = SELECT
+    cluster_kind = 'pbs'
+    attributes = table.WRITTEN_FOR
     bare_memory_unit = 1
     naming_options = ('-N', '-o', '-e')
     portable_memory: tuple[str, ...] = ('mem={size}',)  # vmem would limit address space, not use
@@ -85,8 +89,13 @@ class Pbs(Scheduler):
                     f'{option} does not mean unlimited: PBS kills the job at once. Give it a time.',
                 )
 
-    def measure(self, header: Header, request: Request) -> Measurement:
-        return allocation.measure(header, request, torque=self._statement == TORQUE_NODES)
+    def measure(self, header: Header, request: Request, outlook: Outlook) -> Measurement:
+        return allocation.measure(header, request, outlook, self._statement == TORQUE_NODES)
+
+    def cluster_of(self, facts: Any) -> 'KnownCluster':
+        from .cluster import PbsCluster
+
+        return PbsCluster(facts)
 
     def kill_reason(self, state: str, exit_code: int | None) -> str | None:
         return _KILLED_WITH.get(exit_code or 0)
@@ -113,6 +122,7 @@ class Pbs(Scheduler):
 
 class Torque(Pbs):
     name = 'torque'
+    cluster_kind = ''  # it prints no JSON
     _reader = parsing.Reader(table.TORQUE_FLAGS, table.TORQUE_WITH_VALUE)
     _statement = TORQUE_NODES
     portable_memory = ('-l mem={size}', '-l vmem={max}')

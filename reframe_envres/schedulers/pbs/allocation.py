@@ -16,8 +16,10 @@ from ...model.allocation import (
     Demand,
     Measurement,
 )
+from ...model.cluster import Bounds, NodeSize, Outlook
 from ...model.diagnostics import Fault
 from ...model.job import Request
+from ...model.layers import Layer
 from ...model.quantities import KIB, divide_up, spell_clock
 from ..header import Header, Option
 from ..syntax import running_at_once
@@ -33,10 +35,10 @@ _IN_CHUNKS = {
     'vmem': MEMORY_MAX,
 }
 _PER_PROCESS = {'pmem': MEMORY, 'pvmem': MEMORY_MAX}
-_TIMES = ('-l walltime', '-l max_walltime', '-l min_walltime')
+_TIMES = ('-l walltime', '-l min_walltime', '-l max_walltime')
 
 
-def measure(header: Header, request: Request, torque: bool) -> Measurement:
+def measure(header: Header, request: Request, outlook: Outlook, torque: bool) -> Measurement:
     given = {option.name: option for option in header.options}
     statement = Statement.of(header)
     nodes = max(1, statement.nodes)
@@ -85,7 +87,18 @@ def measure(header: Header, request: Request, torque: bool) -> Measurement:
 
     procs = _amount('procs', given['-l procs'].value) if '-l procs' in given else 0
     total = Amounts(max(1, totals[CPUS], procs or 0), totals[GPUS], totals[MEMORY], nodes, 1)
-    least, most = _bounds(total, may_share, 'excl' in placement, request)
+    measured.asked = total
+    node, is_exclusive = request.job.node, 'excl' in placement
+    least, most = _bounds(total, may_share, is_packed, is_exclusive, node)
+    for known in outlook.bounds:
+        # Our nodes are chunks, but for those that are meant to share a host.
+        node, is_by_host = known.smallest_node, may_share or is_packed
+        least = known.least._replace(nodes=known.least.nodes if is_by_host else nodes, jobs=1)
+        most = known.most._replace(nodes=known.most.nodes if is_by_host else nodes, jobs=1)
+        measured.held += _by_default(known)
+    if is_exclusive:
+        measured.held += _whole_node(given.get('-l place') or statement.homes[-1], request, node)
+    measured.most_memory = measured.holds(MEMORY)
     copies = _array_size(given, torque)
     measured.least, measured.most = least.times(copies), most.times(copies)
     measured.pinned_nodes = tuple(dict.fromkeys(statement.hosts))
@@ -117,23 +130,45 @@ def _set_time(option: Option, seconds: int, why: str) -> bool:
 
 
 def _times(given: dict[str, Option]) -> Iterator[Demand]:
+    shortest = None
     for option in (given[name] for name in _TIMES if name in given):
         with suppress(Fault):
-            seconds = values.seconds(option.text)
-            yield Demand(TIME, seconds, (option.line,), partial(_set_time, option))
+            seconds, change = values.seconds(option.text), partial(_set_time, option)
+            yield Demand(TIME, seconds, (option.line,), change, will_do_with=shortest)
+            shortest = seconds if option.name == '-l min_walltime' else None
+
+
+def _by_default(known: Bounds) -> Iterator[Demand]:
+    chunk = known.node_least
+    amounts = {CPUS: chunk.cpus, GPUS: chunk.gpus, MEMORY: chunk.memory, TIME: known.default_time}
+    for kind, amount in amounts.items():
+        yield Demand(kind, amount or 0, ("the queue's defaults",), is_own=False)
+
+
+def _whole_node(place: Option, request: Request, node: NodeSize) -> Iterator[Demand]:
+    sources = tuple(line for line in place.sources if 'excl' in line.text.lower())
+    is_own = request.job.exclusive or any(s.origin.layer is not Layer.ACCESS for s in sources)
+    yield Demand(CPUS, node.cpus or 0, (*sources, 'the size of a whole node'), is_own=is_own)
+    yield Demand(GPUS, node.gpus or 0, (*sources, 'the size of a whole node'), is_own=is_own)
 
 
 def _bounds(
-    total: Amounts, may_share: bool, exclusive: bool, request: Request
+    total: Amounts, may_share: bool, is_packed: bool, is_exclusive: bool, node: NodeSize
 ) -> tuple[Amounts, Amounts]:
-    least = most = total
-    if may_share:
-        needed = divide_up(int(total.cpus), request.job.node_cpus) if request.job.node_cpus else 1
-        least = total._replace(nodes=min(needed, total.nodes))
-        most = least if request.job.node_cpus else total
-    if exclusive:
-        most = most._replace(cpus=max(most.cpus, most.nodes * (request.job.node_cpus or math.inf)))
-        least = most if request.job.node_cpus else least
+    least = most = total._replace(nodes=1) if is_packed else total
+    if may_share and not is_packed:
+        needed = min(total.nodes, divide_up(int(total.cpus), node.cpus) if node.cpus else 1)
+        least = total._replace(nodes=needed)
+        # Whole nodes are empty, so each is filled before the next.
+        if is_exclusive and node.cpus and not total.gpus and not total.memory:
+            each = max(1, node.cpus // (total.cpus // total.nodes))
+            most = total._replace(nodes=divide_up(int(total.nodes), int(each)))
+    if is_exclusive:
+        cpus, gpus = most.nodes * (node.cpus or math.inf), most.nodes * (node.gpus or 0)
+        most = most._replace(cpus=max(most.cpus, cpus), gpus=max(most.gpus, gpus))
+        hosts = divide_up(int(total.cpus), node.cpus) if node.cpus else 1
+        cpus, gpus = hosts * (node.cpus or 0), hosts * (node.gpus or 0)
+        least = least._replace(cpus=max(least.cpus, cpus), gpus=max(least.gpus, gpus))
     return least, most
 
 

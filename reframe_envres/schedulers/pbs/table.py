@@ -7,6 +7,8 @@ def _names(text: str) -> frozenset[str]:
 
 SELECT, TORQUE_NODES, PLACE = '-l select', '-l nodes', '-l place'
 
+WRITTEN_FOR = {PLACE: 'exclusive_access', '-l walltime': 'time_limit'}
+
 FLAGS = frozenset('fGhIVXz')
 WITH_VALUE = frozenset('aAcCejJklmMNopPqrRSuvW')
 # From Torque's qsub(1).
@@ -30,6 +32,9 @@ JOB_RESOURCES = (SIZES | DURATIONS) - CHUNK_RESOURCES | _names("""
 # What leaves a `nodes` statement.
 NOT_IN_NODES = MEMORY | DURATIONS | {'file', 'place'}
 RESOURCES = CHUNK_RESOURCES | JOB_RESOURCES | COUNTS | {'nodes', 'procs', 'select'}
+BUILT_IN = (RESOURCES - {'gpus', 'ngpus', 'ppn', 'procs'}) | _names("""
+    cpupercent energy exec_vnode nchunk nodect nodemask partition pe_mask start_time
+""")
 
 # A repeated dependency adds up. What a repeat of Moab's extension `x` means is Moab's to say.
 ACCUMULATING = frozenset(['-W depend', '-W x'])

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...model.allocation import Measurement
+from ...model.cluster import Outlook
 from ...model.diagnostics import Fault, Findings
 from ...model.job import Request
 from ...model.layers import Layer, Line
@@ -21,6 +22,7 @@ from . import allocation, features, merging, parsing, pitfalls, quoting, stock, 
 
 if TYPE_CHECKING:
     from ..clients import Client, Commands
+    from ..cluster import KnownCluster
 
 _CONSTRAINT = re.compile(r'\s*(?:-C|--cons)')
 _TAKES_NONE = re.compile(r'--(?:export|gres|mail-type|profile|\w+-bind)[= ]None')
@@ -34,7 +36,8 @@ _KILLED = re.compile(
 
 
 class Slurm(Scheduler):
-    name = 'slurm'
+    name = cluster_kind = 'slurm'
+    attributes = table.WRITTEN_FOR
     prefix = parsing.PREFIX
     bare_memory_unit = MIB
     naming_options = ('--job-name', '--output', '--error')
@@ -93,8 +96,16 @@ class Slurm(Scheduler):
         }
         return tuple(table.ATTRIBUTES[name] for name in sorted(gone))
 
-    def measure(self, header: Header, request: Request) -> Measurement:
-        return allocation.measure(header, request)
+    def measure(self, header: Header, request: Request, outlook: Outlook) -> Measurement:
+        return allocation.measure(header, request, outlook)
+
+    def cluster_name(self, options: Mapping[str, str]) -> str:
+        return options.get('--clusters', '').partition(',')[0]
+
+    def cluster_of(self, facts: Any) -> 'KnownCluster':
+        from .cluster import SlurmCluster
+
+        return SlurmCluster(facts)
 
     def kill_reason(self, state: str, exit_code: int | None) -> str | None:
         return 'memory' if 'OUT_OF_MEMORY' in state else 'time' if 'TIMEOUT' in state else None

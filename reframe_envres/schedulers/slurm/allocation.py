@@ -4,36 +4,46 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
-from ...model.allocation import CPUS, GPUS, MEMORY, NODES, TIME, Amounts, Demand, Measurement
+from ...model.allocation import CPUS, GPUS, MEMORY, NODES, TIME, Demand, Measurement
+from ...model.cluster import Bounds, NodeSize, Outlook
 from ...model.diagnostics import Fault
-from ...model.job import Request
-from ...model.layers import Line
-from ...model.quantities import MIB, divide_up, parse_size, spell_clock
+from ...model.job import JobSpec, Request
+from ...model.layers import Layer, Line
+from ...model.quantities import MIB, spell_clock
+from .. import hosts
 from ..header import Header, Option
 from ..syntax import running_at_once
-from . import constraints, gres, hosts, shape, table, values
+from . import gres, sizing, table, values
 from .merging import in_force
 
 
-def measure(header: Header, request: Request) -> Measurement:
-    options = header.options
+def measure(header: Header, request: Request, outlook: Outlook) -> Measurement:
+    job, options = request.job, header.options
     components: list[_Component] = []
     for index, given in enumerate(in_force(header)):
         own = [option for option in options if option.component == index or option.on_command_line]
-        components.append(_Component(given, own, request))
+        asked = sizing.Asked.of({name: option.text for name, option in given.items()})
+        if outlook.bounds:
+            bounds = outlook.bounds[index]
+        else:
+            bounds = sizing.bounds(asked, [sizing.Node(job.node)])
+        components.append(_Component(given, own, job, asked, bounds))
 
     first = components[0]
     # On this cluster, the id of a job that goes to another may be someone else's.
-    elsewhere = any(name.endswith('_CLUSTERS') for name, _ in request.job.submit_variables)
+    elsewhere = any(name.endswith('_CLUSTERS') for name, _ in job.submit_variables)
     measured = Measurement(watchable='--clusters' not in first.given and not elsewhere)
     for component in components:
         measured.demands += component.demands()
-        least, most = component.totals()
-        measured.least, measured.most = measured.least.plus(least), measured.most.plus(most)
+        measured.held += component.held()
+        measured.asked = measured.asked.plus(sizing.stated_total(component.asked))
+        measured.least = measured.least.plus(component.bounds.least)
+        measured.most = measured.most.plus(component.bounds.most)
+    measured.most_memory = max(part.bounds.node_most.memory for part in components)
     shapes = tuple(line for part in components for line in part.sources(*table.LAYOUT))
-    measured.demands.append(Demand(NODES, sum(part.nodes[0] for part in components), shapes))
+    measured.demands.append(Demand(NODES, sum(part.asked.fewest for part in components), shapes))
     copies = running_at_once(first.text('--array'))
     measured.least = measured.least._replace(jobs=1).times(copies)
     measured.most = measured.most._replace(jobs=1).times(copies)
@@ -47,125 +57,68 @@ def measure(header: Header, request: Request) -> Measurement:
 class _Component:
     given: dict[str, Option]
     own: list[Option]
-    request: Request
+    job: JobSpec
+    asked: sizing.Asked
+    bounds: Bounds
 
     def text(self, name: str) -> str:
         return self.given[name].text if name in self.given else ''
-
-    def count(self, name: str) -> int:
-        """0 if it is not given."""
-        return gres.number(self.text(name)) if name in self.given else 0
-
-    def gpus(self, name: str) -> int:
-        return gres.total(self.text(name), named=name == '--gres') if name in self.given else 0
-
-    def per_task(self, kind: str) -> int:
-        """From --tres-per-task=cpu=4,gres/gpu=1."""
-        return gres.total(self.text('--tres-per-task'), named=True, name=kind)
 
     def sources(self, *names: str) -> tuple[Line, ...]:
         given = (self.given[name] for name in names if name in self.given)
         return tuple(line for option in given for line in option.sources)
 
-    @cached_property
-    def nodes(self) -> tuple[int, int]:
-        """The fewest and the most that Slurm may choose."""
-        tasks, per_node = self.count('--ntasks'), self.count('--ntasks-per-node')
-        stated = shape.stated_nodes(self.text('--nodes'))
-        by_tasks = divide_up(tasks, per_node) if per_node else 0
-        by_gpus = divide_up(self.gpus('--gpus'), self.gpus_on_each) if self.gpus_on_each else 0
-        if stated:
-            return max(min(stated), min(by_tasks, max(stated))), max(stated)
-        counted = constraints.counted_nodes(self.text('--constraint'))
-        fewest = max(1, by_tasks, counted, len(hosts.expand(self.text('--nodelist'))))
-        return fewest, max(fewest, by_tasks or tasks or by_gpus or self.gpus('--gpus'))
-
-    @cached_property
-    def gpus_on_each(self) -> int:
-        sockets = self.count('--sockets-per-node') or 1
-        return max(
-            self.gpus('--gres'),
-            self.gpus('--gpus-per-node'),
-            self.gpus('--gpus-per-socket') * sockets,
-        )
-
-    def _cpus_and_gpus(self, tasks: int, nodes: int, job_gpus: int) -> tuple[int, int]:
-        gpus = max(
-            nodes * self.gpus_on_each,
-            job_gpus,
-            tasks * max(self.gpus('--gpus-per-task'), self.per_task('gpu')),
-            divide_up(tasks, per_gpu) if (per_gpu := self.count('--ntasks-per-gpu')) else 0,
-        )
-        tasks = tasks if self.count('--ntasks') else max(tasks, gpus * per_gpu)
-        cpus = max(
-            nodes
-            if '--overcommit' in self.given
-            else tasks * (self.count('--cpus-per-task') or self.per_task('cpu') or 1),
-            nodes * self.count('--mincpus'),
-            gpus * self.count('--cpus-per-gpu'),
-        )
-        return cpus, gpus
-
-    @cached_property
-    def memory(self) -> tuple[Option, float] | None:
-        for name in table.MEMORY:
-            with suppress(Fault):  # reported already
-                if name in self.given:
-                    return self.given[name], parse_size(self.text(name), MIB) or math.inf
-        return None
-
-    def _shares(self, nodes: int, cpus: float, gpus: int) -> float:
-        """How many times the memory option counts."""
-        assert self.memory
-        return (nodes, cpus, gpus)[table.MEMORY.index(self.memory[0].name)]
+    @property
+    def memory(self) -> Option | None:
+        named = (self.given[name] for name in table.MEMORY if name in self.given)
+        return next(named) if self.asked.memory else None
 
     def demands(self) -> Iterator[Demand]:
-        tasks, per_node, most = (
-            self.count('--ntasks'),
-            self.count('--ntasks-per-node'),
-            self.nodes[1],
+        """By its options alone."""
+        asked, (tasks, job_gpus) = self.asked, self.asked.busiest
+        cpus, gpus = sizing.wanted(
+            asked, tasks, job_gpus, floor=gres.number(self.text('--mincpus'))
         )
-        busiest = min(per_node, tasks or per_node) or divide_up(tasks or 1, most)
-        cpus, gpus = self._cpus_and_gpus(busiest, 1, divide_up(self.gpus('--gpus'), most))
-        layout = self.sources(*table.LAYOUT) if busiest > 1 else ()
+        layout = self.sources(*table.LAYOUT) if tasks > 1 else ()
         for_cpus, for_gpus = self.sources(*table.CPU_REQUESTS), self.sources(*table.GPU_REQUESTS)
-        yield Demand(CPUS, cpus, for_cpus + layout, partial(_set_cpus, self.own, busiest))
-        by_task = layout if gpus > self.gpus_on_each else ()
+        yield Demand(CPUS, cpus, for_cpus + layout, partial(_set_cpus, self.own, tasks))
+        by_task = layout if gpus > asked.gpus_per_node else ()
         yield Demand(GPUS, gpus, for_gpus + by_task, partial(_set_gpus, self.own))
-        if self.memory and (shares := int(self._shares(1, cpus, gpus))):
-            option, each = self.memory
-            behind = {'--mem-per-cpu': for_cpus + layout, '--mem-per-gpu': for_gpus + by_task}
-            sources = (option.line, *behind.get(option.name, ()))
-            yield Demand(MEMORY, each * shares, sources, partial(_set_memory, option, shares))
-        if option_of_time := self.given.get('--time'):
+        behind = {'cpu': (cpus, for_cpus + layout), 'gpu': (gpus, for_gpus + by_task)}
+        shares, sources = behind.get(asked.memory_per, (1, ()))
+        if (option := self.memory) and shares:
+            is_all = asked.memory == math.inf
+            amount = (is_all and self.bounds.smallest_node.memory) or asked.memory * shares
+            change = partial(_set_memory, option, shares)
+            yield Demand(MEMORY, amount, (option.line, *sources), change, is_all=is_all)
+        if option := self.given.get('--time'):
             with suppress(Fault):
+                seconds, shortest = values.seconds(option.text), self.text('--time-min')
                 change = partial(_set_time, self.given)
-                yield Demand(
-                    TIME, values.seconds(option_of_time.text), (option_of_time.line,), change
-                )
+                least = values.seconds(shortest) if shortest else None
+                yield Demand(TIME, seconds, (option.line,), change, will_do_with=least)
 
-    def totals(self) -> tuple[Amounts, Amounts]:
-        fewest, most = self.nodes
-        node_cpus = self.request.job.node_cpus
-        exclusive = '--exclusive' in self.given and not self.text('--exclusive')
-        if node_cpus:
-            needed = divide_up(int(self._total(fewest, 0).cpus), node_cpus)
-            least = upper = self._total(
-                min(most, max(fewest, needed)), node_cpus if exclusive else 0
-            )
-        else:
-            least, upper = self._total(fewest, 0), self._total(most, math.inf if exclusive else 0)
-        if exclusive:  # it holds every GPU of its nodes, whatever it asks for
-            on_node = self.request.job.node_gpus or (math.inf if upper.gpus else 0)
-            upper = upper._replace(gpus=max(upper.gpus, upper.nodes * on_node))
-        return least._replace(memory=least.memory if least.memory < math.inf else 0), upper
-
-    def _total(self, nodes: int, whole_node: float) -> Amounts:
-        tasks = self.count('--ntasks') or nodes * (self.count('--ntasks-per-node') or 1)
-        cpus, gpus = self._cpus_and_gpus(tasks, nodes, self.gpus('--gpus'))
-        held = max(cpus, nodes, nodes * whole_node)
-        shares = self._shares(nodes, held, gpus) if self.memory else 0
-        return Amounts(held, gpus, self.memory[1] * shares if self.memory and shares else 0, nodes)
+    def held(self) -> Iterator[Demand]:
+        """Beyond its options: whole nodes, and what the scheduler adds."""
+        whole = self.sources('--exclusive') if self.asked.is_exclusive else ()
+        sources: tuple[Line | str, ...] = (*whole, 'the size of a whole node')
+        why: tuple[Line | str, ...] = (*whole, "the scheduler's settings")
+        node, option = self.bounds.smallest_node, self.memory
+        if node == NodeSize() and not self.bounds.default_time:
+            return
+        if whole:
+            is_own = self.job.exclusive or any(s.origin.layer is not Layer.ACCESS for s in whole)
+            yield Demand(CPUS, node.cpus or 0, sources, is_own=is_own)
+            yield Demand(GPUS, node.gpus or 0, sources, is_own=is_own)
+            shares = {'cpu': node.cpus, 'gpu': node.gpus}.get(self.asked.memory_per)
+            if option and shares:
+                amount, change = self.asked.memory * shares, partial(_set_memory, option, shares)
+                yield Demand(MEMORY, amount, (option.line, *sources), change, is_own=is_own)
+        least = self.bounds.node_least
+        yield Demand(CPUS, least.cpus, why, is_own=False)
+        yield Demand(GPUS, least.gpus, why, is_own=False)
+        yield Demand(MEMORY, least.memory, (*self.sources(*table.MEMORY), *why), is_own=False)
+        yield Demand(TIME, self.bounds.default_time or 0, why[-1:], is_own=False)
 
 
 def _set_memory(option: Option, shares: int, amount: int, why: str) -> bool:

@@ -1,15 +1,20 @@
-"""Memory use from `sstat`, which needs no accounting, and from `sacct` where there is one."""
+"""Slurm's commands. Only `sacct` and `sacctmgr` need accounting, and we do without them."""
 
+import grp
 import math
+import os
+import pwd
 import re
+import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from ...model.cluster import QueueLimits
+from ...model.job import JobSpec
 from ...model.quantities import KIB, MIB
+from ...model.resolution import Resolution
 from ..clients import (
     MEMORY_PROBE,
     Client,
@@ -18,14 +23,18 @@ from ..clients import (
     Ending,
     Gauge,
     History,
+    Inquiry,
     JobRef,
+    Refusal,
+    Status,
     Usage,
 )
-from .accounts import read_history, read_steps, read_verdict
-from .cluster import SlurmCluster
+from ..cluster import KnownCluster
+from .jobs import STATUS_FIELDS, read_history, read_statuses, read_steps, read_verdict
 
 _STEP_FIELDS = 'JobID,Nodelist,MaxRSS,TRESUsageInTot'
-_PAST_FIELDS = 'JobID,NodeList,Start,End,MaxRSS,TRESUsageInTot'
+_PAST_FIELDS = 'JobID,NodeList,Start,End,MaxRSS,TRESUsageInTot,AllocTRES'
+_PAST_COLUMNS = ('JobArrayID', 'NodeList', 'StartTime', 'EndTime', 'tres-alloc')
 _EPOCH: dict[str, Any] = {'SLURM_TIME_FORMAT': '%s'}
 _USUAL_GATHERING_INTERVAL = 30
 
@@ -55,21 +64,22 @@ class SlurmClient(Client):
         plain = {name: given[name] for name in given if not name.startswith(_USERS_OWN)}
         self.commands = commands.within(plain)
         self._accounts_again_at = 0.0
-        self._cluster, self._config = cache(self._read_cluster), cache(self._read_config)
+        self._config = cache(self._read_config)
 
-    def running(self, jobs: Sequence[JobRef]) -> set[str]:
-        return {part.job for part in self._running_parts(jobs)}
+    def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
+        return read_statuses(self._queue(jobs, '-O', _columns(STATUS_FIELDS)))
 
-    def _running_parts(self, jobs: Sequence[JobRef]) -> list[_Running]:
+    def _queue(self, jobs: Sequence[JobRef], *options: str) -> str:
         ids = ','.join(job.id for job in jobs)
         try:
-            listing = self.commands.run(
-                'squeue', '-a', '-h', '-t', 'R', '-o', '%A|%i|%D|%r', '-j', ids
-            )
+            return self.commands.run('squeue', '-a', '-h', *options, '-j', ids, **_EPOCH)
         except ClusterError as error:
             if 'Invalid job id' not in str(error):
                 raise
-            return []
+            return ''
+
+    def _running_parts(self, jobs: Sequence[JobRef]) -> list[_Running]:
+        listing = self._queue(jobs, '-t', 'R', '-o', '%A|%i|%D|%r')
         rows = re.findall(
             r'^(\d+)\|(\d+)(?:_\d+|\+(\d+))?\|(\d+)\|(?!Prolog)', listing, re.MULTILINE
         )
@@ -130,8 +140,8 @@ class SlurmClient(Client):
             frequency = re.match(r'(?:.*task=)?(\d+)', self._setting('JobAcctGatherFrequency'))
             return read_history(rows, int(frequency[1]) if frequency else _USUAL_GATHERING_INTERVAL)
         # The controller remembers a job for some minutes.
-        options = ('-a', '-h', '-r', '-t', 'all', '-o', '%i|%N|%S|%e||', '-j', ids)
-        return read_history(self.commands.run('squeue', *options, **_EPOCH), 0)
+        rows = self._queue(jobs, '-r', '-t', 'all', '-O', _columns(_PAST_COLUMNS))
+        return read_history(re.sub(r'(\|[^|\n]*)\|$', r'||\1', rows, flags=re.MULTILINE), 0)
 
     def _accounts(self, *options: str) -> str | None:
         """None where there are none, or they have lately given no answer."""
@@ -162,13 +172,66 @@ class SlurmClient(Client):
     def stop(self, job_id: str) -> None:
         self.commands.run('scancel', job_id)
 
-    def queue_limits(self, access: Mapping[str, str]) -> QueueLimits:
-        return self._cluster(access.get('--clusters', '').partition(',')[0]).survey(access)
+    def withdraw(self, job_id: str) -> None:
+        self.commands.run('scancel', '--state=PENDING', job_id)
 
-    def _read_cluster(self, name: str) -> SlurmCluster:
-        scontrol = partial(self.commands.run, 'scontrol', *([f'--clusters={name}'] if name else []))
-        return SlurmCluster.read(
-            scontrol('-a', '-o', 'show', 'partition'),
-            scontrol('-a', '-o', 'show', 'node'),
-            scontrol('show', 'config'),
+    def cluster(self, name: str = '') -> KnownCluster:
+        from .cluster import SlurmCluster, reading  # most runs ask for none
+
+        scontrol = ('scontrol', *([f'--clusters={name}'] if name else []))
+        config, inquiry = self.commands.run(*scontrol, 'show', 'config'), Inquiry(self.commands)
+        settings, (user, groups) = reading.settings_of(config), _user_and_groups()
+        show, table = (*scontrol, '-a', '-o', 'show'), ('sacctmgr', '-n', '-P', 'show')
+        answers = reading.Answers(
+            config,
+            inquiry.ask('partitions', *show, 'partition'),
+            inquiry.ask('nodes', *scontrol, '--future', '-a', '-o', 'show', 'node'),
+            inquiry.ask('licences', *show, 'licenses'),
+            inquiry.ask('reservations', *show, 'reservation'),
         )
+        if reading.has_accounts(settings):
+            own = (f'cluster={settings.get("ClusterName", "")}', f'users={user}')
+            qos, associations = map(','.join, (reading.QOS_FIELDS, reading.ASSOCIATION_FIELDS))
+            answers = answers._replace(
+                hierarchy=inquiry.ask('accounts', *show, 'assoc_mgr', 'flags=assoc,users', own[1]),
+                qos=inquiry.ask('QOS', *table, 'qos', f'format={qos}'),
+                associations=inquiry.ask(
+                    'accounts', *table, 'assoc', *own, f'format={associations}'
+                ),
+            )
+        facts, passing = reading.read(answers, user, groups)
+        gaps = inquiry.gaps
+        if not gaps and None in (facts['nodes'], facts['partitions'], facts['accounts']):
+            gaps = ('it hides some of its nodes, partitions or accounts.',)
+        return SlurmCluster(facts, passing, gaps)
+
+    def rehearse(self, job: JobSpec, resolution: Resolution) -> str:
+        given = self.commands.environment
+        variables = {name: given[name] for name in given if not name.startswith('SBATCH_')}
+        sbatch = self.commands.within(variables | dict(job.submit_variables))
+        script = '\n'.join(['#!/bin/sh', *resolution.header, 'true', ''])
+        arguments = shlex.split(' '.join(resolution.submit_arguments))
+        try:
+            sbatch.run('sbatch', '--test-only', *arguments, feed=script)
+        except Refusal as refusal:
+            if re.search('contact slurm controller|timed out', str(refusal)):
+                raise
+            return str(refusal).partition(': ')[2]
+        return ''
+
+
+def _columns(fields: Sequence[str]) -> str:
+    return ','.join(f'{field}:|' for field in fields)
+
+
+def _user_and_groups() -> tuple[str, list[str]]:
+    """Those that Slurm goes by, whatever USER says."""
+    try:
+        user = pwd.getpwuid(os.getuid())
+    except KeyError:
+        raise ClusterError('your user id has no name on this host.') from None
+    groups = []
+    for number in {*os.getgrouplist(user.pw_name, user.pw_gid), *os.getgroups()}:
+        with suppress(KeyError):
+            groups.append(grp.getgrgid(number).gr_name)
+    return user.pw_name, groups

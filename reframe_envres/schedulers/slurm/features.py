@@ -111,11 +111,7 @@ def allows(expression: Expression, features: Collection[str]) -> bool:
 
 
 def has_counts(expression: Expression) -> bool:
-    if isinstance(expression, Join):
-        return has_counts(expression.left) or has_counts(expression.right)
-    if isinstance(expression, Bracket):
-        return has_counts(expression.inner)
-    return isinstance(expression, Counted)
+    return bool(counts(expression))
 
 
 def alternatives(expression: Expression) -> list[Expression]:
@@ -126,3 +122,15 @@ def alternatives(expression: Expression) -> list[Expression]:
         if isinstance(part, Bracket) and not has_counts(part)
         for choice in operands(part.inner, '|')
     ]
+
+
+def counts(expression: Expression) -> list[Counted]:
+    if isinstance(expression, Join):
+        return counts(expression.left) + counts(expression.right)
+    if isinstance(expression, Bracket):
+        return counts(expression.inner)
+    return [expression] if isinstance(expression, Counted) else []
+
+
+def names(text: str) -> list[str]:
+    return [token for token in _TOKEN.findall(text) if token[0] not in '&|,()[]*!']

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 
 from ...model.diagnostics import Findings, joined
 from ...model.quantities import KIB, divide_up
+from .. import hosts
 from ..header import Option
-from . import gres, hosts, table
+from . import gres, table
 
 _NODE_COUNT = re.compile(r'(\d{1,9})([kK]?)')
 

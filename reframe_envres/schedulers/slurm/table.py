@@ -66,6 +66,10 @@ GPU_COUNTS = _long('gpus gpus-per-node gpus-per-socket gpus-per-task')
 NEED_GPUS = _long('cpus-per-gpu gpu-bind gpu-freq mem-per-gpu ntasks-per-gpu')
 NAMES = _long('account comment constraint partition qos reservation')
 SELECTING = _long('constraint exclude nodelist partition reservation')
+# With these, Slurm may add cores up to the whole node.
+WIDENING = _long(
+    'core-spec cores-per-socket extra-node-info gres-flags sockets-per-node thread-spec'
+)
 # These variables of sbatch's beat the script.
 VARIABLES = {
     f'SBATCH_{name[2:].upper().replace("-", "_")}': name
@@ -96,6 +100,11 @@ MEMORY_VARIABLES = {
 }
 # The test's attributes that ReFrame's launchers repeat to srun.
 ATTRIBUTES = {'--cpus-per-task': 'num_cpus_per_task', '--ntasks-per-node': 'num_tasks_per_node'}
+WRITTEN_FOR = ATTRIBUTES | {
+    '--exclusive': 'exclusive_access',
+    '--ntasks': 'num_tasks',
+    '--time': 'time_limit',
+}
 # The options behind each measured amount, for messages.
 LAYOUT = ('--nodes', '--ntasks', '--ntasks-per-node', '--nodelist')
 CPU_REQUESTS = ('--cpus-per-task', '--cpus-per-gpu', '--mincpus', '--tres-per-task')

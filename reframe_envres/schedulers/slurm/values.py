@@ -5,8 +5,9 @@ import re
 
 from ...model.diagnostics import Fault
 from ...model.quantities import MIB, parse_duration, parse_size, spell_clock, spell_size
+from .. import hosts
 from ..header import Option
-from . import gres, hosts, table
+from . import gres, table
 
 _FLAGS = re.ASCII | re.IGNORECASE
 _SIZE = re.compile(r'\+?\d{1,20}(?:[kmgt]b?)?', _FLAGS)
@@ -24,6 +25,12 @@ def seconds(text: str) -> float:
     if text.lower() in _NO_LIMIT:
         return math.inf
     return parse_duration(f'{text}0' if text.endswith('-') else text, bare_unit=60) or math.inf
+
+
+def read_tres(text: str) -> dict[str, int]:
+    """`cpu=4,mem=4G`, or `cpu=4(1),mem=N(0)` with what is in use."""
+    found = re.findall(r'([^,=]+)=(\d{1,20}(?:\.\d{1,20})?[KMGTP]?)', text)
+    return {name: parse_size(amount, MIB if name == 'mem' else 1) for name, amount in found}
 
 
 def normalise(option: Option) -> None:

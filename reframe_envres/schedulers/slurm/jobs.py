@@ -5,12 +5,51 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 
+from ...model.allocation import Granted
 from ...model.diagnostics import Fault
 from ...model.quantities import parse_size
-from ..clients import Ending, History, Part, Usage
-from . import hosts
+from .. import hosts
+from ..clients import Ending, History, Part, Status, Usage
+from . import reasons, values
 
 _TOTAL_MEMORY = re.compile(r'(?<![\w/])mem=([^,]+)')
+_UNSET = ('', '(null)', 'NOT_SET', 'Partition_Limit', 'INVALID')
+STATUS_FIELDS = (
+    *('JobArrayID', 'StateCompact', 'RestartCnt', 'Partition', 'QOS', 'Account', 'TimeLimit'),
+    *('tres-alloc', 'Reason'),
+)
+
+
+def read_statuses(text: str) -> dict[str, Status]:
+    """An array or a heterogeneous job runs once any of its parts does."""
+    parts = defaultdict(list)
+    for line in text.splitlines():
+        if len(row := line.removesuffix('|').split('|', 8)) == len(STATUS_FIELDS):
+            parts[re.split('[_+]', row[0])[0]].append(row)
+    statuses = {}
+    for job_id, rows in parts.items():
+        _, _, restarts, partition, qos, account, time, _, reason = rows[0]
+        states = {row[1] for row in rows}
+        if states == {'PD'} or reason == 'Prolog':
+            options = {'--partition': partition, '--qos': qos, '--account': account, '--time': time}
+            known = {name: text for name, text in options.items() if text not in _UNSET}
+            found = [reasons.explain(row[8], ',' in row[3]) for row in rows]
+            worst = max(found, key=lambda one: (one.is_hold, one.never_clears, not one.is_ordinary))
+            statuses[job_id] = Status(worst, restarts != '0', None, known if not rows[1:] else {})
+        elif 'R' in states:
+            is_whole = states == {'R'} and '_' not in rows[0][0]
+            statuses[job_id] = Status(granted=_granted([row[7] for row in rows if is_whole]))
+    return statuses
+
+
+def _granted(components: list[str]) -> Granted | None:
+    """Slurm lists GPUs and memory only where it accounts for them."""
+    held: Counter[str] = Counter()
+    for text in components:
+        held.update(values.read_tres(text))
+    if not held['node']:
+        return None
+    return Granted(held['node'], held['cpu'], held.get('gres/gpu'), held.get('mem'))
 
 
 def read_steps(text: str, parents: Mapping[str, str]) -> dict[str, Usage]:
@@ -68,7 +107,7 @@ def read_history(text: str, gathering_interval: int) -> dict[str, History]:
     """Steps may have run one after the other, so the peak is that of the largest."""
     found: dict[str, History] = defaultdict(History)
     for row in (line.split('|') for line in text.splitlines()):
-        if len(row) != 6 or row[1].startswith(('None', '(')):
+        if len(row) != 7 or row[1].startswith(('None', '(')):
             continue
         history, nodes = found[re.split('[_+.]', row[0])[0]], hosts.expand(row[1])
         started, ended = (
@@ -76,6 +115,7 @@ def read_history(text: str, gathering_interval: int) -> dict[str, History]:
         )
         if '.' not in row[0] and nodes:
             history.parts.append(Part(nodes, started, ended))
+            history.granted = _granted([row[6]]) if row[0].isdecimal() else None
         total = _TOTAL_MEMORY.search(row[5])
         # Of a shorter step, Slurm has seen only the start.
         if total and nodes and started and ended and ended - started > gathering_interval:

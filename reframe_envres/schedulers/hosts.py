@@ -1,10 +1,11 @@
-"""Slurm's lists of nodes, such as `n[1-2],gpu7`."""
+"""Lists of nodes, such as `n[1-2],gpu7`."""
 
 import math
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
-from ...model.diagnostics import Fault
+from ..model.diagnostics import Fault
 
 MAX_NODES = 200_000
 
@@ -44,3 +45,14 @@ def expand(text: str) -> tuple[str, ...]:
         return tuple(NodeSet.NodeSet(names, resolver=NodeSet.RESOLVER_NOGROUP))
     except (Fault, NodeSet.NodeSetException, ValueError, AssertionError):  # it asserts on ranges
         return ()
+
+
+def fold(names: Iterable[str]) -> str:
+    from ClusterShell import NodeSet
+
+    return str(NodeSet.NodeSet.fromlist(list(names), resolver=NodeSet.RESOLVER_NOGROUP))
+
+
+def shortened(names: str) -> str:
+    """For a message."""
+    return names if len(names) <= 60 else f'{names[:57].rpartition(",")[0] or names[:57]}...'

@@ -1,0 +1,106 @@
+"""Resolve a job against the cluster that its rules name."""
+
+import copy
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from reframe.core.runtime import runtime
+
+from ..model.cluster import NodeSize
+from ..model.diagnostics import Diagnostic
+from ..model.job import JobSpec
+from ..model.layers import Layer
+from ..model.resolution import Resolution
+from ..policy.rules import Policy
+from ..resolve.outlook import describe
+from ..schedulers import scheduler_named
+from ..schedulers.cluster import Cluster, UnknownCluster
+from . import internals
+from .backends import bindings_of, on_partition, resolve_job
+from .session import Session, TestJob
+
+Emit = Callable[[Any], list[str]]
+
+_MOST_TRIED = 12  # of the other partitions
+
+
+def resolve_on_cluster(
+    session: Session, policy: Policy, spec: JobSpec, job: Any, emit: Emit, submits: bool = False
+) -> Resolution:
+    cluster = _cluster_for(session, policy, spec, submits)
+    untouched = copy.copy(job) if cluster else None
+    resolution = resolve_job(spec, policy, job, emit, cluster)
+    if not cluster or not any(found.code == 'cannot-run' for found in resolution.diagnostics):
+        return resolution
+    other = next(_partitions_that_take(spec, policy, untouched, emit, cluster), None)
+
+    def with_hint(found: Diagnostic) -> Diagnostic:
+        applies = other and found.code == 'cannot-run'
+        return (
+            found._replace(message=f'{found.message} {other} would take it.') if applies else found
+        )
+
+    return resolution._replace(diagnostics=tuple(map(with_hint, resolution.diagnostics)))
+
+
+def _cluster_for(session: Session, policy: Policy, spec: JobSpec, submits: bool) -> Cluster | None:
+    source = policy.settings_for(spec.scope).cluster
+    kind = scheduler_named(spec.scheduler).cluster_kind
+    if not source or not kind:
+        return None
+    if isinstance(source, str):
+        return session.clusters.read(kind)
+    stored = source.clusters.get(kind)
+    if not stored:
+        return UnknownCluster(f'the snapshot {source.path} has no {kind} cluster.')
+    from ..schedulers.live import Rechecked
+
+    return (
+        Rechecked(stored, source.path, partial(session.clusters.read, kind)) if submits else stored
+    )
+
+
+def _partitions_that_take(
+    spec: JobSpec, policy: Policy, job: Any, emit: Emit, cluster: Cluster
+) -> Iterator[str]:
+    scope = spec.scope
+    others = (
+        partition
+        for partition in runtime().system.partitions
+        if type(partition.scheduler) is type(job.scheduler)
+        and tuple(partition.access) != spec.access
+        and (not scope.environ or partition.environment(scope.environ))
+    )
+    own = tuple(binding for binding in spec.bindings if binding.layer is not Layer.ENVIRONMENT)
+    for partition in islice(others, _MOST_TRIED):
+        there = copy.copy(job)
+        internals.write(there, internals.ACCESS, list(partition.access))
+        there.time_limit = spec.time_limit if spec.states_time else partition.time_limit
+        environ = bindings_of(partition.environment(scope.environ)) if scope.environ else ()
+        moved = on_partition(spec, partition)._replace(
+            scope=scope._replace(partition=partition.fullname),
+            access=tuple(partition.access),
+            bindings=environ + own,
+            time_limit=there.time_limit,
+        )
+        tried = resolve_job(moved, policy, there, emit, cluster)
+        is_sure = tried.outlook and tried.outlook.bounds and not tried.outlook.obstacles
+        if is_sure and not any(found.refuses for found in tried.diagnostics):
+            yield partition.fullname
+
+
+def explain_refusal(session: Session, job: TestJob) -> str:
+    """Why the scheduler has refused a job, if the cluster shows it."""
+    scheduler, directives = scheduler_named(job.spec.scheduler), job.resolution.directives
+    if not scheduler.cluster_kind or not session.follower:
+        return ''
+    client = session.follower.client(scheduler.name)
+    if not client:
+        return ''
+    cluster = session.clusters.read(scheduler.cluster_kind, client)
+    outlook = cluster.outlook(directives, job.spec, NodeSize())
+    if outlook.proof:
+        return describe(outlook.proof, directives, scheduler)
+    return outlook.delay and f'{outlook.delay}.'

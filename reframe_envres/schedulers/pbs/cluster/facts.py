@@ -1,0 +1,57 @@
+"""What we keep of a PBS cluster, as the snapshot's schema describes it."""
+
+from typing import NamedTuple, TypedDict
+
+Resources = dict[str, str]  # as PBS spells them
+
+
+class Settings(TypedDict, total=False):
+    """Of the server, or of a queue."""
+
+    resources_max: Resources
+    resources_min: Resources
+    resources_default: Resources
+    resources_available: Resources
+    default_chunk: Resources
+
+
+class Queue(Settings, total=False):
+    routes: list[str]
+    from_route_only: bool
+
+
+class Vnode(TypedDict, total=False):
+    resources: Resources
+    queue: str
+    sharing: str
+
+
+class HostKind(TypedDict):
+    names: str
+    count: int
+    vnodes: list[Vnode]
+
+
+class Resource(TypedDict):
+    type: str
+    in_chunk: bool
+    is_consumed: bool
+
+
+class Facts(TypedDict):
+    """None is what PBS did not tell."""
+
+    name: str
+    default_queue: str
+    server: Settings
+    queues: dict[str, Queue]
+    hosts: list[HostKind] | None
+    resources: dict[str, Resource] | None  # the site's own
+
+
+class Passing(NamedTuple):
+    """The state of the moment, which no snapshot has."""
+
+    unavailable: frozenset[str] = frozenset()  # hosts that are down or offline
+    disabled: frozenset[str] = frozenset()  # queues that take no job
+    stopped: frozenset[str] = frozenset()  # queues that start none

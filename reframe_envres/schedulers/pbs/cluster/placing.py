@@ -1,0 +1,246 @@
+"""Which hosts a job's chunks may have, and whether they can hold them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ....model.cluster import NodeSize, Obstacle
+from ....model.diagnostics import Fault
+from ....model.quantities import describe_size
+from ... import hosts
+from .. import table, values
+from ..quoting import unquote_item
+from ..table import PLACE, SELECT
+from .facts import Facts, HostKind, Vnode
+
+SUBJECTS = {
+    'ncpus': 'cpus',
+    'ngpus': 'gpus',
+    'mem': 'memory',
+    'walltime': 'time',
+    'nodect': 'nodes',
+}
+_CONSUMED = ('ncpus', 'mem', 'ngpus', 'naccelerators', 'accelerator_memory', 'hbmem')
+# The scheduler doesn't choose hosts by these, or does so in ways that we can't follow.
+_IDLE = ('mpiprocs', 'ompthreads', 'vmem', 'aoe', 'eoe', 'vnode', 'host')
+
+
+def amount(facts: Facts, key: str, text: str) -> float | None:
+    """None for a name or a switch."""
+    kind = (facts['resources'] or {}).get(key, {'type': ''})['type']
+    if kind.startswith(('string', 'boolean')) or key in ('arch', 'vntype'):
+        return None
+    with suppress(Fault, ValueError):
+        if key in table.DURATIONS or ':' in text:
+            return values.seconds(text)
+        is_size = key in table.SIZES or kind == 'size'
+        number = values.size_of(unquote_item(text)) if is_size else float(unquote_item(text))
+        return number if math.isfinite(number) else None
+    return None
+
+
+def describe(facts: Facts, key: str, number: float) -> str:
+    if key in table.SIZES or (facts['resources'] or {}).get(key, {'type': ''})['type'] == 'size':
+        return f'{describe_size(number)} of {"memory" if key == "mem" else key}'
+    return f'{number:.12g} ' + {'ncpus': 'CPU(s)', 'ngpus': 'GPU(s)'}.get(key, f'of {key}')
+
+
+class Chunk(NamedTuple):
+    """With the defaults filled in."""
+
+    copies: int
+    amounts: Mapping[str, float]
+    names: Mapping[str, str]
+    host: str = ''
+
+    @classmethod
+    def of(cls, facts: Facts, copies: int, keys: Mapping[str, str]) -> 'Chunk':
+        numbers = {k: amount(facts, k, text) for k, text in keys.items() if k not in _IDLE}
+        return cls(
+            copies,
+            {key: number for key, number in numbers.items() if number},
+            {key: unquote_item(keys[key]) for key, number in numbers.items() if number is None},
+            unquote_item(keys.get('host', '')).partition('.')[0].lower(),
+        )
+
+
+@dataclass(eq=False)
+class Kind:
+    """Of hosts, with the vnodes that one queue may use."""
+
+    facts: Facts
+    host: HostKind
+    vnodes: Sequence[Vnode]
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(hosts.expand(self.host['names']))
+
+    @cached_property
+    def _amounts(self) -> list[dict[str, float]]:
+        offers = (vnode['resources'].items() for vnode in self.vnodes)
+        return [{key: amount(self.facts, key, text) or 0 for key, text in has} for has in offers]
+
+    @cached_property
+    def totals(self) -> Counter[str]:
+        """A chunk may span the vnodes of one host."""
+        return sum(map(Counter, self._amounts), Counter())
+
+    @cached_property
+    def size(self) -> NodeSize:
+        return _size(self.totals)
+
+    @cached_property
+    def vnode_sizes(self) -> list[NodeSize]:
+        return [_size(has) for has in self._amounts if has.get('ncpus')] or [self.size]
+
+    def offers(self, key: str, wanted: str) -> bool:
+        for vnode in self.vnodes:
+            has = vnode['resources'].get(key, '')
+            if wanted in has.split(',') or (_switch(wanted), _switch(has or 'f')) in _SAME:
+                return True
+        return False
+
+    def __str__(self) -> str:
+        return f'{hosts.shortened(self.host["names"])} ({self.size})'
+
+
+_SAME = ((True, True), (False, False))
+
+
+def _switch(text: str) -> bool | None:
+    is_on, is_off = (
+        text.lower() in ('true', 't', 'y', '1'),
+        text.lower() in ('false', 'f', 'n', '0'),
+    )
+    return is_on if is_on or is_off else None
+
+
+def _size(has: Mapping[str, float]) -> NodeSize:
+    return NodeSize(*(int(has.get(key, 0)) for key in ('ncpus', 'mem', 'ngpus')))
+
+
+Pool = dict[Kind, int]  # how many hosts of each kind
+
+
+def pool_of(facts: Facts, queue: str) -> Pool:
+    """A queue with vnodes of its own has no others."""
+    kinds = facts['hosts'] or []
+    has_own = any(vnode.get('queue') == queue for kind in kinds for vnode in kind['vnodes'])
+    pool = {}
+    for kind in kinds:
+        if own := [v for v in kind['vnodes'] if v.get('queue') == (queue if has_own else None)]:
+            pool[Kind(facts, kind, own)] = kind['count']
+    return pool
+
+
+def is_consumed(facts: Facts, key: str) -> bool:
+    return (
+        key in _CONSUMED
+        or (facts['resources'] or {}).get(key, {'is_consumed': False})['is_consumed']
+    )
+
+
+def _lacks(chunk: Chunk, kind: Kind) -> list[str]:
+    short = [key for key, needed in chunk.amounts.items() if needed > kind.totals[key]]
+    return short + [key for key, wanted in chunk.names.items() if not kind.offers(key, wanted)]
+
+
+def allowed(chunk: Chunk, pool: Pool) -> Pool:
+    return {kind: 1 for kind in pool if chunk.host in kind.names} if chunk.host else pool
+
+
+def capacities(facts: Facts, chunk: Chunk, pool: Pool) -> dict[Kind, int]:
+    """The copies that one host holds, for the kinds that hold any."""
+    used_up = {key: needed for key, needed in chunk.amounts.items() if is_consumed(facts, key)}
+    return {
+        kind: int(min((chunk.copies, *(kind.totals[key] // n for key, n in used_up.items()))))
+        for kind in allowed(chunk, pool)
+        if not _lacks(chunk, kind)
+    }
+
+
+def misfit(
+    facts: Facts, chunks: Sequence[Chunk], arrangement: str, pool: Pool, place: str
+) -> Iterator[Obstacle]:
+    if arrangement == 'pack' and sum(chunk.copies for chunk in chunks) > 1:
+        for obstacle in misfit(facts, [packed(facts, chunks)], '', pool, place):
+            asked = obstacle.asked.replace('in a chunk', 'on one host')
+            yield obstacle._replace(asked=asked, options=(SELECT, PLACE))
+        return
+    usable: Pool = {}
+    for chunk in chunks:
+        own, fitting = allowed(chunk, pool), capacities(facts, chunk, pool)
+        usable |= {kind: pool[kind] for kind in fitting}
+        if not own:
+            asked = f'the host {chunk.host!r}' if chunk.host else 'a host'
+            yield Obstacle('nodes', asked, (SELECT,), f'{place} has none such', ('host', 'nodes'))
+        elif not fitting:
+            yield from _nearest(facts, chunk, own, place)
+        else:
+            yield from _too_many(chunk, arrangement, own, fitting, place)
+    if len(chunks) > 1 and usable:
+        yield from _too_much_in_all(facts, chunks, arrangement, usable, place)
+
+
+def packed(facts: Facts, chunks: Sequence[Chunk]) -> Chunk:
+    amounts: dict[str, float] = {}
+    for chunk in chunks:
+        for key, needed in chunk.amounts.items():
+            so_far = amounts.get(key, 0)
+            summed = is_consumed(facts, key)
+            amounts[key] = so_far + needed * chunk.copies if summed else max(so_far, needed)
+    names = {key: wanted for chunk in chunks for key, wanted in chunk.names.items()}
+    return Chunk(1, amounts, names, next((chunk.host for chunk in chunks if chunk.host), ''))
+
+
+def _nearest(facts: Facts, chunk: Chunk, pool: Pool, place: str) -> Iterator[Obstacle]:
+    def distance(kind: Kind) -> tuple[int, float]:
+        lacks = _lacks(chunk, kind)
+        return len(lacks), -sum(kind.totals[k] / chunk.amounts.get(k, math.inf) for k in lacks)
+
+    kind = min(pool, key=distance)
+    named = tuple(key for other in pool for key in _lacks(chunk, other))
+    for key in _lacks(chunk, kind):
+        if key in chunk.amounts:
+            asked, has = (describe(facts, key, n) for n in (chunk.amounts[key], kind.totals[key]))
+        else:
+            offered = {vnode['resources'].get(key, '') for vnode in kind.vnodes} - {''}
+            asked, has = f'{key}={chunk.names[key]}', f'{key}={min(offered)}' if offered else 'none'
+        limit = f'the nearest host of {place}, {kind}, has {has}'
+        topics = (key, 'nodes', *named)
+        yield Obstacle(SUBJECTS.get(key, key), f'{asked} in a chunk', (SELECT,), limit, topics)
+
+
+def _too_many(
+    chunk: Chunk, arrangement: str, pool: Pool, fitting: Mapping[Kind, int], place: str
+) -> Iterator[Obstacle]:
+    def holds(kind: Kind) -> int:
+        most = {'scatter': 1, 'vscatter': len(kind.vnodes)}.get(arrangement, chunk.copies)
+        return min(most, fitting[kind])
+
+    if (room := sum(pool[kind] * holds(kind) for kind in fitting)) < chunk.copies:
+        asked = f'{chunk.copies} chunks' + (' apart' if 'scatter' in arrangement else '')
+        limit = f'the hosts of {place} hold only {room} of them'
+        topics = ('nodes', 'host', *chunk.amounts, *chunk.names)
+        yield Obstacle('nodes', asked, (SELECT, PLACE), limit, topics)
+
+
+def _too_much_in_all(
+    facts: Facts, chunks: Sequence[Chunk], arrangement: str, pool: Pool, place: str
+) -> Iterator[Obstacle]:
+    whole, copies = packed(facts, chunks), sum(chunk.copies for chunk in chunks)
+    topics = ('nodes', *whole.amounts, *whole.names)
+    if arrangement == 'scatter' and copies > (room := sum(pool.values())):
+        limit = f'{place} has {room} host(s) for them'
+        yield Obstacle('nodes', f'{copies} chunks apart', (SELECT, PLACE), limit, topics)
+    for key, needed in whole.amounts.items():
+        has = sum(kind.totals[key] * count for kind, count in pool.items())
+        if needed > has:
+            limit = f'the hosts of {place} that fit its chunks have {describe(facts, key, has)}'
+            asked = f'{describe(facts, key, needed)} in all'
+            yield Obstacle(SUBJECTS.get(key, key), asked, (SELECT,), limit, topics)

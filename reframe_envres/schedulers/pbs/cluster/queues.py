@@ -1,0 +1,120 @@
+"""What a queue makes of a request, and what it refuses."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from ....model.cluster import Obstacle, none_such
+from ....model.quantities import describe_duration
+from .. import chunks as syntax
+from .. import table
+from ..table import SELECT
+from . import placing
+from .facts import Facts, Resources
+from .placing import Chunk
+
+Given = Mapping[str, str]
+
+_TIMES = {'walltime': ('walltime', 'min_walltime', 'max_walltime')}
+
+
+def is_elsewhere(facts: Facts, queue: str) -> bool:
+    server = queue.partition('@')[2].replace(':', '.').partition('.')[0]
+    return bool(server) and server != facts['name'].partition('.')[0]
+
+
+def setting(facts: Facts, queue: str, name: str) -> Resources:
+    """The queue's, and the server's where it has none."""
+    server, own = (part.get(name, {}) for part in (facts['server'], facts['queues'][queue]))
+    assert isinstance(server, dict) and isinstance(own, dict)
+    return {**server, **own}
+
+
+def job_wide(given: Given) -> Resources:
+    return {name[3:]: text for name, text in given.items() if name.startswith('-l ')}
+
+
+def in_chunk(facts: Facts, key: str) -> bool:
+    own = (facts['resources'] or {}).get(key)
+    return own['in_chunk'] if own else key in table.CHUNK_RESOURCES
+
+
+def chunks_of(facts: Facts, queue: str, given: Given) -> list[Chunk]:
+    """With no `select`, PBS makes one chunk, in which a maximum is a default too."""
+    defaults = setting(facts, queue, 'default_chunk')
+    if SELECT not in given:
+        wide = setting(facts, queue, 'resources_max') | setting(facts, queue, 'resources_default')
+        own = {key: text for key, text in (wide | job_wide(given)).items() if in_chunk(facts, key)}
+        return [Chunk.of(facts, 1, defaults | own)]
+    copies = int(placing.amount(facts, 'nchunk', defaults.pop('nchunk', '')) or 1)
+    return [
+        Chunk.of(
+            facts,
+            chunk.copies if chunk.count else copies,
+            defaults | {key: text or '' for key, text in chunk.keys.items()},
+        )
+        for chunk in syntax.parse(given[SELECT], torque=False)
+        if chunk.copies
+    ]
+
+
+def misplaced(facts: Facts, given: Given) -> Iterator[Obstacle]:
+    """The site's own resources, whose names and places only the server knows."""
+    known = facts['resources']
+    if known is None:
+        return
+    statement = syntax.parse(given[SELECT], torque=False) if SELECT in given else []
+    uses = [(key, SELECT) for chunk in statement for key in chunk.keys]
+    for key, option in [*uses, *((key, f'-l {key}') for key in job_wide(given))]:
+        is_inside = option == SELECT and key != 'select'
+        # Outside a chunk, PBS takes a name in any letter case.
+        name = key if is_inside else {name.lower(): name for name in known}.get(key.lower(), key)
+        if name not in known:
+            if name.lower() not in table.BUILT_IN:
+                limit = none_such('PBS', name, known)
+                yield Obstacle(key, f'the resource {key!r}', (option,), limit)
+        elif statement and known[name]['in_chunk'] != is_inside:
+            fix = f'write it as -l {name}=...' if is_inside else f'write just {name}=...'
+            where = 'for the whole job' if is_inside else 'only in a chunk'
+            yield Obstacle(key, f'the resource {key!r}', (option,), f'PBS takes it {where}: {fix}')
+
+
+def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Obstacle]:
+    """They hold for the sums over a job's chunks."""
+    chunks = chunks_of(facts, queue, given)
+    asked = _totals(facts, given, chunks)
+    place = f"PBS's queue {queue!r}"
+    for name in ('resources_max', 'resources_min', 'resources_available'):
+        for key, text in setting(facts, queue, name).items():
+            bound, is_minimum = placing.amount(facts, key, text), name == 'resources_min'
+            for own in _TIMES.get(key, (key,)):
+                if bound is None or own not in asked:
+                    continue
+                if asked[own] < bound if is_minimum else asked[own] > bound:
+                    verb = 'wants at least' if is_minimum else 'allows'
+                    yield Obstacle(
+                        placing.SUBJECTS.get(key, key),
+                        _describe(facts, key, asked[own]),
+                        (f'-l {own}',) if f'-l {own}' in given else (SELECT,),
+                        f'{place} {verb} {_describe(facts, key, bound)} ({name}.{key})',
+                        (key,),
+                        is_minimum=is_minimum,
+                        # Whether the scheduler counts a site's resource, we can't read.
+                        is_proven=name != 'resources_available',
+                    )
+
+
+def _totals(facts: Facts, given: Given, chunks: Sequence[Chunk]) -> dict[str, float]:
+    summed = placing.packed(facts, chunks).amounts
+    stated = {key: placing.amount(facts, key, text) for key, text in job_wide(given).items()}
+    return {
+        **{key: total for key, total in summed.items() if placing.is_consumed(facts, key)},
+        'nodect': sum(chunk.copies for chunk in chunks),
+        **{key: number for key, number in stated.items() if number is not None and key != 'select'},
+    }
+
+
+def _describe(facts: Facts, key: str, number: float) -> str:
+    if key in table.DURATIONS:
+        return describe_duration(number)
+    if key == 'nodect':
+        return f'{number:.0f} chunk(s)'
+    return placing.describe(facts, key, number) + (' in all' if in_chunk(facts, key) else '')

@@ -1,0 +1,121 @@
+"""Read what qstat says about jobs."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ...model.allocation import Granted
+from ...model.diagnostics import Fault
+from ..clients import History, Part, Status, Usage
+from . import reasons
+from .table import PLACE, SELECT
+from .values import size_of
+
+_AS_QUEUED = {'-q': 'queue', SELECT: 'Resource_List.select', PLACE: 'Resource_List.place'}
+
+
+def read_jobs(text: str) -> dict[str, dict[str, str]]:
+    """The attributes of each job in the output of `qstat -f`."""
+    unfolded = text.replace('\n\t', '')
+    blocks = re.split(r'^Job Id: *(\S+)', unfolded, flags=re.MULTILINE)
+    return {
+        job_id: dict(re.findall(r'^ +(\S+) = (.*)', block, re.MULTILINE))
+        for job_id, block in zip(blocks[1::2], blocks[2::2], strict=True)
+    }
+
+
+def read_statuses(text: str) -> dict[str, Status]:
+    statuses = {}
+    for job_id, job in read_jobs(text).items():
+        state = job.get('job_state', '')
+        if state in ('R', 'B'):
+            statuses[job_id] = Status(granted=_granted(job))
+        elif state in ('Q', 'H', 'W'):
+            options = {name: job.get(key) for name, key in _AS_QUEUED.items()}
+            statuses[job_id] = Status(
+                reasons.explain(state, job.get('comment', '').strip()),
+                job.get('run_count', '0') != '0',
+                options={name: text for name, text in options.items() if text},
+            )
+    return statuses
+
+
+def _granted(job: Mapping[str, str]) -> Granted | None:
+    """PBS lists what an exclusive job asked for, and not the rest of its vnodes."""
+    placed = job.get('exec_vnode', '')
+    if not placed:
+        return None
+
+    def total(key: str) -> int:
+        return sum(size_of(found) for found in re.findall(rf':{key}=(\d{{1,20}}[kmgt]?b?)', placed))
+
+    is_whole = 'excl' in job.get('Resource_List.place', '')
+    cpus, gpus = (None, None) if is_whole else (total('ncpus'), total('ngpus'))
+    return Granted(len(set(_nodes(job))), cpus, gpus, total('mem'), counts_hosts=True)
+
+
+def read_usage(text: str) -> dict[str, Usage]:
+    return _usage({key: job for key, job in read_jobs(text).items() if job.get('job_state') != 'Q'})
+
+
+def _usage(jobs: Mapping[str, Mapping[str, str]]) -> dict[str, Usage]:
+    """PBS gives the peak so far, summed over the job. Per node means per chunk."""
+    usage: dict[str, Usage] = {}
+    for job_id, job in jobs.items():
+        parent = re.sub(r'\[\d+\]', '[]', job_id)
+        with suppress(Fault):
+            total = size_of(job.get('resources_used.mem', '0'))
+            used, fewest = total // _chunks(job), min(chunks_by_host(job).values(), default=1)
+            if used >= usage.get(parent, Usage(0, 0)).now:
+                usage[parent] = Usage(used, used, total // fewest, _nodes(job))
+    return usage
+
+
+def _chunks(job: Mapping[str, str]) -> int:
+    count = re.fullmatch(r'[1-9][0-9]{0,8}', job.get('Resource_List.nodect', ''))
+    return int(count[0]) if count else 1
+
+
+def chunks_by_host(job: Mapping[str, str]) -> Counter[str]:
+    hosts = re.findall(r'([^/+]+)/', job.get('exec_host', ''))
+    return Counter(
+        hosts if len(hosts) == _chunks(job) else dict.fromkeys(hosts, 1)
+    )  # Torque lists CPUs
+
+
+def read_history(text: str) -> dict[str, History]:
+    jobs = read_jobs(text)
+    found = {job_id: History(peak=used.peak or None) for job_id, used in _usage(jobs).items()}
+    for job_id, job in jobs.items():
+        if nodes := _nodes(job):
+            part = Part(
+                nodes, _time(job, 'stime', 'start_time'), _time(job, 'obittime', 'comp_time')
+            )
+            history = found.setdefault(re.sub(r'\[\d+\]', '[]', job_id), History())
+            history.parts.append(part)
+            history.granted = None if '[' in job_id else _granted(job)
+    return found
+
+
+def _nodes(job: Mapping[str, str]) -> tuple[str, ...]:
+    """The first vnode of each chunk; on Torque, the hosts."""
+    vnodes = re.findall(r'\(([^:+()]+)', job.get('exec_vnode', ''))
+    return tuple(vnodes or dict.fromkeys(re.findall(r'([^/+]+)/', job.get('exec_host', ''))))
+
+
+def _time(job: Mapping[str, str], *names: str) -> float | None:
+    for name in names:
+        with suppress(KeyError, ValueError, OverflowError):
+            return time.mktime(time.strptime(job[name].strip()))
+    return None
+
+
+def read_node_memory(text: str) -> dict[str, int]:
+    sizes = {}
+    for block in text.strip().split('\n\n'):
+        if found := re.search(r'resources_available\.mem = (\S+)', block):
+            with suppress(Fault):
+                sizes[block.split()[0]] = size_of(found[1])
+    return {name: size for name, size in sizes.items() if size}

@@ -1,0 +1,179 @@
+"""A Slurm cluster, and what it would do with a job."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any
+
+from ....model.cluster import NodeSize, Obstacle, Outlook, in_any_queue
+from ....model.diagnostics import CommandError, Fault
+from ....model.job import JobSpec
+from ....model.resolution import Directive
+from ....model.survey import QueueLimits
+from ...cluster import KnownCluster
+from .. import gres, sizing, table, values
+from ..sizing import Asked
+from . import accounts, names, partitions, survey
+from .facts import Facts, Passing
+from .fitting import Given, Needs, Pool
+from .nodes import Nodes
+
+_UNRELATED = (
+    *('--comment', '--error', '--export', '--input', '--job-name', '--open-mode', '--output'),
+    *('--signal', '--wckey'),
+)
+# Of the SBATCH_* variables, which beat the script, these simply replace an option.
+_REPLACEABLE = ('--account', '--partition', '--qos', '--reservation', '--time', *_UNRELATED)
+_INHERITED = (*table.INHERITED, '--account', '--qos', '--reservation', '--time-min')
+# With one of these we can't tell where the job goes, or what it takes there.
+_BEYOND_US = frozenset(('--clusters', '--external', '--nodefile', '--resources', '--segment'))
+
+
+class SlurmCluster(KnownCluster):
+    def __init__(
+        self, facts: Facts, passing: Passing | None = None, gaps: tuple[str, ...] = ()
+    ) -> None:
+        self.facts, self.passing, self.gaps = facts, passing or Passing(), gaps
+        self._nodes = Nodes(facts, self.passing)
+        self._judge = lru_cache(maxsize=4096)(self._judge_component)
+        self._standing = lru_cache(maxsize=1024)(partial(accounts.standing, facts))
+        self._settings = lru_cache(maxsize=1024)(partial(partitions.settings_of, facts))
+
+    @property
+    def lasting_facts(self) -> Mapping[str, Any]:
+        return self.facts
+
+    def survey(self, access: Mapping[str, str]) -> QueueLimits:
+        if self.facts['partitions'] is None:
+            raise CommandError(f'Slurm shows no partition, as {self.gaps[0]}')
+
+        def pool_of(name: str) -> Pool:
+            choosing = access.get('--constraint', ''), access.get('--exclude', '')
+            return {k: n for pool in self._nodes.pools(name, *choosing) for k, n in pool.items()}
+
+        return survey.survey(self.facts, self._partitions_of(access), access, pool_of)
+
+    def outlook(self, directives: Sequence[Directive], job: JobSpec, node: NodeSize) -> Outlook:
+        components = _components(directives, job) if self.facts['partitions'] else []
+        parts = [self._judge(tuple(given.items()), node) for given in components]
+        if len(parts) == 1:
+            return parts[0]
+        return Outlook(
+            tuple(
+                obstacle._replace(component=index)
+                for index, part in enumerate(parts)
+                for obstacle in part.obstacles
+            ),
+            tuple(part.bounds[0] for part in parts) if all(part.bounds for part in parts) else (),
+            next((part.delay for part in parts if part.delay), ''),
+        )
+
+    def _partitions_of(self, given: Given) -> list[str]:
+        if named := gres.split(given.get('--partition', '')):
+            return named
+        known = self.facts['partitions'] or {}
+        return [name for name, partition in known.items() if partition.get('is_default')]
+
+    def _judge_component(self, options: tuple[tuple[str, str], ...], node: NodeSize) -> Outlook:
+        given = dict(options)
+        with suppress(Fault):  # reported already
+            if obstacles := tuple(names.unknown(self.facts, self._nodes, given)):
+                return Outlook(obstacles)
+            choices, asked = self._partitions_of(given), Asked.of(given)
+            # A reservation may bring its own partition.
+            is_open = not choices or ('--reservation' in given and '--partition' not in given)
+            if is_open or asked.tasks > asked.most * (asked.tasks_per_node or math.inf):
+                return Outlook()
+            manners = partitions.manners(self.facts)
+            for name in choices if self.facts['checks_all_partitions'] and choices[1:] else ():
+                refusals = [self._admit(asked, given, name, is_new)[1] for is_new in manners]
+                if all(refusals):
+                    return Outlook(tuple(refusals[0]))
+            return in_any_queue(
+                [self._in_partition(asked, given, node, n, new) for n in choices for new in manners]
+            )
+        return Outlook()
+
+    def _admit(
+        self, stated: Asked, given: Given, name: str, is_new: bool
+    ) -> tuple[Asked, list[Obstacle]]:
+        """The request as the partition's settings leave it, and those of them that it breaks."""
+        settings, sizes = self._settings(name), self._nodes.sizes(name)
+        standing = self._standing(name, given.get('--account', ''), given.get('--qos', ''))
+        asked = partitions.applied(stated, given, settings, standing.flags, is_new)
+        asked = partitions.with_cpus_for_memory(asked, settings, sizes)
+        shortest = _times(given, settings.get('default_time', 0))[0]
+        obstacles = [
+            *standing.obstacles,
+            *partitions.barred_groups(self.facts, name, settings),
+            *partitions.broken_limits(
+                asked, given, shortest, name, settings, standing.flags, sizes
+            ),
+        ]
+        if 'PartitionMaxNodes' not in standing.flags:
+            obstacles += partitions.too_wide(stated, given, name, settings, is_new)
+        return asked, obstacles
+
+    def _in_partition(
+        self, stated: Asked, given: Given, node: NodeSize, name: str, is_new: bool
+    ) -> Outlook:
+        state = dict(self.passing.closed).get(name)
+        if state == '':  # Slurm sends the job to the partition's alternate
+            return Outlook()
+        settings, needs = self._settings(name), Needs.of(given)
+        limits = self._standing(name, given.get('--account', ''), given.get('--qos', '')).limits
+        asked, obstacles = self._admit(stated, given, name, is_new)
+        most = int(min(asked.most, accounts.cap(limits, 'node')))
+        asked = asked._replace(most=max(asked.fewest, most))
+        outlook = self._nodes.outlook(asked, needs, given, name)
+        obstacles += outlook.obstacles
+        if limits:
+            (bounds,) = outlook.bounds or (sizing.bounds(asked, [sizing.Node(NodeSize())]),)
+            times = _times(given, settings.get('default_time', 0))
+            use = accounts.Use.of(asked, needs, names.licences(given), bounds, *times)
+            use = use if outlook.bounds else use._replace(most={})
+            obstacles += accounts.broken_limits(limits, use)
+        if obstacles:
+            return Outlook(tuple(obstacles))
+        if state:
+            outlook = outlook._replace(delay=f"Slurm's partition {name!r} is {state.lower()}")
+        for bounds in outlook.bounds:
+            if node != NodeSize():
+                sizes = {n._replace(size=node.filled_from(n.size)) for n in self._nodes.sizes(name)}
+                bounds = sizing.bounds(asked._replace(most=int(bounds.most.nodes)), sizes)
+            longest = min(settings.get('max_time', math.inf), accounts.cap(limits, 'time'))
+            if '--time' not in given and (time := settings.get('default_time', longest)) < math.inf:
+                bounds = bounds._replace(default_time=time)
+            outlook = outlook._replace(bounds=(bounds,))
+        return outlook
+
+
+def _times(given: Given, default: int) -> tuple[float, float]:
+    """The least that it will do with, and its limit. 0 is unknown."""
+    # With several partitions, the default is that of the first.
+    limit: float = default if ',' not in given.get('--partition', '') else 0
+    if given.get('--time'):
+        limit = values.seconds(given['--time'])
+    return values.seconds(given['--time-min']) if given.get('--time-min') else limit, limit
+
+
+def _components(directives: Sequence[Directive], job: JobSpec) -> list[dict[str, str]]:
+    """The options of each, as sbatch will have them. None where we can't tell."""
+    variables = {
+        table.VARIABLES[n]: text for n, text in job.submit_variables if n in table.VARIABLES
+    }
+    is_stray = any(command.lstrip().startswith(('#SBATCH', '#PBS')) for command in job.commands)
+    is_foreign = any(option.startswith('#PBS') for option in job.options)  # sbatch reads those too
+    if is_stray or is_foreign or variables.keys() - _REPLACEABLE:
+        return []
+    components, given = [], dict[str, str]()
+    for index in range(1 + max((directive.component for directive in directives), default=0)):
+        own = [d for d in directives if d.component == index or d.on_command_line]
+        inherited = {name: given[name] for name in _INHERITED if name in given}
+        given = inherited | {d.name: d.value or '' for d in own if not d.on_command_line}
+        given |= variables | {d.name: d.value or '' for d in own if d.on_command_line}
+        if not _BEYOND_US.isdisjoint(given):
+            return []
+        components.append({name: text for name, text in given.items() if name not in _UNRELATED})
+    return components

@@ -1,0 +1,216 @@
+"""The account and the QOS of a job, and their limits."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from ....model.cluster import Bounds, Obstacle, none_such
+from ....model.quantities import describe_duration, describe_size
+from .. import sizing, table
+from .facts import Association, Facts, Limits, Partition, Qos
+from .fitting import Needs, gres_name
+
+_OPTIONS = {
+    'time': ('--time',),
+    'node': table.LAYOUT,
+    'cpu': (*table.LAYOUT, *table.CPU_REQUESTS, '--exclusive'),
+    'mem': (*table.MEMORY, '--exclusive'),
+    'gres': (*table.GPU_REQUESTS, '--exclusive'),
+    'license': ('--licenses',),
+}
+NO_MAXIMA = ('MinTRESPerJob', 'MaxTRESMinsPerJob')
+_AMOUNTS = ('cpu', 'gres/gpu', 'mem', 'node')  # in the order of Amounts
+_SUBJECTS = {'node': 'nodes', 'cpu': 'cpus', 'mem': 'memory', 'license': 'licences'}
+
+
+class Limit(NamedTuple):
+    kind: str  # such as MaxTRESPerJob
+    tres: str
+    amount: float
+    owner: str
+
+
+class Standing(NamedTuple):
+    """What a job may do in one partition."""
+
+    flags: frozenset[str] = frozenset()  # of any QOS that it may have
+    limits: tuple[Limit, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
+
+
+LIFTS_ALL = frozenset(('PartitionMaxNodes', 'PartitionMinNodes', 'PartitionTimeLimit'))
+
+
+def standing(facts: Facts, name: str, account: str, qos: str) -> Standing:
+    """`account` and `qos` are empty where the job names none."""
+    accounts, partition = facts['accounts'], (facts['partitions'] or {})[name]
+    if accounts is None or ',' in qos:
+        return Standing(LIFTS_ALL)
+    account, qos, user = (
+        (account or accounts['default_account']).lower(),
+        qos.lower(),
+        facts['user'],
+    )
+    association = association_for(facts, name, account)
+    if association is None and 'associations' in facts['enforces']:
+        own = dict.fromkeys(found['account'] for found in accounts['associations'])
+        others = f' Those of {user} are {", ".join(own)}' if own and account not in own else ''
+        limit = f"{user} has no such account for Slurm's partition {name!r}.{others}".rstrip('.')
+        return _barred('account', account, limit)
+    qos = qos or (default_qos(association) if association else '')
+    if 'qos' in facts['enforces'] and association:
+        if qos not in accounts['qos']:
+            return _barred('qos', qos, none_such('Slurm', qos, accounts['qos']))
+        if qos not in (allowed := association.get('qos', [qos])):
+            limit = f'{user} may use only {", ".join(allowed[:20])} with the account {account!r}'
+            return _barred('qos', qos, limit)
+    if qos not in accounts['qos']:
+        flags = (flag for other in accounts['qos'].values() for flag in other.get('flags', ()))
+        return Standing(LIFTS_ALL.intersection(flags))
+    own_qos = accounts['qos'][qos]
+    return Standing(
+        frozenset(own_qos.get('flags', ())),
+        tuple(_limits(facts, partition, association or Association(), qos)),
+        tuple(_access(facts, name, association, qos)) if association else (),
+    )
+
+
+def association_for(facts: Facts, partition: str, account: str) -> Association | None:
+    """One for this partition comes before one for all."""
+    associations = facts['accounts']['associations'] if facts['accounts'] else []
+    own = {
+        found.get('partition', ''): found for found in associations if found['account'] == account
+    }
+    return own.get(partition) or own.get('')
+
+
+def default_qos(association: Association) -> str:
+    allowed = association.get('qos', [])
+    return association.get('default_qos') or (allowed[0] if len(allowed) == 1 else 'normal')
+
+
+def _barred(what: str, name: str, limit: str) -> Standing:
+    return Standing(obstacles=(_barring(what, name, limit),))
+
+
+def _barring(what: str, name: str, limit: str) -> Obstacle:
+    asked = f'the {"QOS" if what == "qos" else what} {name!r}'
+    return Obstacle(what, asked, (f'--{what}',), limit, (what,))
+
+
+def _access(facts: Facts, name: str, association: Association, qos: str) -> Iterator[Obstacle]:
+    partition, account = (facts['partitions'] or {})[name], association['account']
+    place = f"Slurm's partition {name!r}"
+    if 'associations' not in facts['enforces']:
+        return
+    # From 23.02 on, an account that is allowed takes in those below it.
+    lineage = association.get('parents') if facts['release'] >= [23, 2] else [account]
+    allowed = [other.lower() for other in partition.get('allow_accounts', ())]
+    if allowed and lineage and set(allowed).isdisjoint(lineage):
+        yield _barring('account', account, f'{place} allows only {", ".join(allowed[:20])}')
+    if account in partition.get('deny_accounts', ()) and not allowed:
+        yield _barring('account', account, f'{place} denies it')
+    allowed = [other.lower() for other in partition.get('allow_qos', ())]
+    if allowed and qos not in allowed:
+        yield _barring('qos', qos, f'{place} allows only {", ".join(allowed[:20])}')
+    if qos in partition.get('deny_qos', ()) and not allowed:
+        yield _barring('qos', qos, f'{place} denies it')
+
+
+def _limits(
+    facts: Facts, partition: Partition, association: Association, qos: str
+) -> Iterator[Limit]:
+    """Each is set by the first that has it: the partition's QOS, the job's, the association."""
+    if 'limits' not in facts['enforces'] or not facts['accounts']:
+        return
+    known = facts['accounts']['qos']
+    flags = known[qos].get('flags', [])
+    names = [partition.get('qos', '').lower(), qos][:: -1 if 'OverPartQOS' in flags else 1]
+    ranked: list[tuple[str, Qos]] = [(name, known[name]) for name in names if name in known]
+    owners: list[tuple[str, Limits, float]] = [
+        (f'the QOS {name!r}', found.get('limits', {}), 1) for name, found in ranked
+    ]
+    factor = next((found['limit_factor'] for _, found in ranked if 'limit_factor' in found), 1)
+    owner = f'the account {association.get("account")!r}'
+    owners.append((owner, association.get('limits', {}), max(1, factor)))
+    # A usage factor scales a job's minutes, and with UsageFactorSafe its time too.
+    unsure = {'MaxTRESMinsPerJob'} if {'UsageFactor', 'UsageFactorSafe'} & {*flags} else set()
+    unsure |= {'MaxWall'} if 'UsageFactorSafe' in flags else set()
+    seen = set()
+    for owner, limits, scale in owners:
+        for kind, amounts in limits.items():
+            for tres, amount in amounts.items():
+                if (kind, tres) not in seen and kind not in unsure and amount >= 0:
+                    yield Limit(kind, tres, amount * (1 if tres == 'time' else scale), owner)
+                seen.add((kind, tres))
+
+
+class Use(NamedTuple):
+    """Of a job, by Slurm's names. What is absent is unknown."""
+
+    least: Mapping[str, float]
+    most: Mapping[str, float]
+    per_node: Mapping[str, float]  # the least average
+    shortest: float  # in seconds
+
+    @classmethod
+    def of(
+        cls,
+        asked: sizing.Asked,
+        needs: Needs,
+        licences: Mapping[str, int],
+        bounds: Bounds,
+        shortest: float,
+        longest: float,
+    ) -> 'Use':
+        least, most = (
+            dict(zip(_AMOUNTS, whole, strict=False)) for whole in (bounds.least, bounds.most)
+        )
+        per_node = {name: amount // most['node'] for name, amount in least.items()}
+        is_even = asked.is_exclusive or asked.tasks_per_node
+        for name in ('mem', 'cpu') if is_even else ('mem',) if asked.memory_per == 'node' else ():
+            per_node[name] = least[name] // least['node']
+        cpus, gpus = sizing.wanted(asked, *asked.idlest)
+        per_node |= {'cpu': max(per_node['cpu'], cpus), 'gres/gpu': max(per_node['gres/gpu'], gpus)}
+        for counts, times in ((needs.per_node, least['node']), (needs.per_job, 1)):
+            least |= {f'gres/{gres_name(key)}': count * times for key, count in counts.items()}
+        least |= {f'license/{name}': count for name, count in licences.items()}
+        # Unlike a partition's, a QOS's limit on time has no regard for --time-min.
+        return cls({**least, 'time': longest}, most, per_node, shortest)
+
+
+def cap(limits: tuple[Limit, ...], tres: str) -> float:
+    maxima = (x.amount for x in limits if x.tres == tres and x.kind not in NO_MAXIMA)
+    return min(maxima, default=math.inf)
+
+
+def broken_limits(limits: tuple[Limit, ...], use: Use) -> Iterator[Obstacle]:
+    for kind, tres, amount, owner in limits:
+        family = tres.partition('/')[0]
+        if family not in _OPTIONS:
+            continue
+        options, subject = _OPTIONS[family], _SUBJECTS.get(family, family)
+        has = (use.per_node if kind == 'MaxTRESPerNode' else use.least).get(tres, 0)
+        say, per = _describe(tres, amount), ' per node' if kind == 'MaxTRESPerNode' else ''
+        if kind == 'MinTRESPerJob':
+            if (has := use.most.get(tres, math.inf)) < amount:
+                limit = f'{owner} wants at least {say} ({kind})'
+                yield Obstacle(subject, _describe(tres, has), options, limit, is_minimum=True)
+        elif kind == 'MaxTRESMinsPerJob':
+            seconds = use.shortest
+            if seconds < math.inf and has * math.ceil(seconds / 60) > amount:
+                asked = f'{_describe(tres, has)} for {describe_duration(seconds)}'
+                limit = f'{owner} allows {say} for one minute, or as much in all ({kind})'
+                yield Obstacle(subject, asked, (*options, '--time'), limit)
+        elif has > amount:
+            limit = f'{owner} allows {say} ({kind})'
+            yield Obstacle(subject, _describe(tres, has) + per, options, limit, (family,))
+
+
+def _describe(tres: str, amount: float) -> str:
+    if tres == 'time':
+        return 'unlimited time' if amount == math.inf else describe_duration(amount)
+    if tres == 'mem':
+        return f'{describe_size(amount)} of memory'
+    noun = {'cpu': 'CPU(s)', 'node': 'node(s)', 'gres/gpu': 'GPU(s)'}.get(tres, f'of {tres}')
+    return f'{amount:.0f} {noun}'

@@ -1,0 +1,105 @@
+"""What we keep of a Slurm cluster, as the snapshot's schema describes it.
+
+Sizes are bytes and times are seconds. A limit that is absent is none.
+"""
+
+from typing import NamedTuple, TypedDict
+
+Tres = dict[str, int]  # by Slurm's names, such as cpu, mem, node and gres/gpu
+
+
+class Defaults(TypedDict, total=False):
+    """A partition's replace the cluster's."""
+
+    unit: str  # cpu, core, socket or node
+    counts_memory: bool
+    one_task_per_core: bool
+    default_memory_per_cpu: int
+    default_memory_per_node: int
+    default_memory_per_gpu: int
+    default_cpus_per_gpu: int
+    max_memory_per_cpu: int
+    max_memory_per_node: int
+
+
+class NodeKind(TypedDict):
+    names: str
+    count: int
+    cpus: int
+    threads: int
+    sockets: int
+    memory: int
+    tmp: int
+    gres: dict[str, int]  # by name, or by name:type
+    features: list[str]
+    partitions: list[str]
+
+
+class Partition(Defaults, total=False):
+    is_default: bool
+    exclusive: bool
+    needs_reservation: bool
+    root_only: bool
+    min_nodes: int
+    max_nodes: int
+    max_cpus_per_node: int
+    default_time: int
+    max_time: int
+    qos: str
+    allow_accounts: list[str]
+    deny_accounts: list[str]
+    allow_qos: list[str]
+    deny_qos: list[str]
+    allow_groups: list[str]
+
+
+# By Slurm's names, such as MaxTRESPerJob. MaxWall has the one key 'time'.
+Limits = dict[str, Tres]
+
+
+class Qos(TypedDict, total=False):
+    flags: list[str]
+    limits: Limits
+    limit_factor: float
+
+
+class Association(TypedDict, total=False):
+    account: str
+    partition: str
+    parents: list[str]  # absent if they are hidden
+    qos: list[str]
+    default_qos: str
+    limits: Limits
+
+
+class Accounts(TypedDict):
+    default_account: str
+    associations: list[Association]
+    qos: dict[str, Qos]
+
+
+class Facts(TypedDict):
+    """None is what Slurm did not tell."""
+
+    release: list[int]
+    user: str
+    groups: list[str] | None  # None for an admin, whom no group bars
+    defaults: Defaults
+    checks_all_partitions: bool
+    enforces: list[str]  # of associations, limits and qos
+    max_array_size: int
+    has_aliases: bool  # some nodes answer to their host's name too
+    nodes: list[NodeKind] | None
+    partitions: dict[str, Partition] | None
+    accounts: Accounts | None
+    licences: dict[str, int] | None
+    reservations: dict[str, str] | None  # the nodes to which each confines its jobs, if any
+
+
+class Passing(NamedTuple):
+    """The state of the moment, which no snapshot has."""
+
+    unavailable: frozenset[str] = frozenset()  # nodes that are down or drained
+    reserved: tuple[tuple[str, str], ...] = ()  # each active reservation, and its nodes
+    # Each partition that isn't up, and its state, or '' if another takes its jobs.
+    closed: tuple[tuple[str, str], ...] = ()

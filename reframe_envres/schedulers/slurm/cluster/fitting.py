@@ -1,0 +1,254 @@
+"""Whether a set of nodes can hold a job."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ....model.cluster import NodeSize, Obstacle
+from ....model.quantities import MIB, describe_size, divide_up, parse_size
+from ... import hosts
+from .. import features, gres, sizing, table
+from ..sizing import Asked, Node
+from .facts import NodeKind
+
+Given = Mapping[str, str]
+GresKey = tuple[str, str | None]  # a name, and a type
+
+CHOOSING = ('--constraint', '--exclude', '--nodelist', '--reservation')
+_ALLOWED = ' that it may have'
+_PLURALS = {'cpus': 'CPUs', 'gpus': 'GPUs'}
+_GRES = 'of the gres'
+_FOR_CPUS = (*table.CPU_REQUESTS, '--ntasks', '--ntasks-per-node', '--hint', '--threads-per-core')
+
+
+def gres_name(key: GresKey) -> str:
+    return ':'.join(filter(None, key))
+
+
+@dataclass(eq=False)
+class Kind:
+    facts: NodeKind
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(hosts.expand(self.facts['names']))
+
+    @cached_property
+    def node(self) -> Node:
+        facts = self.facts
+        size = NodeSize(facts['cpus'], facts['memory'], self.count_of(('gpu', None)))
+        return Node(size, facts['threads'], facts['sockets'])
+
+    def count_of(self, wanted: GresKey) -> int:
+        offered = self.facts['gres']
+        if wanted[1]:
+            return offered.get(f'{wanted[0]}:{wanted[1]}', 0)
+        return sum(count for key, count in offered.items() if key.partition(':')[0] == wanted[0])
+
+    def __str__(self) -> str:
+        return f'{hosts.shortened(self.facts["names"])} ({self.node.size})'
+
+
+Pool = dict[Kind, int]  # how many nodes of each kind
+
+
+class Needs(NamedTuple):
+    """Of each node, beyond CPUs, memory and GPUs of any type."""
+
+    per_node: Mapping[GresKey, int]
+    per_task: Mapping[GresKey, int]
+    per_job: Mapping[GresKey, int]
+    tmp: int
+    layout: tuple[tuple[str, int], ...]  # of the options in _LAYOUT
+
+    @classmethod
+    def of(cls, given: Given) -> 'Needs':
+        def counts(*names: str) -> dict[GresKey, int]:
+            items = (
+                gres.parse(item if name in ('--gres', '--tres-per-task') else f'gpu:{item}')
+                for name in names
+                for item in gres.split(given.get(name, ''))
+                if not gres.is_none(item) and not item.startswith(('cpu=', 'cpu:', 'license'))
+            )
+            amounts = {item[:2]: gres.number(item.amount or '1') for item in items}
+            return {key: n for key, n in amounts.items() if n and key != ('gpu', None)}
+
+        return cls(
+            counts('--gres', '--gpus-per-node', '--gpus-per-socket'),
+            counts('--gpus-per-task', '--tres-per-task'),
+            counts('--gpus'),
+            parse_size(given['--tmp'], MIB) if '--tmp' in given else 0,
+            tuple((name, gres.number(given[name])) for name in _LAYOUT if name in given),
+        )
+
+
+_LAYOUT = ('--sockets-per-node', '--cores-per-socket', '--threads-per-core', '--ntasks-per-socket')
+
+
+class _Shortfall(NamedTuple):
+    subject: str
+    needed: float
+    has: float
+    options: tuple[str, ...]
+
+    def describe(self, amount: float) -> str:
+        if self.subject in ('memory', 'tmp'):
+            what = 'memory' if self.subject == 'memory' else 'temporary disk'
+            return f'{describe_size(amount)} of {what}'
+        noun = {'cpus': 'CPU(s)', 'gpus': 'GPU(s)'}.get(self.subject, self.subject)
+        return f'{amount:.0f} {noun}'
+
+
+def _shortfalls(asked: Asked, needs: Needs, kind: Kind, tasks: int, gpus: int) -> list[_Shortfall]:
+    node, room = kind.node, sizing.room_on(asked, kind.node)
+    least = sizing.least_of(asked, node, tasks, gpus)
+    for_cpus = (*_FOR_CPUS, '--exclusive', *(table.MEMORY if asked.memory_adds_cpus else ()))
+    for_memory = (
+        *table.MEMORY,
+        *((*_FOR_CPUS, '--exclusive') if asked.memory_per == 'cpu' else ()),
+    )
+    amounts = [
+        _Shortfall('cpus', least.cpus, room.cpus, for_cpus),
+        _Shortfall('cpus', asked.min_cpus, node.size.cpus or 0, for_cpus),
+        _Shortfall('gpus', least.gpus, room.gpus, table.GPU_REQUESTS),
+        _Shortfall('memory', least.memory, room.memory, for_memory),
+        *_other_amounts(needs, kind, tasks),
+    ]
+    return [found for found in amounts if found.needed > found.has]
+
+
+def _other_amounts(needs: Needs, kind: Kind, tasks: int) -> Iterator[_Shortfall]:
+    facts = kind.facts
+    if needs.tmp:
+        yield _Shortfall('tmp', needs.tmp, facts['tmp'], ('--tmp',))
+    for counts, times in ((needs.per_node, 1), (needs.per_task, tasks), (needs.per_job, 0)):
+        for key, count in counts.items():
+            name = f'{_GRES} {gres_name(key)}'
+            yield _Shortfall(name, count * times or 1, kind.count_of(key), table.GPU_REQUESTS)
+    cores = facts['cpus'] // facts['threads'] // facts['sockets']
+    for option, count in needs.layout:
+        if option == '--sockets-per-node':
+            yield _Shortfall('socket(s)', count, facts['sockets'], (option,))
+        elif option == '--cores-per-socket' and count > 2 * cores:  # some may be set aside
+            yield _Shortfall('core(s) in a socket', count, cores, (option,))
+        elif option == '--threads-per-core' and count > 1 and facts['threads'] > 1:
+            yield _Shortfall('thread(s) in a core', count, facts['threads'], (option,))
+
+
+def capacities(asked: Asked, needs: Needs, pool: Pool) -> dict[Kind, int]:
+    """The tasks that one node holds, for the kinds that hold any."""
+    tasks, found, by_size = asked.idlest[0], {}, {}
+    for kind in pool:
+        if kind.node not in by_size:
+            by_size[kind.node] = sizing.capacity(asked, kind.node)
+        if by_size[kind.node] < tasks:
+            continue
+        if any(amount.needed > amount.has for amount in _other_amounts(needs, kind, tasks)):
+            continue
+        by_gres = (kind.count_of(key) // count for key, count in needs.per_task.items())
+        found[kind] = min((by_size[kind.node], *by_gres))
+    return found
+
+
+def misfit(
+    asked: Asked, needs: Needs, given: Given, pool: Pool, fitting: Mapping[Kind, int], place: str
+) -> Iterator[Obstacle]:
+    """`fitting` has the `capacities` of this pool."""
+    choosing = tuple(name for name in CHOOSING if given.get(name))
+    which = place + _ALLOWED if choosing else place
+    usable = sum(pool[kind] for kind in fitting)
+    if not pool:
+        yield Obstacle('nodes', 'certain nodes', choosing, f'{place} has none of those', ('node',))
+    elif not fitting:
+        yield from _nearest(asked, needs, pool, which, asked.idlest, choosing)
+    elif usable < asked.fewest:
+        others = {kind: count for kind, count in pool.items() if kind not in fitting}
+        lack = next(_nearest(asked, needs, others, which, asked.idlest, ())) if others else None
+        options = (*table.LAYOUT, *choosing, *(lack.options if lack else ()))
+        what = f'{asked.fewest} node(s)' + (f' with {lack.asked}' if lack else '')
+        limit = f'{place} has {usable}{" of those" if choosing or lack else ""}'
+        yield Obstacle('nodes', what, options, limit, ('node',))
+    else:
+        yield from _too_much_in_all(asked, needs, pool, fitting, which, choosing)
+        yield from _too_few_counted(given.get('--constraint', ''), pool, fitting, place)
+
+
+def _nearest(
+    asked: Asked,
+    needs: Needs,
+    pool: Pool,
+    place: str,
+    load: tuple[int, int],
+    choosing: tuple[str, ...],
+) -> Iterator[Obstacle]:
+    lacks = {kind: _shortfalls(asked, needs, kind, *load) for kind in pool}
+    kind = min(lacks, key=lambda k: (len(lacks[k]), -sum(s.has / s.needed for s in lacks[k])))
+    for lack in lacks[kind]:
+        has = lack.describe(lack.has)
+        limit = f'the nearest node of {place}, {kind}, has {has}'
+        if lack.subject == 'cpus' and lack.has == asked.max_cpus:
+            limit = f'{place.removesuffix(_ALLOWED)} allows {has} (MaxCPUsPerNode)'
+        subject = lack.subject if lack.subject.isalpha() else 'cpus'
+        if lack.subject.startswith(_GRES):
+            offered = ', '.join(f'{name}:{count}' for name, count in kind.facts['gres'].items())
+            subject, limit = 'gres', f'the nearest node of {place}, {kind}, has {offered or "none"}'
+        asked_for = f'{lack.describe(lack.needed)} per node'
+        yield Obstacle(subject, asked_for, lack.options + choosing, limit, ('node',))
+
+
+def _too_much_in_all(
+    asked: Asked,
+    needs: Needs,
+    pool: Pool,
+    fitting: Mapping[Kind, int],
+    place: str,
+    choosing: tuple[str, ...],
+) -> Iterator[Obstacle]:
+    nodes = min(asked.most, sum(pool[kind] for kind in fitting))
+
+    def on_the_best(amounts: Mapping[Kind, int]) -> int:
+        left, total = nodes, 0
+        for kind in sorted(amounts, key=amounts.__getitem__, reverse=True):
+            total, left = total + min(left, pool[kind]) * amounts[kind], max(0, left - pool[kind])
+        return total
+
+    options = (*table.LAYOUT, *choosing)
+    if asked.tasks and (room := on_the_best(fitting)) < asked.tasks:
+        best = {kind: 1 for kind in fitting if fitting[kind] == max(fitting.values())}
+        load = divide_up(asked.tasks, nodes), asked.idlest[1]
+        lack = next(_nearest(asked, needs, best, place, load, ()), None)
+        why = f', for lack of {_PLURALS.get(lack.subject, lack.subject)}' if lack else ''
+        limit = f'{nodes} node(s) of {place} hold only {room} of them{why}'
+        options += lack.options if lack else ()
+        subject = lack.subject if lack else 'nodes'
+        yield Obstacle(subject, f'{asked.tasks} tasks', options, limit, ('node',))
+    in_all = {('gpu', None): asked.gpus, **needs.per_job} if asked.gpus else {}
+    for key, count in in_all.items():
+        if (room := on_the_best({kind: kind.count_of(key) for kind in fitting})) < count:
+            limit = f'{nodes} node(s) of {place} have only {room}'
+            what = f'{count} GPU(s)' + (f' of the type {key[1]}' if key[1] else '')
+            yield Obstacle('gpus', what, (*table.GPU_REQUESTS, *options), limit, ('node',))
+
+
+def _too_few_counted(
+    constraint: str, pool: Pool, fitting: Collection[Kind], place: str
+) -> Iterator[Obstacle]:
+    if '*' not in constraint or '|' in re.sub(r'\([^)]*\)', '', constraint):
+        return
+    for counted in features.counts(features.parse(constraint)):
+        has = sum(pool[k] for k in fitting if features.allows(counted.inner, k.facts['features']))
+        if has < counted.count:
+            asked, limit = f'{counted.count} node(s) with certain features', f'{place} has {has}'
+            yield Obstacle('nodes', asked, ('--constraint',), limit, ('node',))
+
+
+def unfit_listed(
+    listed: Sequence[str], allowed: Collection[Kind], place: str
+) -> Iterator[Obstacle]:
+    """For a job that needs every node of its list."""
+    if unfit := [name for name in listed if not any(name in kind.names for kind in allowed)]:
+        limit = f'that node is not in {place}, or does not fit the rest of the request'
+        options = ('--nodelist', '--constraint', '--reservation', *table.GPU_REQUESTS)
+        yield Obstacle('nodes', f'the node {unfit[0]}', options, limit, ('node',))

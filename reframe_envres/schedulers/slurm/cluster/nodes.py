@@ -1,0 +1,116 @@
+"""Which of a partition's nodes a job may have, and what it would take of them."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property, lru_cache
+
+from ....model.cluster import Outlook, in_any_queue
+from ... import hosts
+from .. import features, sizing
+from ..sizing import Asked, Node
+from . import fitting
+from .facts import Facts, Passing
+from .fitting import Given, Kind, Needs, Pool
+
+
+class Nodes:
+    def __init__(self, facts: Facts, passing: Passing) -> None:
+        self.kinds = [Kind(kind) for kind in facts['nodes'] or ()]
+        self._reservations, self._passing = facts['reservations'] or {}, passing
+        self.pools = lru_cache(maxsize=1024)(self._pools)
+        self.sizes = lru_cache(maxsize=1024)(self._sizes)
+        self._away = lru_cache(maxsize=64)(self._away_from)
+        self._without = lru_cache(maxsize=256)(
+            lambda pool, names: narrowed(dict(pool), names, keep=False)
+        )
+
+    @cached_property
+    def features(self) -> set[str]:
+        return {name for kind in self.kinds for name in kind.facts['features']}
+
+    @cached_property
+    def names(self) -> set[str]:
+        return {name for kind in self.kinds for name in kind.names}
+
+    def _pools(
+        self, partition: str, constraint: str = '', exclude: str = '', reservation: str = ''
+    ) -> list[Pool]:
+        own = {k: k.facts['count'] for k in self.kinds if partition in k.facts['partitions']}
+        excluded = set(hosts.expand(exclude))
+        if within := hosts.expand(self._reservations.get(reservation, '')):
+            excluded |= self.names.difference(within)
+        return with_features(narrowed(own, excluded, keep=False), constraint)
+
+    def _sizes(self, partition: str) -> frozenset[Node]:
+        return frozenset(kind.node for kind in self.pools(partition)[0])
+
+    def outlook(self, asked: Asked, needs: Needs, given: Given, partition: str) -> Outlook:
+        if not self.sizes(partition):
+            return Outlook()
+        choosing = (given.get(name, '') for name in ('--constraint', '--exclude', '--reservation'))
+        listed = hosts.expand(given.get('--nodelist', ''))
+        listed = listed if listed and self.names.issuperset(listed) else ()
+        place, outlooks = f"Slurm's partition {partition!r}", []
+        for pool in self.pools(partition, *choosing):
+            if len(listed) >= asked.most:
+                pool = narrowed(pool, listed, keep=True)
+            holding = fitting.capacities(asked, needs, pool)
+            obstacles = list(fitting.misfit(asked, needs, given, pool, holding, place))
+            if len(listed) <= asked.fewest:
+                obstacles += fitting.unfit_listed(listed, holding, place)
+            if obstacles:
+                outlooks.append(Outlook(tuple(obstacles)))
+                continue
+            usable = {kind: pool[kind] for kind in holding}
+            within = asked._replace(most=min(asked.most, sum(usable.values())))
+            bounds = sizing.bounds(within, {kind.node for kind in usable})
+            outlooks.append(
+                Outlook((), (bounds,), self._delay(asked, needs, given, usable, listed))
+            )
+        return in_any_queue(outlooks)
+
+    def _delay(
+        self, asked: Asked, needs: Needs, given: Given, pool: Pool, listed: Sequence[str]
+    ) -> str:
+        away = self._away(given.get('--reservation', ''))
+        if not away:
+            return ''
+        needed = away.intersection(listed) if len(listed) <= asked.fewest else frozenset()
+        if not needed:
+            away = away.intersection(listed) if len(listed) >= asked.most else away
+            left = self._without(tuple(pool.items()), away)
+            holding = fitting.capacities(asked, needs, left)
+            if not any(fitting.misfit(asked, needs, given, left, holding, '')):
+                return ''
+            needed = frozenset(name for kind in pool for name in kind.names & away)
+        names = hosts.shortened(hosts.fold(needed))
+        return f'it needs some of {names}, which are down, drained or reserved'
+
+    def _away_from(self, reservation: str) -> frozenset[str]:
+        own = reservation.split(',')
+        others = (names for name, names in self._passing.reserved if name not in own)
+        return self._passing.unavailable.union(*map(hosts.expand, others))
+
+
+def narrowed(pool: Pool, names: Collection[str], keep: bool) -> Pool:
+    """To these nodes, or to the others."""
+    if not names:
+        return pool
+    counts = {kind: len(kind.names.intersection(names)) for kind in pool}
+    left = {kind: min(n, counts[kind]) if keep else n - counts[kind] for kind, n in pool.items()}
+    return {kind: count for kind, count in left.items() if count > 0}
+
+
+def with_features(pool: Pool, constraint: str) -> list[Pool]:
+    """One pool for each choice of a `[a|b]`. A counted feature says nothing of the other nodes."""
+    expression = features.parse(constraint) if constraint else None
+    if expression is None or features.has_counts(expression):
+        return [pool]
+    return [
+        {
+            kind: count
+            for kind, count in pool.items()
+            if features.allows(expression, kind.facts['features'])
+            and features.allows(choice, kind.facts['features'])
+        }
+        for choice in features.alternatives(expression) or [expression]
+    ]

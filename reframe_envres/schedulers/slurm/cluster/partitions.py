@@ -1,0 +1,169 @@
+"""What a partition's settings make of a request, and what they forbid."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+from typing import cast
+
+from ....model.cluster import Obstacle
+from ....model.quantities import MIB, describe_duration, describe_size, divide_up
+from .. import table
+from ..sizing import Asked, Node
+from .facts import Defaults, Facts, Partition
+
+
+def manners(facts: Facts) -> tuple[bool, ...]:
+    """False is how 22.05 behaves, and True how 26.05.3 does. Any other release may do either."""
+    if facts['release'][:2] == [22, 5]:
+        return (False,)
+    return (True,) if [26, 5] <= facts['release'] <= [26, 5, 3] else (False, True)
+
+
+def settings_of(facts: Facts, name: str) -> Partition:
+    """With the cluster's, where it has neither the one per CPU nor the one per node."""
+    partition = (facts['partitions'] or {})[name]
+    inherited = {
+        key: value
+        for key, value in facts['defaults'].items()
+        if not key.endswith(('memory_per_cpu', 'memory_per_node'))
+        or not any(f'{key.rpartition("_")[0]}_{per}' in partition for per in ('cpu', 'node'))
+    }
+    return cast(Partition, {**inherited, **partition})
+
+
+def applied(
+    asked: Asked,
+    given: Mapping[str, str],
+    settings: Partition,
+    flags: Collection[str],
+    is_new: bool,
+) -> Asked:
+    """`flags` are those of the job's QOS."""
+    unit, has_gpus = settings.get('unit', 'core'), any(_gpu_counts(asked))
+    fewest, most = asked.fewest, asked.most
+    if 'PartitionMinNodes' not in flags and fewest < settings.get('min_nodes', 0):
+        # Slurm raises the nodes of a job that leaves it the choice.
+        if '--nodes' not in given and not (is_new and 0 < asked.tasks < settings['min_nodes']):
+            most = max(most, settings['min_nodes'])
+        fewest = min(most, settings['min_nodes'])
+    if 'PartitionMaxNodes' not in flags:
+        most = max(fewest, min(most, settings.get('max_nodes', most)))
+    is_irregular = has_gpus or '--gres' in given or asked.overcommits
+    by_default = has_gpus and not {'--cpus-per-task', '--tres-per-task'} & given.keys()
+    asked = asked._replace(
+        fewest=fewest,
+        most=most,
+        unit='core' if unit == 'cpu' and asked.threads else unit,
+        is_exclusive=asked.is_exclusive or unit == 'node' or settings.get('exclusive', False),
+        default_cpus_per_gpu=settings.get('default_cpus_per_gpu', 0) if by_default else 0,
+        tasks_per_core=asked.tasks_per_core or int(settings.get('one_task_per_core', False)),
+        holds_min_cpus=False if is_new else None if is_irregular else True,
+        max_cpus=settings.get('max_cpus_per_node', math.inf),
+    )
+    if not asked.memory and settings.get('counts_memory'):
+        per, amount = _default_memory(settings, has_gpus)
+        asked = asked._replace(memory_per=per, memory=amount)
+    return asked
+
+
+def _gpu_counts(asked: Asked) -> tuple[int, ...]:
+    return asked.gpus, asked.gpus_per_node, asked.gpus_per_task
+
+
+def _default_memory(settings: Defaults, has_gpus: bool) -> tuple[str, float]:
+    if has_gpus and 'default_memory_per_gpu' in settings:
+        return 'gpu', settings['default_memory_per_gpu']
+    if 'default_memory_per_cpu' in settings:
+        return 'cpu', settings['default_memory_per_cpu']
+    if 'default_memory_per_node' in settings:
+        return 'node', settings['default_memory_per_node']
+    if 'max_memory_per_cpu' in settings:
+        return 'cpu', settings['max_memory_per_cpu']
+    return 'node', settings.get('max_memory_per_node', math.inf)
+
+
+def with_cpus_for_memory(asked: Asked, settings: Partition, nodes: Collection[Node]) -> Asked:
+    """Above MaxMemPerCPU, Slurm adds CPUs."""
+    most = settings.get('max_memory_per_cpu')
+    memory = asked.memory
+    if memory == math.inf:
+        memory = min((node.size.memory or 0 for node in nodes), default=0)
+    if not most or memory <= most or asked.memory_per == 'gpu':
+        return asked
+    times, asked = divide_up(int(memory), most), asked._replace(memory_adds_cpus=True)
+    if asked.memory_per == 'cpu':
+        each = divide_up(int(memory) // MIB, times) * MIB
+        return asked._replace(cpus_per_task=asked.cpus_per_task * times, memory=each)
+    if times <= max(asked.min_cpus, asked.cpus_per_task * (asked.tasks_per_node or 1)):
+        return asked
+    if asked.holds_min_cpus is not False:
+        return asked._replace(min_cpus=times)
+    tasks = asked.tasks_per_node * asked.fewest or asked.tasks_on(asked.fewest)
+    per_task = divide_up(times * asked.fewest, tasks)
+    return asked._replace(cpus_per_task=per_task, min_cpus=per_task * tasks // asked.fewest)
+
+
+def too_wide(
+    stated: Asked, given: Mapping[str, str], name: str, settings: Partition, is_new: bool
+) -> Iterator[Obstacle]:
+    """Slurm holds the most nodes that a job would take to MaxNodes, not only the fewest."""
+    most, why = stated.fewest, ''
+    if '--nodes' in given:
+        most = stated.most
+    elif is_new and stated.tasks > most and '--ntasks' in given and '--spread-job' not in given:
+        most = stated.tasks
+        why = '. Without --nodes, this release counts a node for each task: set use_nodes_option'
+    if most > settings.get('max_nodes', math.inf):
+        asked = f'{"up to " if most > stated.fewest else ""}{most} nodes'
+        why = why if stated.fewest <= settings['max_nodes'] else ''
+        limit = f"Slurm's partition {name!r} allows {settings['max_nodes']} (MaxNodes){why}"
+        yield Obstacle('nodes', asked, table.LAYOUT, limit)
+
+
+def broken_limits(
+    asked: Asked,
+    given: Mapping[str, str],
+    seconds: float,
+    name: str,
+    settings: Partition,
+    flags: Collection[str],
+    nodes: Collection[Node],
+) -> Iterator[Obstacle]:
+    place = f"Slurm's partition {name!r}"
+    longest = settings.get('max_time', math.inf)
+    if seconds > longest and 'PartitionTimeLimit' not in flags:
+        time = 'unlimited time' if seconds == math.inf else describe_duration(seconds)
+        limit = f'{place} allows {describe_duration(longest)} (MaxTime)'
+        yield Obstacle('time', time, ('--time-min' if '--time-min' in given else '--time',), limit)
+    if asked.most < settings.get('min_nodes', 0) and 'PartitionMinNodes' not in flags:
+        limit = f'{place} wants at least {settings["min_nodes"]} (MinNodes)'
+        yield Obstacle('nodes', f'{asked.most} node(s)', table.LAYOUT, limit, is_minimum=True)
+    memory = _memory_at_submission(asked, given, nodes)
+    if memory > settings.get('max_memory_per_node', math.inf):
+        limit = f'{place} allows {describe_size(settings["max_memory_per_node"])} (MaxMemPerNode)'
+        options = (*table.MEMORY, '--exclusive') if asked.memory_per == 'cpu' else table.MEMORY
+        yield Obstacle('memory', f'{describe_size(memory)} of memory per node', options, limit)
+    if settings.get('needs_reservation') and not given.get('--reservation'):
+        limit = f'{place} takes only jobs with one (ReqResv)'
+        yield Obstacle('reservation', 'no reservation', (), limit, is_minimum=True)
+
+
+def _memory_at_submission(asked: Asked, given: Mapping[str, str], nodes: Collection[Node]) -> float:
+    """Per node, as Slurm reckons it before it has chosen any."""
+    if asked.memory == math.inf:
+        return min((node.size.memory or 0 for node in nodes), default=0)
+    if asked.memory_per != 'cpu':
+        return asked.memory if asked.memory_per == 'node' else 0
+    if asked.is_exclusive:
+        return asked.memory * min((node.size.cpus or 0 for node in nodes), default=0)
+    tasks = asked.busiest[0] if '--nodes' in given or asked.tasks_per_node else 1
+    return asked.memory * max(tasks * asked.cpus_per_task, asked.min_cpus)
+
+
+def barred_groups(facts: Facts, name: str, settings: Partition) -> Iterator[Obstacle]:
+    groups, allowed = facts['groups'], settings.get('allow_groups')
+    asked, user = f"Slurm's partition {name!r}", facts['user']
+    if groups is not None and allowed and set(allowed).isdisjoint(groups):
+        limit = f'{user} is in none of its groups, {", ".join(allowed[:20])} (AllowGroups)'
+        yield Obstacle('partition', asked, ('--partition',), limit)
+    if groups is not None and settings.get('root_only'):
+        yield Obstacle('partition', asked, ('--partition',), 'it is for root only (RootOnly)')

@@ -1,0 +1,292 @@
+"""The nodes, CPUs, GPUs and memory that Slurm gives to one component of a job."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from ...model.allocation import Amounts
+from ...model.cluster import Bounds, NodeSize, highest, lowest, smallest
+from ...model.diagnostics import Fault
+from ...model.quantities import MIB, divide_up, parse_size
+from .. import hosts
+from . import constraints, gres, shape, table
+
+_MEMORY_PER = dict(zip(table.MEMORY, ('node', 'cpu', 'gpu'), strict=True))
+
+
+class Node(NamedTuple):
+    size: NodeSize
+    threads: int = 0  # of a core; 0 is unknown
+    sockets: int = 1
+
+
+class Asked(NamedTuple):
+    """The options in numbers. 0 is not given."""
+
+    fewest: int  # nodes
+    most: int
+    tasks: int
+    tasks_per_node: int
+    cpus_per_task: int
+    cpus_per_gpu: int
+    min_cpus: int  # that each node must have
+    gpus: int
+    gpus_per_node: int
+    gpus_per_task: int
+    memory_per: str  # 'node', 'cpu', 'gpu' or ''
+    memory: float  # math.inf for all of a node's
+    threads: int  # that it uses of a core
+    tasks_per_core: int
+    overcommits: bool
+    is_exclusive: bool
+    may_widen: bool
+    spreads: bool  # it prefers more nodes to fewer
+    # The cluster's settings have a say in the fields above too.
+    unit: str = 'cpu'  # in which Slurm hands out CPUs: also 'core' or 'socket'
+    max_cpus: float = math.inf  # per node
+    holds_min_cpus: bool | None = None  # or only needs nodes that have them; releases differ
+    default_cpus_per_gpu: int = 0  # which Slurm doesn't apply to every job
+    memory_adds_cpus: bool = False  # by MaxMemPerCPU
+
+    @classmethod
+    def of(cls, given: Mapping[str, str]) -> 'Asked':
+        def count(name: str) -> int:
+            return gres.number(given[name]) if name in given else 0
+
+        def gpus(name: str, kind: str = 'gpu') -> int:
+            is_named = name in ('--gres', '--tres-per-task')
+            return gres.total(given[name], is_named, kind) if name in given else 0
+
+        tasks, per_node, in_all = count('--ntasks'), count('--ntasks-per-node'), gpus('--gpus')
+        per_socket = gpus('--gpus-per-socket') * (count('--sockets-per-node') or 1)
+        on_each = max(gpus('--gres'), gpus('--gpus-per-node'), per_socket)
+        per_task = max(gpus('--gpus-per-task'), gpus('--tres-per-task'))
+        tasks = tasks or (in_all // per_task if per_task else 0)
+        if per_gpu := count('--ntasks-per-gpu'):  # then the GPUs decide the tasks, if there are any
+            stated = in_all or on_each * _node_range(given, tasks, 0, 0, 0)[0]
+            tasks = stated * per_gpu or tasks
+            in_all = in_all if stated else divide_up(tasks, per_gpu)
+        fewest, most = _node_range(given, tasks, per_node, in_all, on_each)
+        memory_per, memory = _memory(given)
+        cpus = count('--cpus-per-task') or gpus('--tres-per-task', 'cpu') or 1
+        overcommits = '--overcommit' in given
+        # Its tasks share CPUs, but a node must still have enough for them.
+        min_cpus = max(count('--mincpus'), cpus * min(per_node, tasks) if overcommits else 0)
+        hint, exclusive = given.get('--hint', ''), given.get('--exclusive', 'user')
+        return cls(
+            fewest,
+            most,
+            tasks,
+            per_node,
+            cpus,
+            count('--cpus-per-gpu'),
+            min_cpus,
+            in_all,
+            on_each,
+            per_task,
+            memory_per,
+            memory,
+            count('--threads-per-core') or int(hint in ('nomultithread', 'compute_bound')),
+            count('--ntasks-per-core'),
+            overcommits,
+            exclusive in ('', 'topo'),
+            not table.WIDENING.isdisjoint(given) or hint.endswith('_bound'),
+            '--spread-job' in given or ('--nodes' in given and fewest < most),
+        )
+
+    def tasks_on(self, nodes: int) -> int:
+        return self.tasks or nodes * (self.tasks_per_node or 1)
+
+    @property
+    def busiest(self) -> tuple[int, int]:
+        """The fewest tasks and GPUs that its busiest node can have."""
+        tasks = min(self.tasks_per_node, self.tasks or self.tasks_per_node)
+        return tasks or divide_up(self.tasks or 1, self.most), divide_up(self.gpus, self.most)
+
+    @property
+    def idlest(self) -> tuple[int, int]:
+        """The same for any of its nodes."""
+        if self.most == 1:
+            return self.busiest
+        return self.busiest[0] if self.tasks_per_node else 1, min(1, self.gpus)
+
+
+def _node_range(
+    given: Mapping[str, str], tasks: int, per_node: int, gpus: int, on_each: int
+) -> tuple[int, int]:
+    """No node is without a task, nor without one of the job's GPUs."""
+    by_tasks = divide_up(tasks, per_node) if per_node else 0
+    room = min(tasks or math.inf, gpus or math.inf)
+    if stated := shape.stated_nodes(given.get('--nodes', '')):
+        most = int(min(max(stated), room))
+        return min(most, max(min(stated), by_tasks)), most
+    listed = len(hosts.expand(given.get('--nodelist', '')))
+    counted = constraints.counted_nodes(given.get('--constraint', ''))
+    fewest = max(1, by_tasks, counted, int(min(listed, room)))
+    if '--spread-job' in given and tasks:
+        return fewest, max(fewest, int(room))
+    by_gpus = divide_up(gpus, on_each or 1)
+    if by_tasks and gpus:  # it takes more nodes for the GPUs
+        return fewest, max(fewest, min(tasks, by_gpus))
+    return fewest, max(fewest, by_tasks or min(tasks or by_gpus, by_gpus or tasks))
+
+
+def _memory(given: Mapping[str, str]) -> tuple[str, float]:
+    for name, per in _MEMORY_PER.items():
+        if name in given:
+            with suppress(Fault):  # reported already
+                size = parse_size(given[name], MIB)
+                return (per, divide_up(size, MIB) * MIB) if size else ('node', math.inf)
+    return '', 0
+
+
+def wanted(asked: Asked, tasks: int, gpus: int, nodes: int = 1, floor: int = 0) -> tuple[int, int]:
+    """The CPUs and GPUs that these tasks need, with that many of the job's GPUs."""
+    gpus = max(gpus, nodes * asked.gpus_per_node, tasks * asked.gpus_per_task)
+    for_tasks = (nodes if asked.overcommits else tasks) * asked.cpus_per_task
+    return max(for_tasks, nodes * floor, gpus * asked.cpus_per_gpu), gpus
+
+
+def _floor(asked: Asked, upper: bool) -> int:
+    """The CPUs that it holds on a node for --mincpus, which Slurm rounds to whole tasks."""
+    if asked.holds_min_cpus is False or not (upper or asked.holds_min_cpus):
+        return 0
+    return asked.min_cpus if upper else asked.min_cpus - asked.min_cpus % asked.cpus_per_task
+
+
+def _in_whole_cores(asked: Asked, node: Node, cpus: int, tasks: int, upper: bool) -> int:
+    threads = node.threads or 1
+    if threads == 1 or (asked.unit == 'cpu' and not (upper and _limits_threads(asked))):
+        return cpus
+    used = min(threads, asked.threads or threads)
+    cores = divide_up(cpus, used)
+    if asked.tasks_per_core and upper:
+        each = divide_up(asked.cpus_per_task * asked.tasks_per_core, used)
+        cores = max(cores, divide_up(tasks, asked.tasks_per_core) * each)
+    elif asked.tasks_per_core and not asked.overcommits:
+        cores = max(cores, divide_up(tasks, asked.tasks_per_core))
+    return cores * threads
+
+
+def _limits_threads(asked: Asked) -> bool:
+    return bool(asked.threads or asked.tasks_per_core)
+
+
+def _with_memory(
+    asked: Asked, node: Node, cpus: float, gpus: float, nodes: int, upper: bool
+) -> Amounts:
+    if asked.memory == math.inf:
+        memory = nodes * (node.size.memory or (math.inf if upper else 0))
+    else:
+        counted = cpus
+        if not upper and asked.threads and asked.threads < node.threads:
+            counted = cpus // node.threads * asked.threads  # releases differ in this
+        shares = {'node': nodes, 'cpu': counted, 'gpu': gpus}.get(asked.memory_per, 0)
+        memory = asked.memory * shares if shares else 0
+    return Amounts(cpus, gpus, memory, nodes)
+
+
+def least_of(asked: Asked, node: Node, tasks: int, gpus: int, nodes: int = 1) -> Amounts:
+    """What these tasks and GPUs of the job take on that many nodes of one kind."""
+    cpus, gpus = wanted(asked, tasks, gpus, nodes, _floor(asked, upper=False))
+    cpus = _in_whole_cores(asked, node, cpus, tasks, upper=False)
+    if nodes > 1:
+        each = least_of(asked, node, *asked.idlest)
+        cpus, gpus = max(cpus, nodes * int(each.cpus)), max(gpus, nodes * int(each.gpus))
+    elif asked.is_exclusive:
+        cpus = max(cpus, node.size.cpus or 0)
+        gpus = max(gpus, node.size.gpus or 0)
+    return _with_memory(asked, node, cpus, gpus, nodes, upper=False)
+
+
+def stated_total(asked: Asked) -> Amounts:
+    """On nodes of which we know nothing."""
+    return least_of(asked, Node(NodeSize()), asked.tasks_on(asked.fewest), asked.gpus, asked.fewest)
+
+
+def most_of(asked: Asked, node: Node, tasks: int, nodes: int) -> Amounts:
+    """However these tasks are spread over that many nodes of one kind."""
+
+    def on_one(own: int, gpus: int) -> int:
+        cpus = wanted(asked, own, gpus, floor=_floor(asked, upper=True))[0]
+        return _in_whole_cores(asked, node, cpus, own, upper=True)
+
+    if asked.default_cpus_per_gpu and not asked.cpus_per_gpu:
+        asked = asked._replace(cpus_per_gpu=asked.default_cpus_per_gpu)
+    tasks = max(tasks, nodes * asked.tasks_per_node)  # Slurm fills the last node too
+    gpus: float = wanted(asked, tasks, asked.gpus, nodes)[1]
+    fullest = asked.tasks_per_node or max(1, tasks - nodes + 1)
+    rest = asked.tasks_per_node or 1
+    cpus: float = on_one(fullest, 0) + (nodes - 1) * on_one(rest, 0)
+    if not asked.tasks_per_node and asked.cpus_per_task % (node.threads or 1):
+        cpus += node.threads * min(nodes - 1, max(0, tasks - nodes))  # half-used cores
+    if asked.gpus and asked.cpus_per_gpu:
+        apart = cpus + asked.gpus * asked.cpus_per_gpu + nodes * max(0, node.threads - 1)
+        cpus = on_one(fullest, asked.gpus) if nodes == 1 else apart
+    if asked.gpus_per_node and (asked.gpus or asked.gpus_per_task) and nodes > 1:
+        lean = max(0, asked.gpus_per_node - rest * asked.gpus_per_task) * (nodes - 1)
+        gpus = max(gpus, tasks * asked.gpus_per_task + lean)
+    size = node.size
+    if asked.is_exclusive or (size.cpus and (asked.may_widen or asked.unit == 'socket')):
+        cpus = nodes * (size.cpus or math.inf)
+    if asked.is_exclusive:  # it holds every GPU of its nodes, whatever it asks for
+        gpus = max(gpus, nodes * (size.gpus or (math.inf if gpus else 0)))
+    if node.threads and size.cpus:
+        cpus = min(cpus, nodes * size.cpus)
+    return _with_memory(asked, node, cpus, gpus, nodes, upper=True)
+
+
+def room_on(asked: Asked, node: Node) -> Amounts:
+    cpus, memory, gpus = (math.inf if amount is None else amount for amount in node.size)
+    return Amounts(min(cpus, asked.max_cpus), gpus, memory)
+
+
+def capacity(asked: Asked, node: Node) -> int:
+    """How many of the job's tasks fit one node."""
+    room, gpus = room_on(asked, node), asked.idlest[1]
+
+    def is_over(tasks: int) -> bool:
+        needs = least_of(asked, node, tasks, gpus)
+        return needs.cpus > room.cpus or needs.gpus > room.gpus or needs.memory > room.memory
+
+    if asked.min_cpus > (node.size.cpus or math.inf):
+        return 0
+    all_tasks = asked.busiest[0] if asked.tasks_per_node else asked.tasks or 1
+    if not is_over(all_tasks):
+        return all_tasks
+    return 0 if asked.tasks_per_node else bisect_left(range(1, all_tasks), True, key=is_over)
+
+
+def bounds(asked: Asked, nodes: Collection[Node]) -> Bounds:
+    """On any mix of these kinds of node."""
+    fewest, most = asked.fewest, asked.most
+    if fewest < most:
+        needed = [_nodes_needed(asked, node) for node in nodes]
+        fewest = min(most, max(fewest, min(needed)))
+        # Whole nodes are empty, so Slurm takes no more of them than it needs.
+        if asked.is_exclusive and not asked.spreads and all(_is_known(asked, n) for n in nodes):
+            most = min(most, max(fewest, *needed))
+        asked = asked._replace(fewest=fewest, most=most)
+    tasks = asked.tasks_on(fewest)
+    least = lowest(least_of(asked, node, tasks, asked.gpus, fewest) for node in nodes)
+    upper = highest((least, *(most_of(asked, n, asked.tasks_on(most), most) for n in nodes)))
+    node_least, node_most = least, upper
+    if most > 1:
+        fullest = asked.tasks_per_node or max(1, tasks - fewest + 1)
+        node_least = lowest(least_of(asked, node, *asked.busiest) for node in nodes)
+        node_most = highest((node_least, *(most_of(asked, node, fullest, 1) for node in nodes)))
+    return Bounds(least, upper, node_least, node_most, smallest(node.size for node in nodes))
+
+
+def _nodes_needed(asked: Asked, node: Node) -> int:
+    by_gpus = divide_up(asked.gpus, node.size.gpus) if node.size.gpus else 1
+    return max(by_gpus, divide_up(asked.tasks, capacity(asked, node) or 1))
+
+
+def _is_known(asked: Asked, node: Node) -> bool:
+    """All that decides how many of the job's tasks it holds."""
+    if not node.size.gpus and (asked.gpus or asked.gpus_per_task):
+        return False
+    return bool(node.size.cpus and (node.threads or not _limits_threads(asked)))

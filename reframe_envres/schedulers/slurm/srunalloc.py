@@ -1,0 +1,74 @@
+"""The `local` backend with the `srunalloc` launcher: srun makes the allocation."""
+
+import re
+
+from ...model.allocation import Measurement
+from ...model.cluster import Outlook
+from ...model.diagnostics import Findings
+from ...model.job import Request
+from ...model.layers import Layer
+from ...model.quantities import spell_clock
+from ..header import Entry, Header
+from . import Slurm, merging, parsing
+
+
+class SrunAlloc(Slurm):
+    """Its options are the launcher's, which we read as we read sbatch's."""
+
+    name = 'srunalloc'
+    reads_directives = False
+
+    def protect(self, text: str) -> str:
+        return text
+
+    def merge(self, request: Request, findings: Findings) -> Header:
+        """ReFrame's launcher passes on a job's own options, but not its resources."""
+        job = request.job
+        portable = [line for line in request.lines if line.origin.portable]
+        for line in request.lines:
+            if line.origin.resource and not line.origin.portable and line.text[:1] != '#':
+                findings.add(
+                    'dropped-request',
+                    line.origin.resource,
+                    f'{line} does not reach srun, as the srunalloc launcher passes on no '
+                    "resources. Put it into job.options, or use the policy's portable resources.",
+                )
+        words = list(job.launcher_options)
+        for index, word in enumerate(words[:2]):  # its name, and then its time
+            if job.time_limit and _seconds(word) not in (None, int(job.time_limit)):
+                words[index] = f'--time={spell_clock(int(job.time_limit))}'  # by the policy
+        own = [line for line in request.lines if line.origin.layer >= Layer.JOB_OPTIONS]
+        texts = [*words, *(line.text for line in portable)]
+        as_script = request._replace(
+            job=job._replace(access=(), access_in_submit=False),
+            lines=(*portable, *own),
+            preamble=tuple(f'{self.prefix} {text}' for text in texts),
+        )
+        # srun has options that sbatch lacks, so what looks wrong to us may be right.
+        header = parsing.read(as_script, Findings())
+        if portable:
+            merging.normalise(header, Findings())
+            merging.merge(header, job, Findings())
+        for entry in header.entries:
+            entry.lines = [line.removeprefix(f'{self.prefix} ') for line in entry.lines]
+            entry.on_command_line = True
+            for option in entry.options:
+                option.on_command_line = True
+        header.entries.append(Entry(list(request.preamble)))
+        return header
+
+    def measure(self, header: Header, request: Request, outlook: Outlook) -> Measurement:
+        measured = super().measure(header, request, outlook)
+        measured.watchable = False  # ReFrame knows no job id
+        return measured
+
+    def claimed_kill(self, output: str, errors: str) -> None:
+        return None
+
+    def client(self, commands: object) -> None:  # type: ignore[override]
+        return None
+
+
+def _seconds(word: str) -> int | None:
+    found = re.fullmatch(r'--time=(\d+):(\d+):(\d+)', word)
+    return int(found[1]) * 3600 + int(found[2]) * 60 + int(found[3]) if found else None

@@ -1,0 +1,75 @@
+"""Compare what we foresee for random requests with what a real scheduler does with them."""
+
+import os
+import random
+from collections import Counter
+from typing import NamedTuple
+
+from reframe_envres.schedulers import scheduler_named
+from reframe_envres.schedulers.clients import Commands
+from reframe_envres.schedulers.live import LiveClusters
+
+from .inprocess import script
+
+REQUESTS = int(os.environ.get('REQUESTS', '300'))
+FIRST_SEED = int(os.environ.get('REQUESTS_FROM', '0'))
+POLICY = {'rules': [{'cluster': 'live'}], 'diagnostics': {'cannot-run': 'warning'}}
+
+
+class Fate(NamedTuple):
+    kind: str  # 'refused', 'pends' or 'ran'
+    why: str = ''
+    held: dict | None = None
+
+
+def each(start, words):
+    return [start + word for word in words.split()]
+
+
+def live(kind, scheduler):
+    clusters = LiveClusters()
+    client = scheduler_named(kind).client(Commands({**os.environ, **scheduler.environment}))
+    assert clusters.read(kind, client).gaps == ()
+    return clusters
+
+
+def compare(kind, scheduler, request, fates_of):
+    """`request` makes the keywords of a job from a `Random`; `fates_of` submits headers."""
+    clusters, outcomes, seed = live(kind, scheduler), {}, FIRST_SEED
+    while len(outcomes) < REQUESTS:
+        given = request(random.Random(seed))
+        outcome = script(scheduler=kind, policy=POLICY, clusters=clusters, **given)
+        if not outcome.error and 'contradictory-shape' not in outcome.codes:
+            outcomes[seed] = outcome
+        seed += 1
+    fates = fates_of([outcome.header for outcome in outcomes.values()])
+
+    tally, wrong, missed = Counter(), [], []
+    for (seed, outcome), fate in zip(outcomes.items(), fates, strict=True):
+        outlook, allocation = outcome.resolution.outlook, outcome.resolution.allocation
+        said = f'{seed}: {" ".join(outcome.lines)}'
+        tally[fate.kind] += 1
+        if fate.kind != 'ran':
+            if not outlook.proof:
+                missed.append(f'{said} {fate.kind}: {fate.why}')
+            continue
+        if outlook.proof:
+            wrong.append(f'{said} ran with {fate.held}, but {outlook.proof}')
+            continue
+        least, most = allocation.least._asdict(), allocation.most._asdict()
+        outside = {
+            name: (least[name], amount, most[name])
+            for name, amount in fate.held.items()
+            if not least[name] <= amount <= most[name]
+        }
+        if outside:
+            wrong.append(f'{said} is out of its bounds: {outside}')
+        tally['charged exactly'] += all(most[name] == n for name, n in fate.held.items())
+
+    never = tally['refused'] + tally['pends']
+    print(f'{dict(tally)}; foreseen: {never - len(missed)} of {never}', *missed, *wrong, sep='\n')
+    assert wrong == []
+    assert len(missed) <= 0.03 * never
+    assert tally['pends'] >= never / 3
+    assert tally['ran'] >= REQUESTS / 5
+    assert tally['charged exactly'] >= 0.7 * tally['ran']

@@ -1,0 +1,223 @@
+"""Against a snapshot. tests/slurm/test_foresight.py holds the same rules to a real Slurm."""
+
+import pytest
+from support.clusters import GIB, bounds_of, judged
+
+
+def slurm(options='', change=None, **given):
+    return judged('slurm', options, change, **given)
+
+
+def setting(*path, **values):
+    def change(facts):
+        for key in path:
+            facts = facts[key]
+        facts.update(values)
+
+    return change
+
+
+def nodes(**values):
+    return lambda facts: [kind.update(values) for kind in facts['nodes']]
+
+
+def test_the_message_names_the_directive_its_layer_and_the_limit():
+    assert slurm(access=['-p small'], test={'time_limit': '2h'}).error == (
+        "cannot-run: Probe on site:part+env: it asks for 2h, from '--time=2:0:0' (test attributes: "
+        "time_limit), but Slurm's partition 'small' allows 30m (MaxTime)."
+    )
+
+
+@pytest.mark.parametrize(
+    ('options', 'words'),
+    [
+        ('--mem=65G', "nearest node of Slurm's partition 'main', n1 (32 CPUs, 64 GiB, 4 GPUs)"),
+        ('--gres=gpu:v100:1', 'has gpu:a100:4, nvme:2'),
+        ('--gres=nvme:3', 'has gpu:a100:4, nvme:2'),
+        ('-n4;-N1;--gpus-per-task=2', '8 GPU(s) per node'),
+        ('-n4;--gpus=17', 'have only 16'),
+        ('-n200', 'hold only 128 of them, for lack of CPUs'),
+        ('-n3;-N3;-C amd', 'has 2 of those'),
+        ('-n3;-N3;-C [rack1|rack2]', 'has 2 of those'),
+        ('-n3;-C amd*3', '3 node(s) with certain features'),
+        ('-C intel&amd', 'has none of those'),
+        ('-C intle|amd', "Did you mean 'intel'?"),
+        ('-n4;-w n[2-3];-C intel', 'the node n3'),
+        ('-x n9', "the node 'n9'"),
+        ('--tmp=1G', 'temporary disk'),
+        ('-p smal', "Did you mean 'small'?"),
+        ('-p small;--mem=0', 'allows 8 GiB (MaxMemPerNode)'),
+        ('-p small;--exclusive', 'allows 8 GiB (MaxMemPerNode)'),
+        ('-p small;-n4;-N1-2', 'up to 2 nodes'),
+        ('-p small;-t 240;--time-min=40', "'--time-min=40'"),
+        ('-p pcpu;-c5', 'allows 4 CPU(s) (MaxCPUsPerNode)'),
+        ('-p pmin;-N1', 'wants at least 2 (MinNodes)'),
+        ('-p pmpc;--mem=40G', '40 CPU(s) per node'),
+        ('-p pacct', 'allows only other'),
+        ('-p pqos', 'allows only deny'),
+        ('-p ptight;--qos=long;-t 11', "the QOS 'tight' allows 10m (MaxWall)"),
+        ('--qos=tight;-t 240;--time-min=8', 'asks for 4h'),
+        ('-n4;--ntasks-per-node=4;-c16;--overcommit', '64 CPU(s) per node'),
+        ('-A other', 'has no such account'),
+        ('-A lim;-c5', "the account 'lim' allows 4 CPU(s)"),
+        ('--qos=notmine', 'may use only'),
+        ('--qos=deny;--exclusive', 'asks for 32 CPU(s)'),
+        ('--qos=grp;-c5', '(GrpTRES)'),
+        ('--qos=peruser;-c5', '(MaxTRESPerUser)'),
+        ('--qos=pernode;-n8;-N1', '(MaxTRESPerNode)'),
+        ('--qos=minq', 'wants at least 4 CPU(s)'),
+        ('-L matlab:5', 'Slurm has 4'),
+        ('--reservation=gone', "the reservation 'gone'"),
+        ('-n3;-N3;-p main;--reservation=r1', 'has 2 of those'),
+        ('--array=1-1001', 'MaxArraySize'),
+        ('--mem=1G;hetjob;--mem=65G', "'--mem=65G'"),
+    ],
+)
+def test_what_can_never_run(options, words):
+    outcome = slurm(options)
+    assert outcome.codes == ['cannot-run']
+    assert words in outcome.error
+
+
+@pytest.mark.parametrize(
+    'options',
+    [
+        '--mem=64G;-c32;--gres=gpu:a100:4,nvme:2',
+        '-p small;-t 240;--time-min=10',
+        '-p small,main;-t 31',
+        '-p small;--qos=long;-t 300;-n2;-N2',
+        '-p small;--gres=gpu:1;--mem-per-gpu=9G',
+        '-A lim;--qos=long;-t 300',
+        '-A PROJ;--qos=Long',
+        '--qos=pernode;-n8',
+        '-n2;-N2;-C amd*1',
+        '-n2;--ntasks-per-node=2;--gpus=8',
+        '--qos=grp;--mincpus=6;--gres=gpu:1',
+        '-L matlab:9|ansys:1',
+        '-w gpunodes',
+        '--clusters=other;--mem=1T',
+    ],
+)
+def test_what_runs_or_may_run_goes_ahead_with_no_word(options):
+    outcome = slurm(options)
+    assert (outcome.error, outcome.warnings) == ('', [])
+
+
+def test_a_directive_among_the_commands_may_change_everything():
+    outcome = slurm('--mem=1T', test={'prerun_cmds': ['#SBATCH --mem=1G']})
+    assert outcome.codes == ['stray-directive']
+
+
+@pytest.mark.parametrize(
+    ('hidden', 'unproven', 'proven'),
+    [
+        ('nodes', '--mem=1T', '-p small;-t 31'),
+        ('accounts', '-p small;-t 31', '--mem=1T'),
+        ('licences', '-L nope', '--mem=1T'),
+        ('reservations', '--reservation=gone', '--mem=1T'),
+        ('partitions', '--mem=1T', ''),
+    ],
+)
+def test_what_slurm_hides_proves_nothing(hidden, unproven, proven):
+    change = setting(**{hidden: None})
+    assert slurm(unproven, change).error == ''
+    assert slurm(proven, change).codes == ['cannot-run'] * bool(proven)
+
+
+def test_where_slurm_checks_all_of_a_jobs_partitions():
+    strict = setting(checks_all_partitions=True)
+    assert 'MaxTime' in slurm('-p small,main;-t 31', strict).error
+    assert slurm('-p small,main;-C amd', strict).error == ''
+
+
+def test_limits_that_slurm_does_not_enforce_refuse_nothing():
+    assert slurm('--qos=tight;-A other;-c5', setting(enforces=[])).error == ''
+
+
+@pytest.mark.parametrize(
+    ('release', 'is_refused'), [([22, 5, 8], False), ([24, 11, 1], False), ([26, 5, 3], True)]
+)
+def test_a_release_that_was_not_tried_may_do_as_either_of_the_others(release, is_refused):
+    assert (
+        'use_nodes_option' in slurm('-p small;-n2', setting(release=release)).error
+    ) == is_refused
+
+
+def test_groups_bar_only_those_who_are_in_none():
+    def as_member_of(*groups):
+        def change(facts):
+            facts['groups'] = list(groups)
+            facts['partitions']['main']['allow_groups'] = ['staff']
+
+        return slurm('', change).codes
+
+    assert (as_member_of('staff'), as_member_of()) == ([], ['cannot-run'])
+
+
+@pytest.mark.parametrize(
+    ('options', 'change', 'want'),
+    [
+        ('', None, (1, 1, 0, 0.5)),
+        ('--exclusive;--mem-per-cpu=256M', None, (1, 32, 4, 8)),
+        ('--exclusive;--gres=gpu:1;--mem-per-gpu=4G', None, (1, 32, 4, 16)),
+        ('-p pexcl;--gres=gpu:1', None, (1, 32, 4, 16)),
+        ('-n40;--exclusive;--mem=0', None, (2, 64, 8, 128)),
+        ('-p pmpc;--mem=8G', None, (1, 8, 0, 8)),
+        ('-p pmpc;--mem-per-cpu=3G', None, (1, 3, 0, 3)),
+        ('-n4;-N2-4;--mem=1G', None, ((2, 4), 4, 0, (2, 4))),
+        ('-n16;--gres=gpu:2', None, ((1, 4), 16, (2, 8), 8)),
+        ('-n4;-N2;--ntasks-per-node=8', None, (2, (8, 16), 0, (4, 8))),
+        ('-n1;-N4', None, (1, 1, 0, 0.5)),
+        ('-p pmin', None, (2, 2, 0, 1)),
+        ('--mem-per-cpu=1G', nodes(threads=2), (1, 2, 0, 2)),
+        ('-n8;-N1;--ntasks-per-core=1', nodes(threads=2), (1, 16, 0, 8)),
+        (
+            '--gres=gpu:2',
+            setting('partitions', 'main', default_cpus_per_gpu=4),
+            (1, (1, 8), 2, (0.5, 4)),
+        ),
+        ('', lambda facts: facts['defaults'].pop('default_memory_per_cpu'), (1, 1, 0, 64)),
+        ('--exclusive', setting('nodes', 0, cpus=8), (1, (8, 32), 4, (4, 16))),
+        ('--exclusive;-C amd', setting('nodes', 0, cpus=8), (1, 32, 4, 16)),
+    ],
+)
+def test_the_allocation(options, change, want):
+    assert bounds_of(slurm(options, change)) == want
+
+
+def test_a_rules_node_comes_before_the_cluster_and_that_before_reframe():
+    given = {'options': '--exclusive;--mem=0', 'processor': {'num_cpus': 2}}
+    assert bounds_of(slurm(**given)) == (1, 32, 4, 64)
+    assert bounds_of(slurm(**given, rule={'node': {'cpus': 16}})) == (1, 16, 4, 64)
+
+
+@pytest.mark.parametrize(
+    ('options', 'access', 'limits'),
+    [
+        ('', ['-p pexcl'], {'cpus_per_node': 8}),
+        ('--mem-per-cpu=1G', ['--exclusive'], {'memory_per_node': '8Gi'}),
+        ('-c32', [], {'memory_per_node': '8Gi'}),
+        ('', ['-p small'], {'time': '10m'}),
+    ],
+)
+def test_an_excess_that_the_job_did_not_ask_for_is_a_warning(options, access, limits):
+    outcome = slurm(options, access=access, rule={'limits': limits})
+    assert (outcome.error, outcome.codes) == ('', ['over-limit'])
+
+
+def test_a_quota_counts_default_memory_only_with_a_cluster():
+    policy = {'quotas': {'capacity': {'memory': '64Gi'}}}
+    outcome = slurm('-c4', policy=policy)
+    assert (outcome.resolution.charge.amounts.memory, outcome.warnings) == (2 * GIB, [])
+
+
+def test_a_request_is_judged_as_the_limits_leave_it():
+    rule = {'limits': {'memory_per_node': '8Gi'}, 'over_limit': 'clamp'}
+    assert slurm('--mem=1T', rule=rule).codes == ['clamped']
+    assert slurm('--mem=1T', rule={**rule, 'over_limit': 'skip'}).skipped
+
+
+@pytest.mark.parametrize(('level', 'want'), [('skip', (True, 0)), ('warning', (False, 1))])
+def test_the_level_of_cannot_run(level, want):
+    outcome = slurm('--mem=1T', policy={'diagnostics': {'cannot-run': level}})
+    assert (outcome.skipped, len(outcome.warnings)) == want
