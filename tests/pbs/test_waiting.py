@@ -17,8 +17,8 @@ def test_a_suite_ends_by_itself(pbs_site, pbs):
             Wide='ncpus=17',
             Model='model=h100',
             Unlisted='bigmem=true',
-            Apart='-l select=4:ncpus=1;-l place=scatter',
-        )
+            Apart='-l place=scatter',
+        ).replace('class Apart(Base):', 'class Apart(Base):\n    num_tasks = 4')
     )
     process = pbs_site.start_reframe('-r', '--exec-order=rname', PYTHONUNBUFFERED='1')
     run = finish_after(pbs_site, process, 'FAIL ]', 4)
@@ -27,9 +27,9 @@ def test_a_suite_ends_by_itself(pbs_site, pbs):
 
 
 def test_a_build_that_reframe_waits_for_in_one_call(pbs_site):
-    pbs_site.configure(access=['ncpus=17'])
+    pbs_site.configure(access=['ngpus=5'])
     pbs_site.checks(REMOTE_BUILD)
-    assert_never_start(pbs_site.reframe('-r', '--exec-policy=serial'), Build='has 16 CPU(s)')
+    assert_never_start(pbs_site.reframe('-r', '--exec-policy=serial'), Build='has 4 GPU(s)')
 
 
 def test_a_refusal_gets_our_explanation_beside_that_of_pbs(pbs_site):

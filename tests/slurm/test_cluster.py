@@ -14,6 +14,8 @@ from support.runs import Site
 from support.slurm import Slurm
 from support.waiting import asking
 
+HANGS = 'echo >>"$HOME/asked"; exec sleep 120'
+REAL = 'PATH=${PATH#*:} exec scontrol "$@"'
 LIVE = {'rules': [{'cluster': 'live'}]}
 
 
@@ -58,7 +60,7 @@ def test_without_accounting_there_is_no_warning(lenient_slurm_site):
 
 
 def test_when_only_our_queries_time_out(slurm_site):
-    slurm_site.program('scontrol', 'echo >>"$HOME/asked"; exec sleep 120')
+    slurm_site.program('scontrol', f'case $* in *config) {HANGS};; esac; {REAL}')
     slurm_site.configure(policy=LIVE)
     slurm_site.checks(asking(A='-t 5', B='-t 6'))
     assert slurm_site.reframe('-r').passed().output.count('WARNING') == 1
@@ -86,7 +88,7 @@ def test_private_data_costs_one_warning(guarded_site):
 
 def test_lint_lets_a_submit_filter_have_its_say(guarded_site):
     guarded_site.configure()
-    guarded_site.checks(asking(Timed='-t 5', Endless='-n1'))
+    guarded_site.checks(asking(Timed='-t 5', Endless='--mem=1G'))
     done = guarded_site.tool('lint', '--cluster=live', '-c', 'checks.py', '--format=json')
     (found,) = done.json['findings']
     assert (found['code'], found['where']) == ('cannot-run', ['Endless on site:part+env'])
@@ -154,12 +156,12 @@ def test_srun_as_the_one_that_allocates(slurm_site):
             extra_resources, num_gpus_per_node = {'memory': {'size': '1.5Gi'}}, 1
             time_limit = '1h'
             executable = (
-                "sh -c 'echo done $SLURM_MEM_PER_NODE $SLURM_GPUS_ON_NODE "
-                "$(squeue -hj $SLURM_JOB_ID -o%l)'"
+                "sh -c 'echo done $SLURM_GPUS_ON_NODE "
+                "$(squeue -hj $SLURM_JOB_ID -o%l,%m)'"
             )
     """)
     run = slurm_site.reframe('-r')
     assert run.results == {'Fits': 'pass', 'Wide': 'fail', 'Fat': 'fail', 'Portable': 'pass'}
     assert 'over-limit' in run.cases['Wide']['fail_reason']
     assert 'cannot-run' in run.cases['Fat']['fail_reason']
-    assert run.file('Portable', 'rfm_job.out') == 'done 1536 1 10:00\n'
+    assert run.file('Portable', 'rfm_job.out') == 'done 1 10:00,1.50G\n'

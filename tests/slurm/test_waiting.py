@@ -1,7 +1,6 @@
 """Jobs that a real Slurm keeps waiting, with no policy."""
 
 import pytest
-from support.runs import REFRAME_VERSION
 from support.waiting import REMOTE_BUILD, asking, assert_never_start, finish_after, read_until
 
 
@@ -35,7 +34,9 @@ def test_a_suite_ends_by_itself(slurm_site, slurm, backend):
 def test_a_drained_node_and_a_hold_are_waited_for(slurm_site, slurm):
     slurm.call('scontrol', 'update', 'NodeName=n4', 'State=DRAIN', 'Reason=test')
     try:
-        slurm_site.configure(policy={'rules': [{'cluster': 'live'}]})
+        # ReFrame itself gives up on a job whose node is drained, unless told otherwise.
+        patient = {'slurm_job_cancel_reasons': []}
+        slurm_site.configure(policy={'rules': [{'cluster': 'live'}]}, sched_options=patient)
         slurm_site.checks(asking(Drained='-w n4', Held='--hold'))
         process = slurm_site.start_reframe('-r', PYTHONUNBUFFERED='1')
         said = read_until(process, '[ PENDING  ]', 2)
@@ -59,16 +60,15 @@ def test_the_level_skip(slurm_site):
     assert slurm_site.reframe('-r').results == {'Long': 'skip', 'Short': 'pass'}
 
 
-def test_reframes_own_ways_to_give_up_keep_their_effect(slurm_site):
-    options = {'slurm_job_cancel_reasons': ['JobHeldUser']} if REFRAME_VERSION >= (4, 10) else {}
-    slurm_site.configure(sched_options=options)
+def test_reframes_own_ways_to_give_up_keep_their_effect(slurm_site, slurm):
+    slurm_site.configure(sched_options={'slurm_job_cancel_reasons': ['JobHeldUser']})
     checks = asking(Held='--hold', Down='-p pdown')
     slurm_site.checks(
         checks.replace('class Down(Base):', 'class Down(Base):\n    max_pending_time = 8')
     )
-    run = slurm_site.reframe('-r', '-n', 'Held|Down' if options else 'Down')
-    assert 'maximum pending time exceeded' in run.cases['Down']['fail_reason']
-    assert not options or 'JobHeldUser' in run.cases['Held']['fail_reason']
+    run = slurm_site.reframe('-r')
+    assert slurm.job(run.cases['Down']['jobid'])['JobState'] == 'CANCELLED'
+    assert 'JobHeldUser' in run.cases['Held']['fail_reason']
     assert 'never-starts' not in run.output
 
 

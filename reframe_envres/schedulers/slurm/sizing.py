@@ -2,8 +2,9 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ...model.allocation import Amounts
@@ -98,6 +99,13 @@ class Asked(NamedTuple):
 
     def tasks_on(self, nodes: int) -> int:
         return self.tasks or nodes * (self.tasks_per_node or 1)
+
+    @property
+    def takes_whole(self) -> bool:
+        """Whether what it holds depends on the size of its nodes."""
+        return (
+            self.is_exclusive or self.may_widen or self.unit == 'socket' or self.memory == math.inf
+        )
 
     @property
     def busiest(self) -> tuple[int, int]:
@@ -239,36 +247,50 @@ def most_of(asked: Asked, node: Node, tasks: int, nodes: int) -> Amounts:
 
 
 def room_on(asked: Asked, node: Node) -> Amounts:
-    cpus, memory, gpus = (math.inf if amount is None else amount for amount in node.size)
-    return Amounts(min(cpus, asked.max_cpus), gpus, memory)
+    cpus, memory, gpus = node.size
+    return Amounts(
+        asked.max_cpus if cpus is None else min(cpus, asked.max_cpus),
+        math.inf if gpus is None else gpus,
+        math.inf if memory is None else memory,
+    )
 
 
-def capacity(asked: Asked, node: Node) -> int:
-    """How many of the job's tasks fit one node."""
-    room, gpus = room_on(asked, node), asked.idlest[1]
-
-    def is_over(tasks: int) -> bool:
-        needs = least_of(asked, node, tasks, gpus)
-        return needs.cpus > room.cpus or needs.gpus > room.gpus or needs.memory > room.memory
-
-    if asked.min_cpus > (node.size.cpus or math.inf):
-        return 0
+def capacities(asked: Asked, nodes: Iterable[Node]) -> dict[Node, int]:
+    """How many of the job's tasks fit one node of each kind."""
     all_tasks = asked.busiest[0] if asked.tasks_per_node else asked.tasks or 1
-    if not is_over(all_tasks):
-        return all_tasks
-    return 0 if asked.tasks_per_node else bisect_left(range(1, all_tasks), True, key=is_over)
+    gpus, needs = asked.idlest[1], dict[object, Amounts]()
+
+    def is_over(node: Node, tasks: int) -> bool:
+        key = (node if asked.takes_whole else node.threads, tasks)
+        if key not in needs:
+            needs[key] = least_of(asked, node, tasks, gpus)
+        least, room = needs[key], room_on(asked, node)
+        return least.cpus > room.cpus or least.gpus > room.gpus or least.memory > room.memory
+
+    def capacity(node: Node) -> int:
+        if asked.min_cpus > (node.size.cpus or math.inf):
+            return 0
+        if not is_over(node, all_tasks):
+            return all_tasks
+        if asked.tasks_per_node:
+            return 0
+        return bisect_left(range(1, all_tasks), True, key=partial(is_over, node))
+
+    return {node: capacity(node) for node in nodes}
 
 
 def bounds(asked: Asked, nodes: Collection[Node]) -> Bounds:
     """On any mix of these kinds of node."""
     fewest, most = asked.fewest, asked.most
+    small, largest = _extremes(frozenset(nodes))
     if fewest < most:
-        needed = [_nodes_needed(asked, node) for node in nodes]
+        needed = [_nodes_needed(asked, *each) for each in capacities(asked, nodes).items()]
         fewest = min(most, max(fewest, min(needed)))
         # Whole nodes are empty, so Slurm takes no more of them than it needs.
         if asked.is_exclusive and not asked.spreads and all(_is_known(asked, n) for n in nodes):
             most = min(most, max(fewest, *needed))
         asked = asked._replace(fewest=fewest, most=most)
+    nodes = nodes if asked.takes_whole else largest
     tasks = asked.tasks_on(fewest)
     least = lowest(least_of(asked, node, tasks, asked.gpus, fewest) for node in nodes)
     upper = highest((least, *(most_of(asked, n, asked.tasks_on(most), most) for n in nodes)))
@@ -277,12 +299,19 @@ def bounds(asked: Asked, nodes: Collection[Node]) -> Bounds:
         fullest = asked.tasks_per_node or max(1, tasks - fewest + 1)
         node_least = lowest(least_of(asked, node, *asked.busiest) for node in nodes)
         node_most = highest((node_least, *(most_of(asked, node, fullest, 1) for node in nodes)))
-    return Bounds(least, upper, node_least, node_most, smallest(node.size for node in nodes))
+    return Bounds(least, upper, node_least, node_most, small)
 
 
-def _nodes_needed(asked: Asked, node: Node) -> int:
+@lru_cache(maxsize=1024)
+def _extremes(nodes: frozenset[Node]) -> tuple[NodeSize, Collection[Node]]:
+    """The smallest size, and the largest node for each number of threads in a core."""
+    by_threads = {node.threads: node for node in sorted(nodes, key=lambda n: n.size.cpus or 0)}
+    return smallest(node.size for node in nodes), by_threads.values()
+
+
+def _nodes_needed(asked: Asked, node: Node, capacity: int) -> int:
     by_gpus = divide_up(asked.gpus, node.size.gpus) if node.size.gpus else 1
-    return max(by_gpus, divide_up(asked.tasks, capacity(asked, node) or 1))
+    return max(by_gpus, divide_up(asked.tasks, capacity or 1))
 
 
 def _is_known(asked: Asked, node: Node) -> bool:

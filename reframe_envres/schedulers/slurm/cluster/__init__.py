@@ -85,19 +85,19 @@ class SlurmCluster(KnownCluster):
             is_open = not choices or ('--reservation' in given and '--partition' not in given)
             if is_open or asked.tasks > asked.most * (asked.tasks_per_node or math.inf):
                 return Outlook()
-            manners = partitions.manners(self.facts)
-            for name in choices if self.facts['checks_all_partitions'] and choices[1:] else ():
-                refusals = [self._admit(asked, given, name, is_new)[1] for is_new in manners]
-                if all(refusals):
-                    return Outlook(tuple(refusals[0]))
-            return in_any_queue(
-                [self._in_partition(asked, given, node, n, new) for n in choices for new in manners]
-            )
+            outlooks: list[Outlook] = []
+            for name in choices:
+                manners = partitions.manners(self.facts)
+                ways = dict.fromkeys(self._admit(asked, given, name, new) for new in manners)
+                if self.facts['checks_all_partitions'] and all(broken for _, broken in ways):
+                    return Outlook(next(iter(ways))[1])
+                outlooks += (self._in_partition(given, node, name, *way) for way in ways)
+            return in_any_queue(outlooks)
         return Outlook()
 
     def _admit(
         self, stated: Asked, given: Given, name: str, is_new: bool
-    ) -> tuple[Asked, list[Obstacle]]:
+    ) -> tuple[Asked, tuple[Obstacle, ...]]:
         """The request as the partition's settings leave it, and those of them that it breaks."""
         settings, sizes = self._settings(name), self._nodes.sizes(name)
         standing = self._standing(name, given.get('--account', ''), given.get('--qos', ''))
@@ -113,17 +113,16 @@ class SlurmCluster(KnownCluster):
         ]
         if 'PartitionMaxNodes' not in standing.flags:
             obstacles += partitions.too_wide(stated, given, name, settings, is_new)
-        return asked, obstacles
+        return asked if asked.min_cpus else asked._replace(holds_min_cpus=None), tuple(obstacles)
 
     def _in_partition(
-        self, stated: Asked, given: Given, node: NodeSize, name: str, is_new: bool
+        self, given: Given, node: NodeSize, name: str, asked: Asked, obstacles: tuple[Obstacle, ...]
     ) -> Outlook:
         state = dict(self.passing.closed).get(name)
         if state == '':  # Slurm sends the job to the partition's alternate
             return Outlook()
         settings, needs = self._settings(name), Needs.of(given)
         limits = self._standing(name, given.get('--account', ''), given.get('--qos', '')).limits
-        asked, obstacles = self._admit(stated, given, name, is_new)
         most = int(min(asked.most, accounts.cap(limits, 'node')))
         asked = asked._replace(most=max(asked.fewest, most))
         outlook = self._nodes.outlook(asked, needs, given, name)
@@ -133,9 +132,9 @@ class SlurmCluster(KnownCluster):
             times = _times(given, settings.get('default_time', 0))
             use = accounts.Use.of(asked, needs, names.licences(given), bounds, *times)
             use = use if outlook.bounds else use._replace(most={})
-            obstacles += accounts.broken_limits(limits, use)
+            obstacles += tuple(accounts.broken_limits(limits, use))
         if obstacles:
-            return Outlook(tuple(obstacles))
+            return Outlook(obstacles)
         if state:
             outlook = outlook._replace(delay=f"Slurm's partition {name!r} is {state.lower()}")
         for bounds in outlook.bounds:

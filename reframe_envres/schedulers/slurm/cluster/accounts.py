@@ -191,6 +191,8 @@ def broken_limits(limits: tuple[Limit, ...], use: Use) -> Iterator[Obstacle]:
             continue
         options, subject = _OPTIONS[family], _SUBJECTS.get(family, family)
         has = (use.per_node if kind == 'MaxTRESPerNode' else use.least).get(tres, 0)
+        if has <= amount and kind not in NO_MAXIMA:
+            continue
         say, per = _describe(tres, amount), ' per node' if kind == 'MaxTRESPerNode' else ''
         if kind == 'MinTRESPerJob':
             if (has := use.most.get(tres, math.inf)) < amount:
@@ -202,7 +204,7 @@ def broken_limits(limits: tuple[Limit, ...], use: Use) -> Iterator[Obstacle]:
                 asked = f'{_describe(tres, has)} for {describe_duration(seconds)}'
                 limit = f'{owner} allows {say} for one minute, or as much in all ({kind})'
                 yield Obstacle(subject, asked, (*options, '--time'), limit)
-        elif has > amount:
+        else:
             limit = f'{owner} allows {say} ({kind})'
             yield Obstacle(subject, _describe(tres, has) + per, options, limit, (family,))
 

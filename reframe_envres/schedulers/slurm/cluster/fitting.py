@@ -1,6 +1,7 @@
 """Whether a set of nodes can hold a job."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,11 +42,16 @@ class Kind:
         size = NodeSize(facts['cpus'], facts['memory'], self.count_of(('gpu', None)))
         return Node(size, facts['threads'], facts['sockets'])
 
+    @cached_property
+    def _gres(self) -> Counter[GresKey]:
+        counts: Counter[GresKey] = Counter()
+        for key, count in self.facts['gres'].items():
+            name, _, own_type = key.partition(':')
+            counts.update(dict.fromkeys({(name, None), (name, own_type or None)}, count))
+        return counts
+
     def count_of(self, wanted: GresKey) -> int:
-        offered = self.facts['gres']
-        if wanted[1]:
-            return offered.get(f'{wanted[0]}:{wanted[1]}', 0)
-        return sum(count for key, count in offered.items() if key.partition(':')[0] == wanted[0])
+        return self._gres[wanted]
 
     def __str__(self) -> str:
         return f'{hosts.shortened(self.facts["names"])} ({self.node.size})'
@@ -139,16 +145,14 @@ def _other_amounts(needs: Needs, kind: Kind, tasks: int) -> Iterator[_Shortfall]
 
 def capacities(asked: Asked, needs: Needs, pool: Pool) -> dict[Kind, int]:
     """The tasks that one node holds, for the kinds that hold any."""
-    tasks, found, by_size = asked.idlest[0], {}, {}
-    for kind in pool:
-        if kind.node not in by_size:
-            by_size[kind.node] = sizing.capacity(asked, kind.node)
-        if by_size[kind.node] < tasks:
-            continue
+    tasks, by_size = asked.idlest[0], sizing.capacities(asked, {kind.node for kind in pool})
+    found = {kind: by_size[kind.node] for kind in pool if by_size[kind.node] >= tasks}
+    for kind in list(found) if any(needs) else ():
         if any(amount.needed > amount.has for amount in _other_amounts(needs, kind, tasks)):
-            continue
-        by_gres = (kind.count_of(key) // count for key, count in needs.per_task.items())
-        found[kind] = min((by_size[kind.node], *by_gres))
+            del found[kind]
+        elif needs.per_task:
+            by_gres = (kind.count_of(key) // count for key, count in needs.per_task.items())
+            found[kind] = min(found[kind], *by_gres)
     return found
 
 
