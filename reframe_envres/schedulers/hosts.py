@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 
 from ..model.diagnostics import Fault
@@ -50,7 +51,11 @@ def expand(text: str) -> tuple[str, ...]:
 def fold(names: Iterable[str]) -> str:
     from ClusterShell import NodeSet
 
-    return str(NodeSet.NodeSet.fromlist(list(names), resolver=NodeSet.RESOLVER_NOGROUP))
+    listed = sorted(names)
+    if all(re.fullmatch(r'[\w.-]+', name, re.ASCII) for name in listed):
+        with suppress(NodeSet.NodeSetException, ValueError):  # numbers that are too long for it
+            return str(NodeSet.NodeSet.fromlist(listed, resolver=NodeSet.RESOLVER_NOGROUP))
+    return ','.join(listed)
 
 
 def shortened(names: str) -> str:

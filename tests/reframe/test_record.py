@@ -18,6 +18,7 @@ def test_a_local_job(site):
     job = assert_reported_within_15_percent(site)['Holds']
     assert job['memory'] == {
         'size': 2048 * MIB,
+        'size_at_most': None,
         'max': None,
         'max_ignored': False,
         'hard': 2048 * MIB,

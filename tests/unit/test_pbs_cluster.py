@@ -12,6 +12,11 @@ def queue(name, **settings):
     return lambda facts: facts['queues'].setdefault(name, {}).update(settings)
 
 
+def unknown_types(facts):
+    facts['resources'] = None
+    facts['hosts'][0]['vnodes'][0]['resources']['scratch'] = '100gb'
+
+
 def two_vnodes(facts):
     (kind,) = (kind for kind in facts['hosts'] if kind['names'] == 'cpu[0-1]')
     facts['hosts'] = [{'names': 'cpu0', 'count': 1, 'vnodes': kind['vnodes'] * 2}]
@@ -55,6 +60,8 @@ def test_what_can_never_run(options, change, words):
         ('-q r;ncpus=99', queue('r', routes=['workq', 'big@elsewhere'])),
         ('mem=12gb', two_vnodes),
         ('vmem=1tb', None),
+        ('-q R17;ncpus=99', None),
+        ('scratch=10gb', unknown_types),
         ('ncpus=99', lambda facts: facts.update(hosts=None)),
         ('-l whatever=1', lambda facts: facts.update(resources=None)),
     ],

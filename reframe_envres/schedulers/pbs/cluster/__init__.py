@@ -20,7 +20,7 @@ from ...header import Header
 from .. import values
 from ..table import PLACE, SELECT, TORQUE_NODES
 from . import placing, queues
-from .facts import Facts, Passing
+from .facts import Facts, Passing, is_reservation
 from .placing import Chunk, Pool
 from .queues import Given
 
@@ -35,9 +35,10 @@ class PbsCluster(KnownCluster):
         self._judge = lru_cache(maxsize=4096)(self._judge_job)
         self._pool = cache(partial(placing.pool_of, facts))
         # The scheduler's own list can't be read. We take it to hold what the admins put on vnodes.
-        self._scheduled = {
-            key for kind in facts['hosts'] or () for v in kind['vnodes'] for key in v['resources']
-        }
+        vnodes = (vnode for kind in facts['hosts'] or () for vnode in kind['vnodes'])
+        offers = {item for vnode in vnodes for item in vnode['resources'].items()}
+        self._scheduled = {key for key, _ in offers}
+        self._named = {key for key, text in offers if placing.amount(facts, key, text) is None}
 
     @property
     def lasting_facts(self) -> Mapping[str, Any]:
@@ -54,7 +55,7 @@ class PbsCluster(KnownCluster):
     def _judge_job(self, options: tuple[tuple[str, str], ...], node: NodeSize) -> Outlook:
         given, known = dict(options), self.facts['queues']
         name = self._queue_of(given)
-        if not name or queues.is_elsewhere(self.facts, given.get('-q', '')):
+        if not name or is_reservation(name) or queues.is_elsewhere(self.facts, given.get('-q', '')):
             return Outlook()
         asked = f'the queue {name!r}'
         if name not in known:
@@ -109,12 +110,12 @@ class PbsCluster(KnownCluster):
 
     def _on_hosts(self, queue: str, given: Given, node: NodeSize) -> Outlook:
         facts, pool, place = self.facts, self._pool(queue), f"PBS's queue {queue!r}"
-        if not pool:
-            return Outlook()
         defaults = queues.setting(facts, queue, 'resources_default')
         placement = given.get(PLACE, defaults.get('place', '')).lower().split(':')
         arrangement = next((p for p in placement if values.place_facet(p) == 'arrangement'), '')
         stated = queues.chunks_of(facts, queue, given)
+        if not pool or not stated:
+            return Outlook()
         chunks = [self._scheduled_part(chunk) for chunk in stated]
         if obstacles := tuple(placing.misfit(facts, chunks, arrangement, pool, place)):
             return Outlook(obstacles)
@@ -135,8 +136,9 @@ class PbsCluster(KnownCluster):
         )
 
     def _scheduled_part(self, chunk: Chunk) -> Chunk:
+        counted = self._scheduled - self._named
         return chunk._replace(
-            amounts={key: n for key, n in chunk.amounts.items() if key in self._scheduled},
+            amounts={key: n for key, n in chunk.amounts.items() if key in counted},
             names={key: text for key, text in chunk.names.items() if key in self._scheduled},
         )
 
@@ -226,6 +228,8 @@ class PbsCluster(KnownCluster):
             server = access['-q'].partition('@')[2]
             note = f'Its queue is on the server {server}, but qstat answers for {facts["name"]}.'
             return QueueLimits([note])
+        if is_reservation(name):
+            return QueueLimits([f'Its queue {name} is that of a reservation, which is not read.'])
         if name not in facts['queues']:
             problem = f'PBS has no queue {name!r}.' if name else 'PBS has no default queue.'
             hint = suggestion(name, facts['queues']) or ' Name a queue with -q in access.'

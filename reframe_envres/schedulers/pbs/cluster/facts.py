@@ -55,3 +55,8 @@ class Passing(NamedTuple):
     unavailable: frozenset[str] = frozenset()  # hosts that are down or offline
     disabled: frozenset[str] = frozenset()  # queues that take no job
     stopped: frozenset[str] = frozenset()  # queues that start none
+
+
+def is_reservation(queue: str) -> bool:
+    """One brings a queue of its own, for a while."""
+    return queue[:1] in ('M', 'R', 'S') and queue[1:].isdecimal()

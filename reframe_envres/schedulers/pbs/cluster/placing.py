@@ -37,7 +37,7 @@ def amount(facts: Facts, key: str, text: str) -> float | None:
     with suppress(Fault, ValueError):
         if key in table.DURATIONS or ':' in text:
             return values.seconds(text)
-        is_size = key in table.SIZES or kind == 'size'
+        is_size = key in table.SIZES or kind == 'size' or (not kind and text[-1:].isalpha())
         number = values.size_of(unquote_item(text)) if is_size else float(unquote_item(text))
         return number if math.isfinite(number) else None
     return None

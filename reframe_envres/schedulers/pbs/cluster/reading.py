@@ -8,7 +8,17 @@ from typing import Any, cast
 
 from ....model.diagnostics import Fault
 from ... import hosts
-from .facts import Facts, HostKind, Passing, Queue, Resource, Resources, Settings, Vnode
+from .facts import (
+    Facts,
+    HostKind,
+    Passing,
+    Queue,
+    Resource,
+    Resources,
+    Settings,
+    Vnode,
+    is_reservation,
+)
 
 Record = dict[str, Any]
 
@@ -27,7 +37,7 @@ def read(
         name=str(own.get('server_host', '')),
         default_queue=str(own.get('default_queue', '')),
         server=_settings(own),
-        queues={name: _queue(listed[name]) for name in sorted(listed)},
+        queues={name: _queue(listed[name]) for name in sorted(listed) if not is_reservation(name)},
         hosts=_kinds(by_host) or None,
         resources=None if resources is None else _resources(resources),
     )
