@@ -95,9 +95,9 @@ def measure(header: Header, request: Request, outlook: Outlook, torque: bool) ->
         node, is_by_host = known.smallest_node, may_share or is_packed
         least = known.least._replace(nodes=known.least.nodes if is_by_host else nodes, jobs=1)
         most = known.most._replace(nodes=known.most.nodes if is_by_host else nodes, jobs=1)
-        measured.held += _by_default(known)
     if is_exclusive:
         measured.held += _whole_node(given.get('-l place') or statement.homes[-1], request, node)
+    measured.held += (demand for known in outlook.bounds for demand in _by_default(known))
     measured.most_memory = measured.holds(MEMORY)
     copies = _array_size(given, torque)
     measured.least, measured.most = least.times(copies), most.times(copies)

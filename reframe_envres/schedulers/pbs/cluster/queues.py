@@ -7,25 +7,35 @@ from ....model.quantities import describe_duration
 from .. import chunks as syntax
 from .. import table
 from ..table import SELECT
-from . import placing
-from .facts import Facts, Resources
-from .placing import Chunk
+from . import fitting
+from .facts import Facts, Passing, Resources
+from .fitting import Chunk
 
 Given = Mapping[str, str]
 
 _TIMES = {'walltime': ('walltime', 'min_walltime', 'max_walltime')}
 
 
-def is_elsewhere(facts: Facts, queue: str) -> bool:
-    server = queue.partition('@')[2].replace(':', '.').partition('.')[0]
-    return bool(server) and server != facts['name'].partition('.')[0]
+def local_name(facts: Facts, queue: str) -> str:
+    """Of `name@server` or the default queue. Empty for one on another server."""
+    name, _, server = queue.partition('@')
+    host = server.replace(':', '.').partition('.')[0]
+    return (name or facts['default_queue']) if host in ('', facts['name'].partition('.')[0]) else ''
+
+
+def destinations(facts: Facts, passing: Passing, queue: str, seen: tuple[str, ...]) -> list[str]:
+    """Of a routing queue, which a job has reached through the queues `seen`."""
+    routes = {to: local_name(facts, to) for to in facts['queues'][queue].get('routes', ())}
+    known = facts['queues'].keys() - {*seen, queue}
+    usable = [to for to, name in routes.items() if not name or name in known]
+    return [to for to in usable if routes[to] not in passing.disabled] or usable
 
 
 def setting(facts: Facts, queue: str, name: str) -> Resources:
-    """The queue's, and the server's where it has none."""
+    """The queue's, and the server's where it has none and the job stays."""
     server, own = (part.get(name, {}) for part in (facts['server'], facts['queues'][queue]))
     assert isinstance(server, dict) and isinstance(own, dict)
-    return {**server, **own}
+    return {**own} if 'routes' in facts['queues'][queue] else {**server, **own}
 
 
 def job_wide(given: Given) -> Resources:
@@ -44,7 +54,7 @@ def chunks_of(facts: Facts, queue: str, given: Given) -> list[Chunk]:
         wide = setting(facts, queue, 'resources_max') | setting(facts, queue, 'resources_default')
         own = {key: text for key, text in (wide | job_wide(given)).items() if in_chunk(facts, key)}
         return [Chunk.of(facts, 1, defaults | own)]
-    copies = int(placing.amount(facts, 'nchunk', defaults.pop('nchunk', '')) or 1)
+    copies = int(fitting.amount(facts, 'nchunk', defaults.pop('nchunk', '')) or 1)
     return [
         Chunk.of(
             facts,
@@ -84,14 +94,14 @@ def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Obstacle]:
     place = f"PBS's queue {queue!r}"
     for name in ('resources_max', 'resources_min', 'resources_available'):
         for key, text in setting(facts, queue, name).items():
-            bound, is_minimum = placing.amount(facts, key, text), name == 'resources_min'
+            bound, is_minimum = fitting.amount(facts, key, text), name == 'resources_min'
             for own in _TIMES.get(key, (key,)):
                 if bound is None or own not in asked:
                     continue
                 if asked[own] < bound if is_minimum else asked[own] > bound:
                     verb = 'wants at least' if is_minimum else 'allows'
                     yield Obstacle(
-                        placing.SUBJECTS.get(key, key),
+                        fitting.SUBJECTS.get(key, key),
                         _describe(facts, key, asked[own]),
                         (f'-l {own}',) if f'-l {own}' in given else (SELECT,),
                         f'{place} {verb} {_describe(facts, key, bound)} ({name}.{key})',
@@ -103,10 +113,10 @@ def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Obstacle]:
 
 
 def _totals(facts: Facts, given: Given, chunks: Sequence[Chunk]) -> dict[str, float]:
-    summed = placing.packed(facts, chunks).amounts
-    stated = {key: placing.amount(facts, key, text) for key, text in job_wide(given).items()}
+    summed = fitting.packed(facts, chunks).amounts
+    stated = {key: fitting.amount(facts, key, text) for key, text in job_wide(given).items()}
     return {
-        **{key: total for key, total in summed.items() if placing.is_consumed(facts, key)},
+        **{key: total for key, total in summed.items() if fitting.is_consumed(facts, key)},
         'nodect': sum(chunk.copies for chunk in chunks),
         **{key: number for key, number in stated.items() if number is not None and key != 'select'},
     }
@@ -117,4 +127,4 @@ def _describe(facts: Facts, key: str, number: float) -> str:
         return describe_duration(number)
     if key == 'nodect':
         return f'{number:.0f} chunk(s)'
-    return placing.describe(facts, key, number) + (' in all' if in_chunk(facts, key) else '')
+    return fitting.describe(facts, key, number) + (' in all' if in_chunk(facts, key) else '')

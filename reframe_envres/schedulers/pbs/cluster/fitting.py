@@ -1,4 +1,4 @@
-"""Which hosts a job's chunks may have, and whether they can hold them."""
+"""Whether a set of hosts can hold a job's chunks."""
 
 import math
 from collections import Counter
