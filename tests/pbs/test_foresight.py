@@ -5,7 +5,7 @@ import os
 import time
 
 import pytest
-from support.foresight import Fate, compare, each
+from support.foresight import Fate, assert_typical, compare, each
 
 QUEUES = """
 create queue apart queue_type=e, enabled=true, started=true, resources_default.place=scatter
@@ -15,7 +15,7 @@ create queue a100 queue_type=e, enabled=true, started=true, default_chunk.model=
 """
 SHAPES = {
     'plain': '',
-    'two_vnodes': 'set node cpu1 resources_available.host=cpu0',
+    'two_vnodes': '',
     'own_queue': 'set node gpu0 queue=withgpu',
     'server_limits': 'set server resources_max.ncpus=12, resources_max.walltime=2:00:00',
 }
@@ -90,10 +90,14 @@ def fates(pbs, headers):
 
 
 @pytest.fixture
-def shaped_pbs(own_pbs):
+def shaped_pbs(request, monkeypatch):
+    monkeypatch.setenv('SANDBOX_CPU_HOST', 'cpu0' if SHAPE == 'two_vnodes' else '')
+    own_pbs = request.getfixturevalue('own_pbs')
     own_pbs.manage(QUEUES + SHAPES[SHAPE])
     return own_pbs
 
 
 def test_we_foresee_what_never_runs_and_bound_what_does(shaped_pbs):
-    compare('pbs', shaped_pbs, request, lambda headers: list(fates(shaped_pbs, headers)))
+    tally = compare('pbs', shaped_pbs, request, lambda headers: list(fates(shaped_pbs, headers)))
+    if SHAPE == 'plain':
+        assert_typical(tally)

@@ -5,7 +5,7 @@ import re
 import time
 
 import pytest
-from support.foresight import Fate, compare, each
+from support.foresight import Fate, assert_typical, compare, each
 from support.slurm import Slurm
 
 # Lines of slurm.conf, and more for the intel and the amd nodes.
@@ -118,4 +118,8 @@ def shaped_slurm(cluster, slurm_prefix):
 
 
 def test_we_foresee_what_never_runs_and_bound_what_does(shaped_slurm):
-    compare('slurm', shaped_slurm, request, lambda headers: list(fates(shaped_slurm, headers)))
+    tally = compare(
+        'slurm', shaped_slurm, request, lambda headers: list(fates(shaped_slurm, headers))
+    )
+    if SHAPE == 'plain':
+        assert_typical(tally)

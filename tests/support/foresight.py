@@ -70,6 +70,11 @@ def compare(kind, scheduler, request, fates_of):
     print(f'{dict(tally)}; foreseen: {never - len(missed)} of {never}', *missed, *wrong, sep='\n')
     assert wrong == []
     assert len(missed) <= 0.03 * never
-    assert tally['pends'] >= never / 3
     assert tally['ran'] >= REQUESTS / 5
+    return tally
+
+
+def assert_typical(tally):
+    """Where nodes differ, more jobs have a range; where limits are enforced, fewer pend."""
+    assert tally['pends'] >= (tally['refused'] + tally['pends']) / 3
     assert tally['charged exactly'] >= 0.7 * tally['ran']

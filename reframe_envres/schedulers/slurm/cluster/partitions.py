@@ -59,8 +59,12 @@ def applied(
         holds_min_cpus=False if is_new else None if is_irregular else True,
         max_cpus=settings.get('max_cpus_per_node', math.inf),
     )
+    most_per_cpu = settings.get('max_memory_per_cpu', math.inf)
+    if asked.memory_per in ('', 'gpu') and settings.get('default_memory_per_cpu', 0) > most_per_cpu:
+        asked = asked._replace(may_widen=True)  # Slurm adds CPUs, by no rule that always holds
     if not asked.memory and settings.get('counts_memory'):
         per, amount = _default_memory(settings, has_gpus)
+        amount = min(amount, most_per_cpu) if per == 'cpu' else amount
         asked = asked._replace(memory_per=per, memory=amount)
     return asked
 
