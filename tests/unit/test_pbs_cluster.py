@@ -40,8 +40,8 @@ def two_vnodes(facts):
         ('-q big', queue('big', resources_min={'ncpus': '4'}), 'wants at least 4 CPU(s)'),
         ('-q g;ncpus=9;model=x', queue('g', default_chunk={'ngpus': '1'}), 'has model=a100'),
         ('-q limited', queue('limited', from_route_only=True), 'only routed jobs'),
-        ('-l model=a100', None, 'only in a chunk: write just model=...'),
-        ('note=x', None, 'for the whole job: write it as -l note=...'),
+        ('-l model=a100', None, 'only in a chunk: leave out the -l before model'),
+        ('note=x', None, 'for the whole job: put -l before note'),
         ('Model=a100', None, "Did you mean 'model'?"),
     ],
 )

@@ -47,8 +47,8 @@ class Queue:
         return 'cancelled' if job.wait.verdict else 'warned' if job.wait.doubts else 'left'
 
 
-def pending(reason, partition='', qos='', restarts=0):
-    return read_statuses(f'7|PD|{restarts}|{partition}|{qos}|||cpu=1|{reason}|')['7']
+def pending(reason, partition='', qos='', restarts=0, min_time='0:00'):
+    return read_statuses(f'7|PD|{restarts}|{partition}|{qos}|||cpu=1|{min_time}|{reason}|')['7']
 
 
 @pytest.mark.parametrize(
@@ -63,6 +63,7 @@ def pending(reason, partition='', qos='', restarts=0):
         ('-p small;-t 30', pending('PartitionTimeLimit'), 'warned'),
         ('--qos=grp;-c4', pending('QOSGrpCpuLimit'), 'left'),
         ('-p small,main;-t 31', pending('PartitionTimeLimit', 'small,main'), 'left'),
+        ('-p small;-t 31;--time-min=5', pending('PartitionTimeLimit', min_time='5:00'), 'left'),
         ('-w n1', pending('ReqNodeNotAvail, UnavailableNodes:n1'), 'left'),
         ('-p small;-t 31', pending('JobHeldUser'), 'left'),
         ('-p small;-t 31', pending('PartitionTimeLimit', restarts=1), 'left'),

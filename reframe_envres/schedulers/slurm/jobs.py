@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from ...model.allocation import Granted
 from ...model.diagnostics import Fault
@@ -16,29 +17,56 @@ _TOTAL_MEMORY = re.compile(r'(?<![\w/])mem=([^,]+)')
 _UNSET = ('', '(null)', 'NOT_SET', 'Partition_Limit', 'INVALID')
 STATUS_FIELDS = (
     *('JobArrayID', 'StateCompact', 'RestartCnt', 'Partition', 'QOS', 'Account', 'TimeLimit'),
-    *('tres-alloc', 'Reason'),
+    *('tres-alloc', 'MinTime', 'Reason'),
 )
+
+
+class _Row(NamedTuple):
+    """Of the STATUS_FIELDS."""
+
+    id: str
+    state: str
+    restarts: str
+    partition: str
+    qos: str
+    account: str
+    time: str
+    tres: str
+    min_time: str
+    reason: str
+
+    @property
+    def options(self) -> dict[str, str]:
+        named = {
+            f'--{name}': getattr(self, name) for name in ('partition', 'qos', 'account', 'time')
+        }
+        return {name: text for name, text in named.items() if text not in _UNSET}
+
+    @property
+    def has_a_choice(self) -> bool:
+        """Then its reason may speak of only one partition, or of its longest time."""
+        may_shorten = self.reason == 'PartitionTimeLimit' and re.search('[1-9]', self.min_time)
+        return ',' in self.partition or ',' in self.qos or bool(may_shorten)
 
 
 def read_statuses(text: str) -> dict[str, Status]:
     """An array or a heterogeneous job runs once any of its parts does."""
     parts = defaultdict(list)
     for line in text.splitlines():
-        if len(row := line.removesuffix('|').split('|', 8)) == len(STATUS_FIELDS):
-            parts[re.split('[_+]', row[0])[0]].append(row)
+        cells = line.removesuffix('|').split('|', len(STATUS_FIELDS) - 1)
+        if len(cells) == len(STATUS_FIELDS):
+            parts[re.split('[_+]', cells[0])[0]].append(_Row(*cells))
     statuses = {}
     for job_id, rows in parts.items():
-        _, _, restarts, partition, qos, account, time, _, reason = rows[0]
-        states = {row[1] for row in rows}
-        if states == {'PD'} or reason == 'Prolog':
-            options = {'--partition': partition, '--qos': qos, '--account': account, '--time': time}
-            known = {name: text for name, text in options.items() if text not in _UNSET}
-            found = [reasons.explain(row[8], ',' in row[3]) for row in rows]
+        first, states = rows[0], {row.state for row in rows}
+        if states == {'PD'} or first.reason == 'Prolog':
+            found = [reasons.explain(row.reason, row.has_a_choice) for row in rows]
             worst = max(found, key=lambda one: (one.is_hold, one.never_clears, not one.is_ordinary))
-            statuses[job_id] = Status(worst, restarts != '0', None, known if not rows[1:] else {})
+            options = first.options if len(rows) == 1 else {}
+            statuses[job_id] = Status(worst, first.restarts != '0', None, options)
         elif 'R' in states:
-            is_whole = states == {'R'} and '_' not in rows[0][0]
-            statuses[job_id] = Status(granted=_granted([row[7] for row in rows if is_whole]))
+            is_whole = states == {'R'} and '_' not in first.id
+            statuses[job_id] = Status(granted=_granted([row.tres for row in rows if is_whole]))
     return statuses
 
 

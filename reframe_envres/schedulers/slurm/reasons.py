@@ -45,7 +45,7 @@ _SHARED_LIMIT = re.compile(
 
 
 @lru_cache(maxsize=256)
-def explain(text: str, has_several_partitions: bool) -> Reason:
+def explain(text: str, has_a_choice: bool) -> Reason:
     if re.search('Held|Hold|held', text):
         return Reason(text, 'it is held, until someone releases it', is_hold=True)
     for meanings in (_ORDINARY, _NEVER_CLEAR, _OTHERS):
@@ -53,7 +53,7 @@ def explain(text: str, has_several_partitions: bool) -> Reason:
             if re.fullmatch(pattern, text):
                 shared = _SHARED_LIMIT.fullmatch(text)
                 reason = Reason(text, meaning, meanings is _ORDINARY, meanings is _NEVER_CLEAR)
-                if reason.never_clears and has_several_partitions:  # it speaks of one of them
+                if reason.never_clears and has_a_choice:
                     return reason._replace(never_clears=False, topic=ANY_TOPIC)
                 return reason._replace(topic=shared[1].lower()) if shared else reason
     return Reason(text, '')

@@ -209,6 +209,14 @@ def least_of(asked: Asked, node: Node, tasks: int, gpus: int, nodes: int = 1) ->
     return _with_memory(asked, node, cpus, gpus, nodes, upper=False)
 
 
+def needed_on(asked: Asked, node: Node, tasks: int, gpus: int) -> Amounts:
+    """It needs the threads that it leaves idle, even where it doesn't hold them."""
+    least = least_of(asked, node, tasks, gpus)
+    if asked.unit != 'cpu' or not asked.threads:
+        return least
+    return least._replace(cpus=least_of(asked._replace(unit='core'), node, tasks, gpus).cpus)
+
+
 def stated_total(asked: Asked) -> Amounts:
     """On nodes of which we know nothing."""
     return least_of(asked, Node(NodeSize()), asked.tasks_on(asked.fewest), asked.gpus, asked.fewest)
@@ -263,7 +271,7 @@ def capacities(asked: Asked, nodes: Iterable[Node]) -> dict[Node, int]:
     def is_over(node: Node, tasks: int) -> bool:
         key = (node if asked.takes_whole else node.threads, tasks)
         if key not in needs:
-            needs[key] = least_of(asked, node, tasks, gpus)
+            needs[key] = needed_on(asked, node, tasks, gpus)
         least, room = needs[key], room_on(asked, node)
         return least.cpus > room.cpus or least.gpus > room.gpus or least.memory > room.memory
 

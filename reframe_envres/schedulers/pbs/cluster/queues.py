@@ -82,7 +82,7 @@ def misplaced(facts: Facts, given: Given) -> Iterator[Obstacle]:
                 limit = none_such('PBS', name, known)
                 yield Obstacle(key, f'the resource {key!r}', (option,), limit)
         elif statement and known[name]['in_chunk'] != is_inside:
-            fix = f'write it as -l {name}=...' if is_inside else f'write just {name}=...'
+            fix = f'put -l before {name}' if is_inside else f'leave out the -l before {name}'
             where = 'for the whole job' if is_inside else 'only in a chunk'
             yield Obstacle(key, f'the resource {key!r}', (option,), f'PBS takes it {where}: {fix}')
 

@@ -46,16 +46,15 @@ def standing(facts: Facts, name: str, account: str, qos: str) -> Standing:
     accounts, partition = facts['accounts'], (facts['partitions'] or {})[name]
     if accounts is None or ',' in qos:
         return Standing(LIFTS_ALL)
-    account, qos, user = (
-        (account or accounts['default_account']).lower(),
-        qos.lower(),
-        facts['user'],
-    )
+    account, qos = (account or accounts['default_account']).lower(), qos.lower()
+    if accounts['associations'] and not account:  # Slurm has not told the default
+        return Standing(LIFTS_ALL)
+    user = f'the user {facts["user"]!r}'
     association = association_for(facts, name, account)
     if association is None and 'associations' in facts['enforces']:
         own = dict.fromkeys(found['account'] for found in accounts['associations'])
-        others = f' Those of {user} are {", ".join(own)}' if own and account not in own else ''
-        limit = f"{user} has no such account for Slurm's partition {name!r}.{others}".rstrip('.')
+        others = f', only {", ".join(own)}' if own and account not in own else ''
+        limit = f"{user} has no such account for Slurm's partition {name!r}{others}"
         return _barred('account', account, limit)
     qos = qos or (default_qos(association) if association else '')
     if 'qos' in facts['enforces'] and association:

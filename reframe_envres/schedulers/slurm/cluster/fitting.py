@@ -109,7 +109,7 @@ class _Shortfall(NamedTuple):
 
 def _shortfalls(asked: Asked, needs: Needs, kind: Kind, tasks: int, gpus: int) -> list[_Shortfall]:
     node, room = kind.node, sizing.room_on(asked, kind.node)
-    least = sizing.least_of(asked, node, tasks, gpus)
+    least = sizing.needed_on(asked, node, tasks, gpus)
     for_cpus = (*_FOR_CPUS, '--exclusive', *(table.MEMORY if asked.memory_adds_cpus else ()))
     for_memory = (
         *table.MEMORY,
@@ -169,7 +169,9 @@ def misfit(
         yield from _nearest(asked, needs, pool, which, asked.idlest, choosing)
     elif usable < asked.fewest:
         others = {kind: count for kind, count in pool.items() if kind not in fitting}
-        lack = next(_nearest(asked, needs, others, which, asked.idlest, ())) if others else None
+        lack = (
+            next(_nearest(asked, needs, others, which, asked.idlest, ()), None) if others else None
+        )
         options = (*table.LAYOUT, *choosing, *(lack.options if lack else ()))
         what = f'{asked.fewest} node(s)' + (f' with {lack.asked}' if lack else '')
         limit = f'{place} has {usable}{" of those" if choosing or lack else ""}'

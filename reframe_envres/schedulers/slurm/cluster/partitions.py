@@ -52,7 +52,7 @@ def applied(
     asked = asked._replace(
         fewest=fewest,
         most=most,
-        unit='core' if unit == 'cpu' and asked.threads else unit,
+        unit=unit,
         is_exclusive=asked.is_exclusive or unit == 'node' or settings.get('exclusive', False),
         default_cpus_per_gpu=settings.get('default_cpus_per_gpu', 0) if by_default else 0,
         tasks_per_core=asked.tasks_per_core or int(settings.get('one_task_per_core', False)),
@@ -167,7 +167,9 @@ def barred_groups(facts: Facts, name: str, settings: Partition) -> Iterator[Obst
     groups, allowed = facts['groups'], settings.get('allow_groups')
     asked, user = f"Slurm's partition {name!r}", facts['user']
     if groups is not None and allowed and set(allowed).isdisjoint(groups):
-        limit = f'{user} is in none of its groups, {", ".join(allowed[:20])} (AllowGroups)'
+        limit = (
+            f'the user {user!r} is in none of its groups, {", ".join(allowed[:20])} (AllowGroups)'
+        )
         yield Obstacle('partition', asked, ('--partition',), limit)
     if groups is not None and settings.get('root_only'):
         yield Obstacle('partition', asked, ('--partition',), 'it is for root only (RootOnly)')

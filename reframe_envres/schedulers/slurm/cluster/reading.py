@@ -238,7 +238,7 @@ def _accounts(answers: Answers) -> Accounts | None:
     if not qos:  # there is always 'normal'
         return None
     return Accounts(
-        default_account=next((row['DefAccount'] for row in rows if 'DefAccount' in row), ''),
+        default_account=next((name for row in rows for name in _list(row, 'DefAccount')), ''),
         associations=sorted(associations, key=lambda a: (a['account'], a.get('partition', ''))),
         qos=dict(sorted(qos.items())),
     )
