@@ -82,9 +82,14 @@ def stuck_jobs(slurm):
 
 def held_by(job):
     tres = dict(item.split('=') for item in job.get('AllocTRES', job.get('TRES')).split(','))
-    memory = float(tres['mem'][:-1]) * 1024 ** (2 + 'MGT'.index(tres['mem'][-1]))
-    gpus = int(tres.get('gres/gpu', 0))
-    return {'nodes': int(tres['node']), 'cpus': int(tres['cpu']), 'gpus': gpus, 'memory': memory}
+    held = {
+        'nodes': int(tres['node']),
+        'cpus': int(tres['cpu']),
+        'gpus': int(tres.get('gres/gpu', 0)),
+    }
+    if size := tres.get('mem'):  # where Slurm counts it
+        held['memory'] = float(size[:-1]) * 1024 ** (2 + 'MGT'.index(size[-1]))
+    return held
 
 
 def fates(slurm, headers):

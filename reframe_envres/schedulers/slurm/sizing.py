@@ -203,6 +203,8 @@ def least_of(asked: Asked, node: Node, tasks: int, gpus: int, nodes: int = 1) ->
     if nodes > 1:
         each = least_of(asked, node, *asked.idlest)
         cpus, gpus = max(cpus, nodes * int(each.cpus)), max(gpus, nodes * int(each.gpus))
+    elif asked.unit == 'socket' and not asked.is_exclusive:
+        cpus = max(cpus, (node.size.cpus or 0) // node.sockets)
     elif asked.is_exclusive:
         cpus = max(cpus, node.size.cpus or 0)
         gpus = max(gpus, node.size.gpus or 0)
