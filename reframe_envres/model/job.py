@@ -101,6 +101,7 @@ class JobSpec(NamedTuple):
     commands: tuple[str, ...] = ()
     node: NodeSize = NodeSize()  # as ReFrame knows it, until a rule says better
     launcher_options: tuple[str, ...] = ()  # of a launcher that makes the allocation itself
+    is_queued: bool = False  # the scheduler has taken it
     is_stand_in: bool = False  # the plain job of a command, for no test
     num_tasks: int | None = None
     fewest_tasks: int | None = None  # of a flexible test

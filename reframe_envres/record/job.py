@@ -23,6 +23,7 @@ class Wait:
     since: float = 0
     status: 'Status | None' = None  # the latest
     has_run: bool = False
+    was_held: bool = False
     granted: Granted | None = None
     told: set[tuple[str, str]] = field(default_factory=set)  # reasons
     judged: 'Status | None' = None

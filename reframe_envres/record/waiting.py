@@ -1,6 +1,5 @@
 """Say why jobs wait, and cancel one that two witnesses show can never start."""
 
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -33,29 +32,24 @@ class WaitingJobs:
         tell: Callable[[str], object],
         on_cancel: Callable[[FollowedJob], None],
     ) -> None:
-        self._policy, self._clusters, self._tell, self._on_cancel = (
-            policy,
-            clusters,
-            tell,
-            on_cancel,
-        )
+        self._policy, self._clusters = policy, clusters
+        self._tell, self._on_cancel = tell, on_cancel
         self._named: Counter[tuple[str, str]] = Counter()
         self._summarised_at = -float(SUMMARY_EVERY)
-        self._telling = threading.Lock()
 
     def take(self, job: FollowedJob, status: Status) -> None:
         wait, reason = job.wait, status.reason
         wait.status, wait.has_run = status, wait.has_run or status.has_run or not reason
+        wait.was_held = wait.was_held or bool(reason and reason.is_hold)
         wait.granted = status.granted or wait.granted
         if not reason or reason.is_ordinary or (key := _key(reason)) in wait.told:
             return
         wait.told.add(key)
-        with self._telling:
-            self._named[key] += 1
-            if self._named[key] <= NAMED_PER_REASON:
-                self._tell(f'{PREFIX} {job.label}: job {job.id} waits, as {_words(reason)}')
-            elif self._named[key] == NAMED_PER_REASON + 1:
-                self._tell(f'{PREFIX} more jobs wait, as {_words(reason)}; they are only counted')
+        self._named[key] += 1
+        if self._named[key] <= NAMED_PER_REASON:
+            self._tell(f'{PREFIX} {job.label}: job {job.id} waits, as {_words(reason)}')
+        elif self._named[key] == NAMED_PER_REASON + 1:
+            self._tell(f'{PREFIX} more jobs wait, as {_words(reason)}; they are only counted')
 
     def summarise(self, jobs: Sequence[FollowedJob]) -> None:
         now = time.monotonic()
@@ -76,9 +70,8 @@ class WaitingJobs:
         if not reason or reason.is_hold or wait.has_run or wait.verdict:
             return False
         is_long = time.monotonic() - wait.since > ORDINARY_WAIT
-        return (
-            bool(reason.never_clears or reason.topic or is_long) and wait.judged is not wait.status
-        )
+        is_new = wait.judged is not wait.status
+        return is_new and bool(reason.never_clears or reason.topic or is_long)
 
     def judge(self, jobs: Sequence[FollowedJob], client: Client) -> None:
         for job in jobs:
@@ -95,7 +88,7 @@ class WaitingJobs:
             if not scheduler.cluster_kind:
                 return Outlook()
             cluster = self._clusters.read(scheduler.cluster_kind, client, **age)
-            return cluster.outlook(directives, job.spec, NodeSize())
+            return cluster.outlook(directives, job.spec._replace(is_queued=True), NodeSize())
 
         outlook = read()
         if any(map(reason.bears_out, outlook.obstacles)):
@@ -108,7 +101,7 @@ class WaitingJobs:
         if borne_out:
             message = f'job {job.id} can never start: {ours} {said}'
             found = self._policy.diagnostic('never-starts', subject, message)
-            if found.refuses:
+            if found.refuses and not wait.was_held:  # someone is seeing to that one
                 self._cancel(job, found._replace(message=f'{message} It is cancelled.'), client)
             else:
                 self._doubt(job, subject, message)

@@ -93,6 +93,7 @@ def test_a_changed_sample_raises_nothing(target, data):
 # What the coverage-guided fuzzer (fuzzing/run.py) has found.
 FOUND = [
     (scheduler_output, '1.0|n[1-2]33333333333333333333|3K|mem=1'),
+    (scheduler_output, 'AccountingStorageType = slurmdbd\nq|||||||||||\n||||||||'),
     # Too long for it to find: Python reads no integer of thousands of digits.
     (slurm_options, f'-C a\n-C b -n {"9" * 5000}'),
     (pbs_options, f'-l nodes={"9" * 5000}'),

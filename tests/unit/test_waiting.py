@@ -64,6 +64,7 @@ def pending(reason, partition='', qos='', restarts=0, min_time='0:00'):
         ('--qos=grp;-c4', pending('QOSGrpCpuLimit'), 'left'),
         ('-p small,main;-t 31', pending('PartitionTimeLimit', 'small,main'), 'left'),
         ('-p small;-t 31;--time-min=5', pending('PartitionTimeLimit', min_time='5:00'), 'left'),
+        ('--reservation=new', pending('Reservation'), 'left'),
         ('-w n1', pending('ReqNodeNotAvail, UnavailableNodes:n1'), 'left'),
         ('-p small;-t 31', pending('JobHeldUser'), 'left'),
         ('-p small;-t 31', pending('PartitionTimeLimit', restarts=1), 'left'),
@@ -107,10 +108,18 @@ def test_a_cluster_that_cannot_be_read_is_no_witness_and_is_asked_once():
     assert queue.client.cluster.call_count == 1
 
 
-def test_a_job_that_has_run_is_never_cancelled():
+def test_what_pbs_checks_at_submission_is_not_held_against_a_job_that_it_has_routed():
+    queue = Queue('pbs')
+    queue.client.cluster().facts['queues']['limited']['from_route_only'] = True
+    status = Status(pbs_reasons.explain('Q', SHORT), options={'-q': 'limited'})
+    assert queue.outcome('-q route', status) == 'left'
+
+
+@pytest.mark.parametrize('before', [Status(), pending('JobHeldAdmin')])
+def test_a_job_that_has_run_or_was_held_is_never_cancelled(before):
     queue = Queue()
     job = queue.job('-p small;-t 31')
-    queue.watch([job], Status(), 5)
+    queue.watch([job], before, 5)
     queue.watch([job], pending('PartitionTimeLimit'))
     assert job.wait.verdict is None
 

@@ -42,13 +42,17 @@ class PbsCluster(KnownCluster):
         is_stray = any(command.lstrip().startswith('#PBS') for command in job.commands)
         if is_stray or TORQUE_NODES in given:
             return Outlook()
-        return self._judge(tuple(given.items()), node)
+        return self._judge(tuple(given.items()), node, job.is_queued)
 
-    def _judge_job(self, options: tuple[tuple[str, str], ...], node: NodeSize) -> Outlook:
+    def _judge_job(
+        self, options: tuple[tuple[str, str], ...], node: NodeSize, is_queued: bool
+    ) -> Outlook:
         given, known = dict(options), self.facts['queues']
         name = queues.local_name(self.facts, given.get('-q', ''))
         if not name or is_reservation(name):
             return Outlook()
+        if is_queued:  # then the server has admitted it, and only the scheduler can be in its way
+            return self._in_scheduler(name, given, node)
         asked = f'the queue {name!r}'
         if name not in known:
             return Outlook((Obstacle('queue', asked, ('-q',), none_such('PBS', name, known)),))
@@ -58,6 +62,15 @@ class PbsCluster(KnownCluster):
             if obstacles := tuple(queues.misplaced(self.facts, given)):
                 return Outlook(obstacles)
             return self._in_queue(name, given, node, ())
+        return Outlook()
+
+    def _in_scheduler(self, name: str, given: Given, node: NodeSize) -> Outlook:
+        if name in self.facts['queues'] and 'routes' not in self.facts['queues'][name]:
+            with suppress(Fault):
+                outlook = self._hosts.outlook(name, given, node)
+                broken = queues.broken_limits(self.facts, name, given)
+                doubts = tuple(obstacle for obstacle in broken if not obstacle.is_proven)
+                return outlook._replace(obstacles=outlook.obstacles + doubts)
         return Outlook()
 
     def _in_queue(self, queue: str, given: Given, node: NodeSize, seen: tuple[str, ...]) -> Outlook:

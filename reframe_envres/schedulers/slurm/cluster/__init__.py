@@ -56,7 +56,7 @@ class SlurmCluster(KnownCluster):
 
     def outlook(self, directives: Sequence[Directive], job: JobSpec, node: NodeSize) -> Outlook:
         components = _components(directives, job) if self.facts['partitions'] else []
-        parts = [self._judge(tuple(given.items()), node) for given in components]
+        parts = [self._judge(tuple(given.items()), node, job.is_queued) for given in components]
         if len(parts) == 1:
             return parts[0]
         return Outlook(
@@ -75,11 +75,14 @@ class SlurmCluster(KnownCluster):
         known = self.facts['partitions'] or {}
         return [name for name, partition in known.items() if partition.get('is_default')]
 
-    def _judge_component(self, options: tuple[tuple[str, str], ...], node: NodeSize) -> Outlook:
+    def _judge_component(
+        self, options: tuple[tuple[str, str], ...], node: NodeSize, is_queued: bool
+    ) -> Outlook:
         given = dict(options)
         with suppress(Fault):  # reported already
             if obstacles := tuple(names.unknown(self.facts, self._nodes, given)):
-                return Outlook(obstacles)
+                # If Slurm has taken the job, it knows those names, and our reading is behind.
+                return Outlook(() if is_queued else obstacles)
             choices, asked = self._partitions_of(given), Asked.of(given)
             # A reservation may bring its own partition.
             is_open = not choices or ('--reservation' in given and '--partition' not in given)

@@ -225,7 +225,8 @@ def _no_accounts() -> Accounts:
 
 def _table(text: str, fields: tuple[str, ...]) -> Iterator[Record]:
     rows = (line.split('|') for line in text.splitlines())
-    return (dict(zip(fields, row, strict=True)) for row in rows if len(row) == len(fields))
+    whole = (row for row in rows if row[0] and len(row) == len(fields))
+    return (dict(zip(fields, row, strict=True)) for row in whole)
 
 
 def _accounts(answers: Answers) -> Accounts | None:
