@@ -49,6 +49,7 @@ class Asked(NamedTuple):
     max_cpus: float = math.inf  # per node
     holds_min_cpus: bool | None = None  # or only needs nodes that have them; releases differ
     default_cpus_per_gpu: int = 0  # which Slurm doesn't apply to every job
+    counts_memory: bool = True  # or only wants one share of it on a node
     memory_adds_cpus: bool = False  # by MaxMemPerCPU
 
     @classmethod
@@ -214,6 +215,8 @@ def least_of(asked: Asked, node: Node, tasks: int, gpus: int, nodes: int = 1) ->
 def needed_on(asked: Asked, node: Node, tasks: int, gpus: int) -> Amounts:
     """It needs the threads that it leaves idle, even where it doesn't hold them."""
     least = least_of(asked, node, tasks, gpus)
+    if not asked.counts_memory:
+        least = least._replace(memory=min(least.memory, asked.memory))
     if asked.unit != 'cpu' or not asked.threads:
         return least
     return least._replace(cpus=least_of(asked._replace(unit='core'), node, tasks, gpus).cpus)
@@ -258,8 +261,10 @@ def most_of(asked: Asked, node: Node, tasks: int, nodes: int) -> Amounts:
 
 def room_on(asked: Asked, node: Node) -> Amounts:
     cpus, memory, gpus = node.size
+    # Threads that it leaves idle don't count towards MaxCPUsPerNode.
+    cap = asked.max_cpus * ((node.threads or 1) if _limits_threads(asked) else 1)
     return Amounts(
-        asked.max_cpus if cpus is None else min(cpus, asked.max_cpus),
+        cap if cpus is None else min(cpus, cap),
         math.inf if gpus is None else gpus,
         math.inf if memory is None else memory,
     )

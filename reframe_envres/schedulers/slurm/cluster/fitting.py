@@ -194,8 +194,9 @@ def _nearest(
     for lack in lacks[kind]:
         has = lack.describe(lack.has)
         limit = f'the nearest node of {place}, {kind}, has {has}'
-        if lack.subject == 'cpus' and lack.has == asked.max_cpus:
-            limit = f'{place.removesuffix(_ALLOWED)} allows {has} (MaxCPUsPerNode)'
+        if lack.subject == 'cpus' and lack.has < kind.facts['cpus']:
+            cap = lack.describe(asked.max_cpus)
+            limit = f'{place.removesuffix(_ALLOWED)} allows {cap} (MaxCPUsPerNode)'
         subject = lack.subject if lack.subject.isalpha() else 'cpus'
         if lack.subject.startswith(_GRES):
             offered = ', '.join(f'{name}:{count}' for name, count in kind.facts['gres'].items())

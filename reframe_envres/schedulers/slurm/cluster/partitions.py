@@ -57,6 +57,7 @@ def applied(
         default_cpus_per_gpu=settings.get('default_cpus_per_gpu', 0) if by_default else 0,
         tasks_per_core=asked.tasks_per_core or int(settings.get('one_task_per_core', False)),
         holds_min_cpus=False if is_new else None if is_irregular else True,
+        counts_memory=settings.get('counts_memory', False),
         max_cpus=settings.get('max_cpus_per_node', math.inf),
     )
     most_per_cpu = settings.get('max_memory_per_cpu', math.inf)
