@@ -49,7 +49,7 @@ TOPICS = (
 LAYOUTS = [(1, None)] * 6 + [(1, 1), (2, 1), (2, 2), (4, 2), (4, 4), (8, 4), (5, 4), (32, 32)]
 LAYOUTS += [(64, 32), (5, 1), (2, None), (4, None), (40, None), (200, None)]
 AT_ONCE = 60
-PASSING = ('None', 'Priority', 'Nodes required')
+PASSING = ('None', 'Priority', 'Nodes required', 'ReqNodeNotAvail')
 
 
 def request(random):

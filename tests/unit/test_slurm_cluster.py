@@ -127,6 +127,7 @@ def test_what_slurm_hides_proves_nothing(hidden, unproven, proven):
 def test_what_slurm_does_not_count_is_not_in_the_way():
     assert slurm('-c32;--mem-per-cpu=9G', setting('defaults', counts_memory=False)).error == ''
     assert slurm('-p pcpu;-c4;--hint=nomultithread', nodes(threads=2)).error == ''
+    assert slurm('-p pcpu', setting('defaults', unit='socket')).error == ''
 
 
 def test_where_slurm_checks_all_of_a_jobs_partitions():

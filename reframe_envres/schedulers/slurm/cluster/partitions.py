@@ -58,7 +58,8 @@ def applied(
         tasks_per_core=asked.tasks_per_core or int(settings.get('one_task_per_core', False)),
         holds_min_cpus=False if is_new else None if is_irregular else True,
         counts_memory=settings.get('counts_memory', False),
-        max_cpus=settings.get('max_cpus_per_node', math.inf),
+        # A job gets a whole socket even where that is more.
+        max_cpus=math.inf if unit == 'socket' else settings.get('max_cpus_per_node', math.inf),
     )
     most_per_cpu = settings.get('max_memory_per_cpu', math.inf)
     if asked.memory_per in ('', 'gpu') and settings.get('default_memory_per_cpu', 0) > most_per_cpu:
