@@ -189,10 +189,10 @@ def test_lint_minds_a_backend_that_treats_one_queue_apart(site):
     head = """
 from reframe.core.schedulers.slurm import SlurmJobScheduler as Slurm
 emit = Slurm.emit_preamble
-Slurm.emit_preamble = lambda s, job: emit(s, job) + ['#SBATCH -N9'] * ('-p b' in job.sched_access)
+Slurm.emit_preamble = lambda s, job: emit(s, job) + ['#SBATCH -c9'] * ('-p b' in job.sched_access)
 """
     partitions = [partition(name, access=[f'-p {name}']) for name in 'abc']
-    configure(site, partitions, {'env': {}}, {'rules': [{'limits': {'nodes': 2}}]}, head)
+    configure(site, partitions, {'env': {}}, {'rules': [{'limits': {'cpus_per_node': 2}}]}, head)
     (found,) = site.tool('lint', '--format=json').json['findings']
     assert (found['code'], found['where']) == ('over-limit', ['site:b+env'])
 

@@ -9,7 +9,7 @@ from support.runs import ROOT
 from reframe_envres.record.file import RecordFile
 from reframe_envres.schedulers.clients import History, Part
 from reframe_envres.schedulers.pbs import jobs as pbs
-from reframe_envres.schedulers.slurm import accounts as slurm
+from reframe_envres.schedulers.slurm import jobs as slurm
 
 
 def test_a_local_job(site):
@@ -129,6 +129,7 @@ def test_sacct_counts_only_steps_that_slurm_had_time_to_sample():
 5.batch|n1|1798211351|1798211351||energy=0
 6|None assigned|None|1798211351||
 """
+    rows = rows.replace('\n', '|\n')  # with no AllocTRES
     found = slurm.read_history(rows, gathering_interval=1)
     assert found['4'] == History([Part(('n1', 'n2'), 1798211349, 1798211355)], 332034048)
     assert (found['5'].peak, '6' in found) == (None, False)
