@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 OLD_REFRAMES = 4.7.4 4.9.3
 EXAMPLE = -C config/site.py -c checks/
 
-.PHONY: demo test test-layerings test-quick lint bench screenshot test-old-reframes
+.PHONY: demo test test-layerings test-foresight test-quick lint bench screenshot test-old-reframes
 
 demo: $(VENV)/installed
 	$(BIN)/reframe $(EXAMPLE) --system local --prefix build/demo -r
@@ -20,6 +20,9 @@ test: $(VENV)/installed-dev
 
 test-layerings: $(VENV)/installed-dev
 	LAYERINGS=$${LAYERINGS:-2000} $(BIN)/pytest -n 3 -rP tests/*/test_differential.py
+
+test-foresight: $(VENV)/installed-dev
+	$(BIN)/pytest -n 3 -rP tests/*/test_foresight.py
 
 test-quick: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n auto tests/unit

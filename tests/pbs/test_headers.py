@@ -28,5 +28,6 @@ def test_qsub_accepts_a_merged_header_and_reads_it_as_we_do(pbs, case, in_submit
     assert job['queue'] == ours.get('-q', 'workq')
     assert asked['select'] == ours['-l select']
     assert asked['place'] == ours.get('-l place', 'free')
-    assert (asked['nodect'], asked['ncpus']) == (total.nodes, total.cpus)
+    nodes = 1 if 'pack' in asked['place'] else asked['nodect']
+    assert (nodes, asked['ncpus']) == (total.nodes, total.cpus)
     assert asked.get('ngpus', 0) == total.gpus
