@@ -58,6 +58,7 @@ def test_the_message_names_the_directive_its_layer_and_the_limit():
         ('-p ptight;--qos=long;-t 11', "the QOS 'tight' allows 10m (MaxWall)"),
         ('--qos=tight;-t 240;--time-min=8', 'asks for 4h'),
         ('-n4;--ntasks-per-node=4;-c16;--overcommit', '64 CPU(s) per node'),
+        ('-p pcpu;-n8;--ntasks-per-node=8;--overcommit', '(MaxCPUsPerNode)'),
         ('-A other', 'has no such account'),
         ('-A lim;-c5', "the account 'lim' allows 4 CPU(s)"),
         ('--qos=notmine', 'may use only'),
@@ -144,6 +145,8 @@ def test_limits_that_slurm_does_not_enforce_refuse_nothing():
     ('release', 'is_refused'), [([22, 5, 8], False), ([24, 11, 1], False), ([26, 5, 3], True)]
 )
 def test_a_release_that_was_not_tried_may_do_as_either_of_the_others(release, is_refused):
+    few_tasks = slurm('--ntasks-per-node=2;--mincpus=3', setting(release=release))
+    assert bool(few_tasks.error) == is_refused
     assert (
         'use_nodes_option' in slurm('-p small;-n2', setting(release=release)).error
     ) == is_refused

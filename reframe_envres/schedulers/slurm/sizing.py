@@ -250,7 +250,11 @@ def most_of(asked: Asked, node: Node, tasks: int, nodes: int) -> Amounts:
         lean = max(0, asked.gpus_per_node - rest * asked.gpus_per_task) * (nodes - 1)
         gpus = max(gpus, tasks * asked.gpus_per_task + lean)
     size = node.size
-    if asked.is_exclusive or (size.cpus and (asked.may_widen or asked.unit == 'socket')):
+    # With both of these, Slurm adds cores by no rule that always holds.
+    is_erratic = asked.min_cpus and asked.tasks_per_core and node.threads > 1
+    if asked.is_exclusive or (
+        size.cpus and (asked.may_widen or asked.unit == 'socket' or is_erratic)
+    ):
         cpus = nodes * (size.cpus or math.inf)
     if asked.is_exclusive:  # it holds every GPU of its nodes, whatever it asks for
         gpus = max(gpus, nodes * (size.gpus or (math.inf if gpus else 0)))

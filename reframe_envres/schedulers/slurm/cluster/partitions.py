@@ -148,9 +148,32 @@ def broken_limits(
         limit = f'{place} allows {describe_size(settings["max_memory_per_node"])} (MaxMemPerNode)'
         options = (*table.MEMORY, '--exclusive') if asked.memory_per == 'cpu' else table.MEMORY
         yield Obstacle('memory', f'{describe_size(memory)} of memory per node', options, limit)
+    yield from _unmet_min_cpus(asked, given, place, nodes)
     if settings.get('needs_reservation') and not given.get('--reservation'):
         limit = f'{place} takes only jobs with one (ReqResv)'
         yield Obstacle('reservation', 'no reservation', (), limit, is_minimum=True)
+
+
+def _unmet_min_cpus(
+    asked: Asked, given: Mapping[str, str], place: str, nodes: Collection[Node]
+) -> Iterator[Obstacle]:
+    if (
+        not asked.tasks_per_node
+        or asked.takes_whole
+        or '--gres' in given
+        or any(_gpu_counts(asked))
+    ):
+        return
+    for_tasks = asked.busiest[0] * asked.cpus_per_task
+    options = ('--mincpus', '--ntasks-per-node', '--cpus-per-task', '--overcommit')
+    threads = max((node.threads for node in nodes), default=math.inf)
+    if asked.overcommits and for_tasks > asked.max_cpus * threads:
+        limit = f'{place} allows {asked.max_cpus:.0f} (MaxCPUsPerNode)'
+        yield Obstacle('cpus', f'{for_tasks} CPU(s) per node', options[1:], limit)
+    most = asked.tasks_per_node * asked.cpus_per_task * threads
+    if asked.holds_min_cpus is False and not asked.overcommits and asked.min_cpus > most:
+        limit = f'this release of Slurm gives a node only the {for_tasks} of its tasks'
+        yield Obstacle('cpus', f'{asked.min_cpus} CPU(s) per node', options[:3], limit)
 
 
 def _memory_at_submission(asked: Asked, given: Mapping[str, str], nodes: Collection[Node]) -> float:
