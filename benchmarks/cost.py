@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import sites
 from measuring import report, run
 
-from reframe_envres.model.job import JobSpec, Scope
+from reframe_envres.model.job import JobSpec
+from reframe_envres.model.selectors import Scope
 from reframe_envres.policy.loading import load_policy
 from reframe_envres.resolve import resolve
 from reframe_envres.schedulers import scheduler_named

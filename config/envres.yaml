@@ -9,6 +9,12 @@ rules:
   - partitions: ['*_cluster:gpu']
     limits: {gpus_per_node: 4, cpus_per_node: 32, nodes: 4}
 
+  # What a node has, for `all` and `proportional`. The laptop is asked itself.
+  - partitions: [slurm_cluster]
+    node: {cpus: 32, memory: 64Gi, gpus: 4}  # or cluster: slurm_cluster.json, or cluster: live
+  - partitions: [pbs_cluster]
+    node: {cpus: 16, memory: 16Gi, gpus: 4}
+
   # A remote build gets no GPU and little memory, whatever its test asks for.
   - phase: build
     limits: {memory_per_node: 8Gi, gpus_per_node: 0}

@@ -10,8 +10,8 @@ import click
 
 from ..model.as_json import Json
 from ..model.diagnostics import CommandError, Fault
-from ..model.job import Scope
 from ..model.quantities import KIB, MIB, describe_duration, spell_size
+from ..model.selectors import Scope
 from ..model.survey import QueueLimits
 from ..policy.rules import Policy
 from ..schedulers import scheduler_named

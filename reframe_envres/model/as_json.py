@@ -30,7 +30,11 @@ def _value(value: BoundValue) -> Json:
 
 def _line(line: Line) -> Json:
     origin = line.origin
-    data: Json = {'text': line.text, 'layer': origin.layer.label}
+    data: Json = {'text': line.text, 'layer': origin.label}
+    if origin.rule:
+        data['rule'] = origin.rule
+    if origin.job_values:
+        data['job_values'] = dict(origin.job_values)
     if origin.resource:
         data |= {
             'resource': origin.resource,

@@ -1,11 +1,11 @@
 """A job: where it runs, and everything that it asks for."""
 
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .cluster import NodeSize
 from .layers import Binding, Layer, Line
+from .selectors import Scope
 
 Key = tuple[str, str]  # a resource, and one of its keys
 
@@ -15,61 +15,18 @@ Templates = tuple[tuple[str, tuple[str, ...]], ...]  # each resource's name and 
 GPU_RESOURCE = '_rfm_gpu'  # ReFrame binds it to the test's num_gpus_per_node
 GPU_COUNT = 'num_gpus_per_node'
 SIZE = ('memory', 'size')
+PER_CPU = ('memory', 'per_cpu')
 MAX = ('memory', 'max')
+TIME_LIMIT = ('time', 'limit')
+# An override of one of these needs no template.
+ALWAYS_OFFERED = (SIZE, PER_CPU, MAX, TIME_LIMIT)
 # What `portable` supplies.
 PORTABLE_KEYS = {
-    'memory': {SIZE[1], MAX[1]},
+    'memory': {SIZE[1], PER_CPU[1], MAX[1]},
+    'time': {TIME_LIMIT[1]},
     'gpu': {GPU_COUNT, 'type'},
     GPU_RESOURCE: {GPU_COUNT},
 }
-
-
-class Scope(NamedTuple):
-    """What selectors can tell about a job."""
-
-    partition: str  # system:partition
-    environ: str
-    tags: frozenset[str] = frozenset()
-    phase: str = 'run'
-
-    def label(self, test: str) -> str:
-        """How messages name a job. One of no test is told by its tags."""
-        place = f'{self.partition}+{self.environ}' if self.partition else ''
-        label = ' on '.join(filter(None, (test, place)))
-        if self.tags and not test:
-            label += f' (tagged {", ".join(sorted(self.tags))})'
-        return f'{label} (build job)' if self.phase == 'build' else label
-
-
-class Selector(NamedTuple):
-    partitions: frozenset[str] = frozenset()
-    environs: frozenset[str] = frozenset()
-    tags: frozenset[str] = frozenset()
-    phase: str | None = None
-
-    @classmethod
-    def of(cls, entry: Mapping[str, Any]) -> 'Selector':
-        def names(key: str) -> frozenset[str]:
-            given = entry.get(key, [])
-            return frozenset([given] if isinstance(given, str) else given)
-
-        return cls(names('partitions'), names('environs'), names('tags'), entry.get('phase'))
-
-    def matches(self, scope: Scope) -> bool:
-        return (
-            self.phase in (None, scope.phase)
-            and (not self.tags or not self.tags.isdisjoint(scope.tags))
-            and self.matches_environ(scope.environ)
-            and self.matches_partition(scope.partition)
-        )
-
-    def matches_environ(self, name: str) -> bool:
-        return not self.environs or any(fnmatchcase(name, glob) for glob in self.environs)
-
-    def matches_partition(self, name: str) -> bool:
-        return not self.partitions or any(
-            fnmatchcase(name, glob) or fnmatchcase(name, f'{glob}:*') for glob in self.partitions
-        )
 
 
 class MemoryRequest(NamedTuple):
@@ -86,6 +43,13 @@ class MemoryRequest(NamedTuple):
     by_policy: bool = False
 
 
+class Replacement(NamedTuple):
+    """Of a class's extra_resources, by -S."""
+
+    before: Mapping[str, Mapping[str, object]]
+    after: Mapping[str, Mapping[str, object]]
+
+
 class JobSpec(NamedTuple):
     """A job as its partition, its environment, its test and the command line describe it."""
 
@@ -95,7 +59,9 @@ class JobSpec(NamedTuple):
     bindings: tuple[Binding, ...] = ()  # lowest layer first
     access: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
-    cli_options: tuple[str, ...] = ()
+    cli_options: tuple[str, ...] = ()  # less those that are bindings
+    set_from_outside: Replacement | None = None
+    stagedir: str = ''
     access_in_submit: bool = False
     submit_variables: tuple[tuple[str, str], ...] = ()  # those that reach the submit command
     commands: tuple[str, ...] = ()
@@ -113,22 +79,34 @@ class JobSpec(NamedTuple):
     is_distributed: bool = False  # --distribute has pinned it to a node
     kill_reasons: tuple[str, ...] = ()  # 'memory' or 'time', for each attempt that was killed
 
+    def tasks_on_a_node(self, is_local: bool) -> int | None:
+        """By the test's attributes. None where they leave it to the scheduler."""
+        tasks, per_node = self.num_tasks, self.num_tasks_per_node
+        if is_local or (not tasks and self.scope.phase == 'build'):
+            return tasks or 1
+        return min(per_node, tasks or per_node) if per_node else 1 if tasks == 1 else None
+
 
 class Request(NamedTuple):
     """A job with its templates filled."""
 
     job: JobSpec
-    lines: tuple[Line, ...]  # access, resources, job.options and -J, in stock's order
+    lines: tuple[Line, ...]  # access, resources, job.options, overrides and -J
     preamble: tuple[str, ...] = ()  # what ReFrame's backend wrote for them
     gpus_per_node: int = 0  # by the bindings, for a scheduler whose lines we can't read
     memory: MemoryRequest = MemoryRequest()
     left_out: tuple[str, ...] = ()
+    sums: tuple[str, ...] = ()  # of the relative amounts that no directive holds
 
     @property
     def options(self) -> list[str]:
         """What stock ReFrame has in `job.options` by now: the resources, and the test's own."""
         apart = (Layer.ACCESS, Layer.COMMAND_LINE)
         return [line.text for line in self.lines if line.origin.layer not in apart]
+
+    @property
+    def cli_options(self) -> list[str]:
+        return [line.text for line in self.lines if line.origin.layer is Layer.COMMAND_LINE]
 
     @property
     def script_lines(self) -> Sequence[Line]:

@@ -21,13 +21,14 @@ def brief(value: object) -> str:
 class Layer(IntEnum):
     """Lowest first."""
 
-    DEFAULTS = 0
+    DEFAULTS = 0  # and the policy's options
     DERIVED = 1
     ACCESS = 2
     ENVIRONMENT = 3
     TEST = 4
     JOB_OPTIONS = 5
-    COMMAND_LINE = 6
+    OVERRIDES = 6
+    COMMAND_LINE = 7
 
     @property
     def label(self) -> str:
@@ -41,6 +42,7 @@ _LABELS = {
     Layer.ENVIRONMENT: 'environment resources',
     Layer.TEST: 'extra_resources',
     Layer.JOB_OPTIONS: 'job.options',
+    Layer.OVERRIDES: 'policy overrides',
     Layer.COMMAND_LINE: '-J',
 }
 
@@ -61,14 +63,30 @@ class Origin(NamedTuple):
     replaced: tuple[BoundValue, ...] = ()  # the lower layers' values of the same keys
     portable: bool = False
     by_policy: bool = False  # portable, or a default, alias or limit had a part in it
+    rule: str = ''  # of an override, or of one of the policy's options
+    job_values: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def is_policy_option(self) -> bool:
+        return self.layer is Layer.DEFAULTS and not self.resource
+
+    @property
+    def is_override(self) -> bool:
+        """A binding that resizes a test from outside, by the policy or by -J."""
+        return self.layer >= Layer.OVERRIDES and bool(self.resource)
+
+    @property
+    def label(self) -> str:
+        return 'policy options' if self.is_policy_option else self.layer.label
 
     def __str__(self) -> str:
+        text = f'{self.label} {self.resource}' if self.resource else self.label
         if self.values:
-            return ', '.join(
+            text = ', '.join(
                 f'{value.layer.label} {self.resource}.{value.key}={brief(value.text)}'
                 for value in self.values
             )
-        return f'{self.layer.label} {self.resource}' if self.resource else self.layer.label
+        return f'{text} in {self.rule}' if self.rule else text
 
 
 class Line(NamedTuple):
@@ -89,3 +107,5 @@ class Binding(NamedTuple):
     layer: Layer
     implicit: bool = False  # ReFrame made it from num_gpus_per_node
     renamed: bool = False
+    rule: str = ''  # of an override
+    position: int = 0  # how many of the scheduler's own options precede it in -J

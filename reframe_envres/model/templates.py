@@ -7,14 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from .diagnostics import Fault
+from .diagnostics import Fault, suggestion
 from .layers import brief
 
 MAX_LENGTH = 65_536
 MAX_WIDTH = 1000
+JOB_VALUES = (
+    *('job.tasks', 'job.tasks_per_node', 'job.cpus_per_task', 'job.cpus', 'job.nodes'),
+    *('job.stagedir', 'node.cpus', 'node.gpus'),
+)
+JOB_VALUE = re.compile(rf'\{{({"|".join(map(re.escape, JOB_VALUES))})\}}')
 
 _FORMATTER = string.Formatter()
-_ANGLE = re.compile(r'<([^\W\d]\w*)>')
+_ANGLE = re.compile(rf'<([^\W\d]\w*|{"|".join(map(re.escape, JOB_VALUES))})>')
 # Line and paragraph separators end a line for some readers; surrogates can't be written.
 _CONTROL = re.compile('[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]')
 
@@ -73,7 +78,8 @@ class Placeholder:
 class Template:
     text: str
     parts: tuple[str | Placeholder, ...]
-    keys: tuple[str, ...]
+    keys: tuple[str, ...]  # that take a binding
+    job_values: tuple[str, ...]
 
     @cached_property
     def is_one_placeholder(self) -> bool:
@@ -121,7 +127,8 @@ def parse_template(text: str) -> Template:
         if field:
             parts.append(field)
             keys += [field.key, *(inner.key for _, inner in _fields(field.spec) if inner)]
-    return Template(text, tuple(parts), tuple(dict.fromkeys(keys)))
+    own = tuple(key for key in dict.fromkeys(keys) if key not in JOB_VALUES)
+    return Template(text, tuple(parts), own, tuple(key for key in JOB_VALUES if key in keys))
 
 
 @lru_cache(maxsize=1024)
@@ -143,11 +150,10 @@ def _fields(text: str, depth: int = 0) -> list[tuple[str, Placeholder | None]]:
             f'{error}. Write a placeholder as {{name}} and a literal brace as {{{{ or }}}}.',
         ) from None
     for _, key, spec, conversion in parsed:
-        if key is not None and (not key or key.isdigit() or '.' in key or '[' in key):
-            raise Fault(
-                'broken-template',
-                f'{{{key}}} is not a placeholder. Use a plain name, such as {{size}}.',
-            )
+        is_named = key is None or key in JOB_VALUES
+        if not is_named and (not key or key.isdigit() or '.' in key or '[' in key):
+            hint = suggestion(str(key), JOB_VALUES) or ' Use a plain name, such as {size}.'
+            raise Fault('broken-template', f'{{{key}}} is not a placeholder.{hint}')
         if key and depth > 1:
             raise Fault(
                 'broken-template', 'its placeholders are nested too deep. Nest them once at most.'

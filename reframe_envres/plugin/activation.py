@@ -9,6 +9,7 @@ from typing import Any
 import reframe
 from reframe.core.exceptions import ConfigError
 from reframe.core.logging import getlogger
+from reframe.core.runtime import runtime
 
 from ..policy.document import PolicyError
 from ..policy.loading import load_policy
@@ -21,6 +22,7 @@ POLICY_VARIABLE = 'REFRAME_ENVRES_POLICY'
 # By module and function. They are imported at their first call, which `reframe -l` never makes.
 _WRAPPERS = {
     internals.UPDATE_CONFIG: 'activation:_update_config',
+    internals.START_LOADER: 'activation:_start_loader',
     internals.MAP_RESOURCES: 'scripts:map_resources',
     internals.PREPARE: 'scripts:prepare',
     internals.FILTER_NODES: 'nodes:filter_nodes',
@@ -88,9 +90,31 @@ def _update_config(session: Session, original: Callable[..., Any], *arguments: A
     return original(*arguments)
 
 
+def _start_loader(
+    session: Session, original: Callable[..., Any], loader: Any, *arguments: Any, **keywords: Any
+) -> None:
+    original(loader, *arguments, **keywords)
+    if variables := internals.read(loader, internals.EXTERNAL_VARIABLES):
+        from .command_line import watch_variables
+
+        watch_variables(session, variables)
+
+
 def _run_all(
-    session: Session, original: Callable[..., Any], runner: Any, *arguments: Any, **keywords: Any
+    session: Session,
+    original: Callable[..., Any],
+    runner: Any,
+    cases: Any,
+    *arguments: Any,
+    **keywords: Any,
 ) -> Any:
+    from .command_line import unmatched
+
+    classes = {type(case.check).__name__ for case in cases}
+    resources = {name for partition in runtime().system.partitions for name in partition.resources}
+    for test, message in unmatched(runner.policy.sched_options, classes, resources):
+        session.report([session.policy.diagnostic('matches-nothing', test, message)], '-J', '')
+    arguments = (cases, *arguments)
     if runner.policy.dry_run_mode:
         return original(runner, *arguments, **keywords)
     from .running import following  # a dry run needs none of that

@@ -1,6 +1,7 @@
 """From ReFrame's objects to a plain job, and through ReFrame's backend to its resolution."""
 
 import os
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -11,12 +12,17 @@ from ..model.cluster import NodeSize
 from ..model.job import GPU_COUNT, GPU_RESOURCE, JobSpec, Request
 from ..model.layers import Binding, Layer
 from ..model.resolution import Resolution
+from ..model.selectors import Scope, TestName
 from ..policy.rules import Policy
 from ..resolve import resolve
 from ..schedulers import scheduler_named
 from ..schedulers.base import Scheduler
 from ..schedulers.cluster import Cluster
 from . import internals
+from .command_line import scheduler_options
+
+# The parameters that --distribute and --repeat add to a test's name.
+_GENERATED = re.compile(r' %[.$](?:part|nid|repeat_no)=\S*')
 
 
 def scheduler_of(backend: Any) -> Scheduler:
@@ -33,7 +39,8 @@ def job_spec(job: Any, partition: Any = None) -> JobSpec:
     spec = _of_backend(job.scheduler)._replace(
         access=tuple(job.sched_access),
         options=tuple(job.options),
-        cli_options=tuple(job.cli_options),
+        cli_options=scheduler_options(job.cli_options),
+        stagedir=job.workdir,
         num_tasks=job.num_tasks,
         num_tasks_per_node=job.num_tasks_per_node,
         num_cpus_per_task=job.num_cpus_per_task,
@@ -41,17 +48,36 @@ def job_spec(job: Any, partition: Any = None) -> JobSpec:
         time_limit=job.time_limit,
     )
     if spec.scheduler == 'local' and isinstance(job.launcher, getlauncher('srunalloc')):
-        words = (*job.launcher.command(job)[1:], *job.launcher.options)
+        words = scheduler_options((*job.launcher.command(job)[1:], *job.launcher.options))
         spec = spec._replace(scheduler='srunalloc', launcher_options=words)
     return spec if partition is None else on_partition(spec, partition)
 
 
 def on_partition(spec: JobSpec, partition: Any) -> JobSpec:
-    gpus = sum(device.num_devices for device in partition.select_devices('gpu'))
+    devices = partition.select_devices('gpu')
+    gpus = sum(device.num_devices for device in devices) if devices else None
+    node = NodeSize(partition.processor.num_cpus, None, gpus)
     return spec._replace(
+        scope=spec.scope._replace(
+            partition=partition.fullname, features=frozenset(partition.features)
+        ),
         templates=tuple((name, tuple(texts)) for name, texts in partition.resources.items()),
-        node=NodeSize(partition.processor.num_cpus, None, gpus or None),
+        node=node.filled_from(_this_machine()) if spec.scheduler == 'local' else node,
     )
+
+
+def _this_machine() -> NodeSize:
+    return NodeSize(os.cpu_count(), os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE'), 0)
+
+
+def name_of(test: Any) -> TestName:
+    shown = dict.fromkeys((test.display_name, _GENERATED.sub('', test.display_name)))
+    return TestName(type(test).__name__, tuple(shown))
+
+
+def scope_of(test: Any, partition: Any, environ: Any, phase: str = 'run') -> Scope:
+    features, name = frozenset(partition.features), name_of(test)
+    return Scope(partition.fullname, environ.name, frozenset(test.tags), phase, features, name)
 
 
 @lru_cache(maxsize=256)
@@ -89,10 +115,10 @@ def resolve_job(
     protect = scheduler_named(spec.scheduler).protect
 
     def backend(request: Request) -> list[str]:
-        if request.job is not spec:  # a limit has changed it
+        if request.job is not spec:  # the policy has changed it
             job.num_tasks, job.time_limit = request.job.num_tasks, request.job.time_limit
-        options = request.options
-        job.options, job.cli_options[:] = [*map(protect, options)], map(protect, spec.cli_options)
+        options, cli_options = request.options, request.cli_options
+        job.options, job.cli_options[:] = [*map(protect, options)], map(protect, cli_options)
         try:
             return emit(job)
         finally:  # as in stock, for hooks and reports that read them

@@ -80,7 +80,6 @@ def _partitions_that_take(
         there.time_limit = spec.time_limit if spec.states_time else partition.time_limit
         environ = bindings_of(partition.environment(scope.environ)) if scope.environ else ()
         moved = on_partition(spec, partition)._replace(
-            scope=scope._replace(partition=partition.fullname),
             access=tuple(partition.access),
             bindings=environ + own,
             time_limit=there.time_limit,

@@ -37,6 +37,13 @@ ACCESS = _needed(_JOB, '_sched_access', is_attribute=True)
 PREFIX = _needed(_SLURM, '_prefix', is_attribute=True)
 _needed('core.schedulers.pbs:PbsJobScheduler', '_prefix', is_attribute=True)
 
+# What -S does to extra_resources
+START_LOADER = _needed('frontend.loader:RegressionCheckLoader', '__init__')
+EXTERNAL_VARIABLES = _needed(
+    'frontend.loader:RegressionCheckLoader', '_external_vars', is_attribute=True
+)
+SET_VARIABLE = _needed('core.meta:RegressionTestMeta', 'setvar')
+
 # Counting nodes
 FILTER_NODES = _needed(_SLURM, 'filternodes')
 SATISFIES = _needed(_NODE, 'satisfies')

@@ -6,7 +6,7 @@ from typing import Any
 from reframe.core.schedulers import Job
 
 from ..model.diagnostics import Diagnostic, joined
-from ..model.layers import Layer
+from ..model.layers import Layer, Line
 from ..policy.rules import Policy
 from ..resolve import preview
 from ..schedulers import scheduler_named
@@ -43,7 +43,7 @@ def check_pinned(session: Session, resolved: TestJob) -> Iterator[Diagnostic]:
     raise_if_refused(resolved.resolution.diagnostics, resolved.label)
     choice = scheduler_of(job.scheduler).node_choice(resolved.resolution.directives)
     sources = choice.sources if choice else ()
-    own = [line for line in sources if Layer.ACCESS < line.origin.layer < Layer.COMMAND_LINE]
+    own = [line for line in sources if _is_the_tests(line)]
     if not choice or not own:
         return
     # One query serves all the nodes that a test is distributed over.
@@ -55,6 +55,12 @@ def check_pinned(session: Session, resolved: TestJob) -> Iterator[Diagnostic]:
     if not session.allowed_nodes[key].issuperset(job.pin_nodes):
         message = f'{", ".join(job.pin_nodes)} is ruled out by {joined(own)}.'
         yield session.policy.diagnostic('pinned-node-excluded', '--distribute', message)
+
+
+def _is_the_tests(line: Line) -> bool:
+    """--distribute has seen the others."""
+    origin = line.origin
+    return bool(origin.resource or origin.rule) or origin.layer is Layer.JOB_OPTIONS
 
 
 def _with_options(job: Any, options: Iterable[str]) -> Any:

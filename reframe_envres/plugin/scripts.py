@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from ..model.job import JobSpec, Scope
+from ..model.job import JobSpec
+from ..model.selectors import Scope
 from ..resolve import preview
 from . import internals, nodes
-from .backends import bindings_of, job_spec
+from .backends import bindings_of, job_spec, scope_of
 from .clusters import resolve_on_cluster
+from .command_line import bindings_in, replacement_for, scheduler_options
 from .session import Session, TestJob
 
 Original = Callable[..., Any]
@@ -38,6 +40,8 @@ def prepare(
     session: Session, original: Original, job: Any, *arguments: Any, **keywords: Any
 ) -> Any:
     write_script = partial(original, job, *arguments, **keywords)
+    commands = arguments[0] if arguments else keywords['commands']
+    typed = _take_bindings_out(job, commands)
     resources = next((option for option in job.options if isinstance(option, _Resources)), None)
     if not resources:  # a job of no test
         return write_script()
@@ -48,7 +52,7 @@ def prepare(
     if is_the_tests and _runs_here_instead(test, job):
         return write_script()
     if is_the_tests and type(job.scheduler) is type(partition.scheduler):
-        script = _Script(session, test, job, arguments[0] if arguments else keywords['commands'])
+        script = _Script(session, test, job, commands, typed)
         result = script.write(write_script)
         if done := script.resolved:
             if session.collect:
@@ -71,6 +75,17 @@ def prepare(
     return write_script()
 
 
+def _take_bindings_out(job: Any, commands: list[str]) -> tuple[str, ...]:
+    """Neither a scheduler nor a launcher knows them. Gives all of -J."""
+    typed = tuple(job.cli_options)
+    if (others := scheduler_options(typed)) != typed:
+        before = job.launcher.run_command(job)
+        job.cli_options[:] = others
+        after = job.launcher.run_command(job)
+        commands[:] = [command.replace(before, after) for command in commands]
+    return typed
+
+
 def _runs_here_instead(test: Any, job: Any) -> bool:
     """A local test on a cluster's partition asks nothing of it, and no local build does."""
     if not job.scheduler.is_local:
@@ -81,19 +96,26 @@ def _runs_here_instead(test: Any, job: Any) -> bool:
 
 def _scope_of(test: Any, job: Any) -> Scope:
     phase = 'build' if job is test.build_job else 'run'
-    partition, environ = test.current_partition.fullname, test.current_environ.name
-    return Scope(partition, environ, frozenset(test.tags), phase)
+    return scope_of(test, test.current_partition, test.current_environ, phase)
 
 
 class _Script:
-    def __init__(self, session: Session, test: Any, job: Any, commands: list[str]) -> None:
+    def __init__(
+        self, session: Session, test: Any, job: Any, commands: list[str], cli: tuple[str, ...]
+    ) -> None:
         self._session, self._test, self._job, self._commands = session, test, job, commands
         self._emit = job.scheduler.emit_preamble
         self.resolved: TestJob | None = None  # unless ReFrame never asks us for the header
         scope, tasks = _scope_of(test, job), job.num_tasks
+        bindings = bindings_of(test.current_environ, test)
+        if cli and scope.phase == 'run':
+            bindings += (
+                *bindings_in(cli, scope.test.class_name, test.current_partition.resources),
+            )
         self._spec = job_spec(job, test.current_partition)._replace(
             scope=scope,
-            bindings=bindings_of(test.current_environ, test),
+            bindings=bindings,
+            set_from_outside=replacement_for(session, test),
             fewest_tasks=-tasks if tasks is not None and tasks <= 0 else None,
             commands=tuple(map(str, commands)),
             states_time=bool(test.build_time_limit if scope.phase == 'build' else test.time_limit),

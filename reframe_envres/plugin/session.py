@@ -9,8 +9,9 @@ from reframe.core.exceptions import ReframeError, SkipTestError
 from reframe.core.logging import getlogger
 
 from ..model.diagnostics import Diagnostic, Severity
-from ..model.job import JobSpec, Scope
+from ..model.job import JobSpec, Replacement
 from ..model.resolution import Resolution
+from ..model.selectors import Scope
 from ..policy.document import Problem
 from ..policy.rules import Policy
 from ..record.job import FollowedJob
@@ -51,6 +52,8 @@ class Session:
     policies_to_load: list[str] = field(default_factory=list)
     enabling_files: set[str] = field(default_factory=set)
     _warned: set[tuple[str, ...]] = field(default_factory=set)
+
+    replacements: dict[type, Replacement] | None = None  # by -S, for each test class
 
     # A command may bring its own policy, goes on after a wrong one, and collects the jobs.
     policy_is_final: bool = False

@@ -24,7 +24,10 @@ class Problem(NamedTuple):
 
 class PolicyError(Exception):
     def __init__(self, problems: list[Problem]) -> None:
-        self.problems = sorted(dict.fromkeys(problems), key=lambda problem: problem.line or 0)
+        files = list(dict.fromkeys(problem.file for problem in problems))
+        self.problems = sorted(
+            dict.fromkeys(problems), key=lambda found: (files.index(found.file), found.line or 0)
+        )
         super().__init__('\n'.join(f'invalid-policy: {problem}' for problem in self.problems))
 
 

@@ -3,15 +3,18 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from os import PathLike
-from os.path import expanduser
+from os.path import expanduser, realpath, relpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..model.cluster import LIVE, NodeSize
 from ..model.diagnostics import CANNOT_SKIP, SEVERITIES, Fault, Severity, suggestion
-from ..model.job import Key, Selector
+from ..model.job import Key
+from ..model.layers import Binding, Layer, Line, Origin
 from ..model.quantities import parse_duration, parse_size
+from ..model.selectors import Selector
 from ..quota.shares import Pool, Quotas
 from .consistency import check_quotas, check_scope
 from .document import Document, PolicyError, from_mapping
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from ..schedulers.snapshot import Snapshot
 
 POLICY_SCHEMA = Path(__file__).with_name('schema.json')
+MAX_INCLUDE_DEPTH = 10
 
 
 def load_policy(source: object, caller: str = '', line: int | None = None) -> Policy:
@@ -30,7 +34,13 @@ def load_policy(source: object, caller: str = '', line: int | None = None) -> Po
     if isinstance(source, Mapping):
         document = from_mapping(source, caller, line)
     elif isinstance(source, str | PathLike):
-        document = _read(Path(caller).parent / expanduser(source))
+        path = Path(caller).parent / expanduser(source)
+        try:
+            document = _read(path)
+        except OSError as error:
+            raise Document(str(path)).refuse(
+                f'cannot read the policy: {error.strerror}. Check its path.'
+            ) from None
     else:
         raise Document(caller).refuse(
             f'a policy is a path or a dict, not {type(source).__name__}. Pass one of those.', line
@@ -39,14 +49,61 @@ def load_policy(source: object, caller: str = '', line: int | None = None) -> Po
 
 
 def _read(path: Path) -> Document:
-    try:
-        with path.open('rb') as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise Document(str(path)).refuse(
-            f'cannot read the policy: {error.strerror}. Check its path.'
-        ) from None
-    return from_yaml(content, str(path))
+    with path.open('rb') as file:
+        return from_yaml(file.read(MAX_BYTES + 1), str(path))
+
+
+@dataclass
+class _Includes:
+    """Reads the files that a policy includes, each once."""
+
+    schema: Mapping[str, Any]
+    open_files: list[str]  # each includes the next
+    folder: str  # of the first
+    read: set[str] = field(default_factory=set)
+
+    def policy_of(self, names: str | list[str], document: Document) -> Policy:
+        policy = Policy()
+        for index, name in enumerate([names] if isinstance(names, str) else names):
+            place = ('include',) if isinstance(names, str) else ('include', index)
+            path = Path(document.file).parent / expanduser(name)
+            try:
+                policy = _joined(policy, self._load(path)) if name else policy
+            except Fault as fault:
+                document.complain(place, str(fault))
+            except (OSError, ValueError) as error:
+                why = getattr(error, 'strerror', error)
+                fix = 'Its path starts at the folder of the file that names it.'
+                document.complain(place, f'cannot read {str(path)!r}: {why}. {fix}')
+            except PolicyError as error:
+                document.problems += error.problems
+        return policy
+
+    def _load(self, path: Path) -> Policy:
+        real = realpath(path)
+        if real in self.open_files:
+            circle = (*self.open_files[self.open_files.index(real) :], real)
+            names = ' includes '.join(Path(file).name for file in circle)
+            raise Fault('invalid-policy', f'the files form a circle: {names}. Remove one.')
+        if len(self.open_files) > MAX_INCLUDE_DEPTH:
+            raise Fault(
+                'invalid-policy',
+                f'the includes are nested more than {MAX_INCLUDE_DEPTH} deep. Name the files in '
+                'one list.',
+            )
+        if real in self.read:
+            return Policy()
+        document = _read(path)
+        self.read.add(real)
+        inner = replace(self, open_files=[*self.open_files, real])
+        return _parse(document, relpath(path, self.folder), inner)
+
+
+def _joined(earlier: Policy, later: Policy) -> Policy:
+    policy = earlier.followed_by(later)
+    if earlier.levels and later.levels is not None:
+        return replace(policy, levels={**earlier.levels, **later.levels})
+    return policy
 
 
 _REFUSING = (Severity.ERROR, Severity.SKIP)
@@ -54,8 +111,17 @@ _LIMIT_READERS = {'memory_per_node': parse_size, 'time': parse_duration}
 
 
 def parse(document: Document, schema: Mapping[str, Any]) -> Policy:
-    data = valid_part(document, schema)
-    rules = [_rule(entry, index, document) for index, entry in enumerate(data.get('rules', []))]
+    path = Path(document.file)
+    return _parse(document, path.name, _Includes(schema, [realpath(path)], str(path.parent)))
+
+
+def _parse(document: Document, name: str, includes: _Includes) -> Policy:
+    data = valid_part(document, includes.schema)
+    included = includes.policy_of(data.get('include', []), document)
+    rules = [
+        _rule(entry, index, f'{name}, rule {index + 1}', document)
+        for index, entry in enumerate(data.get('rules', []))
+    ]
     scopes: dict[Selector, dict[int, Rule]] = defaultdict(dict)
     for index, rule in enumerate(rules):
         scopes[rule.selector][index] = rule
@@ -70,11 +136,10 @@ def parse(document: Document, schema: Mapping[str, Any]) -> Policy:
     )
     if document.problems:
         raise PolicyError(document.problems)
-    return policy
+    return _joined(included, policy)
 
 
-def _rule(entry: Mapping[str, Any], index: int, document: Document) -> Rule:
-    name = f'{Path(document.file).name}, rule {index + 1}'
+def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -> Rule:
     action = Action(entry.get('over_limit', 'error'))
     limits = {
         key: None if value is None else Limit(_LIMIT_READERS.get(key, int)(value), action, name)
@@ -89,6 +154,15 @@ def _rule(entry: Mapping[str, Any], index: int, document: Document) -> Rule:
         entry.get('memory_oversubscription'),
         _cluster(entry['cluster'], index, document) if 'cluster' in entry else None,
         NodeSize(**_amounts(entry.get('node', {}))),
+        tuple(
+            Line(text, Origin(Layer.DEFAULTS, by_policy=True, rule=name))
+            for text in entry.get('options', ())
+        ),
+        tuple(
+            Binding(resource, values, Layer.OVERRIDES, rule=name)
+            for resource, values in entry.get('overrides', {}).items()
+        ),
+        entry.get('memory_per'),
     )
     idle = 'over_limit' in entry and not limits
     return Rule(

@@ -1,13 +1,19 @@
 """A checked policy, and the settings that its rules give to one job."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..model.cluster import NodeSize
 from ..model.diagnostics import Diagnostic, Findings, Severity
-from ..model.job import Key, Scope, Selector
+from ..model.job import PER_CPU, SIZE, Key
+from ..model.layers import Binding, Line
+from ..model.relative import Cap
+from ..model.selectors import Scope, Selector, TestName
 from ..quota.shares import Quotas
 
 if TYPE_CHECKING:
@@ -38,11 +44,16 @@ class Settings:
     oversubscription: bool | None = None
     cluster: 'Snapshot | str | None' = None  # LIVE, or '' for none
     node: NodeSize = field(default_factory=NodeSize)
+    options: tuple[Line, ...] = ()
+    overrides: tuple[Binding, ...] = ()
+    memory_per: str | None = None
+    default_is_per_cpu: bool | None = None  # memory.per_cpu came after memory.size
 
     def __hash__(self) -> int:
         return id(self)  # enough for a cache, as a policy hands out few
 
     def followed_by(self, later: 'Settings') -> 'Settings':
+        memory = later.defaults.get(SIZE[0], {})
         defaults = {
             resource: {**self.defaults.get(resource, {}), **values} if values else {}
             for resource, values in later.defaults.items()
@@ -56,7 +67,16 @@ class Settings:
             self.oversubscription if later.oversubscription is None else later.oversubscription,
             self.cluster if later.cluster is None else later.cluster,
             later.node.filled_from(self.node),
+            self.options + later.options,
+            self.overrides + later.overrides,
+            later.memory_per or self.memory_per,
+            SIZE[1] not in memory if {SIZE[1], PER_CPU[1]} & {*memory} else self.default_is_per_cpu,
         )
+
+    @cached_property
+    def caps(self) -> tuple[Cap, ...]:
+        limits = self.limits.items()
+        return tuple(Cap(kind, x.amount, f'the limit ({x.rule})') for kind, x in limits if x)
 
 
 class Rule(NamedTuple):
@@ -68,10 +88,13 @@ class Rule(NamedTuple):
     has_idle_action: bool  # over_limit, with no limits
 
 
-def combined(rules: Iterable[Rule]) -> Settings:
+def combined(rules: Iterable[Rule], phase: str = 'run') -> Settings:
     settings = Settings()
     for rule in rules:
-        settings = settings.followed_by(rule.settings)
+        own = rule.settings
+        # A size that was meant for a test's run may starve its build.
+        is_meant = not own.overrides or phase == (rule.selector.phase or 'run')
+        settings = settings.followed_by(own if is_meant else replace(own, overrides=()))
     return settings
 
 
@@ -98,11 +121,32 @@ class Policy:
 
     def settings_for(self, scope: Scope) -> Settings:
         """Jobs that match the same rules get the same object, by which later work is shared."""
-        known = self._settings
+        known, by_name = self._settings, self._rules_by_name
+        if not self._names_tests:
+            scope = scope._replace(test=TestName())
         if scope not in known:
-            matching = tuple(rule for rule in self.rules if rule.selector.matches(scope))
-            known[scope] = known.get(matching) or known.setdefault(matching, combined(matching))
+            names = ('', scope.test.class_name, *scope.test.shown)
+            tried = sorted({index for name in names for index in by_name.get(name, ())})
+            matching = [index for index in tried if self.rules[index].selector.matches(scope)]
+            key = (scope.phase, *matching)
+            if key not in known:
+                known[key] = combined((self.rules[index] for index in matching), scope.phase)
+            known[scope] = known[key]
         return known[scope]
+
+    @cached_property
+    def _names_tests(self) -> bool:
+        return any(rule.selector.tests for rule in self.rules)
+
+    @cached_property
+    def _rules_by_name(self) -> dict[str, list[int]]:
+        """A policy may have a rule for each test. Under '' are those that any test may match."""
+        by_name = defaultdict(list)
+        for index, (selector, *_) in enumerate(self.rules):
+            has_wildcard = any(re.search(r'[*?[]', glob) for glob in selector.test_globs)
+            for name in selector.tests if selector.tests and not has_wildcard else ['']:
+                by_name[name].append(index)
+        return by_name
 
     def diagnostic(
         self, code: str, subject: str, message: str, usual: Severity | None = None
@@ -115,6 +159,6 @@ class Policy:
         sections = {
             name: value
             for name, value in vars(later).items()
-            if value is not None and name not in ('rules', '_settings')
+            if value is not None and name != 'rules' and not name.startswith('_')
         }
         return replace(self, rules=self.rules + later.rules, **sections)

@@ -9,6 +9,8 @@ import jsonschema
 
 from ..model.diagnostics import Fault, suggestion
 from ..model.quantities import MIB, parse_duration, parse_size
+from ..model.relative import PROPORTIONAL, is_relative, share_of
+from ..model.templates import JOB_VALUE, check_option_text
 from .document import Document, KeyPath
 
 _KINDS = {
@@ -34,6 +36,19 @@ def _check_size(value: object) -> None:
         raise Fault('invalid-policy', f'{value!r} is less than 1 MiB. Raise it, or leave it out.')
 
 
+def _check_amount(value: object) -> None:
+    if is_relative(str(value)):
+        share_of(str(value))
+    elif hint := suggestion(str(value), ('all', PROPORTIONAL)):
+        raise Fault('invalid-policy', f'{value!r} is not a size.{hint}')
+    else:
+        _check_size(value)
+
+
+def _check_option(value: object) -> None:
+    check_option_text(str(value))
+
+
 def _check_duration(value: object) -> None:
     _refuse_bare(value, '90m, 4h or 12:00:00')
     if not parse_duration(str(value)):
@@ -46,6 +61,11 @@ def _check_key(value: object) -> None:
         raise Fault('invalid-policy', f'{value!r} is not resource.key. Write it like memory.size.')
 
 
+def _unless_by_job(check: Callable[[object], None]) -> Callable[[object], None]:
+    """A bound value that holds a job value is checked for each job."""
+    return lambda value: None if JOB_VALUE.search(str(value)) else check(value)
+
+
 def _as_format(check: Callable[[object], None]) -> Callable[[object], bool]:
     def conforms(value: object) -> bool:
         if isinstance(value, str | int | float):
@@ -56,7 +76,15 @@ def _as_format(check: Callable[[object], None]) -> Callable[[object], bool]:
 
 
 _FORMATS = jsonschema.FormatChecker(formats=[])
-for _name, _check in (('size', _check_size), ('duration', _check_duration), ('key', _check_key)):
+for _name, _check in {
+    'size': _check_size,
+    'duration': _check_duration,
+    'key': _check_key,
+    'option': _check_option,
+    'bound-amount': _unless_by_job(_check_amount),
+    'bound-size': _unless_by_job(_check_size),
+    'bound-duration': _unless_by_job(_check_duration),
+}.items():
     _FORMATS.checks(f'envres-{_name}', raises=Fault)(_as_format(_check))
 
 _Validator = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
@@ -123,7 +151,7 @@ def _describe(error: Any) -> str:
         return f'{found} is not one of {", ".join(wanted)}.{near}'
     if error.validator in _BOUNDS:
         return f'{found} is out of range. Make it {_BOUNDS[error.validator]} {wanted:,}.'
-    if error.instance is None or error.validator in ('minLength', 'minItems'):
+    if error.instance is None or error.validator in ('minLength', 'minItems', 'minProperties'):
         return 'it is empty. Fill it in, or leave it out.'
     kinds = [_KINDS[name] for name in ([wanted] if isinstance(wanted, str) else wanted)]
     is_unquoted = 'text' in kinds and isinstance(error.instance, int | float)

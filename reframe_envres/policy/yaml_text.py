@@ -116,8 +116,8 @@ def _scalar(node: yaml.Node, path: KeyPath, document: Document) -> object:
     text: str = node.value
     if node.tag == f'{_TAG}null':
         return None
-    # A default goes into a directive as typed: `no` stays no, and 1.10 is not 1.1.
-    as_typed = 'defaults' in path
+    # A bound value goes into a directive as typed: `no` stays no, and 1.10 is not 1.1.
+    as_typed = 'defaults' in path or 'overrides' in path
     if node.tag == f'{_TAG}bool':
         return text if as_typed else _BOOLEANS.get(text.lower(), text)
     if node.tag == f'{_TAG}int' and _INTEGER.fullmatch(text):

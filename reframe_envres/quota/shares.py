@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..model.allocation import RESOURCES, Allocation, Amounts, Charge, Share, describe_amount
 from ..model.diagnostics import Findings
-from ..model.job import Scope, Selector
+from ..model.selectors import Scope, Selector
 
 NO_POOL = '(no pool)'
 

@@ -166,6 +166,7 @@ def _job(job: FollowedJob) -> tuple[Json, bool]:
         'scheduler': job.spec.scheduler,
         'id': job.id,
         'directives': [as_json.directive(directive) for directive in resolution.directives],
+        'sums': list(resolution.sums),
         'request': as_json.request(resolution.allocation),
         'allocation': {
             **as_json.allocation(resolution.allocation),

@@ -6,14 +6,18 @@ from ..model.allocation import Allocation, Measurement
 from ..model.cluster import NodeSize, Outlook
 from ..model.diagnostics import Findings
 from ..model.job import JobSpec, Request
+from ..model.relative import Room
 from ..model.resolution import Directive, Enforcer, Resolution
 from ..policy.rules import Policy
 from ..quota.shares import charge
 from ..schedulers import scheduler_named
 from ..schedulers.cluster import Cluster
+from ..schedulers.header import Header
 from ..schedulers.reading import as_emitted
+from ..schedulers.sizer import Sizer
 from . import memory, outlook
 from .fill import fill
+from .job_values import JobValues
 from .limit import Limiter
 
 # Given a job's options, ReFrame's backend writes a header, with its own lines among them.
@@ -23,15 +27,20 @@ Backend = Callable[[Request], Iterable[str]]
 def resolve(
     job: JobSpec, policy: Policy, backend: Backend, cluster: Cluster | None = None
 ) -> Resolution:
-    scheduler, findings = scheduler_named(job.scheduler), Findings(policy.levels)
-    settings = policy.settings_for(job.scope)
+    scheduler, settings = scheduler_named(job.scheduler), policy.settings_for(job.scope)
     if settings.node != NodeSize():
         job = job._replace(node=settings.node.filled_from(job.node))
-    limiter = Limiter(job, settings, findings)
 
-    request = fill(limiter.fit_attributes(scheduler), scheduler, limiter)
-    request = request._replace(preamble=tuple(backend(request)))
-    header = scheduler.merge(request, findings)
+    def draft(room: Room | None) -> tuple[JobValues, Limiter, Request, Header]:
+        values, limiter = _start(job, policy, cluster, room)
+        request = fill(values, limiter)
+        request = request._replace(preamble=tuple(backend(request)))
+        return values, limiter, request, scheduler.merge(request, values.findings, values.sizer)
+
+    values, limiter, request, header = draft(None)
+    if values.wants_room:
+        values, limiter, request, header = draft(scheduler.room(header, values.sizer))
+    findings = values.findings
     if cluster:
         cluster.keep_defaults(header, job)
     prospect = Outlook()
@@ -44,6 +53,11 @@ def resolve(
         return scheduler.measure(header, request, prospect)
 
     measured = limiter.apply(measure)
+    # After the limits, which are meant for the memory of a node.
+    if values.sizer.writes_memory_per_cpu and scheduler.write_memory_per_cpu(
+        header, request, values.sizer, findings
+    ):
+        measured = measure()
     limits = memory.settle(request.memory, measured, scheduler, findings)
     trusts_scheduler = policy.watchdog and policy.watchdog.trusts_scheduler
     if limits.enforced_by is Enforcer.WATCHDOG and not trusts_scheduler:
@@ -74,13 +88,28 @@ def resolve(
         tuple(header.prologue),
         scheduler.yielded_attributes(header),
         prospect if cluster else None,
+        request.sums,
     )
+
+
+def _start(
+    job: JobSpec, policy: Policy, cluster: Cluster | None = None, room: Room | None = None
+) -> tuple[JobValues, Limiter]:
+    settings, findings = policy.settings_for(job.scope), Findings(policy.levels)
+    sizer = Sizer(job, settings.node, settings.caps, cluster, settings.memory_per == 'cpu')
+    limiter = Limiter(job, settings, findings, sizer)
+    scheduler = scheduler_named(job.scheduler)
+    return JobValues(limiter.fit_tasks(), scheduler, sizer, findings, room), limiter
 
 
 def preview(job: JobSpec, policy: Policy) -> tuple[Request, tuple[Directive, ...], Findings]:
     """The steps up to the merge, with no backend: a flexible job's size depends on them."""
-    scheduler, findings = scheduler_named(job.scheduler), Findings(policy.levels)
-    request = fill(job, scheduler, Limiter(job, policy.settings_for(job.scope), findings))
+    if job.fewest_tasks is not None:  # any size will do for its job values
+        job = job._replace(
+            num_tasks=job.fewest_tasks or job.num_tasks_per_node or 1, fewest_tasks=None
+        )
+    values, limiter = _start(job, policy)
+    request, scheduler, findings = fill(values, limiter), values.scheduler, values.findings
     preamble = tuple(as_emitted(line, scheduler.prefix) for line in request.script_lines)
     header = scheduler.merge(request._replace(preamble=preamble), findings)
     return request, header.directives(scheduler.prefix, scheduler.spell), findings

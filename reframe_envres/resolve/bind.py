@@ -1,62 +1,21 @@
 """Merge what the layers say about each resource, key by key."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
-from ..model.job import GPU_COUNT, GPU_RESOURCE, MAX, PORTABLE_KEYS, SIZE, Key, Templates
-from ..model.layers import Binding, BoundValue, Layer, Line, brief
-from ..model.templates import keys_of
+from ..model.job import (
+    ALWAYS_OFFERED,
+    MAX,
+    PER_CPU,
+    SIZE,
+    TIME_LIMIT,
+    Key,
+)
+from ..model.layers import Binding, BoundValue, Layer, brief
+from ..model.quantities import is_bare_number
 from ..policy.rules import Settings
-from ..schedulers.base import Scheduler
-
-
-class Catalogue:
-    """The resources that a partition offers, with what the policy adds and renames."""
-
-    def __init__(self, templates: Templates, scheduler: Scheduler, settings: Settings) -> None:
-        own = dict(templates)
-        offered = {
-            'memory': scheduler.portable_memory,
-            'gpu': scheduler.portable_gpu,
-            GPU_RESOURCE: scheduler.portable_gpu,
-        }
-        self.portable = {
-            name: texts
-            for name, texts in offered.items()
-            if settings.portable and texts is not None and name not in own
-        }
-        self.templates = {**self.portable, **own}
-        # An alias counts where the partition has its target, so one rule can serve a whole site.
-        self.aliases = {source: to for source, to in settings.aliases.items() if self.uses(to)}
-        if 'gpu' in self.portable and GPU_RESOURCE in self.portable:
-            # The test's count joins the type that another layer chose.
-            self.aliases.setdefault((GPU_RESOURCE, GPU_COUNT), ('gpu', GPU_COUNT))
-        self.size, self.max = (self.aliases.get(key, key) for key in (SIZE, MAX))
-        # Where a site's memory template has no size, `max` is just its own word for it.
-        self.has_size = self.uses(self.size) or self.templates.get(self.size[0]) == ()
-        # What the bindings of a resource gave, with no finding: most come again in many jobs.
-        self.filled: dict[object, tuple[list[Line], list[str]]] = {}
-
-    def uses(self, key: Key) -> bool:
-        return key[1] in keys_of(self.templates.get(key[0], ()))
-
-    def optional(self, resource: str) -> tuple[str, ...]:
-        """A line that needs one of these keys is left out while that is unset."""
-        return (self.max[1],) if self.has_size and resource == self.max[0] else ()
-
-    def required(self, resource: str) -> frozenset[str]:
-        return keys_of(self.templates[resource]).difference(self.optional(resource))
-
-    def meaningful(self, resource: str) -> frozenset[str]:
-        """The keys that have an effect, in a template or otherwise."""
-        keys = [key for name, key in (self.size, self.max) if name == resource and self.has_size]
-        if resource == 'gpu' and resource in self.portable:
-            keys += PORTABLE_KEYS[resource]
-        return keys_of(self.templates.get(resource, ())).union(keys)
-
-
-catalogue = lru_cache(maxsize=1024)(Catalogue)
+from .catalogue import Catalogue
 
 
 @dataclass
@@ -67,10 +26,14 @@ class Resource:
     layers: dict[str, Layer] = field(default_factory=dict)
     replaced: list[BoundValue] = field(default_factory=list)
     by_policy: bool = False  # the policy had a part in it
+    givers: dict[str, Binding] = field(default_factory=dict)
+    spelling: tuple[str, ...] | None = None  # the scheduler's, for one key that no template takes
+    job_values: dict[str, dict[str, str]] = field(default_factory=dict)  # that each key has used
 
     def __str__(self) -> str:
         given = ', '.join(f'{key}={brief(value)}' for key, value in self.values.items())
-        return f'{self.top.layer.label} {self.name} ({given or "no values"})'
+        text = f'{self.top.layer.label} {self.name} ({given or "no values"})'
+        return f'{text} in {self.top.rule}' if self.top.rule else text
 
     def text(self, key: str) -> str:
         value = self.values.get(key)
@@ -80,21 +43,109 @@ class Resource:
         return BoundValue(key, self.text(key), self.layers[key])
 
     def source(self, key: str) -> str:
-        return f'{self.layers[key].label} {self.name}.{key}={brief(self.values[key])}'
+        text = f'{self.layers[key].label} {self.name}.{key}={brief(self.values[key])}'
+        return f'{text} in {rule}' if (rule := self.givers[key].rule) else text
+
+    def has(self, key: str) -> bool:
+        return self.values.get(key) is not None
 
 
-def bind(given: Iterable[Binding], offer: Catalogue, settings: Settings) -> dict[str, Resource]:
+def bind(given: Sequence[Binding], offer: Catalogue, settings: Settings) -> list[Resource]:
     """A default alone switches a resource on only if it has all that is required."""
+    layers = [Binding(name, values, Layer.DEFAULTS) for name, values in settings.defaults.items()]
+    layers += given
+    if settings.overrides:
+        layers = sorted([*layers, *settings.overrides], key=lambda binding: binding.layer)
+    if offer.aliases:
+        layers = list(_rename(layers, offer.aliases))
+    merged = _merge(layers)
+    spelt = {
+        key: _spelt(merged, key, offer) for key in ALWAYS_OFFERED if _lacks(merged, key, offer)
+    }
+    waived = _choose_memory(spelt, merged, layers, offer, settings) if PER_CPU in spelt else ()
+    if spelt or waived:
+        merged = _merge(_without(layers, {*spelt, *waived}, offer))
+    if PER_CPU not in spelt:
+        waived = ()
 
     def is_on(resource: Resource) -> bool:
         if resource.top.layer is not Layer.DEFAULTS or resource.name not in offer.templates:
             return True
-        return all(resource.values.get(key) is not None for key in offer.required(resource.name))
+        required = offer.required(resource.name)
+        return all(resource.has(key) or (resource.name, key) in waived for key in required)
 
-    layers = [Binding(name, values, Layer.DEFAULTS) for name, values in settings.defaults.items()]
-    layers += given
-    merged = _merge(_rename(layers, offer.aliases) if offer.aliases else layers)
-    return {name: resource for name, resource in merged.items() if is_on(resource)}
+    return [*filter(is_on, merged.values()), *spelt.values()]
+
+
+def _lacks(merged: Mapping[str, Resource], key: Key, offer: Catalogue) -> bool:
+    """Whether a bound key needs the scheduler's own spelling, as no template takes it."""
+    resource = merged.get(key[0])
+    if not resource or not resource.has(key[1]) or offer.spellings[key] is None:
+        return False
+    if resource.layers[key[1]] < Layer.OVERRIDES:
+        return key in offer.added and not offer.uses(key)
+    if not (offer.uses(key) or (key in (SIZE, MAX) and offer.has_size and offer.size == SIZE)):
+        return True
+    if key == TIME_LIMIT and not offer.reads_directives:
+        return True  # ReFrame knows how to write it there
+    # A template such as `--mem={size}M` takes only a number.
+    with_unit = re.compile(rf'\{{{key[1]}[:!]|[{{<]{key[1]}[}}>][\w:]')
+    takes_number = any(map(with_unit.search, offer.templates[key[0]]))
+    is_complete = all(map(resource.has, offer.required(key[0])))
+    return not is_complete or (takes_number and not is_bare_number(resource.text(key[1])))
+
+
+def _spelt(merged: Mapping[str, Resource], key: Key, offer: Catalogue) -> Resource:
+    whole, name = merged[key[0]], key[1]
+    top = whole.givers[name]
+    return Resource(
+        whole.name,
+        top,
+        {name: whole.values[name]},
+        {name: top.layer},
+        [value for value in whole.replaced if value.key == name],
+        by_policy=True,
+        givers={name: top},
+        spelling=offer.spellings[key],
+    )
+
+
+def _choose_memory(
+    spelt: dict[Key, Resource],
+    merged: Mapping[str, Resource],
+    layers: list[Binding],
+    offer: Catalogue,
+    settings: Settings,
+) -> tuple[Key, ...]:
+    """Of `size` and `per_cpu` the later one counts, or else `size`. Gives the key that doesn't."""
+    per_cpu, key = spelt[PER_CPU], SIZE if SIZE in spelt else offer.size
+    size = merged.get(key[0])
+    if not size or not size.has(key[1]):
+        return (offer.size,)
+    own, other = per_cpu.top, size.givers[key[1]]
+    is_later = layers.index(own) > layers.index(other)
+    if own.layer is other.layer is Layer.DEFAULTS:
+        is_later = bool(settings.default_is_per_cpu)
+    if not is_later:
+        del spelt[PER_CPU]
+        return () if own is other and own.layer is not Layer.DEFAULTS else (PER_CPU,)
+    spelt.pop(SIZE, None)
+    per_cpu.replaced.append(size.bound(key[1]))
+    return key, offer.size
+
+
+def _without(bindings: Iterable[Binding], keys: set[Key], offer: Catalogue) -> Iterator[Binding]:
+    """What is left for the templates. Their lines for those keys are left out, with no finding."""
+    for binding in bindings:
+        gone = {key for name, key in keys if name == binding.resource}
+        values = {key: value for key, value in binding.values.items() if key not in gone}
+        unset = [key for key in gone if offer.uses((binding.resource, key))]
+        # A test's binding has switched on the lines that need no value, and they stay on.
+        stays_on = binding.layer < Layer.OVERRIDES and any(key in binding.values for key in unset)
+        if not gone or not binding.values:
+            yield binding
+        elif values or stays_on:
+            yield binding._replace(values=values | dict.fromkeys(unset), renamed=True)
 
 
 def _merge(bindings: Iterable[Binding]) -> dict[str, Resource]:
@@ -112,7 +163,10 @@ def _merge(bindings: Iterable[Binding]) -> dict[str, Resource]:
         resource.top = binding
         resource.values.update(binding.values)
         resource.layers.update(dict.fromkeys(binding.values, binding.layer))
-        resource.by_policy |= binding.renamed or binding.layer is Layer.DEFAULTS
+        resource.givers.update(dict.fromkeys(binding.values, binding))
+        resource.by_policy |= (
+            binding.renamed or not Layer.DEFAULTS < binding.layer < Layer.OVERRIDES
+        )
     return resources
 
 

@@ -1,56 +1,86 @@
 """Fill a partition's templates with the bound values."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 from ..model.diagnostics import Fault, Findings, suggestion
-from ..model.job import GPU_COUNT, GPU_RESOURCE, JobSpec, MemoryRequest, Request
+from ..model.job import GPU_COUNT, JobSpec, Request
 from ..model.layers import Layer, Line, Origin, brief
 from ..model.templates import Placeholder, Template, check_option_text, parse_template
 from ..schedulers.base import Scheduler
 from ..schedulers.reading import as_emitted
-from . import memory
-from .bind import Catalogue, Resource, bind, catalogue
+from . import memory, unread
+from .bind import Resource, bind
+from .catalogue import Catalogue, catalogue
+from .job_values import JobValues
 from .limit import Limiter
+from .lost import report_lost_bindings, report_stray_keys, report_unknown
 
 _MOST_REMEMBERED = 256
 
 
-def fill(job: JobSpec, scheduler: Scheduler, limiter: Limiter) -> Request:
-    findings, offer = limiter.findings, catalogue(job.templates, scheduler, limiter.settings)
-    resources = bind(job.bindings, offer, limiter.settings)
-    asked = MemoryRequest()
-    if offer.has_size:
-        has_line = offer.uses(offer.max)
-        asked = memory.read_memory_request(
-            resources, offer.size, offer.max, has_line, scheduler, limiter
-        )
+def fill(values: JobValues, limiter: Limiter) -> Request:
+    job, scheduler, findings, settings = (
+        values.job,
+        values.scheduler,
+        values.findings,
+        limiter.settings,
+    )
+    offer = catalogue(job.templates, scheduler, settings)
+    resources = bind(job.bindings, offer, settings)
+    if job.set_from_outside:
+        report_lost_bindings(job, job.set_from_outside, findings)
+    for resource in resources:
+        for key in [key for key, value in resource.values.items() if _has_braces(value)]:
+            if resource.spelling is not None or key in offer.meaningful(resource.name):
+                values.put_into(resource, key)
+    asked = memory.read_memory_request(resources, offer, values, limiter)
+    gpus = 0 if scheduler.knows_options else unread.count_gpus(resources, offer, values)
+    if not scheduler.reads_directives:
+        job = unread.with_time_limit(job, resources, limiter)
 
-    lines: list[Line] = []
+    # A scheduler that passes through has only their order to go by.
+    placed = _in_place(_as_lines(job.options, Layer.JOB_OPTIONS), Layer.JOB_OPTIONS)
+    for index, line in enumerate(_as_lines(job.cli_options, Layer.COMMAND_LINE)):
+        placed.append((Layer.COMMAND_LINE + index + 0.5, line))
     left_out: list[str] = []
-    for name, resource in resources.items():
-        if name in offer.templates:
-            filled, unused = _fill_resource(resource, offer, scheduler, findings)
-            lines += filled
+    for resource in resources:
+        if resource.spelling is not None or resource.name in offer.templates:
+            filled, unused = _fill_resource(resource, offer, values)
+            placed += ((_place_of(line, resource), line) for line in filled)
             left_out += unused
         # An alias can move the size away and leave the max, which needs no template.
         elif resource.top.layer is not Layer.DEFAULTS and any(
-            key not in offer.meaningful(name) and _is_lost(resource, key, job, scheduler)
+            key not in offer.meaningful(resource.name) and _is_lost(resource, key, job, scheduler)
             for key in resource.values
         ):
             report_unknown(resource, offer.templates, findings)
-    options = (
-        *_as_lines(job.access, Layer.ACCESS),
-        *lines,
-        *_as_lines(job.options, Layer.JOB_OPTIONS),
-        *_as_lines(job.cli_options, Layer.COMMAND_LINE),
-    )
+    placed += _in_place(filter(None, map(values.in_option, settings.options)), Layer.DEFAULTS)
+    placed.sort(key=lambda entry: entry[0])
+    options = (*_as_lines(job.access, Layer.ACCESS), *(line for _, line in placed))
     for line in options:
         if not line.text.isprintable():
             with findings.catching(line.origin.layer.label, line):
                 check_option_text(line.text)
-    return Request(job, options, (), _gpus(resources, offer), asked, tuple(left_out))
+    return Request(job, options, (), gpus, asked, tuple(left_out), tuple(values.sums))
+
+
+def _has_braces(value: object) -> bool:
+    items = value if isinstance(value, list | tuple) else (value,)
+    return any(isinstance(item, str) and '{' in item for item in items)
+
+
+def _in_place(lines: Iterable[Line], layer: Layer) -> list[tuple[float, Line]]:
+    return [(layer, line) for line in lines]
+
+
+def _place_of(line: Line, resource: Resource) -> float:
+    """The lines of a test and of its environment keep stock's order among themselves."""
+    if line.origin.is_override:
+        is_typed = line.origin.layer is Layer.COMMAND_LINE
+        return line.origin.layer + (resource.top.position if is_typed else 0)
+    return Layer.DEFAULTS if resource.top.layer is Layer.DEFAULTS else Layer.TEST
 
 
 @lru_cache(maxsize=1024)
@@ -59,22 +89,29 @@ def _as_lines(texts: tuple[str, ...], layer: Layer) -> tuple[Line, ...]:
 
 
 def _fill_resource(
-    resource: Resource, offer: Catalogue, scheduler: Scheduler, findings: Findings
+    resource: Resource, offer: Catalogue, job_values: JobValues
 ) -> tuple[list[Line], list[str]]:
     """Its lines, and the templates that gave none."""
-    name, values, known = resource.name, resource.values, len(findings)
-    is_plain = all(type(value) in (str, int, type(None)) for value in values.values())
-    given = (*values.items(), *resource.layers.values(), *resource.replaced)
+    name, values, findings = resource.name, resource.values, job_values.findings
+    is_plain = not resource.job_values and resource.top.layer < Layer.OVERRIDES
+    is_plain &= all(type(value) in (str, int, type(None)) for value in values.values())
+    given = (*values.items(), *resource.layers.values(), *resource.replaced, resource.spelling)
     key = is_plain and (name, resource.top.layer, resource.by_policy, given, *resource.top.values)
     if key in offer.filled:
         return offer.filled[key]
-    texts = _templates_for(resource, offer, scheduler, findings)
-    filler = Filler(resource, scheduler, findings, name in offer.portable, offer.optional(name))
-    lines = filler.lines(texts)
-    report_stray_keys(resource, offer.meaningful(name), findings)
+    known, texts = len(findings), resource.spelling
+    if texts is None:
+        texts = _templates_for(resource, offer, job_values.scheduler, findings)
+        lines = Filler(resource, job_values, name in offer.portable, offer.optional(name)).lines(
+            texts
+        )
+        report_stray_keys(resource, offer.meaningful(name), findings)
+    else:
+        lines = Filler(resource, job_values, portable=True).lines(texts)
     used = {line.origin.template for line in lines}
     filled = lines, [f'{text!r}, with {resource}' for text in texts if text not in used]
-    if key and len(findings) == known and len(offer.filled) < _MOST_REMEMBERED:
+    is_shared = len(findings) == known and not any(line.origin.job_values for line in lines)
+    if key and is_shared and len(offer.filled) < _MOST_REMEMBERED:
         offer.filled[key] = filled
     return filled
 
@@ -117,60 +154,15 @@ def _templates_for(
     return scheduler.portable_typed_gpu or texts
 
 
-def _gpus(resources: dict[str, Resource], offer: Catalogue) -> int:
-    names = (
-        name for name in ('gpu', GPU_RESOURCE) if name in resources and name in offer.templates
-    )
-    ranked = sorted((resources[name] for name in names), key=lambda resource: resource.top.layer)
-    counts = [resource.text(GPU_COUNT) for resource in reversed(ranked)]
-    return next((int(count) for count in counts if count.isdecimal() and len(count) < 10), 0)
-
-
-def report_unknown(resource: Resource, known: Iterable[str], findings: Findings) -> None:
-    findings.add(
-        'unused-gpu-request' if resource.top.implicit else 'unknown-resource',
-        resource.name,
-        f'{resource} has no effect: the partition has no resource named {resource.name!r}.'
-        + (suggestion(resource.name, known) or " Add it to the partition's resources."),
-    )
-
-
-def report_stray_keys(resource: Resource, known: Collection[str], findings: Findings) -> None:
-    """A misspelt key would leave a lower layer's value in force without a word."""
-    stray = [
-        key
-        for key in resource.values
-        if key not in known and resource.layers[key] is not Layer.DEFAULTS
-    ]
-    if (
-        not known
-        or not stray
-        or any(
-            (found.code, found.subject) == ('unbound-placeholder', resource.name)
-            for found in findings
-        )
-    ):
-        return
-    for key in stray:
-        layer = resource.layers[key]
-        unbound = [name for name in known if resource.layers.get(name, -1) < layer]
-        hint = suggestion(str(key), unbound)
-        alone = len(unbound) == len(known)
-        findings.add(
-            'unknown-key' if hint or alone else 'surplus-key',
-            resource.name,
-            f'{resource.source(key)} has no effect: no template uses {key!r}.'
-            + (hint or f' The keys are {", ".join(sorted(known))}.'),
-        )
-
-
 @dataclass
 class Filler:
     resource: Resource
-    scheduler: Scheduler
-    findings: Findings
+    job_values: JobValues
     portable: bool = False
     optional: Collection[str] = ()  # a line that needs one of these is left out while it is unset
+
+    def __post_init__(self) -> None:
+        self.scheduler, self.findings = self.job_values.scheduler, self.job_values.findings
 
     def lines(self, texts: tuple[str, ...]) -> list[Line]:
         resource, values = self.resource, self.resource.values
@@ -236,25 +228,38 @@ class Filler:
     def _fill(self, template: Template) -> Line | None:
         resource, scheduler = self.resource, self.scheduler
         with self.findings.catching(resource.name, resource):
+            own = {name: self.job_values.get(name) for name in template.job_values}
+            values = resource.values | own if own else resource.values
             pieces = [
-                part.format(resource.values) if isinstance(part, Placeholder) else part
+                part.format(values) if isinstance(part, Placeholder) else part
                 for part in template.parts
             ]
             unquoted = template.is_one_placeholder or scheduler.is_verbatim(template.text)
-            bound = tuple(map(resource.bound, template.keys))
-            layer = max((value.layer for value in bound), default=resource.top.layer)
-            replaced = tuple(value for value in resource.replaced if value.key in template.keys)
-            by_policy = self.portable or resource.by_policy
-            return Line(
-                ''.join(pieces) if unquoted else scheduler.fill(pieces),
-                Origin(
-                    layer, resource.name, template.text, bound, replaced, self.portable, by_policy
-                ),
-            )
+            text = ''.join(pieces) if unquoted else scheduler.fill(pieces)
+            return Line(text, self._origin(template, own))
         return None
 
+    def _origin(self, template: Template, job_values: Mapping[str, object]) -> Origin:
+        resource, keys = self.resource, template.keys
+        givers = (resource.givers[key] for key in keys)
+        top = max(givers, key=lambda binding: binding.layer, default=resource.top)
+        is_alone = resource.spelling is not None
+        for key in keys if resource.job_values else ():
+            job_values = {**job_values, **resource.job_values.get(key, {})}
+        return Origin(
+            top.layer,
+            resource.name,
+            template.text,
+            tuple(map(resource.bound, keys)),
+            tuple(value for value in resource.replaced if is_alone or value.key in keys),
+            self.portable,
+            self.portable or resource.by_policy or bool(job_values),
+            top.rule,
+            tuple((name, str(value)) for name, value in job_values.items()),
+        )
+
     def _compare_with_stock(self, template: Template, line: Line | None) -> None:
-        if any(f'<{key}>' in template.text for key in template.keys):
+        if template.job_values or any(f'<{key}>' in template.text for key in template.keys):
             return  # this template was written for us
         values = self.resource.top.values
         try:

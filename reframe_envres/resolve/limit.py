@@ -9,7 +9,7 @@ from ..model.diagnostics import Findings, Severity, joined
 from ..model.job import JobSpec
 from ..model.quantities import describe_duration, describe_size
 from ..policy.rules import Action, Limit, Settings
-from ..schedulers.base import Scheduler
+from ..schedulers.sizer import Sizer
 
 _NOUNS = {
     MEMORY: '{} of memory per node',
@@ -45,6 +45,7 @@ class Limiter:
     job: JobSpec
     settings: Settings
     findings: Findings
+    sizer: Sizer
     _fitted: set[str] = field(default_factory=set)
     _refused: set[str] = field(default_factory=set)
 
@@ -85,15 +86,12 @@ class Limiter:
         self._hold(Demand(kind, amounts[-1], (source,), change))
         return amounts[-1]
 
-    def fit_attributes(self, scheduler: Scheduler) -> JobSpec:
-        """What the backend must know before it writes its lines."""
+    def fit_tasks(self) -> JobSpec:
         job = self.job
-        if job.fewest_tasks is not None and job.num_tasks:
-            per_node = job.num_tasks_per_node or 1
-            job = job._replace(num_tasks=self._cap(job.num_tasks, job.fewest_tasks, per_node))
-        if job.time_limit and not scheduler.reads_directives:
-            job = job._replace(time_limit=self.fit(TIME, job.time_limit, 'time_limit'))
-        return job
+        if job.fewest_tasks is None or not job.num_tasks:
+            return job
+        per_node = job.num_tasks_per_node or 1
+        return job._replace(num_tasks=self._cap(job.num_tasks, job.fewest_tasks, per_node))
 
     def _cap(self, tasks: int, fewest: int, per_node: int) -> int:
         """A flexible test takes what there is, so fewer nodes are no fault."""
@@ -115,6 +113,8 @@ class Limiter:
             return
         limit = self._limit(demand.kind)
         amount = min(math.ceil(demand.amount * factor), limit.amount if limit else 2**62)
+        if cause == 'memory':
+            amount = int(min(amount, self.sizer.most_memory))
         at_limit = (
             f', which is the limit ({limit.rule})' if limit and amount == limit.amount else ''
         )

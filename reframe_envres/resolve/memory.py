@@ -1,18 +1,23 @@
 """Soft and hard memory: what is reserved, where the job is stopped, and by whom."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..model.allocation import MEMORY, MEMORY_MAX, Measurement
 from ..model.diagnostics import Fault, Findings, joined
-from ..model.job import Key, MemoryRequest
+from ..model.job import MAX, PER_CPU, SIZE, Key, MemoryRequest
 from ..model.layers import Layer, Line
 from ..model.quantities import MIB, describe_size, is_bare_number, parse_size
+from ..model.relative import is_relative
 from ..model.resolution import Enforcer, MemoryLimits
 from ..schedulers.base import Scheduler
 from .bind import Resource
+from .catalogue import Catalogue
+from .job_values import JobValues
 from .limit import Limiter
+
+_AS_THEY_ARE = {key: key for key in (SIZE, PER_CPU, MAX)}
 
 
 @dataclass
@@ -34,21 +39,35 @@ class _BoundSize:
 
 
 def read_memory_request(
-    resources: Mapping[str, Resource],
-    size_key: Key,
-    max_key: Key,
-    has_line: bool,
-    scheduler: Scheduler,
-    limiter: Limiter,
+    resources: Sequence[Resource], offer: Catalogue, values: JobValues, limiter: Limiter
 ) -> MemoryRequest:
-    """Settle the bound values before they fill templates. `has_line` if one of those takes max."""
-    findings = limiter.findings
+    """Settle the bound values before they fill templates."""
+    findings, scheduler = limiter.findings, values.scheduler
+    may_exceed = bool(limiter.settings.oversubscription)
+    in_templates = {SIZE: offer.size, MAX: offer.max} if offer.has_size else {}
+    bound: dict[Key, tuple[Resource, str]] = {}
+    for resource in resources:  # those in the scheduler's own spelling come last
+        names = in_templates if resource.spelling is None else _AS_THEY_ARE
+        for key, (name, own_key) in names.items():
+            if resource.name == name and resource.has(own_key):
+                bound[key] = resource, own_key
+    if not bound:
+        return MemoryRequest(oversubscription=offer.has_size and may_exceed)
     # A scheduler that reads its directives checks and adjusts the size there, in its final form.
-    size = _read(resources, size_key, scheduler, findings if scheduler.is_local else Findings())
-    hard = _read(resources, max_key, scheduler, findings)
+    size = hard = None
+    if SIZE in bound:
+        told = findings if scheduler.is_local else Findings()
+        size = _read(*bound[SIZE], values, told, may_be_relative=not scheduler.knows_options)
+    elif PER_CPU in bound and scheduler.is_local:
+        size = _read_per_cpu(*bound[PER_CPU], values)
+    if MAX in bound:
+        hard = _read(*bound[MAX], values, findings, may_be_relative=True)
+    # A default never stands in the way of a request, nor a test's own max in that of an override.
+    is_resized = any(r.layers[k] >= Layer.OVERRIDES for key, (r, k) in bound.items() if key != MAX)
+    yields = hard is not None and hard.layer < (Layer.OVERRIDES if is_resized else Layer.DERIVED)
     if size and hard and hard.amount < size.amount < math.inf:
-        if hard.layer is Layer.DEFAULTS:
-            hard.change(size.amount)  # a default never stands in the way of a request
+        if yields:
+            hard.change(size.amount)
         else:
             _report_max_below(hard.amount, hard.source, size.amount, size.source, findings)
     if size and not scheduler.reads_directives:
@@ -56,7 +75,7 @@ def read_memory_request(
     asked = MemoryRequest(
         size.amount if size else None,
         size.source if size else '',
-        oversubscription=bool(limiter.settings.oversubscription),
+        oversubscription=may_exceed,
         by_policy=bool(size and size.resource.by_policy),
     )
     if not hard:
@@ -67,37 +86,48 @@ def read_memory_request(
         hard.resource.by_policy = True
         findings.add(
             'max-ignored',
-            max_key[0],
+            hard.resource.name,
             f'{hard.source} is ignored, as memory_oversubscription is off: the size is the hard '
             "limit. Switch it on in the policy if the scheduler doesn't kill at the reservation.",
         )
         return asked
     hard.change(limiter.fit(MEMORY_MAX, hard.amount, hard.source))
-    return asked._replace(
-        hard=hard.amount, max_has_line=has_line, max_yields=hard.layer is Layer.DEFAULTS
-    )
+    spelling = hard.resource.spelling
+    has_line = offer.uses(offer.max) if spelling is None else bool(spelling)
+    return asked._replace(hard=hard.amount, max_has_line=has_line, max_yields=yields)
+
+
+def _read_per_cpu(resource: Resource, key: str, values: JobValues) -> _BoundSize | None:
+    size = _read(resource, key, values, values.findings, may_be_relative=False)
+    if size:
+        size.amount *= (values.job.num_tasks or 1) * (values.job.num_cpus_per_task or 1)
+    return size
 
 
 def _read(
-    resources: Mapping[str, Resource], key: Key, scheduler: Scheduler, findings: Findings
+    resource: Resource, key: str, values: JobValues, findings: Findings, may_be_relative: bool
 ) -> _BoundSize | None:
-    resource = resources.get(key[0])
-    if not resource or resource.values.get(key[1]) is None:
+    text, source, scheduler = resource.text(key), resource.source(key), values.scheduler
+    if may_be_relative and is_relative(text):
+        with values.catching(resource, key):
+            worked_out = values.work_out(text, MEMORY, source)
+            size = _BoundSize(resource, key, 0, source)
+            size.change(worked_out or MIB)  # any size will do until the node is known
+            return size if worked_out else None
         return None
-    text, source = resource.text(key[1]), resource.source(key[1])
     if is_bare_number(text) and not scheduler.bare_memory_unit:
         findings.add(
             'unenforced-limit',
-            key[0],
+            resource.name,
             f'{source} has no unit, so nothing enforces it here. Write it like 512Mi or 4Gi.',
         )
         return None
     try:
         amount = parse_size(text, scheduler.bare_memory_unit)
     except Fault as fault:
-        findings.add(fault.code, key[0], f'{source}: {fault}')
+        findings.add(fault.code, resource.name, f'{source}: {fault}')
         return None
-    return _BoundSize(resource, key[1], amount or math.inf, source)
+    return _BoundSize(resource, key, amount or math.inf, source)
 
 
 def _report_max_below(

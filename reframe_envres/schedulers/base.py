@@ -9,8 +9,10 @@ from ..model.cluster import Outlook
 from ..model.diagnostics import Findings
 from ..model.job import Request
 from ..model.layers import Line
+from ..model.relative import Room
 from ..model.resolution import Directive
 from .header import Header, Option
+from .sizer import Sizer
 
 if TYPE_CHECKING:
     from .clients import Client, Commands
@@ -34,10 +36,13 @@ class Scheduler(ABC):
     attributes: Mapping[str, str] = {}  # of a test, by the option that ReFrame writes for each
     is_local = False
     reads_directives = True
+    knows_options = True  # and so finds the relative amounts in them
     bare_memory_unit: int | None = None  # what a size with no unit counts in
     naming_options: tuple[str, ...] = ()  # they name a job and its files
     # The templates of `portable`; None where we know no spelling.
     portable_memory: tuple[str, ...] | None = None
+    portable_memory_per_cpu: tuple[str, ...] | None = None
+    portable_time: tuple[str, ...] = ()  # with none, ReFrame is given the time limit
     portable_gpu: tuple[str, ...] | None = None
     portable_typed_gpu: tuple[str, ...] | None = None
 
@@ -83,6 +88,12 @@ class Scheduler(ABC):
         """Those of the test that lost to an option of another name, and would fail a launcher."""
         return ()
 
+    def write_memory_per_cpu(
+        self, header: Header, request: Request, sizer: Sizer, findings: Findings
+    ) -> bool:
+        """In place of its memory per node. True if the header has changed."""
+        return False
+
     def node_choice(self, directives: Sequence[Directive]) -> NodeChoice | None:
         """None where ReFrame can't choose among the scheduler's nodes."""
         return None
@@ -112,8 +123,14 @@ class Scheduler(ABC):
         """Whether the scheduler would take this option as it stands, as far as we know."""
 
     @abstractmethod
-    def merge(self, request: Request, findings: Findings) -> Header:
-        """Parse the request's header and settle every collision in it."""
+    def merge(self, request: Request, findings: Findings, sizer: Sizer | None = None) -> Header:
+        """Parse the request's header and settle every collision in it.
+
+        With no `sizer`, relative amounts stay as typed."""
+
+    @abstractmethod
+    def room(self, header: Header, sizer: Sizer) -> Room:
+        """Of the job's first component or chunk."""
 
     @abstractmethod
     def measure(self, header: Header, request: Request, outlook: Outlook) -> Measurement:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..model.cluster import NodeSize, Outlook
 from ..model.job import JobSpec
+from ..model.relative import Room
 from ..model.resolution import Directive
 from ..model.survey import QueueLimits
 from .header import Header
@@ -17,6 +18,12 @@ class Cluster(ABC):
     @abstractmethod
     def outlook(self, directives: Sequence[Directive], job: JobSpec, node: NodeSize) -> Outlook:
         """`node` has what a rule says of the nodes, which counts for the allocation only."""
+
+    def room(
+        self, directives: Sequence[Directive], job: JobSpec, node: NodeSize, part: int
+    ) -> Room | None:
+        """The nodes that a component or a chunk may get. Its relative amounts rule out none."""
+        return None
 
     def keep_defaults(self, header: Header, job: JobSpec) -> None:  # noqa: B027
         """Put those of a queue into a directive of our own that would replace them."""

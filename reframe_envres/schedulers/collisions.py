@@ -17,6 +17,14 @@ def repeated(options: Iterable[Option]) -> dict[tuple[int, str], list[Option]]:
     return {key: group for key, group in groups.items() if len(group) > 1}
 
 
+def let_overrides_beat_arguments(header: Header, family: Callable[[Option], str]) -> None:
+    """Of the submit command line, which otherwise beats every layer."""
+    overridden = {family(option) for option in header.options if option.line.origin.is_override}
+    for option in header.options if overridden else ():
+        if option.on_command_line and family(option) in overridden:
+            option.rank = Layer.OVERRIDES - 0.25
+
+
 def highest_wins(options: Sequence[Option]) -> None:
     for loser in options[:-1]:
         options[-1].override(loser)

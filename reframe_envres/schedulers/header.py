@@ -118,6 +118,10 @@ class Header:
         position = max(beside or script, default=-1) + 1
         self.entries.insert(position, Entry([], [option], edited=True))
 
+    def swap(self, old: Option, new: Option) -> None:
+        for entry in self.entries:
+            entry.options = [new if option is old else option for option in entry.options]
+
     def reorder(self, options: list[Option]) -> None:
         """Put `options` into the places that they hold now, in the order given."""
         incoming, moving = iter(options), set(options)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ..model.cluster import NodeSize, Outlook
 from ..model.job import JobSpec
+from ..model.relative import Room
 from ..model.resolution import Directive
 from . import scheduler_named
 from .clients import Client, ClusterError, Commands
@@ -56,6 +57,12 @@ class Rechecked(Cluster):
             verdict = f'The cluster does not confirm that, as {live.gaps[0]}'
         said = f'by the snapshot {self.path} it cannot run: {stored.proof.limit.rstrip("?")}.'
         return current._replace(staleness=f'{said} {verdict}')
+
+    def room(
+        self, directives: Sequence[Directive], job: JobSpec, node: NodeSize, part: int
+    ) -> Room | None:
+        stored = self.snapshot.room(directives, job, node, part)
+        return stored or self.live().room(directives, job, node, part)
 
     def keep_defaults(self, header: Header, job: JobSpec) -> None:
         self.snapshot.keep_defaults(header, job)

@@ -20,7 +20,7 @@ class Local(Passthrough):
 
     name = 'local'
     is_local = True
-    portable_memory = portable_gpu = ()
+    portable_memory = portable_memory_per_cpu = portable_gpu = ()
 
     def kill_reason(self, state: str, exit_code: int | None) -> str | None:
         return 'time' if state == 'TIMEOUT' else None

@@ -8,15 +8,17 @@ from ..model.diagnostics import Findings
 from ..model.job import Request
 from ..model.layers import Line
 from ..model.quantities import divide_up
+from ..model.relative import Candidate, Room
 from .base import Scheduler
 from .header import Entry, Header, Option
 from .reading import DERIVED
+from .sizer import Sizer
 
 _ATTRIBUTES = ('test attributes',)
 
 
 class Passthrough(Scheduler):
-    reads_directives = False
+    reads_directives = knows_options = False
     naming_options = ('--job-name', '--output', '--error', '-N', '-J', '-o', '-e', '-wd')
 
     def fill(self, pieces: Sequence[str]) -> str:
@@ -25,13 +27,19 @@ class Passthrough(Scheduler):
     def accepts(self, text: str) -> bool:
         return True
 
-    def merge(self, request: Request, findings: Findings) -> Header:
+    def merge(self, request: Request, findings: Findings, sizer: Sizer | None = None) -> Header:
         options = []
         for text in (text for text in request.preamble if text.startswith('#')):
             given = (line.origin for line in reversed(request.lines) if text.endswith(line.text))
             name = [*text.split(), ''][1]
             options.append(Option(name, None, Line(text, next(given, DERIVED)), known=False))
         return Header([Entry(list(request.preamble), options)])
+
+    def room(self, header: Header, sizer: Sizer) -> Room:
+        job = sizer.job
+        tasks = job.tasks_on_a_node(self.is_local)
+        cpus = tasks and tasks * (job.num_cpus_per_task or 1)
+        return sizer.room((), 0, Candidate(job.node, cpus, is_whole=job.exclusive))
 
     def measure(self, header: Header, request: Request, outlook: Outlook) -> Measurement:
         """By the test's attributes and its memory and GPU bindings."""

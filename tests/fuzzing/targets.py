@@ -7,9 +7,10 @@ from pathlib import Path
 from reframe_envres.commands import discover
 from reframe_envres.model.cluster import NodeSize
 from reframe_envres.model.diagnostics import CommandError, Fault
-from reframe_envres.model.job import JobSpec, Scope
+from reframe_envres.model.job import JobSpec
 from reframe_envres.model.layers import Binding, Layer
 from reframe_envres.model.quantities import parse_duration, parse_size
+from reframe_envres.model.selectors import Scope
 from reframe_envres.policy.document import PolicyError
 from reframe_envres.policy.loading import POLICY_SCHEMA, load_policy, parse
 from reframe_envres.policy.rules import Policy

@@ -1,15 +1,33 @@
+import json
 import os
 import shutil
 from pathlib import Path
 
+import psutil
 import pytest
-from support.runs import EXAMPLE, ROOT
+from support.inprocess import site_of
+from support.runs import EXAMPLE, EXAMPLE_CHECKS, ROOT
 
 
 def test_the_checks_pass_on_a_laptop(site):
     run = site.reframe('-r', files=EXAMPLE).passed()
-    assert run.results.keys() == {'MemoryCheck', 'MemoryBurstCheck'}
+    assert run.results.keys() == {'MemoryCheck', 'MemoryBurstCheck', 'NodeShareCheck'}
     assert 'WARNING' not in run.output
+
+
+def test_on_a_laptop_the_watchdog_holds_a_job_to_its_share(site):
+    site.configure(
+        f'reframe_envres.enable({str(ROOT / "config" / "envres.yaml")!r})\n'
+        "reframe_envres.enable({'record': {}})",
+        config=site_of(scheduler='local', processor={'num_cpus': 256}, environs=['plain'])
+        | {'environments': [{'name': 'plain'}]},
+    )
+    site.reframe('-r', '-n', 'NodeShare', files=('-C', 'site.py', *EXAMPLE_CHECKS)).passed()
+    (job,) = json.loads((site.folder / 'envres-run.json').read_text())['jobs']
+    share = psutil.virtual_memory().total * 2 // 256 >> 20 << 20
+    assert (job['memory']['hard'], job['memory']['enforced_by']) == (share, 'watchdog')
+    assert job['request']['gpus_per_node'] == 0
+    assert "2 of 256 CPUs' share" in job['sums'][0]
 
 
 @pytest.fixture

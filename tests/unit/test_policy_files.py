@@ -6,7 +6,7 @@ import pytest
 import yaml
 from support.runs import ROOT
 
-from reframe_envres.model.job import Scope
+from reframe_envres.model.selectors import Scope
 from reframe_envres.policy.document import PolicyError
 from reframe_envres.policy.loading import load_policy
 

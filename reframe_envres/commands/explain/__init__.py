@@ -11,8 +11,8 @@ import click
 from ...model import as_json
 from ...model.as_json import Json
 from ...model.diagnostics import Severity
-from ...model.job import Scope
 from ...model.layers import Layer
+from ...model.selectors import Scope
 from ...plugin.offline.outcomes import Outcome
 from ...schedulers import scheduler_named
 from .. import options, terminal
@@ -58,6 +58,8 @@ def explain(diff: bool, verbose: bool, wants_json: bool, **given: Any) -> int:
                     p.plain_job(scope, site.policy, diff)
                     for p, scope in terminal.progress(pairs, system)
                 ]
+        classes = {name.class_name for name in checks.names}
+        site.warnings += (message for _, message in site.unmatched_classes(classes))
 
     text = json.dumps(document([*plain, *checks.outcomes], diff))
     for temporary, real in checks.stage_folders.items():
@@ -132,6 +134,7 @@ def _result(outcome: Outcome) -> Json:
         result |= {
             'directives': list(map(as_json.directive, telling)),
             'left_out': list(resolution.left_out),
+            'sums': list(resolution.sums),
             'request': as_json.request(resolution.allocation),
             'allocation': as_json.allocation(resolution.allocation),
             'memory': as_json.memory(resolution.memory),

@@ -57,6 +57,7 @@ def _result(group: Json) -> Iterator[Styled]:
         yield f'  {directive["line"]}{where}', 'directive'
         yield from ((f'      {reason}', 'reason') for reason in _reasons(directive))
     yield from ((f'  left out: {what}', 'reason') for what in group['left_out'])
+    yield from ((f'  {told}', 'reason') for told in group['sums'])
     yield f'  allocation: {_allocation(group["allocation"])}', ''
     yield f'  memory: {describe_memory(group["memory"])}', ''
     if quota := group['quota']:
@@ -75,6 +76,8 @@ def _reasons(directive: Json) -> Iterator[str]:
     for source in directive['sources']:
         typed = '' if source['text'] == directive['text'] else f'{source["text"]!r} '
         yield f'{typed}from {_origin(source)}'
+        for name, value in source.get('job_values', {}).items():
+            yield f'{{{name}}} is {value}'
         for value in source.get('replaced_values', ()):
             yield f'overrides {value["key"]}={value["value"]!r} from {value["layer"]}'
     yield from (
@@ -84,8 +87,9 @@ def _reasons(directive: Json) -> Iterator[str]:
 
 
 def _origin(source: Json) -> str:
+    layer = source['layer'] + (f' ({source["rule"]})' if 'rule' in source else '')
     if 'template' not in source:
-        return str(source['layer'])
+        return str(layer)
     values = ', '.join(
         f'{value["key"]}={value["value"]!r}'
         + ('' if value['layer'] == source['layer'] else f' ({value["layer"]})')
@@ -94,7 +98,7 @@ def _origin(source: Json) -> str:
     template = (
         f'{"portable " if source["portable"] else ""}{source["resource"]} {source["template"]!r}'
     )
-    return f'{source["layer"]}: {template}' + (f' with {values}' if values else '')
+    return f'{layer}: {template}' + (f' with {values}' if values else '')
 
 
 def describe_memory(memory: Json) -> str:

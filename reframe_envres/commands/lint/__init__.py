@@ -81,7 +81,10 @@ def _check(site: 'Site', rehearses: bool) -> Report:
 
     all_tests = site.has_tests and not site.has_filters
     environs = dict(sorted(site.environ_names.items()))
-    policy.check_selectors(site.policy, environs, checks.tags if all_tests else None, found)
+    tests = policy.Tests(checks.tags, checks.names) if all_tests else None
+    policy.check_selectors(site.policy, policy.Layout(environs, site.features), tests, found)
+    for test, message in site.unmatched_classes({name.class_name for name in checks.names}):
+        found.add('matches-nothing', test, message)
     if not site.options.system:
         declared = {resource for partition in partitions for resource in partition.resources}
         policy.check_settings(site.policy, declared, found)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...model.job import Scope, Selector
 from ...model.layers import Layer, Line
+from ...model.selectors import Scope, Selector, TestName
 from ...policy.rules import Policy
 from ...schedulers import scheduler_named
 
@@ -32,13 +32,16 @@ def resolve_all(
     selectors = [rule.selector for rule in policy.rules]
     selectors += [pool.selector for pool in policy.quotas.pools] if policy.quotas else []
     selectors = list(dict.fromkeys(selectors))
+    places = list(
+        dict.fromkeys(Selector(s.partitions, s.environs, features=s.features) for s in selectors)
+    )
     by_offer: dict[object, list[_Kind]] = {}
-    for offer, kind in progress(_kinds_of_partition(partitions, selectors)):
+    for offer, kind in progress(_kinds_of_partition(partitions, places)):
         first = kind.members[0]
         if offer not in by_offer:
-            by_offer[offer] = _kinds_of_environ(first, policy, selectors)
+            by_offer[offer] = _kinds_of_environ(first, policy, places)
         for environs in by_offer[offer]:
-            for scope in _scopes(first.name, environs.members[0], selectors):
+            for scope in _scopes(first, environs.members[0], selectors):
                 yield from _resolve(kind, environs, scope, policy)
 
 
@@ -58,7 +61,7 @@ def _resolve(
             yield from _resolve(_Kind([partition]), environs, scope, policy)
     else:
         for environ in environs.members:  # each has its own place in the files
-            job = outcome.job._replace(scope=scope._replace(environ=environ))
+            job = outcome.job._replace(scope=outcome.job.scope._replace(environ=environ))
             yield outcome._replace(job=job), [f'{p.name}+{environ}' for p in partitions.members]
 
 
@@ -75,10 +78,15 @@ def _kinds_of_partition(
         offer = (
             partition.backend,
             spec.templates,
-            tuple(selector.matches_partition(partition.name) for selector in selectors),
+            tuple(
+                selector.matches_partition(partition.name, partition.features)
+                for selector in selectors
+            ),
             bound,
         )
-        unnamed = spec._replace(access=tuple(options.get(text, text) for text in spec.access))
+        unnamed = spec._replace(
+            scope=Scope('', ''), access=tuple(options.get(text, text) for text in spec.access)
+        )
         key = (offer, unnamed, _written(bare, names))
         kinds.setdefault(key, _Kind([], names)).members.append(partition)
     return [(key[0], kind) for key, kind in kinds.items()]
@@ -136,13 +144,17 @@ def _idle_names(
     }
 
 
-def _scopes(partition: str, environ: str, selectors: Sequence[Selector]) -> Iterable[Scope]:
-    """The plain run job, and one for each tag or phase that the policy singles out."""
-    scopes = [Scope(partition, environ)]
+def _scopes(partition: 'Partition', environ: str, selectors: Sequence[Selector]) -> Iterable[Scope]:
+    """The plain run job, and one for each tag, test or phase that the policy singles out."""
+    plain = Scope(partition.name, environ, features=partition.features)
+    scopes = [plain]
     for selector in selectors:
-        if selector.tags or selector.phase == 'build':
-            tags = frozenset(sorted(selector.tags)[:1])
-            scope = Scope(partition, environ, tags, selector.phase or 'run')
+        if selector.tags or selector.tests or selector.phase == 'build':
+            scope = plain._replace(
+                tags=frozenset(sorted(selector.tags)[:1]),
+                phase=selector.phase or 'run',
+                test=TestName(shown=tuple(sorted(selector.tests)[:1])),
+            )
             if selector.matches(scope):
                 scopes.append(scope)
     return dict.fromkeys(scopes)

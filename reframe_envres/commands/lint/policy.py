@@ -1,23 +1,58 @@
 """Parts of a policy that can't take effect on this site."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from ...model.diagnostics import suggestion
-from ...model.job import MAX, PORTABLE_KEYS, Key, Selector
+from ...model.job import ALWAYS_OFFERED, MAX, PORTABLE_KEYS, Key
+from ...model.selectors import Selector, TestName
 from ...model.templates import keys_of
 from ...policy.rules import Policy, Rule
 from ...quota.shares import Pool, Quotas
 from .findings import Report
 
-Environs = Mapping[str, Sequence[str]]  # by partition, for every system in the files
+
+class Layout(NamedTuple):
+    """By partition, for every system in the files."""
+
+    environs: Mapping[str, Sequence[str]]
+    features: Mapping[str, frozenset[str]]
+
+    def partitions(self, selector: Selector) -> list[str]:
+        return [
+            name for name in self.environs if selector.matches_partition(name, self.features[name])
+        ]
+
+    def pairs(self, selector: Selector) -> Iterator[tuple[str, str]]:
+        for partition in self.partitions(selector):
+            names = filter(selector.matches_environ, self.environs[partition])
+            yield from ((partition, name) for name in names)
 
 
-def check_selectors(
-    policy: Policy, environs: Environs, tags: Collection[str] | None, found: Report
-) -> None:
-    """`tags` are those of all tests, where they are known."""
+@dataclass
+class Tests:
+    tags: Collection[str]
+    names: Collection[TestName]
+
+    @cached_property
+    def texts(self) -> set[str]:
+        return {text for name in self.names for text in (name.class_name, *name.shown)}
+
+    @cached_property
+    def _shown(self) -> set[str]:
+        return {text for name in self.names for text in name.shown}
+
+    def has_match(self, selector: Selector) -> bool:
+        is_named = selector.test_globs & self.texts or selector.exact_tests & self._shown
+        return bool(is_named) or any(map(selector.matches_test, self.names))
+
+
+def check_selectors(policy: Policy, layout: Layout, tests: Tests | None, found: Report) -> None:
+    """`tests` are all that the site has, where they are known."""
     for rule in policy.rules:
-        if reason := _why_nothing(rule.selector, environs, tags):
+        if reason := _why_nothing(rule.selector, layout, tests):
             found.add(
                 'matches-nothing',
                 rule.name,
@@ -26,8 +61,8 @@ def check_selectors(
             )
     pools = policy.quotas.pools if policy.quotas else ()
     for index, pool in enumerate(pools):
-        reason = _why_nothing(pool.selector, environs, tags) or _why_shadowed(
-            pool, pools[:index], environs
+        reason = _why_nothing(pool.selector, layout, tests) or _why_shadowed(
+            pool, pools[:index], layout
         )
         if reason:
             found.add(
@@ -38,19 +73,15 @@ def check_selectors(
             )
 
 
-def _pairs(selector: Selector, environs: Environs) -> Iterator[tuple[str, str]]:
-    for partition in filter(selector.matches_partition, environs):
-        yield from (
-            (partition, name) for name in environs[partition] if selector.matches_environ(name)
-        )
-
-
-def _why_nothing(selector: Selector, environs: Environs, tags: Collection[str] | None) -> str:
+def _why_nothing(selector: Selector, layout: Layout, tests: Tests | None) -> str:
     def none_of(kind: str, wanted: frozenset[str], known: Collection[str]) -> str:
         hint = suggestion(min(wanted), known) or ' Correct it, or remove the entry.'
         return f'no {kind} matches {", ".join(map(repr, sorted(wanted)))}.{hint}'
 
-    partitions = list(filter(selector.matches_partition, environs))
+    environs, partitions = (
+        layout.environs,
+        layout.partitions(selector._replace(features=frozenset())),
+    )
     if selector.partitions and not partitions:
         same = [name for name in environs if name.partition(':')[2] in selector.partitions]
         return (
@@ -58,18 +89,23 @@ def _why_nothing(selector: Selector, environs: Environs, tags: Collection[str] |
             if not same
             else f'partitions are named with their system. Did you mean {same[0]!r}?'
         )
-    if selector.environs and not any(_pairs(selector, environs)):
+    if selector.features and not layout.partitions(selector):
+        known = {feature for name in partitions for feature in layout.features[name]}
+        return none_of("partition's feature", selector.features, known)
+    if selector.environs and not any(layout.pairs(selector)):
         return none_of(
             'environment there',
             selector.environs,
             {name for p in partitions for name in environs[p]},
         )
-    if selector.tags and tags is not None and selector.tags.isdisjoint(tags):
-        return none_of("test's tag", selector.tags, tags)
+    if selector.tags and tests and selector.tags.isdisjoint(tests.tags):
+        return none_of("test's tag", selector.tags, tests.tags)
+    if selector.tests and tests and not tests.has_match(selector):
+        return none_of('test', selector.tests, tests.texts)
     return ''
 
 
-def _why_shadowed(pool: Pool, earlier: Sequence[Pool], environs: Environs) -> str:
+def _why_shadowed(pool: Pool, earlier: Sequence[Pool], layout: Layout) -> str:
     own = pool.selector
     wider = [
         other
@@ -79,10 +115,11 @@ def _why_shadowed(pool: Pool, earlier: Sequence[Pool], environs: Environs) -> st
     ]
     covered = (
         any(
-            o.selector.matches_partition(partition) and o.selector.matches_environ(name)
+            o.selector.matches_partition(partition, layout.features[partition])
+            and o.selector.matches_environ(name)
             for o in wider
         )
-        for partition, name in _pairs(own, environs)
+        for partition, name in layout.pairs(own)
     )
     return (
         f'they all join an earlier pool, such as {wider[0].name!r}. Move it up.'
@@ -119,6 +156,13 @@ def _idle_settings(
             if (name, key) not in {*aliased, MAX}:
                 hint = suggestion(key, keys[name]) or ' Correct it, or add an alias.'
                 yield name, f'the default {name}.{key} has no effect: no template uses it.{hint}'
+    for name, key in ((b.resource, key) for b in rule.settings.overrides for key in b.values):
+        if (name, key) not in {*aliased, *ALWAYS_OFFERED} and key not in keys.get(name, ()):
+            known = [f'{own}.{k}' for own in keys for k in keys[own]] + [
+                *map('.'.join, ALWAYS_OFFERED)
+            ]
+            hint = suggestion(f'{name}.{key}', known) or ' Add a template, or set portable.'
+            yield name, f'the override {name}.{key} has no effect: no template uses it.{hint}'
     for name, key in rule.settings.aliases.values():
         if key not in keys.get(name, ()):
             hint = suggestion(key, keys.get(name, ())) or ' Correct it.'

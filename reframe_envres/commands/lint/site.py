@@ -1,5 +1,6 @@
 """Findings about a site's own files and the jobs that they give."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -86,10 +87,11 @@ class SiteLinter:
             rules = [
                 r.settings
                 for r in self.policy.rules
-                if r.selector.matches_partition(partition.name)
+                if r.selector.matches_partition(partition.name, partition.features)
             ]
             environs = (environ.resources for environ in partition.environs.values())
             names = bound[partition.name].union(*environs, *(rule.defaults for rule in rules))
+            names |= {binding.resource for rule in rules for binding in rule.overrides}
             names |= {
                 to for rule in rules for (name, _), (to, _) in rule.aliases.items() if name in names
             }
@@ -126,7 +128,8 @@ class SiteLinter:
         for directive in outcome.resolution.directives if outcome.resolution else ():
             for lost in directive.overridden:
                 layer = lost.origin.layer
-                if layer is not Layer.DEFAULTS and lost.text != directive.text:
+                is_meant = layer is Layer.DEFAULTS or directive.sources[-1].origin.is_override
+                if not is_meant and lost.text != directive.text:
                     winners = joined(directive.sources)
                     message = (
                         f'{lost} loses to {winners}. Remove one of them, unless that is meant.'
@@ -134,14 +137,20 @@ class SiteLinter:
                     usual = Severity.WARNING if layer is Layer.ACCESS else Severity.NOTE
                     yield self.policy.diagnostic('layer-conflict', directive.name, message, usual)
         # Those of the site's own lines are reported with their partition.
-        for line in outcome.lines if outcome.job.options or outcome.job.cli_options else ():
-            if line.origin.layer >= Layer.JOB_OPTIONS:
+        for line in outcome.lines:
+            if not line.origin.resource and line.origin.layer not in (Layer.DERIVED, Layer.ACCESS):
                 for name, hint in scheduler_named(outcome.job.scheduler).misspellings(line.text):
                     message = _misspelt(name, str(line), hint)
                     yield self.policy.diagnostic('misspelt-option', name, message)
 
     def _locate(self, diagnostic: Diagnostic, outcome: Outcome) -> Place:
         """The highest layer that the message speaks of."""
+        rules = (
+            rule for rule in self.policy.rules if rule.settings.overrides or rule.settings.options
+        )
+        for rule in rules if ', rule ' in diagnostic.message else ():
+            if re.search(rf' in {re.escape(rule.name)}(?!\d)', diagnostic.message):
+                return rule.file, rule.line
         named = [line for line in outcome.lines if str(line) in diagnostic.message]
         clues = [(line.origin.layer, [line.origin.resource or line.text]) for line in named]
         resources = [
@@ -162,11 +171,11 @@ class SiteLinter:
         )
         scope, test = outcome.job.scope, outcome.test
         if layer is Layer.DEFAULTS:
-            rules = [
+            own = [
                 r for r in self.policy.rules if r.selector.matches(scope) and r.settings.defaults
             ]
-            rules = [rule for rule in rules if rule.settings.defaults.keys() & texts] or rules
-            return (rules[-1].file, rules[-1].line) if rules else NOWHERE
+            own = [rule for rule in own if rule.settings.defaults.keys() & texts] or own
+            return (own[-1].file, own[-1].line) if own else NOWHERE
         if layer is Layer.ENVIRONMENT:
             return self.places.find(self.files, texts, scope.environ)
         if layer is Layer.COMMAND_LINE:

@@ -17,9 +17,11 @@ from reframe.frontend.executors import generate_testcases
 from reframe.frontend.loader import RegressionCheckLoader
 
 from ...model.diagnostics import CommandError, Diagnostic
-from ...model.job import JobSpec, Scope
+from ...model.job import JobSpec
 from ...model.resolution import Resolution
+from ...model.selectors import Scope, TestName
 from .. import internals
+from ..backends import name_of, scope_of
 from .frontend import describe
 from .outcomes import Outcome, Stock, TestSource
 from .site import Site
@@ -34,6 +36,7 @@ class Checks:
         self._site, self._with_stock = site, with_stock
         self.outcomes: list[Outcome] = []
         self.tags: set[str] = set()
+        self.names: set[TestName] = set()
         # For each throwaway stage folder, the one that a run would use.
         self.stage_folders: dict[str, str] = {}
         internals.wrap(internals.PREPARE, self._prepare)
@@ -86,6 +89,7 @@ class Checks:
         options = self._site.options
         tests = list(self._load())
         self.tags.update(tag for test in tests for tag in test.tags)
+        self.names.update(map(name_of, tests))
         every = [
             case
             for test in tests
@@ -163,7 +167,7 @@ class Checks:
                         case.check.run_wait()
                         case.check.sanity()
         except (Exception, SystemExit) as error:
-            scope = Scope(partition.fullname, environ.name, frozenset(case.check.tags))
+            scope = scope_of(case.check, partition, environ)
             source = _source_of(case.check)
             if isinstance(error, SkipTestError):
                 self._fail('test-skipped', scope, source, f'it is skipped: {error}')

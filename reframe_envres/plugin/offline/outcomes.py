@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from ...model.diagnostics import Diagnostic
 from ...model.job import JobSpec
-from ...model.layers import Line
+from ...model.layers import Layer, Line
 from ...model.resolution import Resolution
 
 
@@ -19,7 +19,11 @@ class Stock(NamedTuple):
     def of(cls, spec: JobSpec, partition: Any, job: Any) -> 'Stock':
         """`job` is a copy from before it was resolved."""
         try:
-            bound = {binding.resource: binding.values for binding in spec.bindings}
+            bound = {
+                binding.resource: binding.values
+                for binding in spec.bindings
+                if binding.layer <= Layer.TEST
+            }
             lines = [line for name in bound for line in partition.get_resource(name, **bound[name])]
             job.options, job.num_tasks = [*lines, *spec.options], spec.num_tasks
             header = tuple(job.scheduler.emit_preamble(job))

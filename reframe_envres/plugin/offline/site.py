@@ -4,7 +4,7 @@ import copy
 import functools
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,14 +17,15 @@ from reframe.core.schedulers import Job
 from reframe.frontend import autodetect
 
 from ...model.diagnostics import CommandError, Fault
-from ...model.job import Scope, Selector
 from ...model.layers import Binding
+from ...model.selectors import Scope, Selector
 from ...policy.document import PolicyError, Problem
 from ...policy.loading import cluster_named, load_policy
 from ...policy.rules import Policy, Rule, Settings
 from .. import activation, internals
 from ..backends import bindings_of, job_spec
 from ..clusters import resolve_on_cluster
+from ..command_line import bindings_in, unmatched
 from .frontend import describe, leave_no_trace, parse_arguments
 from .outcomes import Outcome, Stock
 
@@ -68,12 +69,15 @@ class Partition:
         )
         self._job.time_limit = partition.time_limit
         self.spec = job_spec(self._job, partition)._replace(is_stand_in=True)
+        self.features = self.spec.scope.features
+        self._from_cli = tuple(bindings_in(job_options, '', partition.resources))
 
     def bindings(self, environ: str) -> tuple[Binding, ...]:
         return bindings_of(self.environs[environ]) if environ else ()
 
     def plain_job(self, scope: Scope, policy: Policy, with_stock: bool = False) -> Outcome:
-        spec = self.spec._replace(scope=scope, bindings=self.bindings(scope.environ))
+        bindings = self.bindings(scope.environ) + (self._from_cli if scope.phase == 'run' else ())
+        spec = self.spec._replace(scope=scope._replace(features=self.features), bindings=bindings)
         try:
             job = copy.copy(self._job)
             emit = job.scheduler.emit_preamble
@@ -130,11 +134,16 @@ class Site:
         )
         systems = self.config['systems'][:-1]  # the last is ReFrame's own
         self.all_systems = list(dict.fromkeys(entry['name'] for entry in systems))
-        # Each partition's environments, by name, as the files give them.
-        self.environ_names = {
-            f'{system["name"]}:{partition["name"]}': partition.get('environs', [])
+        entries = {
+            f'{system["name"]}:{partition["name"]}': partition
             for system in reversed(systems)
             for partition in system['partitions']
+        }
+        # Of each partition, as the files give them.
+        self.environ_names = {name: own.get('environs', []) for name, own in entries.items()}
+        self.features = {name: frozenset(own.get('features', ())) for name, own in entries.items()}
+        self.resource_names = {
+            r['name'] for own in entries.values() for r in own.get('resources', ())
         }
         self._targeted = {
             target
@@ -166,6 +175,10 @@ class Site:
             return f'-{name} {value}' if len(name) == 1 else f'--{name}={value}'
 
         return [spell(option) for option in self.options.job_options]
+
+    def unmatched_classes(self, classes: Collection[str]) -> Iterator[tuple[str, str]]:
+        """Those that -J names, each with a message."""
+        return unmatched(self.job_options, classes, self.resource_names)
 
     @contextmanager
     def system(self, name: str) -> Iterator[list[Partition]]:

@@ -11,19 +11,25 @@ from ...model.cluster import Outlook
 from ...model.diagnostics import Fault, Findings, Severity, suggestion
 from ...model.job import JobSpec, Request
 from ...model.layers import Layer, Line, Origin
+from ...model.relative import WORD, Room
 from ..base import Scheduler
 from ..collisions import changes_from_stock, report_changes
 from ..header import Header, Option
 from ..pitfalls import check_empty, check_lines, check_lowered, check_variables
 from ..reading import as_emitted
+from ..sizer import Sizer
 from . import allocation, merging, parsing, quoting, stock, table, values
 from .table import SELECT, TORQUE_NODES
 
 if TYPE_CHECKING:
     from ..clients import Client, Commands
     from ..cluster import KnownCluster
+    from .relative import Amounts
 
 _RESOURCE = re.compile(r'(?:^-l|^|[ ,:+])(\w+)=')
+_DEPENDS_ON_NODE = re.compile(
+    rf'(?i:{"|".join(table.RELATIVE)}) *= *["\']*{WORD}(?!\w)|mem=.*{table.PER_CPU}'
+)
 _KILLED = re.compile(
     r'PBS: job killed: (walltime|p?v?mem) [^\n]{0,80}exceeded limit|Cgroup mem\w* limit exceeded'
 )
@@ -40,6 +46,8 @@ class Pbs(Scheduler):
     bare_memory_unit = 1
     naming_options = ('-N', '-o', '-e')
     portable_memory: tuple[str, ...] = ('mem={size}',)  # vmem would limit address space, not use
+    portable_memory_per_cpu = ('mem={per_cpu}' + table.PER_CPU,)
+    portable_time = ('-l walltime={limit}',)
     portable_gpu = ('ngpus={num_gpus_per_node}',)
 
     def just_names(self, option: str) -> bool:
@@ -60,14 +68,21 @@ class Pbs(Scheduler):
         line = Line(option, Origin(Layer.JOB_OPTIONS))
         findings = Findings()
         header = self.merge(Request(JobSpec(), (line,), (as_emitted(line, self.prefix),)), findings)
-        return not header.touched and all(f.severity is not Severity.ERROR for f in findings)
+        is_valid = all(found.severity is not Severity.ERROR for found in findings)
+        return is_valid and not header.touched and not _DEPENDS_ON_NODE.search(text)
 
-    def merge(self, request: Request, findings: Findings) -> Header:
+    def merge(self, request: Request, findings: Findings, sizer: Sizer | None = None) -> Header:
         header, is_torque = self._reader.read(request, findings), self._statement == TORQUE_NODES
         check_empty((o for o in header.options if ' ' not in o.name and o.known), (), findings)
         merging.normalise(header, is_torque, findings)
-        before = None if header.touched else stock.reading(header)
-        merging.merge(header, request, self._statement, findings)
+        relative = [line for line in request.lines if _DEPENDS_ON_NODE.search(line.text)]
+        is_stocks = not header.touched and all(line.origin.by_policy for line in relative)
+        before = stock.reading(header) if is_stocks else None
+        shaper = merging.merge(header, request, self._statement, findings)
+        if shaper and relative and sizer:
+            self._amounts(header, sizer).work_out(findings)
+        if shaper:
+            shaper.check_slots()
         if before and header.touched:
             report_changes(changes_from_stock(header, before, stock.same), findings)
         merging.keep_per_node(header, request, findings)
@@ -77,6 +92,14 @@ class Pbs(Scheduler):
         for option in header.ranked('-l walltime'):
             self._check_walltime(option, request.job, findings)
         return header
+
+    def _amounts(self, header: Header, sizer: Sizer) -> 'Amounts':
+        from .relative import Amounts  # most jobs have none that depends on the node
+
+        return Amounts(header, sizer, lambda merged: merged.directives(self.prefix, self.spell))
+
+    def room(self, header: Header, sizer: Sizer) -> Room:
+        return self._amounts(header, sizer).room(0)
 
     def _check_walltime(self, option: Option, job: JobSpec, findings: Findings) -> None:
         if job.states_time:
@@ -126,4 +149,5 @@ class Torque(Pbs):
     _reader = parsing.Reader(table.TORQUE_FLAGS, table.TORQUE_WITH_VALUE)
     _statement = TORQUE_NODES
     portable_memory = ('-l mem={size}', '-l vmem={max}')
+    portable_memory_per_cpu = ('-l mem={per_cpu}' + table.PER_CPU,)
     portable_gpu = ('gpus={num_gpus_per_node}',)

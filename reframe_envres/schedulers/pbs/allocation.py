@@ -46,7 +46,7 @@ def measure(header: Header, request: Request, outlook: Outlook, torque: bool) ->
     placement += ''.join(chunk.suffix for chunk in statement.chunks)
     is_packed = 'pack' in placement.split(':')
     # ReFrame's chunks for single tasks stand for no node each, unless PBS has to scatter them.
-    may_share = statement.is_one_chunk_per_task(request) and 'scatter' not in placement
+    may_share = statement.is_one_chunk_per_task(request.job) and 'scatter' not in placement
     fewest = Demand(NODES, 1 if may_share or is_packed else nodes, statement.sources)
     measured = Measurement([fewest], watchable=True)
     totals = dict.fromkeys((CPUS, GPUS, MEMORY, MEMORY_MAX), 0.0)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ...model.diagnostics import Fault
-from ...model.job import Request
+from ...model.job import JobSpec
 from ...model.layers import Layer, Line
 from ..header import Header, Option
 from .table import SELECT, TORQUE_NODES
@@ -110,13 +110,13 @@ class Statement:
         sources = self.sources
         return next((line for line in reversed(sources) if gives.search(line.text)), sources[-1])
 
-    def is_one_chunk_per_task(self, request: Request) -> bool:
+    def is_one_chunk_per_task(self, job: JobSpec) -> bool:
         """ReFrame's shape for several tasks with no num_tasks_per_node."""
         shapes = re.compile(r'(?:select|nodes)=\d|^\d')
         own = [line for line in self.sources if shapes.search(line.text)]
         return (
-            not request.job.num_tasks_per_node
-            and 1 < self.nodes == request.job.num_tasks
+            not job.num_tasks_per_node
+            and 1 < self.nodes == job.num_tasks
             and all(line.origin.layer <= Layer.DERIVED for line in own)
         )
 

@@ -7,10 +7,12 @@ from contextlib import suppress
 from ...model.diagnostics import Fault, Findings
 from ...model.job import Request
 from ...model.layers import Layer, Line
+from ...model.relative import PROPORTIONAL
 from ..collisions import (
     combine,
     highest_wins,
     keep_in_layer_order,
+    let_overrides_beat_arguments,
     merge_by_name,
     repeated,
     variable_name,
@@ -20,9 +22,11 @@ from ..reading import DERIVED
 from . import table, values
 from .chunks import Statement
 from .parsing import Fragment
-from .shape import Shaper, has_statement, is_from_policy
+from .shape import Shaper, brings_select, has_statement, is_per_node
 from .table import PLACE, PLACE_FACETS, SELECT, TORQUE_NODES
 from .values import place_facet
+
+_SPELLS = {'-l min_walltime': '-l walltime', '-l max_walltime': '-l walltime', '-l pmem': '-l mem'}
 
 
 def normalise(header: Header, is_torque: bool, findings: Findings) -> None:
@@ -42,8 +46,10 @@ def normalise(header: Header, is_torque: bool, findings: Findings) -> None:
                 option.rewrite(values.normalise(option.name[3:], option.value, option, findings))
 
 
-def merge(header: Header, request: Request, usual: str, findings: Findings) -> None:
+def merge(header: Header, request: Request, usual: str, findings: Findings) -> Shaper | None:
     """`usual` is the statement that the scheduler normally takes, SELECT or TORQUE_NODES."""
+    if request.job.access_in_submit:
+        let_overrides_beat_arguments(header, _family)
     statements = [option for option in header.options if option.name in (SELECT, TORQUE_NODES)]
     written = [option for option in statements if not isinstance(option, Fragment)]
     name = written[0].name if written else usual
@@ -54,15 +60,16 @@ def merge(header: Header, request: Request, usual: str, findings: Findings) -> N
             f'{rivals[0]} cannot stand beside {written[0]}. Write it as {name}=..., or set '
             'num_tasks to None so that ReFrame writes no statement.',
         )
-        return
+        return None
 
     has_select = name == SELECT and has_statement(header)
     if request.job.exclusive:
         _add_exclusive(header, has_select, findings)
     for option in header.ranked(PLACE) if usual == SELECT and not has_select else ():
-        if is_from_policy(option.line):
+        if not brings_select(option):
             option.remove('as the job has no select')
-    Shaper(header, request, name, findings).merge()
+    shaper = Shaper(header, request, name, findings)
+    shaper.merge()
     places = header.ranked(PLACE)
     if places and usual == SELECT:
         _give_place_a_select(header, places[-1], findings)
@@ -79,6 +86,28 @@ def merge(header: Header, request: Request, usual: str, findings: Findings) -> N
             combine(group, used, ','.join(items))
         elif name not in (SELECT, TORQUE_NODES):
             highest_wins(group)
+    _settle_other_spellings(header, usual == TORQUE_NODES)
+    return shaper
+
+
+def _family(option: Option) -> str:
+    in_chunks = option.name[3:] in table.CHUNK_RESOURCES or option.name == TORQUE_NODES
+    return (
+        SELECT if in_chunks or option.name == '-l pmem' else _SPELLS.get(option.name, option.name)
+    )
+
+
+def _settle_other_spellings(header: Header, is_torque: bool) -> None:
+    """PBS takes them together, but then a default or an override would not mean what it says."""
+    for other in header.ranked(*_SPELLS):
+        for usual in (
+            header.ranked(_SPELLS[other.name]) if is_torque or other.name != '-l pmem' else ()
+        ):
+            origin = usual.line.origin
+            if origin.is_override and usual.rank > other.rank:
+                usual.override(other)
+            elif origin.portable and usual.name == '-l walltime' and usual.rank < other.rank:
+                other.override(usual)
 
 
 def _add_exclusive(header: Header, has_select: bool, findings: Findings) -> None:
@@ -115,6 +144,7 @@ def _merge_places(options: Sequence[Option]) -> None:
 
 
 _AMOUNTS = ('mem', 'vmem', 'ncpus', 'ngpus', 'gpus')
+_FOLLOWS_CPUS = re.compile(rf'mem="?(?i:{PROPORTIONAL})|{table.PER_CPU}')
 _STANDS_ALONE = re.compile(r'-l(?! ?["\']?(?:select|nodes)=)')
 
 
@@ -126,20 +156,23 @@ def keep_per_node(header: Header, request: Request, findings: Findings) -> None:
     job_wide = [
         option for option in header.ranked('-l mem', '-l vmem') if option.line.origin.portable
     ]
-    if statement.is_one_chunk_per_task(request):
+    if statement.is_one_chunk_per_task(request.job):
         keys = statement.chunks[0].keys
         owners = {key: statement.owner(key) for key in _AMOUNTS if keys.get(key, '0') != '0'}
         for key, line in (*owners.items(), *((o.name, o.line) for o in job_wide)):
-            if _STANDS_ALONE.match(line.text) or (is_from_policy(line) and key != 'ncpus'):
+            if key.endswith('mem') and _FOLLOWS_CPUS.search(line.text):
+                continue
+            if _STANDS_ALONE.match(line.text) or (is_per_node(line) and key != 'ncpus'):
+                other = ', or bind memory.per_cpu' if key.endswith('mem') else ''
                 findings.add(
                     'multiplied-request',
                     line.origin.resource or key,
                     f'{line} is meant for a node or the job, but with no num_tasks_per_node each '
                     f'of the {request.job.num_tasks} tasks gets a chunk of its own, and that '
-                    'amount with it. Set num_tasks_per_node in the test.',
+                    f'amount with it. Set num_tasks_per_node in the test{other}.',
                 )
     if statement.nodes > 1:
-        for option in job_wide:
+        for option in (option for option in job_wide if not option.adjustments):  # else a sum
             with suppress(Fault):  # reported already
                 whole = values.spell_memory(values.size_of(option.text) * statement.nodes)
                 option.adjust(whole, f'multiplied by {statement.nodes} nodes, as it is job-wide')

@@ -1,5 +1,6 @@
 """Merge everything that describes a job's chunks into one statement."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...model.diagnostics import Fault, Findings, joined
@@ -8,7 +9,7 @@ from ...model.layers import Layer, Line
 from ..header import Entry, Header, Option, by_rank
 from ..pitfalls import report_lowered
 from . import chunks, table, values
-from .chunks import Chunk
+from .chunks import Chunk, Statement
 from .parsing import Fragment
 from .table import PLACE, SELECT, TORQUE_NODES
 
@@ -25,14 +26,24 @@ class _Part:
         return len(self.chunks) > 1 or self.chunks[0].count is not None
 
 
-def is_from_policy(line: Line) -> bool:
-    """Stock ReFrame would not have written it. An amount in such a line is per node."""
-    return line.origin.portable or line.origin.layer is Layer.DEFAULTS
+def is_per_node(line: Line) -> bool:
+    """An amount that is portable or a default."""
+    origin = line.origin
+    return origin.portable or (origin.layer is Layer.DEFAULTS and not origin.is_policy_option)
+
+
+def brings_select(option: Option) -> bool:
+    """Of a `select` or a `place`. Some sites refuse `select`, so what we add brings none."""
+    origin = option.line.origin
+    if is_per_node(option.line):
+        return False
+    if isinstance(option, Fragment):
+        return not origin.is_policy_option and not origin.is_override
+    return option.name == SELECT or not origin.is_policy_option
 
 
 def has_statement(header: Header) -> bool:
-    """Whether the job has a `select` without the policy, or a `place`, which needs one."""
-    return any(not is_from_policy(option.line) for option in header.ranked(SELECT, PLACE))
+    return any(map(brings_select, header.ranked(SELECT, PLACE)))
 
 
 @dataclass
@@ -41,6 +52,7 @@ class Shaper:
     request: Request
     name: str  # SELECT or TORQUE_NODES
     findings: Findings
+    _parts: Sequence[_Part] = ()  # once they have merged
 
     def merge(self) -> None:
         """Torque's rules go with `nodes`, PBS's with `select`."""
@@ -61,10 +73,8 @@ class Shaper:
             return
         places = {option: index for index, option in enumerate(self.header.all_options)}
         parts.sort(key=lambda part: places[part.option])
-        merged = self._overlay(parts)
-        self._write(parts, merged)
-        if any(part.option.layer is not Layer.DERIVED for part in parts):
-            self._check_slots(parts, merged)
+        self._write(parts, self._overlay(parts))
+        self._parts = parts
 
     def _read(self, option: Option) -> _Part | None:
         torque = self.name == TORQUE_NODES
@@ -94,7 +104,7 @@ class Shaper:
             value = values.normalise(key, value, option, findings)
         if key in job_wide:
             self._move_out(key, value, option)
-        elif key == 'ngpus' and self.name == TORQUE_NODES and is_from_policy(option.line):
+        elif key == 'ngpus' and self.name == TORQUE_NODES and is_per_node(option.line):
             findings.add(
                 'dropped-request',
                 key,
@@ -109,7 +119,6 @@ class Shaper:
         self.header.insert(moved, after=option)
 
     def _write_loose(self, parts: list[_Part]) -> None:
-        """Some sites refuse `select`, so the policy's amounts bring none."""
         for part in parts:
             part.option.dropped = True
             for key, value in part.chunks[0].keys.items():
@@ -229,7 +238,13 @@ class Shaper:
             self.header.insert(script[0])
         return script[:1] + arguments[-1:]
 
-    def _check_slots(self, parts: list[_Part], merged: list[Chunk]) -> None:
+    def check_slots(self) -> None:
+        parts = self._parts
+        if all(part.option.layer is Layer.DERIVED for part in parts):
+            return
+        merged = Statement.of(self.header).chunks
+        if any(values.depends_on_node(*item) for chunk in merged for item in chunk.keys.items()):
+            return  # reported already
         keys = ('ppn',) if self.name == TORQUE_NODES else ('mpiprocs', 'ncpus')
         own = [part for part in parts if part.option.layer is Layer.DERIVED]
         others = [part.option for part in parts if part not in own]

@@ -24,6 +24,9 @@ MEMORY = _names('mem pmem pvmem vmem')
 SIZES = MEMORY | {'accelerator_memory', 'file', 'hbmem'}
 DURATIONS = _names('cput max_walltime min_walltime pcput soft_walltime walltime')
 COUNTS = _names('gpus mpiprocs naccelerators ncpus ngpus ompthreads ppn')
+# These may be a part of a node.
+RELATIVE = _names('gpus mem ncpus ngpus ppn vmem')
+PER_CPU = '/cpu'  # ends the value of a portable memory.per_cpu, until its chunk is known
 # PBS refuses these inside `select`.
 JOB_RESOURCES = (SIZES | DURATIONS) - CHUNK_RESOURCES | _names("""
     hpm nice pcap_accelerator pcap_node pgov place preempt_targets pstate resc site software

@@ -4,6 +4,7 @@ import re
 
 from ...model.diagnostics import Fault, Findings, suggestion
 from ...model.quantities import KIB, MIB, parse_duration, parse_size, spell_clock, spell_size
+from ...model.relative import is_relative
 from ..collisions import refuse_bare_default
 from ..header import Option
 from . import table
@@ -49,8 +50,19 @@ def is_accepted(key: str, value: str | None) -> bool:
     return value is None or grammar is None or bool(grammar.fullmatch(unquote_item(value)))
 
 
+def depends_on_node(key: str, value: str | None) -> bool:
+    text = unquote_item(value or '')
+    return key in table.RELATIVE and (is_relative(text) or text.endswith(table.PER_CPU))
+
+
 def normalise(key: str, value: str, source: Option, findings: Findings) -> str:
     text = unquote_item(value)
+    if key in table.RELATIVE and is_relative(text):
+        return value
+    if key == 'mem' and source.line.origin.portable and text.endswith(table.PER_CPU):
+        each = text.removesuffix(table.PER_CPU)
+        size_of(each)
+        return normalise(key, each, source, findings) + table.PER_CPU
     if key in table.SIZES | table.DURATIONS:
         refuse_bare_default(text, source)
     if key in table.SIZES:

@@ -12,17 +12,20 @@ from ...model.diagnostics import Fault, Findings
 from ...model.job import Request
 from ...model.layers import Layer, Line
 from ...model.quantities import MIB
+from ...model.relative import Room
 from ...model.resolution import Directive
 from ..base import NodeChoice, Scheduler
 from ..collisions import changes_from_stock, report_changes
 from ..header import Header, Option
 from ..pitfalls import check_empty, check_lines, check_variables
 from ..reading import DERIVED
-from . import allocation, features, merging, parsing, pitfalls, quoting, stock, table, values
+from ..sizer import Sizer
+from . import allocation, features, merging, parsing, pitfalls, quoting, shape, stock, table, values
 
 if TYPE_CHECKING:
     from ..clients import Client, Commands
     from ..cluster import KnownCluster
+    from .relative import Amounts
 
 _CONSTRAINT = re.compile(r'\s*(?:-C|--cons)')
 _TAKES_NONE = re.compile(r'--(?:export|gres|mail-type|profile|\w+-bind)[= ]None')
@@ -42,6 +45,8 @@ class Slurm(Scheduler):
     bare_memory_unit = MIB
     naming_options = ('--job-name', '--output', '--error')
     portable_memory = ('--mem={size}',)
+    portable_memory_per_cpu = ('--mem-per-cpu={per_cpu}',)
+    portable_time = ('--time={limit}',)
     portable_gpu = ('--gres=gpu:{num_gpus_per_node}',)
     portable_typed_gpu = ('--gres=gpu:{type}:{num_gpus_per_node}',)
 
@@ -72,22 +77,41 @@ class Slurm(Scheduler):
                 values.normalise(option)
         except Fault:
             return False
-        return not any(option.rewritten for option in options)
+        return not any(option.rewritten or values.relative_amounts(option) for option in options)
 
-    def merge(self, request: Request, findings: Findings) -> Header:
+    def merge(self, request: Request, findings: Findings, sizer: Sizer | None = None) -> Header:
         header = parsing.read(request, findings)
         check_empty(header.options, table.MAY_BE_EMPTY, findings)
         all_valid = merging.normalise(header, findings)
-        before = stock.reading(header) if all_valid else None
+        relative = [option for option in header.options if values.relative_amounts(option)]
+        is_stocks = all_valid and all(option.line.origin.by_policy for option in relative)
+        before = stock.reading(header) if is_stocks else None
         merging.merge(header, request.job, findings)
+        if relative and sizer:
+            self._amounts(header, sizer).work_out(findings)
+        for given in merging.in_force(header):
+            shape.check_shape(given, findings)
         if before and header.touched:
             changes = changes_from_stock(header, before, stock.same)
             if changes and not stock.is_refused(before):
                 report_changes(changes, findings)
         check_variables(header.options, findings)
         check_lines(request, self.prefix, findings)
-        pitfalls.check(header, request.job, findings)
+        pitfalls.check(header, request.job, bool(sizer and sizer.writes_memory_per_cpu), findings)
         return header
+
+    def _amounts(self, header: Header, sizer: Sizer) -> 'Amounts':
+        from .relative import Amounts  # most jobs have none that depends on the node
+
+        return Amounts(header, sizer, lambda merged: merged.directives(self.prefix, self.spell))
+
+    def room(self, header: Header, sizer: Sizer) -> Room:
+        return self._amounts(header, sizer).room(0)
+
+    def write_memory_per_cpu(
+        self, header: Header, request: Request, sizer: Sizer, findings: Findings
+    ) -> bool:
+        return self._amounts(header, sizer).write_per_cpu(request.memory.hard, findings)
 
     def yielded_attributes(self, header: Header) -> tuple[str, ...]:
         own = [o for o in header.all_options if o.name in table.ATTRIBUTES and not o.component]

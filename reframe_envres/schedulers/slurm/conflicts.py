@@ -91,6 +91,12 @@ class _Ask(NamedTuple):
 _Objection = Callable[[_Ask, Iterable[_Ask]], _Ask | None]
 
 
+def family(option: Option) -> str:
+    """The same for all spellings of memory, of GPUs and of CPUs."""
+    families = (table.MEMORY, table.GPU_REQUESTS, table.CPU_REQUESTS)
+    return next((names[0] for names in families if option.name in names), option.name)
+
+
 def settle(options: Sequence[Option]) -> None:
     """Of one component, before its lists merge, while each item still has its own rank."""
     _keep_gpu_type(options)
@@ -211,8 +217,8 @@ def _clash(one: _Ask, other: _Ask) -> bool:
 
 def _miscounted(options: Sequence[Option], asks: Sequence[_Ask]) -> Iterator[tuple[_Ask, _Ask]]:
     def objection(ask: _Ask, kept: Iterable[_Ask]) -> _Ask | None:
-        higher = [other for other in kept if other.gpus]
-        if not ask.gpus or not higher:
+        higher = [other for other in kept if _is_counted(other)]
+        if not _is_counted(ask) or not higher:
             return None
         left = {other.option for other in asks}
         layout = {o.name: o.text for o in by_rank(options) if o in left or o.name not in _CONCERNED}
@@ -227,6 +233,11 @@ def _miscounted(options: Sequence[Option], asks: Sequence[_Ask]) -> Iterator[tup
     return _losers(objection, asks)
 
 
+def _is_counted(ask: _Ask) -> bool:
+    """A relative amount is compared once it is a number."""
+    return bool(ask.gpus) and not values.relative_amounts(ask.option)
+
+
 def _keep_gpu_type(options: Sequence[Option]) -> None:
     """A portable count says how many, and leaves it to the site which."""
     if not any(option.line.origin.portable and option.name == '--gres' for option in options):
@@ -235,7 +246,7 @@ def _keep_gpu_type(options: Sequence[Option]) -> None:
     for ask, lower in reversed(list(itertools.pairwise(counts))):
         types = list(gres.by_type(lower.option.text, lower.option.name in _LISTS))
         if ask.option.line.origin.portable and None in ask.gpus and len(types) == 1 and types[0]:
-            typed = f'gpu:{types[0]}:{ask.gpus[None]}'
+            typed = f'gpu:{types[0]}:{gres.parse(ask.value).amount or 1}'
             ask.option.adjust(typed, f'keeps the GPU type of {lower.option}')
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...model.diagnostics import Fault
 from ...model.quantities import MIB, parse_size, spell_size
+from ...model.relative import is_relative
 
 _COUNT = re.compile(r'\d{1,20}(?:[kmgtp](?:i?b)?)?', re.ASCII | re.IGNORECASE)
 # A type can look like a size: 2080ti.
@@ -34,8 +35,17 @@ def is_none(value: str) -> bool:
 @lru_cache(maxsize=1024)
 def parse(item: str) -> Gres:
     name, *rest = re.split('[:=]', _PREFIX.sub('', item))
-    count = rest.pop() if rest and _COUNT.fullmatch(rest[-1]) else None
+    count = rest.pop() if rest and _is_amount(name, rest[-1]) else None
     return Gres(name, ':'.join(rest) or None, count)
+
+
+def _is_amount(name: str, text: str) -> bool:
+    return bool(_COUNT.fullmatch(text)) or (name == 'gpu' and is_relative(text))
+
+
+def least(item: Gres) -> int:
+    """A relative amount is at least one."""
+    return number(item.amount) if item.amount and not is_relative(item.amount) else 1
 
 
 def name_of(item: str) -> str:
@@ -52,7 +62,7 @@ def normalise(value: str) -> str:
     items = [_normalise_item(_PREFIX.sub('', item).replace('=', ':')) for item in split(value)]
     if len(items) > 1 and any(map(is_none, items)):
         raise Fault('invalid-value', "'none' cannot be one of several items. Remove it.")
-    parsed = [parse(item) for item in items if number(parse(item).amount or '1')]
+    parsed = [parse(item) for item in items if least(parse(item))]
     if mixed := {g.name for g in parsed if g.type} & {g.name for g in parsed if not g.type}:
         raise Fault(
             'invalid-value', f'{min(mixed)} is asked for with and without a type. Keep one.'
@@ -95,7 +105,7 @@ def number(text: str) -> int:
 def by_type(value: str, named: bool, name: str = 'gpu') -> Mapping[str | None, int]:
     """How many of `name` a list asks for. The items of a --gpus option are not `named`."""
     items = (parse(item if named else f'{name}:{item}') for item in split(value))
-    counts = ((item.type, number(item.amount or '1')) for item in items if item.name == name)
+    counts = ((item.type, least(item)) for item in items if item.name == name)
     return {kind: count for kind, count in counts if count}
 
 
@@ -103,6 +113,6 @@ def total(value: str, named: bool, name: str = 'gpu') -> int:
     return sum(by_type(value, named, name).values())
 
 
-def with_count(item: str, count: int) -> str:
+def with_count(item: str, count: int | str) -> str:
     parts = re.split('[:=]', item)
-    return ':'.join([*(parts[:-1] if _COUNT.fullmatch(parts[-1]) else parts), str(count)])
+    return ':'.join([*(parts[:-1] if _is_amount('gpu', parts[-1]) else parts), str(count)])

@@ -12,6 +12,7 @@ from ..collisions import (
     combine,
     highest_wins,
     keep_in_layer_order,
+    let_overrides_beat_arguments,
     merge_by_name,
     refuse_bare_default,
     repeated,
@@ -38,6 +39,8 @@ def normalise(header: Header, findings: Findings) -> bool:
 
 def merge(header: Header, job: JobSpec, findings: Findings) -> None:
     components = header.components
+    if job.access_in_submit:
+        let_overrides_beat_arguments(header, conflicts.family)
     if len(components) > 1:
         _defaults_to_first(header)
         _spread_arguments(header)
@@ -45,9 +48,8 @@ def merge(header: Header, job: JobSpec, findings: Findings) -> None:
         _merge_component(header, component, findings)
     if len(components) > 1:
         conflicts.settle_inherited_memory(header, findings)
-    for given in in_force(header):
-        shape.check_shape(given, findings)
-        if not job.is_distributed:  # then its test is skipped on such a node
+    if not job.is_distributed:  # else its test is skipped on such a node
+        for given in in_force(header):
             shape.settle_excluded(given, findings)
 
 

@@ -18,8 +18,8 @@ _PER_CORE = ('--ntasks-per-core', '--threads-per-core')
 _BEAT_A_HINT = (*_PER_CORE, '--extra-node-info', '--cores-per-socket', '--sockets-per-node')
 
 
-def check(header: Header, job: JobSpec, findings: Findings) -> None:
-    """Of a merged header."""
+def check(header: Header, job: JobSpec, per_cpu: bool, findings: Findings) -> None:
+    """Of a merged header, whose --mem is yet to be written `per_cpu`."""
     options = header.options
     for option in options:
         if option.overridden and option.name in _STATED:
@@ -37,7 +37,7 @@ def check(header: Header, job: JobSpec, findings: Findings) -> None:
         _check_hint(hints[-1], given, findings)
     for variable, value in job.submit_variables:
         if variable in table.MEMORY_VARIABLES:
-            _check_inherited_memory(variable, given, header, findings)
+            _check_inherited_memory(variable, given, header, per_cpu, findings)
         elif (own := given.get(table.VARIABLES[variable])) and not (
             own.on_command_line or value == own.text
         ):
@@ -61,16 +61,20 @@ def _check_hint(hint: Option, given: Mapping[str, Option], findings: Findings) -
 
 
 def _check_inherited_memory(
-    variable: str, given: Mapping[str, Option], header: Header, findings: Findings
+    variable: str, given: Mapping[str, Option], header: Header, per_cpu: bool, findings: Findings
 ) -> None:
     """ReFrame itself may run in a job."""
     exported = given['--export'].text.upper().split(',') if '--export' in given else ['ALL']
     own = next((given[name] for name in table.MEMORY if name in given), None)
-    if not own or own.name == table.MEMORY_VARIABLES[variable] or 'ALL' not in exported:
+    if not own or 'ALL' not in exported:
         return
-    if own.line.origin.by_policy:  # the job may have run without it
+    is_respelt = per_cpu and own.name == '--mem'
+    if table.MEMORY_VARIABLES[variable] == ('--mem-per-cpu' if is_respelt else own.name):
+        return
+    by_policy = is_respelt or own.line.origin.by_policy
+    if by_policy:  # the job may have run without it
         header.prologue.append(f'unset {variable}')
-    outcome = 'the script unsets it' if own.line.origin.by_policy else 'srun dies in this job'
+    outcome = 'the script unsets it' if by_policy else 'srun dies in this job'
     findings.add(
         'inherited-variable',
         variable,

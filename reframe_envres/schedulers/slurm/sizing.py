@@ -11,6 +11,7 @@ from ...model.allocation import Amounts
 from ...model.cluster import Bounds, NodeSize, highest, lowest, smallest
 from ...model.diagnostics import Fault
 from ...model.quantities import MIB, divide_up, parse_size
+from ...model.relative import Candidate
 from .. import hosts
 from . import constraints, gres, shape, table
 
@@ -338,3 +339,16 @@ def _is_known(asked: Asked, node: Node) -> bool:
     if not node.size.gpus and (asked.gpus or asked.gpus_per_task):
         return False
     return bool(node.size.cpus and (node.threads or not _limits_threads(asked)))
+
+
+def is_even(asked: Asked) -> bool:
+    """Whether its options say how many tasks a node has."""
+    return bool(asked.tasks_per_node) or asked.most == 1 or asked.tasks <= asked.fewest
+
+
+def candidate(asked: Asked, node: Node) -> Candidate:
+    if not (node.size.cpus if asked.is_exclusive else is_even(asked)):
+        return Candidate(node.size, None, is_whole=asked.is_exclusive)
+    least = least_of(asked._replace(memory_per='cpu', memory=1), node, *asked.busiest)
+    cpus = max(int(least.cpus), _floor(asked, upper=True))
+    return Candidate(node.size, cpus, int(least.memory), is_whole=asked.is_exclusive)

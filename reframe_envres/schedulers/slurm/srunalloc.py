@@ -6,10 +6,11 @@ from ...model.allocation import Measurement
 from ...model.cluster import Outlook
 from ...model.diagnostics import Findings
 from ...model.job import Request
-from ...model.layers import Layer
+from ...model.layers import Layer, Line
 from ...model.quantities import spell_clock
 from ..header import Entry, Header
-from . import Slurm, merging, parsing
+from ..sizer import Sizer
+from . import Slurm, merging, parsing, values
 
 
 class SrunAlloc(Slurm):
@@ -21,12 +22,12 @@ class SrunAlloc(Slurm):
     def protect(self, text: str) -> str:
         return text
 
-    def merge(self, request: Request, findings: Findings) -> Header:
+    def merge(self, request: Request, findings: Findings, sizer: Sizer | None = None) -> Header:
         """ReFrame's launcher passes on a job's own options, but not its resources."""
         job = request.job
-        portable = [line for line in request.lines if line.origin.portable]
+        added = [line for line in request.lines if _is_from_outside(line)]
         for line in request.lines:
-            if line.origin.resource and not line.origin.portable and line.text[:1] != '#':
+            if line.origin.resource and line not in added and line.text[:1] != '#':
                 findings.add(
                     'dropped-request',
                     line.origin.resource,
@@ -37,18 +38,24 @@ class SrunAlloc(Slurm):
         for index, word in enumerate(words[:2]):  # its name, and then its time
             if job.time_limit and _seconds(word) not in (None, int(job.time_limit)):
                 words[index] = f'--time={spell_clock(int(job.time_limit))}'  # by the policy
-        own = [line for line in request.lines if line.origin.layer >= Layer.JOB_OPTIONS]
-        texts = [*words, *(line.text for line in portable)]
+        own = [
+            line
+            for line in request.lines
+            if line.origin.layer >= Layer.JOB_OPTIONS and not line.origin.resource
+        ]
+        texts = [*words, *(line.text for line in added)]
         as_script = request._replace(
             job=job._replace(access=(), access_in_submit=False),
-            lines=(*portable, *own),
+            lines=(*own, *added),
             preamble=tuple(f'{self.prefix} {text}' for text in texts),
         )
         # srun has options that sbatch lacks, so what looks wrong to us may be right.
         header = parsing.read(as_script, Findings())
-        if portable:
+        if added or any(map(values.relative_amounts, header.options)):
             merging.normalise(header, Findings())
             merging.merge(header, job, Findings())
+            if sizer:
+                self._amounts(header, sizer).work_out(findings)
         for entry in header.entries:
             entry.lines = [line.removeprefix(f'{self.prefix} ') for line in entry.lines]
             entry.on_command_line = True
@@ -67,6 +74,13 @@ class SrunAlloc(Slurm):
 
     def client(self, commands: object) -> None:  # type: ignore[override]
         return None
+
+
+def _is_from_outside(line: Line) -> bool:
+    origin = line.origin
+    return line.text[:1] != '#' and (
+        origin.portable or origin.is_override or origin.is_policy_option
+    )
 
 
 def _seconds(word: str) -> int | None:

@@ -62,6 +62,9 @@ INHERITED = ('--mem', '--time', '--exclude')  # by the later components of a job
 SIZES = _long('mem mem-per-cpu mem-per-gpu tmp')
 DURATIONS = _long('time time-min')
 COUNTS = _long('cpus-per-gpu cpus-per-task ntasks ntasks-per-gpu ntasks-per-node')
+# These may be a part of a node.
+RELATIVE = _long('cpus-per-task mem mincpus')
+RELATIVE_LISTS = _long('gpus-per-node gres')
 GPU_COUNTS = _long('gpus gpus-per-node gpus-per-socket gpus-per-task')
 NEED_GPUS = _long('cpus-per-gpu gpu-bind gpu-freq mem-per-gpu ntasks-per-gpu')
 NAMES = _long('account comment constraint partition qos reservation')

@@ -5,6 +5,7 @@ import re
 
 from ...model.diagnostics import Fault
 from ...model.quantities import MIB, parse_duration, parse_size, spell_clock, spell_size
+from ...model.relative import is_relative, share_of
 from .. import hosts
 from ..header import Option
 from . import gres, table
@@ -33,8 +34,25 @@ def read_tres(text: str) -> dict[str, int]:
     return {name: parse_size(amount, MIB if name == 'mem' else 1) for name, amount in found}
 
 
+def gpu_items(option: Option) -> list[tuple[str, gres.Gres]]:
+    """Of --gres or --gpus-per-node, as typed and as read."""
+    start = '' if option.name == '--gres' else 'gpu:'
+    return [(item, gres.parse(start + item)) for item in gres.split(option.text)]
+
+
+def relative_amounts(option: Option) -> list[str]:
+    if option.name in table.RELATIVE:
+        return [option.text] if is_relative(option.text) else []
+    items = gpu_items(option) if option.name in table.RELATIVE_LISTS else ()
+    return [item.amount for _, item in items if item.amount and is_relative(item.amount)]
+
+
 def normalise(option: Option) -> None:
     name, value = option.name, option.text
+    for amount in relative_amounts(option):
+        share_of(amount)
+        if name in table.RELATIVE:
+            return
     if name in table.FLAGS:
         if value:
             raise Fault('invalid-value', f'{name} takes no value. Remove {value!r}.')

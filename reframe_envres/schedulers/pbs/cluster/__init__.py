@@ -9,13 +9,14 @@ from ....model.cluster import NodeSize, Obstacle, Outlook, in_any_queue, none_su
 from ....model.diagnostics import Fault
 from ....model.job import JobSpec
 from ....model.layers import Layer
+from ....model.relative import Room
 from ....model.resolution import Directive
 from ....model.survey import QueueLimits
 from ...cluster import KnownCluster
 from ...header import Header
 from .. import values
 from ..table import PLACE, TORQUE_NODES
-from . import queues, survey
+from . import queues, room, survey
 from .facts import Facts, Passing, is_reservation
 from .nodes import Hosts
 from .queues import Given
@@ -37,12 +38,20 @@ class PbsCluster(KnownCluster):
         return survey.survey(self.facts, self.passing, self._hosts, access, ())
 
     def outlook(self, directives: Sequence[Directive], job: JobSpec, node: NodeSize) -> Outlook:
-        ranked = sorted(directives, key=lambda directive: directive.on_command_line)
-        given = {d.name: d.value or '' for d in ranked if d.name.startswith(('-l ', '-q'))}
+        given = _given(directives)
         is_stray = any(command.lstrip().startswith('#PBS') for command in job.commands)
         if is_stray or TORQUE_NODES in given:
             return Outlook()
         return self._judge(tuple(given.items()), node, job.is_queued)
+
+    def room(
+        self, directives: Sequence[Directive], job: JobSpec, node: NodeSize, part: int
+    ) -> Room | None:
+        with suppress(Fault):  # reported already
+            return room.room_in(
+                self.facts, self.passing, self._hosts, _given(directives), node, part
+            )
+        return None
 
     def _judge_job(
         self, options: tuple[tuple[str, str], ...], node: NodeSize, is_queued: bool
@@ -116,3 +125,8 @@ class PbsCluster(KnownCluster):
                 yield from self._default_places(to, (*seen, name))
         else:
             yield queues.setting(self.facts, name, 'resources_default').get('place', '')
+
+
+def _given(directives: Sequence[Directive]) -> dict[str, str]:
+    ranked = sorted(directives, key=lambda directive: directive.on_command_line)
+    return {d.name: d.value or '' for d in ranked if d.name.startswith(('-l ', '-q'))}

@@ -9,12 +9,13 @@ from typing import Any
 from ....model.cluster import NodeSize, Obstacle, Outlook, in_any_queue
 from ....model.diagnostics import CommandError, Fault
 from ....model.job import JobSpec
+from ....model.relative import Room
 from ....model.resolution import Directive
 from ....model.survey import QueueLimits
 from ...cluster import KnownCluster
 from .. import gres, sizing, table, values
 from ..sizing import Asked
-from . import accounts, names, partitions, survey
+from . import accounts, names, partitions, room, survey
 from .facts import Facts, Passing
 from .fitting import Given, Needs, Pool
 from .nodes import Nodes
@@ -27,7 +28,8 @@ _UNRELATED = (
 _REPLACEABLE = ('--account', '--partition', '--qos', '--reservation', '--time', *_UNRELATED)
 _INHERITED = (*table.INHERITED, '--account', '--qos', '--reservation', '--time-min')
 # With one of these we can't tell where the job goes, or what it takes there.
-_BEYOND_US = frozenset(('--clusters', '--external', '--nodefile', '--resources', '--segment'))
+_ELSEWHERE = frozenset(('--clusters', '--external'))
+_BEYOND_US = _ELSEWHERE | {'--nodefile', '--resources', '--segment'}
 
 
 class SlurmCluster(KnownCluster):
@@ -68,6 +70,18 @@ class SlurmCluster(KnownCluster):
             tuple(part.bounds[0] for part in parts) if all(part.bounds for part in parts) else (),
             next((part.delay for part in parts if part.delay), ''),
         )
+
+    def room(
+        self, directives: Sequence[Directive], job: JobSpec, node: NodeSize, part: int
+    ) -> Room | None:
+        known = self.facts['partitions'] or {}
+        given = _options_of(directives, job)[part]
+        names = [name for name in self._partitions_of(given) if name in known]
+        if not names or not _ELSEWHERE.isdisjoint(given):
+            return None
+        with suppress(Fault):  # reported already
+            return room.room_in(self.facts, self._nodes, names, given, node)
+        return None
 
     def _partitions_of(self, given: Given) -> list[str]:
         if named := gres.split(given.get('--partition', '')):
@@ -160,22 +174,27 @@ def _times(given: Given, default: int) -> tuple[float, float]:
     return values.seconds(given['--time-min']) if given.get('--time-min') else limit, limit
 
 
+def _variables(job: JobSpec) -> dict[str, str]:
+    return {table.VARIABLES[n]: text for n, text in job.submit_variables if n in table.VARIABLES}
+
+
 def _components(directives: Sequence[Directive], job: JobSpec) -> list[dict[str, str]]:
-    """The options of each, as sbatch will have them. None where we can't tell."""
-    variables = {
-        table.VARIABLES[n]: text for n, text in job.submit_variables if n in table.VARIABLES
-    }
+    """None where we can't tell what sbatch will make of them."""
     is_stray = any(command.lstrip().startswith(('#SBATCH', '#PBS')) for command in job.commands)
     is_foreign = any(option.startswith('#PBS') for option in job.options)  # sbatch reads those too
-    if is_stray or is_foreign or variables.keys() - _REPLACEABLE:
+    if is_stray or is_foreign or _variables(job).keys() - _REPLACEABLE:
         return []
+    components = _options_of(directives, job)
+    return components if all(map(_BEYOND_US.isdisjoint, components)) else []
+
+
+def _options_of(directives: Sequence[Directive], job: JobSpec) -> list[dict[str, str]]:
+    """Of each component, as sbatch will have them."""
     components, given = [], dict[str, str]()
     for index in range(1 + max((directive.component for directive in directives), default=0)):
         own = [d for d in directives if d.component == index or d.on_command_line]
         inherited = {name: given[name] for name in _INHERITED if name in given}
         given = inherited | {d.name: d.value or '' for d in own if not d.on_command_line}
-        given |= variables | {d.name: d.value or '' for d in own if d.on_command_line}
-        if not _BEYOND_US.isdisjoint(given):
-            return []
+        given |= _variables(job) | {d.name: d.value or '' for d in own if d.on_command_line}
         components.append({name: text for name, text in given.items() if name not in _UNRELATED})
     return components

@@ -78,7 +78,7 @@ class Needs(NamedTuple):
                 for item in gres.split(given.get(name, ''))
                 if not gres.is_none(item) and not item.startswith(('cpu=', 'cpu:', 'license'))
             )
-            amounts = {item[:2]: gres.number(item.amount or '1') for item in items}
+            amounts = {item[:2]: gres.least(item) for item in items}
             return {key: n for key, n in amounts.items() if n and key != ('gpu', None)}
 
         return cls(

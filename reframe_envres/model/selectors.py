@@ -1,0 +1,85 @@
+"""Which jobs a rule or a pool is for."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+
+class TestName(NamedTuple):
+    class_name: str = ''
+    shown: tuple[str, ...] = ()  # by ReFrame, and that of the test from which it was generated
+
+
+class Scope(NamedTuple):
+    """What selectors can tell about a job."""
+
+    partition: str  # system:partition
+    environ: str
+    tags: frozenset[str] = frozenset()
+    phase: str = 'run'
+    features: frozenset[str] = frozenset()  # of the partition
+    test: TestName = TestName()
+
+    def label(self, test: str) -> str:
+        """How messages name a job. One of no test is told by its tags."""
+        place = f'{self.partition}+{self.environ}' if self.partition else ''
+        label = ' on '.join(filter(None, (test, place)))
+        if self.tags and not test:
+            label += f' (tagged {", ".join(sorted(self.tags))})'
+        return f'{label} (build job)' if self.phase == 'build' else label
+
+
+class Selector(NamedTuple):
+    partitions: frozenset[str] = frozenset()
+    environs: frozenset[str] = frozenset()
+    tags: frozenset[str] = frozenset()
+    phase: str | None = None
+    features: frozenset[str] = frozenset()
+    test_globs: frozenset[str] = frozenset()
+    exact_tests: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, entry: Mapping[str, Any]) -> 'Selector':
+        def items(key: str) -> list[Any]:
+            given = entry.get(key, [])
+            return given if isinstance(given, list) else [given]
+
+        return cls(
+            frozenset(items('partitions')),
+            frozenset(items('environs')),
+            frozenset(items('tags')),
+            entry.get('phase'),
+            frozenset(items('features')),
+            frozenset(item for item in items('tests') if isinstance(item, str)),
+            frozenset(item.get('exact', '') for item in items('tests') if isinstance(item, dict)),
+        )
+
+    @property
+    def tests(self) -> frozenset[str]:
+        return self.test_globs | self.exact_tests
+
+    def matches(self, scope: Scope) -> bool:
+        return (
+            self.phase in (None, scope.phase)
+            and (not self.tags or not self.tags.isdisjoint(scope.tags))
+            and self.matches_test(scope.test)
+            and self.matches_environ(scope.environ)
+            and self.matches_partition(scope.partition, scope.features)
+        )
+
+    def matches_environ(self, name: str) -> bool:
+        return not self.environs or any(fnmatchcase(name, glob) for glob in self.environs)
+
+    def matches_partition(self, name: str, features: frozenset[str]) -> bool:
+        if self.features and self.features.isdisjoint(features):
+            return False
+        return not self.partitions or any(
+            fnmatchcase(name, glob) or fnmatchcase(name, f'{glob}:*') for glob in self.partitions
+        )
+
+    def matches_test(self, test: TestName) -> bool:
+        if not (self.test_globs or self.exact_tests) or self.exact_tests.intersection(test.shown):
+            return True
+        names = (test.class_name, *test.shown) if test.shown else ()
+        # A name that was pasted matches itself, though it may have brackets.
+        return any(n == glob or fnmatchcase(n, glob) for n in names for glob in self.test_globs)

@@ -1,0 +1,75 @@
+"""The resources that a partition offers, with what the policy adds and renames."""
+
+from functools import lru_cache
+
+from ..model.job import (
+    GPU_COUNT,
+    GPU_RESOURCE,
+    MAX,
+    PER_CPU,
+    PORTABLE_KEYS,
+    SIZE,
+    TIME_LIMIT,
+    Key,
+    Templates,
+)
+from ..model.layers import Line
+from ..model.templates import keys_of
+from ..policy.rules import Settings
+from ..schedulers.base import Scheduler
+
+
+class Catalogue:
+    def __init__(self, templates: Templates, scheduler: Scheduler, settings: Settings) -> None:
+        own = dict(templates)
+        offered = {
+            'memory': scheduler.portable_memory,
+            'gpu': scheduler.portable_gpu,
+            GPU_RESOURCE: scheduler.portable_gpu,
+        }
+        self.portable = {
+            name: texts
+            for name, texts in offered.items()
+            if settings.portable and texts is not None and name not in own
+        }
+        self.templates = {**self.portable, **own}
+        # An alias counts where the partition has its target, so one rule can serve a whole site.
+        self.aliases = {source: to for source, to in settings.aliases.items() if self.uses(to)}
+        if 'gpu' in self.portable and GPU_RESOURCE in self.portable:
+            # The test's count joins the type that another layer chose.
+            self.aliases.setdefault((GPU_RESOURCE, GPU_COUNT), ('gpu', GPU_COUNT))
+        self.size, self.max = (self.aliases.get(key, key) for key in (SIZE, MAX))
+        # Where a site's memory template has no size, `max` is just its own word for it.
+        self.has_size = self.uses(self.size) or self.templates.get(self.size[0]) == ()
+        # The scheduler's own spelling of one key, for where no template takes it.
+        memory = scheduler.portable_memory
+        self.spellings = {
+            key: memory and tuple(text for text in memory if key[1] in keys_of((text,)))
+            for key in (SIZE, MAX)
+        } | {PER_CPU: scheduler.portable_memory_per_cpu, TIME_LIMIT: scheduler.portable_time}
+        # These go to every layer, and the others only to overrides.
+        added = {PER_CPU: self.has_size, TIME_LIMIT: TIME_LIMIT[0] not in own}
+        self.added = {key for key, is_wanted in added.items() if is_wanted and settings.portable}
+        self.reads_directives = scheduler.reads_directives
+        # What the bindings of a resource gave, with no finding: most come again in many jobs.
+        self.filled: dict[object, tuple[list[Line], list[str]]] = {}
+
+    def uses(self, key: Key) -> bool:
+        return key[1] in keys_of(self.templates.get(key[0], ()))
+
+    def optional(self, resource: str) -> tuple[str, ...]:
+        """A line that needs one of these keys is left out while that is unset."""
+        return (self.max[1],) if self.has_size and resource == self.max[0] else ()
+
+    def required(self, resource: str) -> frozenset[str]:
+        return keys_of(self.templates[resource]).difference(self.optional(resource))
+
+    def meaningful(self, resource: str) -> frozenset[str]:
+        """The keys that have an effect, in a template or otherwise."""
+        keys = [key for name, key in (self.size, self.max) if name == resource and self.has_size]
+        if resource == 'gpu' and resource in self.portable:
+            keys += PORTABLE_KEYS[resource]
+        return keys_of(self.templates.get(resource, ())).union(keys)
+
+
+catalogue = lru_cache(maxsize=1024)(Catalogue)

@@ -1,0 +1,48 @@
+"""GPUs and time on a scheduler whose directives we can't read: the bindings have to tell."""
+
+from collections.abc import Sequence
+
+from ..model.allocation import GPUS, TIME
+from ..model.diagnostics import Fault
+from ..model.job import GPU_COUNT, GPU_RESOURCE, TIME_LIMIT, JobSpec
+from ..model.layers import Layer
+from ..model.quantities import parse_duration, spell_clock
+from ..model.relative import is_relative
+from .bind import Resource
+from .catalogue import Catalogue
+from .job_values import JobValues
+from .limit import Limiter
+
+
+def count_gpus(resources: Sequence[Resource], offer: Catalogue, values: JobValues) -> int:
+    """Per node. A relative count is replaced by its number."""
+    asking = (r for r in resources if r.name in ('gpu', GPU_RESOURCE) and r.name in offer.templates)
+    ranked = sorted(asking, key=lambda resource: resource.top.layer)
+    for resource in ranked:
+        if is_relative(text := resource.text(GPU_COUNT)):
+            with values.catching(resource, GPU_COUNT):
+                count = values.work_out(text, GPUS, resource.source(GPU_COUNT))
+                resource.values[GPU_COUNT], resource.by_policy = count or None, True
+    counts = [resource.text(GPU_COUNT) for resource in reversed(ranked)]
+    return next((int(count) for count in counts if count.isdecimal() and len(count) < 10), 0)
+
+
+def with_time_limit(job: JobSpec, resources: Sequence[Resource], limiter: Limiter) -> JobSpec:
+    """ReFrame writes the job's time limit, or on `local` enforces it."""
+    name, key = TIME_LIMIT
+    seconds, source = job.time_limit, 'time_limit'
+    bound = next((r for r in resources if r.name == name and r.spelling is not None), None)
+    if bound and bound.has(key) and (bound.top.layer > Layer.DERIVED or not seconds):
+        with limiter.findings.catching(name, bound.source(key)):
+            seconds, source = parse_duration(bound.text(key), bare_unit=1), bound.source(key)
+            if not seconds:
+                raise Fault('invalid-value', 'it is no time at all. Raise it.')
+    else:
+        bound = None
+    if not seconds:
+        return job
+    seconds = limiter.fit(TIME, seconds, source)
+    if bound and bound.spelling:  # for a launcher, beside which ReFrame needs none of its own
+        bound.values[key] = spell_clock(int(seconds))
+        return job._replace(time_limit=seconds) if job.time_limit else job
+    return job if seconds == job.time_limit else job._replace(time_limit=seconds)

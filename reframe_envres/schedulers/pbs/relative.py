@@ -1,0 +1,100 @@
+"""Turn the amounts that depend on a chunk's node or its CPUs into numbers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from ...model.allocation import CPUS, GPUS, MEMORY
+from ...model.diagnostics import Findings
+from ...model.quantities import describe_size
+from ...model.relative import Candidate, Room, Sum, is_proportional
+from ...model.resolution import Directive
+from ..header import Header, Option
+from ..sizer import Sizer
+from . import table, values
+from .chunks import Chunk, Statement
+from .quoting import unquote_item
+
+_KINDS = {'ncpus': CPUS, 'ppn': CPUS, 'ngpus': GPUS, 'gpus': GPUS, 'mem': MEMORY, 'vmem': MEMORY}
+
+
+@dataclass
+class Amounts:
+    """Of a merged header."""
+
+    header: Header
+    sizer: Sizer
+    directives: Callable[[Header], tuple[Directive, ...]]
+
+    def _job_wide(self) -> dict[str, Option]:
+        return {
+            option.name[3:]: option for option in self.header.options if option.name[3:] in _KINDS
+        }
+
+    def _chunks(self) -> list[Chunk]:
+        """With no statement, the job-wide amounts make one."""
+        loose = Chunk(None, {key: option.value for key, option in self._job_wide().items()})
+        return Statement.of(self.header).chunks or [loose]
+
+    def room(self, index: int) -> Room:
+        job, chunk = self.sizer.job, self._chunks()[index]
+        cpus = chunk.number('ncpus') * chunk.number('ppn')
+        if any(values.depends_on_node(key, chunk.keys.get(key)) for key in ('ncpus', 'ppn')):
+            tasks = chunk.number('mpiprocs') if 'mpiprocs' in chunk.keys else job.num_tasks_per_node
+            cpus = (tasks or 1) * (job.num_cpus_per_task or 1)
+        room = self.sizer.room(self.directives(self.header), index, Candidate(job.node, cpus))
+        is_whole = self._has_nodes_to_itself()
+        candidates = (
+            node._replace(cpus=node.cpus or cpus, is_whole=is_whole) for node in room.candidates
+        )
+        return room._replace(candidates=tuple(candidates))
+
+    def _has_nodes_to_itself(self) -> bool:
+        """Each of its chunks, which otherwise may share a host."""
+        statement = Statement.of(self.header)
+        places = ':'.join(option.text.lower() for option in self.header.ranked(table.PLACE))
+        may_share = statement.is_one_chunk_per_task(self.sizer.job) and 'scatter' not in places
+        return 'excl' in places and not may_share and not ('pack' in places and statement.nodes > 1)
+
+    def work_out(self, findings: Findings) -> None:
+        """Each amount narrows the choice of hosts for the next."""
+        for index, chunk in enumerate(Statement.of(self.header).chunks):
+            for key in _in_turn(chunk.keys):
+                statement = Statement.of(self.header)
+                with findings.catching(key, statement.owner(key)):
+                    amount, told = self._amount(key, chunk.keys[key] or '', index)
+                    statement.set(index, key, _spell(key, amount) if amount else None, told)
+        job_wide = self._job_wide()
+        for key in _in_turn({key: option.value for key, option in job_wide.items()}):
+            with findings.catching(key, job_wide[key]):
+                self._work_out_job_wide(key, job_wide[key])
+
+    def _work_out_job_wide(self, key: str, option: Option) -> None:
+        chunks = self._chunks()
+        sums = [self._amount(key, option.text, index) for index in range(len(chunks))]
+        total = sum(each.amount * chunk.copies for each, chunk in zip(sums, chunks, strict=True))
+        nodes = sum(chunk.copies for chunk in chunks)
+        told = '; '.join(dict.fromkeys(each.text for each in sums))
+        if not total:
+            option.remove(f'as it comes to {told}')
+        else:
+            option.adjust(_spell(key, total), told + (f'; on {nodes} nodes' if nodes > 1 else ''))
+
+    def _amount(self, key: str, value: str, index: int) -> Sum:
+        text, room = unquote_item(value), self.room(index)
+        if not text.endswith(table.PER_CPU):
+            return self.sizer.work_out(text, _KINDS[key], room)
+        each, cpus = values.size_of(text.removesuffix(table.PER_CPU)), room.candidates[0].cpus or 1
+        return Sum(each * cpus, f'{describe_size(each)} for each of {cpus} CPU(s)')
+
+
+def _in_turn(keys: Mapping[str, str | None]) -> list[str]:
+    def turn(key: str) -> int:
+        if _KINDS[key] == GPUS:
+            return 2 if is_proportional(keys[key] or '') else 0
+        return 1 if _KINDS[key] == CPUS else 3
+
+    return sorted((key for key in keys if values.depends_on_node(key, keys[key])), key=turn)
+
+
+def _spell(key: str, amount: int) -> str:
+    return values.spell_memory(amount) if _KINDS[key] == MEMORY else str(amount)

@@ -1,0 +1,77 @@
+"""The nodes that a request allows, and the caps on one of them."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from ....model.allocation import CPUS, GPUS, MEMORY
+from ....model.cluster import NodeSize
+from ....model.quantities import MIB
+from ....model.relative import Candidate, Cap, Room, anywhere, is_relative
+from ... import hosts
+from .. import gres, sizing
+from ..sizing import Asked
+from . import accounts, fitting, partitions
+from .facts import Facts, Partition
+from .fitting import Given, Kind, Needs
+from .nodes import Nodes, narrowed
+
+_KINDS = {'cpu': CPUS, 'gres/gpu': GPUS, 'mem': MEMORY}
+
+
+def room_in(
+    facts: Facts, nodes: Nodes, names: Sequence[str], given: Given, stated: NodeSize
+) -> Room | None:
+    """`names` are the job's partitions."""
+    fit: list[Candidate] = []
+    unfit: list[Candidate] = []
+    caps: list[Cap] = []
+    for name in names:
+        settings = partitions.settings_of(facts, name)
+        standing = accounts.standing(
+            facts, name, given.get('--account', ''), given.get('--qos', '')
+        )
+        is_new = partitions.manners(facts)[-1]
+        asked = partitions.applied(Asked.of(given), given, settings, standing.flags, is_new)
+        if is_relative(given.get('--mem', '')):  # the partition's default won't count
+            asked = asked._replace(memory_per='', memory=0)
+        pool = _allowed(nodes, name, given)
+        holding = fitting.capacities(asked, Needs.of(given), pool)
+        for kind in pool:
+            (fit if kind in holding else unfit).append(_candidate(asked, kind, stated))
+        caps += _caps(name, settings, standing, asked.fewest)
+    # A job that fits no node still gets its numbers, and then is told that it cannot run.
+    return anywhere(fit or unfit, ' or '.join(map(repr, names)), caps)
+
+
+def _allowed(nodes: Nodes, partition: str, given: Given) -> fitting.Pool:
+    choosing = (given.get(name, '') for name in ('--constraint', '--exclude', '--reservation'))
+    pool = {kind: n for own in nodes.pools(partition, *choosing) for kind, n in own.items()}
+    listed = hosts.expand(given.get('--nodelist', ''))
+    if len(listed) >= Asked.of(given).most:
+        pool = narrowed(pool, listed, keep=True) or pool
+    return pool or nodes.pools(partition)[0]
+
+
+def _candidate(asked: Asked, kind: Kind, stated: NodeSize) -> Candidate:
+    size = kind.node.size
+    # A cluster that doesn't schedule memory reports 1 MiB.
+    size = size._replace(memory=None) if (size.memory or 0) <= MIB else size
+    found = sizing.candidate(asked, kind.node._replace(size=stated.filled_from(size)))
+    items = map(gres.parse, (f'{key}:1' for key in kind.facts['gres']))
+    types = {item.type for item in items if item.name == 'gpu' and item.type}
+    return found._replace(gpus_by_type={name: kind.count_of(('gpu', name)) for name in types})
+
+
+def _caps(name: str, settings: Partition, standing: accounts.Standing, nodes: int) -> Iterator[Cap]:
+    for kind, amount, setting in (
+        (CPUS, settings.get('max_cpus_per_node'), 'MaxCPUsPerNode'),
+        (MEMORY, settings.get('max_memory_per_node'), 'MaxMemPerNode'),
+        (MEMORY, settings.get('max_memory_per_cpu'), 'MaxMemPerCPU'),
+    ):
+        if amount:
+            yield Cap(kind, amount, f'{setting} of {name!r}', setting == 'MaxMemPerCPU')
+    for limit, tres, most, owner in standing.limits:
+        if tres in _KINDS and limit not in accounts.NO_MAXIMA and most < math.inf:
+            each = int(most) // (1 if limit == 'MaxTRESPerNode' else nodes)
+            if each or not most:  # else it cannot run, and is told so
+                yield Cap(_KINDS[tres], each, f'{limit} of {owner}')
