@@ -96,7 +96,7 @@ class Request(NamedTuple):
     gpus_per_node: int = 0  # by the bindings, for a scheduler whose lines we can't read
     memory: MemoryRequest = MemoryRequest()
     left_out: tuple[str, ...] = ()
-    sums: tuple[str, ...] = ()  # of the relative amounts that no directive holds
+    sums: tuple[str, ...] = ()  # how the amounts came about that no directive holds
 
     @property
     def options(self) -> list[str]:

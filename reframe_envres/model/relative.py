@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .allocation import CPUS, GPUS, MEMORY, describe_amount
 from .cluster import NodeSize
 from .diagnostics import Fault
-from .quantities import MIB, describe_size, divide_up
+from .quantities import MIB, describe_size
 
 PROPORTIONAL = 'proportional'
 WORD = rf'(?i:all|{PROPORTIONAL}|[-+]?(?:[0-9]{{1,20}}[.,]?[0-9]{{0,20}}|\.[0-9]{{1,20}})[ \xa0]?%)'
@@ -66,7 +66,7 @@ class Cap(NamedTuple):
     kind: str
     amount: int  # on one node
     reason: str
-    is_per_cpu: bool = False
+    only_proportional: bool = False  # above it, the scheduler would give the job more CPUs
 
 
 class Candidate(NamedTuple):
@@ -108,23 +108,15 @@ class Room(NamedTuple):
         node = min(self.candidates, key=lambda n: (not amount(n), amount(n), n.size.cpus or 0))
         return amount(node), node
 
-    def cap(self, kind: str, cpus: int | None) -> Cap | None:
-        """The lowest, for a job that may have that many CPUs."""
-        caps = (
-            cap._replace(amount=cap.amount * (cpus or 0)) if cap.is_per_cpu else cap
-            for cap in self.caps
-            if cap.kind == kind and (cpus or not cap.is_per_cpu)
-        )
-        return min(caps, key=lambda cap: cap.amount, default=None)
-
     def work_out(self, text: str, kind: str, gpu_type: str | None = None) -> Sum:
         """Rounded down, to whole MiB or to at least one."""
         share, field = share_of(text), FIELDS[kind]
         whole, node = self.smallest(kind, gpu_type)
         if not whole:
             return Sum(0, f'no {_NOUNS[field]}, by {self.sources[field]}')
-        cpu_cap = self.cap(CPUS, None)
-        cpus = node.size.cpus and min(node.size.cpus, cpu_cap.amount if cpu_cap else node.size.cpus)
+        caps = [
+            c for c in self.caps if c.kind == kind and (not c.only_proportional or share is None)
+        ]
         part = 'all' if share == 1 else text.strip()
         if share is None and node.is_whole:
             share, part = Fraction(1), 'as it is exclusive, all'
@@ -136,30 +128,10 @@ class Room(NamedTuple):
         step = MIB if kind == MEMORY else 1
         amount = max(1, int(whole * share) // step) * step
         told = f'{part} of {describe(kind, whole)}, {self.sources[field]}'
-        if (cap := self.cap(kind, cpus)) and cap.amount < amount:
+        if (cap := min(caps, key=lambda cap: cap.amount, default=None)) and cap.amount < amount:
             amount = cap.amount // step * step
             told += f'; held to {describe(kind, amount)} by {cap.reason}'
         return Sum(amount, told)
-
-    def per_cpu(self, size: int) -> Sum:
-        """Memory that gives `size` on a node, where 0 is all of it."""
-        if not all(node.cpus for node in self.candidates):
-            is_whole = any(node.is_whole for node in self.candidates)
-            raise unknown_node('cpus') if is_whole else unknown_layout()
-        size = size or self.work_out('all', MEMORY).amount
-        cpus = min(node.fewest_counted or node.cpus or 1 for node in self.candidates)
-        up, down = divide_up(size, cpus * MIB), size // (cpus * MIB)
-        limits = [cap.amount for cap in self.caps if cap.kind == MEMORY and not cap.is_per_cpu]
-
-        def most(node: Candidate) -> int:
-            """A bound that the request breaks anyway is for others to tell of."""
-            bounds = (bound for bound in (node.size.memory or 0, *limits) if bound >= size)
-            return min((bound // ((node.cpus or 1) * MIB) for bound in bounds), default=up)
-
-        fitting = set(map(most, self.candidates))
-        each = max(1, down if down in fitting else min(up, max(fitting)))
-        told = f"{describe_size(size)} over the job's {cpus} CPU(s) on a node (memory_per: cpu)"
-        return Sum(each * MIB, told if each == up else f'{told}, rounded down to fit')
 
 
 def describe(kind: str, amount: int) -> str:

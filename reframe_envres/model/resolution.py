@@ -66,4 +66,4 @@ class Resolution(NamedTuple):
     prologue: tuple[str, ...] = ()  # our own commands, which follow the header
     yielded_attributes: tuple[str, ...] = ()  # the launcher must not repeat these
     outlook: Outlook | None = None  # None without a cluster
-    sums: tuple[str, ...] = ()  # of the relative amounts that no directive holds
+    sums: tuple[str, ...] = ()  # how the amounts came about that no directive holds

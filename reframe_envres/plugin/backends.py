@@ -11,6 +11,7 @@ from reframe.core.backends import getlauncher
 from ..model.cluster import NodeSize
 from ..model.job import GPU_COUNT, GPU_RESOURCE, JobSpec, Request
 from ..model.layers import Binding, Layer
+from ..model.quantities import MIB
 from ..model.resolution import Resolution
 from ..model.selectors import Scope, TestName
 from ..policy.rules import Policy
@@ -67,7 +68,8 @@ def on_partition(spec: JobSpec, partition: Any) -> JobSpec:
 
 
 def _this_machine() -> NodeSize:
-    return NodeSize(os.cpu_count(), os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE'), 0)
+    memory = os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE')
+    return NodeSize(os.cpu_count(), memory // MIB * MIB, 0)
 
 
 def name_of(test: Any) -> TestName:

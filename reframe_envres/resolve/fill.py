@@ -38,7 +38,7 @@ def fill(values: JobValues, limiter: Limiter) -> Request:
     asked = memory.read_memory_request(resources, offer, values, limiter)
     gpus = 0 if scheduler.knows_options else unread.count_gpus(resources, offer, values)
     if not scheduler.reads_directives:
-        job = unread.with_time_limit(job, resources, limiter)
+        job = unread.with_time_limit(resources, values, limiter)
 
     # A scheduler that passes through has only their order to go by.
     placed = _in_place(_as_lines(job.options, Layer.JOB_OPTIONS), Layer.JOB_OPTIONS)

@@ -127,6 +127,9 @@ def _read(
     except Fault as fault:
         findings.add(fault.code, resource.name, f'{source}: {fault}')
         return None
+    has_no_line = scheduler.is_local or resource.spelling == ()
+    if has_no_line and resource.layers[key] >= Layer.OVERRIDES:
+        values.sums.append(f'{source} resizes it')
     return _BoundSize(resource, key, amount or math.inf, source)
 
 

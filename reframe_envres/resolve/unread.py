@@ -6,7 +6,7 @@ from ..model.allocation import GPUS, TIME
 from ..model.diagnostics import Fault
 from ..model.job import GPU_COUNT, GPU_RESOURCE, TIME_LIMIT, JobSpec
 from ..model.layers import Layer
-from ..model.quantities import parse_duration, spell_clock
+from ..model.quantities import describe_duration, parse_duration, spell_clock
 from ..model.relative import is_relative
 from .bind import Resource
 from .catalogue import Catalogue
@@ -27,9 +27,9 @@ def count_gpus(resources: Sequence[Resource], offer: Catalogue, values: JobValue
     return next((int(count) for count in counts if count.isdecimal() and len(count) < 10), 0)
 
 
-def with_time_limit(job: JobSpec, resources: Sequence[Resource], limiter: Limiter) -> JobSpec:
+def with_time_limit(resources: Sequence[Resource], values: JobValues, limiter: Limiter) -> JobSpec:
     """ReFrame writes the job's time limit, or on `local` enforces it."""
-    name, key = TIME_LIMIT
+    job, (name, key) = values.job, TIME_LIMIT
     seconds, source = job.time_limit, 'time_limit'
     bound = next((r for r in resources if r.name == name and r.spelling is not None), None)
     if bound and bound.has(key) and (bound.top.layer > Layer.DERIVED or not seconds):
@@ -45,4 +45,6 @@ def with_time_limit(job: JobSpec, resources: Sequence[Resource], limiter: Limite
     if bound and bound.spelling:  # for a launcher, beside which ReFrame needs none of its own
         bound.values[key] = spell_clock(int(seconds))
         return job._replace(time_limit=seconds) if job.time_limit else job
+    if bound:
+        values.sums.append(f'{source} gives it a time limit of {describe_duration(seconds)}')
     return job if seconds == job.time_limit else job._replace(time_limit=seconds)

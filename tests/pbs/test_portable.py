@@ -39,8 +39,8 @@ def test_a_chunk_gets_its_part_of_the_smallest_host_that_it_allows(pbs_site, pbs
 
 
 def test_a_queues_maximum_bounds_it(pbs_site, pbs):
-    ids = run_with(pbs_site, pbs, '-n', 'Whole', access=['-q limited'])
-    assert pbs.allocation(ids['Whole'])[0][1]['mem'] == 4096
+    ids = run_with(pbs_site, pbs, '-n', 'Share', access=['-q limited'])
+    assert pbs.allocation(ids['Share'])[0][1] == {'ncpus': 4, 'ngpus': 2, 'mem': 4096}
 
 
 def test_a_test_is_resized_from_outside(pbs_site, pbs):

@@ -44,8 +44,10 @@ TEMPLATES = {
 }
 BINDINGS = {
     'queue': st.fixed_dictionaries({'name': pick('a b')}),
-    'memory': st.dictionaries(pick('size size max'), pick('1Gi 3G 9Gi lots'), max_size=2),
-    'gpu': st.fixed_dictionaries({'n': st.sampled_from([1, 4, None])}),
+    'memory': st.dictionaries(
+        pick('size size max'), pick('1Gi 3G 9Gi lots 50% proportional'), max_size=2
+    ),
+    'gpu': st.fixed_dictionaries({'n': st.sampled_from([1, 4, None, 'all', '{node.gpus}'])}),
     'image': st.fixed_dictionaries({'name': pick('x y')}),
     'feature': st.fixed_dictionaries({'name': pick('a b')}),
 }
@@ -87,6 +89,7 @@ def sites(draw):
             processor={'num_cpus': draw(st.sampled_from([8, 8, 8, 64]))},
             devices=[{'type': 'gpu', 'num_devices': gpus}],
             time_limit=draw(pick('10m 10m 10m 2h')),
+            features=[draw(pick('cpu cpu fat'))],
         )
         partitions += entry['systems'][0]['partitions']
     rule = {
@@ -96,7 +99,12 @@ def sites(draw):
         'defaults': draw(st.sampled_from([{}, {'memory': {'size': '2Gi'}}])),
     }
     policy = {
-        'rules': [rule, {'partitions': ['*:p[15]'], 'limits': {'gpus_per_node': 1}}],
+        'rules': [
+            rule,
+            {'partitions': ['*:p[15]'], 'limits': {'gpus_per_node': 1}},
+            {'features': 'fat', 'node': {'memory': '12Gi'}, 'memory_per': 'cpu'},
+            {'environs': 'e2', 'overrides': {'time': {'limit': draw(pick('5m 3h'))}}},
+        ],
         'quotas': {'capacity': {'gpus': 16, 'cpus': 32, 'memory': '64Gi'}},
     }
     return draw(st.permutations(partitions)), environs, policy

@@ -31,7 +31,7 @@ class Exclusive(Base):
 def mixed(cluster, slurm_prefix):
     """The amd nodes have less memory, and two threads in a core."""
     amd = 'RealMemory=20000 Sockets=1 CoresPerSocket=16 ThreadsPerCore=2'
-    return cluster(Slurm, slurm_prefix, False, '', '', amd)
+    return cluster(Slurm, slurm_prefix, True, '', '', amd)
 
 
 @pytest.fixture

@@ -71,6 +71,8 @@ def test_on_torque_it_beats_memory_per_process():
 def test_on_local_it_sets_the_watchdog_and_the_time(resize):
     outcome = resize(scheduler='local', test={'time_limit': '2h'})
     assert (outcome.resolution.memory.hard, outcome.test.job.time_limit) == (2 * GIB, 1200)
+    layer = 'policy overrides' if resize is by_policy else '-J'
+    assert [told.startswith(layer) for told in outcome.resolution.sums] == [True, True]
 
 
 @pytest.mark.parametrize('resize', [by_policy, by_option])

@@ -266,6 +266,7 @@ def test_a_type_that_no_node_has_is_not_dropped():
         ({'max_memory_per_node': 20 * GIB}, '--mem=all', '--mem=20G'),
         ({'max_memory_per_node': 20 * GIB}, '--mem=50%', '--mem=16G'),
         ({'max_memory_per_cpu': GIB // 2}, '--mem=all', '--mem=16G'),
+        ({'max_memory_per_cpu': GIB // 2}, '-c3;--mem=all', '--mem=15G'),
         ({'max_memory_per_cpu': GIB // 2}, '-c4;--mem=proportional', '--mem=2G'),
         ({'max_cpus_per_node': 6}, '-c all', '--cpus-per-task=6'),
         ({'exclusive': True}, '--mem=proportional', '--mem=32G'),
@@ -367,6 +368,12 @@ def test_memory_per_cpu_counts_whole_cores_and_keeps_to_the_limit():
     rule = {'memory_per': 'cpu', 'limits': {'memory_per_node': '8Gi'}}
     assert judged('slurm', '--mem=8G', two_threads, rule).lines == ['--mem-per-cpu=4G']
     assert judged('slurm', '--mem=9G', two_threads, rule).codes == ['over-limit']
+
+    def with_a_cap(facts):
+        two_threads(facts)
+        facts['partitions']['main']['max_memory_per_cpu'] = GIB
+
+    assert judged('slurm', '--mem=7G', with_a_cap, rule).lines == ['--mem-per-cpu=7G']
 
 
 def test_memory_per_cpu_leaves_other_schedulers_alone():

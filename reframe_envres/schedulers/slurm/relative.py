@@ -1,13 +1,23 @@
 """Turn the amounts that depend on a job's node into numbers."""
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ...model.allocation import CPUS, GPUS, MEMORY
 from ...model.diagnostics import Fault, Findings
-from ...model.quantities import MIB, parse_size
-from ...model.relative import Cap, Room, is_proportional, is_relative, unknown_layout
+from ...model.quantities import MIB, describe_size, divide_up, parse_size
+from ...model.relative import (
+    Candidate,
+    Cap,
+    Room,
+    Sum,
+    is_proportional,
+    is_relative,
+    unknown_layout,
+    unknown_node,
+)
 from ...model.resolution import Directive
 from ..header import Header, Option
 from ..sizer import Sizer
@@ -88,13 +98,13 @@ class Amounts:
     def write_per_cpu(self, hard: float | None, findings: Findings) -> bool:
         """Each component gets an option of its own, as only --mem carries over."""
         header, written = self.header, {}
-        caps = (Cap(MEMORY, int(hard), 'memory.max'),) if hard and hard < float('inf') else ()
+        caps = (Cap(MEMORY, int(hard), 'memory.max'),) if hard and hard < math.inf else ()
         for component, given in enumerate(in_force(header)):
             if (option := given.get('--mem')) and (size := _size_of(option)) is not None:
                 with findings.catching(option.name, *option.sources, 'memory_per: cpu'):
                     room = self.room(component)
                     room = room._replace(caps=room.caps + caps)
-                    written[component] = option, room.per_cpu(size)
+                    written[component] = option, _per_cpu(size, room)
         starts = [o for o in header.options if o.name == SEPARATOR]
         for component, (option, (each, told)) in written.items():
             own = replace(option, name='--mem-per-cpu', rewritten=True, dropped=False)
@@ -107,6 +117,27 @@ class Amounts:
         for option, _ in written.values():
             option.dropped, option.adjustments = True, []
         return bool(written)
+
+
+def _per_cpu(size: int, room: Room) -> Sum:
+    """What gives `size` on a node, where 0 is all of it."""
+    nodes = room.candidates
+    if not all(node.cpus for node in nodes):
+        raise unknown_node('cpus') if any(node.is_whole for node in nodes) else unknown_layout()
+    size = size or room.work_out('all', MEMORY).amount
+    cpus = min(node.fewest_counted or node.cpus or 1 for node in nodes)
+    up, down = divide_up(size, cpus * MIB), size // (cpus * MIB)
+    limits = [cap.amount for cap in room.caps if cap.kind == MEMORY and not cap.only_proportional]
+
+    def most(node: Candidate) -> int:
+        """A bound that the request breaks anyway is for others to tell of."""
+        bounds = (bound for bound in (node.size.memory or 0, *limits) if bound >= size)
+        return min((bound // ((node.cpus or 1) * MIB) for bound in bounds), default=up)
+
+    fitting = set(map(most, nodes))
+    each = max(1, down if down in fitting else min(up, max(fitting)))
+    told = f"{describe_size(size)} over the job's {cpus} CPU(s) on a node (memory_per: cpu)"
+    return Sum(each * MIB, told if each == up else f'{told}, rounded down to fit')
 
 
 def _turn(option: Option) -> int:

@@ -32,13 +32,16 @@ def room_in(
         )
         is_new = partitions.manners(facts)[-1]
         asked = partitions.applied(Asked.of(given), given, settings, standing.flags, is_new)
-        if is_relative(given.get('--mem', '')):  # the partition's default won't count
+        if is_relative(given.get('--mem', '')):  # then the partition's default won't count
             asked = asked._replace(memory_per='', memory=0)
         pool = _allowed(nodes, name, given)
         holding = fitting.capacities(asked, Needs.of(given), pool)
-        for kind in pool:
-            (fit if kind in holding else unfit).append(_candidate(asked, kind, stated))
+        own = [_candidate(asked, kind, stated) for kind in holding or pool]
         caps += _caps(name, settings, standing, asked.fewest)
+        if per_cpu := settings.get('max_memory_per_cpu'):
+            caps += _caps_by_cpus(asked, own, per_cpu, f'MaxMemPerCPU of {name!r}')
+            own = [_as_multiplied(asked, node, per_cpu) for node in own]
+        (fit if holding else unfit).extend(own)
     # A job that fits no node still gets its numbers, and then is told that it cannot run.
     return anywhere(fit or unfit, ' or '.join(map(repr, names)), caps)
 
@@ -66,12 +69,34 @@ def _caps(name: str, settings: Partition, standing: accounts.Standing, nodes: in
     for kind, amount, setting in (
         (CPUS, settings.get('max_cpus_per_node'), 'MaxCPUsPerNode'),
         (MEMORY, settings.get('max_memory_per_node'), 'MaxMemPerNode'),
-        (MEMORY, settings.get('max_memory_per_cpu'), 'MaxMemPerCPU'),
     ):
         if amount:
-            yield Cap(kind, amount, f'{setting} of {name!r}', setting == 'MaxMemPerCPU')
+            yield Cap(kind, amount, f'{setting} of {name!r}')
     for limit, tres, most, owner in standing.limits:
         if tres in _KINDS and limit not in accounts.NO_MAXIMA and most < math.inf:
             each = int(most) // (1 if limit == 'MaxTRESPerNode' else nodes)
             if each or not most:  # else it cannot run, and is told so
                 yield Cap(_KINDS[tres], each, f'{limit} of {owner}')
+
+
+def _caps_by_cpus(
+    asked: Asked, nodes: Sequence[Candidate], per_cpu: int, reason: str
+) -> Iterator[Cap]:
+    """Slurm multiplies a job's CPUs until they cover its memory, and those must fit the node."""
+    cpus = sizing.wanted(asked, *asked.busiest)[0]
+    for node in nodes:
+        threads = (node.size.cpus or 0) * (node.fewest_counted or 1) // (node.cpus or 1)
+        usable = int(min(threads, asked.max_cpus))
+        if usable >= cpus:
+            yield Cap(MEMORY, (usable - usable % cpus) * per_cpu, reason)
+    if not asked.is_exclusive:
+        yield Cap(MEMORY, cpus * per_cpu, reason, only_proportional=True)
+
+
+def _as_multiplied(asked: Asked, node: Candidate, per_cpu: int) -> Candidate:
+    """It multiplies the CPUs that were asked for, and not the whole cores that hold them."""
+    is_over = asked.memory_per == 'node' and asked.memory > per_cpu * (node.fewest_counted or 0)
+    if not (node.cpus and is_over) or node.is_whole:
+        return node
+    cpus = sizing.wanted(asked, *asked.busiest)[0]
+    return node._replace(cpus=cpus, fewest_counted=cpus)
