@@ -8,8 +8,8 @@ import click
 from click.shell_completion import get_completion_class
 
 from ..model.diagnostics import CommandError
-from . import discover, explain, lint, report
-from .terminal import printable
+from ..model.layers import printable
+from . import discover, explain, lint, quota, report
 
 COULD_NOT_RUN = 2
 
@@ -22,7 +22,7 @@ _SCHEMAS = {
 
 
 @click.group(
-    commands=[explain.explain, lint.lint, discover.discover, report.report],
+    commands=[explain.explain, lint.lint, discover.discover, quota.quota, report.report],
     context_settings={'help_option_names': ['-h', '--help'], 'max_content_width': 100},
 )
 @click.version_option(package_name='reframe-envres', message='%(prog)s %(version)s')

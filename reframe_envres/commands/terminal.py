@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from ..model.as_json import Json
+from ..model.layers import printable
 
 Item = TypeVar('Item')
 
@@ -24,15 +25,6 @@ _STYLES: dict[str, dict[str, Any]] = {
     'warning': {'fg': 'yellow'},
 }
 _LONG_WORK = 50
-
-
-def printable(text: str) -> str:
-    """A user's text must not steer the terminal."""
-    return (
-        text
-        if text.isprintable()
-        else ''.join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    )
 
 
 def show(lines: Iterable[tuple[str, str]]) -> None:

@@ -67,6 +67,7 @@ class JobSpec(NamedTuple):
     commands: tuple[str, ...] = ()
     node: NodeSize = NodeSize()  # as ReFrame knows it, until a rule says better
     launcher_options: tuple[str, ...] = ()  # of a launcher that makes the allocation itself
+    widest: int | None = None  # the most nodes that its queue allows, where no cluster tells
     is_queued: bool = False  # the scheduler has taken it
     is_stand_in: bool = False  # the plain job of a command, for no test
     num_tasks: int | None = None

@@ -18,6 +18,15 @@ def brief(value: object) -> str:
         return 'a huge number'
 
 
+def printable(text: str) -> str:
+    """A user's text must not steer the terminal."""
+    return (
+        text
+        if text.isprintable()
+        else ''.join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )
+
+
 class Layer(IntEnum):
     """Lowest first."""
 

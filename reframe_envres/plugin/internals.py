@@ -59,6 +59,8 @@ ADVANCE_READY = [_needed(_ASYNC, f'_advance_ready_{phase}') for phase in ('compi
 ADVANCE_SUBMITTED = [_needed(_ASYNC, f'_advance_{state}') for state in ('compiling', 'running')]
 MAX_JOBS = _needed(_ASYNC, '_max_jobs', is_attribute=True)
 PARTITION_TASKS = _needed(_ASYNC, '_partition_tasks', is_attribute=True)
+TIMESTAMPS = _needed('frontend.executors:RegressionTask', '_timestamps', is_attribute=True)
+POLICY_CLOCK = _needed('frontend.executors.policies', 'time')
 
 # A dry run that leaves nothing behind
 PARSE_ARGUMENTS = _needed('frontend.argparse:ArgumentParser', 'parse_args', only_for_commands=True)

@@ -13,7 +13,8 @@ from ..model.resolution import Enforcer, MemoryLimits
 from ..record.follower import job_ref
 from ..schedulers import scheduler_named
 from ..schedulers.clients import Ending
-from .session import Session, TestJob
+from .jobs import TestJob
+from .session import Session
 
 _TAIL_BYTES = 64 * 1024
 

@@ -4,7 +4,7 @@ import functools
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,15 +23,14 @@ from reframe.core.runtime import runtime
 from reframe.utility.osext import change_dir
 
 from ..model.diagnostics import Severity
-from ..quota import summary
-from ..quota.admission import Admission
 from ..record.follower import Follower
 from ..record.job import FollowedJob
 from ..record.recorder import Recorder
 from ..record.waiting import WaitingJobs
 from ..schedulers import scheduler_named
 from . import clusters, holding, internals, kills
-from .session import ResourceRequestError, Session, TestJob, raise_if_refused
+from .jobs import ResourceRequestError, TestJob, raise_if_refused
+from .session import Session
 
 Original = Callable[..., Any]
 
@@ -58,13 +57,20 @@ def following(session: Session, runner: Any) -> Iterator[None]:
     # The logger of no test, as the follower speaks from a thread of its own.
     waiting = WaitingJobs(policy, session.clusters, getlogger().info, _leave_output_files)
     session.retries, session.follower = bool(runner.max_retries), Follower(policy, waiting)
-    session.admission = Admission(policy.quotas) if policy.quotas else None
-    session.recorder = (
-        Recorder(policy, session.follower, reframe.VERSION) if policy.record else None
-    )
-    _report_unwritten_record(session)
+    session.is_serial = not hasattr(runner.policy, internals.MAX_JOBS.name)
+    session.claims = None
     is_interrupted = True
-    with closing(session.follower):
+    with closing(session.follower), ExitStack() as stack:
+        if policy.quotas:
+            from .claims import Claims  # most runs have no quota
+
+            session.claims = Claims(policy.quotas, session.follower, session.warn)
+            stack.callback(session.claims.close)
+            stack.enter_context(holding.light_sleep(session.claims))
+        session.recorder = (
+            Recorder(policy, session.follower, reframe.VERSION) if policy.record else None
+        )
+        _report_unwritten_record(session)
         try:
             yield
             is_interrupted = False
@@ -73,9 +79,8 @@ def following(session: Session, runner: Any) -> Iterator[None]:
 
 
 def _sum_up(session: Session, is_interrupted: bool) -> None:
-    if session.admission:
-        lines = summary.table(session.admission.accounts.values(), session.waits)
-        getlogger().info('\n'.join(['', 'Quotas of reframe-envres:', *lines, '']))
+    if session.claims:
+        session.say(session.claims.summary())
     if session.recorder and session.recorder.close(is_interrupted):
         file = session.recorder.file
         taken = '' if file.path == file.wanted else f' ({file.wanted.name} is of another run)'
@@ -84,18 +89,10 @@ def _sum_up(session: Session, is_interrupted: bool) -> None:
 
 
 def _report_unwritten_record(session: Session) -> None:
-    """It never fails a test, whatever the level, and not under --warn-as-error."""
     if session.recorder and (problem := session.recorder.problem):
-        found = session.policy.diagnostic(
-            'record-not-written',
-            'record',
-            f'{problem}. The tests go on. Free some space, or change record.path in the policy.',
-        )
-        if found.severity is not Severity.IGNORE and session.is_news(found, ''):
-            session.note_as_told(found, '')
-            getlogger().info(
-                f'WARNING: {found.about(f"cannot write {session.recorder.file.wanted}")}'
-            )
+        fix = 'The tests go on. Free some space, or change record.path in the policy.'
+        message = f'cannot write {session.recorder.file.wanted}: {problem}. {fix}'
+        session.warn('record-not-written', 'record', message)
 
 
 def _poll_local(session: Session, original: Original, *arguments: Any) -> Any:
@@ -118,30 +115,52 @@ def _submit(session: Session, original: Original, submitted: Any) -> Any:
     if not job or job.submitted_at:
         return original(submitted)
     job.submit, job.attempt = partial(original, submitted), runtime().current_run + 1
+    job.folder = os.path.abspath(job.job.workdir)
     if session.recorder:
         session.recorder.add(job)
-    return None if holding.must_wait(session, job) else _launch(session, job)
+    if claims := session.claims:
+        claims.request(job)
+    while not _launch(session, job) and claims and session.is_serial:
+        holding.wait_for_turn(claims, job)
+    return None
 
 
-def _launch(session: Session, job: TestJob) -> object:
+def _launch(session: Session, job: TestJob) -> bool:
+    """False if it has to wait, or to wait again."""
+    claims = session.claims
+    with holding.own_environment(job), change_dir(job.folder):
+        if claims and job.recount and claims.is_due(job) and (job.held_at or job.is_short):
+            job.recount()
+            claims.renew(job)
+        if claims and not claims.begin(job):
+            holding.keep_environment(job)
+            claims.hold(job)
+            return False
+        _hand_over(session, job)
+    return True
+
+
+def _hand_over(session: Session, job: TestJob) -> None:
     submit, job.submit = job.submit, None
     assert submit and session.follower
-    job.folder = os.path.abspath(job.job.workdir)
     session.follower.prepare(job)
+    job.released_at, job.may_be_submitted = time.time(), True
     try:
-        with change_dir(job.folder):
-            result = submit()
+        submit()
     except SpawnedProcessError as error:
+        # A request that has timed out may have reached the scheduler all the same.
+        job.may_be_submitted = 'timed out' in str(error).lower()
         if explanation := clusters.explain_refusal(session, job):
             said = ' '.join(str(error.stderr or error).split())
             message = f'cannot-run: {job.label}: {explanation} The scheduler says: {said}'
             raise ResourceRequestError(message) from None
         raise
     job.id, job.submitted_at = str(job.job.jobid), time.time()
+    if session.claims:
+        session.claims.submitted(job)
     if scheduler_named(job.spec.scheduler).is_local:
         job.local_nodes = tuple(job.job.nodelist or ())
     session.follower.start(job)
-    return result
 
 
 def _run_stage(
@@ -166,6 +185,7 @@ def _run_stage(
         if job.submit:  # `holding` lets this stage run once the job is admitted
             _launch(session, job)
             return False
+        holding.discount_wait(task, job)
         try:
             result = stage(*arguments, **keywords)
         except _SYMPTOMS as error:
@@ -178,7 +198,8 @@ def _run_stage(
         findings = []
         if name in _POLLS + _WAITS:
             _end_if_cancelled(session, job)
-            holding.settle(session, job)
+            if session.claims:
+                session.claims.settle(job)
             while job.wait.doubts:
                 findings.append(job.wait.doubts.pop())
         if (name in _WAITS or (name in _POLLS and result)) and not job.ended_at:
@@ -210,7 +231,8 @@ def _end(session: Session, job: TestJob) -> None:
     if not job.ended_at:
         assert session.follower
         job.ended_at, job.submit = time.time(), None
-        holding.release(session, job)
+        if session.claims:
+            session.claims.end(job)
         session.follower.stop(job)
         if job.submitted_at and not job.wait.verdict:
             kills.examine(session, job)

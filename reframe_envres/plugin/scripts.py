@@ -2,17 +2,19 @@
 
 import copy
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from ..model.job import JobSpec
 from ..model.selectors import Scope
-from ..resolve import preview
+from ..policy.rules import Policy
+from ..resolve import preview, resolve
 from . import internals, nodes
 from .backends import bindings_of, job_spec, scope_of
 from .clusters import resolve_on_cluster
 from .command_line import bindings_in, replacement_for, scheduler_options
-from .session import Session, TestJob
+from .jobs import TestJob, raise_if_refused
+from .session import Session
 
 Original = Callable[..., Any]
 
@@ -50,6 +52,8 @@ def prepare(
     partition = test.current_partition
     is_the_tests = job is test.job or job is test.build_job
     if is_the_tests and _runs_here_instead(test, job):
+        if session.claims and test.current_partition.scheduler.is_local:
+            _count_local_build(session, test, job)
         return write_script()
     if is_the_tests and type(job.scheduler) is type(partition.scheduler):
         script = _Script(session, test, job, commands, typed)
@@ -94,6 +98,15 @@ def _runs_here_instead(test: Any, job: Any) -> bool:
     return bool(is_local_build or not test.current_partition.scheduler.is_local)
 
 
+def _count_local_build(session: Session, test: Any, job: Any) -> None:
+    """As one job of one CPU. No rule applies to it."""
+    spec = JobSpec(_scope_of(test, job), 'local', num_tasks=1, time_limit=job.time_limit)
+    quotas_alone = Policy(levels=session.policy.levels, quotas=session.policy.quotas)
+    resolution = resolve(spec, quotas_alone, lambda _: ())
+    session.jobs[id(job)] = build = TestJob(test.display_name, spec, resolution, test=test, job=job)
+    raise_if_refused([f for f in resolution.diagnostics if f.code == 'never-fits'], build.label)
+
+
 def _scope_of(test: Any, job: Any) -> Scope:
     phase = 'build' if job is test.build_job else 'run'
     return scope_of(test, test.current_partition, test.current_environ, phase)
@@ -125,6 +138,24 @@ class _Script:
 
     def write(self, write_script: Callable[[], Any]) -> Any:
         """ReFrame sizes a flexible job first, and then asks its backend for the header."""
+        job, fewest = self._job, self._spec.fewest_tasks
+        if fewest is None or not self._session.claims:
+            return self._write(write_script)
+        # It may yet wait for its quota, and the nodes that it lacks now be free by then.
+        least, count = fewest or job.num_tasks_per_node or 1, cache(job.guess_num_tasks)
+        with internals.shadowed(job, 'guess_num_tasks', lambda: max(least, count())):
+            result = self._write(write_script)
+        if self.resolved:
+            self.resolved.is_short = count() < least
+            self.resolved.recount = partial(self._write_anew, write_script)
+        return result
+
+    def _write_anew(self, write_script: Callable[[], Any]) -> None:
+        self._job.num_tasks = self._spec.num_tasks
+        self._write(write_script)
+        self._test.num_tasks = self._job.num_tasks
+
+    def _write(self, write_script: Callable[[], Any]) -> Any:
         session, job, spec = self._session, self._job, self._spec
         if spec.fewest_tasks is not None:
             job.options = preview(spec, session.policy)[0].options
@@ -140,7 +171,8 @@ class _Script:
         spec = self._spec._replace(num_tasks=job.num_tasks)
         submits = not test.is_dry_run()
         resolution = resolve_on_cluster(session, session.policy, spec, job, self._emit, submits)
-        self.resolved = resolved = TestJob(test.display_name, spec, resolution, test=test, job=job)
+        resolved = self.resolved or TestJob(test.display_name, spec, resolution, test=test, job=job)
+        self.resolved, resolved.spec, resolved.resolution = resolved, spec, resolution
         if not session.collect:
             findings = [*resolution.diagnostics, *nodes.check_pinned(session, resolved)]
             session.report(findings, resolved.label, spec.scope.partition)

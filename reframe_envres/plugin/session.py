@@ -1,49 +1,32 @@
 """All that the plugin knows in a ReFrame process, and how it tells the user."""
 
-from collections.abc import Callable, Collection
+import sys
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from reframe.core.exceptions import ReframeError, SkipTestError
 from reframe.core.logging import getlogger
 
 from ..model.diagnostics import Diagnostic, Severity
 from ..model.job import JobSpec, Replacement
+from ..model.layers import printable
 from ..model.resolution import Resolution
 from ..model.selectors import Scope
 from ..policy.document import Problem
 from ..policy.rules import Policy
-from ..record.job import FollowedJob
+from .jobs import TestJob, raise_if_refused
 
 if TYPE_CHECKING:
-    from ..quota.admission import Admission, Claim
     from ..record.follower import Follower
     from ..record.recorder import Recorder
     from ..schedulers.live import LiveClusters
+    from .claims import Claims
 
 # These report what happened to one request, so another request is news.
 _PER_MESSAGE = ('clamped', 'nodes-unavailable')
 _PER_CASE = ('grown-on-retry', 'out-of-memory', 'out-of-time', 'unconfirmed-excess')
 _PER_RUN = ('cluster-not-read', 'inherited-variable', 'stale-snapshot', 'unstated-memory')
-
-
-# ReFrame fails a case with the name and message of its own kind of error, and no traceback.
-class ResourceRequestError(ReframeError):  # type: ignore[misc]
-    pass
-
-
-@dataclass(eq=False, kw_only=True)
-class TestJob(FollowedJob):
-    """With ReFrame's own objects. Nothing is stored on those, as it would go into its report."""
-
-    test: Any
-    job: Any
-    claim: 'Claim | None' = None
-    submit: Callable[[], object] | None = None  # ReFrame's own, kept while the job is held
-    doubts: list[Diagnostic] = field(default_factory=list)  # about its end, yet to be told
-    has_told_lapse: bool = False
-    slot: str = ''  # where ReFrame counts it against max_jobs
 
 
 @dataclass
@@ -69,8 +52,8 @@ class Session:
     retries: bool = False  # --max-retries
     kill_reasons: dict[tuple[str, Scope], list[str]] = field(default_factory=dict)  # by test
     follower: 'Follower | None' = None
-    admission: 'Admission | None' = None
-    waits: dict[str, list[float]] = field(default_factory=dict)  # each held job's seconds, by pool
+    claims: 'Claims | None' = None
+    is_serial: bool = False
     recorder: 'Recorder | None' = None
 
     @cached_property
@@ -91,6 +74,17 @@ class Session:
                 getlogger().warning(found.about(label))
                 self.note_as_told(found, partition)
 
+    def warn(self, code: str, subject: str, message: str) -> None:
+        """Of what is no test's fault, so it fails none, also under --warn-as-error."""
+        found = self.policy.diagnostic(code, subject, message)
+        if found.severity is not Severity.IGNORE and self.is_news(found, ''):
+            self.note_as_told(found, '')
+            self.say([f'WARNING: {code}: {message}'])
+
+    def say(self, lines: Iterable[str]) -> None:
+        text, encoding = '\n'.join(map(printable, lines)), sys.stdout.encoding or 'ascii'
+        getlogger().info(text.encode(encoding, 'backslashreplace').decode(encoding))
+
     def is_news(self, found: Diagnostic, partition: str) -> bool:
         return found.code in _PER_CASE or _occasion(found, partition) not in self._warned
 
@@ -101,9 +95,3 @@ class Session:
 def _occasion(found: Diagnostic, partition: str) -> tuple[str, ...]:
     place = '' if found.code in _PER_RUN else partition
     return found.code, found.subject, place, found.message if found.code in _PER_MESSAGE else ''
-
-
-def raise_if_refused(findings: Collection[Diagnostic], label: str) -> None:
-    for severity, error in ((Severity.ERROR, ResourceRequestError), (Severity.SKIP, SkipTestError)):
-        if reasons := [found.about(label) for found in findings if found.severity is severity]:
-            raise error('\n'.join(reasons))

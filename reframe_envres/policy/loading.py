@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from os.path import expanduser, realpath, relpath
+from os.path import abspath, expanduser, realpath, relpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -208,7 +208,7 @@ def _levels(entries: Mapping[str, str], document: Document) -> dict[str, Severit
         if code not in SEVERITIES:
             hint = suggestion(code, SEVERITIES) or ' docs/diagnostics.md lists the codes.'
             document.complain(('diagnostics', key), f'unknown code.{hint}')
-        elif code in ('control-character', 'invalid-policy') and level != 'error':
+        elif code in ('control-character', 'invalid-policy', 'quota-folder') and level != 'error':
             document.complain(('diagnostics', key), 'this error cannot be lowered. Remove the key.')
         elif level == 'skip' and (code in CANNOT_SKIP or SEVERITIES[code] not in _REFUSING):
             message = 'this code refuses no job, so it cannot skip one. Use warning or ignore.'
@@ -230,7 +230,8 @@ def _quotas(entry: Mapping[str, Any], document: Document) -> Quotas:
             document.line_of(('quotas', 'pools', index)),
         )
         pools.append(pool)
-    quotas = Quotas(capacity, tuple(pools), entry.get('jobs_per_pinned_node'))
+    shared = 'shared' in entry and abspath(Path(document.file).parent / expanduser(entry['shared']))
+    quotas = Quotas(capacity, tuple(pools), entry.get('jobs_per_pinned_node'), shared or None)
     check_quotas(quotas, document)
     return quotas
 

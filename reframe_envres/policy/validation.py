@@ -45,7 +45,7 @@ def _check_amount(value: object) -> None:
         _check_size(value)
 
 
-def _check_option(value: object) -> None:
+def _check_text(value: object) -> None:
     check_option_text(str(value))
 
 
@@ -80,7 +80,7 @@ for _name, _check in {
     'size': _check_size,
     'duration': _check_duration,
     'key': _check_key,
-    'option': _check_option,
+    'text': _check_text,
     'bound-amount': _unless_by_job(_check_amount),
     'bound-size': _unless_by_job(_check_size),
     'bound-duration': _unless_by_job(_check_duration),

@@ -126,4 +126,6 @@ def _scalar(node: yaml.Node, path: KeyPath, document: Document) -> object:
         return text if as_typed and str(float(text)) != text else float(text)
     if node.tag not in _PLAIN_TAGS:
         document.complain(path, f'the tag {node.tag!r} has no meaning here. Remove it.')
+    # JSON escapes a character beyond the first plane as a pair, which YAML leaves apart.
+    text = text.encode('utf-16', 'surrogatepass').decode('utf-16', 'surrogatepass')
     return text  # also 12:00:00 and 010, which YAML 1.1 reads as 43200 and 8

@@ -1,1 +1,1 @@
-"""Shares and admission, with no clock and no I/O: the plugin holds, submits and releases."""
+"""Shares, admission and the ledger of a shared folder. The plugin holds, submits and releases."""

@@ -8,14 +8,14 @@ import heapq
 import itertools
 import math
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter, le, sub
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ..model.allocation import RESOURCES, Amounts, Charge, Share, describe_amount
-from .shares import Quotas, as_caps, owner
+from .shares import as_caps, exceeded, owner
 
 # Smaller jobs may pass a pool's oldest with this many times the pool's cap, in all.
 PASSING_ALLOWANCE = 1.0
@@ -33,12 +33,14 @@ class Gate(NamedTuple):
 
     name: str
     room: int
+    is_node: bool = False  # all runs share it, and a job is inside until it has surely ended
 
 
 @dataclass(eq=False)
 class Claim:
     charge: Charge
     gates: tuple[Gate, ...] = ()
+    label: str = ''
     admitted: bool = False
     arrival: int = 0
     passed_by_smaller: float = 0  # their sizes, added up
@@ -72,20 +74,35 @@ class Account:
         return max(amount / due if due else math.inf if amount else 0 for amount, due in used)
 
 
+class Limits(Protocol):
+    @property
+    def capacity(self) -> Mapping[str, float]: ...
+
+    @property
+    def shares(self) -> tuple[Share, ...]: ...
+
+
 class Admission:
-    def __init__(self, quotas: Quotas) -> None:
+    def __init__(self, quotas: Limits, first_event: int = 0) -> None:
         self.accounts = {share: Account(share) for share in quotas.shares}
         self.in_flight = _NOTHING
         self._capacity = as_caps(quotas.capacity)
         self._inside: Counter[Gate] = Counter()
-        self._events = itertools.count()
+        self._events = itertools.count(first_event)
 
     def request(self, claim: Claim) -> list[Claim]:
         """Queue a job. The result is the jobs that may now go."""
         claim.arrival = next(self._events)
+        return self.admit() if self.restore(claim) <= LOOKAHEAD else []
+
+    def restore(self, claim: Claim) -> int:
+        """Take a claim as it stands, oldest first, and tell its place in its queue."""
+        if claim.admitted:
+            self._book(claim, +1)
+            return 0
         lane = self._lanes(claim).setdefault(claim.gates, OrderedDict())
         lane[claim] = None
-        return self._admit() if len(lane) <= LOOKAHEAD else []
+        return len(lane)
 
     def release(self, claim: Claim) -> list[Claim]:
         """A job has ended, or waits no longer. The result is the jobs that may now go."""
@@ -93,18 +110,24 @@ class Admission:
             self._book(claim, -1)
         else:
             self._dequeue(claim)
-        return self._admit()
+        return self.admit()
 
     def recharge(self, claim: Claim, charge: Charge) -> list[Claim]:
         """Of a job in flight. The result is the jobs that may now go."""
         self._book(claim, -1)
         claim.charge = charge
         self._book(claim, +1)
-        return self._admit()
+        return self.admit()
 
-    def obstacle(self, claim: Claim) -> str:
-        """Why a job waits."""
-        share, needs = claim.charge.share, claim.charge.amounts
+    def leave_slot(self, claim: Claim) -> list[Claim]:
+        """ReFrame is done with a job that may still run."""
+        self._book(claim, -1)
+        claim.gates = tuple(gate for gate in claim.gates if gate.is_node)
+        self._book(claim, +1)
+        return self.admit()
+
+    def lack(self, share: Share, needs: Amounts) -> str:
+        """Why the quota has no room for this, if it has none."""
         for whose, used, caps in (
             (owner(share), self.accounts[share].in_flight, share.cap),
             ('the capacity', self.in_flight, self._capacity),
@@ -116,6 +139,16 @@ class Admission:
                         f'{describe_amount(name, cap)}, with {describe_amount(name, amount)} '
                         'in flight'
                     )
+        return ''
+
+    def is_overrun(self, share: Share) -> bool:
+        in_pool = exceeded(self.accounts[share].in_flight, share.cap)
+        return bool(in_pool or exceeded(self.in_flight, self._capacity))
+
+    def obstacle(self, claim: Claim) -> str:
+        """Why a job waits."""
+        if lack := self.lack(*claim.charge):
+            return lack
         for gate in claim.gates:
             if self._inside[gate] >= gate.room:
                 return f'{gate.name} allows {describe_amount("jobs", gate.room)} in flight'
@@ -137,7 +170,7 @@ class Admission:
         self.in_flight = self.in_flight.plus(change)
         self._inside.update(dict.fromkeys(claim.gates, sign))
 
-    def _admit(self) -> list[Claim]:
+    def admit(self) -> list[Claim]:
         admitted = []
         while claim := self._next():
             self._dequeue(claim)

@@ -30,6 +30,7 @@ class Quotas:
     capacity: Mapping[str, float]
     pools: tuple[Pool, ...] = ()
     jobs_per_pinned_node: int | None = None
+    shared: str | None = None  # a folder
 
     @cached_property
     def shares(self) -> tuple[Share, ...]:
@@ -88,6 +89,10 @@ def charge(share: Share, allocation: Allocation, findings: Findings) -> Charge:
             'Give the policy a default, such as defaults: {memory: {size: 2Gi}}.',
         )
     return Charge(share, Amounts(*amounts))
+
+
+def exceeded(amounts: Amounts, caps: Amounts) -> list[str]:
+    return [name for name, has, cap in zip(RESOURCES, amounts, caps, strict=True) if has > cap]
 
 
 def settled(charged: Charge, held: Amounts) -> Charge:

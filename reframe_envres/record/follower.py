@@ -21,6 +21,7 @@ from .watch import STUCK_AFTER, Watch
 
 LOCAL_INTERVAL = 0.5
 LISTING_INTERVAL, LONGEST_LISTING_PAUSE = 5, 15
+UNDER_A_QUOTA = 1  # the first looks, as what a job really holds decides who goes next
 # Jobs in one query. sstat asks about them one by one, and a command line has to hold the ids.
 MOST_SAMPLED, MOST_LISTED = 25, 2000
 MOST_AT_ONCE = 16  # of the queries that are about a single job
@@ -39,7 +40,8 @@ class Follower:
             # Not sooner, as a site's modules may bring the scheduler's commands.
             commands = self._commands.within(dict(os.environ))
             if client := scheduler_named(scheduler).client(commands):
-                self._monitors[scheduler] = _Monitor(client, self._waiting)
+                interval = UNDER_A_QUOTA if self._policy.quotas else LISTING_INTERVAL
+                self._monitors[scheduler] = _Monitor(client, self._waiting, interval)
         return self._monitors[scheduler].client if scheduler in self._monitors else None
 
     def prepare(self, job: FollowedJob) -> None:
@@ -94,8 +96,8 @@ def job_ref(job: FollowedJob) -> JobRef:
 class _Monitor:
     """Of one scheduler, so that one query serves the jobs of all its partitions."""
 
-    def __init__(self, client: Client, waiting: WaitingJobs) -> None:
-        self.client, self._waiting = client, waiting
+    def __init__(self, client: Client, waiting: WaitingJobs, interval: float) -> None:
+        self.client, self._waiting, self._interval = client, waiting, interval
         self._jobs: dict[FollowedJob, None] = {}
         self.node_memory: dict[str, int] | None = None
         self._watches: dict[Watch, None] = {}
@@ -152,7 +154,7 @@ class _Monitor:
         with self._changed:
             while self._jobs or self._ended:
                 intervals = (watch.interval for watch in (*self._watches, *self._ended))
-                interval = min((LISTING_INTERVAL, *intervals))
+                interval = min((self._interval, *intervals))
                 if (left := started + interval - time.monotonic()) <= 0:
                     return interval
                 self._changed.wait(min(left, 3600))

@@ -15,7 +15,7 @@ from ..schedulers.cluster import Cluster
 from ..schedulers.header import Header
 from ..schedulers.reading import as_emitted
 from ..schedulers.sizer import Sizer
-from . import memory, outlook
+from . import memory, outlook, spread
 from .fill import fill
 from .job_values import JobValues
 from .limit import Limiter
@@ -45,7 +45,7 @@ def resolve(
         cluster.keep_defaults(header, job)
     prospect = Outlook()
 
-    def measure() -> Measurement:
+    def measure(header: Header = header) -> Measurement:
         nonlocal prospect
         if cluster:
             directives = header.directives(scheduler.prefix, scheduler.spell)
@@ -53,10 +53,18 @@ def resolve(
         return scheduler.measure(header, request, prospect)
 
     measured = limiter.apply(measure)
+    share = policy.quotas and policy.quotas.share_for(job.scope)
+    if share and (tasks := spread.fewer_tasks(request.job, measured.least, share)):
+        smaller = resolve(job._replace(num_tasks=tasks), policy, backend, cluster)
+        told = spread.told_of_fewer(request.job, tasks, share, Findings(policy.levels))
+        return smaller._replace(diagnostics=told + smaller.diagnostics)
     # After the limits, which are meant for the memory of a node.
     if values.sizer.writes_memory_per_cpu and scheduler.write_memory_per_cpu(
         header, request, values.sizer, findings
     ):
+        measured = measure()
+    if share and spread.may_exceed(measured, share):
+        spread.bound(header, measure, measured, share, job, scheduler, findings)
         measured = measure()
     limits = memory.settle(request.memory, measured, scheduler, findings)
     trusts_scheduler = policy.watchdog and policy.watchdog.trusts_scheduler
@@ -66,7 +74,6 @@ def resolve(
     if cluster:
         outlook.check(prospect, cluster, job, directives, scheduler, findings)
     allocation = Allocation.of(measured)
-    share = policy.quotas and policy.quotas.share_for(job.scope)
     charged = charge(share, allocation, findings) if share else None
 
     lines, arguments = header.render(scheduler.prefix, scheduler.spell)

@@ -94,6 +94,10 @@ class Scheduler(ABC):
         """In place of its memory per node. True if the header has changed."""
         return False
 
+    def bound_nodes(self, header: Header, nodes: int, why: str = '') -> bool:
+        """Let the scheduler spread a job over no more than these. False if it can't be told."""
+        return False
+
     def node_choice(self, directives: Sequence[Directive]) -> NodeChoice | None:
         """None where ReFrame can't choose among the scheduler's nodes."""
         return None

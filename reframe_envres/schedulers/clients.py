@@ -29,6 +29,10 @@ class NoAnswer(ClusterError):
     pass
 
 
+class NotInstalled(ClusterError):
+    pass
+
+
 class Refusal(ClusterError):
     """The command ran, and failed."""
 
@@ -92,7 +96,8 @@ class Commands:
                     start_new_session=True,
                 )
             except OSError as error:
-                raise ClusterError(f'cannot run {command[0]}: {error.strerror}.') from None
+                kind = NotInstalled if isinstance(error, FileNotFoundError) else ClusterError
+                raise kind(f'cannot run {command[0]}: {error.strerror}.') from None
             self.children.add(process)
             return process
 
@@ -162,6 +167,13 @@ class JobRef(NamedTuple):
     phase: str = 'run'
 
 
+class View(NamedTuple):
+    """What a scheduler shows to this user, on this host."""
+
+    cluster: str  # within which its job ids mean the same
+    has_other_users: bool
+
+
 class Client(ABC):
     def prepare(self, job: JobRef) -> None:  # noqa: B027
         """Before the submission of a job that `measure` may be asked about."""
@@ -169,6 +181,17 @@ class Client(ABC):
     @abstractmethod
     def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
         """By job id, in one query. A job that has ended has no entry."""
+
+    @abstractmethod
+    def living(self, ids: Sequence[str]) -> set[str]:
+        """Those of these jobs that have not ended, in any state."""
+
+    def submitted_from(self, script: str, user: str) -> list[str]:
+        """The living jobs of that user that may be of this script."""
+        return []
+
+    @abstractmethod
+    def view(self) -> View: ...
 
     @abstractmethod
     def sample(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:

@@ -116,7 +116,9 @@ class Header:
         ]
         beside = [index for index in script if after in self.entries[index].options]
         position = max(beside or script, default=-1) + 1
-        self.entries.insert(position, Entry([], [option], edited=True))
+        if option.on_command_line:  # of a launcher, whose job has no script of directives
+            position = len(self.entries)
+        self.entries.insert(position, Entry([], [option], option.on_command_line, edited=True))
 
     def swap(self, old: Option, new: Option) -> None:
         for entry in self.entries:

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from ..model.quantities import KIB
-from .clients import Client, ClusterError, Commands, Gauge, JobRef, Status, Usage
+from .clients import Client, ClusterError, Commands, Gauge, JobRef, Status, Usage, View
 from .passthrough import Passthrough
 
 
@@ -32,6 +32,27 @@ class Local(Passthrough):
 class LocalClient(Client):
     def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
         return {job.id: Status() for job in jobs}
+
+    def living(self, ids: Sequence[str]) -> set[str]:
+        trees = _trees(list(map(int, ids)))
+        return {str(leader) for leader, tree in trees.items() if any(map(_is_alive, tree))}
+
+    def submitted_from(self, script: str, user: str) -> list[str]:
+        """Also a submit command that has outlived its run."""
+        folder, name = os.path.split(script)
+        found = (process.info for process in psutil.process_iter(('pid', 'cwd', 'cmdline')))
+        own = [
+            p['pid'] for p in found if p['cwd'] == folder and name in ' '.join(p['cmdline'] or ())
+        ]
+        return [str(pid) for pid in own]
+
+    def view(self) -> View:
+        """Until the next boot, and within one container."""
+        system = f'{socket.gethostname()} {psutil.boot_time():.0f}'
+        with suppress(OSError):
+            boot = Path('/proc/sys/kernel/random/boot_id').read_text().strip()
+            system = f'{boot} {os.readlink("/proc/self/ns/pid")}'
+        return View(system, has_other_users=1 in psutil.pids())
 
     def sample(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:
         trees = _trees([int(job.id) for job in jobs])
@@ -74,6 +95,12 @@ def _trees(leaders: Sequence[int]) -> dict[int, set[psutil.Process]]:
             tree |= unseen
             found += unseen
     return trees
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return bool(process.status() != psutil.STATUS_ZOMBIE)
+    return False
 
 
 def _held(process: psutil.Process) -> int:

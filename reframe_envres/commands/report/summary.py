@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from tabulate import tabulate
 
 from ...model.as_json import Json
+from ...model.layers import printable
 from ...record import advice
-from .. import terminal
 from . import totals
 
 VERSION = 1
@@ -42,7 +42,7 @@ def lines(report: Json) -> Iterator[tuple[str, str]]:
         columns = (row[name] for name in ('test', 'where', 'result', 'reserved', 'hard', 'peak'))
         rows.append((*columns, ': '.join(filter(None, (verdict, row['advice'])))))
     styles = ['heading', *(_STYLES.get(row['verdict'], '') for row in report['jobs'])]
-    cells = [map(terminal.printable, row) for row in rows]  # so that each row is one line
+    cells = [map(printable, row) for row in rows]  # so that each row is one line
     table = tabulate(cells, tablefmt='plain', disable_numparse=True)
     yield from zip(table.splitlines(), styles, strict=True)
     whole = report['totals'][0]

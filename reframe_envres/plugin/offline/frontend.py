@@ -14,7 +14,7 @@ from reframe.frontend import cli
 from reframe.utility import osext
 
 from .. import internals
-from ..session import ResourceRequestError
+from ..jobs import ResourceRequestError
 
 # Python's, ReFrame's and our own.
 _NOT_THE_USERS = ('<', *map(os.path.dirname, (os.__file__, reframe.__file__, internals.__file__)))

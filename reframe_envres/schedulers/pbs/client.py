@@ -1,5 +1,7 @@
 """The commands of PBS and of Torque."""
 
+import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +21,7 @@ from ..clients import (
     JobRef,
     Status,
     Usage,
+    View,
 )
 from ..cluster import KnownCluster
 from .jobs import (
@@ -33,6 +36,7 @@ from .table import PROBE_FILE
 
 # qstat still lists the other jobs when one has finished, or is unknown.
 SOME_ARE_GONE = (35, 153)
+_ENDED = ('C', 'F', 'X')
 _SIGKILL = (128 + 9, 256 + 9)
 _HELPER_SECONDS = 6
 _HELPER = """
@@ -57,6 +61,32 @@ class PbsClient(Client):
 
     def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
         return read_statuses(self._qstat('-f', jobs, with_subjobs=False))
+
+    def living(self, ids: Sequence[str]) -> set[str]:
+        jobs = read_jobs(self._qstat('-f', list(map(JobRef, ids)), with_subjobs=False))
+        # qstat may spell the server's name otherwise than qsub.
+        numbers = {
+            job.partition('.')[0] for job in jobs if jobs[job].get('job_state') not in _ENDED
+        }
+        return {job for job in ids if job.partition('.')[0] in numbers}
+
+    def submitted_from(self, script: str, user: str) -> list[str]:
+        ids = self.commands.run('qselect', '-u', user).split()
+        jobs = (
+            read_jobs(self._qstat('-f', list(map(JobRef, ids)), with_subjobs=False)) if ids else {}
+        )
+        folder = f':{os.path.dirname(script)}/'
+        return [
+            job_id
+            for job_id, job in jobs.items()
+            if folder in job.get('Output_Path', '') and job.get('job_state') not in _ENDED
+        ]
+
+    def view(self) -> View:
+        server = self.commands.run('qstat', '-Bf')
+        name = re.search(r'^Server: *(\S+)', server, re.MULTILINE)
+        is_open = bool(re.search(r'query_other_jobs = True', server))
+        return View(name[1] if name else '', is_open or not os.getuid())
 
     def gauge(self) -> Gauge:
         return Gauge('PBS may count a shared page once for each process')

@@ -113,6 +113,9 @@ class Slurm(Scheduler):
     ) -> bool:
         return self._amounts(header, sizer).write_per_cpu(request.memory.hard, findings)
 
+    def bound_nodes(self, header: Header, nodes: int, why: str = '') -> bool:
+        return allocation.bound_nodes(header, nodes, why)
+
     def yielded_attributes(self, header: Header) -> tuple[str, ...]:
         own = [o for o in header.all_options if o.name in table.ATTRIBUTES and not o.component]
         gone = {o.name for o in own if o.layer is Layer.DERIVED} - {

@@ -1,6 +1,7 @@
 """What a merged Slurm header asks for, and how to make it ask for another amount."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,13 +11,15 @@ from ...model.allocation import CPUS, GPUS, MEMORY, NODES, TIME, Demand, Measure
 from ...model.cluster import Bounds, NodeSize, Outlook
 from ...model.diagnostics import Fault
 from ...model.job import JobSpec, Request
-from ...model.layers import Layer, Line
+from ...model.layers import Layer, Line, Origin
 from ...model.quantities import MIB, spell_clock
 from .. import hosts
 from ..header import Header, Option
 from ..syntax import running_at_once
 from . import gres, sizing, table, values
 from .merging import in_force
+
+_BY_QUOTA = Origin(Layer.DEFAULTS, by_policy=True, rule='quotas')
 
 
 def measure(header: Header, request: Request, outlook: Outlook) -> Measurement:
@@ -119,6 +122,32 @@ class _Component:
         yield Demand(GPUS, least.gpus, why, is_own=False)
         yield Demand(MEMORY, least.memory, (*self.sources(*table.MEMORY), *why), is_own=False)
         yield Demand(TIME, self.bounds.default_time or 0, why[-1:], is_own=False)
+
+
+def bound_nodes(header: Header, nodes: int, why: str) -> bool:
+    given, *others = in_force(header)
+    texts = {name: option.text for name, option in given.items()}
+    stated, fewest = given.get('--nodes'), sizing.Asked.of(texts).fewest
+    is_fixed = texts.get('--distribution', '').startswith('arbitrary') or '--nodefile' in given
+    if others or is_fixed or (stated and not re.fullmatch(r'\d+(-\d+)?', stated.text)):
+        return False
+    if not stated:
+        last = header.options[-1]
+        is_launched = all(option.on_command_line for option in header.options)
+        # Of a range Slurm takes the most that it can, but with no --nodes the fewest.
+        for name in (
+            ('--nodes',)
+            if {'--spread-job', '--use-min-nodes'} & {*given}
+            else ('--use-min-nodes', '--nodes')
+        ):
+            stated = Option(
+                name, None, Line(name, _BY_QUOTA), rewritten=True, on_command_line=is_launched
+            )
+            header.insert(stated, after=last)
+    assert stated
+    stated.rewrite(f'{fewest}-{nodes}' if fewest < nodes else str(fewest))
+    stated.adjustments += [why] if why else []
+    return True
 
 
 def _set_memory(option: Option, shares: int, amount: int, why: str) -> bool:

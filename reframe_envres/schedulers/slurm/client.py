@@ -28,6 +28,7 @@ from ..clients import (
     Refusal,
     Status,
     Usage,
+    View,
 )
 from ..cluster import KnownCluster
 from .jobs import STATUS_FIELDS, read_history, read_statuses, read_steps, read_verdict
@@ -68,6 +69,32 @@ class SlurmClient(Client):
 
     def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
         return read_statuses(self._queue(jobs, '-O', _columns(STATUS_FIELDS)))
+
+    def living(self, ids: Sequence[str]) -> set[str]:
+        listing = self._queue(list(map(JobRef, ids)), '-o', '%i')
+        return set(re.findall(r'^\d+', listing, re.MULTILINE))
+
+    def submitted_from(self, script: str, user: str) -> list[str]:
+        listing = self.commands.run('squeue', '-a', '-h', '-u', user, '-o', '%i|%Z|%o')
+        folder, rows = (
+            os.path.dirname(script),
+            re.findall(r'^(\d+)[^|]*(\|.*)', listing, re.MULTILINE),
+        )
+        return [
+            job
+            for job, rest in rows
+            if rest.startswith(f'|{folder}|') or rest.endswith(f'|{script}')
+        ]
+
+    def view(self) -> View:
+        if not self._config():
+            self._config.cache_clear()
+            self.commands.run('scontrol', 'show', 'config')  # for its error
+        name, host, port = map(
+            self._setting, ('ClusterName', r'SlurmctldHost\[0\]', 'SlurmctldPort')
+        )
+        is_private = 'jobs' in self._setting('PrivateData').lower()
+        return View(f'{name} at {host}:{port}', not is_private or not os.getuid())
 
     def _queue(self, jobs: Sequence[JobRef], *options: str) -> str:
         ids = ','.join(job.id for job in jobs)

@@ -16,6 +16,7 @@ from .. import hosts
 from . import constraints, gres, shape, table
 
 _MEMORY_PER = dict(zip(table.MEMORY, ('node', 'cpu', 'gpu'), strict=True))
+_RANGE = {'--nodes', '--use-min-nodes'}
 
 
 class Node(NamedTuple):
@@ -96,7 +97,7 @@ class Asked(NamedTuple):
             overcommits,
             exclusive in ('', 'topo'),
             not table.WIDENING.isdisjoint(given) or hint.endswith('_bound'),
-            '--spread-job' in given or ('--nodes' in given and fewest < most),
+            '--spread-job' in given or (fewest < most and {*given} & _RANGE == {'--nodes'}),
         )
 
     def tasks_on(self, nodes: int) -> int:

@@ -1,0 +1,165 @@
+"""`reframe-envres quota`: who holds and waits for what in a shared folder."""
+
+import os
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import TYPE_CHECKING
+
+import click
+
+from ..model import as_json
+from ..model.allocation import Amounts, describe_amounts
+from ..model.as_json import Json
+from ..model.diagnostics import CommandError
+from . import options, terminal
+
+if TYPE_CHECKING:
+    from ..quota.ledger import Ledger, Sighting
+
+VERSION = 1
+
+
+@click.command()
+@click.argument('folder', type=click.Path(readable=False))
+@click.option(
+    '--release',
+    'released',
+    metavar='RUN',
+    multiple=True,
+    help="End a dead run's claims, whether or not its jobs have ended.",
+)
+@options.format_option
+def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
+    """Show the pools, runs and jobs of a shared quota.
+
+    FOLDER is the one that quotas.shared names. As a run does, this asks the scheduler about the
+    jobs of dead runs, and ends the claims of those that have ended.
+
+    \b
+    Examples:
+      reframe-envres quota /project/ci/quota
+      reframe-envres quota /project/ci/quota --release 1804289383
+    """
+    from ..quota import shared
+    from ..quota.folder import LOCKS, Folder, FolderError
+    from ..record.sightings import Sightings
+    from ..schedulers import scheduler_named
+    from ..schedulers.clients import Commands
+
+    if not os.path.exists(os.path.join(folder, LOCKS)):
+        raise CommandError(
+            f'no run has used {folder!r} for a quota. Name the folder of quotas.shared.'
+        )
+    files, commands = Folder(os.path.abspath(folder)), Commands()
+    observer = Sightings(cache(lambda name: scheduler_named(name).client(commands))).observer()
+    try:
+        with files.ledger() as ledger:
+            shared.tidy(ledger, files, observer)
+            _release(ledger, released)
+        seen = shared.sweep(files, observer)
+        with files.ledger() as ledger:
+            shown = {'version': VERSION, 'folder': str(files.path), **_document(ledger, seen)}
+    except FolderError as error:
+        raise CommandError(str(error)) from None
+    if wants_json:
+        terminal.show_json(shown)
+    else:
+        terminal.show((line, '') for line in _lines(shown))
+    return 0
+
+
+def _release(ledger: 'Ledger', names: tuple[str, ...]) -> None:
+    from ..quota.ledger import Standing
+
+    runs = ledger['runs']
+    for name in dict.fromkeys(names):
+        if name not in runs:
+            dead = ', '.join(other for other in runs if runs[other]['is_dead']) or 'none'
+            raise CommandError(f'there is no run {name!r}. The dead runs are: {dead}.')
+        if not (run := runs.pop(name))['is_dead']:
+            raise CommandError(
+                f'run {name} lives, as process {run["pid"]} of {run["user"]} on {run["host"]}. '
+                'Stop it there first.'
+            )
+    Standing(ledger).admit()
+
+
+def _document(ledger: 'Ledger', seen: Mapping[tuple[str, str], 'Sighting | None']) -> Json:
+    from ..quota.ledger import Standing, entries
+    from ..quota.shares import NO_POOL
+    from ..quota.summary import borrowed, counted
+
+    standing = Standing(ledger)
+    waiting = dict.fromkeys(standing.shares, Amounts())
+    queued = [(e['pool'], e['amounts']) for _, e in entries(ledger) if e['state'] == 'waiting']
+    queued += [item for run in ledger['runs'].values() for item in run['backlog'].items()]
+    for pool, amounts in queued:
+        waiting[pool] = waiting[pool].plus(Amounts(*amounts))
+    pools = [
+        {
+            'name': share.name,
+            'deserved': as_json.numbers(share.deserved),
+            'max': as_json.numbers(share.bounded_part(share.cap)),
+            'used': as_json.numbers(counted(share, account.in_flight)),
+            'borrowed': as_json.numbers(borrowed(share, account.in_flight)),
+            'waiting': as_json.numbers(counted(share, waiting[share.name])),
+        }
+        for share, account in standing.admission.accounts.items()
+        if share.name != NO_POOL
+        or len(waiting) == 1
+        or account.in_flight.jobs
+        or waiting[NO_POOL].jobs
+    ]
+    runs = []
+    for name, run in ledger['runs'].items():
+        claims = [
+            {
+                'test': entry['label'],
+                'pool': entry['pool'],
+                'state': entry['state'],
+                'job': entry['job'] and entry['job']['id'],
+                'amounts': as_json.numbers(
+                    counted(standing.shares[entry['pool']], Amounts(*entry['amounts']))
+                ),
+                'scheduler_says': _said(seen[name, key]) if (name, key) in seen else None,
+            }
+            for key, entry in run['claims'].items()
+        ]
+        about = {'user': run['user'], 'host': run['host'], 'pid': run['pid']}
+        runs.append({'run': name, **about, 'alive': not run['is_dead'], 'claims': claims})
+    return {'capacity': as_json.numbers(ledger['limits']['capacity']), 'pools': pools, 'runs': runs}
+
+
+def _said(sighting: 'Sighting | None') -> str:
+    return sighting.fate.value if sighting else 'no answer'
+
+
+def _lines(shown: Json) -> Iterator[str]:
+    from ..quota.summary import as_table
+
+    def told(amounts: Json) -> str:
+        return describe_amounts(item for item in amounts.items() if item[1])
+
+    columns = ('deserved', 'used', 'borrowed', 'waiting')
+    if shown['capacity']:
+        yield f'capacity: {describe_amounts(shown["capacity"].items())}'
+    rows = [(pool['name'], *(told(pool[name]) for name in columns)) for pool in shown['pools']]
+    yield from as_table([('pool', *columns), *rows])
+    for run in shown['runs']:
+        state = 'lives' if run['alive'] else f'dead; --release {run["run"]} ends its claims'
+        yield ''
+        yield f'run {run["run"]} of {run["user"]} on {run["host"]}, process {run["pid"]}: {state}'
+        jobs = [
+            (
+                f'job {claim["job"]}' if claim['job'] else 'no job yet',
+                claim['test'],
+                claim['pool'],
+                told(claim['amounts']),
+                claim['scheduler_says'] or '',
+            )
+            for claim in run['claims']
+            if claim['state'] != 'waiting'
+        ]
+        yield from (f'  {line}' for line in as_table(jobs))
+    if not shown['runs']:
+        yield 'No run uses it now.'

@@ -1,0 +1,247 @@
+"""What the runs of a shared folder wait for and hold, as plain data, and who goes next."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum
+from typing import Literal, NamedTuple, TypedDict
+
+from ..model.allocation import RESOURCES, Amounts, Charge, Share, describe_amounts
+from .admission import Admission, Claim, Gate
+from .shares import Quotas, as_caps, exceeded, owner
+
+# In seconds, on one host's clock.
+UNCLAIMED_TURN = 60  # after which a run that doesn't take its turn has lost it
+LATE_SUBMISSION = 60  # that a dead run's submit command may take, where we can't see it
+SETTLING = 3  # the same, once we see that the command has gone
+
+
+class Whereabouts(TypedDict):
+    """How another run finds a job."""
+
+    scheduler: str
+    cluster: str  # empty if no other run can ask for it
+    user: str
+    system: str  # within which process ids and the monotonic clock mean the same
+    script: str
+    id: str | None  # None until its submission is known to have worked
+    seconds: float | None  # its time limit
+
+
+class Entry(TypedDict):
+    """A claim."""
+
+    state: Literal['waiting', 'admitted', 'submitted']
+    label: str
+    pool: str
+    amounts: list[float]  # in the order of Amounts
+    gates: list[tuple[str, int, bool]]
+    ticket: int
+    passed: list[float]  # by smaller jobs, and by larger ones
+    job: Whereabouts | None
+    since: dict[str, float]  # when each system first saw it unattended, or running
+
+
+class PoolLimits(TypedDict):
+    deserved: dict[str, float]
+    max: dict[str, float]
+
+
+class Limits(TypedDict):
+    capacity: dict[str, float]
+    pools: dict[str, PoolLimits]
+    jobs_per_pinned_node: int | None
+
+
+class Run(TypedDict):
+    user: str
+    host: str
+    pid: int  # for people only
+    limits: Limits
+    claims: dict[str, Entry]
+    backlog: dict[str, list[float]]  # by pool, the sum of what waits behind those claims
+    is_dead: bool
+
+
+class Ledger(TypedDict):
+    tickets: int
+    is_complete: bool  # every living run is in it, as may not be so after it was lost
+    limits: Limits  # those in force
+    turns: dict[str, int]  # when each pool was last served
+    runs: dict[str, Run]
+
+
+def new_ledger() -> Ledger:
+    return Ledger(tickets=0, is_complete=False, limits=limits_of(Quotas({})), turns={}, runs={})
+
+
+def limits_of(quotas: Quotas) -> Limits:
+    return Limits(
+        capacity=dict(quotas.capacity),
+        pools={
+            share.name: PoolLimits(deserved=dict(share.deserved), max=share.bounded_part(share.cap))
+            for share in quotas.shares
+        },
+        jobs_per_pinned_node=quotas.jobs_per_pinned_node,
+    )
+
+
+def _lowest(amounts: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    caps = as_caps({}, *amounts)
+    return {name: cap for name, cap in zip(RESOURCES, caps, strict=True) if cap < math.inf}
+
+
+def strictest(limits: list[Limits]) -> Limits:
+    """So that no run sees its own quota overrun."""
+    if limits.count(limits[0]) == len(limits):
+        return limits[0]
+    capacity, pools = _lowest(own['capacity'] for own in limits), {}
+    for name in dict.fromkeys(name for own in limits for name in own['pools']):
+        stated = [own['pools'][name] for own in limits if name in own['pools']]
+        pools[name] = PoolLimits(
+            deserved=_lowest(pool['deserved'] for pool in stated),
+            max=_lowest([capacity, *(pool['max'] for pool in stated)]),
+        )
+    per_node = min(filter(None, (own['jobs_per_pinned_node'] for own in limits)), default=None)
+    return Limits(capacity=capacity, pools=pools, jobs_per_pinned_node=per_node)
+
+
+def disagreement(ours: Limits, theirs: Limits) -> str:
+    """A pool that only one of them has is none."""
+    pairs = [('the capacity', ours['capacity'], theirs['capacity'])]
+    for name in [name for name in ours['pools'] if name in theirs['pools']]:
+        own, other, whose = ours['pools'][name], theirs['pools'][name], f'the pool {name!r}'
+        pairs.append((f'what {whose} deserves', own['deserved'], other['deserved']))
+        pairs.append((f'the max of {whose}', own['max'], other['max']))
+    rooms = [x['jobs_per_pinned_node'] for x in (ours, theirs)]
+    here, there = ({'jobs': float(room)} if room else {} for room in rooms)
+    pairs.append(('jobs_per_pinned_node', here, there))
+    for what, here, there in pairs:
+        if here != there:
+            said = (describe_amounts(x.items()) if x else 'not set' for x in (here, there))
+            return '{} is {} here, and {} there'.format(what, *said)
+    return ''
+
+
+def entries(ledger: Ledger) -> Iterator[tuple[str, Entry]]:
+    """Each with its run."""
+    runs = ledger['runs'].items()
+    return ((name, entry) for name, run in runs for entry in run['claims'].values())
+
+
+class _Shares(NamedTuple):
+    capacity: Mapping[str, float]
+    shares: tuple[Share, ...]
+
+
+class Standing:
+    """The admission of one run, rebuilt from what all runs have in flight."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        if living := [run['limits'] for run in ledger['runs'].values() if not run['is_dead']]:
+            ledger['limits'] = strictest(living)
+        limits = ledger['limits']
+        # A dead run's pool may be none of the living runs'.
+        dead = (run['limits']['pools'].items() for run in ledger['runs'].values() if run['is_dead'])
+        pools = {name: pool for own in dead for name, pool in own} | limits['pools']
+        self.shares = {
+            name: Share(name, pool['deserved'], as_caps(pool['max']))
+            for name, pool in pools.items()
+        }
+        shares = _Shares(limits['capacity'], tuple(self.shares.values()))
+        self.admission = Admission(shares, ledger['tickets'])
+        for run, entry in entries(ledger):
+            if entry['state'] != 'waiting':
+                self.admission.restore(self.claim_of(run, entry))
+
+    def claim_of(self, run: str, entry: Entry) -> Claim:
+        per_node = self._ledger['limits']['jobs_per_pinned_node']
+        gates = (
+            Gate(name, per_node or room, True) if is_node else Gate(f'{name} in run {run}', room)
+            for name, room, is_node in entry['gates']
+        )
+        charge = Charge(self.shares[entry['pool']], Amounts(*entry['amounts']))
+        smaller, larger = entry['passed']
+        is_in = entry['state'] != 'waiting'
+        return Claim(charge, tuple(gates), '', is_in, entry['ticket'], smaller, int(larger))
+
+    def admit(self) -> None:
+        """Of any run: it finds its turn when it next looks."""
+        ledger, admission = self._ledger, self.admission
+        if not ledger['is_complete']:
+            return
+        queued = {}
+        waiting = (found for found in entries(ledger) if found[1]['state'] == 'waiting')
+        for run, entry in sorted(waiting, key=lambda found: found[1]['ticket']):
+            claim = self.claim_of(run, entry)
+            # One that is too large for another run's policy holds up nobody until that run ends.
+            if not exceeded(claim.charge.amounts, claim.charge.share.cap):
+                admission.restore(claim)
+                queued[claim] = entry
+        for share, account in admission.accounts.items():
+            account.last_turn = ledger['turns'].get(share.name, -1)
+        admitted = admission.admit()
+        for claim in admitted:
+            queued[claim]['state'], queued[claim]['since'] = 'admitted', {}
+        for claim, entry in queued.items() if admitted else ():
+            entry['passed'] = [claim.passed_by_smaller, claim.passed_by_larger]
+        ledger['turns'] = {share.name: own.last_turn for share, own in admission.accounts.items()}
+        ledger['tickets'] += len(admitted)
+
+    def obstacle(self, run: str, entry: Entry) -> str:
+        if not self._ledger['is_complete']:
+            return 'the ledger is new, and a run has yet to enter its jobs'
+        claim = self.claim_of(run, entry)
+        if exceeded(claim.charge.amounts, claim.charge.share.cap):
+            return f"another run's policy allows {owner(claim.charge.share)} less than it needs"
+        return self.admission.obstacle(claim).replace(f' in run {run}', '')
+
+
+def bury(ledger: Ledger, name: str) -> None:
+    """Of a dead run, only the jobs that it may have submitted are left."""
+    run = ledger['runs'][name]
+    run['claims'] = {key: e for key, e in run['claims'].items() if e['state'] == 'submitted'}
+    run['is_dead'], run['backlog'] = True, {}
+    if not run['claims']:
+        del ledger['runs'][name]
+
+
+def age(entry: Entry, system: str, now: float) -> float:
+    """Each system goes by its own clock, from when it first looks."""
+    return now - entry['since'].setdefault(system, now)
+
+
+def pass_over(run: Run, system: str, now: float) -> None:
+    """A run that is suspended takes no turn. It queues anew when it is back."""
+    claims = run['claims']
+    turns = [age(entry, system, now) for entry in claims.values() if entry['state'] == 'admitted']
+    if max(turns, default=0) > UNCLAIMED_TURN:
+        run['claims'] = {key: e for key, e in claims.items() if e['state'] == 'submitted'}
+
+
+class Fate(Enum):
+    LIVES = 'lives'
+    ENDED = 'ended'
+    HIDDEN = 'hidden'
+    # For a job with no id:
+    NOT_LISTED = 'not listed'
+    NEVER_SUBMITTED = 'never submitted'  # nor does its submit command still run
+
+
+class Sighting(NamedTuple):
+    """What a scheduler has said of a job. A query that fails gives none."""
+
+    fate: Fate
+    id: str | None = None
+
+
+def has_ended(job: Whereabouts, sighting: Sighting, seconds: float) -> bool:
+    """`seconds` have passed since nobody attends to it, by the start of that query."""
+    patience = {
+        Fate.LIVES: math.inf,
+        Fate.ENDED: 0,
+        Fate.HIDDEN: (job['seconds'] or math.inf) + (0 if job['id'] else LATE_SUBMISSION),
+        Fate.NOT_LISTED: LATE_SUBMISSION,
+        Fate.NEVER_SUBMITTED: SETTLING,
+    }
+    return seconds >= patience[sighting.fate]

@@ -1,0 +1,300 @@
+"""One run's part in a shared folder. Its own claims are its memory's, and the ledger a copy."""
+
+import itertools
+import random
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..model.allocation import Amounts, Charge, Share
+from . import ledger as book
+from .admission import LOOKAHEAD, Account, Claim
+from .folder import MOST_RUNS, Folder, FolderError
+from .ledger import Entry, Fate, Ledger, Run, Sighting, Standing, Whereabouts
+from .shares import Quotas
+
+# In seconds.
+LOOK_EVERY, LOOK_WHEN_IDLE, ASK_EVERY = 0.5, 10, 5
+
+# Asks the schedulers about these jobs, of which none can have one of those ids.
+Ask = Callable[[Sequence[Whereabouts], set[str]], list[Sighting | None]]
+
+
+class Observer(NamedTuple):
+    user: str
+    host: str
+    pid: int
+    system: str
+    clock: Callable[[], float]
+    ask: Ask
+
+
+def tidy(ledger: Ledger, folder: Folder, observer: Observer, own: str = '') -> bool:
+    """Drop what dead and suspended runs have no use for. True if that changed anything."""
+    runs, now = ledger['runs'], observer.clock()
+
+    def state() -> object:
+        return ledger['is_complete'], [
+            (run['is_dead'], len(run['claims'])) for run in runs.values()
+        ]
+
+    before = state()
+    for name, run in list(runs.items()):
+        if run['is_dead'] or not folder.is_alive(int(name)):
+            book.bury(ledger, name)
+        elif name != own:
+            book.pass_over(run, observer.system, now)
+    if not ledger['is_complete']:
+        ledger['is_complete'] = not folder.has_other_runs(map(int, runs))
+    return state() != before
+
+
+def sweep(folder: Folder, observer: Observer) -> dict[tuple[str, str], Sighting | None]:
+    """End the claims of dead runs whose jobs have ended. Gives what was seen of the others."""
+    with folder.ledger() as ledger:
+        changed, now = tidy(ledger, folder, observer), observer.clock()
+        orphans = {
+            (name, key): (job, book.age(entry, observer.system, now))
+            for name, run in ledger['runs'].items()
+            for key, entry in run['claims'].items()
+            if run['is_dead'] and (job := entry['job'])
+        }
+        known = {job['id'] for _, e in book.entries(ledger) if (job := e['job']) and job['id']}
+        if changed:
+            Standing(ledger).admit()
+    if not orphans:
+        return {}
+    # With no lock, as a scheduler may be slow.
+    seen = dict(
+        zip(orphans, observer.ask([job for job, _ in orphans.values()], known), strict=True)
+    )
+    with folder.ledger() as ledger:
+        runs = ledger['runs']
+        for (name, key), sighting in seen.items():
+            claims = runs[name]['claims'] if name in runs and runs[name]['is_dead'] else {}
+            if sighting and key in claims and (job := claims[key]['job']):
+                if book.has_ended(job, sighting, orphans[name, key][1]):
+                    del claims[key]
+                elif sighting.fate is Fate.LIVES:
+                    job['id'] = job['id'] or sighting.id
+                    claims[key]['since'].clear()  # its time limit may not have begun
+        _drop_doubles(ledger)
+        tidy(ledger, folder, observer)
+        Standing(ledger).admit()
+    return seen
+
+
+def _drop_doubles(ledger: Ledger) -> None:
+    """A later run may use a dead run's stage folder, and so be taken for the one with its job."""
+    ids = set()
+    for run in sorted(ledger['runs'].values(), key=lambda run: run['is_dead']):
+        for key, entry in list(run['claims'].items()):
+            if (job := entry['job']) and job['id'] and job['cluster']:
+                if (name := (job['scheduler'], job['cluster'], job['id'])) in ids and run[
+                    'is_dead'
+                ]:
+                    del run['claims'][key]
+                ids.add(name)
+
+
+@dataclass
+class _Own:
+    key: str
+    job: Whereabouts | None = None
+    since: dict[str, float] = field(default_factory=dict)
+
+
+class SharedAdmission:
+    """As `Admission`, but a claim may also be admitted, or lose its turn, at any `look`."""
+
+    def __init__(self, quotas: Quotas, folder: Folder, observer: Observer) -> None:
+        self.accounts = {share: Account(share) for share in quotas.shares}
+        self.problem, self._failing_since = '', 0.0
+        self.disagreements: dict[str, None] = {}
+        self._folder, self._observer, self._limits = folder, observer, book.limits_of(quotas)
+        self._claims: dict[Claim, _Own] = {}
+        self._queued: Counter[object] = Counter()  # by lane, of those that wait
+        self._keys = itertools.count()
+        self._entries: Mapping[str, Entry] = {}
+        self._looked_at = self._asked_at = observer.clock()
+        self._has_orphans = self._is_behind = False
+        folder.create()
+        with folder.ledger() as ledger:
+            numbers = iter(lambda: random.SystemRandom().randint(1, MOST_RUNS), None)
+            free = (number for number in numbers if str(number) not in ledger['runs'])
+            self.name = str(next(filter(folder.enter, free)))
+            self._exchange(ledger)
+        if self._has_orphans:
+            sweep(folder, observer)
+
+    def request(self, claim: Claim) -> None:
+        self._claims[claim] = _Own(str(next(self._keys)))
+        self._queued[_lane(claim)] += 1
+        if self._queued[_lane(claim)] <= LOOKAHEAD:
+            self._sync()
+        else:
+            self._is_behind = True
+
+    def begin(self, claim: Claim, job: Whereabouts) -> bool:
+        """Before its submission. False if it has lost its turn, or the folder fails."""
+        self._sync(beginning=(claim, job))
+        claim.admitted = self._claims[claim].job is not None
+        return claim.admitted
+
+    def submitted(self, claim: Claim, job_id: str) -> None:
+        if job := self._claims[claim].job:
+            job['id'] = job_id
+            self._sync()
+
+    def runs(self, claim: Claim) -> None:
+        """Its time limit has begun."""
+        self._claims[claim].since.setdefault(self._observer.system, self._observer.clock())
+
+    def recharge(self, claim: Claim, charge: Charge) -> None:
+        claim.charge = charge
+        self._sync()
+
+    def leave_slot(self, claim: Claim) -> None:
+        claim.gates = tuple(gate for gate in claim.gates if gate.is_node)
+        self._sync()
+
+    def release(self, claim: Claim) -> None:
+        del self._claims[claim]
+        if claim.admitted:
+            self._sync()
+        else:  # after an abort there may be thousands
+            self._is_behind = True
+
+    def look(self) -> None:
+        now = self._observer.clock()
+        waits = self._is_behind or any(not own.job for own in self._claims.values())
+        if now - self._looked_at < (LOOK_EVERY if waits else LOOK_WHEN_IDLE):
+            return
+        if waits and self._has_orphans and now - self._asked_at >= ASK_EVERY:
+            self._sweep()
+        self._sync()
+
+    def close(self) -> None:
+        """What it still holds is then a dead run's."""
+        self._sync()
+        self._folder.leave()
+        self._sweep()
+        self._folder.leave()
+
+    @property
+    def failing_for(self) -> float:
+        return self._observer.clock() - self._failing_since if self.problem else 0
+
+    def lack(self, share: Share, needs: Amounts) -> str:
+        return self._standing.admission.lack(self._standing.shares[share.name], needs)
+
+    def is_overrun(self, share: Share) -> bool:
+        return self._standing.admission.is_overrun(self._standing.shares[share.name])
+
+    def obstacle(self, claim: Claim) -> str:
+        if self.problem:
+            return 'the shared folder cannot be used'
+        entry = self._entries.get(self._claims[claim].key) or self._entry(claim, None, 0)
+        others = sum(run != self.name and e['state'] != 'waiting' for run, e in self._all)
+        told = self._standing.obstacle(self.name, entry)
+        return f'{told}; other runs have {others} job(s) in flight' if others else told
+
+    def _sweep(self) -> None:
+        try:
+            sweep(self._folder, self._observer)
+        except FolderError as error:
+            self._fail(error)
+        self._asked_at = self._observer.clock()
+
+    def _fail(self, error: FolderError) -> None:
+        self._failing_since = self._failing_since if self.problem else self._observer.clock()
+        self.problem, self._is_behind = str(error), True
+
+    def _sync(self, beginning: tuple[Claim, Whereabouts] | None = None) -> None:
+        """Nothing changes for this run until the ledger is safely written."""
+        try:
+            with self._folder.ledger() as ledger:
+                entries = self._exchange(ledger)
+                entry = entries.get(self._claims[beginning[0]].key) if beginning else None
+                if beginning and entry and entry['state'] == 'admitted':
+                    entry['state'], entry['job'], entry['since'] = 'submitted', beginning[1], {}
+        except FolderError as error:
+            self._fail(error)
+        else:
+            self.problem, self._is_behind, self._entries = '', False, entries
+            for claim, own in self._claims.items():
+                entry = entries.get(own.key)
+                own.job = own.job or (entry and entry['job'])
+                claim.admitted = bool(entry and entry['state'] != 'waiting')
+            self._queued = Counter(_lane(claim) for claim in self._claims if not claim.admitted)
+            self._note_usage()
+        self._looked_at = self._observer.clock()
+
+    def _exchange(self, ledger: Ledger) -> dict[str, Entry]:
+        """Put our claims into the ledger, with the turns that others have given them."""
+        observer, old = self._observer, ledger['runs'].get(self.name)
+        stored = old['claims'] if old else {}
+        entries: dict[str, Entry] = {}
+        backlog: dict[str, Amounts] = {}
+        places: Counter[object] = Counter()
+        for claim, own in self._claims.items():
+            before = stored.get(own.key)
+            if not own.job and (not before or before['state'] == 'waiting'):
+                places[_lane(claim)] += 1
+                if not before and places[_lane(claim)] > LOOKAHEAD:
+                    pool = claim.charge.share.name
+                    backlog[pool] = backlog.get(pool, Amounts()).plus(claim.charge.amounts)
+                    continue
+            ledger['tickets'] += not before
+            entries[own.key] = self._entry(claim, before, ledger['tickets'])
+        ledger['runs'][self.name] = Run(
+            user=observer.user,
+            host=observer.host,
+            pid=observer.pid,
+            limits=self._limits,
+            claims=entries,
+            backlog={pool: list(amounts) for pool, amounts in backlog.items()},
+            is_dead=False,
+        )
+        changed = tidy(ledger, self._folder, observer, self.name)
+        self._standing = Standing(ledger)
+        if changed or not old or _demands(entries) != _demands(stored):
+            self._standing.admit()
+        self._all = list(book.entries(ledger))
+        self._has_orphans = any(run['is_dead'] for run in ledger['runs'].values())
+        for name, run in ledger['runs'].items():
+            is_other = run['limits'] != self._limits and not run['is_dead']
+            if difference := is_other and book.disagreement(self._limits, run['limits']):
+                self.disagreements[f'run {name} of {run["user"]!r}: {difference}'] = None
+        return entries
+
+    def _entry(self, claim: Claim, before: Entry | None, ticket: int) -> Entry:
+        own = self._claims[claim]
+        is_admitted = before and before['state'] != 'waiting'
+        return Entry(
+            state='submitted' if own.job else 'admitted' if is_admitted else 'waiting',
+            label=claim.label,
+            pool=claim.charge.share.name,
+            amounts=list(claim.charge.amounts),
+            gates=list(claim.gates),
+            ticket=before['ticket'] if before else ticket,
+            passed=before['passed'] if before else [0, 0],
+            job=own.job,
+            since=dict(own.since),
+        )
+
+    def _note_usage(self) -> None:
+        """Of all runs."""
+        for share, account in self.accounts.items():
+            shared = self._standing.admission.accounts[self._standing.shares[share.name]]
+            account.in_flight = shared.in_flight
+            account.peak = Amounts(*map(max, account.peak, shared.in_flight))
+
+
+def _lane(claim: Claim) -> object:
+    return claim.charge.share, tuple(map(bool, claim.charge.amounts)), claim.gates
+
+
+def _demands(entries: Mapping[str, Entry]) -> object:
+    return {key: (entry['amounts'], len(entry['gates'])) for key, entry in entries.items()}

@@ -1,0 +1,91 @@
+"""Ask the schedulers whether jobs still live, also those of another run or user."""
+
+import os
+import pwd
+import socket
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from ..quota.ledger import Fate, Sighting, Whereabouts
+from ..quota.shared import Observer
+from ..schedulers.clients import Client, ClusterError, NotInstalled, View
+from .follower import MOST_LISTED
+
+
+class Sightings:
+    def __init__(self, client: Callable[[str], Client | None]) -> None:
+        self._client = client
+        self._views: dict[str, View] = {}
+        self.user = str(os.getuid())
+        with suppress(KeyError):
+            self.user = pwd.getpwuid(os.getuid()).pw_name
+        self.system = self.cluster_of('local')
+
+    def observer(self) -> Observer:
+        host, pid = socket.gethostname(), os.getpid()
+        return Observer(self.user, host, pid, self.system, time.monotonic, self.of_other_runs)
+
+    def cluster_of(self, scheduler: str) -> str:
+        """Empty if that can't be told."""
+        with suppress(ClusterError):
+            return self._view(scheduler).cluster
+        return ''
+
+    def _view(self, scheduler: str) -> View:
+        if scheduler not in self._views:
+            client = self._client(scheduler)
+            self._views[scheduler] = client.view() if client else View('', False)
+        return self._views[scheduler]
+
+    def of_other_runs(self, jobs: Sequence[Whereabouts], known: set[str]) -> list[Sighting | None]:
+        """A job that we aren't allowed to see, or that is on another cluster, is hidden."""
+        groups = defaultdict(list)
+        for index, job in enumerate(jobs):
+            groups[job['scheduler'], job['cluster'], job['user']].append(index)
+        seen: dict[int, Sighting | None] = {}
+        for (scheduler, cluster, user), indices in groups.items():
+            try:
+                view = self._view(scheduler)
+            except NotInstalled:
+                view = View('', False)
+            except ClusterError:
+                continue
+            found: Sequence[Sighting | None] = [Sighting(Fate.HIDDEN)] * len(indices)
+            if cluster and cluster == view.cluster and (user == self.user or view.has_other_users):
+                found = self.of(scheduler, [jobs[index] for index in indices], known)
+            seen |= zip(indices, found, strict=True)
+        return list(map(seen.get, range(len(jobs))))
+
+    def of(
+        self, scheduler: str, jobs: Sequence[Whereabouts], known: set[str]
+    ) -> list[Sighting | None]:
+        """A job with no id is none of those that are `known`."""
+        client, ids = self._client(scheduler), [job['id'] for job in jobs if job['id']]
+        assert client
+        try:
+            batches = (
+                ids[start : start + MOST_LISTED] for start in range(0, len(ids), MOST_LISTED)
+            )
+            living = set().union(*map(client.living, batches))
+            return [
+                Sighting(Fate.LIVES if job['id'] in living else Fate.ENDED)
+                if job['id']
+                else self._search(client, job, known)
+                for job in jobs
+            ]
+        except ClusterError:
+            return [None] * len(jobs)
+
+    def _search(self, client: Client, job: Whereabouts, known: set[str]) -> Sighting:
+        """For one whose run died while it was being submitted."""
+        here, script, user = self._client('local'), job['script'], job['user']
+        is_here = (job['system'], user) == (self.system, self.user)
+        if here and is_here and here.submitted_from(script, user):
+            return Sighting(Fate.LIVES)
+        if client is here and not is_here:  # another user's processes don't show their folder
+            return Sighting(Fate.HIDDEN)
+        if ids := [found for found in client.submitted_from(script, user) if found not in known]:
+            return Sighting(Fate.LIVES, ids[-1])
+        return Sighting(Fate.NEVER_SUBMITTED if is_here else Fate.NOT_LISTED)
