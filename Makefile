@@ -34,7 +34,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/installed
-	set -e; for name in cost tools centre admission record controller; do $(BIN)/python benchmarks/$$name.py; done
+	set -e; for name in cost tools centre admission shared record controller; do $(BIN)/python benchmarks/$$name.py; done
 
 screenshot: $(VENV)/installed
 	PATH="$(abspath $(BIN)):$$PATH" docs/screenshot/make

@@ -9,7 +9,7 @@ from measuring import report
 
 from reframe_envres.model.allocation import Amounts, Charge
 from reframe_envres.policy.loading import load_policy
-from reframe_envres.quota.admission import Admission, Claim
+from reframe_envres.quota.admission import Admission, Claim, Gate
 
 GIB = 1024**3
 CAPACITY = {'gpus': 64, 'cpus': 2048, 'memory': '8Ti'}
@@ -39,11 +39,11 @@ def workload(count, seed=1):
     ]
 
 
-def under_quota(jobs, quotas):
+def under_quota(jobs, quotas, gates=()):
     """The makespan, and the CPU time of admission."""
     admission, pools = Admission(quotas), quotas.shares[:-1]
     seconds = {
-        Claim(Charge(pools[int(pick * len(pools))], amounts)): length
+        Claim(Charge(pools[int(pick * len(pools))], amounts), gates): length
         for amounts, length, pick in jobs
     }
     now, running, started = 0, [], time.process_time()
@@ -105,6 +105,10 @@ def main():
             at_most=1.10,
         )
         report(f'quota, {name}: admission time of 10,000 jobs over 1,000', cost / tenth, at_most=12)
+    report(
+        "quota, three pools, max_jobs at ReFrame's default of 8: makespan over the lower bound",
+        under_quota(jobs, quotas, (Gate('max_jobs', 8),))[0] / bound,
+    )
     safe = {count: under_max_jobs(jobs, count, cap) for count in range(1, 65)}
     largest = max(count for count, makespan in safe.items() if makespan)
     report(

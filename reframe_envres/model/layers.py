@@ -86,7 +86,9 @@ class Origin(NamedTuple):
 
     @property
     def label(self) -> str:
-        return 'policy options' if self.is_policy_option else self.layer.label
+        if self.is_policy_option:
+            return 'policy options' if self.rule else 'policy quotas'
+        return self.layer.label
 
     def __str__(self) -> str:
         text = f'{self.label} {self.resource}' if self.resource else self.label
@@ -96,6 +98,9 @@ class Origin(NamedTuple):
                 for value in self.values
             )
         return f'{text} in {self.rule}' if self.rule else text
+
+
+BY_QUOTA = Origin(Layer.DEFAULTS, by_policy=True)
 
 
 class Line(NamedTuple):

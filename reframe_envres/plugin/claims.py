@@ -136,6 +136,7 @@ class Claims:
         allocation, sightings = job.resolution.allocation, self._sightings
         # srun dies with its process, and the id of a job on another cluster is none of ours.
         scheduler = 'local' if job.job.scheduler.is_local else job.spec.scheduler
+        naming = scheduler_named(scheduler).naming_options[:1]
         can_ask = self.shared and (allocation.watchable or scheduler == 'local')
         return Whereabouts(
             scheduler=scheduler,
@@ -143,6 +144,7 @@ class Claims:
             user=sightings.user,
             system=sightings.system,
             script=os.path.join(os.path.realpath(job.folder), job.job.script_filename),
+            name=next((d.value or '' for d in job.resolution.directives if d.name in naming), ''),
             id=job.id,
             seconds=None
             if allocation.time == math.inf or allocation.has_parts

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -10,14 +9,14 @@ from typing import Any
 from reframe.core.runtime import runtime
 
 from ..model.cluster import NodeSize
-from ..model.diagnostics import CommandError, Diagnostic, Fault
+from ..model.diagnostics import Diagnostic
 from ..model.job import JobSpec
-from ..model.layers import Layer
+from ..model.layers import BY_QUOTA, Layer
 from ..model.resolution import Resolution
 from ..policy.rules import Policy
 from ..resolve.outlook import describe
 from ..schedulers import scheduler_named
-from ..schedulers.cluster import Cluster, KnownCluster, UnknownCluster
+from ..schedulers.cluster import Cluster, UnknownCluster
 from . import internals
 from .backends import bindings_of, on_partition, resolve_job
 from .jobs import TestJob
@@ -34,7 +33,7 @@ def resolve_on_cluster(
     cluster = _cluster_for(session, policy, spec, submits)
     untouched = copy.copy(job) if cluster else None
     resolution = resolve_job(spec, policy, job, emit, cluster)
-    if submits and not cluster and (widest := _widest(session, spec, resolution)):
+    if submits and policy.quotas and not cluster and (widest := _widest(session, spec, resolution)):
         resolution = resolve_job(spec._replace(widest=widest), policy, job, emit)
     if not cluster or not any(found.code == 'cannot-run' for found in resolution.diagnostics):
         return resolution
@@ -51,17 +50,12 @@ def resolve_on_cluster(
 
 def _widest(session: Session, spec: JobSpec, resolution: Resolution) -> int | None:
     """Slurm never starts a job whose range ends above MaxNodes, so a bound has to know that."""
-    if spec.fewest_tasks is not None or all(
-        f.code != 'nodes-bounded' for f in resolution.diagnostics
-    ):
+    unbounded = [found for found in resolution.directives if found.sources[0].origin != BY_QUOTA]
+    if len(unbounded) == len(resolution.directives):
         return None
     cluster = session.clusters.read(scheduler_named(spec.scheduler).cluster_kind)
-    with suppress(CommandError, Fault):
-        if isinstance(cluster, KnownCluster):
-            options = {found.name: found.value or '' for found in resolution.directives}
-            most = cluster.survey(options).limits.get('nodes')
-            return most.amount if most else None
-    return None
+    bounds = cluster.outlook(unbounded, spec, NodeSize()).bounds
+    return int(bounds[0].most.nodes) if bounds else None
 
 
 def _cluster_for(session: Session, policy: Policy, spec: JobSpec, submits: bool) -> Cluster | None:

@@ -23,6 +23,7 @@ class Whereabouts(TypedDict):
     user: str
     system: str  # within which process ids and the monotonic clock mean the same
     script: str
+    name: str
     id: str | None  # None until its submission is known to have worked
     seconds: float | None  # its time limit
 

@@ -2,7 +2,8 @@
 
 import itertools
 import random
-from collections import Counter
+from bisect import bisect
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -74,7 +75,9 @@ def sweep(folder: Folder, observer: Observer) -> dict[tuple[str, str], Sighting 
         for (name, key), sighting in seen.items():
             claims = runs[name]['claims'] if name in runs and runs[name]['is_dead'] else {}
             if sighting and key in claims and (job := claims[key]['job']):
-                if book.has_ended(job, sighting, orphans[name, key][1]):
+                # Another run may have seen it live meanwhile, and then its age begins anew.
+                seconds = min(orphans[name, key][1], book.age(claims[key], observer.system, now))
+                if book.has_ended(job, sighting, seconds):
                     del claims[key]
                 elif sighting.fate is Fate.LIVES:
                     job['id'] = job['id'] or sighting.id
@@ -101,6 +104,9 @@ def _drop_doubles(ledger: Ledger) -> None:
 @dataclass
 class _Own:
     key: str
+    kind: object
+    lane: object  # its kind and its gates
+    ticket: int | None = None
     job: Whereabouts | None = None
     since: dict[str, float] = field(default_factory=dict)
 
@@ -129,9 +135,10 @@ class SharedAdmission:
             sweep(folder, observer)
 
     def request(self, claim: Claim) -> None:
-        self._claims[claim] = _Own(str(next(self._keys)))
-        self._queued[_lane(claim)] += 1
-        if self._queued[_lane(claim)] <= LOOKAHEAD:
+        kind = _kind(claim.charge.share.name, claim.charge.amounts)
+        self._claims[claim] = own = _Own(str(next(self._keys)), kind, (kind, claim.gates))
+        self._queued[own.lane] += 1
+        if self._queued[own.lane] <= LOOKAHEAD:
             self._sync()
         else:
             self._is_behind = True
@@ -168,8 +175,10 @@ class SharedAdmission:
 
     def look(self) -> None:
         now = self._observer.clock()
+        if now - self._looked_at < LOOK_EVERY:
+            return
         waits = self._is_behind or any(not own.job for own in self._claims.values())
-        if now - self._looked_at < (LOOK_EVERY if waits else LOOK_WHEN_IDLE):
+        if not waits and now - self._looked_at < LOOK_WHEN_IDLE:
             return
         if waits and self._has_orphans and now - self._asked_at >= ASK_EVERY:
             self._sweep()
@@ -195,7 +204,7 @@ class SharedAdmission:
     def obstacle(self, claim: Claim) -> str:
         if self.problem:
             return 'the shared folder cannot be used'
-        entry = self._entries.get(self._claims[claim].key) or self._entry(claim, None, 0)
+        entry = self._entries.get(self._claims[claim].key) or self._entry(claim, None)
         others = sum(run != self.name and e['state'] != 'waiting' for run, e in self._all)
         told = self._standing.obstacle(self.name, entry)
         return f'{told}; other runs have {others} job(s) in flight' if others else told
@@ -227,7 +236,7 @@ class SharedAdmission:
                 entry = entries.get(own.key)
                 own.job = own.job or (entry and entry['job'])
                 claim.admitted = bool(entry and entry['state'] != 'waiting')
-            self._queued = Counter(_lane(claim) for claim in self._claims if not claim.admitted)
+            self._queued = Counter(own.lane for c, own in self._claims.items() if not c.admitted)
             self._note_usage()
         self._looked_at = self._observer.clock()
 
@@ -235,26 +244,14 @@ class SharedAdmission:
         """Put our claims into the ledger, with the turns that others have given them."""
         observer, old = self._observer, ledger['runs'].get(self.name)
         stored = old['claims'] if old else {}
-        entries: dict[str, Entry] = {}
-        backlog: dict[str, Amounts] = {}
-        places: Counter[object] = Counter()
-        for claim, own in self._claims.items():
-            before = stored.get(own.key)
-            if not own.job and (not before or before['state'] == 'waiting'):
-                places[_lane(claim)] += 1
-                if not before and places[_lane(claim)] > LOOKAHEAD:
-                    pool = claim.charge.share.name
-                    backlog[pool] = backlog.get(pool, Amounts()).plus(claim.charge.amounts)
-                    continue
-            ledger['tickets'] += not before
-            entries[own.key] = self._entry(claim, before, ledger['tickets'])
+        entries, backlog = self._entries_for(ledger, stored)
         ledger['runs'][self.name] = Run(
             user=observer.user,
             host=observer.host,
             pid=observer.pid,
             limits=self._limits,
             claims=entries,
-            backlog={pool: list(amounts) for pool, amounts in backlog.items()},
+            backlog={pool: [*map(sum, zip(*own, strict=True))] for pool, own in backlog.items()},
             is_dead=False,
         )
         changed = tidy(ledger, self._folder, observer, self.name)
@@ -269,7 +266,30 @@ class SharedAdmission:
                 self.disagreements[f'run {name} of {run["user"]!r}: {difference}'] = None
         return entries
 
-    def _entry(self, claim: Claim, before: Entry | None, ticket: int) -> Entry:
+    def _entries_for(
+        self, ledger: Ledger, stored: Mapping[str, Entry]
+    ) -> tuple[dict[str, Entry], dict[str, list[Amounts]]]:
+        """The ledger stays small: it has only the waiting jobs that admission would look at."""
+        others: dict[object, list[int]] = defaultdict(list)
+        for run, entry in book.entries(ledger):
+            if run != self.name and entry['state'] == 'waiting':
+                others[_kind(entry['pool'], entry['amounts'])].append(entry['ticket'])
+        for tickets in others.values():
+            tickets.sort()
+        entries, backlog, ahead = {}, defaultdict(list), dict[object, int]()
+        for claim, own in self._claims.items():
+            own.ticket = own.ticket or ledger['tickets'] + 1
+            ledger['tickets'] = max(ledger['tickets'], own.ticket)
+            before = stored.get(own.key)
+            if not own.job and (not before or before['state'] == 'waiting'):
+                place = ahead[own.lane] = ahead.get(own.lane, -1) + 1
+                if place and place + bisect(others[own.kind], own.ticket) >= LOOKAHEAD:
+                    backlog[claim.charge.share.name].append(claim.charge.amounts)
+                    continue
+            entries[own.key] = self._entry(claim, before)
+        return entries, backlog
+
+    def _entry(self, claim: Claim, before: Entry | None) -> Entry:
         own = self._claims[claim]
         is_admitted = before and before['state'] != 'waiting'
         return Entry(
@@ -278,7 +298,7 @@ class SharedAdmission:
             pool=claim.charge.share.name,
             amounts=list(claim.charge.amounts),
             gates=list(claim.gates),
-            ticket=before['ticket'] if before else ticket,
+            ticket=own.ticket or 0,
             passed=before['passed'] if before else [0, 0],
             job=own.job,
             since=dict(own.since),
@@ -292,8 +312,9 @@ class SharedAdmission:
             account.peak = Amounts(*map(max, account.peak, shared.in_flight))
 
 
-def _lane(claim: Claim) -> object:
-    return claim.charge.share, tuple(map(bool, claim.charge.amounts)), claim.gates
+def _kind(pool: str, amounts: Sequence[float]) -> object:
+    """Jobs that use the same resources wait in one queue."""
+    return pool, *map(bool, amounts)
 
 
 def _demands(entries: Mapping[str, Entry]) -> object:

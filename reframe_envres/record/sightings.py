@@ -80,12 +80,13 @@ class Sightings:
 
     def _search(self, client: Client, job: Whereabouts, known: set[str]) -> Sighting:
         """For one whose run died while it was being submitted."""
-        here, script, user = self._client('local'), job['script'], job['user']
-        is_here = (job['system'], user) == (self.system, self.user)
-        if here and is_here and here.submitted_from(script, user):
-            return Sighting(Fate.LIVES)
+        here, clues = self._client('local'), (job['script'], job['user'], job['name'])
+        is_here = (job['system'], job['user']) == (self.system, self.user)
+        is_submitting = here and is_here and here.submitted_from(*clues)
         if client is here and not is_here:  # another user's processes don't show their folder
             return Sighting(Fate.HIDDEN)
-        if ids := [found for found in client.submitted_from(script, user) if found not in known]:
-            return Sighting(Fate.LIVES, ids[-1])
+        # Asked second, so that a command that ends in between is missed by neither.
+        ids = [] if client is here else [i for i in client.submitted_from(*clues) if i not in known]
+        if ids or is_submitting:
+            return Sighting(Fate.LIVES, ids[-1] if ids else None)
         return Sighting(Fate.NEVER_SUBMITTED if is_here else Fate.NOT_LISTED)

@@ -186,7 +186,7 @@ class Client(ABC):
     def living(self, ids: Sequence[str]) -> set[str]:
         """Those of these jobs that have not ended, in any state."""
 
-    def submitted_from(self, script: str, user: str) -> list[str]:
+    def submitted_from(self, script: str, user: str, name: str) -> list[str]:
         """The living jobs of that user that may be of this script."""
         return []
 

@@ -37,12 +37,12 @@ class LocalClient(Client):
         trees = _trees(list(map(int, ids)))
         return {str(leader) for leader, tree in trees.items() if any(map(_is_alive, tree))}
 
-    def submitted_from(self, script: str, user: str) -> list[str]:
+    def submitted_from(self, script: str, user: str, name: str) -> list[str]:
         """Also a submit command that has outlived its run."""
-        folder, name = os.path.split(script)
+        folder, file = os.path.split(script)
         found = (process.info for process in psutil.process_iter(('pid', 'cwd', 'cmdline')))
         own = [
-            p['pid'] for p in found if p['cwd'] == folder and name in ' '.join(p['cmdline'] or ())
+            p['pid'] for p in found if p['cwd'] == folder and file in ' '.join(p['cmdline'] or ())
         ]
         return [str(pid) for pid in own]
 

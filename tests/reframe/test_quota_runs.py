@@ -1,5 +1,7 @@
 """Quotas through ReFrame itself."""
 
+import json
+import re
 import signal
 import time
 
@@ -126,3 +128,64 @@ def test_no_held_job_is_submitted_after_a_signal(site, policy, number):
     assert run.status != 0
     assert len(list(site.folder.glob('stage/*/*/*/*/rfm_job.out'))) == 1
     assert 'time waited' in run.output
+
+
+EXPORTING = """
+    class T(Base):
+        i = parameter(range(3))
+        seconds = 1.5
+        @run_before('run')
+        def export(self):
+            print('prepared', self.i, 'after', open(os.environ['HOME'] + '/events', 'a+').tell())
+            os.environ['MINE'] = str(self.i)
+            os.environ[f'SINCE_{self.i}'] = 'x'
+            self.executable = 'env'
+"""
+
+
+def test_a_quota_that_never_binds_prepares_no_test_early(site):
+    prepare(site, EXPORTING, {'capacity': {'cpus': 99}, 'pools': [{'weight': 1}]}, max_jobs=1)
+    run = site.reframe('-r').passed()
+    assert len(set(re.findall(r'prepared \d after (\d+)', run.output))) == 3
+    assert 'WAIT' not in run.output
+    assert 'site:part allows 1 job(s) at once (max_jobs), which kept 2 back' in run.output
+
+
+def test_a_held_job_has_its_own_environment_and_its_wait_is_no_run_time(site):
+    prepare(site, EXPORTING)
+    run = site.reframe('-r', '--exec-order=name').passed()
+    assert run.output.count('WAIT') == 2 and 'max_jobs' not in run.output
+    for index in range(3):
+        variables = run.file(f'T %i={index}', 'rfm_job.out')
+        assert f'MINE={index}\n' in variables and variables.count('SINCE_') == index + 1
+    last = run.cases['T %i=2']
+    assert last['time_total'] - last['time_run'] >= 2 * 1.5
+
+
+def test_builds_on_a_local_partition_count_but_get_no_limit(site):
+    checks = """
+        @rfm.simple_test
+        class B(rfm.CompileOnlyRegressionTest):
+            i = parameter(range(3))
+            valid_systems = valid_prog_environs = ['*']
+            build_system, sourcesdir = 'CustomBuild', None
+            extra_resources = {'memory': {'size': '5Mi'}}
+            @run_before('compile')
+            def commands(self):
+                note = 'build 1 $(date +%s.%N) >>$HOME/events'
+                self.build_system.commands = [f'echo start {note}', hold(60, 1), f'echo end {note}']
+    """
+    prepare(site, checks, {'capacity': {'jobs': 1, 'memory': '1Gi'}})
+    assert 'WARNING' not in site.reframe('-r').passed().output
+    assert (len(started(site)), peak(site)) == (3, 1)
+
+
+@pytest.mark.parametrize('encoding', ['utf-8', 'ascii'])
+def test_a_pools_name_stays_text(site, encoding):
+    pools = [{'name': '\x1b[31m%s\nlab \U0001f4bb', 'weight': 1}]
+    prepare(site, 'class T(Base):\n    pass')
+    site.write('envres.json', json.dumps({'quotas': {'capacity': {'jobs': 1}, 'pools': pools}}))
+    site.configure(policy='envres.json', scheduler='local')
+    output = site.reframe('-r', PYTHONIOENCODING=encoding).passed().output
+    laptop = '\U0001f4bb' if encoding == 'utf-8' else r'\U0001f4bb'
+    assert rf'\x1b[31m%s\nlab {laptop}' in output

@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from .runs import WITH_CHECKS
+
 BOTH_POLICIES = pytest.mark.parametrize('policy', ['--exec-policy=async', '--exec-policy=serial'])
 
 
@@ -60,3 +62,57 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+SHARED = {'capacity': {'gpus': 4}, 'shared': 'quota'}
+THREE_RUNS = """
+class T(Base):
+    i = parameter(range(4))
+    num_gpus_per_node = 2
+    seconds = 3.0
+
+    @run_after('init')
+    def linger(self):
+        self.seconds = float(os.environ.get('SECONDS_EACH', self.seconds))
+"""
+
+
+def start_run(site, name, *arguments, **variables):
+    """One of several on a site, with folders of its own."""
+    own = (f'--prefix={name}', f'--report-file={name}.json')
+    return site.start('reframe', *WITH_CHECKS, '--nocolor', '-r', *own, *arguments, **variables)
+
+
+def shown(site, *arguments):
+    return site.tool('quota', 'quota', '--format=json', *arguments, files=()).json
+
+
+def three_runs_share_a_quota_and_one_is_killed(site):
+    prepare(site, THREE_RUNS, SHARED)
+    doomed = start_run(site, 'doomed', SECONDS_EACH='14')
+    wait_until(lambda: len(started(site)) == 2)
+    others = [start_run(site, name) for name in ('first', 'second')]
+    wait_until(lambda: len(shown(site)['runs']) == 3)
+    doomed.kill()
+    site.finish(doomed)
+    (dead,) = (run for run in shown(site)['runs'] if not run['alive'])
+    assert [claim['scheduler_says'] for claim in dead['claims']] == ['lives', 'lives']
+    for run in map(site.finish, others):
+        assert run.status == 0 and 'WARNING' not in run.output, run.output
+    assert (len(started(site)), peak(site)) == (10, 4)
+    assert shown(site)['runs'] == []
+
+
+def a_run_is_killed_while_it_submits(site, command):
+    """Its submit command outlives it, and nobody is told the job's id."""
+    prepare(site, THREE_RUNS, {**SHARED, 'capacity': {'gpus': 2}})
+    real = site.call('sh', '-c', f'command -v {command}').output.strip()
+    late = f'kill -9 $PPID; sleep 6; {real} "$@" >/dev/null 2>&1'
+    site.program(command, f'[ -z "$DOOMED" ] && exec {real} "$@"\n{late}')
+    doomed = start_run(site, 'doomed', DOOMED='1', SECONDS_EACH='10')
+    doomed.wait()
+    run = site.finish(start_run(site, 'later', '-n', 'T%i=0'))
+    assert run.status == 0, run.output
+    assert (len(started(site)), peak(site)) == (2, 2)
+    assert shown(site)['runs'] == []
+    site.finish(doomed)

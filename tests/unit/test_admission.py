@@ -168,8 +168,8 @@ def test_wrong_quotas(entry, words):
     [
         ('slurm', '-n4;--ntasks-per-node=2;-c3;--gres=gpu:2;--mem=1G', None, (12, 4, 2, 2, 1)),
         ('slurm', '-n4;--gres=gpu:1;--mem=1G', None, (4, 4, 4, 4, 1)),
-        ('slurm', '-n40;--gres=gpu:1;--mem=1G', None, (40, 20, 40, 40, 1)),
-        ('slurm', '-n40;--gres=gpu:1;--mem=1G', 32, (40, 20, 40, 40, 1)),  # it may be spread
+        ('slurm', '-n40;--gres=gpu:1;--mem=1G', None, (40, 20, 20, 20, 1)),  # it is bounded
+        ('slurm', '-n40;--gres=gpu:1;--mem=1G', 32, (40, 20, 20, 20, 1)),  # it may be spread
         ('slurm', '-n40;--gres=gpu:1;--mem=1G;--exclusive', 32, (64, 20, 2, 2, 1)),
         ('slurm', '-n4;--gpus-per-task=2;--mem-per-cpu=1G;-N1', None, (4, 8, 4, 1, 1)),
         ('slurm', '--exclusive;--mem=0', None, (100, 0, 64, 1, 1)),
@@ -209,3 +209,23 @@ def test_an_exclusive_job_is_charged_the_gpus_of_its_nodes():
         job_options=['--exclusive', '-n2', '-N2'],
     )
     assert outcome.resolution.charge.amounts.gpus == 8
+
+
+@pytest.mark.parametrize(
+    ('options', 'lines'),
+    [
+        ('-n8', '-n8;--nodes=1-3;--use-min-nodes'),
+        ('-n8;-N2-8', '-n8;--nodes=2-3'),
+        ('-n8;--spread-job', '-n8;--spread-job;--nodes=1-3'),
+        ('-n8;-w n[1-3]', '-n8;-w n[1-3];--nodes=3;--use-min-nodes'),
+        ('-n8;--array=1-2', '-n8;--array=1-2;--nodes=1;--use-min-nodes'),
+        ('-n3', '-n3'),
+        ('-n8;--ntasks-per-node=4', '-n8;--ntasks-per-node=4'),
+        ('-n8;-m arbitrary', '-n8;-m arbitrary'),
+    ],
+)
+def test_a_job_that_could_spread_beyond_the_cap_is_bounded_and_told(options, lines):
+    policy = {'quotas': {'capacity': {'gpus': 7}}}
+    outcome = script(policy=policy, access=['--gres=gpu:2'], job_options=options.split(';'))
+    assert outcome.lines == ['--gres=gpu:2', *lines.split(';')]
+    assert outcome.codes == ([] if lines == options else ['nodes-bounded'])

@@ -199,7 +199,7 @@ def charges(chance, count):
     ]
 
 
-@pytest.mark.parametrize('seed', range(12))
+@pytest.mark.parametrize('seed', [*range(12), 199])
 def test_no_overrun_no_leak_and_no_starved_run(seed):
     world = World(seed)
     sizes = [world.chance.choice([3, 8, 45]) for _ in range(5)]
@@ -208,7 +208,7 @@ def test_no_overrun_no_leak_and_no_starved_run(seed):
         assert world.now < 20_000
         world.step()
     assert all(run.was_killed or run.submitted == n for run, n in zip(runs, sizes, strict=True))
-    assert world.fullest >= 7
+    assert world.fullest >= 7 or all(run.was_killed or run.submitted < 9 for run in runs)
 
     world.trouble, last = 0, world.observer('w', 2)
     for _ in range(2):

@@ -70,8 +70,8 @@ class PbsClient(Client):
         }
         return {job for job in ids if job.partition('.')[0] in numbers}
 
-    def submitted_from(self, script: str, user: str) -> list[str]:
-        ids = self.commands.run('qselect', '-u', user).split()
+    def submitted_from(self, script: str, user: str, name: str) -> list[str]:
+        ids = self.commands.run('qselect', *(('-N', name) if name else ('-u', user))).split()
         jobs = (
             read_jobs(self._qstat('-f', list(map(JobRef, ids)), with_subjobs=False)) if ids else {}
         )

@@ -11,15 +11,13 @@ from ...model.allocation import CPUS, GPUS, MEMORY, NODES, TIME, Demand, Measure
 from ...model.cluster import Bounds, NodeSize, Outlook
 from ...model.diagnostics import Fault
 from ...model.job import JobSpec, Request
-from ...model.layers import Layer, Line, Origin
+from ...model.layers import BY_QUOTA, Layer, Line
 from ...model.quantities import MIB, spell_clock
 from .. import hosts
 from ..header import Header, Option
 from ..syntax import running_at_once
 from . import gres, sizing, table, values
 from .merging import in_force
-
-_BY_QUOTA = Origin(Layer.DEFAULTS, by_policy=True, rule='quotas')
 
 
 def measure(header: Header, request: Request, outlook: Outlook) -> Measurement:
@@ -141,7 +139,7 @@ def bound_nodes(header: Header, nodes: int, why: str) -> bool:
             else ('--use-min-nodes', '--nodes')
         ):
             stated = Option(
-                name, None, Line(name, _BY_QUOTA), rewritten=True, on_command_line=is_launched
+                name, None, Line(name, BY_QUOTA), rewritten=True, on_command_line=is_launched
             )
             header.insert(stated, after=last)
     assert stated

@@ -74,7 +74,7 @@ class SlurmClient(Client):
         listing = self._queue(list(map(JobRef, ids)), '-o', '%i')
         return set(re.findall(r'^\d+', listing, re.MULTILINE))
 
-    def submitted_from(self, script: str, user: str) -> list[str]:
+    def submitted_from(self, script: str, user: str, name: str) -> list[str]:
         listing = self.commands.run('squeue', '-a', '-h', '-u', user, '-o', '%i|%Z|%o')
         folder, rows = (
             os.path.dirname(script),

@@ -1,0 +1,222 @@
+"""Runs on this machine that share a folder, and `reframe-envres quota`."""
+
+import os
+import shutil
+import signal
+import stat
+import subprocess
+import sys
+import textwrap
+import time
+from types import SimpleNamespace
+
+import pytest
+from support import quotas
+from support.quotas import (
+    BOTH_POLICIES,
+    SHARED,
+    THREE_RUNS,
+    peak,
+    prepare,
+    shown,
+    start_run,
+    started,
+    wait_until,
+)
+from support.runs import ROOT
+
+from reframe_envres.quota import folder
+
+ONE = 'class T(Base):\n    num_gpus_per_node = 2'
+HOLDER = """
+import sys, time
+from reframe_envres.quota.folder import Folder
+with Folder('quota').ledger():
+    print('locked', flush=True)
+    time.sleep(60)
+"""
+
+
+@pytest.fixture
+def busy(site):
+    """A run with two jobs in flight and two waiting."""
+    prepare(site, THREE_RUNS, SHARED)
+    process = start_run(site, 'busy', SECONDS_EACH='6')
+    wait_until(lambda: len(started(site)) == 2)
+    yield process
+    process.send_signal(signal.SIGCONT)
+    process.terminate()
+    site.finish(process)
+
+
+def test_three_runs_share_a_quota_and_one_is_killed(site):
+    quotas.three_runs_share_a_quota_and_one_is_killed(site)
+
+
+@BOTH_POLICIES
+def test_a_run_waits_for_another_and_that_is_no_run_time(site, busy, policy):
+    run = site.reframe('-r', '-n', 'T%i=0', policy, SECONDS_EACH='0').passed()
+    assert 'other runs have 2 job(s) in flight' in run.output
+    (case,) = run.cases.values()
+    assert case['time_run'] < case['time_total'] - 2
+    assert peak(site) == 4
+
+
+def test_pools_borrow_and_give_way_across_runs(site):
+    pools = [{'name': name, 'tags': name, 'deserved': {'gpus': 2}} for name in 'ab']
+    checks = """
+        class A(Base):
+            i = parameter(range(6))
+            tags, num_gpus_per_node, seconds = {'a'}, 2, 4.0
+        class B(Base):
+            tags, num_gpus_per_node = {'b'}, 2
+    """
+    prepare(site, checks, {**SHARED, 'pools': pools})
+    first = start_run(site, 'first', '-n', 'A')
+    wait_until(lambda: len(started(site)) == 2)
+    pool = shown(site)['pools'][0]
+    assert [pool[key]['gpus'] for key in ('deserved', 'used', 'borrowed', 'waiting')] == [
+        2,
+        4,
+        2,
+        8,
+    ]
+    text = site.tool('quota', 'quota', files=()).output
+    assert 'a     2 GPUs    4 GPUs  2 GPUs    8 GPUs' in text and text.count('site:part+env') == 2
+    site.reframe('-r', '-n', 'B').passed()
+    assert site.finish(first).status == 0
+    assert started(site).index('B') <= 5 and peak(site) == 4
+
+
+def test_only_a_dead_runs_claims_are_released(site, busy):
+    (run,) = shown(site)['runs']
+    for name, words in ((run['run'], 'Stop it there first'), ('7', 'there is no run')):
+        refused = site.tool('quota', 'quota', '--release', name, files=())
+        assert refused.status == 2 and words in refused.complaints
+    busy.kill()
+    busy.wait()
+    assert shown(site)['pools'][0]['used'] == {'gpus': 4}
+    assert shown(site, '--release', run['run'])['runs'] == []
+
+
+def test_a_process_that_dies_with_the_lock_holds_up_nobody(site):
+    prepare(site, ONE, SHARED)
+    (site.folder / 'quota').mkdir()
+    holder = site.start(sys.executable, '-c', HOLDER)
+    assert holder.stdout.readline() == 'locked\n'
+    site.write('quota/ledger.new', '{"half')
+    waiting = site.start_reframe('-r')
+    with pytest.raises(subprocess.TimeoutExpired):
+        waiting.wait(3)
+    holder.kill()
+    site.finish(holder)
+    assert 'WARNING' not in site.finish(waiting).passed().output
+
+
+def test_of_policies_that_disagree_the_lower_holds(site, busy):
+    prepare(site, THREE_RUNS, {**SHARED, 'capacity': {'gpus': 8}})
+    run = site.reframe('-r', '-n', 'T%i=0', SECONDS_EACH='0').passed()
+    assert run.output.count('the capacity is 8 GPUs here, and 4 GPUs there') == 1
+    assert peak(site) == 4
+
+
+@pytest.mark.parametrize(
+    ('damage', 'words'),
+    [
+        (lambda text: text[:-20], 'is damaged'),
+        (lambda text: text.replace(b'"tickets":', b'"tickets":9'), 'is damaged'),
+        (lambda _: b'', 'is damaged'),
+        (lambda _: b'\xff[1]\n', "another program's"),
+        (lambda text: text.replace(b'"version": 1', b'"version": 2'), 'Upgrade reframe-envres'),
+    ],
+)
+def test_a_torn_or_foreign_ledger_stops_a_run_before_its_first_job(site, damage, words):
+    prepare(site, ONE, SHARED)
+    shutil.copytree(ROOT / 'tests' / 'quota-folders' / 'v1', site.folder / 'quota')
+    ledger = site.folder / 'quota' / folder.LEDGER
+    ledger.write_bytes(damaged := damage(ledger.read_bytes()))
+    run = site.reframe('-r')
+    assert run.status != 0 and 'quota-folder' in run.output and words in run.output
+    assert words in site.tool('quota', 'quota', files=()).complaints
+    assert (started(site), ledger.read_bytes()) == ([], damaged)
+
+
+def test_a_stored_folder_opens_whole(site):
+    shutil.copytree(ROOT / 'tests' / 'quota-folders' / 'v1', site.folder / 'quota')
+    (run,) = shown(site)['runs']
+    assert not run['alive']
+    assert [(claim['job'], claim['amounts']) for claim in run['claims']] == [
+        ('11', {'gpus': 2}),
+        ('12', {'gpus': 2}),
+    ]
+
+
+def test_a_ledger_that_is_lost_midway_is_made_anew_with_no_overrun(site, busy):
+    with folder.Folder(str(site.folder / 'quota')).ledger():  # so that it isn't stopped in there
+        busy.send_signal(signal.SIGSTOP)
+    (site.folder / 'quota' / folder.LEDGER).unlink()
+    later = site.start_reframe('-r', '-n', 'T%i=0', SECONDS_EACH='0')
+    while 'WAIT' not in (line := later.stdout.readline()):
+        assert line
+    assert 'a run has yet to enter its jobs' in line
+    busy.send_signal(signal.SIGCONT)
+    site.finish(later).passed()
+    assert peak(site) == 4
+
+
+def test_on_a_full_disk_nothing_is_submitted_until_there_is_room(site):
+    full = """
+        import errno, os
+        from reframe_envres.quota import folder
+        def write(self, ledger, write=folder.Folder._write):
+            if os.path.exists(os.path.expanduser('~/full')):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            write(self, ledger)
+        folder.Folder._write = write
+    """
+    prepare(site, THREE_RUNS.replace('3.0', '1.0'), SHARED)
+    site.write('checks.py', (site.folder / 'checks.py').read_text() + textwrap.dedent(full))
+    process = site.start_reframe('-r')
+    wait_until(lambda: len(started(site)) == 2)
+    marker = site.write('full', '')
+    while 'WARNING' not in (line := process.stdout.readline()):
+        assert line
+    assert 'quota-folder' in line and 'No space left on device. Free some space' in line
+    time.sleep(2)
+    assert len(started(site)) == 2
+    marker.unlink()
+    site.finish(process).passed()
+
+
+def test_a_path_that_is_no_folder_is_told(site):
+    prepare(site, ONE, {**SHARED, 'shared': 'checks.py/quota'})
+    run = site.reframe('-r')
+    assert run.status != 0 and 'quota-folder: cannot use' in run.output and not started(site)
+    assert site.reframe('--dry-run').status == 0
+    assert 'no run has used' in site.tool('quota', 'nowhere', files=()).complaints
+
+
+def test_the_group_can_share_the_folder_whatever_the_umask_and_a_stray_file_is_told(site):
+    site.umask = 0o077
+    prepare(site, ONE, SHARED)
+    site.reframe('-r').passed()
+    modes = {
+        path.name: stat.S_IMODE(path.stat().st_mode) for path in site.folder.glob('quota/**/*')
+    }
+    assert modes == {folder.LEDGER: 0o660, folder.LOCKS: 0o660}
+    assert stat.S_IMODE(os.stat(site.folder / 'quota').st_mode) == 0o2770
+    site.write('quota/notes.txt', '')
+    assert "also holds 'notes.txt'" in site.reframe('-r').passed().output
+
+
+@pytest.mark.parametrize(
+    'options', ['rw,localflock,lazystatfs', 'rw,vers=3,local_lock=all', 'nolock']
+)
+def test_a_mount_whose_locks_are_private_is_refused(tmp_path, monkeypatch, options):
+    mounts = [
+        SimpleNamespace(mountpoint='/', opts='rw'),
+        SimpleNamespace(mountpoint=str(tmp_path), opts=options),
+    ]
+    monkeypatch.setattr('psutil.disk_partitions', lambda all: mounts)
+    with pytest.raises(folder.FolderError, match='other hosts would not see our locks'):
+        folder.Folder(str(tmp_path / 'quota')).create()
