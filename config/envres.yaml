@@ -30,7 +30,8 @@ rules:
 # `access` only sets a fallback for memory, which environments and tests are meant to replace.
 diagnostics: {'layer-conflict:--mem': ignore, 'layer-conflict:-l select': ignore}
 
-# What one `reframe` process may have in flight. A job joins the first pool that matches.
+# What one `reframe` process may have in flight, or with `shared: FOLDER` all that name it.
+# A job joins the first pool that matches.
 quotas:
   capacity: {gpus: 8, cpus: 64}
   pools:

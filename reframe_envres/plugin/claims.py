@@ -231,7 +231,8 @@ class Claims:
                 if sighting and has_ended(job, sighting, 0):
                     self._ended.add((scheduler, job['id']))
         self._pause = 0 if is_answered else min(max(1, 2 * self._pause), LONGEST_PAUSE)
-        self._ask_at = time.monotonic() + max(self._pause, 2)
+        youngest = min((started - found.since for found in self._lingering.values()), default=0)
+        self._ask_at = time.monotonic() + max(self._pause, min(1 + youngest / 4, LONGEST_PAUSE))
 
     def look(self) -> None:
         """At what has changed without ReFrame. It costs nothing until there is cause."""

@@ -6,6 +6,7 @@ import signal
 import stat
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from types import SimpleNamespace
@@ -220,3 +221,27 @@ def test_a_mount_whose_locks_are_private_is_refused(tmp_path, monkeypatch, optio
     monkeypatch.setattr('psutil.disk_partitions', lambda all: mounts)
     with pytest.raises(folder.FolderError, match='other hosts would not see our locks'):
         folder.Folder(str(tmp_path / 'quota')).create()
+
+
+AS_USER = """
+import os, sys, psutil
+from reframe_envres.quota import shared
+from reframe_envres.quota.folder import Folder
+from reframe_envres.quota.shares import Quotas
+from reframe_envres.record.sightings import Sightings
+
+observer = Sightings(lambda name: None).observer()
+os.setgroups([4000]), os.setgid(int(sys.argv[2])), os.setuid(int(sys.argv[2])), os.umask(0o077)
+shared.SharedAdmission(Quotas({'gpus': 4}), Folder(sys.argv[1]), observer).close()
+"""
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason='only root can be two users')
+def test_two_users_of_one_group_share_a_folder(site):
+    with tempfile.TemporaryDirectory() as project:
+        os.chown(project, 0, 4000)
+        os.chmod(project, 0o2770)
+        for user in ('4001', '4002', '4001'):
+            done = site.call(sys.executable, '-c', AS_USER, f'{project}/quota', user)
+            assert done.status == 0, done.output
+            assert os.stat(f'{project}/quota/{folder.LEDGER}').st_uid == int(user)
