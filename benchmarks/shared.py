@@ -75,22 +75,22 @@ class Simulation:
         assert not any(self.held.values())
 
 
-def cost_of_one(run, charge):
-    """The CPU time of a job that finds the folder idle."""
-    times = []
-    for _ in range(200):
+def cost_over(used, fresh, charge):
+    """The CPU time of a job that finds its folder idle. The two take turns."""
+
+    def once(run):
         started, claim = time.process_time(), Claim(charge)
         run.request(claim)
         run.release(claim)
-        times.append(time.process_time() - started)
-    return statistics.median(times)
+        return time.process_time() - started
+
+    return statistics.median(once(used) / once(fresh) for _ in range(300))
 
 
 def main():
     quotas, jobs = load_policy({'quotas': POLICIES['three pools']}).quotas, workload(RUNS * JOBS)
     with tempfile.TemporaryDirectory() as folder:
         simulation, small = Simulation(quotas, folder), Charge(quotas.shares[0], jobs[0][0])
-        before = cost_of_one(simulation.runs[0], small)
         for run, (amounts, length, pick) in zip(itertools.cycle(simulation.runs), jobs):
             claim = Claim(Charge(quotas.shares[int(pick * 3)], amounts))
             simulation.held[run][claim] = length
@@ -100,7 +100,7 @@ def main():
         started = time.process_time()
         simulation.finish()
         each = (time.process_time() - started) / len(jobs)
-        after = cost_of_one(simulation.runs[0], small)
+        growth = cost_over(simulation.runs[0], Simulation(quotas, f'{folder}/new').runs[0], small)
     bound = lower_bound(jobs, quotas.shares[0].cap)
     report(
         f'{RUNS} runs of {JOBS} jobs: makespan over the lower bound',
@@ -108,7 +108,9 @@ def main():
         at_most=1.15,
     )
     report(
-        f'an admission after {len(jobs):,} ended jobs, over one before', after / before, at_most=1.2
+        f'an admission after {len(jobs):,} ended jobs, over one on a new folder',
+        growth,
+        at_most=1.2,
     )
     print(f'CPU time for each job, with all runs waiting: {each * 1000:.0f} ms')
 
