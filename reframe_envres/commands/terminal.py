@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from ..model.as_json import Json
-from ..model.layers import printable
+from ..model.layers import printable, printable_in
 
 Item = TypeVar('Item')
 
@@ -32,11 +32,7 @@ def show(lines: Iterable[tuple[str, str]]) -> None:
         sys.stdout.isatty() and not os.environ.get('NO_COLOR') and os.environ.get('TERM') != 'dumb'
     )
     for text, style in lines:
-        plain = (
-            printable(text)
-            .encode(sys.stdout.encoding, 'backslashreplace')
-            .decode(sys.stdout.encoding)
-        )
+        plain = printable_in(text, sys.stdout.encoding)
         print(click.style(plain, **_STYLES[style]) if coloured and style in _STYLES else plain)
 
 

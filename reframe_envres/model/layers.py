@@ -27,6 +27,10 @@ def printable(text: str) -> str:
     )
 
 
+def printable_in(text: str, encoding: str) -> str:
+    return printable(text).encode(encoding, 'backslashreplace').decode(encoding)
+
+
 class Layer(IntEnum):
     """Lowest first."""
 

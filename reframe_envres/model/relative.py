@@ -32,6 +32,13 @@ def is_proportional(text: str) -> bool:
     return text.strip().lower() == PROPORTIONAL
 
 
+def turn_of(kind: str, follows_cpus: bool) -> int:
+    """Each amount narrows the choice of nodes for the next, and some depend on the CPUs."""
+    if kind == GPUS:
+        return 2 if follows_cpus else 0
+    return 1 if kind == CPUS else 3
+
+
 def share_of(text: str) -> Fraction | None:
     """Of the node. None for `proportional`."""
     word = text.strip().lower()

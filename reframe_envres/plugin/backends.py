@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from reframe.core.backends import getlauncher
@@ -67,6 +67,7 @@ def on_partition(spec: JobSpec, partition: Any) -> JobSpec:
     )
 
 
+@cache
 def _this_machine() -> NodeSize:
     memory = os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE')
     return NodeSize(os.cpu_count(), memory // MIB * MIB, 0)

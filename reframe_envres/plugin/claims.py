@@ -173,10 +173,11 @@ class Claims:
             return
         self._learnt[_request_of(job)] = amounts
         alike = [other for other in self.held if _request_of(other) == _request_of(job)]
-        for other in sorted(alike, key=lambda other: other.held_at or 0, reverse=True):
+        alike.sort(key=lambda other: other.held_at or 0)
+        for other in reversed(alike):
             assert other.claim
             self.admission.release(other.claim)
-        for other in sorted(alike, key=lambda other: other.held_at or 0):
+        for other in alike:
             self.request(other)
 
     def end(self, job: TestJob) -> None:

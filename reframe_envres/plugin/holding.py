@@ -33,13 +33,15 @@ def _shared_copy(variables: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
 
 @contextmanager
 def own_environment(job: TestJob) -> Iterator[None]:
+    if not job.environment:  # it was never held
+        yield
+        return
     later = dict(os.environ)
-    _set_environment(job.environment or later)
+    _set_environment(job.environment)
     try:
         yield
     finally:
-        if job.environment:
-            _set_environment(later)
+        _set_environment(later)
 
 
 def _set_environment(variables: Mapping[str, str]) -> None:

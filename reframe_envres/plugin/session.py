@@ -10,7 +10,7 @@ from reframe.core.logging import getlogger
 
 from ..model.diagnostics import Diagnostic, Severity
 from ..model.job import JobSpec, Replacement
-from ..model.layers import printable
+from ..model.layers import printable_in
 from ..model.resolution import Resolution
 from ..model.selectors import Scope
 from ..policy.document import Problem
@@ -82,8 +82,8 @@ class Session:
             self.say([f'WARNING: {code}: {message}'])
 
     def say(self, lines: Iterable[str]) -> None:
-        text, encoding = '\n'.join(map(printable, lines)), sys.stdout.encoding or 'ascii'
-        getlogger().info(text.encode(encoding, 'backslashreplace').decode(encoding))
+        encoding = sys.stdout.encoding or 'ascii'
+        getlogger().info('\n'.join(printable_in(line, encoding) for line in lines))
 
     def is_news(self, found: Diagnostic, partition: str) -> bool:
         return found.code in _PER_CASE or _occasion(found, partition) not in self._warned

@@ -46,6 +46,9 @@ class Claim:
     passed_by_smaller: float = 0  # their sizes, added up
     passed_by_larger: int = 0
 
+    def leave_slot(self) -> None:
+        self.gates = tuple(gate for gate in self.gates if gate.is_node)
+
     @cached_property
     def size(self) -> float:
         """As a fraction of its pool's cap."""
@@ -122,7 +125,7 @@ class Admission:
     def leave_slot(self, claim: Claim) -> list[Claim]:
         """ReFrame is done with a job that may still run."""
         self._book(claim, -1)
-        claim.gates = tuple(gate for gate in claim.gates if gate.is_node)
+        claim.leave_slot()
         self._book(claim, +1)
         return self.admit()
 

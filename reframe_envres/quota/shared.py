@@ -94,9 +94,8 @@ def _drop_doubles(ledger: Ledger) -> None:
     for run in sorted(ledger['runs'].values(), key=lambda run: run['is_dead']):
         for key, entry in list(run['claims'].items()):
             if (job := entry['job']) and job['id'] and job['cluster']:
-                if (name := (job['scheduler'], job['cluster'], job['id'])) in ids and run[
-                    'is_dead'
-                ]:
+                name = job['scheduler'], job['cluster'], job['id']
+                if run['is_dead'] and name in ids:
                     del run['claims'][key]
                 ids.add(name)
 
@@ -163,7 +162,7 @@ class SharedAdmission:
         self._sync()
 
     def leave_slot(self, claim: Claim) -> None:
-        claim.gates = tuple(gate for gate in claim.gates if gate.is_node)
+        claim.leave_slot()
         self._sync()
 
     def release(self, claim: Claim) -> None:

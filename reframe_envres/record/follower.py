@@ -162,7 +162,7 @@ class _Monitor:
             return 0
 
     def _list(self, waiting: list[FollowedJob]) -> None:
-        for batch in _batches(waiting, MOST_LISTED):
+        for batch in batches(waiting, MOST_LISTED):
             statuses = self.client.statuses(list(map(job_ref, batch)))
             for job in (job for job in batch if job.id in statuses and job in self._jobs):
                 self._waiting.take(job, statuses[job.id or ''])
@@ -189,7 +189,7 @@ class _Monitor:
             watch.sampling.rest(watch.interval - interval)
         return [
             ask([watch.sampling for watch in batch], partial(self._sample, batch), interval)
-            for batch in (*_batches(together, MOST_SAMPLED), *_batches(apart[: max(0, room)], 1))
+            for batch in (*batches(together, MOST_SAMPLED), *batches(apart[: max(0, room)], 1))
         ]
 
     def _sample(self, watches: list[Watch]) -> None:
@@ -219,5 +219,5 @@ def _may_be_waiting(job: FollowedJob) -> bool:
     return not job.wait.is_over or bool(job.watch and not job.watch.is_running)
 
 
-def _batches(items: list[Item], size: int) -> list[list[Item]]:
+def batches(items: list[Item], size: int) -> list[list[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]

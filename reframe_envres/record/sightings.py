@@ -11,7 +11,7 @@ from contextlib import suppress
 from ..quota.ledger import Fate, Sighting, Whereabouts
 from ..quota.shared import Observer
 from ..schedulers.clients import Client, ClusterError, NotInstalled, View
-from .follower import MOST_LISTED
+from .follower import MOST_LISTED, batches
 
 
 class Sightings:
@@ -65,10 +65,7 @@ class Sightings:
         client, ids = self._client(scheduler), [job['id'] for job in jobs if job['id']]
         assert client
         try:
-            batches = (
-                ids[start : start + MOST_LISTED] for start in range(0, len(ids), MOST_LISTED)
-            )
-            living = set().union(*map(client.living, batches))
+            living = set().union(*map(client.living, batches(ids, MOST_LISTED)))
             return [
                 Sighting(Fate.LIVES if job['id'] in living else Fate.ENDED)
                 if job['id']

@@ -5,7 +5,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 
-from ..model.allocation import RESOURCES, Amounts, Measurement, Share, describe_amounts
+from ..model.allocation import Amounts, Measurement, Share, describe_amounts
 from ..model.diagnostics import Diagnostic, Findings
 from ..model.job import JobSpec
 from ..quota.shares import exceeded, owner
@@ -31,6 +31,8 @@ def bound(
 ) -> None:
     least, most = measured.least, measured.most
     over = [name for name in exceeded(most, share.cap) if getattr(most, name) < math.inf]
+    if not over:
+        return
 
     def is_over(nodes: int) -> bool:
         trial = copy.deepcopy(header)
@@ -41,7 +43,7 @@ def bound(
 
     counts = range(int(least.nodes // least.jobs), int(most.nodes // most.jobs))
     fitting = counts[: bisect_left(counts, True, key=is_over)]
-    if not over or not fitting or fitting[-1] >= (job.widest or math.inf):
+    if not fitting or fitting[-1] >= (job.widest or math.inf):
         return
     allows = f'{owner(share)} allows {_caps(share, over)}'
     scheduler.bound_nodes(header, fitting[-1], f'bounded, as {allows}')
@@ -76,6 +78,4 @@ def told_of_fewer(
 
 
 def _caps(share: Share, names: list[str]) -> str:
-    return describe_amounts(
-        (name, cap) for name, cap in zip(RESOURCES, share.cap, strict=True) if name in names
-    )
+    return describe_amounts((name, getattr(share.cap, name)) for name in names)

@@ -1,13 +1,8 @@
 """One request for every machine, on a real OpenPBS whose vnodes differ."""
 
+from support.portable import RELATIVE_CHECKS
+
 CHECKS = """
-class Share(Base):
-    num_cpus_per_task = 4
-    extra_resources = {'gpu': {'num_gpus_per_node': 'all'}, 'memory': {'size': 'proportional'}}
-
-class Whole(Base):
-    extra_resources = {'memory': {'size': 'all'}}
-
 class PerCpu(Base):
     num_tasks = 2
     num_cpus_per_task = 3
@@ -22,7 +17,7 @@ class Shrinking(Base):
 
 def run_with(site, pbs, *arguments, access=(), **rule):
     site.configure(policy={'rules': [{'portable': True, 'cluster': 'live', **rule}]}, access=access)
-    site.checks(CHECKS)
+    site.checks(RELATIVE_CHECKS, CHECKS)
     run = site.reframe('-r', *arguments).passed()
     assert 'WARNING' not in run.output
     return {name: case['jobid'] for name, case in run.cases.items()}

@@ -1,17 +1,11 @@
 """One request for every machine, on a real Slurm whose nodes differ."""
 
 import pytest
+from support.portable import RELATIVE_CHECKS
 from support.runs import Site
 from support.slurm import Slurm
 
 CHECKS = """
-class Share(Base):
-    num_cpus_per_task = 4
-    extra_resources = {'gpu': {'num_gpus_per_node': 'all'}, 'memory': {'size': 'proportional'}}
-
-class Whole(Base):
-    extra_resources = {'memory': {'size': 'all'}}
-
 class Odd(Base):
     num_cpus_per_task = 3
     extra_resources = {'memory': {'size': '1000M'}}
@@ -41,7 +35,7 @@ def run_on(tmp_path, mixed):
         site.configure(
             policy={'rules': [{'portable': True, 'cluster': 'live', **rule}]}, access=access
         )
-        site.checks(CHECKS)
+        site.checks(RELATIVE_CHECKS, CHECKS)
         run = site.reframe('-r', *arguments).passed()
         assert 'WARNING' not in run.output
         return run, {name: mixed.allocation(case['jobid']) for name, case in run.cases.items()}

@@ -63,24 +63,18 @@ class PbsClient(Client):
         return read_statuses(self._qstat('-f', jobs, with_subjobs=False))
 
     def living(self, ids: Sequence[str]) -> set[str]:
-        jobs = read_jobs(self._qstat('-f', list(map(JobRef, ids)), with_subjobs=False))
         # qstat may spell the server's name otherwise than qsub.
-        numbers = {
-            job.partition('.')[0] for job in jobs if jobs[job].get('job_state') not in _ENDED
-        }
+        numbers = {job.partition('.')[0] for job in self._living_jobs(ids)}
         return {job for job in ids if job.partition('.')[0] in numbers}
 
     def submitted_from(self, script: str, user: str, name: str) -> list[str]:
         ids = self.commands.run('qselect', *(('-N', name) if name else ('-u', user))).split()
-        jobs = (
-            read_jobs(self._qstat('-f', list(map(JobRef, ids)), with_subjobs=False)) if ids else {}
-        )
-        folder = f':{os.path.dirname(script)}/'
-        return [
-            job_id
-            for job_id, job in jobs.items()
-            if folder in job.get('Output_Path', '') and job.get('job_state') not in _ENDED
-        ]
+        jobs, folder = self._living_jobs(ids) if ids else {}, f':{os.path.dirname(script)}/'
+        return [job_id for job_id, job in jobs.items() if folder in job.get('Output_Path', '')]
+
+    def _living_jobs(self, ids: Sequence[str]) -> dict[str, dict[str, str]]:
+        jobs = read_jobs(self._qstat('-f', list(map(JobRef, ids)), with_subjobs=False))
+        return {job_id: job for job_id, job in jobs.items() if job.get('job_state') not in _ENDED}
 
     def view(self) -> View:
         server = self.commands.run('qstat', '-Bf')

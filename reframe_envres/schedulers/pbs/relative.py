@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...model.allocation import CPUS, GPUS, MEMORY
 from ...model.diagnostics import Findings
 from ...model.quantities import describe_size
-from ...model.relative import Candidate, Room, Sum, is_proportional
+from ...model.relative import Candidate, Room, Sum, is_proportional, turn_of
 from ...model.resolution import Directive
 from ..header import Header, Option
 from ..sizer import Sizer
@@ -56,7 +56,6 @@ class Amounts:
         return 'excl' in places and not may_share and not ('pack' in places and statement.nodes > 1)
 
     def work_out(self, findings: Findings) -> None:
-        """Each amount narrows the choice of hosts for the next."""
         for index, chunk in enumerate(Statement.of(self.header).chunks):
             for key in _in_turn(chunk.keys):
                 statement = Statement.of(self.header)
@@ -88,12 +87,8 @@ class Amounts:
 
 
 def _in_turn(keys: Mapping[str, str | None]) -> list[str]:
-    def turn(key: str) -> int:
-        if _KINDS[key] == GPUS:
-            return 2 if is_proportional(keys[key] or '') else 0
-        return 1 if _KINDS[key] == CPUS else 3
-
-    return sorted((key for key in keys if values.depends_on_node(key, keys[key])), key=turn)
+    open_keys = (key for key in keys if values.depends_on_node(key, keys[key]))
+    return sorted(open_keys, key=lambda k: turn_of(_KINDS[k], is_proportional(keys[k] or '')))
 
 
 def _spell(key: str, amount: int) -> str:

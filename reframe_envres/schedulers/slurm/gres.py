@@ -113,6 +113,6 @@ def total(value: str, named: bool, name: str = 'gpu') -> int:
     return sum(by_type(value, named, name).values())
 
 
-def with_count(item: str, count: int | str) -> str:
+def with_count(item: str, count: int) -> str:
     parts = re.split('[:=]', item)
     return ':'.join([*(parts[:-1] if _is_amount('gpu', parts[-1]) else parts), str(count)])

@@ -15,6 +15,7 @@ from ...model.relative import (
     Sum,
     is_proportional,
     is_relative,
+    turn_of,
     unknown_layout,
     unknown_node,
 )
@@ -46,7 +47,6 @@ class Amounts:
         return sizing.Asked.of({name: option.text for name, option in given.items()})
 
     def work_out(self, findings: Findings) -> None:
-        """Each amount narrows the choice of nodes for the next."""
         for option in sorted(filter(values.relative_amounts, self.header.options), key=_turn):
             with findings.catching(option.name, *option.sources):
                 if option.name in table.RELATIVE_LISTS:
@@ -141,9 +141,9 @@ def _per_cpu(size: int, room: Room) -> Sum:
 
 
 def _turn(option: Option) -> int:
-    if option.name in table.RELATIVE_LISTS:
-        return 2 if any(map(is_proportional, values.relative_amounts(option))) else 0
-    return 3 if option.name == '--mem' else 1
+    is_gpus = option.name in table.RELATIVE_LISTS
+    kind = GPUS if is_gpus else MEMORY if option.name == '--mem' else CPUS
+    return turn_of(kind, any(map(is_proportional, values.relative_amounts(option))))
 
 
 def _size_of(option: Option) -> int | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from ....model.allocation import CPUS, GPUS, MEMORY
 from ....model.cluster import NodeSize, Obstacle
 from ....model.diagnostics import Fault
 from ....model.quantities import describe_size
@@ -24,6 +25,7 @@ SUBJECTS = {
     'walltime': 'time',
     'nodect': 'nodes',
 }
+PER_CHUNK = {'ncpus': CPUS, 'mem': MEMORY, 'ngpus': GPUS}
 _CONSUMED = ('ncpus', 'mem', 'ngpus', 'naccelerators', 'accelerator_memory', 'hbmem')
 # The scheduler doesn't choose hosts by these, or does so in ways that we can't follow.
 _IDLE = ('mpiprocs', 'ompthreads', 'vmem', 'aoe', 'eoe', 'vnode', 'host')

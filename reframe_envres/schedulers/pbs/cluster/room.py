@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from ....model.allocation import CPUS, GPUS, MEMORY
 from ....model.cluster import NodeSize
 from ....model.relative import Candidate, Cap, Room, anywhere
 from .. import chunks as syntax
@@ -12,8 +11,6 @@ from . import fitting, queues
 from .facts import Facts, Passing
 from .nodes import Hosts
 from .queues import Given
-
-_KINDS = {'ncpus': CPUS, 'ngpus': GPUS, 'mem': MEMORY}
 
 
 def room_in(
@@ -73,13 +70,17 @@ def _caps(facts: Facts, routes: list[tuple[str, ...]], copies: int) -> Iterator[
         maxima = ((name, queues.setting(facts, name, 'resources_max').get(key)) for name in route)
         amounts = ((name, fitting.amount(facts, key, text)) for name, text in maxima if text)
         caps = (
-            Cap(_KINDS[key], int(most) // max(1, copies), f'resources_max.{key} of {name!r}')
+            Cap(
+                fitting.PER_CHUNK[key],
+                int(most) // max(1, copies),
+                f'resources_max.{key} of {name!r}',
+            )
             for name, most in amounts
             if most is not None and (most >= copies or not most)  # else it is told it cannot run
         )
         return min(caps, key=lambda cap: cap.amount, default=None)
 
-    for key in _KINDS:
+    for key in fitting.PER_CHUNK:
         caps = [cap for route in routes if (cap := on(route, key))]
         if caps and len(caps) == len(routes):
             yield max(caps, key=lambda cap: cap.amount)

@@ -11,8 +11,6 @@ from .facts import Facts, Passing, is_reservation
 from .nodes import Hosts
 from .queues import Given
 
-_PER_CHUNK = {'ncpus': 'cpus_per_node', 'mem': 'memory_per_node', 'ngpus': 'gpus_per_node'}
-
 
 def survey(
     facts: Facts, passing: Passing, hosts: Hosts, access: Given, seen: tuple[str, ...]
@@ -58,10 +56,10 @@ def _bound_by_queue(found: QueueLimits, facts: Facts, name: str) -> None:
     most = {key: fitting.amount(facts, key, text) for key, text in maxima.items()}
     found.bound('time', most.get('walltime'), f'resources_max.walltime of {name}')
     found.bound('nodes', most.get('nodect'), f'resources_max.nodect of {name}')
-    summed = [key for key in _PER_CHUNK if key in most]
+    summed = [key for key in fitting.PER_CHUNK if key in most]
     for key in summed:
         reason = f'resources_max.{key} of {name}, for all chunks together'
-        found.bound(_PER_CHUNK[key], most[key], reason)
+        found.bound(fitting.PER_CHUNK[key], most[key], reason)
     if summed:
         found.notes.append(
             f'Its maxima of {", ".join(summed)} are sums over all chunks. A limit per chunk '

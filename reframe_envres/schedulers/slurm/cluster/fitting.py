@@ -42,6 +42,12 @@ class Kind:
         size = NodeSize(facts['cpus'], facts['memory'], self.count_of(('gpu', None)))
         return Node(size, facts['threads'], facts['sockets'])
 
+    @property
+    def known_size(self) -> NodeSize:
+        """A cluster that doesn't schedule memory reports 1 MiB."""
+        size = self.node.size
+        return size._replace(memory=None) if (size.memory or 0) <= MIB else size
+
     @cached_property
     def _gres(self) -> Counter[GresKey]:
         counts: Counter[GresKey] = Counter()

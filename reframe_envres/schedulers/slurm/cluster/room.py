@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from ....model.allocation import CPUS, GPUS, MEMORY
 from ....model.cluster import NodeSize
-from ....model.quantities import MIB
 from ....model.relative import Candidate, Cap, Room, anywhere, is_relative
 from ... import hosts
 from .. import gres, sizing
@@ -56,10 +55,7 @@ def _allowed(nodes: Nodes, partition: str, given: Given) -> fitting.Pool:
 
 
 def _candidate(asked: Asked, kind: Kind, stated: NodeSize) -> Candidate:
-    size = kind.node.size
-    # A cluster that doesn't schedule memory reports 1 MiB.
-    size = size._replace(memory=None) if (size.memory or 0) <= MIB else size
-    found = sizing.candidate(asked, kind.node._replace(size=stated.filled_from(size)))
+    found = sizing.candidate(asked, kind.node._replace(size=stated.filled_from(kind.known_size)))
     items = map(gres.parse, (f'{key}:1' for key in kind.facts['gres']))
     types = {item.type for item in items if item.name == 'gpu' and item.type}
     return found._replace(gpus_by_type={name: kind.count_of(('gpu', name)) for name in types})

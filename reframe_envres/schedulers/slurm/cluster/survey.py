@@ -56,9 +56,7 @@ def _survey(facts: Facts, name: str, access: Mapping[str, str], pool: Pool) -> Q
     if facts['nodes'] is not None:
         sizes: Counter[NodeSize] = Counter()
         for kind, count in pool.items():
-            size = kind.node.size
-            # A cluster that doesn't schedule memory reports 1 MiB.
-            sizes[size._replace(memory=None) if (size.memory or 0) <= MIB else size] += count
+            sizes[kind.known_size] += count
         survey.bound_by_nodes(sizes)
         survey.bound('nodes', sizes.total(), 'all of the nodes')
     settings = partitions.settings_of(facts, name)
