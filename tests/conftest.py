@@ -1,6 +1,8 @@
 import os
 import shutil
+import subprocess
 import tempfile
+import warnings
 from pathlib import Path
 
 import pytest
@@ -47,6 +49,21 @@ def site(tmp_path):
     return Site(tmp_path)
 
 
+def start(kind, *arguments):
+    """A scheduler's daemons may trip over each other at their start, which is no test's fault."""
+    for is_last in (False, False, True):
+        new = kind(tempfile.mkdtemp(prefix='envres-', dir='/tmp'))
+        try:
+            new.start(*arguments)
+            return new
+        except (AssertionError, subprocess.TimeoutExpired) as failure:
+            new.stop()
+            shutil.rmtree(new.folder)
+            if is_last:
+                raise
+            warnings.warn(f'{kind.__name__} did not start: {failure}', stacklevel=1)
+
+
 @pytest.fixture(scope='session')
 def cluster():
     """Gives a private cluster of a class, which is started once for each set of arguments."""
@@ -54,9 +71,7 @@ def cluster():
 
     def get(kind, *arguments):
         if (kind, arguments) not in started:
-            new = kind(tempfile.mkdtemp(prefix='envres-', dir='/tmp'))
-            new.start(*arguments)
-            started[kind, arguments] = new
+            started[kind, arguments] = start(kind, *arguments)
         return started[kind, arguments]
 
     yield get
@@ -117,12 +132,10 @@ def lenient_pbs(cluster):
 @pytest.fixture
 def own_pbs():
     """For a test that changes its settings."""
-    prefix = built('pbs')
-    with tempfile.TemporaryDirectory(prefix='envres-', dir='/tmp') as folder:
-        pbs = Pbs(folder)
-        pbs.start(prefix, '')
-        yield pbs
-        pbs.stop()
+    pbs = start(Pbs, built('pbs'), '')
+    yield pbs
+    pbs.stop()
+    shutil.rmtree(pbs.folder)
 
 
 def site_on_pbs(pbs):

@@ -33,7 +33,9 @@ class Pbs:
             client.write_text(f'#!/bin/sh\n{share}\nexec {inside} {name} "$@"\n')
             client.chmod(0o755)
         command = ['bash', SANDBOX, 'start', self._state, prefix]
-        subprocess.run(command, env={**os.environ, 'SANDBOX_MOM': mom}, check=True, cwd='/')
+        variables = {**os.environ, 'SANDBOX_MOM': mom}
+        done = subprocess.run(command, env=variables, cwd='/', stderr=subprocess.PIPE, text=True)
+        assert done.returncode == 0, done.stderr
 
     def stop(self):
         subprocess.run(['bash', SANDBOX, 'stop', self._state], check=True)
