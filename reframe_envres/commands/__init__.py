@@ -9,7 +9,7 @@ from click.shell_completion import get_completion_class
 
 from ..model.diagnostics import CommandError
 from ..model.layers import printable
-from . import discover, explain, lint, quota, report
+from . import discover, explain, lint, quota, report, suggest
 
 COULD_NOT_RUN = 2
 
@@ -22,7 +22,14 @@ _SCHEMAS = {
 
 
 @click.group(
-    commands=[explain.explain, lint.lint, discover.discover, quota.quota, report.report],
+    commands=[
+        explain.explain,
+        lint.lint,
+        discover.discover,
+        quota.quota,
+        report.report,
+        suggest.suggest,
+    ],
     context_settings={'help_option_names': ['-h', '--help'], 'max_content_width': 100},
 )
 @click.version_option(package_name='reframe-envres', message='%(prog)s %(version)s')
@@ -35,6 +42,7 @@ def command() -> None:
       reframe-envres explain -C site.py -c checks/ --diff
       reframe-envres discover -C site.py >envres.yaml
       reframe-envres report envres-run.json -o report.html
+      reframe-envres suggest envres-run.json -o sizes.yaml
 
     Exit status: 0 clean or warnings only, 1 errors found, 2 it could not run.
     """

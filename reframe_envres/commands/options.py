@@ -1,13 +1,18 @@
-"""The options that have ReFrame's meaning."""
+"""What several commands take: ReFrame's options, records, and a file to write."""
 
-from collections.abc import Callable, Iterator, Mapping
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..model.as_json import Json
 from ..model.diagnostics import CommandError
 from ..policy.document import PolicyError
+from ..record.file import load_records
 from . import terminal
 
 if TYPE_CHECKING:
@@ -69,6 +74,9 @@ format_option = click.option(
     callback=lambda _context, _option, value: value == 'json',
     help='json prints one versioned document.',
 )
+records_argument = click.argument(
+    'records', nargs=-1, required=True, type=click.Path(readable=False)
+)
 
 
 def reframe_options(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -101,3 +109,30 @@ def loaded_site(given: Mapping[str, Any]) -> Iterator['Site']:
 def require_sound_policy(site: 'Site') -> None:
     if site.policy_problems:
         raise CommandError(f'the policy is wrong:\n{PolicyError(site.policy_problems)}')
+
+
+def loaded_records(paths: Iterable[str]) -> list[Json]:
+    return load_records(paths, lambda message: terminal.warn([message]))
+
+
+def write_output(name: str, text: str, records: Iterable[str]) -> None:
+    """Whole or not at all, as a run may be reading it."""
+    path = Path(name)
+    places = (file for given in map(Path, records) for file in (given, *given.glob('*.json')))
+    if path.exists() and any(path.samefile(file) for file in places if file.is_file()):
+        raise CommandError(f'-o {name} would replace a record. Name another file.')
+    content, real = text.encode(errors='replace'), path.resolve()
+    draft = real.parent / f'.{real.name}.{os.getpid()}'
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout
+            path.write_bytes(content)
+            return
+        try:
+            draft.write_bytes(content)
+            if real.exists():
+                shutil.copymode(real, draft)
+            draft.replace(real)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise CommandError(f'cannot write {name}: {error.strerror}. Name another file.') from None

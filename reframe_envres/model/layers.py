@@ -126,4 +126,5 @@ class Binding(NamedTuple):
     implicit: bool = False  # ReFrame made it from num_gpus_per_node
     renamed: bool = False
     rule: str = ''  # of an override
+    is_advice: bool = False  # its rule is for one case, as those of `suggest` are
     position: int = 0  # how many of the scheduler's own options precede it in -J

@@ -38,6 +38,7 @@ class MemoryLimits(NamedTuple):
     enforced_by: Enforcer = Enforcer.NOTHING
     by_policy: bool = False  # the policy had a part in the size
     most: float | None = None  # what may be reserved, where the scheduler has a choice
+    takes_all: bool = False  # whatever the node has
 
     def settled(self, held: Amounts | None) -> 'MemoryLimits':
         """Where the scheduler had a choice: by its figures, and with no limit that may be false."""

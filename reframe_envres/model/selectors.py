@@ -1,8 +1,16 @@
 """Which jobs a rule or a pool is for."""
 
+import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
+
+_GENERATED = re.compile(r' %[.$](?:part|nid|repeat_no)=\S*')
+
+
+def without_generated(name: str) -> str:
+    """Less the parameters that --distribute and --repeat add to a test's name."""
+    return _GENERATED.sub('', name)
 
 
 class TestName(NamedTuple):
@@ -57,6 +65,11 @@ class Selector(NamedTuple):
     @property
     def tests(self) -> frozenset[str]:
         return self.test_globs | self.exact_tests
+
+    @property
+    def is_one_case(self) -> bool:
+        parts = (self.exact_tests, self.partitions, self.environs)
+        return bool(self.phase) and not self.test_globs and all(len(part) == 1 for part in parts)
 
     def matches(self, scope: Scope) -> bool:
         return (

@@ -1,7 +1,6 @@
 """From ReFrame's objects to a plain job, and through ReFrame's backend to its resolution."""
 
 import os
-import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
@@ -13,7 +12,7 @@ from ..model.job import GPU_COUNT, GPU_RESOURCE, JobSpec, Request
 from ..model.layers import Binding, Layer
 from ..model.quantities import MIB
 from ..model.resolution import Resolution
-from ..model.selectors import Scope, TestName
+from ..model.selectors import Scope, TestName, without_generated
 from ..policy.rules import Policy
 from ..resolve import resolve
 from ..schedulers import scheduler_named
@@ -21,9 +20,6 @@ from ..schedulers.base import Scheduler
 from ..schedulers.cluster import Cluster
 from . import internals
 from .command_line import scheduler_options
-
-# The parameters that --distribute and --repeat add to a test's name.
-_GENERATED = re.compile(r' %[.$](?:part|nid|repeat_no)=\S*')
 
 
 def scheduler_of(backend: Any) -> Scheduler:
@@ -74,7 +70,7 @@ def _this_machine() -> NodeSize:
 
 
 def name_of(test: Any) -> TestName:
-    shown = dict.fromkeys((test.display_name, _GENERATED.sub('', test.display_name)))
+    shown = dict.fromkeys((test.display_name, without_generated(test.display_name)))
     return TestName(type(test).__name__, tuple(shown))
 
 

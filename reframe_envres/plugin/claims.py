@@ -93,7 +93,8 @@ class Claims:
         if not job.held_at:
             job.held_at = time.time()
             unsure = f'; {len(self._lingering)} count until the scheduler says that they have ended'
-            why = self.admission.obstacle(job.claim) + (unsure if self._lingering else '')
+            job.held_because = self.admission.obstacle(job.claim)
+            why = job.held_because + (unsure if self._lingering else '')
             getlogger().info(f'[ WAIT     ] {job.label}: {why}')
 
     def is_due(self, job: TestJob) -> bool:

@@ -15,6 +15,8 @@ from ..model.layers import BY_QUOTA, Layer
 from ..model.resolution import Resolution
 from ..policy.rules import Policy
 from ..resolve.outlook import describe
+from ..resolve.resizing import Resizing, Survey
+from ..resolve.trials import Trials
 from ..schedulers import scheduler_named
 from ..schedulers.cluster import Cluster, UnknownCluster
 from . import internals
@@ -46,6 +48,37 @@ def resolve_on_cluster(
         )
 
     return resolution._replace(diagnostics=tuple(map(with_hint, resolution.diagnostics)))
+
+
+def trials_of(session: Session, spec: JobSpec, job: Any, emit: Emit) -> Trials:
+    """Before `job` is resolved, which changes it."""
+    untouched = copy.copy(job)
+
+    def resolve(spec: JobSpec, policy: Policy) -> Resolution:
+        cluster = _cluster_for(session, policy, spec, submits=False)
+        return resolve_job(spec, policy, copy.copy(untouched), emit, cluster)
+
+    return Trials(spec, session.policy, resolve)
+
+
+def resizing_of(session: Session, ended: TestJob) -> Resizing | None:
+    """Also with no `cluster` in the policy, as the scheduler's limits hold all the same."""
+    scheduler, trials = scheduler_named(ended.spec.scheduler), ended.trials
+    assert session.follower
+    client = session.follower.client(scheduler.name)
+
+    def refusal(resolution: Resolution) -> str:
+        if not (scheduler.cluster_kind and client and resolution.allocation.watchable):
+            return ''
+        cluster = session.clusters.read(scheduler.cluster_kind, client)
+        proof = cluster.outlook(resolution.directives, ended.spec, NodeSize()).proof
+        return f'cannot-run: {describe(proof, resolution.directives, scheduler)}' if proof else ''
+
+    if not trials:
+        return None
+    # It has run, so a refusal of the job itself would be our mistake.
+    judge = (lambda _: '') if refusal(ended.resolution) else refusal
+    return Survey(trials, ended.resolution, judge, session.resizing_bounds).resizing()
 
 
 def _widest(session: Session, spec: JobSpec, resolution: Resolution) -> int | None:

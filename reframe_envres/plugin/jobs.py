@@ -12,6 +12,7 @@ from ..record.job import FollowedJob
 
 if TYPE_CHECKING:
     from ..quota.admission import Claim
+    from ..resolve.trials import Trials
 
 
 # ReFrame fails a case with the name and message of its own kind of error, and no traceback.
@@ -25,6 +26,7 @@ class TestJob(FollowedJob):
 
     test: Any
     job: Any
+    trials: 'Trials | None' = None
     claim: 'Claim | None' = None
     submit: Callable[[], object] | None = None  # ReFrame's own, kept while the job is held
     doubts: list[Diagnostic] = field(default_factory=list)  # about its end, yet to be told

@@ -47,12 +47,22 @@ def examine(session: Session, ended: TestJob) -> None:
         is_confirmed = client.confirms_kill(job_ref(ended), claimed, ending) if client else False
         if is_confirmed is None:
             ended.doubts.append(_unconfirmed(session, ended, claimed))
+            if _blame(ended, claimed):  # to give a test its own request needs no proof
+                _note_for_retry(session, ended, claimed)
         cause = claimed if is_confirmed else None
     if cause:
         ended.kill = _describe(session, ended, cause)
-        if session.retries:
-            key = (ended.test.unique_name, ended.spec.scope)
-            session.kill_reasons.setdefault(key, []).append(cause)
+        _note_for_retry(session, ended, cause)
+
+
+def _note_for_retry(session: Session, ended: TestJob, cause: str) -> None:
+    if session.retries:
+        key = (ended.test.unique_name, ended.spec.scope)
+        session.kill_reasons.setdefault(key, []).append(cause)
+
+
+def _blame(ended: TestJob, cause: str) -> str:
+    return ended.trials.blame(cause) if ended.trials else ''
 
 
 def _unconfirmed(session: Session, ended: TestJob, cause: str) -> Diagnostic:
@@ -60,7 +70,7 @@ def _unconfirmed(session: Session, ended: TestJob, cause: str) -> Diagnostic:
         f'out-of-{cause}',
         type(ended.test).__name__,
         f'the output of job {ended.id} says that it ran out of {cause}, but the scheduler does not '
-        'confirm that, so its sanity check decides.',
+        f'confirm that, so its sanity check decides.{_blame(ended, cause)}',
     )
     return found if found.severity is Severity.IGNORE else found._replace(severity=Severity.WARNING)
 
@@ -85,6 +95,9 @@ def _describe(session: Session, ended: TestJob, cause: str) -> Diagnostic:
         )
         what = f'job {ended.id} ran out of time, and was killed at {limit}.'
     fix = f"Ask for more {cause}, or set the policy's grow_on_retry and use --max-retries."
+    if blame := _blame(ended, cause):
+        what += blame
+        fix = 'Raise or remove that rule. With --max-retries, a retry gets what its test asks for.'
     subject = type(ended.test).__name__
     return session.policy.diagnostic(f'out-of-{cause}', subject, f'{what} {fix}', usual)
 

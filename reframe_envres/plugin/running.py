@@ -192,6 +192,7 @@ def _run_stage(
             if name in _POLLS + _WAITS:
                 _end_if_cancelled(session, job)
                 _end(session, job)
+                _survey(session, job)
             if job.kill:
                 raise kills.as_error(job.kill, job.label) from error
             raise
@@ -204,6 +205,7 @@ def _run_stage(
                 findings.append(job.wait.doubts.pop())
         if (name in _WAITS or (name in _POLLS and result)) and not job.ended_at:
             _end(session, job)
+            _survey(session, job)
             if job.kill and job.kill.severity is Severity.ERROR:
                 raise kills.as_error(job.kill, job.label)
             findings += [job.kill] if job.kill else job.doubts
@@ -238,6 +240,15 @@ def _end(session: Session, job: TestJob) -> None:
             kills.examine(session, job)
 
 
+def _survey(session: Session, job: TestJob) -> None:
+    """For `suggest`. Not after an abort, which shouldn't wait for the cluster to be read."""
+    if session.recorder and job.submitted_at and not job.resizing:
+        try:
+            job.resizing = clusters.resizing_of(session, job)
+        except Exception as error:  # a site's own backend may mind being tried; its job has run
+            getlogger().debug(f'reframe-envres cannot try other sizes for {job.label}: {error!r}')
+
+
 @dataclass
 class _Listener:
     """ReFrame calls `on_task_<event>`, and its events differ from release to release."""
@@ -250,6 +261,6 @@ class _Listener:
     def _test_ended(self, task: Any) -> None:
         for job in self.session.jobs_of(task.check):
             _end(self.session, job)
-            job.result = task.result
+            job.result, job.trials = task.result, None
             del self.session.jobs[id(job.job)]
         _report_unwritten_record(self.session)

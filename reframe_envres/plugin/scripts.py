@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import Any
 
+from ..model.diagnostics import Diagnostic
 from ..model.job import JobSpec
 from ..model.selectors import Scope
 from ..policy.rules import Policy
 from ..resolve import preview, resolve
 from . import internals, nodes
 from .backends import bindings_of, job_spec, scope_of
-from .clusters import resolve_on_cluster
+from .clusters import resolve_on_cluster, trials_of
 from .command_line import bindings_in, replacement_for, scheduler_options
 from .jobs import TestJob, raise_if_refused
 from .session import Session
@@ -170,11 +171,19 @@ class _Script:
         session, test = self._session, self._test
         spec = self._spec._replace(num_tasks=job.num_tasks)
         submits = not test.is_dry_run()
-        resolution = resolve_on_cluster(session, session.policy, spec, job, self._emit, submits)
+        policy, trials = session.policy, None
+        if (submits and policy.record) or policy.settings_for(spec.scope).overrides:
+            trials = trials_of(session, spec, job, self._emit)
+        lifted: tuple[Diagnostic, ...] = ()
+        if trials and spec.kill_reasons:
+            retry, lifted = trials.for_retry()
+            spec, policy = retry.job, retry.policy
+        resolution = resolve_on_cluster(session, policy, spec, job, self._emit, submits)
         resolved = self.resolved or TestJob(test.display_name, spec, resolution, test=test, job=job)
         self.resolved, resolved.spec, resolved.resolution = resolved, spec, resolution
+        resolved.trials = trials
         if not session.collect:
-            findings = [*resolution.diagnostics, *nodes.check_pinned(session, resolved)]
+            findings = [*lifted, *resolution.diagnostics, *nodes.check_pinned(session, resolved)]
             session.report(findings, resolved.label, spec.scope.partition)
         if submits:
             session.jobs[id(job)] = resolved

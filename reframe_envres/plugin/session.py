@@ -51,6 +51,7 @@ class Session:
     jobs: dict[int, TestJob] = field(default_factory=dict)
     retries: bool = False  # --max-retries
     kill_reasons: dict[tuple[str, Scope], list[str]] = field(default_factory=dict)  # by test
+    resizing_bounds: dict[object, int] = field(default_factory=dict)
     follower: 'Follower | None' = None
     claims: 'Claims | None' = None
     is_serial: bool = False

@@ -37,6 +37,7 @@ class Document:
     data: Any = None
     lines: dict[KeyPath, int] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    most_values: int = MAX_VALUES
     _values: int = 0
 
     def line_of(self, path: KeyPath) -> int | None:
@@ -58,9 +59,9 @@ class Document:
         self._values += 1
         if len(path) > MAX_DEPTH:
             raise self.too_deep(self.line_of(path))
-        if self._values > MAX_VALUES:
+        if self._values > self.most_values:
             raise self.refuse(
-                f'it holds more than {MAX_VALUES:,} values, with its aliases expanded. '
+                f'it holds more than {self.most_values:,} values, with its aliases expanded. '
                 'Use fewer aliases, or globs in place of lists.'
             )
 

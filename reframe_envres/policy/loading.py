@@ -140,7 +140,7 @@ def _parse(document: Document, name: str, includes: _Includes) -> Policy:
 
 
 def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -> Rule:
-    action = Action(entry.get('over_limit', 'error'))
+    action, selector = Action(entry.get('over_limit', 'error')), Selector.of(entry)
     limits = {
         key: None if value is None else Limit(_LIMIT_READERS.get(key, int)(value), action, name)
         for key, value in entry.get('limits', {}).items()
@@ -159,15 +159,13 @@ def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -
             for text in entry.get('options', ())
         ),
         tuple(
-            Binding(resource, values, Layer.OVERRIDES, rule=name)
+            Binding(resource, values, Layer.OVERRIDES, rule=name, is_advice=selector.is_one_case)
             for resource, values in entry.get('overrides', {}).items()
         ),
         entry.get('memory_per'),
     )
     idle = 'over_limit' in entry and not limits
-    return Rule(
-        Selector.of(entry), settings, name, document.file, document.line_of(('rules', index)), idle
-    )
+    return Rule(selector, settings, name, document.file, document.line_of(('rules', index)), idle)
 
 
 def _cluster(value: str | None, index: int, document: Document) -> 'Snapshot | str':

@@ -134,6 +134,10 @@ class Policy:
             known[scope] = known[key]
         return known[scope]
 
+    def with_only(self, settings: Settings, phase: str) -> 'Policy':
+        """For trying out other settings on one job."""
+        return replace(self, rules=(Rule(Selector(phase=phase), settings, '', '', None, False),))
+
     @cached_property
     def _names_tests(self) -> bool:
         return any(rule.selector.tests for rule in self.rules)

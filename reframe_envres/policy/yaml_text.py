@@ -5,9 +5,9 @@ from typing import Any
 
 import yaml
 
-from .document import MAX_DEPTH, Document, KeyPath
+from .document import MAX_DEPTH, MAX_VALUES, Document, KeyPath
 
-MAX_BYTES = 512 * 1024
+MAX_BYTES = 4 * 1024**2  # the advice for over ten thousand cases
 
 _TAG = 'tag:yaml.org,2002:'
 _PLAIN_TAGS = {_TAG + name for name in ('str', 'int', 'float', 'timestamp', 'value', 'merge')}
@@ -37,10 +37,10 @@ class _Loader(yaml.SafeLoader):
 
 
 def from_yaml(content: bytes, file: str) -> Document:
-    document = Document(file)
+    document = Document(file, most_values=max(MAX_VALUES, len(content) // 12))
     if len(content) > MAX_BYTES:
         raise document.refuse(
-            f'it is larger than {MAX_BYTES // 1024} KiB. Use globs to cover similar partitions.'
+            f'it is larger than {MAX_BYTES >> 20} MiB. Use globs, or include several files.'
         )
     try:
         root = _Loader(content, document).get_single_node()

@@ -1,139 +1,284 @@
-"""Judge each job's request by what it used."""
+"""From the runs of each case, the memory and time that it should ask for."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..model.as_json import ALL, Json
-from ..model.quantities import KIB, MIB, spell_size
+from ..model.quantities import MIB, describe_duration
+from ..model.selectors import Scope, without_generated
+from ..resolve.resizing import ALL_OF_A_NODE, NO_REQUEST
+from . import verdicts
+from .verdicts import CLOSE, HEADROOM
 
-HEADROOM = 1.25
-CLOSE = 0.9
-# Far too big is this many times the peak, and by an amount that matters.
-TOO_BIG, WORTH_FREEING = 3, 256 * MIB
-# A single sample may have caught only a job's start.
-ENOUGH_SAMPLES = 2
-
-# Worst first.
-VERDICTS = (
-    'out of memory',
-    'above its limit',
-    'close to its limit',
-    'above its reservation',
-    'far too big',
-    'fits',
-    'no request',
-    'not measured',
-)
-_UNITS = {'Mi': MIB, 'Gi': MIB * KIB}
+MEMORY, MAX, TIME = 'memory', 'max', 'time'
+LEAST_HEADROOM = 64 * MIB  # for the shell, the launcher and modules, which a sample may miss
+_BINDINGS = {MEMORY: ('memory.size', 'memory.per_cpu'), MAX: ('memory.max',), TIME: ('time.limit',)}
 
 
-def rounded(size: float) -> str:
-    return (
-        f'{size / MIB / KIB:.1f} GiB'.replace('.0 ', ' ')
-        if size >= MIB * KIB
-        else f'{math.ceil(size / MIB)} MiB'
+class Case(NamedTuple):
+    test: str
+    partition: str
+    environ: str
+    phase: str
+
+    @classmethod
+    def of(cls, job: Json) -> 'Case':
+        return cls(without_generated(job['test']), job['partition'], job['environ'], job['phase'])
+
+    def __str__(self) -> str:
+        return Scope(self.partition, self.environ, phase=self.phase).label(self.test)
+
+
+class Change(NamedTuple):
+    """Amounts are bytes per node, or seconds."""
+
+    binding: str
+    value: str
+    amount: float
+    own: float | None  # what the case gets with no advice
+    used: float | None  # the most that a run was seen to use
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass
+class Advice:
+    case: Case
+    jobs: list[Json]  # oldest first
+    changes: dict[str, Change] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)  # why there is none, where that is news
+
+    def news_for(self, job: Json) -> dict[str, Change]:
+        """The changes that this job did not have yet."""
+        return {
+            quantity: change
+            for quantity, change in self.changes.items()
+            if _spell(quantity, job['advised'].get(change.binding, 0)) != change.value
+        }
+
+    @property
+    def nodes(self) -> float:
+        job = self.jobs[-1]
+        return float(len(job['parts'][0]['nodes']) if job['parts'] else job['request']['nodes'])
+
+
+class _Run(NamedTuple):
+    """One job, as evidence on one quantity."""
+
+    had: float  # 0 if it asked for none
+    advised: float  # 0 if it ran with no advice
+    used: float
+    at_most: float  # what it may have used
+    has_died: bool
+    has_passed: bool
+    is_expected: bool  # its test is content with how it ended
+    thin: str | None  # why it can't justify less
+    unproven: str | None  # why it can't justify more
+    close_at: float  # the part of its request from which it needs more
+
+
+def advise(records: Sequence[Json]) -> list[Advice]:
+    """`records` come oldest first."""
+    cases, node_memory = defaultdict(list), dict[tuple[str, str], int | None]()
+    for record in records:
+        node_memory |= {(n['scheduler'], n['name']): n['memory'] for n in record['nodes']}
+        for job in record['jobs']:
+            cases[Case.of(job)].append(job)
+    found = [Advice(case, jobs) for case, jobs in sorted(cases.items())]
+    for advice in found:
+        nodes = ((job['scheduler'], name) for job in advice.jobs for name in job['nodes'])
+        largest = max(filter(None, map(node_memory.get, nodes)), default=0) // MIB * MIB
+        for quantity in (MEMORY, MAX, TIME):
+            _decide(advice, quantity, largest if largest and quantity != TIME else math.inf)
+        _keep_max_above_size(advice)
+    return found
+
+
+def _decide(advice: Advice, quantity: str, node_memory: float) -> None:
+    # The latest job that tells, since tests and limits change.
+    latest = next((job for job in reversed(advice.jobs) if job.get('resizing')), advice.jobs[-1])
+    leeway = _leeway(latest, quantity)
+    if leeway['key']:
+        runs = [_run(job, quantity, latest, leeway['times']) for job in advice.jobs]
+        outcome = _Weighing(quantity, leeway, runs, node_memory).outcome()
+    else:
+        outcome = _as_it_stands(advice.jobs[-1], quantity) or leeway['obstacle']
+    if isinstance(outcome, Change):
+        advice.changes[quantity] = outcome
+    elif outcome:
+        advice.reasons[quantity] = outcome
+
+
+def _as_it_stands(job: Json, quantity: str) -> Change | None:
+    """Where a run tells nothing against the advice that it had."""
+    for binding in _BINDINGS[quantity]:
+        if amount := job['advised'].get(binding):
+            remark = 'This is kept as it was, since the last run cannot tell better.'
+            has = _had(job, quantity) or amount
+            return Change(binding, _spell(quantity, amount), has, has, None, (remark,))
+    return None
+
+
+def _spell(quantity: str, amount: float) -> str:
+    return describe_duration(amount) if quantity == TIME else verdicts.spell_memory(amount)
+
+
+def _keep_max_above_size(advice: Advice) -> None:
+    size, hard = advice.changes.get(MEMORY), advice.changes.get(MAX)
+    if size and hard and hard.amount < size.amount:
+        del advice.changes[MAX]  # the test's own rises with the size
+
+
+def _leeway(job: Json, quantity: str) -> Json:
+    if job.get('resizing'):
+        return dict(job['resizing'][quantity])
+    own, obstacle = _had(job, quantity), ''
+    if 'resizing' in job:
+        obstacle = 'its job did not run, or was not seen to end'
+    elif quantity == MEMORY and not own:
+        obstacle = ALL_OF_A_NODE if job['memory']['size'] else NO_REQUEST
+    elif quantity == MEMORY and job['request']['nodes'] > 1 and job['scheduler'] != 'slurm':
+        obstacle = 'its record is of an earlier release, and does not tell how to resize it'
+    if obstacle or (quantity == MAX and not own):
+        return {'key': None, 'obstacle': '' if quantity == MAX else obstacle}
+    unknown = {'obstacle': '', 'times': 1, 'least': 0, 'most': None, 'rival': ''}
+    return {**unknown, 'own': own, 'key': _BINDINGS[quantity][0], 'is_unchecked': True}
+
+
+def _had(job: Json, quantity: str) -> float | None:
+    if quantity == TIME:
+        return verdicts.time_limit(job)
+    memory = job['memory']
+    if quantity == MAX:
+        return memory['hard'] if verdicts.has_max(memory) else None
+    return verdicts.reserved(memory)
+
+
+def _run(job: Json, quantity: str, latest: Json, times: float) -> _Run:
+    result, died, memory = job['outcome']['result'], job['outcome']['died'], job['memory']
+    close_at, its_own = CLOSE, job.get('resizing') and job['resizing'][quantity]
+    if quantity == TIME:
+        used, at_most, has_died = job['elapsed'], job['elapsed_at_most'], died == 'out-of-time'
+        thin, unproven = None if at_most is not None else 'its time was not measured', None
+    else:
+        used, at_most = job['peak'], job['peak_at_most']
+        is_in_the_way = (verdicts.limit_in_the_way(job)[0] == 'max') == (quantity == MAX)
+        has_died = died == 'out-of-memory' and is_in_the_way
+        thin, unproven = job['peak_doubts']['too_low'], job['peak_doubts']['too_high']
+    if quantity == MEMORY:
+        close_at = math.inf if verdicts.has_max(memory) else CLOSE if memory['hard'] else 1
+    if any(job['request'][key] != latest['request'][key] for key in ('nodes', 'cpus_per_node')):
+        thin = 'it ran with other nodes or CPUs than now'
+    # Memory per CPU comes to another amount on a node that has more of the job's tasks.
+    scale = times / its_own['times'] if its_own and its_own['key'] else 1
+    return _Run(
+        scale * (_had(job, quantity) or 0),
+        times * max(job['advised'].get(key, 0) for key in _BINDINGS[quantity]),
+        scale * (used or 0),
+        scale * (at_most or 0),
+        has_died,
+        result == 'pass' and not died,
+        result in ('pass', 'xfail'),
+        thin,
+        unproven,
+        close_at,
     )
 
 
-def _request(size: float) -> str:
-    step = 32 * MIB if size < 2 * KIB * MIB else 256 * MIB
-    return spell_size(math.ceil(size / step) * step, _UNITS)
+class _Weighing:
+    """Each run sets a floor, so that more runs can only widen the margin."""
 
+    def __init__(self, quantity: str, leeway: Json, runs: list[_Run], node_memory: float) -> None:
+        self.quantity, self.leeway, self.runs = quantity, leeway, runs
+        self.own: float = math.inf if leeway['own'] == ALL else leeway['own'] or 0
+        self.most: float = leeway['most'] or node_memory
+        self.used = max(run.used for run in runs)
+        self.advised = max(run.advised for run in runs)
+        self.deaths = [run for run in runs if run.has_died]
 
-def has_max(memory: Json) -> bool:
-    """Whether a max is in effect."""
-    return memory['max'] is not None and not memory['max_ignored'] and memory['hard'] is not None
+    def outcome(self) -> Change | str:
+        """Or why there is none, which is empty if its request fits."""
+        if any(run.is_expected for run in self.deaths):
+            return 'its job is killed for it, and its test is content with that'
+        close = [run for run in self.runs if self.own and run.used >= run.close_at * self.own]
+        has_died = any(run.had >= self.own for run in self.deaths)
+        if has_died or self.advised > self.own or any(not run.unproven for run in close):
+            return self._more()
+        if close:
+            return (
+                f'its peak of {self._say(self.used)} would call for more, but is no proof: '
+                f'{close[-1].unproven}'
+            )
+        if not self.own:
+            return 'it has no time limit'
+        return '' if self.quantity == MAX else self._less()
 
+    def _more(self) -> Change | str:
+        need = max(self._floor(run, run.used) for run in self.runs)
+        if need <= self.own:
+            return ''
+        if self.leeway.get('is_unchecked'):
+            unknown = "its record is of an earlier release, which doesn't hold the policy's limits"
+            if not self.deaths:  # a job that has died has nothing to lose
+                return f'it needs {self._say(need)}, but {unknown}'
+            return self._change(min(need, self.most), f'This may be refused, as {unknown}.')
+        if need <= self.most:
+            return self._change(need)
+        bound = self.leeway['obstacle'] or 'its nodes have no more.'
+        if self.most <= self.own or self.most < self.used:
+            return f'it needs {self._say(need)}, which it cannot get: {bound.rstrip(".")}'
+        return self._change(self.most, f'It should have {self._say(need)}, but: {bound}')
 
-def reserved(memory: Json) -> float | None:
-    return None if memory['size'] == ALL else memory['size']
+    def _less(self) -> Change | str:
+        need = max(self._floor(run, run.at_most) for run in self.runs)
+        whole = [run for run in self.runs if run.has_passed and not run.thin]
+        for death in self.deaths:
+            if not any(run.at_most >= CLOSE * death.had for run in whole):
+                return f'it died at {self._say(death.had)}, and no run shows what it needs'
+        at_most = max(run.at_most for run in self.runs)
+        if not self._is_oversized(at_most) and not 0 < need <= self.advised:
+            if whole and self._is_oversized(self.used) and self.quantity == TIME:
+                return 'the scheduler did not tell when it started and ended'
+            if whole and self._is_oversized(self.used):
+                return f'its tasks may hold up to {self._say(at_most)} on one node'
+            return ''
+        if not whole and not self.advised:
+            passed = [run for run in self.runs if run.has_passed]
+            return f'the evidence is thin: {passed[-1].thin}' if passed else 'no run has passed'
+        if need >= self.own:
+            return ''
+        if self.leeway['least'] >= self.own:
+            return 'no less would be accepted'
+        return self._change(min(max(need, self.leeway['least']), self.leeway['most'] or math.inf))
 
+    def _is_oversized(self, used: float) -> bool:
+        judge = verdicts.is_far_too_long if self.quantity == TIME else verdicts.is_far_too_big
+        return judge(self.own, used)
 
-def _judge(job: Json) -> tuple[str, float, Json | None]:
-    """The verdict, how bad it is among its kind, and a better binding for memory."""
-    memory, peak = job['memory'], job['peak']
-    size, key = reserved(memory), 'max' if has_max(memory) else 'size'
-    limit = memory['hard'] or size
-    if job['outcome']['died'] == 'out-of-memory':
-        if memory['enforced_by'] == 'watchdog' and size and limit and (peak or 0) <= limit:
-            key, limit = 'size', size  # the scheduler came first, so it does kill at the size
-        # What it would have needed is unknown.
-        known = max(limit or 0, peak or 0)
-        return 'out of memory', known, {key: _request(2 * known)} if known else None
-    if not peak:
-        return 'not measured', size or 0, None
-    if memory['hard'] and peak >= CLOSE * memory['hard']:
-        verdict = 'above its limit' if peak > memory['hard'] else 'close to its limit'
-        return verdict, peak / memory['hard'], {key: _request(peak * HEADROOM)}
-    if not size:
-        return 'no request', peak, None
-    if peak > size:
-        return (
-            'above its reservation',
-            peak / size,
-            None if has_max(memory) else {'size': _request(peak * HEADROOM)},
-        )
-    is_whole = job['outcome']['result'] == 'pass' and (
-        len(job['samples']) >= ENOUGH_SAMPLES or job['peak_is_accounted']
-    )
-    if is_whole and size > TOO_BIG * peak and size - peak >= WORTH_FREEING:
-        return 'far too big', size - peak, {'size': _request(peak * HEADROOM)}
-    return 'fits', peak / size, None
+    def _floor(self, run: _Run, used: float) -> float:
+        if run.has_died and self.quantity == TIME:
+            return verdicts.time_for(run.had if 0 < run.had < math.inf else run.used)
+        if run.has_died:
+            return max(verdicts.round_memory(2 * run.had), self._enough_for(used))
+        # Advice that has worked stays as it is, or it would change with each night's noise.
+        if used < CLOSE * run.advised:
+            return run.advised
+        return max(run.advised, self._enough_for(used))
 
+    def _enough_for(self, used: float) -> float:
+        if self.quantity == TIME:
+            return verdicts.time_for(used)
+        return verdicts.round_memory(max(used * HEADROOM, used + LEAST_HEADROOM))
 
-def rows(record: Json) -> list[tuple[Json, Json]]:
-    """Each job's row of the report and its entry in the record, worst first."""
-    judged = sorted(
-        ((_judge(job), job) for job in record['jobs']),
-        key=lambda pair: (VERDICTS.index(pair[0][0]), -pair[0][1]),
-    )
-    names = ('test', 'partition', 'environ', 'phase', 'attempt', 'id', 'nodes', 'memory', 'peak')
-    return [
-        (
-            {
-                **{name: job[name] for name in names},
-                **job['outcome'],
-                'not_enforced': job.get('not_enforced'),
-                'allocation': job.get('allocation'),
-                'verdict': verdict,
-                'suggested': better,
-            },
-            job,
-        )
-        for (verdict, _, better), job in judged
-    ]
+    def _say(self, amount: float) -> str:
+        return describe_duration(amount) if self.quantity == TIME else verdicts.rounded(amount)
 
-
-def labels(row: Json) -> Json:
-    """A row in words."""
-    memory = row['memory']
-    size = (
-        "all of a node's"
-        if memory['size'] == ALL
-        else rounded(memory['size'])
-        if memory['size']
-        else 'none'
-    )
-    if (most := memory.get('size_at_most')) and memory['size'] != ALL:
-        size += ' or more' if most == ALL else f' to {rounded(most)}'
-    hard = 'none'
-    if memory['hard']:
-        how = 'watchdog' if memory['enforced_by'] == 'watchdog' else 'left to the scheduler'
-        hard = f'{rounded(memory["hard"])} ({how})'
-    elif memory['max'] not in (None, ALL) and not memory['max_ignored']:
-        hard = f'{rounded(memory["max"])} (not enforced)'
-    elif row['not_enforced']:
-        hard = 'not enforced'
-    extras = [('build', row['phase'] == 'build'), (f'attempt {row["attempt"]}', row['attempt'] > 1)]
-    result = row['result'] or 'unfinished'
-    return {
-        'test': ', '.join([row['test'], *(text for text, applies in extras if applies)]),
-        'where': f'{row["partition"]}+{row["environ"]}',
-        'result': f'{result}, out of time' if row['died'] == 'out-of-time' else result,
-        'reserved': size,
-        'hard': f'{hard}, max ignored' if memory['max_ignored'] else hard,
-        'peak': rounded(row['peak']) if row['peak'] else 'not measured',
-        'verdict': row['verdict'],
-        'advice': ''.join(
-            f'try memory.{key}={value}' for key, value in (row['suggested'] or {}).items()
-        ),
-    }
+    def _change(self, amount: float, *remarks: str) -> Change:
+        times, step = self.leeway['times'], 1 if self.quantity == TIME else MIB
+        each = math.ceil(round(amount / times / step, 3)) * step
+        if rival := self.leeway['rival']:
+            remarks += (f'This has to come after {rival}, which overrides it too.',)
+        value, own = _spell(self.quantity, each), self.own or None
+        return Change(self.leeway['key'], value, each * times, own, self.used or None, remarks)

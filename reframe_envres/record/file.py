@@ -4,7 +4,7 @@ import errno
 import itertools
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,11 @@ import jsonschema
 
 from ..model.as_json import Json
 from ..model.diagnostics import CommandError
+from .earlier import fill_in
 
 FORMAT = 'reframe-envres run record'
-
-
 VERSION = 1
-
-
 SCHEMA = Path(__file__).with_name('schema.json')
-
 
 # A larger record is rewritten less often, so the bytes written grow with the run's length only.
 BYTES_PER_SECOND = 250_000
@@ -71,25 +67,56 @@ def _refuse(constant: str) -> None:
     raise ValueError(f'{constant} is no number')
 
 
+class NoRecord(CommandError):
+    """The file is something else."""
+
+
+def load_records(paths: Iterable[str], warn: Callable[[str], object]) -> list[Json]:
+    """Of files, and of the records in folders. Oldest first, and each run once."""
+    records = []
+    for path in paths:
+        if not os.path.isdir(path):
+            records.append(load_record(path))
+            continue
+        before, others = len(records), []
+        for file in sorted(Path(path).glob('[!.]*.[jJ][sS][oO][nN]')):
+            try:
+                records.append(load_record(str(file)))
+            except NoRecord:
+                others.append(file.name)
+        if len(records) == before:
+            raise CommandError(
+                f"{path} holds no run record. Name the folder of the policy's record.path."
+            )
+        if others:
+            warn(f'{len(others)} file(s) in {path} are no run records, such as {others[0]}.')
+    # Of a copy that was taken while its run went on, the later state counts.
+    records.sort(key=lambda record: record['run']['updated'])
+    by_run = {(r['run']['started'], *(j['test'] for j in r['jobs'][:1])): r for r in records}
+    return sorted(by_run.values(), key=lambda record: record['run']['started'])
+
+
 def load_record(path: str) -> Json:
     try:
-        record = json.loads(Path(path).read_bytes(), parse_constant=_refuse)
+        content = Path(path).read_bytes()
+        record = json.loads(content, parse_constant=_refuse)
     except OSError as error:
         raise CommandError(f'cannot read {path}: {error.strerror}. Check its path.') from None
     except (ValueError, RecursionError) as error:
-        raise CommandError(
+        # A run that starts has an empty file for a moment.
+        raise (CommandError if content else NoRecord)(
             f'{path} is cut short, or is not JSON: {error}. If it is a copy, copy it again.'
         ) from None
     if not isinstance(record, dict) or record.get('format') != FORMAT:
-        raise CommandError(
-            f"{path} is not a run record. Name the file of the policy's record.path."
-        )
+        raise NoRecord(f"{path} is not a run record. Name the file of the policy's record.path.")
     if record.get('version') != VERSION:
         raise CommandError(
             f'{path} is a record of version {record.get("version")!r}, and this release reads '
             f'version {VERSION}. Upgrade reframe-envres.'
         )
     _validate(record, path)
+    for job in record['jobs']:
+        fill_in(job, record['run']['sample_every'])
     return record
 
 
@@ -103,10 +130,28 @@ def _validate(record: Json, path: str) -> None:
     for index, job in enumerate(record['jobs']):
         if not all(map(_is_sample, job['samples'])):
             raise _damaged(path, f'$.jobs[{index}].samples', 'not all are a time and a size')
-        if not all(
-            isinstance(d, dict) and isinstance(d.get('line'), str) for d in job['directives']
-        ):
-            raise _damaged(path, f'$.jobs[{index}].directives', 'not all have a line')
+        if not all(map(_is_directive, job['directives'])):
+            raise _damaged(path, f'$.jobs[{index}].directives', 'not all have a line and sources')
+
+
+def _has(found: Any, *texts: str) -> bool:
+    return isinstance(found, dict) and all(isinstance(found.get(key), str) for key in texts)
+
+
+def _is_directive(found: Any) -> bool:
+    def are_lines(lines: Any) -> bool:
+        return isinstance(lines, list) and all(
+            _has(line, 'layer', 'text')
+            and isinstance(replaced := line.get('replaced_values', []), list)
+            and all(_has(value, 'key', 'value', 'layer') for value in replaced)
+            for line in lines
+        )
+
+    return (
+        _has(found, 'line', 'name')
+        and all(are_lines(found.get(key)) for key in ('sources', 'overrides'))
+        and isinstance(found.get('adjustments'), list)
+    )
 
 
 def _is_sample(sample: Any) -> bool:

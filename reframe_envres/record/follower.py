@@ -196,7 +196,10 @@ class _Monitor:
         found = self.client.sample([watch.job for watch in watches])
         for watch in watches:
             if watch in self._watches:
+                had_gone = watch.gone_at
                 watch.take(found.get(watch.job.id), self.client)
+                if watch.gone_at and not had_gone:  # another of ours may now start
+                    self._last_news = time.monotonic()
 
     def settle(self) -> None:
         """Ask for the history of the jobs that have ended. What can't be had stays unknown."""
@@ -211,6 +214,7 @@ class _Monitor:
                 with self._changed:
                     del self._ended[: len(ended)]
                 for watch in ended:
+                    watch.gauge = self.client.gauge()
                     watch.history = found.get(watch.job.id, History())
 
 

@@ -1,5 +1,6 @@
 """What has become of a job so far."""
 
+import math
 import threading
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +13,7 @@ from ..model.job import JobSpec
 from ..model.resolution import MemoryLimits, Resolution
 
 if TYPE_CHECKING:  # a dry run asks no scheduler
+    from ..resolve.resizing import Resizing
     from ..schedulers.clients import Status
     from .watch import Watch
 
@@ -24,6 +26,8 @@ class Wait:
     status: 'Status | None' = None  # the latest
     has_run: bool = False
     was_held: bool = False
+    reasons: list[tuple[float, Reason]] = field(default_factory=list)  # each from when it was seen
+    last_seen_at: float | None = None  # in the queue
     granted: Granted | None = None
     told: set[tuple[str, str]] = field(default_factory=set)  # reasons
     judged: 'Status | None' = None
@@ -53,10 +57,12 @@ class FollowedJob:
     local_nodes: tuple[str, ...] = ()
     watch: 'Watch | None' = None
     held_at: float | None = None
+    held_because: str | None = None
     submitted_at: float | None = None
     ended_at: float | None = None
     kill: Diagnostic | None = None  # why it was killed
     result: str | None = None  # of its test
+    resizing: 'Resizing | None' = None
 
     @cached_property
     def wait(self) -> Wait:
@@ -77,3 +83,9 @@ class FollowedJob:
     def memory(self) -> MemoryLimits:
         has_parts = self.resolution.allocation.has_parts
         return self.resolution.memory.settled(None if has_parts else self.held)
+
+    @property
+    def crowding(self) -> float:
+        """Above 1 if the scheduler has put more of it on a node than it had to."""
+        least, given = self.resolution.memory.size, self.memory.size
+        return given / least if least and given and given < math.inf else 1

@@ -14,7 +14,8 @@ from ..model.as_json import Json
 from ..model.resolution import Enforcer
 from ..policy.rules import Policy
 from ..quota.shares import settled
-from ..schedulers.clients import Part
+from ..resolve.resizing import advised
+from . import evidence
 from .file import FORMAT, VERSION, RecordFile
 from .follower import Follower
 from .job import FollowedJob
@@ -29,7 +30,7 @@ class Recorder:
         name = policy.record.path.replace('{timestamp}', time.strftime('%Y%m%dT%H%M%S'))
         self.file = RecordFile(Path(os.path.abspath(os.path.expanduser(name))))
         self.problem = ''  # why a write has failed
-        self._follower, self._journal = follower, Journal()
+        self._policy, self._follower, self._journal = policy, follower, Journal()
         self._run: Json = {
             'started': _time(time.time()),
             'state': 'running',
@@ -46,7 +47,7 @@ class Recorder:
         self._thread.start()
 
     def add(self, job: FollowedJob) -> None:
-        self._journal.add(partial(_job, job))
+        self._journal.add(partial(_job, job, self._policy))
 
     def close(self, is_interrupted: bool) -> bool:
         """True if the last state is in the file."""
@@ -127,33 +128,14 @@ def _time(when: float | None) -> float | None:
     return when and round(when, 3)
 
 
-def _parts(job: FollowedJob) -> list[Part]:
-    """The scheduler's own account, or else what we saw."""
-    watch, ended = job.watch, job.ended_at
-    if job.local_nodes:
-        return [Part(job.local_nodes, job.submitted_at, ended)]
-    if watch and watch.history and watch.history.parts:
-        # Of a job that is still being stopped, Slurm gives the end of its time limit.
-        ends = (
-            min(filter(None, (part.ended, ended)), default=None) for part in watch.history.parts
-        )
-        return [
-            Part(p.nodes, p.started, end) for p, end in zip(watch.history.parts, ends, strict=True)
-        ]
-    return [Part(watch.nodes, watch.samples[0][0], ended)] if watch and watch.samples else []
-
-
-def _job(job: FollowedJob) -> tuple[Json, bool]:
+def _job(job: FollowedJob, policy: Policy) -> tuple[Json, bool]:
     scope, resolution, watch = job.spec.scope, job.resolution, job.watch
     is_final = job.result is not None and (not watch or watch.history is not None)
-    parts = _parts(job)
-    accounted = watch.history.peak if watch and watch.history else None
+    parts = evidence.parts_of(job)
     memory = job.memory
     held, charge = job.held, resolution.charge
     if charge and held:
         charge = settled(charge, held)
-    if watch and watch.is_overcounted:
-        accounted = None
     if lapse := watch and not watch.stopped_at and watch.limit and watch.lapse:
         memory = memory._replace(hard=None, enforced_by=Enforcer.NOTHING)
     ends = [part.ended for part in parts if part.ended]
@@ -175,6 +157,7 @@ def _job(job: FollowedJob) -> tuple[Json, bool]:
         'memory': as_json.memory(memory),
         'not_enforced': lapse[1] if isinstance(lapse, tuple) else None,
         'quota': as_json.quota(charge),
+        'held_because': job.held_because,
         'times': {
             'held': _time(job.held_at),
             'submitted': _time(job.submitted_at),
@@ -187,8 +170,9 @@ def _job(job: FollowedJob) -> tuple[Json, bool]:
             {'nodes': p.nodes, 'started': _time(p.started), 'ended': _time(p.ended)} for p in parts
         ],
         'outcome': {'result': job.result, 'died': job.kill and job.kill.code},
-        'peak': max(filter(None, (watch.peak, accounted)), default=None) if watch else None,
-        'peak_is_accounted': accounted is not None,
+        **evidence.figures(job),
+        'advised': advised(policy.settings_for(scope)),
+        'resizing': job.resizing and job.resizing.as_json(job.crowding),
         'samples': [[round(when, 1), size] for when, size in watch.samples[:]] if watch else [],
     }
     return entry, is_final

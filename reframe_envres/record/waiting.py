@@ -22,6 +22,7 @@ ORDINARY_WAIT = 60  # after which a job is looked into, whatever its reason
 PATIENCE = 10  # for the second witness
 FRESH = 300  # a reading of the cluster on which a job may be cancelled
 NAMED_PER_REASON = 3
+MOST_REASONS = 12  # that the record keeps of one job: the first ones, and the last
 
 
 class WaitingJobs:
@@ -42,6 +43,11 @@ class WaitingJobs:
         wait.status, wait.has_run = status, wait.has_run or status.has_run or not reason
         wait.was_held = wait.was_held or bool(reason and reason.is_hold)
         wait.granted = status.granted or wait.granted
+        if reason:
+            wait.last_seen_at = time.time()
+            if not wait.reasons or _key(wait.reasons[-1][1]) != _key(reason):
+                del wait.reasons[MOST_REASONS - 1 :]
+                wait.reasons.append((wait.last_seen_at, reason))
         if not reason or reason.is_ordinary or (key := _key(reason)) in wait.told:
             return
         wait.told.add(key)

@@ -5,13 +5,31 @@ import time
 from dataclasses import dataclass, field
 
 from ..model.quantities import describe_size
-from ..schedulers.clients import Client, ClusterError, History, JobRef, Usage
+from ..schedulers.clients import Client, ClusterError, Extent, Gauge, History, JobRef, Usage
 from .pacing import Pace
 
 MAX_SAMPLES = 240
 STUCK_AFTER = 3  # seconds
 # An exact reading costs the job a little, and on Slurm a step, so they get rarer as it ages.
 AGE_PER_PAUSE, LONGEST_PAUSE = 5, 300
+
+
+@dataclass
+class Looks:
+    """The moments at which a job's memory was read."""
+
+    first: float = 0
+    last: float = 0
+    longest_gap: float = 0
+    count: int = 0
+
+    def add(self, when: float) -> bool:
+        """False if it is no new one."""
+        if when <= self.last:
+            return False
+        self.longest_gap = max(self.longest_gap, when - (self.last or when))
+        self.first, self.last, self.count = self.first or when, when, self.count + 1
+        return True
 
 
 @dataclass(eq=False)
@@ -23,7 +41,14 @@ class Watch:
     samples: list[tuple[float, int]] = field(default_factory=list)  # time and bytes
     peak: int | None = None
     nodes: tuple[str, ...] = ()
+    looks: Looks = field(default_factory=Looks)
+    extent: Extent = field(default_factory=Extent)
+    exact_peak: int = 0
+    cpu_seconds: dict[str, float] = field(default_factory=dict)  # by step
+    started_at: float | None = None  # by the scheduler's word
+    gone_at: float | None = None
     history: History | None = None
+    gauge: Gauge | None = None
     stopped_at: int | None = None  # the use that was found above the limit
     is_overcounted: bool = False  # an exact reading has contradicted the scheduler's figure
     # Why the job isn't measured or its limit isn't enforced: a code and a message.
@@ -41,13 +66,22 @@ class Watch:
 
     def take(self, usage: Usage | None, client: Client) -> None:
         """The scheduler's answer, which has nothing for a job that has just ended."""
-        self.is_running = usage is not None
+        self.is_running, now = usage is not None, time.time()
+        self.gone_at = None if usage or not self.looks.count else self.gone_at or now
         self._usage = usage = usage or Usage(0, 0)
         self._blanks = 0 if usage.peak else self._blanks + 1
         self.nodes = max(self.nodes, usage.nodes, key=len)
         is_over = bool(self.limit and usage.now > self.limit)
+        self.extent = self.extent.widened(usage.extent)
+        self.started_at = usage.started_at or self.started_at
+        for step, busy in usage.cpu_seconds.items():
+            self.cpu_seconds[step] = max(busy, self.cpu_seconds.get(step, 0))
+        when = usage.polled_at or now
+        is_new = bool(usage.peak) and self.looks.add(when)
         if usage.peak and (not is_over or self.trusts_scheduler or self.lapse):
-            self.add(time.time(), usage.now, usage.now if self.is_overcounted else usage.peak)
+            peak = usage.now if self.is_overcounted else usage.peak
+            if is_new or peak > (self.peak or 0):
+                self.add(max(when, self.looks.last), usage.now, peak)
         if usage.peak and not is_over and self.lapse and self.lapse[0] == 'not-measured':
             self.lapse = None
 
@@ -106,6 +140,9 @@ class Watch:
         self.lapse, self.is_overcounted = None, self.is_overcounted or used <= limit < usage.now
         if not self.trusts_scheduler and (usage.now > limit or used > usage.now):
             self.add(time.time(), used, used)
+            self.exact_peak = max(self.exact_peak, used)
+        if not self.trusts_scheduler and not usage.peak:  # the scheduler has no figures
+            self.looks.add(time.time())
         if used > limit:
             self._stop(used, client)
             return

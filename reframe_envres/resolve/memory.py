@@ -155,7 +155,10 @@ def settle(
     held = size and measured.holds(MEMORY)  # a whole node's CPUs count, for one
     most = measured.most_memory if held and measured.most_memory > held else None
     is_ignored = asked.max is not None and asked.hard is None
-    limits = MemoryLimits(held, asked.max, is_ignored, by_policy=by_policy, most=most)
+    takes_all = bool(reserved and reserved.is_all) or size == math.inf
+    limits = MemoryLimits(
+        held, asked.max, is_ignored, by_policy=by_policy, most=most, takes_all=takes_all
+    )
 
     hard = asked.hard
     written = measured.largest(MEMORY_MAX) if asked.max_has_line and hard else None

@@ -39,6 +39,7 @@ class Scheduler(ABC):
     knows_options = True  # and so finds the relative amounts in them
     bare_memory_unit: int | None = None  # what a size with no unit counts in
     naming_options: tuple[str, ...] = ()  # they name a job and its files
+    timed_options: tuple[str, ...] = ()  # they count back from the job's time limit
     # The templates of `portable`; None where we know no spelling.
     portable_memory: tuple[str, ...] | None = None
     portable_memory_per_cpu: tuple[str, ...] | None = None

@@ -108,6 +108,16 @@ def _kill(process: 'subprocess.Popen[str]') -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
+class Extent(NamedTuple):
+    """What bounds a job's busiest node, however its tasks are spread. 0 is unknown."""
+
+    total: int = 0  # bytes on all of its nodes
+    largest_task: int = 0
+
+    def widened(self, other: 'Extent') -> 'Extent':
+        return Extent(*map(max, self, other))
+
+
 @dataclass(frozen=True)
 class Usage:
     """Resident bytes on a job's busiest node, by the scheduler's figures. 0 where it has none."""
@@ -117,6 +127,11 @@ class Usage:
     most: int = field(default=0, compare=False)  # now, however they are loaded
     nodes: tuple[str, ...] = field(default=(), compare=False)
     part: str = field(default='', compare=False)  # the task or component that has the most
+    extent: Extent = field(default=Extent(), compare=False)
+    cpu_seconds: Mapping[str, float] = field(default_factory=dict, compare=False)  # by step
+    # Of a scheduler that repeats its last poll until the next. Others look when they are asked.
+    polled_at: float | None = field(default=None, compare=False)
+    started_at: float | None = field(default=None, compare=False)
 
 
 class Gauge(NamedTuple):
@@ -124,6 +139,8 @@ class Gauge(NamedTuple):
 
     caveat: str
     is_blind: bool = False
+    may_overcount: bool = True
+    interval: int = 0  # the seconds between its own samples, where it tells them
 
 
 class Ending(NamedTuple):
@@ -158,6 +175,11 @@ class History:
     parts: list[Part] = field(default_factory=list)
     peak: int | None = None  # by the scheduler's accounts
     granted: Granted | None = None
+    extent: Extent = field(default=Extent(), compare=False)
+    cpu_seconds: float | None = None
+    elapsed: float | None = None  # where that is not from its start to its end
+    # The longest that the accounts took no sample, if their peak is that of the whole job.
+    unseen: float | None = field(default=None, compare=False)
 
 
 class JobRef(NamedTuple):

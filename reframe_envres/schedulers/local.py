@@ -57,10 +57,16 @@ class LocalClient(Client):
     def sample(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:
         trees = _trees([int(job.id) for job in jobs])
         used = {str(leader): sum(map(_held, tree)) for leader, tree in trees.items()}
-        return {job_id: Usage(size, size, size) for job_id, size in used.items() if size}
+        return {
+            job_id: Usage(size, size, size, cpu_seconds={'': sum(map(_busy, trees[int(job_id)]))})
+            for job_id, size in used.items()
+            if size
+        }
 
     def gauge(self) -> Gauge:
-        return Gauge('that counts a shared page once for each process')
+        return Gauge(
+            'that counts a shared page once for each process', may_overcount=not psutil.LINUX
+        )
 
     def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
         if not psutil.LINUX:
@@ -101,6 +107,13 @@ def _is_alive(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         return bool(process.status() != psutil.STATUS_ZOMBIE)
     return False
+
+
+def _busy(process: psutil.Process) -> float:
+    """With the children that it has waited for."""
+    with suppress(psutil.Error):
+        return float(sum(process.cpu_times()[:4]))
+    return 0
 
 
 def _held(process: psutil.Process) -> int:

@@ -20,6 +20,7 @@ EDGES = (
     'policy/loading.py',
     'quota/folder.py',
     'quota/shared.py',
+    'record/evidence.py',
     'record/file.py',
     'record/follower.py',
     'record/job.py',
@@ -90,7 +91,7 @@ def test_enable_imports_no_library_of_the_commands_or_the_report():
     loaded = subprocess.run(
         [sys.executable, '-c', code], capture_output=True, text=True, check=True
     )
-    assert not {'click', 'plotly', 'psutil'}.intersection(loaded.stdout.split())
+    assert not {'click', 'psutil'}.intersection(loaded.stdout.split())
 
 
 def test_the_plugin_reaches_private_names_only_through_its_list():

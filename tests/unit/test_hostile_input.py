@@ -37,7 +37,7 @@ def capped(*command, cwd):
 @pytest.mark.parametrize(
     ('text', 'words'),
     [
-        ('# ' + 'x' * 600_000, 'larger than 512 KiB'),
+        ('# ' + 'x' * 4_200_000, 'larger than 4 MiB'),
         ('rules: ' + '[' * 100_000, 'nested more than 20 levels'),
         (LAUGHS, 'more than 100,000 values'),
         (MERGES, 'more than 100,000 values'),

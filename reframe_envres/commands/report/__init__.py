@@ -1,17 +1,14 @@
-"""`reframe-envres report`: what a run's jobs asked for, were held to, and used."""
-
-from pathlib import Path
+"""`reframe-envres report`: what jobs asked for, were held to, and used."""
 
 import click
 
-from ...model.diagnostics import CommandError
-from ...record.file import load_record
 from .. import options, terminal
 from . import summary
+from .runs import Runs
 
 
 @click.command()
-@click.argument('record', type=click.Path(readable=False))
+@options.records_argument
 @click.option(
     '-o',
     '--output',
@@ -21,33 +18,26 @@ from . import summary
     help='Write a page that works offline.',
 )
 @options.format_option
-def report(record: str, page: str | None, wants_json: bool) -> int:
-    """Show what a run's jobs reserved and used.
+def report(records: tuple[str, ...], page: str | None, wants_json: bool) -> int:
+    """Show what jobs reserved and used, and what to change.
 
-    RECORD is the file that `record` in the policy had the run write. The worst cases come first,
-    with a better request where there is one.
+    RECORDS are the files that `record` in the policy had runs write, or folders of them. Each case
+    is shown as it last ran, worst first, and the page adds its history.
 
     \b
     Examples:
       reframe-envres report envres-run.json
-      reframe-envres report envres-run.json -o report.html
+      reframe-envres report records/ -o report.html
     """
-    loaded = load_record(record)
+    runs = Runs(options.loaded_records(records))
     if page:
         from .page import render
 
-        if Path(page).exists() and Path(page).samefile(record):
-            raise CommandError(f'-o {page} would replace the record. Name another file.')
-        try:
-            Path(page).write_text(render(loaded), encoding='utf-8', errors='replace')
-        except OSError as error:
-            raise CommandError(
-                f'cannot write {page}: {error.strerror}. Name another file.'
-            ) from None
+        options.write_output(page, render(runs), records)
     if wants_json:
-        terminal.show_json(summary.document(loaded))
+        terminal.show_json(summary.document(runs))
     elif page:
         terminal.show([(f'Wrote {page}.', '')])
     else:
-        terminal.show(summary.lines(summary.document(loaded)))
+        terminal.show(summary.lines(runs))
     return 0

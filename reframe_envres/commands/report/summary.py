@@ -6,54 +6,77 @@ from tabulate import tabulate
 
 from ...model.as_json import Json
 from ...model.layers import printable
-from ...record import advice
-from . import totals
+from ...record.verdicts import rounded
+from .. import suggest
+from . import totals, words
+from .runs import Runs
 
 VERSION = 1
 
-_UNFINISHED = {
-    'running': 'The run was still going, or was killed, when this record was written.',
-    'interrupted': 'The run was stopped before its end.',
+_STYLES = {
+    'out of memory': 'error',
+    'out of time': 'error',
+    'above its limit': 'error',
+    'close to its limit': 'warning',
 }
-_STYLES = {'out of memory': 'error', 'above its limit': 'error', 'close to its limit': 'warning'}
 
 
-def document(record: Json) -> Json:
+def document(runs: Runs) -> Json:
     return {
         'version': VERSION,
-        'run': record['run'],
-        'totals': totals.sums(record),
-        'jobs': [row for row, _ in advice.rows(record)],
-        'nodes': totals.nodes(record),
-        'pools': totals.pools(record),
+        'run': runs.records[-1]['run'],
+        'runs': [record['run'] for record in runs.records],
+        'totals': totals.sums([row.job for row in runs.rows]),
+        'jobs': [row.fields for row in runs.rows],
+        'nodes': [node.fields for node in totals.nodes(runs.latest)],
+        'pools': totals.pools(runs.latest),
     }
 
 
-def caveat(run: Json) -> str:
-    return _UNFINISHED.get(run['state'], '')
+def _judged(verdict: str, bindings: Json) -> str:
+    advice = ' '.join(f'{name}={value}' for name, value in bindings.items() if value)
+    said = '' if verdict in ('fits', 'not measured') else verdict
+    return ': '.join(filter(None, (said, advice and f'try {advice}')))
 
 
-def lines(report: Json) -> Iterator[tuple[str, str]]:
-    rows: list[tuple[str, ...]] = [
-        ('test', 'where', 'result', 'reserved', 'hard limit', 'peak', 'verdict')
-    ]
-    for row in map(advice.labels, report['jobs']):
-        verdict = '' if row['verdict'] in ('fits', 'not measured') else row['verdict']
-        columns = (row[name] for name in ('test', 'where', 'result', 'reserved', 'hard', 'peak'))
-        rows.append((*columns, ': '.join(filter(None, (verdict, row['advice'])))))
-    styles = ['heading', *(_STYLES.get(row['verdict'], '') for row in report['jobs'])]
-    cells = [map(printable, row) for row in rows]  # so that each row is one line
-    table = tabulate(cells, tablefmt='plain', disable_numparse=True)
-    yield from zip(table.splitlines(), styles, strict=True)
-    whole = report['totals'][0]
-    hard = f', with hard limits of {advice.rounded(whole["hard"])}' if whole['hard'] else ''
-    yield '', ''
-    yield (
-        f'Sizes are per node. {whole["jobs"]} job(s) reserved {advice.rounded(whole["reserved"])} '
-        f'in all{hard}.',
-        '',
+def _cells(row: Json) -> list[str]:
+    memory = {f'memory.{key}': value for key, value in (row['suggested'] or {}).items()}
+    on_time = row['time_verdict'] if row['time_verdict'] != 'no request' else ''
+    notes = (
+        words.time(row),
+        _judged(on_time, {'time.limit': row['time_suggested']}),
+        'CPUs mostly idle' if row['cpu_verdict'] == 'mostly idle' else '',
     )
+    columns = (words.test, words.where, words.result, words.reserved, words.hard_limit, words.peak)
+    return [
+        *(column(row) for column in columns),
+        _judged(words.verdict(row), memory),
+        ', '.join(filter(None, notes)),
+    ]
+
+
+def lines(runs: Runs) -> Iterator[tuple[str, str]]:
+    report = document(runs)
+    heads = ['test', 'where', 'result', 'reserved', 'hard limit', 'peak', 'verdict', 'time']
+    styles = (
+        _STYLES.get(row['verdict']) or _STYLES.get(row['time_verdict'], '')
+        for row in report['jobs']
+    )
+    # So that each row is one line.
+    cells = [heads, *(map(printable, _cells(row)) for row in report['jobs'])]
+    table = tabulate(cells, tablefmt='plain', disable_numparse=True)
+    yield from zip(table.splitlines(), ['heading', *styles], strict=True)
+    whole = report['totals'][0]
+    hard = f', with hard limits of {rounded(whole["hard"])}' if whole['hard'] else ''
+    yield '', ''
+    if len(runs.records) > 1:
+        yield f'Each case is shown as it last ran, in {len(runs.records)} records.', ''
+    reserved = rounded(whole['reserved'])
+    yield f'Sizes are per node. {whole["jobs"]} job(s) reserved {reserved} in all{hard}.', ''
+    if any(row.advice.news_for(row.job) for row in runs.rows):
+        saving = suggest.summary(runs.advice, len(runs.records))[0]
+        yield f'reframe-envres suggest prints the policy that resizes them. {saving}', ''
     if over := [node['name'] for node in report['nodes'] if node['oversubscribed']]:
         yield f'{len(over)} node(s) were oversubscribed, the most {over[0]}.', 'warning'
-    if note := caveat(report['run']):
+    if note := words.caveat(report['run']):
         yield note, 'warning'

@@ -2,14 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
 from ...model.as_json import Json
-from ...record.advice import has_max, reserved
+from ...record.verdicts import has_max, reserved
+
+# A scheduler counts whole seconds, so a short job may end as it starts.
+_MOMENT = 0.001
 
 
-def sums(record: Json) -> list[Json]:
+def sums(jobs: list[Json]) -> list[Json]:
     """The whole run first, then each partition and environment."""
-    submitted = [job for job in record['jobs'] if job['times']['submitted']]
+    submitted = [job for job in jobs if job['times']['submitted']]
     places = defaultdict(list)
     for job in submitted:
         places[f'{job["partition"]}+{job["environ"]}'].append(job)
@@ -44,46 +49,71 @@ def _levels(
     changes: dict[float, list[tuple[float, ...]]] = defaultdict(list)
     for start, end, amounts in spans:
         changes[start].append(amounts)
-        # A scheduler counts whole seconds, so a short job may end as it starts.
-        changes[max(end, start + 0.001)].append(tuple(-amount for amount in amounts))
+        changes[max(end, start + _MOMENT)].append(tuple(-amount for amount in amounts))
     level: list[list[float]] = []
     for when in sorted(changes):
         level = [[sum(column) for column in zip(*level, *changes[when], strict=True)]]
         yield when, level[0]
 
 
-def nodes(record: Json) -> list[Json]:
+class Stay(NamedTuple):
+    """Of a job on one node."""
+
+    start: float
+    end: float
+    hard: float
+    soft: float
+    job: Json
+
+
+class Node(NamedTuple):
+    fields: Json  # as the JSON has them
+    stays: list[Stay]  # at its busiest moment, largest first
+
+
+def nodes(record: Json) -> list[Node]:
     """Each node at the moment when its jobs' hard limits add up highest, fullest first."""
-    spans, partitions = defaultdict(list), defaultdict(set)
+    stays = defaultdict(list)
     for job in record['jobs']:
         soft = reserved(job['memory']) or 0
-        amounts = (job['memory']['hard'] or soft, soft, 1)
+        hard = job['memory']['hard'] or soft
         for part in job['parts']:
+            start = part['started'] or job['times']['submitted'] or 0
+            end = max(part['ended'] or record['run']['updated'], start + _MOMENT)
             for name, count in Counter(part['nodes']).items():
-                key = job['scheduler'], name
-                start = part['started'] or job['times']['submitted'] or 0
-                held = (amounts[0] * count, amounts[1] * count, 1)
-                spans[key].append((start, part['ended'] or record['run']['updated'], held))
-                partitions[key].add(job['partition'])
+                stays[job['scheduler'], name].append(
+                    Stay(start, end, hard * count, soft * count, job)
+                )
     sizes = {(node['scheduler'], node['name']): node['memory'] for node in record['nodes']}
-    rows = []
-    for key, own in spans.items():
-        hard, soft, jobs = max(level for _, level in _levels(own))
-        memory = sizes.get(key)
-        rows.append(
-            {
-                'name': key[1],
-                'partitions': sorted(partitions[key]),
-                'jobs': jobs,
-                'soft': soft,
-                'hard': hard,
-                'memory': memory,
-                'oversubscribed': hard > memory if memory else None,
-            }
-        )
-    return sorted(
-        rows, key=lambda row: (-(row['hard'] / row['memory'] if row['memory'] else 0), row['name'])
-    )
+    found = [_node(key[1], sizes.get(key), own) for key, own in stays.items()]
+
+    def fullness(node: Node) -> tuple[float, str]:
+        memory = node.fields['memory']
+        return -(node.fields['hard'] / memory if memory else 0), node.fields['name']
+
+    return sorted(found, key=fullness)
+
+
+def _node(name: str, memory: float | None, stays: list[Stay]) -> Node:
+    levels = _levels((stay.start, stay.end, (stay.hard, stay.soft, 1)) for stay in stays)
+    when, (hard, soft, jobs) = max(levels, key=lambda level: level[1])
+    there = sorted((s for s in stays if s.start <= when < s.end), key=lambda stay: -stay.hard)
+    names = ('test', 'partition', 'environ', 'id')
+    fields = {
+        'name': name,
+        'partitions': sorted({stay.job['partition'] for stay in stays}),
+        'jobs': jobs,
+        'soft': soft,
+        'hard': hard,
+        'memory': memory,
+        'oversubscribed': hard > memory if memory else None,
+        'busiest_at': when,
+        'held_by': [
+            {**{name: stay.job[name] for name in names}, 'soft': stay.soft, 'hard': stay.hard}
+            for stay in there
+        ],
+    }
+    return Node(fields, there)
 
 
 def pools(record: Json) -> list[Json]:
@@ -121,6 +151,14 @@ def pools(record: Json) -> list[Json]:
                         'max': most,
                         'peak': peak,
                         'use': use,
+                        'borrowed': 0 if deserved is None else max(0, peak - deserved),
+                        'borrowed_for': 0 if deserved is None else _time_above(deserved, use),
                     }
                 )
     return rows
+
+
+def _time_above(level: float, use: list[tuple[float, float]]) -> float:
+    return round(
+        sum(end - start for (start, amount), (end, _) in pairwise(use) if amount > level), 1
+    )

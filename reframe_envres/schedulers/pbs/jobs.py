@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from ...model.allocation import Granted
 from ...model.diagnostics import Fault
-from ..clients import History, Part, Status, Usage
+from ..clients import Extent, History, Part, Status, Usage
 from . import reasons
 from .table import PLACE, SELECT
-from .values import size_of
+from .values import seconds, size_of
 
 _AS_QUEUED = {'-q': 'queue', SELECT: 'Resource_List.select', PLACE: 'Resource_List.place'}
 
@@ -69,8 +69,32 @@ def _usage(jobs: Mapping[str, Mapping[str, str]]) -> dict[str, Usage]:
             total = size_of(job.get('resources_used.mem', '0'))
             used, fewest = total // _chunks(job), min(chunks_by_host(job).values(), default=1)
             if used >= usage.get(parent, Usage(0, 0)).now:
-                usage[parent] = Usage(used, used, total // fewest, _nodes(job))
+                started, busy = _time(job, 'stime', 'start_time'), _used(job, 'cput')
+                usage[parent] = Usage(
+                    used,
+                    used,
+                    total // fewest,
+                    _nodes(job),
+                    extent=Extent(total),
+                    cpu_seconds={job_id: busy} if busy is not None else {},
+                    polled_at=_polled_at(job, started),
+                    started_at=started,
+                )
     return usage
+
+
+def _used(job: Mapping[str, str], resource: str) -> int | None:
+    with suppress(KeyError, Fault):
+        return seconds(job[f'resources_used.{resource}'])
+    return None
+
+
+def _polled_at(job: Mapping[str, str], started: float | None) -> float | None:
+    """The time used moves only with a poll, and at the job's end, when its memory isn't read."""
+    age = _used(job, 'walltime')
+    if started is None or age is None:
+        return None
+    return started + (age if job.get('job_state') == 'R' else 0)
 
 
 def _chunks(job: Mapping[str, str]) -> int:
@@ -87,7 +111,10 @@ def chunks_by_host(job: Mapping[str, str]) -> Counter[str]:
 
 def read_history(text: str) -> dict[str, History]:
     jobs = read_jobs(text)
-    found = {job_id: History(peak=used.peak or None) for job_id, used in _usage(jobs).items()}
+    found = {
+        job_id: History(peak=used.peak or None, extent=used.extent)
+        for job_id, used in _usage(jobs).items()
+    }
     for job_id, job in jobs.items():
         if nodes := _nodes(job):
             part = Part(
@@ -95,7 +122,10 @@ def read_history(text: str) -> dict[str, History]:
             )
             history = found.setdefault(re.sub(r'\[\d+\]', '[]', job_id), History())
             history.parts.append(part)
-            history.granted = None if '[' in job_id else _granted(job)
+            if '[' not in job_id:
+                history.granted = _granted(job)
+            if '[' not in job_id and job.get('job_state') != 'R':
+                history.elapsed, history.cpu_seconds = _used(job, 'walltime'), _used(job, 'cput')
     return found
 
 

@@ -44,6 +44,7 @@ class Slurm(Scheduler):
     prefix = parsing.PREFIX
     bare_memory_unit = MIB
     naming_options = ('--job-name', '--output', '--error')
+    timed_options = ('--signal',)
     portable_memory = ('--mem={size}',)
     portable_memory_per_cpu = ('--mem-per-cpu={per_cpu}',)
     portable_time = ('--time={limit}',)

@@ -34,10 +34,10 @@ from ..cluster import KnownCluster
 from .jobs import STATUS_FIELDS, read_history, read_statuses, read_steps, read_verdict
 
 _STEP_FIELDS = 'JobID,Nodelist,MaxRSS,TRESUsageInTot'
-_PAST_FIELDS = 'JobID,NodeList,Start,End,MaxRSS,TRESUsageInTot,AllocTRES'
+_PAST_FIELDS = 'JobID,NodeList,Start,End,MaxRSS,TRESUsageInTot,AllocTRES,TotalCPU'
 _PAST_COLUMNS = ('JobArrayID', 'NodeList', 'StartTime', 'EndTime', 'tres-alloc')
 _EPOCH: dict[str, Any] = {'SLURM_TIME_FORMAT': '%s'}
-_USUAL_GATHERING_INTERVAL = 30
+_USUAL_INTERVAL = 30
 
 
 # By these a user has Slurm's clients filter or ask.
@@ -126,11 +126,13 @@ class SlurmClient(Client):
         kind, settings = self._setting('JobAcctGatherType'), self._setting('JobAcctGatherParams')
         if kind.endswith(('none', '(null)')):
             return Gauge('Slurm has no JobAcctGatherType here', is_blind=True)
+        frequency = re.match(r'(?:.*task=)?(\d+)', self._setting('JobAcctGatherFrequency'))
+        gauge = partial(Gauge, interval=int(frequency[1]) if frequency else _USUAL_INTERVAL)
         if kind.endswith('cgroup') and 'no_file_cache' not in settings.lower():
-            return Gauge('jobacct_gather/cgroup may count the page cache')
+            return gauge('jobacct_gather/cgroup may count the page cache')
         if kind.endswith('linux') and 'usepss' not in settings.lower():
-            return Gauge('with no UsePss it counts a shared page once for each process')
-        return Gauge('that may take in mapped files')
+            return gauge('with no UsePss it counts a shared page once for each process')
+        return gauge('that may take in mapped files', may_overcount=not kind)
 
     def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
         """In a step of our own, with one task on each node."""
@@ -164,11 +166,10 @@ class SlurmClient(Client):
     def history(self, jobs: Sequence[JobRef]) -> dict[str, History]:
         ids = ','.join(job.id for job in jobs)
         if (rows := self._accounts('--noconvert', '-o', _PAST_FIELDS, '-j', ids)) is not None:
-            frequency = re.match(r'(?:.*task=)?(\d+)', self._setting('JobAcctGatherFrequency'))
-            return read_history(rows, int(frequency[1]) if frequency else _USUAL_GATHERING_INTERVAL)
+            return read_history(rows, self.gauge().interval)
         # The controller remembers a job for some minutes.
         rows = self._queue(jobs, '-r', '-t', 'all', '-O', _columns(_PAST_COLUMNS))
-        return read_history(re.sub(r'(\|[^|\n]*)\|$', r'||\1', rows, flags=re.MULTILINE), 0)
+        return read_history(re.sub(r'(\|[^|\n]*)\|$', r'||\1|', rows, flags=re.MULTILINE), 0)
 
     def _accounts(self, *options: str) -> str | None:
         """None where there are none, or they have lately given no answer."""

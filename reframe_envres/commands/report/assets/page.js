@@ -1,137 +1,184 @@
-'use strict';
-const data = JSON.parse(document.getElementById('data').textContent);
-const BLUE = '#1f6fb2', ORANGE = '#c25400', INK = '#1c2530';
-const PAGE = 50, OPEN_AT_FIRST = 3, GIB = 2 ** 30;
-const LABELS = ['test', 'where', 'result', 'reserved', 'hard', 'peak', 'verdict', 'advice'];
-const BAD = ['out of memory', 'above its limit', 'close to its limit'];
+// The page's views, of the data that page.py lays out.
 const byId = (id) => document.getElementById(id);
-// Plotly reads some HTML in its labels.
-const plain = (text) => text.replaceAll('&', '&amp;').replaceAll('<', '&lt;');
+const data = JSON.parse(byId('data').textContent);
+const text = (number) => data.texts[number];
+const inGroupsOf = (length, items) => Array.from({ length: items.length / length }, (_, i) => items.slice(i * length, (i + 1) * length));
+const URGENT_GROUPS = 2, IDLE_GROUP = 3, GROUPS_TO_ACT_ON = 4, NAMED_AT_THE_TOP = 6;
 
-function plot(element, traces, layout, levels = []) {
-  const shapes = levels.map(({ y, dash }) => (
-    { type: 'line', xref: 'paper', x0: 0, x1: 1, y0: y, y1: y, line: { color: INK, width: 1.5, dash } }
-  ));
-  const annotations = levels.map(({ y, text, left }) => ({
-    xref: 'paper', x: left ? 0 : 1, xanchor: left ? 'left' : 'right', y, yanchor: 'bottom', text, showarrow: false,
-    bgcolor: 'rgba(255, 255, 255, 0.8)', yshift: 1,
-  }));
-  const common = { height: 200, margin: { l: 56, r: 16, t: 24, b: 40 }, showlegend: false, font: { color: INK } };
-  Plotly.newPlot(element, traces, { ...common, shapes, annotations, ...layout }, { displayModeBar: false, responsive: true });
-}
-
-function drawJob(element, job, label) {
-  const [soft, hard, peak] = job.sizes;
-  if (!job.t.length) {
-    element.textContent = peak
-      ? "No samples; the peak is from the scheduler's accounts."
-      : 'Not measured: the job ended before its first sample, or could not be sampled.';
-    return;
-  }
-  const top = hard || 1.1 * Math.max(soft || 0, peak);
-  const [unit, scale] = top >= 2048 ? ['GiB', 1024] : ['MiB', 1];
-  const levels = [];
-  if (hard) levels.push({ y: hard / scale, text: `hard limit ${label.hard}`, dash: 'solid', left: true });
-  if (job.max && soft) levels.push({ y: soft / scale, text: `soft limit ${label.reserved}`, dash: 'dash' });
-  const isOver = job.mib.map((size) => size > top);
-  const trace = {
-    x: job.t,
-    y: job.mib.map((size) => Math.min(size, top) / scale),
-    text: job.mib.map((size, i) => `${size} MiB${isOver[i] ? ', above the limit' : ''}`),
-    hovertemplate: '%{text} at %{x} s<extra></extra>',
-    mode: 'lines+markers',
-    cliponaxis: false,
-    line: { color: BLUE },
-    marker: {
-      symbol: isOver.map((over) => (over ? 'triangle-up' : 'circle')),
-      size: isOver.map((over) => (over ? 14 : 5)),
-      color: isOver.map((over) => (over ? ORANGE : BLUE)),
-      opacity: 1,
-    },
+const jobs = data.jobs.map(([[group, number], labels, [soft, hard, peak], [elapsed, wait], facts, samples, directives, nights, rule], place) => {
+  const [test, where, result, reserved, peakText, time, verdict, change] = labels.map(text);
+  return {
+    place, group, case: number, test, where, result, reserved, peakText, time, verdict, change, soft, hard, peak, elapsed, wait, facts, samples, directives, rule,
+    nights: nights.map(([index, reserved, peak, limit, elapsed, outcome]) => (
+      { date: data.nights[index], reserved, peak, limit, elapsed, outcome: text(outcome) }
+    )),
+    words: `${test} ${where} ${result} ${verdict}`.toLowerCase(),
   };
-  const xaxis = { title: { text: 'seconds' }, rangemode: 'tozero' };
-  plot(element, [trace], { xaxis, yaxis: { title: { text: unit }, range: [0, top / scale] } }, levels);
+});
+
+function oneOfEachCase(chosen) {
+  const seen = new Set();
+  return chosen.filter((job) => !seen.has(job.case) && seen.add(job.case));
 }
 
-function fillBar(bar, [soft, hard, peak]) {
-  bar.hidden = !peak || !(soft || hard);
-  // A job that nothing stopped at its limit stretches the bar.
-  const whole = hard > soft ? hard : Math.max(soft, hard, peak);
-  const share = (size) => `${100 * Math.max(0, size) / whole}%`;
-  const used = Math.min(peak, whole), within = Math.min(used, soft || used);
-  bar.querySelector('.within').style.width = share(within);
-  bar.querySelector('.beyond').style.width = share(used - within);
-  const tick = bar.querySelector('.tick');
-  tick.hidden = !soft || soft >= whole;
-  tick.style.left = share(soft);
+function matcher(query) {
+  const words = query.toLowerCase().split(/\s+/);
+  return (item) => words.every((word) => item.words.includes(word));
 }
 
-function rowOf(job, isOpen) {
-  const row = byId('job').content.firstElementChild.cloneNode(true);
-  const label = Object.fromEntries(LABELS.map((name, i) => [name, job.labels[i]]));
-  for (const cell of row.querySelectorAll('[data-label]')) cell.textContent = label[cell.dataset.label];
-  row.classList.toggle('bad', BAD.includes(label.verdict));
-  fillBar(row.querySelector('.bar'), job.sizes);
-  row.querySelector('pre').textContent = job.lines.map((index) => data.lines[index]).join('\n');
-  row.addEventListener('toggle', () => drawJob(row.querySelector('.chart'), job, label), { once: true });
-  row.open = isOpen;
-  return row;
-}
-
-let matching = [];
-
-function showMore() {
-  const list = byId('job-list'), start = list.childElementCount;
-  list.append(...matching.slice(start, start + PAGE).map((job, i) => rowOf(job, start + i < OPEN_AT_FIRST)));
-  byId('shown').textContent = `${list.childElementCount} of ${matching.length} job(s).`;
-  byId('more').hidden = list.childElementCount === matching.length;
-}
-
-function filter() {
-  const words = byId('search').value.toLowerCase(), verdict = byId('verdict').value;
-  matching = data.jobs.filter(({ labels }) => (
-    `${labels[0]} ${labels[1]}`.toLowerCase().includes(words) && (!verdict || labels[LABELS.indexOf('verdict')] === verdict)
-  ));
-  for (const chart of byId('job-list').querySelectorAll('.js-plotly-plot')) Plotly.purge(chart);
-  byId('job-list').replaceChildren();
-  showMore();
-}
-
-function drawNodes() {
-  const nodes = data.nodes, y = nodes.map((_, i) => i);
-  const sizes = (key) => nodes.map((node) => node[key] && node[key] / GIB);
-  const bars = { type: 'bar', orientation: 'h', y, hovertemplate: '%{x:.2f} GiB' };
-  const traces = [
-    { ...bars, name: 'sum of soft limits', x: sizes('soft'), marker: { color: BLUE } },
-    { ...bars, name: 'sum of hard limits', x: sizes('hard'), marker: { color: ORANGE, pattern: { shape: '/', solidity: 0.6 } } },
-    { ...bars, type: 'scatter', mode: 'markers', name: "node's memory", x: sizes('memory'), marker: { symbol: 'line-ns', size: 24, line: { color: INK, width: 3 } } },
-  ];
-  plot(byId('node-chart'), traces, {
-    height: 90 + 38 * nodes.length,
-    showlegend: true,
-    legend: { orientation: 'h', x: 0, y: 1, yanchor: 'bottom' },
-    xaxis: { title: { text: 'GiB' }, rangemode: 'tozero' },
-    yaxis: { tickvals: y, ticktext: nodes.map((node) => plain(node.name)), autorange: 'reversed', automargin: true, zeroline: false },
+function useOverTime(job) {
+  const points = inGroupsOf(2, job.samples);
+  if (!points.length) {
+    return html('p', {}, job.peak
+      ? "No samples; the peak is from the scheduler's accounts."
+      : 'Not measured: the job ended before its first sample, or could not be sampled.');
+  }
+  const levels = [{ name: job.hard === job.soft ? 'limit' : 'hard limit', at: job.hard }];
+  if (job.hard !== job.soft) levels.push({ name: 'soft limit', at: job.soft, isDashed: true });
+  return chart(`Memory over time, with a peak of ${job.peakText}`, {
+    points, axis: AXES.memory, peak: job.peak, levels: levels.filter(({ at }) => at), end: Math.max(job.elapsed, points.at(-1)[0]),
   });
 }
 
-function drawPool(element, pool) {
-  const [unit, scale] = pool.resource === 'memory' ? ['GiB', GIB] : [pool.resource, 1];
-  const level = (name, more) => ({ y: pool[name] / scale, text: `${name} ${+(pool[name] / scale).toFixed(2)}`, ...more });
-  const levels = [];
-  if (pool.deserved !== null) levels.push(level('deserved', { dash: 'dash', left: true }));
-  if (pool.max !== null) levels.push(level('max', { dash: 'solid' }));
-  const trace = {
-    x: pool.use.map(([when]) => when), y: pool.use.map(([, amount]) => amount / scale),
-    mode: 'lines', line: { shape: 'hv', color: BLUE }, fill: 'tozeroy', name: 'in flight',
-  };
-  const top = 1.15 * Math.max(pool.max || 0, pool.peak) / scale;
-  plot(element, [trace], { xaxis: { title: { text: 'seconds' } }, yaxis: { title: { text: unit }, range: [0, top] } }, levels);
+function nightByNight({ nights }) {
+  const isOneDay = nights[0].date.slice(0, 10) === nights.at(-1).date.slice(0, 10);
+  const labels = nights.map(({ date }) => (isOneDay ? date.slice(11, 16) : date.slice(5, 10)));
+  const series = (key) => nights.map((night, i) => [i, night[key]]).filter(([, amount]) => amount !== null);
+  const plot = (title, use, request, axis, death) => html('div', {}, html('h3', {}, `${title}, night by night`),
+    chart(`${title} of each night, as in the table below`, {
+      points: series(use), limits: series(request), axis, labels, end: nights.length - 1,
+      deaths: nights.flatMap((night, i) => (night.outcome === death ? [[i, night[use] ?? 0]] : [])),
+    }));
+  const or = (amount, say) => (amount === null ? '–' : say(amount));
+  const rows = html('div');
+  tableInParts(rows, ['Run', 'Peak', 'Reserved', 'Time', 'Limit', 'Result'], 'run(s)', [...nights].reverse(), (night) => (
+    [night.date, or(night.peak, size), or(night.reserved, size), or(night.elapsed, duration), or(night.limit, duration), night.outcome]
+  ));
+  return [
+    html('div', { class: 'columns' },
+      plot('Peak', 'peak', 'reserved', AXES.memory, 'out of memory'),
+      plot('Time', 'elapsed', 'limit', AXES.time, 'out of time')),
+    html('p', { class: 'note' }, 'The dashes are the request, and ✕ is a job that died of it.'),
+    rows,
+  ];
 }
 
-byId('search').addEventListener('input', filter);
-byId('verdict').addEventListener('change', filter);
-byId('more').addEventListener('click', showMore);
-filter();
-if (data.nodes.length) drawNodes();
-document.querySelectorAll('.pool-chart').forEach((element, i) => drawPool(element, data.pools[i]));
+function jobDetails(job) {
+  const facts = inGroupsOf(2, job.facts.map(text)).flatMap(([name, value]) => [name && html('dt', {}, name), html('dd', {}, value)]);
+  const directives = inGroupsOf(3, job.directives.map(text)).map(([line, from, notes]) => (
+    [html('code', {}, line), [from, notes && html('br'), html('small', {}, notes)]]
+  ));
+  return [
+    html('div', { class: 'columns' },
+      html('dl', {}, facts),
+      html('div', {}, html('h3', {}, 'Memory over time'), useOverTime(job)),
+      directives.length && html('div', {}, table(['Directive', 'From'], directives)),
+      job.rule !== null && linesToCopy(data.rules[job.rule].map(text), 'Copy this rule')),
+    ...(job.nights.length ? nightByNight(job) : []),
+  ];
+}
+
+function jobRow(job) {
+  const { soft, hard, peak } = job;
+  return expandable('job', [
+    html('span', {}, html('b', { class: 'name' }, job.test), html('br'), html('small', {}, `${job.where}, ${job.result}`)),
+    html('span', {}, job.reserved === 'none' ? job.peakText : peak ? `${job.peakText} of ${job.reserved}` : `${job.peakText}; ${job.reserved} reserved`,
+      peak && (soft || hard) && bar(Math.min(peak, soft || peak), peak, { end: Math.max(soft, hard), at: soft < Math.max(hard, peak) && soft })),
+    html('span', {}, job.time),
+    html('span', {}, html('span', { class: job.group < URGENT_GROUPS ? 'bad' : '' }, job.verdict),
+      job.change && [html('br'), html('code', {}, `→ ${job.change}`)]),
+  ], () => jobDetails(job));
+}
+
+const ORDERS = {
+  urgency: (a, b) => a.place - b.place,
+  unused: (a, b) => (b.peak ? b.soft - b.peak : 0) - (a.peak ? a.soft - a.peak : 0),
+  peak: (a, b) => b.peak - a.peak,
+  time: (a, b) => b.elapsed - a.elapsed,
+  wait: (a, b) => b.wait - a.wait,
+  name: ((collator) => (a, b) => collator.compare(a.test, b.test))(new Intl.Collator('en', { numeric: true })),
+};
+const showJobs = rowsInParts(byId('job-list'), 25, 'job(s)', jobRow);
+function chosenJobs() {
+  const group = byId('group').value;
+  return jobs.filter(matcher(byId('search').value)).filter((job) => !group || job.group === +group).sort(ORDERS[byId('order').value]);
+}
+
+function goToJobs(search, group, first) {
+  [byId('search').value, byId('group').value] = [search, group];
+  showJobs(first ? [first, ...chosenJobs().filter((job) => job !== first)] : chosenJobs());
+  const row = byId('job-list').querySelector('details');
+  row.open = Boolean(first);
+  row.querySelector('summary').focus();
+  byId('jobs').scrollIntoView();
+}
+const linkTo = (job) => html('button', { class: 'link', onclick: () => goToJobs(job.test, '', job) }, job.test);
+
+function showUrgent() {
+  const due = oneOfEachCase(jobs.filter((job) => job.group < GROUPS_TO_ACT_ON));
+  if (!due.length) return byId('urgent').remove();
+  const item = (job) => html('li', {}, linkTo(job), html('small', {}, ` ${job.where}`), html('br'),
+    html('span', { class: job.group < URGENT_GROUPS ? 'bad' : '' }, job.verdict), ' ',
+    job.change ? html('code', {}, `→ ${job.change}`) : html('small', {}, job.group === IDLE_GROUP ? '(only its test can ask for fewer)' : '(its details say why there is no advice)'));
+  byId('urgent').append(html('ol', {}, due.slice(0, NAMED_AT_THE_TOP).map(item)));
+  if (due.length > NAMED_AT_THE_TOP) byId('urgent').append(html('a', { href: '#jobs' }, `${due.length - NAMED_AT_THE_TOP} more are among the jobs`));
+}
+
+function showNights() {
+  function move(job, key, say, least) {
+    const known = job.nights.map((night) => night[key]).filter((amount) => amount !== null);
+    if (known.length < 2) return { by: 0, text: 'not measured twice' };
+    const [first, last] = [known[0], known.at(-1)], by = (last - first) / Math.max(first, least);
+    const trend = Math.abs(by) < 0.1 ? 'steady' : `${by > 0 ? '↑ up' : '↓ down'} ${say(Math.abs(last - first))}`;
+    return { by: Math.abs(by), text: `${say(first)} to ${say(last)}, ${trend}` };
+  }
+  const moves = oneOfEachCase(jobs.filter((job) => job.nights.length)).map((job) => ({ job, memory: move(job, 'peak', size, 64), time: move(job, 'elapsed', duration, 30) }));
+  moves.sort((a, b) => Math.max(b.memory.by, b.time.by) - Math.max(a.memory.by, a.time.by));
+  tableInParts(byId('night-list'), ['Test', 'Peak', 'Time'], 'case(s) that ran more than once', moves, ({ job, memory, time }) => (
+    [[linkTo(job), html('small', {}, ` ${job.where}`)], memory.text, time.text]
+  ));
+}
+
+function showNodes() {
+  const nodes = data.nodes.map(([labels, [soft, hard, memory], isOver, stays]) => {
+    const [name, partitions, when] = labels.map(text);
+    return { name, partitions, when, soft, hard, memory, isOver, stays, words: `${name} ${partitions}`.toLowerCase() };
+  });
+  function details(node) {
+    const home = html('div', {}, html('p', { class: 'note' }, `The jobs that it had ${node.when} into the run:`));
+    tableInParts(home, ['Job', 'Soft limit', 'Hard limit', 'Peak'], 'job(s)', node.stays, ([place, test, soft, hard]) => (
+      [jobs[place] ? linkTo(jobs[place]) : text(test), soft ? size(soft) : 'none', hard ? size(hard) : 'none', jobs[place]?.peakText]
+    ));
+    return home;
+  }
+  const state = ({ isOver, hard, memory }) => (isOver ? `oversubscribed by ${size(hard - memory)}` : memory ? 'not oversubscribed' : 'its memory is unknown');
+  const show = rowsInParts(byId('node-list'), 12, `node(s); ${nodes.filter((node) => node.isOver).length} oversubscribed in all`, (node) => expandable('node', [
+    html('span', {}, html('b', { class: 'name' }, node.name), html('br'), html('small', {}, node.partitions)),
+    html('span', {}, html('span', { class: node.isOver ? 'bad' : '' }, state(node)), node.hard && bar(node.soft, node.hard, { end: node.memory, at: node.memory })),
+    html('span', {}, `${node.stays.length} job(s): soft ${size(node.soft)}, hard ${size(node.hard)}${node.memory ? `, on ${size(node.memory)}` : ''}`),
+  ], () => details(node)));
+  byId('node-search').addEventListener('input', () => show(nodes.filter(matcher(byId('node-search').value))));
+  show(nodes);
+}
+
+function poolView({ name, resources, waits }) {
+  const use = (resource) => html('div', {}, html('p', {}, resource.has_borrowed ? html('b', {}, resource.text) : resource.text),
+    chart(resource.text, {
+      points: resource.use, isStepped: true, end: resource.use.at(-1)[0], axis: resource.unit === 'memory' ? AXES.memory : AXES.count,
+      levels: [{ name: 'max', at: resource.max }, { name: 'deserved', at: resource.deserved, isDashed: true }].filter(({ at }) => at),
+    }));
+  const held = html('div', {}, html('p', {}, waits.length ? `${waits.length} job(s) waited for it.` : 'No job waited for it.'));
+  if (waits.length) {
+    tableInParts(held, ['Job', 'Waited', 'Because'], 'job(s)', waits, ([place, length, why]) => [linkTo(jobs[place]), text(length), text(why)]);
+  }
+  return html('div', { class: 'pool' }, html('h3', {}, name), html('div', { class: 'columns' }, resources.map(use), held));
+}
+
+for (const id of ['search', 'group', 'order']) byId(id).addEventListener('input', () => showJobs(chosenJobs()));
+for (const button of document.querySelectorAll('[data-group]')) button.addEventListener('click', () => goToJobs('', button.dataset.group));
+byId('policy')?.append(linesToCopy([...data.head, ...data.rules.flat().map(text)], 'Copy the policy', 'sizes.yaml'));
+byId('pools')?.append(...data.pools.map(poolView));
+showUrgent();
+showJobs(chosenJobs());
+if (byId('nights')) showNights();
+if (data.nodes.length) showNodes();

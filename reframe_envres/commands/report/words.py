@@ -1,0 +1,74 @@
+"""A job's row in words, for the terminal and the page."""
+
+import math
+
+from ...model.as_json import ALL, Json
+from ...model.quantities import describe_duration
+from ...record.verdicts import rounded
+
+_UNFINISHED = {
+    'running': 'The run was still going, or was killed, when its record was written.',
+    'interrupted': 'The run was stopped before its end.',
+}
+
+
+def caveat(run: Json) -> str:
+    return _UNFINISHED.get(run['state'], '')
+
+
+def duration(seconds: float | str) -> str:
+    return describe_duration(math.inf if isinstance(seconds, str) else max(0, round(seconds)))
+
+
+def test(row: Json) -> str:
+    extras = [('build', row['phase'] == 'build'), (f'attempt {row["attempt"]}', row['attempt'] > 1)]
+    return ', '.join([row['test'], *(text for text, applies in extras if applies)])
+
+
+def where(row: Json) -> str:
+    return f'{row["partition"]}+{row["environ"]}'
+
+
+def result(row: Json) -> str:
+    text = row['result'] or 'unfinished'
+    return f'{text}, out of time' if row['died'] == 'out-of-time' else text
+
+
+def reserved(row: Json) -> str:
+    size, most = row['memory']['size'], row['memory'].get('size_at_most')
+    if size == ALL:
+        return "all of a node's"
+    text = rounded(size) if size else 'none'
+    return text if not most else f'{text} or more' if most == ALL else f'{text} to {rounded(most)}'
+
+
+def hard_limit(row: Json) -> str:
+    memory, text = row['memory'], 'none'
+    if memory['hard']:
+        how = 'watchdog' if memory['enforced_by'] == 'watchdog' else 'left to the scheduler'
+        text = f'{rounded(memory["hard"])} ({how})'
+    elif memory['max'] not in (None, ALL) and not memory['max_ignored']:
+        text = f'{rounded(memory["max"])} (not enforced)'
+    elif row['not_enforced']:
+        text = 'not enforced'
+    return f'{text}, max ignored' if memory['max_ignored'] else text
+
+
+def peak(row: Json) -> str:
+    return rounded(row['peak']) if row['peak'] else 'not measured'
+
+
+def verdict(row: Json) -> str:
+    """Of memory. A peak that may have been missed doesn't show that a request fits."""
+    is_thin = row['verdict'] == 'fits' and row['peak_doubts']['too_low']
+    return 'thin evidence' if is_thin else str(row['verdict'])
+
+
+def time(row: Json) -> str:
+    least, most, limit = row['elapsed'], row['elapsed_at_most'], row['time_limit']
+    if least is None:
+        return f'not measured, with a limit of {duration(limit)}' if limit else 'not measured'
+    text = duration(least)
+    if most - least > max(2, least / 10):
+        text += f' to {duration(most)}'
+    return f'{text} of {duration(limit)}' if limit else text
