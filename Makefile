@@ -33,8 +33,8 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/installed
-	set -e; for name in cost tools centre admission shared record controller; do $(BIN)/python benchmarks/$$name.py; done
+bench: $(VENV)/installed-dev
+	set -e; for name in cost tools centre admission shared record controller second_night; do $(BIN)/python benchmarks/$$name.py; done
 
 screenshot: $(VENV)/installed
 	PATH="$(abspath $(BIN)):$$PATH" docs/screenshot/make

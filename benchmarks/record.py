@@ -4,16 +4,18 @@ import copy
 import json
 import math
 import random
+import shutil
 import tempfile
 import time
 from pathlib import Path
 
 from measuring import best, report, run
+from playwright.sync_api import sync_playwright
 
 from reframe_envres.record.file import RecordFile
 from reframe_envres.record.recorder import Journal, pieces
 
-SEED = json.loads((Path(__file__).parents[1] / 'tests/records/v1-oversubscribed.json').read_text())
+SEED = json.loads((Path(__file__).parents[1] / 'tests/records/v1-night-2.json').read_text())
 
 
 def jobs(count):
@@ -29,7 +31,16 @@ def jobs(count):
             parts=[{'nodes': nodes, 'started': start, 'ended': start + 60}],
             samples=[[start + second, size] for second, size in enumerate(sizes)],
             peak=max(sizes),
+            peak_at_most=max(sizes),
+            id=str(index),
+            elapsed=chance.randrange(60, 600),
+            elapsed_at_most=600,
+            cpu_seconds=chance.randrange(600),
         )
+        job['resizing']['memory']['own'] = 40 << 30  # so that each gets a rule
+        for directive in job['directives']:
+            for line in (line for line in directive['sources'] if 'rule' in line):
+                line['rule'] = f'sizes.yaml, rule {index}'
         job['times'].update(submitted=start, started=start, ended=start + 60, released=start + 60)
         yield job
 
@@ -42,6 +53,20 @@ def rendering(count, folder):
         run(folder, 'reframe-envres', 'report', 'run.json', '-o', 'page.html') for _ in range(2)
     )
     return cost.wall, Path(folder, 'page.html').stat().st_size
+
+
+def searching(folder):
+    """The slowest key, until the page is laid out again."""
+    typing = """() => Math.max(...['b', 'bi', 'big', 'big 4', 'big 49', ''].map((value) => {
+        const started = performance.now();
+        search.value = value;
+        search.dispatchEvent(new Event('input'));
+        return document.body.offsetHeight && performance.now() - started;
+    }))"""
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which('chromium')).new_page()
+        page.goto(Path(folder, 'page.html').as_uri())
+        return page.evaluate(typing)
 
 
 def writing(count, folder):
@@ -67,7 +92,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         (small, _), (large, size) = rendering(500, folder), rendering(5000, folder)
         report('report -o, 5,000 jobs over 500', large / small, at_most=12, detail=f'{large:.1f} s')
-        report('the page of 5,000 jobs, in MB', size / 1e6, at_most=10)
+        report('the page of 5,000 jobs, in MB', size / 1e6, at_most=5)
+        report('a search on that page, in ms', searching(folder), at_most=100)
+        report('the page of 15 jobs, in kB', rendering(15, folder)[1] / 1e3, at_most=300)
         few, many = writing(500, folder), writing(5000, folder)
         report('writing the record, CPU time of 5,000 jobs over 500', many[0] / few[0], at_most=12)
         report('writing the record, bytes of 5,000 jobs over 500', many[1] / few[1], at_most=12)

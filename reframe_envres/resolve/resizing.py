@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..model import as_json
@@ -20,6 +21,7 @@ from .trials import MEMORY, QUANTITIES, TIME, Quantity, Trials, shape_of
 NO_REQUEST = 'it has no memory request'
 ALL_OF_A_NODE = "it asks for all of a node's memory"
 
+_BEATEN = 'a limit, a template or a higher layer would keep an override from setting it'
 _LEAST = {'memory': 64 * MIB, 'time': 60}
 _MOST = {'memory': 64 * KIB**4, 'time': 360 * 86400}
 _PROBE = 16 * KIB * MIB  # large enough that no rounding hides how often it counts
@@ -112,7 +114,10 @@ class Survey:
         obstacles = []
         for key, times in keys:
             leeway = Leeway(own, key, times=times)
-            if not (obstacle := self._obstacle(quantity, leeway, start)):
+            amounts = (start // 2, start, 2 * start)
+            gets = (quantity.of(self._tried(leeway, amount)) for amount in amounts)
+            has_effect = any(a != b for a, b in pairwise(gets))
+            if not (obstacle := self._obstacle(quantity, leeway, start) if has_effect else _BEATEN):
                 return self._bounded(quantity, leeway, start)
             obstacles.append(obstacle)
         return Leeway(own, obstacle=obstacles[0])
@@ -128,24 +133,24 @@ class Survey:
             found.append((is_respelt, key, max(1, round(size / _PROBE))))
         return [(key, times) for _, key, times in sorted(found, key=lambda entry: entry[0])]
 
+    def _tried(self, leeway: Leeway, amount: int) -> Resolution:
+        assert leeway.key
+        step = 1 if leeway.key == TIME_LIMIT else MIB
+        override = _override(leeway.key, divide_up(amount or 1, leeway.times * step) * step)
+        return self.trials.first_attempt((*self.trials.settings.overrides, override))
+
     def _obstacle(self, quantity: Quantity, leeway: Leeway, amount: int) -> str:
         """Why an override of this amount would not simply take effect."""
-        assert leeway.key
-        step = 1 if quantity is TIME else MIB
-        each = divide_up(amount, leeway.times * step) * step
-        tried = self.trials.first_attempt(
-            (*self.trials.settings.overrides, _override(leeway.key, each))
-        )
+        tried = self._tried(leeway, amount)
         known = {found[:2] for found in self.actual.diagnostics}
         for found in tried.diagnostics:
             is_new = found.severity is Severity.WARNING and found[:2] not in known
             if found.refuses or is_new:
                 return f'{found.code}: {found.message}'
-        gets = quantity.of(tried) or 0
-        if not amount <= gets <= 2 * each * leeway.times or shape_of(tried) != shape_of(
-            self.actual
-        ):
-            return 'a limit, a template or a higher layer would keep an override from setting it'
+        # Whole cores may double memory that is written per CPU.
+        is_set = amount <= (quantity.of(tried) or 0) <= 2 * amount
+        if not is_set or shape_of(tried) != shape_of(self.actual):
+            return _BEATEN
         return self.refusal(tried)
 
     def _bounded(self, quantity: Quantity, leeway: Leeway, start: int) -> Leeway:

@@ -129,11 +129,27 @@ def test_sacct_counts_only_steps_that_slurm_had_time_to_sample():
 5.batch|n1|1798211351|1798211351||energy=0
 6|None assigned|None|1798211351||
 """
-    rows = rows.replace('\n', '|\n')  # with no AllocTRES
+    rows = rows.replace('\n', '||01:02.500\n')  # with no AllocTRES
     found = slurm.read_history(rows, gathering_interval=1)
-    assert found['4'] == History([Part(('n1', 'n2'), 1798211349, 1798211355)], 332034048)
+    parts = [Part(('n1', 'n2'), 1798211349, 1798211355)]
+    assert found['4'] == History(parts, 332034048, cpu_seconds=62.5)
+    assert (found['4'].extent, found['4'].unseen) == ((664068096, 166060032), 1)
     assert (found['5'].peak, '6' in found) == (None, False)
     assert slurm.read_history(rows, gathering_interval=30)['4'].peak is None
+
+
+@pytest.mark.parametrize(
+    ('steps', 'unseen'),
+    [
+        ([(0, 300), (300, 600)], 30),
+        ([(0, 600), (0, 600)], None),  # they may have added up
+        ([(start, start + 20) for start in range(0, 600, 20)], 600),  # each too short for Slurm
+    ],
+)
+def test_when_slurms_accounts_have_the_whole_peak(steps, unseen):
+    rows = ['1.batch|n1|1000|1600|9M|mem=9M||']
+    rows += (f'1.{i}|n1|{1000 + a}|{1000 + b}|1G|mem=1G||' for i, (a, b) in enumerate(steps))
+    assert slurm.read_history('\n'.join(rows), 30)['1'].unseen == unseen
 
 
 def test_recorded_qstat_history():

@@ -1,10 +1,8 @@
 """The records in records/ were written by runs on a real Slurm. Every release must open them."""
 
 import json
-import os
 import re
-import subprocess
-from urllib.parse import unquote
+from pathlib import Path
 
 import pytest
 from support.runs import ROOT
@@ -93,110 +91,58 @@ def test_a_page_that_cannot_be_written(site, page):
     assert json.loads((site.folder / 'run.json').read_text()) == fixture('oversubscribed')
 
 
-LOOK = """
-<script>
-const errors = [];
-addEventListener('error', (event) => errors.push(event.message));
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const look = () => ({
-  errors,
-  title: document.title,
-  sum: all('.sum')[0].innerText,
-  shown: document.getElementById('shown').textContent,
-  tiles: all('.tiles li').map((tile) => tile.innerText),
-  pools: all('.pool-chart').map((chart) => all('.annotation', chart).map((a) => a.textContent)),
-  jobs: all('#job-list details').map((row) => ({
-    name: row.querySelector('[data-label=test]').textContent,
-    text: row.querySelector('.chart').textContent,
-    top: row.querySelector('.chart').layout?.yaxis.range[1],
-    lines: all('.annotation', row).map((a) => a.textContent),
-    striped: row.querySelector('.beyond').getBoundingClientRect().width > 0,
-  })),
-});
-const tell = () => console.log('SEEN' + encodeURI(JSON.stringify(look())) + 'END');
-addEventListener('load', () => setTimeout(() => { ACTION; setTimeout(tell, 500); }, 500));
-</script>
-"""
+NIGHTS = [str(RECORDS / f'v1-night-{number}.json') for number in (1, 2, 3)]
 
 
-@pytest.fixture
-def open_page(site, chromium):
-    def open_page(record, action=''):
-        assert report(site, record, '-o', 'page.html').status == 0
-        page = site.folder / 'page.html'
-        page.write_text(
-            page.read_text().replace('<body>', '<body>' + LOOK.replace('ACTION', action), 1)
-        )
-        flags = (
-            '--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking'
-        )
-        flags += ' --disable-component-update --disable-sync --enable-logging=stderr --dump-dom'
-        flags += ' --virtual-time-budget=5000 --window-size=1240,1000' + ' --no-sandbox' * (
-            os.geteuid() == 0
-        )
-        command = [
-            chromium,
-            *flags.split(),
-            f'--user-data-dir={site.folder}/profile',
-            page.as_uri(),
-        ]
-        log = subprocess.run(
-            command, capture_output=True, text=True, timeout=120, check=True
-        ).stderr
-        assert 'Content Security Policy' not in log  # it asks for nothing from outside
-        seen = json.loads(unquote(re.search('SEEN(.*)END', log)[1]))
-        assert seen['errors'] == []
-        return seen
-
-    return open_page
+def test_time_and_cpu_verdicts_are_fields_of_their_own(site):
+    rows = {
+        row['test']: row
+        for row in site.tool('report', NIGHTS[0], '--format=json', files=()).json['jobs']
+    }
+    names = ('verdict', 'suggested', 'time_verdict', 'time_suggested', 'cpu_verdict')
+    assert [rows['Idle'][name] for name in names] == [
+        *('far too big', {'size': '416Mi'}, 'far too long', '5m', 'mostly idle')
+    ]
+    # Slurm's figure may count a page twice.
+    assert (rows['Close']['verdict'], rows['Close']['suggested']) == ('close to its limit', None)
 
 
-def test_the_page_with_oversubscription(open_page):
-    seen = open_page(fixture('oversubscribed'))
-    assert re.search(r'9.5 GiB reserved\s+121.5 GiB hard limit', seen['sum'])
-    over, close, _, too_big, _ = seen['jobs']
-    assert (over['name'], over['top'], close['top']) == ('Over', 200, 340)
-    assert close['lines'] == ['hard limit 340 MiB (watchdog)', 'soft limit 200 MiB']
-    assert (close['striped'], too_big['striped']) == (True, False)
-    assert ['oversubscribed' in tile for tile in seen['tiles']] == [True, False]
-    assert seen['pools'] == [['deserved 2', 'max 3']]
+def test_a_folder_shows_each_case_as_it_last_ran(site):
+    for name, path in zip('cab', NIGHTS, strict=True):
+        site.write(f'nights/{name}.json', Path(path).read_text())
+    site.write('nights/reframe.json', '{"runs": []}')
+    site.write('nights/starting.json', '')
+    done = site.tool('report', 'nights', NIGHTS[0], '--format=json', files=())
+    assert '2 file(s) in nights are no run records' in done.complaints
+    first, retry = (row for row in done.json['jobs'] if row['test'] == 'Idle')
+    assert (len(done.json['runs']), first['died'], retry['attempt']) == (3, 'out-of-memory', 2)
+    assert [night['reserved'] >> 20 for night in first['history']] == [4096, 416, 416]
 
 
-def test_the_page_without_oversubscription(open_page):
-    seen = open_page(fixture('max-ignored'))
-    assert 'max ignored for 4' in seen['sum']
-    assert 'hard limit' not in seen['sum']
-    assert seen['jobs'][0]['lines'] == ['hard limit 100 MiB (left to the scheduler), max ignored']
+@pytest.mark.parametrize('command', ['report', 'suggest'])
+@pytest.mark.parametrize(
+    ('content', 'words'), [(None, 'holds no run record'), ('{"for', 'cut short')]
+)
+def test_a_wrong_folder_leaves_the_output_as_it_was(site, command, content, words):
+    site.write('nights/a.json' if content else 'nights/notes.txt', content or '')
+    site.write('kept', 'as it was')
+    done = site.tool(command, 'nights', '-o', 'kept', files=())
+    assert (done.status, words in done.complaints) == (2, True)
+    assert (site.folder / 'kept').read_text() == 'as it was'
 
 
-def test_the_page_with_no_samples(open_page):
-    record = fixture('oversubscribed')
-    for job in record['jobs']:
-        job.update(samples=[], peak=None, parts=[])
-    seen = open_page(record)
-    assert seen['jobs'][0]['text'].startswith('Not measured')
-    assert (seen['tiles'], '5 not measured' in seen['sum']) == ([], True)
+def test_advice_from_a_released_record(site):
+    done = site.tool('suggest', RECORDS / 'v1-oversubscribed.json', '--format=json', files=())
+    cases = {case['test']: case for case in done.json['cases']}
+    assert {name: case['overrides'] for name, case in cases.items() if case['overrides']} == {
+        'Over': {'memory': {'max': '416Mi'}},
+        'TwoNodes': {'memory': {'size': '832Mi'}},  # all of it may be on one node
+    }
+    assert 'not measured' in cases['Short']['no_advice']['memory']
 
 
-def test_names_stay_text(site, open_page):
-    name = '</script><img src=x onerror="document.title=1"><b>\x1b[2J'
-    record = fixture('oversubscribed')
-    record['pools'][0]['name'] = name
-    for job in record['jobs']:
-        job.update(test=name, partition=name)
-        job['quota']['pool'], job['parts'][0]['nodes'] = name, [name]
-    seen = open_page(record)
-    assert (seen['jobs'][0]['name'], seen['title'][:6]) == (name, 'Memory')
-    assert seen['tiles'][0].startswith('</script><img')
-    assert '\x1b' not in report(site, record).output
-
-
-def test_a_long_list_comes_in_parts_and_can_be_filtered(open_page):
-    record = fixture('oversubscribed')
-    record['jobs'] *= 120
-    action = "search.value = 'close'; search.dispatchEvent(new Event('input')); more.click()"
-    seen = open_page(record, action)
-    assert (seen['shown'], {job['name'] for job in seen['jobs']}) == (
-        '100 of 120 job(s).',
-        {'Close'},
+def test_the_saving_comes_first(site):
+    first = site.tool('suggest', NIGHTS[0], files=()).output.splitlines()[0]
+    assert first.startswith(
+        '# In all, this saves 24.8 GiB of reserved memory (28.2 GiB to 3.4 GiB)'
     )

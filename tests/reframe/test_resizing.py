@@ -4,6 +4,7 @@ import json
 
 import jsonschema
 import pytest
+from support import rightsizing
 from support.runs import ROOT, WITH_CHECKS
 
 TEMPLATES = {'gpu': ['--gres=gpu:{count}'], 'qos': ['--qos={name}'], 'memory': ['--mem={size}']}
@@ -135,3 +136,15 @@ def test_the_record_names_the_layers_and_the_rules(site):
         ('policy options', 'site.py, rule 1'): {'job.tasks': '1'},
         ('policy overrides', 'site.py, rule 1'): None,
     }
+
+
+def test_the_loop_of_advice_on_this_machine(site):
+    rightsizing.assert_the_loop_lowers_and_breaks_no_test(site, scheduler='local')
+
+
+def test_a_job_that_runs_out_of_time_at_an_override(site):
+    site.configure(scheduler='local', policy={'rules': [{'overrides': {'time': {'limit': '1s'}}}]})
+    site.checks("class T(Base):\n    time_limit = '1m'\n    executable = 'sleep 4; echo done'")
+    first, retry = site.reframe('-r', '--max-retries=1').attempts
+    assert 'site.py, rule 1, without which it would have 1m' in first['T']['fail_reason']
+    assert retry['T']['result'] == 'pass'

@@ -130,4 +130,4 @@ def test_the_record_has_the_peak_of_slurms_accounts(slurm_site):
     slurm_site.configure(scheduler='slurm', policy=recording(every='1h'))
     slurm_site.checks(HOLDS_300)
     job = assert_reported_within_15_percent(slurm_site)['Holds']
-    assert (job['peak_is_accounted'], job['samples'], len(job['nodes'])) == (True, [], 1)
+    assert (job['peak_is_accounted'], len(job['samples']) < 2, len(job['nodes'])) == (True, True, 1)

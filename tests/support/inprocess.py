@@ -18,11 +18,15 @@ import reframe.core.runtime as runtime
 from reframe.core.exceptions import ReframeError, SkipTestError
 
 import reframe_envres
-from reframe_envres.plugin import activation, backends, internals, session
+from reframe_envres.plugin import activation, backends, internals, scripts, session
+from reframe_envres.record.job import FollowedJob
+from reframe_envres.resolve.resizing import Survey
 
 BOILERPLATE = re.compile(
     r'#SBATCH --(job-name="rfm_|(output|error)=rfm_|ntasks=1$)|#PBS -[Noe] rfm_'
 )
+
+BOUNDS = {}  # shared by unlike jobs, as in a run
 
 
 @dataclass
@@ -34,6 +38,7 @@ class Outcome:
     skipped: bool = False
     test: object = None
     resolution: object = None
+    surveyed: object = None  # the job, with how far it could be resized
 
     @property
     def lines(self):
@@ -67,6 +72,22 @@ def stock_reframe():
         yield
 
 
+def surveying(outcome):
+    """As at the end of a job that is recorded."""
+    resolve = scripts.resolve_on_cluster
+
+    def resolve_and_survey(session, policy, spec, job, emit, submits):
+        trials = scripts.trials_of(session, spec, job, emit)
+        resolution = resolve(session, policy, spec, job, emit, submits)
+        if not any(found.refuses for found in resolution.diagnostics):
+            resizing = Survey(trials, resolution, lambda _: '', BOUNDS).resizing()
+            outcome.surveyed = FollowedJob('Probe', spec, resolution, resizing=resizing)
+        outcome.resolution = resolution
+        return resolution
+
+    return mock.patch.object(scripts, 'resolve_on_cluster', resolve_and_survey)
+
+
 def site_of(
     scheduler='slurm', access=(), access_in_submit=False, templates=None, environment=None, **more
 ):
@@ -96,6 +117,7 @@ def script(
     policy=None,
     kills=None,
     clusters=None,
+    survey=False,
     **site,
 ):
     """`cli` holds job options as ReFrame hands them on from -J."""
@@ -122,6 +144,8 @@ def script(
             return outcome.resolution
 
         stack.enter_context(mock.patch.object(backends, 'resolve', keep_resolution))
+        if survey:
+            stack.enter_context(surveying(outcome))
         if stock:
             stack.enter_context(stock_reframe())
 

@@ -79,7 +79,15 @@ def test_only_one_module_starts_programs():
 
 @pytest.mark.parametrize('name', sorted(name for name in MODULES if not name.startswith(EDGES)))
 def test_the_core_does_no_io_and_knows_no_edge(name):
-    assert not {*IMPURE, '.commands', '.plugin', '.record'}.intersection(imports(name))
+    # The core of record/ may use its own kind.
+    is_of_record = name.startswith('record/')
+    edges = {'.commands', '.plugin', *([] if is_of_record else ['.record'])}
+    assert not (IMPURE | edges).intersection(imports(name))
+    siblings = (
+        n for n in ast.walk(MODULES[name]) if isinstance(n, ast.ImportFrom) and n.level == 1
+    )
+    used = {f'record/{n.module or alias.name}.py' for n in siblings for alias in n.names}
+    assert not (is_of_record and used.intersection(EDGES))
     called = (node.func for node in ast.walk(MODULES[name]) if isinstance(node, ast.Call))
     assert not IO_CALLS.intersection(
         getattr(f, 'id', None) or getattr(f, 'attr', None) for f in called

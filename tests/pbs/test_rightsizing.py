@@ -1,0 +1,33 @@
+import re
+
+from support import rightsizing
+from support.memory import record_of
+from support.runs import Site
+
+
+def test_the_loop(pbs_site):
+    rightsizing.assert_the_loop_lowers_and_breaks_no_test(pbs_site)
+
+
+def test_slow_polling_is_thin_evidence_and_a_queues_minimum_holds(own_pbs):
+    config = own_pbs.folder / 'state/home/mom_priv/config'
+    config.write_text(re.sub('.*_check_poll.*', '', config.read_text()))  # PBS's own default
+    own_pbs.call('bash', '-c', 'kill -HUP $(cat /run/pbs/mom_priv/mom.lock)', who='admin')
+    own_pbs.manage('set queue workq resources_min.walltime=00:12:00')
+    own_pbs.folder.chmod(0o777)
+    site = Site(own_pbs.folder, own_pbs.environment, umask=0, scheduler='pbs')
+    rightsizing.configure(site)
+    site.checks("""
+        class Late(Base):
+            time_limit = '1h'
+            extra_resources = {'memory': {'size': '4Gi'}}
+            prerun_cmds = ['sleep 14']
+            executable = hold(500, 4)
+    """)
+    site.reframe('-r').passed()
+    (job,) = record_of(site, 'runs/run.json')['jobs']
+    assert len(job['samples']) <= 3  # of about 18 reads
+    (rule,) = rightsizing.suggest(site, 'runs')
+    assert rule['overrides'] == {'time': {'limit': '12m'}}
+    assert 'the evidence is thin' in (site.folder / 'sizes.yaml').read_text()
+    assert '00:12:00' in site.reframe('--dry-run').file('Late')

@@ -1,0 +1,60 @@
+"""The loop of run, `suggest` and run, for each real scheduler."""
+
+import yaml
+
+from .memory import MIB, record_of
+
+SUITE = """
+class Big(Base):
+    x = parameter(['a[0]', 'b*', 'it\\'s "c"'])
+    mib = variable(int, value=100)
+    time_limit = '50m'
+    extra_resources = {'memory': {'size': '2Gi'}}
+    @run_before('run')
+    def fill(self):
+        self.executable = hold(self.mib if self.x == 'b*' else 100, 10)
+class Short(Base):
+    extra_resources = {'memory': {'size': '2Gi'}}
+"""
+
+
+def suggest(site, *records):
+    assert site.tool('suggest', *records, '-o', 'sizes.yaml', files=()).status == 0
+    return yaml.safe_load((site.folder / 'sizes.yaml').read_text())['rules']
+
+
+def configure(site, **partition):
+    record = {'path': 'runs/run.json', 'sample_every': '1s'}
+    site.write('sizes.yaml', 'rules: []')
+    policy = {'include': 'sizes.yaml', 'rules': [{'portable': True}], 'record': record}
+    site.configure(policy=policy, **partition)
+
+
+def assert_the_loop_lowers_and_breaks_no_test(site, kills=True, **partition):
+    configure(site, **partition)
+    site.checks(SUITE)
+    site.reframe('-r').passed()
+    for job in record_of(site, 'runs/run.json')['jobs']:
+        if job['test'] != 'Short':
+            assert job['elapsed_at_most'] >= 9 and job['elapsed'] <= 30
+            assert job['cpu_seconds'] < 8
+            assert 0 <= job['queue']['seconds'] < 30
+    advice = suggest(site, 'runs')
+    assert len(advice) == 3, (site.folder / 'sizes.yaml').read_text()
+
+    assert 'WARNING' not in site.reframe('-r').passed().output
+    for job in record_of(site, 'runs/run-2.json')['jobs']:
+        size, seconds = job['memory']['size'] // MIB, job['request']['seconds']
+        assert (size, seconds) in ([(2048, None)] if job['test'] == 'Short' else [(192, 300)])
+    assert suggest(site, 'runs') == suggest(site, 'runs/run-2.json') == advice
+    if not kills:
+        return
+
+    run = site.reframe('-r', '-n', 'Big', '-S', 'Big.mib=500', '--max-retries=1')
+    first, retry = (attempt['Big %x=b*'] for attempt in run.attempts)
+    assert (
+        'the override of sizes.yaml, rule 2, without which it would have 2 GiB'
+        in first['fail_reason']
+    )
+    assert retry['result'] == 'pass'
+    assert suggest(site, 'runs')[1]['overrides']['memory']['size'] in ('640Mi', '672Mi')
