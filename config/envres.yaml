@@ -27,9 +27,6 @@ rules:
     limits: {memory_per_node: 4Gi}
     over_limit: skip
 
-# `access` only sets a fallback for memory, which environments and tests are meant to replace.
-diagnostics: {'layer-conflict:--mem': ignore, 'layer-conflict:-l select': ignore}
-
 # What one `reframe` process may have in flight, or with `shared: FOLDER` all that name it.
 # A job joins the first pool that matches.
 quotas:

@@ -32,7 +32,7 @@ _UNITS = {'Mi': MIB, 'Gi': MIB * KIB, 'Ti': MIB * KIB**2}
 _NOTHING = QueueLimits(['Its scheduler is not Slurm or PBS, so there is nothing to read.'])
 
 
-@click.command()
+@click.command(context_settings=options.TAKES_REFRAMES_OPTIONS)
 @options.reframe_options
 @click.option(
     '--timeout',

@@ -18,6 +18,8 @@ from . import terminal
 if TYPE_CHECKING:
     from ..plugin.offline.site import Site
 
+_OTHER_SHORT_OPTIONS = {'M': 'map-module', 'P': 'parameterize', 'm': 'module', 'o': 'output'}
+_OTHER_SHORT_OPTIONS |= {'s': 'stage', 'u': 'unload-module'}
 # Each parameter's name is that of ReFrame's long option.
 _OPTIONS = [
     click.option(
@@ -48,6 +50,16 @@ _OPTIONS = [
         '-p', '--prgenv', multiple=True, metavar='PATTERN', help='Environments whose name matches.'
     ),
     click.option(
+        '-x', '--exclude', multiple=True, metavar='PATTERN', help='Not those whose name matches.'
+    ),
+    click.option(
+        '-T', '--exclude-tag', multiple=True, metavar='PATTERN', help='Not those with such a tag.'
+    ),
+    click.option(
+        '-E', '--filter-expr', multiple=True, metavar='EXPR', help='Tests for which this is true.'
+    ),
+    click.option('--mode', metavar='NAME', help="Add the options of one of the site's modes."),
+    click.option(
         '-S',
         '--setvar',
         multiple=True,
@@ -60,7 +72,15 @@ _OPTIONS = [
     click.option(
         '--policy', type=click.Path(readable=False), help="A policy file, in place of the site's."
     ),
+    # Other options go to ReFrame's parser. These are named, as click would misread `-mfftw`.
+    *(
+        click.option(f'-{letter}', f'--{name}', multiple=True, hidden=True)
+        for letter, name in _OTHER_SHORT_OPTIONS.items()
+    ),
+    click.option('-r', '--run', '--dry-run', '-l', '--list', 'acts', is_flag=True, hidden=True),
+    click.argument('others', nargs=-1, type=click.UNPROCESSED, metavar="[REFRAME'S OPTIONS]"),
 ]
+TAKES_REFRAMES_OPTIONS = {'ignore_unknown_options': True}
 cluster_option = click.option(
     '--cluster',
     metavar='live|FILE',
@@ -90,16 +110,18 @@ def loaded_site(given: Mapping[str, Any]) -> Iterator['Site']:
     from ..plugin.offline.site import Site  # --help and completion don't wait for ReFrame
 
     arguments = []
-    for name, value in given.items():
-        flag = f'--{name.replace("_", "-")}'
+    for name in given.keys() - {'acts', 'cluster', 'others', 'policy'}:
+        flag, value = f'--{name.replace("_", "-")}', given[name]
         if value is True:
             arguments.append(flag)
-        elif value and name not in ('policy', 'cluster'):
+        elif value:
             arguments += [
                 f'{flag}={item}' for item in ([value] if isinstance(value, str) else value)
             ]
     with terminal.stdout_kept_clean():
-        site = Site(arguments, given['policy'], given.get('cluster'))
+        site = Site(
+            [*given['others'], *arguments], given['policy'], given.get('cluster'), given['acts']
+        )
         try:
             yield site
         finally:
@@ -120,7 +142,7 @@ def write_output(name: str, text: str, records: Iterable[str]) -> None:
     path = Path(name)
     places = (file for given in map(Path, records) for file in (given, *given.glob('*.json')))
     if path.exists() and any(path.samefile(file) for file in places if file.is_file()):
-        raise CommandError(f'-o {name} would replace a record. Name another file.')
+        raise CommandError(f'{name} would replace a file that it reads. Name another file.')
     content, real = text.encode(errors='replace'), path.resolve()
     draft = real.parent / f'.{real.name}.{os.getpid()}'
     try:

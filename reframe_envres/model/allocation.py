@@ -62,6 +62,7 @@ class Measurement:
     most: Amounts = field(default_factory=Amounts)
     pinned_nodes: tuple[str, ...] = ()
     has_parts: bool = False  # an array, or a job of several components
+    has_whole_nodes_by_access: bool = False
     watchable: bool = False  # the watchdog can read this job's memory
 
     def largest(self, kind: str) -> Demand | None:

@@ -14,6 +14,7 @@ class Severity(Enum):
 
 
 SEVERITIES = {
+    'broken-system': Severity.ERROR,
     'broken-template': Severity.ERROR,
     'cannot-merge': Severity.ERROR,
     'cannot-run': Severity.ERROR,
@@ -32,7 +33,7 @@ SEVERITIES = {
     'invalid-option': Severity.ERROR,
     'invalid-policy': Severity.ERROR,
     'invalid-value': Severity.ERROR,
-    'layer-conflict': Severity.WARNING,
+    'layer-conflict': Severity.NOTE,
     'lost-binding': Severity.WARNING,
     'lowered-by-access': Severity.WARNING,
     'matches-nothing': Severity.WARNING,
@@ -43,6 +44,7 @@ SEVERITIES = {
     'never-fits': Severity.ERROR,
     'never-starts': Severity.ERROR,
     'no-effect': Severity.WARNING,
+    'no-tests': Severity.ERROR,
     'nodes-bounded': Severity.WARNING,
     'nodes-unavailable': Severity.WARNING,
     'not-measured': Severity.WARNING,
@@ -80,8 +82,10 @@ SEVERITIES = {
 
 # Errors that are about no job, or about one that has run, so there is none to skip.
 CANNOT_SKIP = (
+    'broken-system',
     'clock-as-number',
     'duplicate-template',
+    'no-tests',
     'out-of-memory',
     'out-of-time',
     'test-failed',

@@ -67,6 +67,9 @@ PARSE_ARGUMENTS = _needed('frontend.argparse:ArgumentParser', 'parse_args', only
 SAVE_TOPOLOGY = _needed('frontend.autodetect', '_save_info', only_for_commands=True)
 GUESS_TASKS = _needed(_JOB, 'guess_num_tasks', only_for_commands=True)
 DRY_RUN = _needed(_TEST, '_rfm_dry_run', is_attribute=True, only_for_commands=True)
+BACKENDS = [
+    _needed('core.backends', name, only_for_commands=True) for name in ('_launchers', '_schedulers')
+]
 # Replaced only for speed, so it doesn't matter if they go.
 DEPRECATION_WARNINGS = [
     Name(f'reframe.core.{module}', 'user_deprecation_warning') for module in ('fields', 'variables')

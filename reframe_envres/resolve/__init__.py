@@ -19,6 +19,7 @@ from . import memory, outlook, spread
 from .fill import fill
 from .job_values import JobValues
 from .limit import Limiter
+from .lost import less_met_requests
 
 # Given a job's options, ReFrame's backend writes a header, with its own lines among them.
 Backend = Callable[[Request], Iterable[str]]
@@ -91,7 +92,7 @@ def resolve(
         allocation,
         limits,
         charged,
-        tuple(findings),
+        less_met_requests(findings, request, measured, scheduler.knows_options),
         tuple(header.prologue),
         scheduler.yielded_attributes(header),
         prospect if cluster else None,

@@ -3,8 +3,9 @@
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 
-from ..model.diagnostics import Findings, joined, suggestion
-from ..model.job import JobSpec, Replacement
+from ..model.allocation import GPUS, Measurement
+from ..model.diagnostics import Diagnostic, Findings, joined, suggestion
+from ..model.job import GPU_COUNT, JobSpec, Replacement, Request
 from ..model.layers import Layer
 from .bind import Resource
 
@@ -69,3 +70,27 @@ def report_stray_keys(resource: Resource, known: Collection[str], findings: Find
             f'{resource.source(key)} has no effect: no template uses {key!r}.'
             + (hint or f' The keys are {", ".join(sorted(known))}.'),
         )
+
+
+def less_met_requests(
+    findings: Iterable[Diagnostic], request: Request, measured: Measurement, can_read: bool
+) -> tuple[Diagnostic, ...]:
+    """A count of GPUs with no template is not lost where `access` or the like gives as many."""
+
+    def is_met(resource: str) -> bool:
+        bound = [b.values for b in request.job.bindings if b.resource == resource]
+        count = str(bound[-1].get(GPU_COUNT)) if bound else ''
+        if not count.isdecimal() or any(values.keys() - {GPU_COUNT} for values in bound):
+            return False
+        if not can_read:
+            return any('gpu' in line.text.lower() for line in request.lines)
+        if measured.has_whole_nodes_by_access and request.job.node.gpus is None:
+            return True
+        least = measured.least
+        return max(measured.holds(GPUS), least.gpus / (least.nodes or 1)) >= float(count)
+
+    return tuple(
+        found
+        for found in findings
+        if found.code not in ('unknown-resource', 'unused-gpu-request') or not is_met(found.subject)
+    )

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from .clients import Client, Commands
     from .cluster import KnownCluster
 
+Reading = dict[tuple[int, str], str]  # the values, by component and option
+
 
 class NodeChoice(NamedTuple):
     """What a merged request says about the nodes on which its job may run."""
@@ -84,6 +86,13 @@ class Scheduler(ABC):
     ) -> tuple[tuple[str, str], ...]:
         """Those of the environment's `variables` that reach the submit command and steer it."""
         return ()
+
+    def reading(self, request: Request) -> Reading | None:
+        """What the scheduler itself makes of a header. None if it refuses or misreads it."""
+        return {(0, 'lines'): '\n'.join((*request.job.access, *request.preamble))}
+
+    def means_the_same(self, option: str, before: str, after: str) -> bool:
+        return False
 
     def yielded_attributes(self, header: Header) -> tuple[str, ...]:
         """Those of the test that lost to an option of another name, and would fail a launcher."""

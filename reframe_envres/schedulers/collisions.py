@@ -1,7 +1,7 @@
 """The ways of settling a collision that Slurm and PBS share. Options come lowest first."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from ..model.diagnostics import Fault, Findings, joined
 from ..model.layers import Layer
@@ -113,3 +113,16 @@ def report_changes(changes: Iterable[tuple[Option, str | None]], findings: Findi
             f'{option.name} is {option.text!r}, from {joined(option.sources)}; with stock ReFrame '
             + ('it has no effect.' if before is None else f'the job gets {before!r}.'),
         )
+
+
+def with_repeats(
+    reading: dict[tuple[int, str], str], header: Header, accumulating: Collection[str]
+) -> dict[tuple[int, str], str]:
+    """Also what need not be overridden: options that add up or that we don't know, and text."""
+    repeats = defaultdict(list)
+    for option in header.options:
+        if not option.known or option.name in accumulating:
+            repeats[option.component, option.name].append(option.text)
+    for entry in header.entries:
+        repeats[0, 'lines'] += [] if entry.options else entry.lines
+    return reading | {key: '\n'.join(texts) for key, texts in repeats.items()}

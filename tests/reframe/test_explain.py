@@ -103,7 +103,7 @@ def test_diff_shows_only_what_would_change_on_a_site_without_the_plugin(site):
     assert '  - #SBATCH --gres=gpu:1\n  + #SBATCH --gres=nvme:1,gpu:1\n' in output
     assert 'and 17 more cases with the same result' in output
     assert 'Same' not in output
-    assert output.endswith('21 of 41 case(s) differ from stock ReFrame.\n')
+    assert output.startswith('21 of 41 case(s) differ from stock ReFrame.\n')
 
 
 def test_a_broken_test_hides_no_other_and_nothing_is_left_behind(site):

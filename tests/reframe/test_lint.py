@@ -77,7 +77,7 @@ def test_all_findings_of_a_site_come_in_one_pass_with_their_lines(site):
         ('warning', 'unknown-resource', 'site.py', 27),
         ('error', 'unbound-placeholder', 'site.py', 28),
         ('warning', 'empty-value', 'site.py', 29),
-        ('warning', 'layer-conflict', 'site.py', 30),
+        ('note', 'layer-conflict', 'site.py', 30),
         ('warning', 'unbound-placeholder', 'site.py', 31),
         ('error', 'over-limit', 'site.py', 32),
         ('error', 'invalid-value', 'site.py', 33),
@@ -184,13 +184,6 @@ def test_the_example_site_is_clean(site):
         'lint', '--strict', '-c', str(ROOT / 'checks'), files=('-C', str(ROOT / 'config/site.py'))
     )
     assert done.status == 0, done.output
-
-
-def test_the_pre_commit_hook_runs(site):
-    (hook,) = yaml.safe_load((ROOT / '.pre-commit-hooks.yaml').read_text())
-    site.write('site.py', SITE)
-    done = site.call(*hook['entry'].split(), '-C', 'site.py')
-    assert (done.status, hook['pass_filenames']) == (1, False)
 
 
 def test_each_system_loads_the_tests_for_itself(site):

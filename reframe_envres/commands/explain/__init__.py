@@ -11,20 +11,21 @@ import click
 from ...model import as_json
 from ...model.as_json import Json
 from ...model.diagnostics import Severity
+from ...model.job import JobSpec
 from ...model.layers import Layer
 from ...model.selectors import Scope
 from ...plugin.offline.outcomes import Outcome
 from ...schedulers import scheduler_named
 from .. import options, terminal
+from . import difference
 from .text import lines
 
 VERSION = 1
 
-
 _VERDICTS = ((Severity.ERROR, 'refused'), (Severity.SKIP, 'skipped'))
 
 
-@click.command()
+@click.command(context_settings=options.TAKES_REFRAMES_OPTIONS)
 @options.reframe_options
 @options.cluster_option
 @click.option('--diff', is_flag=True, help='Only what differs from stock ReFrame.')
@@ -35,7 +36,8 @@ def explain(diff: bool, verbose: bool, wants_json: bool, **given: Any) -> int:
 
     Without -c, for each partition and environment. With -c, for each test case: this runs the
     tests' hooks as a dry run does, but in a temporary folder, with no cloning and no remote
-    detection. Cases with the same result are grouped.
+    detection. Cases with the same result are grouped. It takes the other options of `reframe` too,
+    and selects the same tests.
 
     \b
     Examples:
@@ -44,20 +46,30 @@ def explain(diff: bool, verbose: bool, wants_json: bool, **given: Any) -> int:
       reframe-envres explain -C site.py -c checks/ -R --diff
     """
     from ...plugin.offline.checks import Checks
+    from ...plugin.offline.site import BrokenSystem
 
     with options.loaded_site(given) as site:
         options.require_sound_policy(site)
         checks, plain = Checks(site, with_stock=diff), []
-        for system in site.chosen_systems(detect=True):
-            with site.system(system) as partitions:
-                if site.has_tests:
-                    checks.run(partial(terminal.progress, label=system))
-                    continue
-                pairs = [(p, Scope(p.name, name)) for p in partitions for name in p.environs]
-                plain += [
-                    p.plain_job(scope, site.policy, diff)
-                    for p, scope in terminal.progress(pairs, system)
-                ]
+        systems = site.chosen_systems(detect=True)
+        for system in systems:
+            try:
+                with site.system(system) as partitions:
+                    if site.has_tests:
+                        checks.run(partial(terminal.progress, label=system))
+                        continue
+                    pairs = [(p, Scope(p.name, name)) for p in partitions for name in p.environs]
+                    plain += [
+                        p.plain_job(scope, site.policy, diff)
+                        for p, scope in terminal.progress(pairs, system)
+                    ]
+            except BrokenSystem as broken:
+                if len(systems) == 1:
+                    raise
+                found = site.policy.diagnostic('broken-system', system, str(broken))
+                plain.append(Outcome(JobSpec(), None, (found,)))
+        if none_found := checks.none_found():
+            plain.append(Outcome(JobSpec(), None, (none_found,)))
         classes = {name.class_name for name in checks.names}
         site.warnings += (message for _, message in site.unmatched_classes(classes))
 
@@ -74,16 +86,18 @@ def explain(diff: bool, verbose: bool, wants_json: bool, **given: Any) -> int:
 
 def document(outcomes: Iterable[Outcome], only_differences: bool) -> Json:
     groups: dict[str, Json] = {}
-    total = 0
+    kinds = Counter[str](dict.fromkeys(difference.KINDS, 0))
     for outcome in outcomes:
-        total += 1
-        result = _result(outcome)
-        difference = result.get('diff')
-        if only_differences and difference is not None and not any(difference.values()):
-            continue
-        group = groups.setdefault(json.dumps(result), {'cases': [], **result})
-        group['cases'].append(_case(outcome))
-    return {'version': VERSION, 'cases': total, 'groups': list(groups.values())}
+        # What is about no test, such as a broken system, is always shown.
+        is_case = bool(outcome.test or outcome.job.scope.partition)
+        kind, how = difference.compare(outcome) if only_differences else (difference.SAME, {})
+        kinds[kind] += is_case
+        if how or not (only_differences and is_case):
+            result = _result(outcome) | ({'diff': how} if how else {})
+            group = groups.setdefault(json.dumps(result), {'cases': [], **result})
+            group['cases'].append(_case(outcome))
+    summary = {'summary': dict(kinds)} if only_differences else {}
+    return {'version': VERSION, 'cases': kinds.total(), **summary, 'groups': list(groups.values())}
 
 
 def has_errors(explained: Json) -> bool:
@@ -139,19 +153,5 @@ def _result(outcome: Outcome) -> Json:
             'allocation': as_json.allocation(resolution.allocation),
             'memory': as_json.memory(resolution.memory),
             'quota': as_json.quota(resolution.charge),
-        }
-    if resolution and (stock := outcome.stock):
-        before = Counter([*stock.header, *(f'(submit) {word}' for word in stock.submit_arguments)])
-        after = Counter(
-            [*resolution.header, *(f'(submit) {word}' for word in resolution.submit_arguments)]
-        )
-        submitted = result['verdict'] == 'submitted'
-        compared = submitted and not stock.error
-        result['diff'] = {
-            'removed': list((before - after).elements()) if compared else [],
-            'added': list((after - before).elements()) if compared else [],
-            'stock_error': stock.error or None,
-            'held_back': not submitted,
-            'watched': submitted and resolution.memory.enforced_by.value == 'watchdog',
         }
     return result

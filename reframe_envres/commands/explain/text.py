@@ -11,29 +11,54 @@ from ...model.quantities import describe_size
 Styled = tuple[str, str]
 
 MAX_LABELS = 3
+_OTHERS = {
+    'same_meaning': 'more are written otherwise, but mean the same to the scheduler',
+    'skipped': 'skip themselves, and are not compared',
+    'fails_in_stock_too': 'fail in stock ReFrame too, and are not compared; `lint` says why',
+}
 
 
 def lines(explained: Json, only_differences: bool, all_cases: bool) -> Iterator[Styled]:
-    for group in explained['groups']:
-        labels = [case['label'] for case in group['cases']]
-        shown = labels if all_cases or len(labels) <= MAX_LABELS + 1 else labels[:MAX_LABELS]
-        yield from ((label, 'heading') for label in shown)
-        if len(shown) < len(labels):
-            yield f'and {len(labels) - len(shown)} more cases with the same result', 'heading'
-        if 'diff' in group:
-            yield from _difference(group)
-        elif group['verdict'] == 'submitted':
-            yield from _result(group)
-        if group['verdict'] in ('refused', 'skipped'):
-            yield f'  {group["verdict"]} before submission', 'error'
-        for found in group['diagnostics']:
-            yield f'  {found["level"]}: {found["code"]}: {found["message"]}', found['level']
-        yield '', ''
-    listed = sum(len(group['cases']) for group in explained['groups'])
+    groups = explained['groups']
     if only_differences:
-        yield f'{listed} of {explained["cases"]} case(s) differ from stock ReFrame.', ''
-    else:
-        yield f'{listed} case(s), with {len(explained["groups"])} different result(s).', ''
+        yield from _summary(explained)
+    apart = [group for group in groups if group.get('diff', {}).get('same_meaning')]
+    for group in groups:
+        yield from () if group.get('diff', {}).get('same_meaning') else _group(group, all_cases)
+    if apart:
+        yield from (('Written otherwise, but the same to the scheduler:', 'heading'), ('', ''))
+    for group in apart:
+        yield from _group(group, all_cases)
+    if not only_differences:
+        yield f'{explained["cases"]} case(s), with {len(groups)} different result(s).', ''
+
+
+def _summary(explained: Json) -> Iterator[Styled]:
+    counts = explained['summary']
+    yield (
+        f'{counts["different"]} of {explained["cases"]} case(s) differ from stock ReFrame.',
+        'heading',
+    )
+    yield from ((f'{counts[kind]} {words}.', '') for kind, words in _OTHERS.items() if counts[kind])
+    yield '', ''
+
+
+def _group(group: Json, all_cases: bool) -> Iterator[Styled]:
+    labels = [case['label'] for case in group['cases'] if case['label']]
+    shown = labels if all_cases or len(labels) <= MAX_LABELS + 1 else labels[:MAX_LABELS]
+    yield from ((label, 'heading') for label in shown)
+    if len(shown) < len(labels):
+        yield f'and {len(labels) - len(shown)} more cases with the same result', 'heading'
+    if 'diff' in group:
+        yield from _difference(group)
+    elif group['verdict'] == 'submitted':
+        yield from _result(group)
+    if group['verdict'] in ('refused', 'skipped'):
+        yield f'  {group["verdict"]} before submission', 'error'
+    for found in group['diagnostics']:
+        if 'diff' not in group or found['code'] != 'changed-from-stock':  # which `why` tells
+            yield f'  {found["level"]}: {found["code"]}: {found["message"]}', found['level']
+    yield '', ''
 
 
 def _difference(group: Json) -> Iterator[Styled]:
@@ -49,6 +74,8 @@ def _difference(group: Json) -> Iterator[Styled]:
     yield from ((f'  + {line}', 'added') for line in difference['added'])
     if difference['watched']:
         yield f'  + memory: {describe_memory(group["memory"])}', 'added'
+    if not difference['held_back']:  # else its findings follow
+        yield from ((f'      why: {reason}', 'reason') for reason in difference['why'])
 
 
 def _result(group: Json) -> Iterator[Styled]:

@@ -10,33 +10,54 @@ import click
 from ...model.as_json import Json
 from ...model.cluster import LIVE
 from .. import options, terminal
-from . import plain_jobs, policy
+from . import baseline, plain_jobs, policy
 from .findings import Report
-from .places import Places
+from .places import NOWHERE, Place, Places
 
 if TYPE_CHECKING:
-    from ...plugin.offline.site import Site
+    from ...plugin.offline.site import Partition, Site
 
 
-@click.command()
+@click.command(context_settings=options.TAKES_REFRAMES_OPTIONS)
 @options.reframe_options
 @options.cluster_option
 @click.option('--strict', is_flag=True, help='Fail on warnings too.')
+@click.option(
+    '--baseline',
+    'accepted',
+    type=click.Path(readable=False),
+    metavar='FILE',
+    help='Leave out the findings that this file accepts.',
+)
+@click.option(
+    '--write-baseline',
+    type=click.Path(readable=False),
+    metavar='FILE',
+    help="Accept today's findings, in this file.",
+)
 @options.format_option
-def lint(strict: bool, wants_json: bool, **given: Any) -> int:
+def lint(
+    strict: bool, accepted: str | None, write_baseline: str | None, wants_json: bool, **given: Any
+) -> int:
     """Find what is wrong in a site's resources and its policy.
 
     It checks every system in the files, or that of --system. With -c it checks the tests too,
     which runs their hooks as `explain` does. With --cluster live, Slurm also tries each request
-    (sbatch --test-only).
+    (sbatch --test-only). It takes the other options of `reframe` too, and selects the same tests.
 
     \b
     Examples:
       reframe-envres lint -C site.py
       reframe-envres lint -C site.yaml --policy envres.yaml -c checks/ -R --strict
+      reframe-envres lint -C site.py --mode nightly --strict --baseline accepted.json
     """
+    known = baseline.load(accepted) if accepted and not write_baseline else None
     with options.loaded_site(given) as site:
-        report = _check(site, rehearses=given['cluster'] == LIVE).document()
+        found = Report(site.policy, known, accepts_all=bool(write_baseline))
+        _check(site, found, rehearses=given['cluster'] == LIVE)
+    report = found.document()
+    if write_baseline and not report['errors']:
+        options.write_output(write_baseline, baseline.as_text(found.met), site.files)
     if wants_json:
         terminal.show_json(report)
     else:
@@ -44,53 +65,65 @@ def lint(strict: bool, wants_json: bool, **given: Any) -> int:
     return int(bool(report['errors'] or (strict and report['warnings'])))
 
 
-def _check(site: 'Site', rehearses: bool) -> Report:
+def _check(site: 'Site', found: Report, rehearses: bool) -> None:
     from ...plugin.offline.checks import Checks
+    from ...plugin.offline.site import BrokenSystem
     from .rehearsal import Rehearsal
     from .site import SiteLinter
 
-    found, checks = Report(site.policy), Checks(site)
+    checks = Checks(site)
     files = [os.path.abspath(file) for file in site.files]
     linter = SiteLinter(files, site.policy, Places(), found, site.has_tests)
     for problem in site.policy_problems:
         message = ': '.join(filter(None, (problem.key, problem.message)))
-        found.add('invalid-policy', problem.key, message, (problem.file, problem.line))
+        found.add('invalid-policy', problem.key, message, Place(problem.file, problem.line))
     linter.check_files()
     rehearsal = Rehearsal(site.policy) if rehearses else None
 
+    partitions: list[Partition] = []
+
+    def check_system(system: str, own: list['Partition']) -> None:
+        if site.detects_remotely and (enabling := site.session.enabling_files - {''}):
+            linter.report_remote_detection(system, min(enabling))
+        for partition in own:
+            linter.check_partition(partition)
+        progress = partial(terminal.progress, label=system)
+        for outcome, where in plain_jobs.resolve_all(own, site.policy, progress):
+            is_tried = not site.has_tests  # which may add what a filter wants
+            linter.check_job(
+                rehearsal.checked(outcome) if rehearsal and is_tried else outcome, where
+            )
+        if site.has_tests:
+            checks.run(progress)
+        partitions.extend(own)
+
     # By name, so that the order in the files has no say in which example a finding shows.
-    partitions = []
+    is_whole = True
     for system in sorted(site.chosen_systems(detect=False)):
-        with site.system(system) as own:
-            if site.detects_remotely and (enabling := site.session.enabling_files - {''}):
-                linter.report_remote_detection(system, min(enabling))
-            own.sort(key=lambda partition: partition.name)
-            partitions += own
-            for partition in own:
-                linter.check_partition(partition)
-            progress = partial(terminal.progress, label=system)
-            for outcome, where in plain_jobs.resolve_all(own, site.policy, progress):
-                is_tried = not site.has_tests  # which may add what a filter wants
-                linter.check_job(
-                    rehearsal.checked(outcome) if rehearsal and is_tried else outcome, where
-                )
-            if site.has_tests:
-                checks.run(progress)
+        try:
+            with site.system(system) as own:
+                check_system(system, sorted(own, key=lambda partition: partition.name))
+            is_whole &= not site.lacks_mode
+        except BrokenSystem as broken:
+            linter.report_broken(system, str(broken))
+            is_whole = False
     for outcome in sorted(checks.outcomes, key=lambda outcome: outcome.label):
         linter.check_job(rehearsal.checked(outcome) if rehearsal else outcome, [outcome.label])
+    if none_found := checks.none_found():
+        found.take(none_found, lambda: NOWHERE, [])
 
-    all_tests = site.has_tests and not site.has_filters
-    environs = dict(sorted(site.environ_names.items()))
-    tests = policy.Tests(checks.tags, checks.names) if all_tests else None
-    policy.check_selectors(site.policy, policy.Layout(environs, site.features), tests, found)
+    # That something is unused can only be told of all tests and systems.
+    has_all = site.has_tests and is_whole and not (site.has_filters or none_found)
+    tests = policy.Tests(checks.tags, checks.names, checks.suite.idle, checks.suite.may_use)
+    layout = policy.Layout(dict(sorted(site.environ_names.items())), site.features)
+    if not site.has_invalid_systems:
+        policy.check_selectors(site.policy, layout, tests if has_all else None, found)
     for test, message in site.unmatched_classes({name.class_name for name in checks.names}):
         found.add('matches-nothing', test, message)
-    if not site.options.system:
+    if is_whole and not site.options.system:
         declared = {resource for partition in partitions for resource in partition.resources}
         policy.check_settings(site.policy, declared, found)
-    if all_tests:
-        linter.check_templates(partitions, checks.outcomes)
-    return found
+    linter.check_templates(partitions, checks, has_all)
 
 
 def _lines(report: Json) -> Iterator[tuple[str, str]]:
@@ -105,4 +138,9 @@ def _lines(report: Json) -> Iterator[tuple[str, str]]:
             more = found['count'] - len(where)
             rest = f', and {more} more' if more > 0 else ''
             yield f'    in {", ".join(where)}{rest}', 'reason'
-    yield f'{report["errors"]} error(s), {report["warnings"]} warning(s).', 'heading'
+    counts = f'{report["errors"]} error(s), {report["warnings"]} warning(s).'
+    if report['accepted']:
+        counts += f' The baseline accepts {report["accepted"]} more.'
+    if report['accepted_but_gone']:
+        counts += f' {report["accepted_but_gone"]} of the baseline did not occur.'
+    yield counts, 'heading'

@@ -7,6 +7,7 @@ from ...model import as_json
 from ...model.as_json import Json
 from ...model.diagnostics import Diagnostic, Severity
 from ...policy.rules import Policy
+from .baseline import Entry, entries_of
 from .places import NOWHERE, Place
 
 VERSION = 1
@@ -43,8 +44,9 @@ class _Group:
 
 
 class Report:
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+    def __init__(self, policy: Policy, accepted: set[Entry] | None, accepts_all: bool) -> None:
+        self._policy, self._accepted, self._accepts_all = policy, accepted, accepts_all
+        self.met: set[Entry] = set()  # of those that are accepted
         self._groups: dict[tuple[object, ...], _Group] = {}
 
     def add(
@@ -57,6 +59,12 @@ class Report:
         """`where` names the partitions or cases that have it."""
         if found.severity is Severity.IGNORE:
             return
+        if self._accepted or self._accepts_all:
+            entries = entries_of(found, locate())
+            known = entries if self._accepts_all else entries & (self._accepted or set())
+            self.met |= known
+            if entries and known == entries:
+                return
         key = (found.code, found.subject, found.severity, self._occasion(found, locate))
         if key not in self._groups:
             self._groups[key] = _Group(found, locate())
@@ -70,7 +78,7 @@ class Report:
         """What tells two findings about one subject apart."""
         if found.code in _BY_SUBJECT:
             return None
-        place = locate()
+        place = locate()[:2]
         # One line may go wrong with many amounts, as for each of a test's parameters.
         by_line = place[1] and found.code in _BY_LINE
         return place if by_line else (place, found.message)
@@ -79,13 +87,17 @@ class Report:
         order = list(Severity)
         groups = sorted(
             self._groups.values(),
-            key=lambda g: (order.index(g.diagnostic.severity), g.place[0] or '', g.place[1] or 0),
+            key=lambda g: (
+                order.index(g.diagnostic.severity),
+                g.place.file or '',
+                g.place.line or 0,
+            ),
         )
         findings = [
             {
                 **as_json.diagnostic(g.diagnostic),
-                'file': g.place[0],
-                'line': g.place[1],
+                'file': g.place.file,
+                'line': g.place.line,
                 'count': g.count,
                 'where': g.examples,
             }
@@ -97,4 +109,6 @@ class Report:
             'errors': levels.count('error'),
             'warnings': levels.count('warning'),
             'findings': findings,
+            'accepted': len(self.met),
+            'accepted_but_gone': len((self._accepted or set()) - self.met),
         }

@@ -7,11 +7,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
-Place = tuple[str | None, int | None]
-NOWHERE: Place = (None, None)
+
+class Place(NamedTuple):
+    file: str | None = None
+    line: int | None = None
+    owners: tuple[str, ...] = ()  # the test, environment or partitions whose text it is
+
+
+NOWHERE = Place()
 
 # A literal text, its line, and the names of the entries and classes around it.
 _Literal = tuple[str, int, frozenset[str]]
@@ -34,11 +41,11 @@ class Places:
             for line, around in self._index(file).get(text, ())
             if owner in around or not strict
         ]
-        return min(found, key=lambda place: (place[1], place[0]))[2:] if found else NOWHERE
+        return Place(*min(found, key=lambda place: (place[1], place[0]))[2:]) if found else NOWHERE
 
     def last(self, files: Iterable[str], text: str, owner: str) -> Place:
         lines = [
-            (file, line)
+            Place(file, line)
             for file in files
             for line, around in self._index(file).get(text, ())
             if owner in around
@@ -79,7 +86,12 @@ def _in_python(node: ast.AST, around: frozenset[str]) -> Iterator[_Literal]:
     if isinstance(node, ast.Constant):
         yield str(node.value), node.lineno, around
         return
-    if isinstance(node, ast.ClassDef):
+    if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store):
+        yield node.id if isinstance(node, ast.Name) else node.attr, node.lineno, around
+    elif isinstance(node, ast.Import | ast.ImportFrom):
+        module = node.module if isinstance(node, ast.ImportFrom) else None
+        yield from ((module or alias.name, node.lineno, around) for alias in node.names)
+    elif isinstance(node, ast.ClassDef):
         around |= {node.name}
         yield node.name, node.lineno, around
     elif isinstance(node, ast.Dict):

@@ -29,7 +29,8 @@ def resolve_all(
     progress: Callable[[list[Any]], Iterable[Any]],
 ) -> Iterator[tuple['Outcome', list[str]]]:
     """Each outcome, and the partitions and environments that it stands for."""
-    selectors = [rule.selector for rule in policy.rules]
+    # A rule for one case has been tried on its test, which a plain job can't stand for.
+    selectors = [rule.selector for rule in policy.rules if not rule.selector.is_one_case]
     selectors += [pool.selector for pool in policy.quotas.pools] if policy.quotas else []
     selectors = list(dict.fromkeys(selectors))
     places = list(
@@ -116,8 +117,7 @@ def _keys(lines: Iterable[Line]) -> set[tuple[str | None, str]]:
 
 def _written(outcome: 'Outcome', names: dict[Line, str]) -> object:
     """A site's backend has its say too."""
-    directives = outcome.resolution.directives if outcome.resolution else ()
-    return tuple(names.get(directive.sources[0], directive.text) for directive in directives)
+    return tuple(names.get(found.sources[0], found.text) for found in outcome.directives)
 
 
 def _idle_names(
@@ -133,7 +133,7 @@ def _idle_names(
     said = ' '.join(found.message for found in outcome.diagnostics)
     return {
         line: directive.name
-        for directive in (outcome.resolution.directives if outcome.resolution else ())
+        for directive in outcome.directives
         for line in directive.sources[:1]
         if just_names(directive.name)
         and line.origin.layer in ([layer] if layer else [Layer.ACCESS, Layer.ENVIRONMENT])

@@ -1,6 +1,6 @@
 """Parts of a policy that can't take effect on this site."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from ...model.templates import keys_of
 from ...policy.rules import Policy, Rule
 from ...quota.shares import Pool, Quotas
 from .findings import Report
+from .places import Place
 
 
 class Layout(NamedTuple):
@@ -35,6 +36,8 @@ class Layout(NamedTuple):
 class Tests:
     tags: Collection[str]
     names: Collection[TestName]
+    idle: Collection[str]  # classes that make no test on this machine, or only some
+    may_use: Callable[[str], bool]  # whether one of those may have this tag
 
     @cached_property
     def texts(self) -> set[str]:
@@ -46,7 +49,8 @@ class Tests:
 
     def has_match(self, selector: Selector) -> bool:
         is_named = selector.test_globs & self.texts or selector.exact_tests & self._shown
-        return bool(is_named) or any(map(selector.matches_test, self.names))
+        is_idle = any(name.partition(' ')[0] in self.idle for name in selector.tests)
+        return bool(is_named) or is_idle or any(map(selector.matches_test, self.names))
 
 
 def check_selectors(policy: Policy, layout: Layout, tests: Tests | None, found: Report) -> None:
@@ -57,7 +61,7 @@ def check_selectors(policy: Policy, layout: Layout, tests: Tests | None, found: 
                 'matches-nothing',
                 rule.name,
                 f'this rule matches nothing: {reason}',
-                (rule.file, rule.line),
+                Place(rule.file, rule.line),
             )
     pools = policy.quotas.pools if policy.quotas else ()
     for index, pool in enumerate(pools):
@@ -69,7 +73,7 @@ def check_selectors(policy: Policy, layout: Layout, tests: Tests | None, found: 
                 'matches-nothing',
                 pool.name,
                 f'the pool {pool.name!r} gets no job: {reason}',
-                (pool.file, pool.line),
+                Place(pool.file, pool.line),
             )
 
 
@@ -98,7 +102,11 @@ def _why_nothing(selector: Selector, layout: Layout, tests: Tests | None) -> str
             selector.environs,
             {name for p in partitions for name in environs[p]},
         )
-    if selector.tags and tests and selector.tags.isdisjoint(tests.tags):
+    if (
+        selector.tags
+        and tests
+        and not any(t in tests.tags or tests.may_use(t) for t in selector.tags)
+    ):
         return none_of("test's tag", selector.tags, tests.tags)
     if selector.tests and tests and not tests.has_match(selector):
         return none_of('test', selector.tests, tests.texts)
@@ -140,7 +148,7 @@ def check_settings(
     aliased = {key for rule in policy.rules for key in rule.settings.aliases}
     for rule in policy.rules:
         for subject, message in _idle_settings(rule, keys, aliased):
-            found.add('no-effect', subject, message, (rule.file, rule.line))
+            found.add('no-effect', subject, message, Place(rule.file, rule.line))
     if policy.quotas:
         _check_pools(policy.quotas, found)
 
@@ -177,7 +185,7 @@ def _idle_settings(
 
 def _check_pools(quotas: Quotas, found: Report) -> None:
     for pool, share in zip(quotas.pools, quotas.shares, strict=False):
-        place = pool.file, pool.line
+        place = Place(pool.file, pool.line)
         for name, most in pool.max.items():
             if name not in quotas.capacity and most > pool.deserved.get(name, most):
                 message = (

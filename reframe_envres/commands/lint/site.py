@@ -1,18 +1,20 @@
 """Findings about a site's own files and the jobs that they give."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import yaml
 
 from ...model.diagnostics import Diagnostic, Fault, Severity, joined
-from ...model.job import JobSpec
+from ...model.job import GPU_COUNT, GPU_RESOURCE, JobSpec
 from ...model.layers import Layer
 from ...model.templates import keys_of, parse_template
-from ...plugin.offline.outcomes import Outcome
+from ...plugin.offline.checks import Checks
+from ...plugin.offline.outcomes import Outcome, TestSource
 from ...plugin.offline.site import Partition
 from ...policy.rules import Policy
 from ...schedulers import scheduler_named
@@ -36,7 +38,7 @@ class SiteLinter:
                     clock,
                     f'YAML reads {clock} as the number {yaml.safe_load(clock)}, which Slurm takes '
                     f"for minutes. Write '{clock}', in quotes.",
-                    (file, line),
+                    Place(file, line),
                 )
 
     def report_remote_detection(self, system: str, enabling_file: str) -> None:
@@ -46,9 +48,17 @@ class SiteLinter:
             'the job of remote_detect installs its own ReFrame, which cannot import '
             'reframe_envres if it loads this file. Switch the plugin on with the file that '
             '`reframe-envres config-path` names, or install it in remote_install.',
-            (enabling_file, None),
+            Place(enabling_file, self.places.find([enabling_file], ['reframe_envres'], '').line),
             system,
         )
+
+    def report_broken(self, system: str, problem: str) -> None:
+        name = system.partition(':')[0]
+        # What ReFrame names in quotes is usually the culprit.
+        quoted = re.findall(r"'([^']+)'", problem)[1:]
+        place = self.places.find(self.files, [*quoted, name], name, strict=True)
+        message = f'{problem.rstrip(".")}. Correct it, or remove the system.'
+        self.found.add('broken-system', system, message, place._replace(owners=(system,)))
 
     def check_partition(self, partition: Partition) -> None:
         """What is wrong whether or not anything binds it."""
@@ -56,8 +66,8 @@ class SiteLinter:
 
         def add(code: str, subject: str, message: str, text: str) -> None:
             diagnostic = self.policy.diagnostic(code, subject, message)
-            locate = partial(self.places.last, self.files, text, owner)
-            self.found.take(diagnostic, locate, [partition.name])
+            place = self.places.last(self.files, text, owner)._replace(owners=(partition.name,))
+            self.found.take(diagnostic, lambda: place, [partition.name])
 
         for name, count in Counter(name for name, _ in partition.resources).items():
             if count > 1:
@@ -78,11 +88,14 @@ class SiteLinter:
             for name, hint in scheduler_named(partition.spec.scheduler).misspellings(text):
                 add('misspelt-option', name, _misspelt(name, repr(text), hint), text)
 
-    def check_templates(self, partitions: Iterable[Partition], tested: Iterable[Outcome]) -> None:
-        """Those that nobody binds."""
+    def check_templates(
+        self, partitions: Iterable[Partition], checks: Checks, has_all: bool
+    ) -> None:
+        """Those that nobody binds. Without all tests, only those that the site says it needs."""
         bound: dict[str, set[str]] = defaultdict(set)
-        for outcome in tested:
+        for outcome in (outcome for outcome in checks.outcomes if outcome.resolution):
             bound[outcome.job.scope.partition].update(b.resource for b in outcome.job.bindings)
+        with_jobs = set(bound)
         for partition in partitions:
             rules = [
                 r.settings
@@ -100,12 +113,22 @@ class SiteLinter:
                     f'no test, environment or default binds the resource {name!r}. Remove it, or '
                     'correct its name.'
                 )
+                found = self.policy.diagnostic('unused-template', name, message)
+                if found.refuses and partition.name in with_jobs:  # which go without it
+                    message = f'no job binds the resource {name!r}. Bind it, or give it a default.'
+                elif not has_all or checks.suite.may_use(
+                    GPU_COUNT if name == GPU_RESOURCE else name
+                ):
+                    continue
                 place = self.places.find(self.files, [name], partition.name.partition(':')[2])
+                place = place._replace(owners=(partition.name,))
                 self.found.add('unused-template', name, message, place, partition.name)
 
     def check_job(self, outcome: Outcome, where: Sequence[str]) -> None:
         for diagnostic in (*self._own(outcome), *self._extra(outcome)):
-            self.found.take(diagnostic, partial(self._locate, diagnostic, outcome), where)
+            self.found.take(
+                diagnostic, cache(partial(self._locate, diagnostic, outcome, where)), where
+            )
 
     def _own(self, outcome: Outcome) -> Iterator[Diagnostic]:
         for diagnostic in outcome.diagnostics:
@@ -114,6 +137,8 @@ class SiteLinter:
                 continue  # reported with its partition
             if code == 'unused-gpu-request' and not scheduler_named(outcome.job.scheduler).is_local:
                 yield self.policy.diagnostic(code, subject, message, Severity.WARNING)
+            elif code == 'changed-from-stock' and _replaces_a_default(subject, outcome):
+                yield self.policy.diagnostic(code, subject, message, Severity.NOTE)
             elif (
                 code != 'unbound-placeholder'
                 or outcome.test
@@ -125,7 +150,7 @@ class SiteLinter:
                 yield self.policy.diagnostic(code, subject, message, Severity.WARNING)
 
     def _extra(self, outcome: Outcome) -> Iterator[Diagnostic]:
-        for directive in outcome.resolution.directives if outcome.resolution else ():
+        for directive in outcome.directives:
             for lost in directive.overridden:
                 layer = lost.origin.layer
                 is_meant = layer is Layer.DEFAULTS or directive.sources[-1].origin.is_override
@@ -134,7 +159,9 @@ class SiteLinter:
                     message = (
                         f'{lost} loses to {winners}. Remove one of them, unless that is meant.'
                     )
-                    usual = Severity.WARNING if layer is Layer.ACCESS else Severity.NOTE
+                    # What access loses to a higher layer is a default. This is a slip.
+                    is_at_odds = directive.sources[-1].origin.layer is layer is Layer.ACCESS
+                    usual = Severity.WARNING if is_at_odds else None
                     yield self.policy.diagnostic('layer-conflict', directive.name, message, usual)
         # Those of the site's own lines are reported with their partition.
         for line in outcome.lines:
@@ -143,14 +170,16 @@ class SiteLinter:
                     message = _misspelt(name, str(line), hint)
                     yield self.policy.diagnostic('misspelt-option', name, message)
 
-    def _locate(self, diagnostic: Diagnostic, outcome: Outcome) -> Place:
+    def _locate(self, diagnostic: Diagnostic, outcome: Outcome, where: Sequence[str]) -> Place:
         """The highest layer that the message speaks of."""
+        if outcome.test and diagnostic.code == 'test-failed':
+            return self._locate_failure(diagnostic.message, outcome.test)
         rules = (
             rule for rule in self.policy.rules if rule.settings.overrides or rule.settings.options
         )
         for rule in rules if ', rule ' in diagnostic.message else ():
             if re.search(rf' in {re.escape(rule.name)}(?!\d)', diagnostic.message):
-                return rule.file, rule.line
+                return Place(rule.file, rule.line)
         named = [line for line in outcome.lines if str(line) in diagnostic.message]
         clues = [(line.origin.layer, [line.origin.resource or line.text]) for line in named]
         resources = [
@@ -175,18 +204,47 @@ class SiteLinter:
                 r for r in self.policy.rules if r.selector.matches(scope) and r.settings.defaults
             ]
             own = [rule for rule in own if rule.settings.defaults.keys() & texts] or own
-            return (own[-1].file, own[-1].line) if own else NOWHERE
+            return Place(own[-1].file, own[-1].line) if own else NOWHERE
         if layer is Layer.ENVIRONMENT:
-            return self.places.find(self.files, texts, scope.environ)
+            place = self.places.find(self.files, [*texts, scope.environ], scope.environ)
+            return place._replace(owners=(f'environment {scope.environ}',))
         if layer is Layer.COMMAND_LINE:
             return NOWHERE
         if layer is Layer.ACCESS or not test:
             owner = scope.partition.partition(':')[2]
-            return self.places.find(self.files, [*texts, owner], owner)
-        _, line = self.places.find(
-            [test.file], [*texts, test.class_name], test.class_name, strict=True
-        )
-        return test.file or None, line
+            partitions = [scope.partition] if test else [name.partition('+')[0] for name in where]
+            place = self.places.find(self.files, [*texts, owner], owner)
+            return place._replace(owners=tuple(partitions))
+        attributes = scheduler_named(outcome.job.scheduler).attributes
+        names = [d.name for d in outcome.directives if {*d.sources} & {*named}]
+        texts = [GPU_COUNT if text == GPU_RESOURCE else text for text in texts]
+        return self._locate_in(test, [*texts, *filter(None, map(attributes.get, names))])
+
+    def _locate_in(self, test: TestSource, texts: Sequence[str]) -> Place:
+        """In its own class or a base, or else at the class."""
+        owners = (test.class_name or test.name,)
+        for wanted in (texts, [test.class_name]):
+            for file, name in test.classes:
+                if (place := self.places.find([file], wanted, name, strict=True)).line:
+                    return place._replace(owners=owners)
+        return Place(test.file or None, None, owners)
+
+    def _locate_failure(self, message: str, test: TestSource) -> Place:
+        place = self._locate_in(test, [])
+        for name, line in re.findall(r'([^\s(]+\.py)(?::|, line )(\d+)', message):
+            file = test.file if test.file.endswith(name) else os.path.abspath(name)
+            if os.path.isfile(file):
+                return place._replace(file=file, line=int(line))
+        return place
+
+
+def _replaces_a_default(option: str, outcome: Outcome) -> bool:
+    """One of the partition's, which stock ReFrame would have let win."""
+    return any(
+        found.name == option and lost.origin.layer is Layer.ACCESS
+        for found in outcome.directives
+        for lost in found.overridden
+    )
 
 
 def _misspelt(name: str, place: str, hint: str) -> str:

@@ -1,20 +1,18 @@
 """Take tests through their hooks as a dry run does, in a folder that is thrown away."""
 
 import copy
-import inspect
+import glob
 import os
-import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from reframe.core import runtime
 from reframe.core.exceptions import ReframeError, SkipTestError
-from reframe.frontend import dependencies, filters
+from reframe.frontend import dependencies
 from reframe.frontend.executors import generate_testcases
-from reframe.frontend.loader import RegressionCheckLoader
 
 from ...model.diagnostics import CommandError, Diagnostic
 from ...model.job import JobSpec
@@ -22,9 +20,11 @@ from ...model.resolution import Resolution
 from ...model.selectors import Scope, TestName
 from .. import internals
 from ..backends import name_of, scope_of
+from . import selection
 from .frontend import describe
+from .loading import Suite, source_of
 from .outcomes import Outcome, Stock, TestSource
-from .site import Site
+from .site import BrokenSystem, Site
 
 Progress = Callable[[list[Any]], Iterable[Any]]
 
@@ -35,29 +35,48 @@ class Checks:
     def __init__(self, site: Site, with_stock: bool = False) -> None:
         self._site, self._with_stock = site, with_stock
         self.outcomes: list[Outcome] = []
+        self._told: set[object] = set()
         self.tags: set[str] = set()
         self.names: set[TestName] = set()
         # For each throwaway stage folder, the one that a run would use.
         self.stage_folders: dict[str, str] = {}
+        self.suite, self._has_cases = Suite(site, partial(self._fail, _NO_SCOPE)), False
         internals.wrap(internals.PREPARE, self._prepare)
 
     def run(self, progress: Progress) -> None:
         """On the system that is entered."""
-        config, context, loaded = self._site.config, runtime.runtime(), set(sys.modules)
+        if self._site.lacks_mode:
+            return
+        config, context = self._site.config, runtime.runtime()
         with tempfile.TemporaryDirectory(prefix='envres-', ignore_cleanup_errors=True) as folder:
             real = context.stage_prefix
             for option in ('stagedir', 'outputdir'):
                 config.add_sticky_option(f'systems/{option}', os.path.join(folder, option))
             self.stage_folders[context.stage_prefix] = real
             try:
-                for case in progress(self._cases()):
-                    self._walk(case)
+                with self.suite.on_one_system():
+                    for case in progress(self._cases()):
+                        self._walk(case)
             finally:
-                # A test's class may depend on the system, so the next one imports it anew.
-                for name in [name for name in sys.modules.keys() - loaded if '@' in name]:
-                    del sys.modules[name]
                 for option in ('stagedir', 'outputdir'):
                     config.remove_sticky_option(f'systems/{option}')
+
+    def none_found(self) -> Diagnostic | None:
+        """After all systems. A check of nothing must not pass."""
+        self._site.require_mode()
+        # What is skipped or fails has a finding of its own.
+        if self._has_cases or (self.outcomes and not self.names) or not self.suite.paths:
+            return None
+        paths = ', '.join(map(os.path.relpath, self.suite.paths))
+        problem = f'there is no test in {paths}. Check the path of -c.'
+        if self.names:
+            problem = (
+                f'none of the {len(self.names)} test(s) in {paths} is both selected and valid '
+                'here. Check the options that select tests, and their valid_systems.'
+            )
+        elif any(glob.glob(f'{glob.escape(path)}/*/') for path in self.suite.paths):
+            problem += ' To search its folders too, add -R.'
+        return self._site.policy.diagnostic('no-tests', '-c', problem)
 
     def _prepare(
         self,
@@ -83,80 +102,57 @@ class Checks:
         stock = (
             Stock.of(spec, test.current_partition, untouched) if untouched and resolution else None
         )
-        self.outcomes.append(Outcome(spec, _source_of(test), findings, resolution, stock))
+        self.outcomes.append(Outcome(spec, source_of(test), findings, resolution, stock))
 
     def _cases(self) -> list[Any]:
-        options = self._site.options
-        tests = list(self._load())
+        site, options = self._site, self._site.options
+        try:
+            session = selection.restored_session(options, site.config)
+            tests = self.suite.load(session)
+            every = [case for test in tests for case in self._cases_of(test)]
+            chosen, every = selection.select(every, options, session, site.warnings.append)
+        except ReframeError as error:
+            raise CommandError(str(error)) from None
+        tests += (case.check for case in chosen if options.parameterize)
         self.tags.update(tag for test in tests for tag in test.tags)
         self.names.update(map(name_of, tests))
-        every = [
-            case
-            for test in tests
-            for case in self._guarded(test.display_name, generate_testcases, [test])
-        ]
-        chosen: Iterable[Any] = (case for case in every if not case.check.is_fixture())
         try:
-            if options.names:
-                chosen = filter(filters.have_any_name(options.names), chosen)
-            for tag in options.tags:
-                chosen = filter(filters.have_tag(tag), chosen)
             graph, _ = dependencies.build_deps(every)
             dependencies.validate_deps(graph)
             wanted = dependencies.prune_deps(graph, [case for case in chosen if case in graph])
-            return list(dependencies.toposort(wanted))
+            cases = list(dependencies.toposort(wanted))
         except ReframeError as error:
-            raise CommandError(str(error)) from None
+            system = runtime.runtime().system.name
+            raise BrokenSystem(f'ReFrame cannot run the tests on {system!r}: {error}') from None
+        for name in sorted({type(case.check).__name__ for case in cases}):
+            if unset := ', '.join(map(repr, self.suite.unset_variables(name))):
+                site.warnings.append(
+                    f'test {name!r}: the following variables were not set: {unset}'
+                )
+        self._has_cases |= bool(cases)
+        return cases
 
-    def _load(self) -> Iterator[Any]:
-        site, get = self._site, self._site.config.get
-        if wrong := [text for text in site.options.vars if '=' not in text]:
-            raise CommandError(f'-S {wrong[0]} sets nothing. Write it as VAR=VALUE.')
-        variables = dict(text.split('=', 1) for text in site.options.vars) | {
-            internals.DRY_RUN.name: '1'
-        }
-        loader = RegressionCheckLoader(
-            get('general/0/check_search_path'), get('general/0/check_search_recursive'), variables
-        )
-        if absent := [path for path in loader.load_path if not os.path.exists(path)]:
-            raise CommandError(f'there are no tests at {absent[0]}. Check the path of -c.')
-        load_file, warnings = loader.load_from_file, site.warnings
-
-        def load_guarded(file: str, force: bool = True) -> list[Any]:
-            before = len(warnings)
-            tests = self._guarded(file, load_file, file, force)
-            # ReFrame only warns of a test that it could not make.
-            for text in [
-                text
-                for text in warnings[before:]
-                if 'skipping test' in text or 'not copyable' in text
-            ]:
-                warnings.remove(text)
-                reason = text.split("rerun with '-v'")[0].rstrip('( \n')
-                self._fail('test-failed', _NO_SCOPE, _file_source(file), reason)
-            return tests
-
-        loader.load_from_file = load_guarded
-        yield from loader.load_all(force=True)
-
-    def _guarded(self, name: str, load: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+    def _cases_of(self, test: Any) -> list[Any]:
         try:
-            return load(*arguments)
+            return list(generate_testcases([test]))
         except (Exception, SystemExit) as error:
-            source = _file_source(name) if os.path.isfile(name) else TestSource(name)
-            self._fail('test-failed', _NO_SCOPE, source, describe(error))
+            self._fail(_NO_SCOPE, 'test-failed', source_of(test), describe(error))
             return []
 
     def _walk(self, case: Any) -> None:
         partition, environ, stage = case.partition, case.environ, 'setup'
+        options = self._site.options
+        nodes = options.flex_alloc_nodes or 'idle'
         try:
+            for hook in options.hooks:
+                case.check.disable_hook(hook)
             case.prepare()
             internals.write(case.check, internals.DRY_RUN, True)
             with runtime.temp_config(partition.fullname):
                 case.check.setup(
                     partition,
                     environ,
-                    sched_flex_alloc_nodes='idle',
+                    sched_flex_alloc_nodes=int(nodes) if nodes.isdecimal() else nodes,
                     sched_options=self._site.job_options,
                 )
                 for stage in ('compile', 'compile_wait', 'run'):
@@ -166,23 +162,18 @@ class Checks:
                     with suppress(Exception):
                         case.check.run_wait()
                         case.check.sanity()
+            self.suite.reached.update(kind.__name__ for kind in type(case.check).__mro__)
         except (Exception, SystemExit) as error:
-            scope = scope_of(case.check, partition, environ)
-            source = _source_of(case.check)
+            scope, source = scope_of(case.check, partition, environ), source_of(case.check)
+            self.suite.idle.add(source.class_name)
             if isinstance(error, SkipTestError):
-                self._fail('test-skipped', scope, source, f'it is skipped: {error}')
+                self._fail(scope, 'test-skipped', source, f'it is skipped: {error}')
             else:
-                self._fail('test-failed', scope, source, f'it fails in {stage}: {describe(error)}')
+                self._fail(scope, 'test-failed', source, f'it fails in {stage}: {describe(error)}')
 
-    def _fail(self, code: str, scope: Scope, source: TestSource, reason: str) -> None:
+    def _fail(self, scope: Scope, code: str, source: TestSource, reason: str) -> None:
         subject, message = source.class_name or source.name, ' '.join(reason.split())
         found = self._site.policy.diagnostic(code, subject, message)
-        self.outcomes.append(Outcome(JobSpec(scope), source, (found,)))
-
-
-def _source_of(test: Any) -> TestSource:
-    return TestSource(test.display_name, type(test).__name__, inspect.getfile(type(test)))
-
-
-def _file_source(file: str) -> TestSource:
-    return TestSource(os.path.relpath(file), file=os.path.abspath(file))
+        if (scope, source, found) not in self._told:  # a file fails for each system anew
+            self._told.add((scope, source, found))
+            self.outcomes.append(Outcome(JobSpec(scope), source, (found,)))

@@ -2,9 +2,12 @@
 
 import functools
 import gettext
+import io
 import os
+import shlex
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import redirect_stderr
 from typing import Any
 
 import reframe
@@ -13,6 +16,7 @@ from reframe.core.logging import getlogger
 from reframe.frontend import cli
 from reframe.utility import osext
 
+from ...model.diagnostics import CommandError
 from .. import internals
 from ..jobs import ResourceRequestError
 
@@ -24,20 +28,39 @@ class _GotParser(Exception):
     pass
 
 
-def parse_arguments(arguments: Sequence[str]) -> Any:
+class CommandLine:
     """ReFrame builds its parser, which also knows every RFM_* variable, inside its main()."""
 
-    def hand_over(parser: Any) -> None:
-        raise _GotParser(parser)
+    def __init__(self, arguments: Sequence[str]) -> None:
+        def hand_over(parser: Any) -> None:
+            raise _GotParser(parser)
 
-    parse = internals.original(internals.PARSE_ARGUMENTS)
-    internals.replace(internals.PARSE_ARGUMENTS, hand_over)
-    try:
-        cli.main()
-    except _GotParser as got:
-        return parse(got.args[0], ['--dry-run', *arguments])
-    finally:
-        internals.replace(internals.PARSE_ARGUMENTS, parse)
+        parse = internals.original(internals.PARSE_ARGUMENTS)
+        internals.replace(internals.PARSE_ARGUMENTS, hand_over)
+        try:
+            cli.main()
+        except _GotParser as got:
+            self._parser = got.args[0]
+        finally:
+            internals.replace(internals.PARSE_ARGUMENTS, parse)
+        self._arguments = ['--dry-run', *arguments]
+        self.options = self._parse('the command line', self._arguments)
+
+    def in_mode(self, mode: Mapping[str, Any]) -> Any:
+        words = [word for text in mode['options'] for word in shlex.split(osext.expandvars(text))]
+        own = self._parse(f'the mode {mode["name"]!r}', words, suppress_required=True)
+        return self._parse('the command line', self._arguments, namespace=own.cmd_options)
+
+    def _parse(self, place: str, words: Sequence[str], **more: Any) -> Any:
+        with redirect_stderr(io.StringIO()) as complaint:
+            try:
+                return self._parser.parse_args(words, **more)
+            except SystemExit:
+                problem = complaint.getvalue().rpartition('error: ')[2].strip()
+                raise CommandError(
+                    f'ReFrame does not take {place}: {problem or "it has nothing to explain"}. '
+                    'See the --help of this command and of reframe.'
+                ) from None
 
 
 def describe(error: BaseException) -> str:

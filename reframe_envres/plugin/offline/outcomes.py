@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from ...model.diagnostics import Diagnostic
 from ...model.job import JobSpec
 from ...model.layers import Layer, Line
-from ...model.resolution import Resolution
+from ...model.resolution import Directive, Resolution
 
 
 class Stock(NamedTuple):
@@ -38,6 +38,7 @@ class TestSource(NamedTuple):
     name: str
     class_name: str = ''
     file: str = ''
+    classes: tuple[tuple[str, str], ...] = ()  # its own and its bases, each by file and name
 
 
 class Outcome(NamedTuple):
@@ -54,7 +55,10 @@ class Outcome(NamedTuple):
         return self.job.scope.label(self.test.name if self.test else '')
 
     @property
+    def directives(self) -> tuple[Directive, ...]:
+        return self.resolution.directives if self.resolution else ()
+
+    @property
     def lines(self) -> list[Line]:
         """All that went into its directives, or lost to them."""
-        directives = self.resolution.directives if self.resolution else ()
-        return [line for found in directives for line in (*found.sources, *found.overridden)]
+        return [line for found in self.directives for line in (*found.sources, *found.overridden)]

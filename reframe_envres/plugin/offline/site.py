@@ -3,12 +3,15 @@
 import copy
 import functools
 import os
+import re
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+from jsonschema import ValidationError
 from reframe.core import config, runtime
 from reframe.core.backends import getlauncher
 from reframe.core.exceptions import ConfigError, ReframeError
@@ -16,7 +19,7 @@ from reframe.core.logging import getlogger
 from reframe.core.schedulers import Job
 from reframe.frontend import autodetect
 
-from ...model.diagnostics import CommandError, Fault
+from ...model.diagnostics import CommandError, Fault, suggestion
 from ...model.layers import Binding
 from ...model.selectors import Scope, Selector
 from ...policy.document import PolicyError, Problem
@@ -26,16 +29,53 @@ from .. import activation, internals
 from ..backends import bindings_of, job_spec
 from ..clusters import resolve_on_cluster
 from ..command_line import bindings_in, unmatched
-from .frontend import describe, leave_no_trace, parse_arguments
+from .frontend import CommandLine, describe, leave_no_trace
 from .outcomes import Outcome, Stock
+from .selection import leaves_tests_out
+
+
+class BrokenSystem(CommandError):
+    """ReFrame cannot use one system. The others may be sound."""
 
 
 @contextmanager
-def _loading() -> Iterator[None]:
+def _loading(system: str = '') -> Iterator[None]:
     try:
         yield
+    except CommandError:
+        raise
     except (Exception, SystemExit) as error:
+        if system:
+            raise BrokenSystem(f'ReFrame cannot load {system!r}: {describe(error)}') from None
         raise CommandError(f'cannot load the configuration: {describe(error)}') from None
+
+
+def _take_out_invalid_systems(site: Any) -> dict[str, ConfigError]:
+    """One of them fails the validation of the whole configuration."""
+    with suppress(ConfigError):
+        site.validate()
+        return {}
+    systems, invalid = site['systems'], {}
+    *given, reframes_own = systems
+    systems[:] = [reframes_own]
+    site.validate()
+    for system in given:
+        systems.insert(-1, system)
+        try:
+            site.validate()
+        except ConfigError as error:
+            if not isinstance(system, dict) or not isinstance(system.get('name'), str):
+                raise
+            invalid[systems.pop(-2)['name']] = error
+    return invalid
+
+
+def _without_schema(error: ConfigError) -> str:
+    cause = error.__cause__
+    if not isinstance(cause, ValidationError):
+        return str(error)
+    place = '/'.join(map(str, list(cause.absolute_path)[2:]))
+    return f'{place}: {cause.message}' if place else cause.message
 
 
 def _on_cluster(name: str) -> Policy:
@@ -91,9 +131,9 @@ class Partition:
 
 class Site:
     def __init__(
-        self, arguments: Sequence[str], policy_file: str | None, cluster: str | None
+        self, arguments: Sequence[str], policy_file: str | None, cluster: str | None, acts: bool
     ) -> None:
-        """`arguments` are options of `reframe`."""
+        """`arguments` are options of `reframe`, and `acts` whether they came with its -r or -l."""
         sys.dont_write_bytecode = True
         os.environ.pop(activation.SWITCH, None)
         self.session = session = activation.session
@@ -114,11 +154,14 @@ class Site:
             activation.check_reframe(for_commands=True)
             activation.activate(None, '', None)
             leave_no_trace()
-            self.options = options = parse_arguments(arguments)
+            self._command_line = CommandLine(arguments)
+            self.options = options = self._command_line.options
             self.files = config.find_config_files(options.config_path, options.config_files)
             self.config = config.load_config(*self.files)
-            self.config.validate()
-            options.update_config(self.config)
+            self._invalid = _take_out_invalid_systems(self.config)
+            self.warnings += map(str, options.update_config(self.config))
+            for pattern in options.prgenv:
+                re.compile(pattern)
             if methods := options.autodetect_methods:
                 self.config.set_autodetect_methods(methods.split(','))
         if not self.files:
@@ -128,12 +171,18 @@ class Site:
         if cluster:
             session.policy = session.policy.followed_by(_on_cluster(cluster))
         self.policy = session.policy
-        self.has_filters = bool(options.names or options.tags)
-        self.has_tests = self.has_filters or self.config.is_sticky_option(
-            'general/check_search_path'
+        self.has_filters = leaves_tests_out(options)  # so far, as a system's mode may add some
+        self.has_tests = bool(
+            acts
+            or options.mode
+            or options.restore_session is not None
+            or leaves_tests_out(options, but_by_environ=True)
+            or self.config.is_sticky_option('general/check_search_path')
         )
         systems = self.config['systems'][:-1]  # the last is ReFrame's own
-        self.all_systems = list(dict.fromkeys(entry['name'] for entry in systems))
+        self.all_systems = list(dict.fromkeys([*(s['name'] for s in systems), *self._invalid]))
+        self.lacks_mode = self._has_found_mode = False
+        self.has_invalid_systems = bool(self._invalid)
         entries = {
             f'{system["name"]}:{partition["name"]}': partition
             for system in reversed(systems)
@@ -154,8 +203,12 @@ class Site:
 
     def chosen_systems(self, detect: bool) -> list[str]:
         """Each is `system` or `system:partition`."""
-        if self.options.system:
-            return [self.options.system]
+        if name := self.options.system:
+            known = [*self.all_systems, *self.environ_names, 'generic', 'generic:default']
+            if name not in known and name.partition(':')[0] not in self._invalid:
+                hint = suggestion(name, known) or f' The systems are {", ".join(self.all_systems)}.'
+                raise CommandError(f'--system {name} is not in the configuration.{hint}')
+            return [name]
         if detect:
             with _loading():
                 self.config.select_subconfig(None, ignore_resolve_errors=True)
@@ -164,7 +217,7 @@ class Site:
             self.warnings.append('no system matches this host, so all of them are shown')
         return self.all_systems
 
-    @functools.cached_property
+    @property
     def job_options(self) -> list[str]:
         """-J, spelt as ReFrame hands it on."""
 
@@ -183,15 +236,47 @@ class Site:
     @contextmanager
     def system(self, name: str) -> Iterator[list[Partition]]:
         """ReFrame's own runtime for a system, with the node facts that a run would have."""
-        with runtime.temp_runtime(None):
-            with _loading():
+        with runtime.temp_runtime(None), ExitStack() as stack:
+            with _loading(name):
+                if error := self._invalid.get(name.partition(':')[0]):
+                    raise ConfigError(_without_schema(error))
                 self.config.select_subconfig(name, ignore_resolve_errors=True)
+                stack.enter_context(self._in_mode(name))
                 start = self._start_for_tests if self.has_tests else self._start_for_plain_jobs
                 start(name)
                 entries = self.config.get('systems/0/partitions')
                 pairs = zip(runtime.runtime().system.partitions, entries, strict=True)
                 partitions = [Partition(*pair, self.job_options) for pair in pairs]
             yield partitions
+
+    @contextmanager
+    def _in_mode(self, system: str) -> Iterator[None]:
+        """A mode may be defined for some systems only."""
+        given, name = self._command_line.options, self.options.mode
+        mode = name and self.config.get(f'modes/@{name}')
+        self.lacks_mode = bool(name and not mode)
+        if self.lacks_mode:
+            self.warnings.append(f'{system} has no mode {name!r}, so its tests are left out')
+        if not mode:
+            yield
+            return
+        settings: dict[str, object] = {}
+        self.options, self._has_found_mode = self._command_line.in_mode(mode), True
+        self.has_filters |= leaves_tests_out(self.options)
+        self.options.update_config(SimpleNamespace(add_sticky_option=settings.__setitem__))
+        self.options.update_config(self.config)
+        try:
+            yield
+        finally:
+            for setting in settings:
+                self.config.remove_sticky_option(setting)
+            self.options = given
+            given.update_config(self.config)
+
+    def require_mode(self) -> None:
+        """After all systems."""
+        if self.options.mode and self.lacks_mode and not self._has_found_mode:
+            raise CommandError(f'invalid mode: {self.options.mode!r}. Name one of the `modes`.')
 
     def _start_for_tests(self, system: str) -> None:
         try:

@@ -12,8 +12,8 @@ from ...model.diagnostics import Fault, Findings, Severity, suggestion
 from ...model.job import JobSpec, Request
 from ...model.layers import Layer, Line, Origin
 from ...model.relative import WORD, Room
-from ..base import Scheduler
-from ..collisions import changes_from_stock, report_changes
+from ..base import Reading, Scheduler
+from ..collisions import changes_from_stock, report_changes, with_repeats
 from ..header import Header, Option
 from ..pitfalls import check_empty, check_lines, check_lowered, check_variables
 from ..reading import as_emitted
@@ -92,6 +92,22 @@ class Pbs(Scheduler):
         for option in header.ranked('-l walltime'):
             self._check_walltime(option, request.job, findings)
         return header
+
+    def reading(self, request: Request) -> Reading | None:
+        header = self._reader.read(request, Findings())
+        read = stock.reading(header)
+        for option in header.options:
+            is_in_force = read and read.get((0, option.name)) == option.text
+            if (
+                is_in_force
+                and option.name not in (SELECT, TORQUE_NODES)
+                and not self.accepts(option.line.text)
+            ):
+                return None
+        return read and with_repeats(read, header, table.ACCUMULATING)
+
+    def means_the_same(self, option: str, before: str, after: str) -> bool:
+        return stock.same(option, before, after)
 
     def _amounts(self, header: Header, sizer: Sizer) -> 'Amounts':
         from .relative import Amounts  # most jobs have none that depends on the node

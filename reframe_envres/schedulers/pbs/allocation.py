@@ -97,6 +97,7 @@ def measure(header: Header, request: Request, outlook: Outlook, torque: bool) ->
         most = known.most._replace(nodes=known.most.nodes if is_by_host else nodes, jobs=1)
     if is_exclusive:
         measured.held += _whole_node(given.get('-l place') or statement.homes[-1], request, node)
+        measured.has_whole_nodes_by_access = not measured.held[0].is_own
     measured.held += (demand for known in outlook.bounds for demand in _by_default(known))
     measured.most_memory = measured.holds(MEMORY)
     copies = _array_size(given, torque)

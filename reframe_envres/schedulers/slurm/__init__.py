@@ -14,8 +14,8 @@ from ...model.layers import Layer, Line
 from ...model.quantities import MIB
 from ...model.relative import Room
 from ...model.resolution import Directive
-from ..base import NodeChoice, Scheduler
-from ..collisions import changes_from_stock, report_changes
+from ..base import NodeChoice, Reading, Scheduler
+from ..collisions import changes_from_stock, report_changes, with_repeats
 from ..header import Header, Option
 from ..pitfalls import check_empty, check_lines, check_variables
 from ..reading import DERIVED
@@ -100,6 +100,19 @@ class Slurm(Scheduler):
         check_lines(request, self.prefix, findings)
         pitfalls.check(header, request.job, bool(sizer and sizer.writes_memory_per_cpu), findings)
         return header
+
+    def reading(self, request: Request) -> Reading | None:
+        header = parsing.read(request, Findings())
+        read = stock.reading(header)
+        in_force = {(option.component, option.name): option for option in header.options}
+        is_taken = all(self.accepts(option.line.text) for option in in_force.values())
+        is_read = all(self.accepts(e.lines[0]) for e in header.entries if not e.options)
+        if read is None or stock.is_refused(read) or not (is_taken and is_read):
+            return None
+        return with_repeats(read, header, table.ACCUMULATING)
+
+    def means_the_same(self, option: str, before: str, after: str) -> bool:
+        return stock.same(option, before, after)
 
     def _amounts(self, header: Header, sizer: Sizer) -> 'Amounts':
         from .relative import Amounts  # most jobs have none that depends on the node

@@ -49,6 +49,9 @@ def measure(header: Header, request: Request, outlook: Outlook) -> Measurement:
     measured.least = measured.least._replace(jobs=1).times(copies)
     measured.most = measured.most._replace(jobs=1).times(copies)
     listed = ','.join(filter(None, (part.text('--nodelist') for part in components)))
+    if first.asked.is_exclusive:
+        layers = (line.origin.layer for line in first.sources('--exclusive'))
+        measured.has_whole_nodes_by_access = Layer.ACCESS in layers
     measured.pinned_nodes = hosts.expand(listed)
     measured.has_parts = len(components) > 1 or '--array' in first.given
     return measured

@@ -8,6 +8,7 @@ from ...model.diagnostics import Findings
 from ...model.job import Request
 from ...model.layers import Layer, Line
 from ...model.quantities import spell_clock
+from ..base import Scheduler
 from ..header import Entry, Header
 from ..sizer import Sizer
 from . import Slurm, merging, parsing, values
@@ -18,6 +19,7 @@ class SrunAlloc(Slurm):
 
     name = 'srunalloc'
     reads_directives = False
+    reading = Scheduler.reading  # srun has options that sbatch lacks
 
     def protect(self, text: str) -> str:
         return text

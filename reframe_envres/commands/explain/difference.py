@@ -1,0 +1,121 @@
+"""How a job differs from the one that stock ReFrame would submit, and why."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ...model.as_json import Json
+from ...model.diagnostics import Severity, joined
+from ...model.job import JobSpec, Request
+from ...model.layers import Layer, Line
+from ...model.resolution import Directive, Enforcer
+from ...plugin.offline.outcomes import Outcome
+from ...schedulers import scheduler_named
+from ...schedulers.base import Reading, Scheduler
+from ...schedulers.reading import DERIVED
+
+# The kinds of case.
+DIFFERENT, SAME_MEANING, SAME = 'different', 'same_meaning', 'same'
+SKIPPED, FAILS_ANYWAY = 'skipped', 'fails_in_stock_too'
+KINDS = (DIFFERENT, SAME_MEANING, SAME, SKIPPED, FAILS_ANYWAY)
+
+
+def _reading(
+    scheduler: Scheduler, header: Sequence[str], arguments: Sequence[str]
+) -> Reading | None:
+    job = JobSpec(access=tuple(arguments), access_in_submit=True)
+    lines = tuple(Line(text, DERIVED) for text in arguments)
+    return scheduler.reading(Request(job, lines, tuple(header)))
+
+
+def _agree(scheduler: Scheduler, before: Reading | None, after: Reading | None) -> bool:
+    if before is None or after is None or before.keys() != after.keys():
+        return False
+    return all(
+        text == after[key] or scheduler.means_the_same(key[1], text, after[key])
+        for key, text in before.items()
+    )
+
+
+def _written(header: Sequence[str], arguments: Sequence[str]) -> list[str]:
+    return [*header, *(f'(submit) {word}' for word in arguments)]
+
+
+def compare(outcome: Outcome) -> tuple[str, Json]:
+    """Its kind, and for one that differs, how."""
+    resolution, stock = outcome.resolution, outcome.stock
+    codes = {found.code for found in outcome.diagnostics}
+    if 'test-skipped' in codes:
+        return SKIPPED, {}
+    if not resolution or not stock:
+        return FAILS_ANYWAY if 'test-failed' in codes else SAME, {}
+    scheduler = scheduler_named(outcome.job.scheduler)
+    refusals = [found for found in resolution.diagnostics if found.refuses]
+    before = _written(stock.header, stock.submit_arguments)
+    after = _written(resolution.header, resolution.submit_arguments)
+    is_watched = not refusals and resolution.memory.enforced_by is Enforcer.WATCHDOG
+    if before == after and not (refusals or is_watched or resolution.sums):
+        return SAME, {}
+
+    theirs = None if stock.error else _reading(scheduler, stock.header, stock.submit_arguments)
+    ours = _reading(scheduler, resolution.header, resolution.submit_arguments)
+    is_alike = before == after or _agree(scheduler, theirs, ours)
+    never_runs = is_alike and {found.code for found in refusals} == {'cannot-run'}
+    if (theirs is None or never_runs) and any(f.severity is Severity.ERROR for f in refusals):
+        return FAILS_ANYWAY, {}
+    is_compared = not refusals and not stock.error
+    removed = list((Counter(before) - Counter(after)).elements()) if is_compared else []
+    added = list((Counter(after) - Counter(before)).elements()) if is_compared else []
+    why = [f'{found.code}: {found.message}' for found in refusals]
+    if not refusals:
+        why += _reasons(outcome, theirs, added, removed) if before != after else ()
+        why += resolution.sums
+        why += ['the watchdog enforces its memory, which stock leaves alone'] if is_watched else ()
+    has_effect = refusals or is_watched or resolution.sums or not is_alike
+    return DIFFERENT if has_effect else SAME_MEANING, {
+        'removed': removed,
+        'added': added,
+        'stock_error': stock.error or None,
+        'held_back': bool(refusals),
+        'watched': is_watched,
+        'same_meaning': not has_effect,
+        'why': why,
+    }
+
+
+def _reasons(
+    outcome: Outcome, stock: Reading | None, added: list[str], removed: list[str]
+) -> list[str]:
+    assert outcome.resolution and outcome.stock
+    if outcome.stock.error:
+        return ['stock ReFrame cannot write this header']
+    reasons = []
+    for directive in outcome.directives:
+        is_new = any(line.endswith(f' {directive.text}') for line in added)
+        had = (stock or {}).get((directive.component, directive.name))
+        if is_new or directive.overridden or len(directive.sources) > 1:
+            told = '; '.join(_history(directive))
+            if stock is not None and not _is_kept(had, directive, outcome):
+                told += f"; stock's job {f'gets {had!r}' if had else 'goes without it'}"
+            reasons.append(f'{directive.name} {told}')
+    reasons += (f'left out: {what}' for what in outcome.resolution.left_out if removed)
+    if stock is None:
+        reasons.append("the scheduler refuses or misreads stock's header")
+    return reasons or ['the same lines are in the order of their layers, or stand only once']
+
+
+def _is_kept(had: str | None, directive: Directive, outcome: Outcome) -> bool:
+    value, same = directive.value or '', scheduler_named(outcome.job.scheduler).means_the_same
+    return had is not None and (value in had.split('\n') or same(directive.name, had, value))
+
+
+def _history(directive: Directive) -> Iterator[str]:
+    (first, *others), losers = directive.sources, directive.overridden
+    if others:
+        yield f'joins {joined(directive.sources)}'
+    else:
+        is_respelt = first.text != directive.text and not directive.adjustments
+        is_own = first.origin.layer is Layer.DERIVED
+        yield f'is {"rewritten " if is_respelt and not is_own else ""}from {first}'
+    if losers:
+        yield f'it replaces {joined(losers)}'
+    yield from directive.adjustments

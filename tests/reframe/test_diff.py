@@ -1,0 +1,79 @@
+"""`explain --diff` shows what switching the plugin on changes, and nothing else."""
+
+import pytest
+from support.runs import ROOT, WITH_CHECKS
+
+
+def ask(name, *options):
+    return f"""
+        class {name}(Base):
+            @run_before('run')
+            def ask(self):
+                self.job.options = {list(options)}
+    """
+
+
+def test_what_is_skipped_or_fails_anyway_is_no_difference(site):
+    site.configure('', templates={'n': ['--nice={n:d}']})
+    site.write('more/broken.py', 'import reframe, no_such_module')
+    site.checks(
+        ask('Refused', '--time=soon'),
+        ask('NeverRuns', '-p small', '--time=600'),
+        """
+        class Skips(Base):
+            @run_after('setup')
+            def leave(self):
+                self.skip()
+        class Empty(Base):
+            i = parameter([])
+        class Fails(Base):
+            @run_before('run')
+            def fail(self):
+                1 / 0
+        class BadValue(Base):
+            extra_resources = {'n': {'n': 'x'}}
+        """,
+    )
+    cluster = f'--cluster={ROOT}/config/slurm_cluster.json'
+    done = site.tool('explain', '--diff', '-c', 'more', cluster, files=WITH_CHECKS)
+    assert done.status == 0
+    assert done.output.strip().splitlines() == [
+        '0 of 7 case(s) differ from stock ReFrame.',
+        '2 skip themselves, and are not compared.',
+        '5 fail in stock ReFrame too, and are not compared; `lint` says why.',
+    ]
+
+
+@pytest.mark.parametrize(
+    ('scheduler', 'access', 'options', 'is_real', 'why'),
+    [
+        ('slurm', '--qos=a', ['-q b'], False, "it replaces '--qos=a' (partition access)"),
+        ('slurm', '-C ib', ['-C amd'], False, "joins '-C ib' (partition access) and '-C amd'"),
+        ('slurm', '--gres=nvme:1', ['--gres=gpu:1'], True, "stock's job gets 'gpu:1'"),
+        ('slurm', '--mem-per-cpu=1G', ['--mem=2G'], True, "refuses or misreads stock's header"),
+        ('slurm', '-p a', ['--mem=1.5Gi'], True, "--mem is rewritten from '--mem=1.5Gi'"),
+        ('pbs', '-q a', ['-q b'], False, "it replaces '-q a' (partition access)"),
+        ('pbs', '-l walltime=60', ['-l walltime=90'], True, "stock's job gets '60'"),
+        ('pbs', 'mem=1gb', ['mem=2gb'], True, "refuses or misreads stock's header"),
+    ],
+)
+def test_each_difference_says_why_and_the_harmless_are_set_apart(
+    site, scheduler, access, options, is_real, why
+):
+    site.configure('', scheduler=scheduler, access=[access])
+    site.checks(ask('T', *options))
+    output = site.tool('explain', '--diff', files=WITH_CHECKS).output
+    assert output.startswith(f'{int(is_real)} of 1 case(s) differ'), output
+    assert ('Written otherwise, but the same to the scheduler:' in output) != is_real
+    assert why in output, output
+
+
+def test_what_the_policy_does_is_a_difference(site):
+    rules = [{'portable': True, 'defaults': {'memory': {'size': '1Gi'}}, 'limits': {'time': '1h'}}]
+    site.configure(policy={'rules': rules})
+    site.checks(ask('Plain'), ask('Long', '--time=120'))
+    done = site.tool('explain', '--diff', '--format=json', files=WITH_CHECKS)
+    why = {group['cases'][0]['test']: group['diff']['why'][0] for group in done.json['groups']}
+    assert "(policy defaults memory.size='1Gi'); stock's job goes without it" in why['Plain']
+    assert why['Long'].startswith('over-limit')
+    assert (done.status, done.json['summary']['different']) == (1, 2)

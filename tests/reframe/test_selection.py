@@ -1,0 +1,102 @@
+"""The commands choose the cases that `reframe` does."""
+
+import shlex
+
+import pytest
+from support.inprocess import site_of
+
+CHECKS = """
+class Needed(Base):  # a fixture
+    pass
+class Gpu(Base):
+    tags = {'nightly', 'gpu'}
+    maintainers = ['ops']
+    num_gpus_per_node = 1
+    needs = fixture(Needed, scope='environment')
+class Cpu(Base):
+    tags = {'nightly'}
+    size = variable(int, value=1)
+    @run_before('run')
+    def ask(self):
+        self.job.options = [f'--mem={self.size}G']
+class Weekly(Base):
+    i = parameter([1, 2])
+    executable = 'false'
+class Elsewhere(Base):
+    valid_systems = ['other']
+"""
+
+
+@pytest.fixture
+def suite(site):
+    nightly = ['-t nightly', '--exclude-tag=gpu', '-c checks.py', '-J qos=night', '--max-retries 2']
+    site.configure(config=site_of() | {'modes': [{'name': 'nightly', 'options': nightly}]})
+    site.checks(CHECKS)
+    return site
+
+
+def explained(site, *arguments):
+    done = site.tool('explain', '--format=json', *arguments)
+    return {case['test']: case['header'] for g in done.json['groups'] for case in g['cases']}
+
+
+@pytest.mark.parametrize(
+    'line',
+    [
+        '-c checks.py -x Weekly%i=1 -xCpu',
+        '-c checks.py -T gpu --skip-system-check',
+        '-c checks.py --maintainer ops',
+        '-c checks.py -E "not num_gpus_per_node" -n Cpu -n Gpu --disable-hook ask',
+        '-c checks.py -n Cpu -P size=2,3',
+        '--mode nightly',
+        '--mode=nightly -S size=4 --performance-report --exec-policy serial -v --prefix out',
+    ],
+)
+def test_a_command_line_selects_what_it_does_in_reframe(suite, line):
+    run = suite.reframe(*shlex.split(line), '--dry-run', files=('-C', 'site.py'))
+    headers = {
+        case['display_name']: [x for x in run.file(name).splitlines() if x.startswith('#SBATCH')]
+        for name, case in run.cases.items()
+    }
+    assert headers
+    assert explained(suite, *shlex.split(line), '-r') == headers
+
+
+def test_the_cases_that_failed(suite):
+    suite.configure(scheduler='local')
+    suite.reframe('-r', '-n', 'Weekly%i=2', '-n', 'Cpu')
+    assert list(explained(suite, '--restore-session=report.json', '--failed')) == ['Weekly %i=2']
+
+
+def test_reframes_warnings_come_through(suite):
+    done = suite.tool('lint', '-c', 'checks.py', '--cpu-only', '-S', 'sise=2', '-S', 'size')
+    for words in ('--cpu-only is deprecated', "were not set: 'sise'", '-S size sets nothing'):
+        assert words in done.complaints
+
+
+def test_a_mode_is_each_systems_own(suite):
+    config = site_of()
+    config['systems'] += [{**config['systems'][0], 'name': name} for name in ('x', 'y')]
+    config['modes'] = [
+        {'name': 'night', 'options': ['-c checks.py', '-J time=soon'], 'target_systems': ['site']},
+        {'name': 'night', 'options': ['-c checks.py', '-n Cpu'], 'target_systems': ['x']},
+    ]
+    suite.configure(config=config)
+    done = suite.tool('lint', '--mode=night', '--format=json')
+    (found,) = (f for f in done.json['findings'] if f['level'] == 'error')
+    assert all('site:part' in where for where in found['where'])
+    assert "y has no mode 'night'" in done.complaints
+
+
+@pytest.mark.parametrize(
+    ('line', 'words'),
+    [
+        ('--mode nihgtly', "invalid mode: 'nihgtly'"),
+        ('--stict', 'unrecognized arguments: --stict'),
+        ('-c checks.py --failed', 'needs --restore-session'),
+        ('-c checks.py -x "("', 'invalid regex'),
+    ],
+)
+def test_a_wrong_command_line(suite, line, words):
+    done = suite.tool('lint', *shlex.split(line))
+    assert (done.status, done.output, words in done.complaints) == (2, '', True), done.complaints
