@@ -18,8 +18,8 @@ from reframe_envres.schedulers import scheduler_named
 QUIET = {'logging': [{'level': 'info'}]}
 
 
-def beside_stock(cases, pairs, *arguments):
-    """The medians of our CPU time and memory over stock's, and of our CPU time.
+def beside_stock(cases, pairs, *arguments, ours='ours.py'):
+    """Our CPU time over stock's, the same of memory, the spread, and our CPU time.
 
     The two of a pair take turns on one core, so that both meet the same load on the machine.
     """
@@ -32,14 +32,14 @@ def beside_stock(cases, pairs, *arguments):
     costs = []
     with ThreadPoolExecutor(2) as pool:
         for index in range(pairs):
-            order = ('ours.py', 'stock.py')[:: 1 if index % 2 else -1]
-            measured = dict(zip(order, pool.map(once, order), strict=True))
-            costs.append((measured['ours.py'], measured['stock.py']))
+            order = 1 if index % 2 else -1
+            costs.append(list(pool.map(once, (ours, 'stock.py')[::order]))[::order])
     ratios = [ours.cpu / stock.cpu for ours, stock in costs]
-    spread = f'{min(ratios):.3f} to {max(ratios):.3f} in {pairs} pairs'
+    error = 2 * statistics.stdev(ratios) / pairs**0.5 if pairs > 1 else 0
+    spread = f'twice the standard error {error:.3f}, in {pairs} pairs'
     memory = statistics.median(ours.memory / stock.memory for ours, stock in costs)
     return (
-        statistics.median(ratios),
+        statistics.mean(ratios),
         memory,
         spread,
         statistics.median(ours.cpu for ours, _ in costs),
@@ -77,11 +77,12 @@ def with_options(scheduler, kinds):
 def main():
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     beside_stock(1, 1, '--dry-run')  # compiles the modules
+    serial = ('--dry-run', '--exec-policy=serial')
+    cpu, _, spread, _ = beside_stock(300, 11, *serial, ours='stock.py')
+    report('the control: stock over itself, 300 cases', cpu, detail=spread)
     own = {}
     for cases, pairs in ((300, 11), (3000, 3)):
-        cpu, memory, spread, own[cases] = beside_stock(
-            cases, pairs, '--dry-run', '--exec-policy=serial'
-        )
+        cpu, memory, spread, own[cases] = beside_stock(cases, pairs, *serial)
         report(f'dry run of {cases} cases, CPU time over stock', cpu, at_most=1.03, detail=spread)
         report(f'dry run of {cases} cases, peak memory over stock', memory, at_most=1.10)
     cpu, _, spread, _ = beside_stock(10, 21, '-l')

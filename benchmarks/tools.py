@@ -18,6 +18,9 @@ def main():
     for cases in (300, 1000):
         what = f'reframe --dry-run over explain -c, {cases} cases'
         compare(what, '--dry-run', ['explain', '-c', 'checks.py'], 10, cases=cases)
+    what = "the same, 300 cases, with ReFrame's log level at info"
+    quiet = {'logging': [{'level': 'info'}]}
+    compare(what, '--dry-run', ['explain', '-c', 'checks.py'], None, cases=300, **quiet)
     for unlike, at_least, kind in (
         ((), 5, 'differ in their queue'),
         (('partitions',), 1, 'all differ in memory too'),

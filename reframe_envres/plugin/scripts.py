@@ -172,7 +172,8 @@ class _Script:
         spec = self._spec._replace(num_tasks=job.num_tasks)
         submits = not test.is_dry_run()
         policy, trials = session.policy, None
-        if (submits and policy.record) or policy.settings_for(spec.scope).overrides:
+        may_die = submits or spec.kill_reasons
+        if may_die and (policy.record or policy.settings_for(spec.scope).overrides):
             trials = trials_of(session, spec, job, self._emit)
         lifted: tuple[Diagnostic, ...] = ()
         if trials and spec.kill_reasons:

@@ -8,7 +8,7 @@ from ..model.diagnostics import Findings
 from ..model.job import JobSpec, Request
 from ..model.relative import Room
 from ..model.resolution import Directive, Enforcer, Resolution
-from ..policy.rules import Policy
+from ..policy.rules import Policy, Settings
 from ..quota.shares import charge
 from ..schedulers import scheduler_named
 from ..schedulers.cluster import Cluster
@@ -33,7 +33,7 @@ def resolve(
         job = job._replace(node=settings.node.filled_from(job.node))
 
     def draft(room: Room | None) -> tuple[JobValues, Limiter, Request, Header]:
-        values, limiter = _start(job, policy, cluster, room)
+        values, limiter = _start(job, policy, settings, cluster, room)
         request = fill(values, limiter)
         request = request._replace(preamble=tuple(backend(request)))
         return values, limiter, request, scheduler.merge(request, values.findings, values.sizer)
@@ -101,9 +101,13 @@ def resolve(
 
 
 def _start(
-    job: JobSpec, policy: Policy, cluster: Cluster | None = None, room: Room | None = None
+    job: JobSpec,
+    policy: Policy,
+    settings: Settings,
+    cluster: Cluster | None = None,
+    room: Room | None = None,
 ) -> tuple[JobValues, Limiter]:
-    settings, findings = policy.settings_for(job.scope), Findings(policy.levels)
+    findings = Findings(policy.levels)
     sizer = Sizer(job, settings.node, settings.caps, cluster, settings.memory_per == 'cpu')
     limiter = Limiter(job, settings, findings, sizer)
     scheduler = scheduler_named(job.scheduler)
@@ -116,7 +120,7 @@ def preview(job: JobSpec, policy: Policy) -> tuple[Request, tuple[Directive, ...
         job = job._replace(
             num_tasks=job.fewest_tasks or job.num_tasks_per_node or 1, fewest_tasks=None
         )
-    values, limiter = _start(job, policy)
+    values, limiter = _start(job, policy, policy.settings_for(job.scope))
     request, scheduler, findings = fill(values, limiter), values.scheduler, values.findings
     preamble = tuple(as_emitted(line, scheduler.prefix) for line in request.script_lines)
     header = scheduler.merge(request._replace(preamble=preamble), findings)

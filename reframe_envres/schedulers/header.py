@@ -96,7 +96,7 @@ class Header:
     @property
     def options(self) -> list[Option]:
         """Those still in force, in the order in which they are written."""
-        return [option for option in self.all_options if not option.dropped]
+        return [option for entry in self.entries for option in entry.options if not option.dropped]
 
     @property
     def components(self) -> range:

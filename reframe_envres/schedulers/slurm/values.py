@@ -43,8 +43,11 @@ def gpu_items(option: Option) -> list[tuple[str, gres.Gres]]:
 def relative_amounts(option: Option) -> list[str]:
     if option.name in table.RELATIVE:
         return [option.text] if is_relative(option.text) else []
-    items = gpu_items(option) if option.name in table.RELATIVE_LISTS else ()
-    return [item.amount for _, item in items if item.amount and is_relative(item.amount)]
+    if option.name not in table.RELATIVE_LISTS:
+        return []
+    return [
+        item.amount for _, item in gpu_items(option) if item.amount and is_relative(item.amount)
+    ]
 
 
 def normalise(option: Option) -> None:
