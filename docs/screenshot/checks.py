@@ -15,6 +15,7 @@ class Grows(rfm.RunOnlyRegressionTest):
     valid_systems = valid_prog_environs = ['*']
     sourcesdir = None
     executable = sys.executable
+    time_limit = '1h'
     sanity_patterns = sn.assert_true(True)
 
     @run_after('init')

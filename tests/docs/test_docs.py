@@ -5,39 +5,23 @@ import shutil
 
 import pytest
 from support.inprocess import script
+from support.pages import BLOCK, follow
 from support.runs import ROOT
 
 from reframe_envres.model.diagnostics import SEVERITIES
 
 PAGES = [ROOT / 'README.md', *sorted((ROOT / 'docs').glob('*.md'))]
-BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
 def pages_with(text):
     return [pytest.param(page, id=page.name) for page in PAGES if text in page.read_text()]
 
 
-def pattern_of(shown):
-    """`...` stands for any text, spaces for any spaces, and other lines may come between."""
-    lines = (
-        '.*?'.join(r'\s+'.join(map(re.escape, part.split())) for part in line.split('...'))
-        for line in shown
-    )
-    return re.compile('.*?'.join(lines), re.DOTALL)
-
-
 @pytest.mark.parametrize('page', pages_with('```console'))
 def test_commands_print_what_the_page_shows(site, page):
-    for name in ('config', 'checks'):
+    for name in ('config', 'checks', 'tests/records'):
         shutil.copytree(ROOT / name, site.folder / name)
-    for language, title, body in BLOCK.findall(page.read_text()):
-        if title:
-            site.write(title, body)
-        for example in re.split(r'^\$ ', body, flags=re.MULTILINE)[1:] * (language == 'console'):
-            command, *shown = example.splitlines()
-            done = site.call('bash', '-c', command, RFM_COLORIZE='0')
-            assert pattern_of(shown).search(done.output), done.output
-            assert shown or done.status == 0, done.output
+    follow(page, site)
 
 
 def merge_rows():
@@ -61,8 +45,11 @@ def test_every_code_is_documented_with_its_level():
 
 @pytest.mark.parametrize('page', pages_with(']('))
 def test_links_lead_somewhere(page):
-    targets = re.findall(r'\]\((?!https:)([^)#]+)', page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r'\]\((?!https:)([^)#]*)#?([^)]*)', page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        headings = re.findall(r'^#+ (.*)', target.read_text(), re.MULTILINE) if anchor else ['']
+        assert anchor in [re.sub(r'[^\w -]', '', h.lower()).replace(' ', '-') for h in headings]
 
 
 def test_the_readmes_before_and_after():

@@ -1,12 +1,15 @@
 import json
 import os
+import re
 import shutil
+import tempfile
 from pathlib import Path
 
 import psutil
 import pytest
 from support.inprocess import site_of
-from support.runs import EXAMPLE, EXAMPLE_CHECKS, ROOT
+from support.pages import follow
+from support.runs import EXAMPLE, EXAMPLE_CHECKS, ROOT, Site
 
 
 def test_the_checks_pass_on_a_laptop(site):
@@ -36,7 +39,7 @@ def checkout(site):
     for name in ('reframe_envres', 'config', 'checks'):
         ignored = shutil.ignore_patterns('__pycache__')
         shutil.copytree(ROOT / name, site.folder / 'clone' / name, ignore=ignored)
-    for name in ('pyproject.toml', 'README.md', 'Makefile', '.gitignore'):
+    for name in ('pyproject.toml', 'README.md', 'Makefile', '.gitignore', '.pre-commit-hooks.yaml'):
         shutil.copy(ROOT / name, site.folder / 'clone')
     return site.folder / 'clone'
 
@@ -72,3 +75,18 @@ def test_make_demo_and_each_way_of_installing(site, checkout):
         (script,) = site.folder.glob('stage/site/*/*/T/rfm_job.sh')
         assert '--error=rfm_job.err\n#SBATCH --mem=1G\n' in script.read_text()
         script.unlink()
+        newcomer = Site(Path(tempfile.mkdtemp(dir=site.folder)))
+        newcomer.variables['PATH'] = f'{scripts}:{os.environ["PATH"]}'
+        follow(ROOT / 'docs' / 'tutorial.md', newcomer)
+
+    # The hook as the docs show it, under pre-commit itself.
+    shown = re.search(r'repos:.*?(?=```)', (ROOT / 'docs/commands.md').read_text(), re.DOTALL)[0]
+    shown = re.sub('<the URL.*>', str(checkout), shown)
+    commit = succeed(*git, 'rev-parse', 'HEAD').strip()
+    (checkout / '.pre-commit-config.yaml').write_text(shown.replace('<a commit>', repr(commit)))
+    hook = ('env', '-C', checkout, 'pre-commit', 'run', '--all-files')
+    assert 'Passed' in succeed(*hook)
+    config = checkout / 'config' / 'site.py'
+    config.write_text(config.read_text().replace('1.5Gi', 'lots'))
+    done = site.call(*map(str, hook))
+    assert (done.status, "'lots' is not a size" in done.output) == (1, True)
