@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
 
@@ -13,7 +13,6 @@ from reframe.core.runtime import runtime
 
 from ..policy.document import PolicyError
 from ..policy.loading import load_policy
-from ..policy.rules import Policy
 from . import internals
 from .session import Session
 
@@ -39,7 +38,8 @@ def activate(policy: object, caller: str, line: int | None) -> None:
     session.enabling_files.add(caller)
     if policy is not None and not session.policy_is_final:
         try:
-            session.policy = session.policy.followed_by(_load(policy, caller, line))
+            loaded = load_policy(policy, caller, line, warn_of_empty)
+            session.policy = session.policy.followed_by(loaded)
         except PolicyError as error:
             if session.policy_problems is None:
                 raise ConfigError(f'the policy of reframe-envres is wrong:\n{error}') from None
@@ -47,11 +47,8 @@ def activate(policy: object, caller: str, line: int | None) -> None:
     _install()
 
 
-def _load(source: object, caller: str, line: int | None) -> Policy:
-    policy = load_policy(source, caller, line)
-    if policy == Policy() and not isinstance(source, Mapping):  # as a failed `discover >` leaves it
-        getlogger().warning(f'no-effect: the policy {source} is empty, so nothing is limited.')
-    return policy
+def warn_of_empty(name: str) -> None:
+    getlogger().warning(f'no-effect: the policy {name} is empty, so it changes nothing.')
 
 
 def activate_from_environment() -> None:

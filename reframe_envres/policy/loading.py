@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from os.path import abspath, expanduser, realpath, relpath
@@ -29,7 +29,12 @@ POLICY_SCHEMA = Path(__file__).with_name('schema.json')
 MAX_INCLUDE_DEPTH = 10
 
 
-def load_policy(source: object, caller: str = '', line: int | None = None) -> Policy:
+def load_policy(
+    source: object,
+    caller: str = '',
+    line: int | None = None,
+    if_empty: Callable[[str], object] = lambda _: None,
+) -> Policy:
     """A relative path starts at the folder of `caller`, the file that names it."""
     if isinstance(source, Mapping):
         document = from_mapping(source, caller, line)
@@ -45,7 +50,11 @@ def load_policy(source: object, caller: str = '', line: int | None = None) -> Po
         raise Document(caller).refuse(
             f'a policy is a path or a dict, not {type(source).__name__}. Pass one of those.', line
         )
-    return parse(document, json.loads(POLICY_SCHEMA.read_bytes()))
+    empty: list[str] = []
+    policy = parse(document, json.loads(POLICY_SCHEMA.read_bytes()), empty)
+    for name in empty:
+        if_empty(name)
+    return policy
 
 
 def _read(path: Path) -> Document:
@@ -60,6 +69,7 @@ class _Includes:
     schema: Mapping[str, Any]
     open_files: list[str]  # each includes the next
     folder: str  # of the first
+    empty: list[str]  # as a command that failed leaves its `>file`
     read: set[str] = field(default_factory=set)
 
     def policy_of(self, names: str | list[str], document: Document) -> Policy:
@@ -110,12 +120,15 @@ _REFUSING = (Severity.ERROR, Severity.SKIP)
 _LIMIT_READERS = {'memory_per_node': parse_size, 'time': parse_duration}
 
 
-def parse(document: Document, schema: Mapping[str, Any]) -> Policy:
+def parse(document: Document, schema: Mapping[str, Any], empty: list[str] | None = None) -> Policy:
     path = Path(document.file)
-    return _parse(document, path.name, _Includes(schema, [realpath(path)], str(path.parent)))
+    includes = _Includes(schema, [realpath(path)], str(path.parent), [] if empty is None else empty)
+    return _parse(document, path.name, includes)
 
 
 def _parse(document: Document, name: str, includes: _Includes) -> Policy:
+    if document.data is None:
+        includes.empty.append(name)
     data = valid_part(document, includes.schema)
     included = includes.policy_of(data.get('include', []), document)
     rules = [

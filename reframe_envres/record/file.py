@@ -9,10 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import jsonschema
-
 from ..model.as_json import Json
 from ..model.diagnostics import CommandError
+from ..model.stored import Format, Unreadable
 from .earlier import fill_in
 
 FORMAT = 'reframe-envres run record'
@@ -63,10 +62,6 @@ class RecordFile:
         return path
 
 
-def _refuse(constant: str) -> None:
-    raise ValueError(f'{constant} is no number')
-
-
 class NoRecord(CommandError):
     """The file is something else."""
 
@@ -98,40 +93,33 @@ def load_records(paths: Iterable[str], warn: Callable[[str], object]) -> list[Js
 
 def load_record(path: str) -> Json:
     try:
-        content = Path(path).read_bytes()
-        record = json.loads(content, parse_constant=_refuse)
+        record = _read(Path(path).read_bytes())
     except OSError as error:
         raise CommandError(f'cannot read {path}: {error.strerror}. Check its path.') from None
-    except (ValueError, RecursionError) as error:
+    except Unreadable as problem:
         # A run that starts has an empty file for a moment.
-        raise (CommandError if content else NoRecord)(
-            f'{path} is cut short, or is not JSON: {error}. If it is a copy, copy it again.'
-        ) from None
-    if not isinstance(record, dict) or record.get('format') != FORMAT:
-        raise NoRecord(f"{path} is not a run record. Name the file of the policy's record.path.")
-    if record.get('version') != VERSION:
-        raise CommandError(
-            f'{path} is a record of version {record.get("version")!r}, and this release reads '
-            f'version {VERSION}. Upgrade reframe-envres.'
-        )
-    _validate(record, path)
+        raise (NoRecord if problem.is_other_file else CommandError)(f'{path} {problem}') from None
     for job in record['jobs']:
         fill_in(job, record['run']['sample_every'])
     return record
 
 
-def _validate(record: Json, path: str) -> None:
-    schema = json.loads(SCHEMA.read_bytes())
+def _read(content: bytes) -> Json:
+    fix = "Use the file of the policy's record.path, as the run wrote it."
+    stored, schema = Format(FORMAT, VERSION, 'run record', fix), json.loads(SCHEMA.read_bytes())
     # These two are most of a record, and jsonschema would take minutes over them.
     bulky = schema['$defs']['job']['properties']
     bulky['samples'] = bulky['directives'] = {'type': 'array'}
-    for error in jsonschema.Draft202012Validator(schema).iter_errors(record):
-        raise _damaged(path, error.json_path, error.message)
+    record = stored.read(content, schema)
     for index, job in enumerate(record['jobs']):
+        place = f'$.jobs[{index}]'
         if not all(map(_is_sample, job['samples'])):
-            raise _damaged(path, f'$.jobs[{index}].samples', 'not all are a time and a size')
+            raise stored.damaged(f'{place}.samples', 'not all are a time and a size')
         if not all(map(_is_directive, job['directives'])):
-            raise _damaged(path, f'$.jobs[{index}].directives', 'not all have a line and sources')
+            raise stored.damaged(f'{place}.directives', 'not all have a line and sources')
+        if (job.get('elapsed') is None) != (job.get('elapsed_at_most') is None):
+            raise stored.damaged(f'{place}.elapsed', 'it has only one of its two bounds')
+    return record
 
 
 def _has(found: Any, *texts: str) -> bool:
@@ -157,9 +145,3 @@ def _is_directive(found: Any) -> bool:
 def _is_sample(sample: Any) -> bool:
     is_pair = isinstance(sample, list) and len(sample) == 2
     return is_pair and all(isinstance(part, int | float) and 0 <= part < 1e30 for part in sample)
-
-
-def _damaged(path: str, place: str, problem: str) -> CommandError:
-    return CommandError(
-        f'{path} is damaged at {place}: {problem[:200]}. Use the file as the run wrote it.'
-    )

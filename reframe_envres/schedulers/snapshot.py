@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..model.diagnostics import Fault
+from ..model.stored import Format, Unreadable
 from . import scheduler_named
 from .cluster import KnownCluster
 
@@ -29,31 +30,13 @@ def load_snapshot(path: Path) -> Snapshot:
         return Fault('invalid-policy', f'the snapshot {path} {problem}')
 
     try:
-        data = json.loads(path.read_bytes())
+        stored = Format(FORMAT, VERSION, 'snapshot', _REMAKE)
+        data = stored.read(path.read_bytes(), json.loads(SCHEMA.read_bytes()))
     except OSError as error:
         raise wrong(f"cannot be read: {error.strerror}. Check its path, or write 'live'.") from None
-    except (ValueError, RecursionError) as error:
-        raise wrong(f'is empty, cut short or not JSON: {error}. {_REMAKE}') from None
-    if not isinstance(data, dict) or data.get('format') != FORMAT:
-        raise wrong(f'is some other file. {_REMAKE}')
-    if data.get('version') != VERSION:
-        raise wrong(
-            f'is of version {data.get("version")!r}, and this release reads version {VERSION}. '
-            'Upgrade reframe-envres.'
-        )
-    if damage := _damage(data):
-        raise wrong(f'is damaged at {damage}. {_REMAKE}')
+    except Unreadable as problem:
+        raise wrong(str(problem)) from None
     kinds = (kind for kind in ('pbs', 'slurm') if kind in data)
     return Snapshot(
         str(path), {kind: scheduler_named(kind).cluster_of(data[kind]) for kind in kinds}
     )
-
-
-def _damage(data: Mapping[str, Any]) -> str:
-    import jsonschema
-
-    validator = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_bytes()))
-    for error in validator.iter_errors(data):
-        said = error.message if len(error.message) < 200 else f'...{error.message[-150:]}'
-        return f'{error.json_path}: {said}'
-    return ''

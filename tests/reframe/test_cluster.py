@@ -71,8 +71,8 @@ def damaged(change):
     ('text', 'words'),
     [
         (None, 'cannot be read: No such file'),
-        ('', 'is empty, cut short or not JSON'),
-        ('{"version": 1}', 'is some other file'),
+        ('', 'is cut short, empty or not JSON'),
+        ('{"version": 1}', 'is not a snapshot'),
         (damaged(lambda s: s.update(version=2)), 'is of version 2'),
         (damaged(lambda s: s['slurm']['nodes'][1].update(cpus='8')), '$.slurm.nodes[1].cpus'),
     ],

@@ -5,8 +5,12 @@ LAYERINGS is how many to try, and LAYERINGS_FROM the first seed.
 
 import os
 import random
+import re
 import shlex
 from collections import Counter
+
+from reframe_envres.commands.explain.difference import agree, reading_of
+from reframe_envres.schedulers import scheduler_named
 
 from .inprocess import script
 
@@ -47,6 +51,28 @@ def submit(cluster, outcome):
     return cluster.try_to_hold(outcome.header, arguments)
 
 
+def misleading_diff(case, stock, stock_job, ours, job):
+    """What `explain --diff` would say that the scheduler does not bear out."""
+    scheduler = scheduler_named(case.get('scheduler', 'slurm'))
+    before, after = (reading_of(scheduler, side.header, side.arguments) for side in (stock, ours))
+    if ours.error and before is None and stock_job:
+        return '--diff says that it fails in stock too'
+    if job and stock_job and agree(scheduler, before, after):
+        was, now = (dict(_flat(read)) for read in (stock_job, job))
+        if changed := {k: (was.get(k), now.get(k)) for k in was | now if was.get(k) != now.get(k)}:
+            return f'--diff says that it means the same, but {changed}'
+    return ''
+
+
+def _flat(job):
+    """Less what differs between any two jobs, and with the items of a list in no order."""
+    for key, value in job.items():
+        if isinstance(value, dict):
+            yield from _flat(value)
+        elif not re.search('Id$|[Tt]ime$|Std|_Path|Eval|Priority|Submit|Sid|Features', key):
+            yield key, sorted(re.split('[,:]', str(value)))
+
+
 def compare(cluster, make, misreadings, may_refuse, excuse=lambda *_: ''):
     """Fail if the scheduler refuses or misreads a header, or we refuse what stock gets through.
 
@@ -58,9 +84,10 @@ def compare(cluster, make, misreadings, may_refuse, excuse=lambda *_: ''):
     for seed in range(first, first + count):
         case = make(seed)
         ours = script(**case)
-        stock_job, stock_complaint = submit(cluster, script(stock=True, **case))
+        stock = script(stock=True, **case)
+        stock_job, stock_complaint = submit(cluster, stock)
         tally['stock refused by the scheduler'] += not stock_job
-        fault = ''
+        fault, job = '', None
         if ours.error:
             tally[
                 f'refused by us ({ours.codes[0]}), stock {"taken" if stock_job else "refused"}'
@@ -76,7 +103,7 @@ def compare(cluster, make, misreadings, may_refuse, excuse=lambda *_: ''):
                 tally[f'refused by the scheduler: {why}'] += 1
             else:
                 fault = f'{complaint} (stock: {stock_complaint or "taken"})'
-        if fault:
+        if fault := fault or misleading_diff(case, stock, stock_job, ours, job):
             written = '' if ours.error else [*ours.lines, *ours.arguments]
             faults.append(f'seed {seed}: {fault}\n  {written}\n  {case}')
     print(*(f'{n:5} {what}' for what, n in sorted(tally.items())), sep='\n')

@@ -204,3 +204,8 @@ def test_an_empty_policy_file_warns(site):
     site.checks('class T(Base):\n    pass')
     site.write('p.yaml', '')
     assert 'the policy p.yaml is empty' in site.reframe('--dry-run').passed().output
+    site.write('p.yaml', 'include: [sizes.yaml, none.yaml]')
+    site.write('sizes.yaml', '')
+    site.write('none.yaml', 'rules: []')  # as suggest writes it for a suite that fits
+    output = site.reframe('--dry-run').passed().output
+    assert ('the policy sizes.yaml is empty' in output, output.count('WARNING')) == (True, 1)

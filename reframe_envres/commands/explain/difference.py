@@ -19,7 +19,7 @@ SKIPPED, FAILS_ANYWAY = 'skipped', 'fails_in_stock_too'
 KINDS = (DIFFERENT, SAME_MEANING, SAME, SKIPPED, FAILS_ANYWAY)
 
 
-def _reading(
+def reading_of(
     scheduler: Scheduler, header: Sequence[str], arguments: Sequence[str]
 ) -> Reading | None:
     job = JobSpec(access=tuple(arguments), access_in_submit=True)
@@ -27,7 +27,7 @@ def _reading(
     return scheduler.reading(Request(job, lines, tuple(header)))
 
 
-def _agree(scheduler: Scheduler, before: Reading | None, after: Reading | None) -> bool:
+def agree(scheduler: Scheduler, before: Reading | None, after: Reading | None) -> bool:
     if before is None or after is None or before.keys() != after.keys():
         return False
     return all(
@@ -56,9 +56,9 @@ def compare(outcome: Outcome) -> tuple[str, Json]:
     if before == after and not (refusals or is_watched or resolution.sums):
         return SAME, {}
 
-    theirs = None if stock.error else _reading(scheduler, stock.header, stock.submit_arguments)
-    ours = _reading(scheduler, resolution.header, resolution.submit_arguments)
-    is_alike = before == after or _agree(scheduler, theirs, ours)
+    theirs = None if stock.error else reading_of(scheduler, stock.header, stock.submit_arguments)
+    ours = reading_of(scheduler, resolution.header, resolution.submit_arguments)
+    is_alike = before == after or agree(scheduler, theirs, ours)
     never_runs = is_alike and {found.code for found in refusals} == {'cannot-run'}
     if (theirs is None or never_runs) and any(f.severity is Severity.ERROR for f in refusals):
         return FAILS_ANYWAY, {}

@@ -4,9 +4,8 @@ import json
 import re
 from pathlib import Path
 
-import jsonschema
-
 from ...model.diagnostics import CommandError, Diagnostic, Severity
+from ...model.stored import Format, Unreadable
 from .places import Place
 
 FORMAT, VERSION = 'reframe-envres lint baseline', 1
@@ -49,20 +48,11 @@ def as_text(entries: set[Entry]) -> str:
 
 
 def load(path: str) -> set[Entry]:
-    fix = f'Write it with --write-baseline {path}.'
+    stored = Format(FORMAT, VERSION, 'baseline', f'Write it with --write-baseline {path}.')
     try:
-        data = json.loads(Path(path).read_bytes())
+        data = stored.read(Path(path).read_bytes(), _SCHEMA)
     except OSError as error:
-        raise CommandError(f'cannot read {path}: {error.strerror}. {fix}') from None
-    except (ValueError, RecursionError) as error:
-        raise CommandError(f'{path} is cut short, or is not JSON: {error}. {fix}') from None
-    if not isinstance(data, dict) or data.get('format') != FORMAT:
-        raise CommandError(f'{path} is not a baseline. {fix}')
-    if data.get('version') != VERSION:
-        raise CommandError(
-            f'{path} is a baseline of version {data.get("version")!r}, and this release reads '
-            f'version {VERSION}. Upgrade reframe-envres.'
-        )
-    for wrong in jsonschema.Draft202012Validator(_SCHEMA).iter_errors(data):
-        raise CommandError(f'{path} is damaged at {wrong.json_path}: {wrong.message[:200]}. {fix}')
+        raise CommandError(f'cannot read {path}: {error.strerror}. {stored.fix}') from None
+    except Unreadable as problem:
+        raise CommandError(f'{path} {problem}') from None
     return {(e['level'], e['code'], e['subject'], e['of']) for e in data['accepted']}

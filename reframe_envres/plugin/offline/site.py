@@ -140,16 +140,16 @@ class Site:
         self.warnings: list[str] = []
         self.policy_problems: list[Problem] = []
         session.policy_problems = self.policy_problems
+        # ReFrame's logger is silent until it is given files to write.
+        getlogger().warning = lambda message, *_, **__: self.warnings.append(str(message))
         if policy_file:
             session.policy_is_final = True
             try:
-                session.policy = load_policy(policy_file)
+                session.policy = load_policy(policy_file, if_empty=activation.warn_of_empty)
             except PolicyError as error:
                 if not os.path.isfile(policy_file):
                     raise CommandError(str(error.problems[0])) from None
                 self.policy_problems += error.problems
-        # ReFrame's logger is silent until it is given files to write.
-        getlogger().warning = lambda message, *_, **__: self.warnings.append(str(message))
         with _loading():
             activation.check_reframe(for_commands=True)
             activation.activate(None, '', None)

@@ -100,7 +100,7 @@ class Pbs(Scheduler):
             is_in_force = read and read.get((0, option.name)) == option.text
             if (
                 is_in_force
-                and option.name not in (SELECT, TORQUE_NODES)
+                and option.name not in (SELECT, TORQUE_NODES, table.PLACE)
                 and not self.accepts(option.line.text)
             ):
                 return None

@@ -109,6 +109,8 @@ class Slurm(Scheduler):
         is_read = all(self.accepts(e.lines[0]) for e in header.entries if not e.options)
         if read is None or stock.is_refused(read) or not (is_taken and is_read):
             return None
+        # Also one that only some versions ignore.
+        read = {key: option.text for key, option in in_force.items()} | read
         return with_repeats(read, header, table.ACCUMULATING)
 
     def means_the_same(self, option: str, before: str, after: str) -> bool:

@@ -1,0 +1,50 @@
+"""The JSON files that we write for users to keep. Each names its format and its version."""
+
+import json
+from typing import Any, NamedTuple
+
+from .as_json import Json
+
+
+class Unreadable(Exception):
+    """Its text goes on from the file's name."""
+
+    def __init__(self, problem: str, is_other_file: bool = False) -> None:
+        super().__init__(problem)
+        self.is_other_file = is_other_file
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f'{constant} is no number')
+
+
+class Format(NamedTuple):
+    name: str
+    version: int
+    noun: str
+    fix: str  # how to get a sound file
+
+    def read(self, content: bytes, schema: Any) -> Json:
+        import jsonschema
+
+        try:
+            data = json.loads(content, parse_constant=_refuse)
+        except (ValueError, RecursionError) as error:
+            problem = f'is cut short, empty or not JSON: {error}. {self.fix}'
+            raise Unreadable(problem, is_other_file=not content) from None
+        if not isinstance(data, dict) or data.get('format') != self.name:
+            raise Unreadable(f'is not a {self.noun}. {self.fix}', is_other_file=True)
+        if isinstance(version := data.get('version'), int | float) and version > self.version:
+            raise Unreadable(
+                f'is of version {version}, and this release reads version {self.version}. '
+                'Upgrade reframe-envres.'
+            )
+        if version != self.version:
+            raise self.damaged('$.version', f'{version!r} is not the number {self.version}')
+        for wrong in jsonschema.Draft202012Validator(schema).iter_errors(data):
+            raise self.damaged(wrong.json_path, wrong.message)
+        return data
+
+    def damaged(self, place: str, problem: str) -> Unreadable:
+        said = problem if len(problem) < 200 else f'...{problem[-150:]}'
+        return Unreadable(f'is damaged at {place}: {said}. {self.fix}')
