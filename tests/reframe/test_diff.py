@@ -39,8 +39,8 @@ def test_what_is_skipped_or_fails_anyway_is_no_difference(site):
     assert done.status == 0
     assert done.output.strip().splitlines() == [
         '0 of 7 case(s) differ from stock ReFrame.',
-        '2 skip themselves, and are not compared.',
-        '5 fail in stock ReFrame too, and are not compared; `lint` says why.',
+        '2 case(s) skip themselves, and are not compared.',
+        '5 case(s) fail in stock too, and are not compared; `lint` says why.',
     ]
 
 

@@ -282,5 +282,6 @@ def test_a_wrong_baseline(site, text, words):
 
 def test_a_lint_of_no_test_writes_no_baseline(site):
     site.configure()
-    assert lint(site, '--write-baseline=accepted.json', tests=('-c', 'site.py')).status == 1
+    done = site.tool('lint', '--write-baseline=accepted.json', '-c', 'site.py')
+    assert (done.status, 'Did not write accepted.json' in done.output) == (1, True)
     assert not (site.folder / 'accepted.json').exists()

@@ -12,9 +12,9 @@ Styled = tuple[str, str]
 
 MAX_LABELS = 3
 _OTHERS = {
-    'same_meaning': 'more are written otherwise, but mean the same to the scheduler',
-    'skipped': 'skip themselves, and are not compared',
-    'fails_in_stock_too': 'fail in stock ReFrame too, and are not compared; `lint` says why',
+    'same_meaning': 'more case(s) are written otherwise, but mean the same to the scheduler',
+    'skipped': 'case(s) skip themselves, and are not compared',
+    'fails_in_stock_too': 'case(s) fail in stock too, and are not compared; `lint` says why',
 }
 
 

@@ -62,6 +62,9 @@ def lint(
         terminal.show_json(report)
     else:
         terminal.show(_lines(report))
+        if write_baseline:
+            unwritten = f'Did not write {write_baseline}: no baseline can accept these errors.'
+            terminal.show([(unwritten if report['errors'] else f'Wrote {write_baseline}.', '')])
     return int(bool(report['errors'] or (strict and report['warnings'])))
 
 
