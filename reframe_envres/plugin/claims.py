@@ -20,7 +20,8 @@ from ..quota.shares import Quotas, exceeded, settled
 from ..record.follower import Follower
 from ..record.sightings import Sightings
 from ..schedulers import scheduler_named
-from .jobs import ResourceRequestError, TestJob
+from .jobs import TestJob
+from .refusals import ResourceRequestError
 
 FOLDER_PATIENCE = 60  # seconds, after which the jobs that wait for a failing folder fail
 _FINAL_STATES = ('COMPLETED', 'FAILED', 'TIMEOUT', 'OUT_OF_MEMORY')

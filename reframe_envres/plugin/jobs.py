@@ -1,23 +1,16 @@
-"""A test's job, and how it is refused."""
+"""A test's job, while a run follows it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from reframe.core.exceptions import ReframeError, SkipTestError
-
 from ..model.allocation import Granted
-from ..model.diagnostics import Diagnostic, Severity
+from ..model.diagnostics import Diagnostic
 from ..record.job import FollowedJob
 
 if TYPE_CHECKING:
     from ..quota.admission import Claim
     from ..resolve.trials import Trials
-
-
-# ReFrame fails a case with the name and message of its own kind of error, and no traceback.
-class ResourceRequestError(ReframeError):  # type: ignore[misc]
-    pass
 
 
 @dataclass(eq=False, kw_only=True)
@@ -41,9 +34,3 @@ class TestJob(FollowedJob):
     environment: Mapping[str, str] | None = None
     released_at: float = 0
     is_discounted: bool = False
-
-
-def raise_if_refused(findings: Collection[Diagnostic], label: str) -> None:
-    for severity, error in ((Severity.ERROR, ResourceRequestError), (Severity.SKIP, SkipTestError)):
-        if reasons := [found.about(label) for found in findings if found.severity is severity]:
-            raise error('\n'.join(reasons))

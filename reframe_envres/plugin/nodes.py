@@ -11,7 +11,8 @@ from ..policy.rules import Policy
 from ..resolve import preview
 from ..schedulers import scheduler_named
 from .backends import job_spec, scheduler_of
-from .jobs import TestJob, raise_if_refused
+from .jobs import TestJob
+from .refusals import raise_if_refused
 from .session import Session
 
 

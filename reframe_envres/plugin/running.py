@@ -29,7 +29,8 @@ from ..record.recorder import Recorder
 from ..record.waiting import WaitingJobs
 from ..schedulers import scheduler_named
 from . import clusters, holding, internals, kills
-from .jobs import ResourceRequestError, TestJob, raise_if_refused
+from .jobs import TestJob
+from .refusals import ResourceRequestError, raise_if_refused
 from .session import Session
 
 Original = Callable[..., Any]

@@ -14,7 +14,8 @@ from . import internals, nodes
 from .backends import bindings_of, job_spec, scope_of
 from .clusters import resolve_on_cluster, trials_of
 from .command_line import bindings_in, replacement_for, scheduler_options
-from .jobs import TestJob, raise_if_refused
+from .jobs import TestJob
+from .refusals import raise_if_refused
 from .session import Session
 
 Original = Callable[..., Any]

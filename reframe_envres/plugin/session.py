@@ -15,13 +15,14 @@ from ..model.resolution import Resolution
 from ..model.selectors import Scope
 from ..policy.document import Problem
 from ..policy.rules import Policy
-from .jobs import TestJob, raise_if_refused
+from .refusals import raise_if_refused
 
 if TYPE_CHECKING:
     from ..record.follower import Follower
     from ..record.recorder import Recorder
     from ..schedulers.live import LiveClusters
     from .claims import Claims
+    from .jobs import TestJob
 
 # These report what happened to one request, so another request is news.
 _PER_MESSAGE = ('clamped', 'nodes-unavailable')
@@ -48,7 +49,7 @@ class Session:
     allowed_nodes: dict[tuple[str, ...], set[str]] = field(default_factory=dict)
 
     # Only a run that submits jobs has these.
-    jobs: dict[int, TestJob] = field(default_factory=dict)
+    jobs: dict[int, 'TestJob'] = field(default_factory=dict)
     retries: bool = False  # --max-retries
     kill_reasons: dict[tuple[str, Scope], list[str]] = field(default_factory=dict)  # by test
     resizing_bounds: dict[object, int] = field(default_factory=dict)
@@ -63,7 +64,7 @@ class Session:
 
         return LiveClusters()
 
-    def jobs_of(self, test: Any) -> list[TestJob]:
+    def jobs_of(self, test: Any) -> list['TestJob']:
         return [self.jobs[id(job)] for job in (test.build_job, test.job) if id(job) in self.jobs]
 
     def report(self, findings: Collection[Diagnostic], label: str, partition: str) -> None:

@@ -39,7 +39,7 @@ def _check_size(value: object) -> None:
 def _check_amount(value: object) -> None:
     if is_relative(str(value)):
         share_of(str(value))
-    elif hint := suggestion(str(value), ('all', PROPORTIONAL)):
+    elif not str(value)[:1].isdigit() and (hint := suggestion(str(value), ('all', PROPORTIONAL))):
         raise Fault('invalid-policy', f'{value!r} is not a size.{hint}')
     else:
         _check_size(value)

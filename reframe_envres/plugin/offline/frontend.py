@@ -18,7 +18,7 @@ from reframe.utility import osext
 
 from ...model.diagnostics import CommandError
 from .. import internals
-from ..jobs import ResourceRequestError
+from ..refusals import ResourceRequestError
 
 # Python's, ReFrame's and our own.
 _NOT_THE_USERS = ('<', *map(os.path.dirname, (os.__file__, reframe.__file__, internals.__file__)))
