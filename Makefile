@@ -5,6 +5,7 @@ BIN = $(VENV)/bin
 OLD_REFRAMES = 4.7.4 4.9.3
 # One more than there are cores: a test that runs ReFrame spends some of its time waiting.
 WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
+PARALLEL = -n $(WORKERS) --dist worksteal
 EXAMPLE = -C config/site.py -c checks/
 
 .PHONY: demo test test-layerings test-foresight test-quick lint bench screenshot test-old-reframes
@@ -16,7 +17,7 @@ demo: $(VENV)/installed
 
 # The tests on a real scheduler mostly wait, so they get more workers than there are cores.
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -n $(WORKERS) tests/unit tests/reframe tests/docs
+	$(BIN)/pytest $(PARALLEL) tests/unit tests/reframe tests/docs
 	$(BIN)/python tests/support/builds.py
 	$(BIN)/pytest -n 4 tests/slurm tests/pbs
 
@@ -45,7 +46,7 @@ test-old-reframes:
 	set -e; for version in $(OLD_REFRAMES); do \
 	    $(PYTHON) -m venv .venv-$$version; \
 	    .venv-$$version/bin/pip install -q -e '.[dev]' reframe-hpc==$$version; \
-	    .venv-$$version/bin/pytest -q -n $(WORKERS) -m 'not install and not browser' \
+	    .venv-$$version/bin/pytest -q $(PARALLEL) -m 'not install and not browser' \
 	        tests/unit tests/reframe tests/docs; \
 	done
 

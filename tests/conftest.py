@@ -27,6 +27,8 @@ for name in list(os.environ):
     if name.startswith(('RFM_', 'REFRAME_ENVRES', 'SBATCH_', 'SLURM_', 'PBS_')):
         del os.environ[name]
 os.environ['SLURM_CONF'] = os.devnull
+# Container images set this, and then each command that a test starts compiles the package anew.
+os.environ.pop('PYTHONDONTWRITEBYTECODE', None)
 
 
 def pytest_collection_modifyitems(items):
