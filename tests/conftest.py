@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import tempfile
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -140,19 +141,27 @@ def own_pbs():
     shutil.rmtree(pbs.folder)
 
 
-def site_on_pbs(pbs):
-    """In a folder that PBS's user can reach, as pytest's own are private."""
-    with tempfile.TemporaryDirectory(prefix='envres-site-', dir='/tmp') as folder:
-        Path(folder).chmod(0o777)
-        yield Site(Path(folder), pbs.environment, umask=0, scheduler='pbs')
-        pbs.drain()
+@pytest.fixture
+def sites_on():
+    """Makes sites in folders that PBS's user can reach, as pytest's own are private."""
+    with ExitStack() as stack:
+
+        def make(pbs):
+            folder = tempfile.TemporaryDirectory(prefix='envres-site-', dir='/tmp')
+            path = Path(stack.enter_context(folder))
+            path.chmod(0o777)
+            return Site(path, pbs.environment, umask=0, scheduler='pbs')
+
+        yield make
 
 
 @pytest.fixture
-def pbs_site(pbs):
-    yield from site_on_pbs(pbs)
+def pbs_site(pbs, sites_on):
+    yield sites_on(pbs)
+    pbs.drain()
 
 
 @pytest.fixture
-def lenient_pbs_site(lenient_pbs):
-    yield from site_on_pbs(lenient_pbs)
+def lenient_pbs_site(lenient_pbs, sites_on):
+    yield sites_on(lenient_pbs)
+    lenient_pbs.drain()

@@ -26,7 +26,7 @@ VERSION = 1
     'released',
     metavar='RUN',
     multiple=True,
-    help="End a dead run's claims, whether or not its jobs have ended.",
+    help='End the claims of a run that is dead or whose host has vanished, even if its jobs go on.',
 )
 @options.format_option
 def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
@@ -41,7 +41,7 @@ def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
       reframe-envres quota /project/ci/quota --release 1804289383
     """
     from ..quota import shared
-    from ..quota.folder import LOCKS, Folder, FolderError
+    from ..quota.folder import LOCKS, Folder, FolderError, LockedError
     from ..record.sightings import Sightings
     from ..schedulers import scheduler_named
     from ..schedulers.clients import Commands
@@ -52,10 +52,21 @@ def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
         )
     files, commands = Folder(os.path.abspath(folder)), Commands()
     observer = Sightings(cache(lambda name: scheduler_named(name).client(commands))).observer()
-    try:
+
+    def release() -> None:
         with files.ledger() as ledger:
             shared.tidy(ledger, files, observer)
-            _release(ledger, released)
+            _release(ledger, released, observer.host)
+
+    try:
+        try:
+            release()
+        except LockedError:
+            if not released:
+                raise
+            _release(files.peek(), released, observer.host)  # to check the names first
+            files.break_locks()
+            release()
         seen = shared.sweep(files, observer)
         with files.ledger() as ledger:
             shown = {'version': VERSION, 'folder': str(files.path), **_document(ledger, seen)}
@@ -68,7 +79,13 @@ def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
     return 0
 
 
-def _release(ledger: 'Ledger', names: tuple[str, ...]) -> None:
+def _release(ledger: 'Ledger', names: tuple[str, ...], host: str) -> None:
+    """A lock proves no life, as NFSv3 keeps those of a host that has vanished.
+
+    A run that does live on another host enters its jobs again when it next looks.
+    """
+    import psutil
+
     from ..quota.ledger import Standing
 
     runs = ledger['runs']
@@ -76,7 +93,8 @@ def _release(ledger: 'Ledger', names: tuple[str, ...]) -> None:
         if name not in runs:
             dead = ', '.join(other for other in runs if runs[other]['is_dead']) or 'none'
             raise CommandError(f'there is no run {name!r}. The dead runs are: {dead}.')
-        if not (run := runs.pop(name))['is_dead']:
+        run = runs.pop(name)
+        if not run['is_dead'] and run['host'] == host and psutil.pid_exists(run['pid']):
             raise CommandError(
                 f'run {name} lives, as process {run["pid"]} of {run["user"]} on {run["host"]}. '
                 'Stop it there first.'

@@ -64,6 +64,7 @@ class Measurement:
     has_parts: bool = False  # an array, or a job of several components
     has_whole_nodes_by_access: bool = False
     watchable: bool = False  # the watchdog can read this job's memory
+    clusters: tuple[str, ...] = ()  # those that it is sent to, in place of this host's
 
     def largest(self, kind: str) -> Demand | None:
         of_kind = (demand for demand in self.demands if demand.kind == kind)
@@ -90,11 +91,12 @@ class Allocation(NamedTuple):
     pinned_nodes: tuple[str, ...]
     has_parts: bool
     watchable: bool
+    clusters: tuple[str, ...]
 
     @classmethod
     def of(cls, measured: Measurement) -> 'Allocation':
         nodes, cpus, gpus, time = map(measured.amount, (NODES, CPUS, GPUS, TIME))
-        facts = measured.pinned_nodes, measured.has_parts, measured.watchable
+        facts = measured.pinned_nodes, measured.has_parts, measured.watchable, measured.clusters
         return cls(nodes, cpus, gpus, time, measured.least, measured.most, *facts)
 
     def settled(self, granted: 'Granted') -> Amounts:

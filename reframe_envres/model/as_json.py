@@ -8,6 +8,7 @@ from .allocation import Allocation, Amounts, Charge
 from .diagnostics import Diagnostic
 from .layers import BoundValue, Line
 from .resolution import Directive, MemoryLimits
+from .secrets import MASK, exports, masked, masked_value
 
 Json = dict[str, Any]
 
@@ -58,6 +59,33 @@ def directive(found: Directive) -> Json:
         'overrides': [_line(line) for line in found.overridden],
         'adjustments': list(found.adjustments),
     }
+
+
+def without_secrets(found: Json) -> Json:
+    """Mask the values of variables in what `directive` gave."""
+    name = found['name']
+
+    def line(data: Json) -> Json:
+        text, template = data['text'], data.get('template')
+        # Earlier records have one variable of a list without its option.
+        data = data | {'text': masked(text) if exports(text) else masked_value(name, text)}
+        if isinstance(template, str):
+            data['template'], is_secret = masked(template), exports(template)
+            for key in data.keys() & {'values', 'replaced_values'}:
+                data[key] = [
+                    value | {'value': MASK if is_secret else masked(value['value'])}
+                    for value in data[key]
+                ]
+        return data
+
+    texts = {
+        key: masked(found[key])
+        for key in ('name', 'text', 'line')
+        if isinstance(found.get(key), str)
+    }
+    if isinstance(found.get('value'), str):
+        texts['value'] = masked_value(name, found['value'])
+    return found | texts | {key: list(map(line, found[key])) for key in ('sources', 'overrides')}
 
 
 def request(allocation: Allocation) -> Json:

@@ -8,7 +8,6 @@ from .diagnostics import suggestion
 from .quantities import describe_size
 
 LIVE = 'live'
-ANY_TOPIC = '*'
 
 
 class NodeSize(NamedTuple):
@@ -71,7 +70,7 @@ class Obstacle(NamedTuple):
     asked: str
     options: tuple[str, ...]  # the names of the directives that ask for it
     limit: str
-    topics: tuple[str, ...] = ()  # a reason for waiting that names one of these bears it out
+    shared_limit: str = ''  # the name of a limit on a sum over jobs, which this one breaks alone
     component: int = 0
     is_minimum: bool = False  # a larger job would do
     is_proven: bool = True
@@ -89,6 +88,7 @@ class Outlook(NamedTuple):
     bounds: tuple[Bounds, ...] = ()  # of each component
     delay: str = ''  # what keeps it from running until an admin acts or a reservation ends
     staleness: str = ''  # why a snapshot's verdict was set aside
+    caveat: str = ''  # what we cannot see, and what might change the outcome
 
     @property
     def proof(self) -> Obstacle | None:
@@ -112,12 +112,19 @@ class Reason(NamedTuple):
 
     text: str  # its own words
     meaning: str
-    is_ordinary: bool = False
-    never_clears: bool = False
-    topic: str = ''  # the resource or limit that it names
+    is_ordinary: bool = False  # every job on a busy cluster may get it
+    never_clears: bool = False  # no other job's end can clear it
+    limit: str = ''  # the limit or the resource that it names, in the words of its cluster
     is_hold: bool = False
+    may_need_admin: bool = False  # it is also given for nodes that are down, or a stopped queue
 
-    def bears_out(self, obstacle: Obstacle) -> bool:
-        if self.topic in obstacle.topics[: None if obstacle.is_proven else 1]:
-            return True
-        return obstacle.is_proven and (self.never_clears or self.topic == ANY_TOPIC)
+    def __str__(self) -> str:
+        return f'{self.meaning} ({"".join(filter(str.isprintable, self.text[:200]))})'
+
+
+class Diagnosis(NamedTuple):
+    """What a reading of the cluster shows about a job that waits. It is empty if nothing."""
+
+    obstacle: Obstacle | None = None
+    delay: str = ''  # as in Outlook
+    is_confirmed: bool = False  # the scheduler's own reason says the same

@@ -24,6 +24,7 @@ SEVERITIES = {
     'cluster-not-read': Severity.WARNING,
     'contradictory-shape': Severity.WARNING,
     'control-character': Severity.ERROR,
+    'deadline-missed': Severity.WARNING,
     'dropped-request': Severity.WARNING,
     'duplicate-template': Severity.ERROR,
     'empty-value': Severity.WARNING,
@@ -36,6 +37,7 @@ SEVERITIES = {
     'layer-conflict': Severity.NOTE,
     'lost-binding': Severity.WARNING,
     'lowered-by-access': Severity.WARNING,
+    'lowered-by-template': Severity.WARNING,
     'matches-nothing': Severity.WARNING,
     'max-below-size': Severity.ERROR,
     'max-ignored': Severity.WARNING,
@@ -77,11 +79,12 @@ SEVERITIES = {
     'unstated-memory': Severity.WARNING,
     'unused-gpu-request': Severity.NOTE,
     'unused-template': Severity.WARNING,
+    'waited-too-long': Severity.ERROR,
     'zero-walltime': Severity.WARNING,
 }
 
 # Errors that are about no job, or about one that has run, so there is none to skip.
-CANNOT_SKIP = (
+_CANNOT_SKIP = (
     'broken-system',
     'clock-as-number',
     'duplicate-template',
@@ -90,6 +93,11 @@ CANNOT_SKIP = (
     'out-of-time',
     'test-failed',
 )
+CAN_SKIP = frozenset(
+    code
+    for code, level in SEVERITIES.items()
+    if level in (Severity.ERROR, Severity.SKIP) and code not in _CANNOT_SKIP
+) | {'nodes-unavailable'}
 
 
 class Diagnostic(NamedTuple):

@@ -63,12 +63,11 @@ class JobSpec(NamedTuple):
     set_from_outside: Replacement | None = None
     stagedir: str = ''
     access_in_submit: bool = False
+    keeps_access_private: bool = False  # the site asks for that, whether or not the backend can
     submit_variables: tuple[tuple[str, str], ...] = ()  # those that reach the submit command
     commands: tuple[str, ...] = ()
     node: NodeSize = NodeSize()  # as ReFrame knows it, until a rule says better
     launcher_options: tuple[str, ...] = ()  # of a launcher that makes the allocation itself
-    widest: int | None = None  # the most nodes that its queue allows, where no cluster tells
-    is_queued: bool = False  # the scheduler has taken it
     is_stand_in: bool = False  # the plain job of a command, for no test
     num_tasks: int | None = None
     fewest_tasks: int | None = None  # of a flexible test
@@ -115,4 +114,6 @@ class Request(NamedTuple):
 
     @property
     def argument_lines(self) -> Sequence[Line]:
-        return self.lines[: len(self.job.access)] if self.job.access_in_submit else ()
+        if not self.job.access_in_submit:
+            return ()
+        return [line for line in self.lines if line.origin.layer is Layer.ACCESS]

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
+from .secrets import MASK, exports, masked
+
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 300
 _BRIEF.maxlevel, _BRIEF.maxlist, _BRIEF.maxtuple = 1, 20, 20
@@ -13,7 +15,7 @@ _BRIEF.maxlevel, _BRIEF.maxlist, _BRIEF.maxtuple = 1, 20, 20
 def brief(value: object) -> str:
     """For a message, which should stay readable however large the value is."""
     try:
-        return _BRIEF.repr(value)
+        return _BRIEF.repr(masked(value) if isinstance(value, str) else value)
     except ValueError:  # Python prints no integer of thousands of digits
         return 'a huge number'
 
@@ -97,9 +99,10 @@ class Origin(NamedTuple):
     def __str__(self) -> str:
         text = f'{self.label} {self.resource}' if self.resource else self.label
         if self.values:
+            is_secret = exports(self.template or '')
             text = ', '.join(
-                f'{value.layer.label} {self.resource}.{value.key}={brief(value.text)}'
-                for value in self.values
+                f'{layer.label} {self.resource}.{key}={brief(MASK if is_secret else typed)}'
+                for key, typed, layer in self.values
             )
         return f'{text} in {self.rule}' if self.rule else text
 

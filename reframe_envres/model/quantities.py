@@ -90,7 +90,7 @@ def describe_size(size: float) -> str:
 def describe_duration(seconds: float) -> str:
     if seconds == math.inf:
         return 'unlimited'
-    whole = math.ceil(seconds)
+    whole = max(0, math.ceil(seconds))  # the clock may have been set back
     parts = zip((whole // 3600, whole // 60 % 60, whole % 60), 'hms', strict=True)
     return ''.join(f'{count}{unit}' for count, unit in parts if count) or '0s'
 

@@ -53,11 +53,14 @@ def share_of(text: str) -> Fraction | None:
     return share
 
 
-def unknown_node(field: str) -> Fault:
+def unknown_node(field: str, why: str = '') -> Fault:
+    """`why` says what the policy's cluster lacks, where it has one."""
+    fix = f'Give a rule of the policy cluster: live, or {_FIXES[field]}.'
+    if why:
+        fix = f'The cluster does not tell, as {why} A rule of the policy can state {_FIXES[field]}.'
     return Fault(
         'unknown-amount',
-        f"it depends on a node's {_NOUNS[field]}, and nothing tells how much that is. Give a rule "
-        f'of the policy cluster: live, or {_FIXES[field]}.',
+        f"it depends on a node's {_NOUNS[field]}, and nothing tells how much that is. {fix}",
     )
 
 
@@ -97,6 +100,7 @@ class Room(NamedTuple):
     candidates: tuple[Candidate, ...]
     sources: Mapping[str, str]  # who tells each of a node's amounts
     caps: tuple[Cap, ...] = ()
+    why_unknown: str = ''  # what keeps the policy's cluster from giving a node's amount
 
     def smallest(self, kind: str, gpu_type: str | None = None) -> tuple[int, Candidate]:
         """Of the nodes that have any."""
@@ -105,7 +109,7 @@ class Room(NamedTuple):
         def amount(node: Candidate) -> int:
             has: int | None = getattr(node.size, field)
             if has is None:
-                raise unknown_node(field)
+                raise unknown_node(field, self.why_unknown)
             if gpu_type and node.gpus_by_type is not None:
                 # With none of that type it still asks for one, and is told that it cannot run.
                 return min(has, node.gpus_by_type.get(gpu_type, 0) if has_type else 1)
@@ -129,7 +133,7 @@ class Room(NamedTuple):
             share, part = Fraction(1), 'as it is exclusive, all'
         elif share is None:
             if not node.size.cpus or not node.cpus:
-                raise unknown_layout() if node.size.cpus else unknown_node('cpus')
+                raise unknown_layout() if node.size.cpus else unknown_node('cpus', self.why_unknown)
             cpus = min(node.cpus, node.size.cpus)
             share, part = Fraction(cpus, node.size.cpus), f"{cpus} of {node.size.cpus} CPUs' share"
         step = MIB if kind == MEMORY else 1

@@ -68,3 +68,4 @@ class Resolution(NamedTuple):
     yielded_attributes: tuple[str, ...] = ()  # the launcher must not repeat these
     outlook: Outlook | None = None  # None without a cluster
     sums: tuple[str, ...] = ()  # how the amounts came about that no directive holds
+    time_by_policy: bool = False  # a default, an override or a clamp gave it its time limit

@@ -20,6 +20,9 @@ JOB_VALUE = re.compile(rf'\{{({"|".join(map(re.escape, JOB_VALUES))})\}}')
 
 _FORMATTER = string.Formatter()
 _ANGLE = re.compile(rf'<([^\W\d]\w*|{"|".join(map(re.escape, JOB_VALUES))})>')
+LINE_END = '\r\n'
+# What follows one of these is no command.
+_HARMLESS_LINE_END = re.compile(r'\r?\n(?=#|[ \t]*(?:\r?\n|\Z))')
 # Line and paragraph separators end a line for some readers; surrogates can't be written.
 _CONTROL = re.compile('[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]')
 
@@ -39,7 +42,8 @@ class Placeholder:
         is_plain = type(value) is str and not (self.spec or self.conversion)
         if is_plain and str(value).isprintable() and len(str(value)) <= MAX_LENGTH:
             return Value(value)
-        items = _items(value)
+        # The output of a command and a block of YAML end in a newline, which is not meant.
+        items = [i.rstrip(LINE_END) if isinstance(i, str) else i for i in _items(value)]
         refuse_too_long(items)
         if any(item is None or isinstance(item, Mapping | list | tuple) for item in items):
             raise Fault(
@@ -107,8 +111,8 @@ def refuse_control_characters(text: str) -> None:
 
 
 def check_option_text(text: str) -> None:
-    """Between the words of an option, as opposed to inside a value, a tab is just a space."""
-    refuse_control_characters(text.replace('\t', ' '))
+    """In an option, as opposed to a value, a tab is a space, and a directive may follow it."""
+    refuse_control_characters(_HARMLESS_LINE_END.sub('', text).replace('\t', ' '))
 
 
 @lru_cache(maxsize=4096)

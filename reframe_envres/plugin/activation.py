@@ -107,6 +107,7 @@ def _run_all(
 ) -> Any:
     from .command_line import unmatched
 
+    session.strict_logger = getlogger() if getattr(getlogger(), 'warn_as_error', False) else None
     classes = {type(case.check).__name__ for case in cases}
     resources = {name for partition in runtime().system.partitions for name in partition.resources}
     for test, message in unmatched(runner.policy.sched_options, classes, resources):

@@ -13,6 +13,7 @@ from ..model.layers import Binding, Layer
 from ..model.quantities import MIB
 from ..model.resolution import Resolution
 from ..model.selectors import Scope, TestName, without_generated
+from ..model.templates import LINE_END
 from ..policy.rules import Policy
 from ..resolve import resolve
 from ..schedulers import scheduler_named
@@ -82,10 +83,11 @@ def scope_of(test: Any, partition: Any, environ: Any, phase: str = 'run') -> Sco
 @lru_cache(maxsize=256)
 def _of_backend(backend: Any) -> JobSpec:
     scheduler = scheduler_of(backend)
-    in_submit = scheduler.reads_directives and backend.get_option('sched_access_in_submit')
+    is_asked = bool(scheduler.prefix and backend.get_option('sched_access_in_submit'))
     return JobSpec(
         scheduler=scheduler.name,
-        access_in_submit=bool(in_submit),
+        access_in_submit=is_asked and scheduler.reads_directives,
+        keeps_access_private=is_asked,
         submit_variables=scheduler.submit_variables(os.environ, backend.get_option),
     )
 
@@ -109,9 +111,13 @@ def resolve_job(
     job: Any,
     emit: Callable[[Any], list[str]],
     cluster: Cluster | None = None,
+    read_cluster: Callable[[], Cluster] | None = None,
 ) -> Resolution:
     """`emit` is the backend's `emit_preamble`. `job` is left ready for submission."""
     protect = scheduler_named(spec.scheduler).protect
+
+    if any('\n' in option for option in spec.access):  # the backend reads these by itself
+        internals.write(job, internals.ACCESS, [option.rstrip(LINE_END) for option in spec.access])
 
     def backend(request: Request) -> list[str]:
         if request.job is not spec:  # the policy has changed it
@@ -123,7 +129,7 @@ def resolve_job(
         finally:  # as in stock, for hooks and reports that read them
             job.options, job.cli_options[:] = options, spec.cli_options
 
-    resolution = resolve(spec, policy, backend, cluster)
+    resolution = resolve(spec, policy, backend, cluster, read_cluster)
     if spec.access_in_submit:
         internals.write(job, internals.ACCESS, list(resolution.submit_arguments))
     return resolution

@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,10 +12,11 @@ from reframe.core.exceptions import ConfigError
 from reframe.core.logging import getlogger
 
 from ..model.allocation import Amounts, Charge, describe_amounts
+from ..model.layers import printable
 from ..quota import summary
 from ..quota.admission import Admission, Claim, Gate
 from ..quota.folder import Folder, FolderError
-from ..quota.ledger import Whereabouts, has_ended
+from ..quota.ledger import Run, Whereabouts, has_ended
 from ..quota.shared import SharedAdmission
 from ..quota.shares import Quotas, exceeded, settled
 from ..record.follower import Follower
@@ -51,6 +53,7 @@ class Claims:
         self._waits: dict[str, list[float]] = defaultdict(list)
         self.kept_by_slots: dict[tuple[str, int], set[int]] = defaultdict(set)
         self.held: set[TestJob] = set()
+        self._told_dead: set[str] = set()
         self.shared = self._join(quotas.shared) if quotas.shared else None
         self.admission = self.shared or Admission(quotas)
         self._tell_of_folder()
@@ -92,7 +95,7 @@ class Claims:
         assert job.claim
         self.held.add(job)
         if not job.held_at:
-            job.held_at = time.time()
+            job.held_at, job.held_since = time.time(), time.monotonic()
             unsure = f'; {len(self._lingering)} count until the scheduler says that they have ended'
             job.held_because = self.admission.obstacle(job.claim)
             why = job.held_because + (unsure if self._lingering else '')
@@ -191,7 +194,7 @@ class Claims:
             self.settle(other)
         self._flying.discard(job)
         if job.held_at:
-            waited = (job.released_at or time.time()) - job.held_at
+            waited = job.held_for or time.monotonic() - job.held_since
             self._waits[claim.charge.share.name].append(waited)
         if self._has_surely_ended(job):
             self.admission.release(claim)
@@ -264,9 +267,24 @@ class Claims:
             return
         if problem := self.shared.problem:
             self._warn('quota-folder', 'use', f'{problem} No job is submitted meanwhile.')
+        for name in self.shared.dead_runs.keys() - self._told_dead if self.held else ():
+            self._told_dead.add(name)
+            getlogger().info(
+                f'[ WAIT     ] {_dead_run(name, self.shared.dead_runs[name], self._quotas)}'
+            )
         for difference in self.shared.disagreements:
             message = f'the policy differs from that of {difference}. The lower amounts hold.'
             self._warn('quotas-disagree', 'quotas', message)
+
+
+def _dead_run(name: str, run: Run, quotas: Quotas) -> str:
+    ids = [job['id'] or 'with no id' for entry in run['claims'].values() if (job := entry['job'])]
+    shown = ', '.join(ids[:5]) + (', ...' if ids[5:] else '')
+    return printable(
+        f'the run {name} of {run["user"]} on {run["host"]} is dead, and its {len(ids)} job(s) '
+        f'({shown}) count against the quota until they end. Cancel them, or run: '
+        f'reframe-envres quota {shlex.quote(quotas.shared or "")} --release {name}'
+    )
 
 
 def _request_of(job: TestJob) -> object:

@@ -11,7 +11,7 @@ from reframe.core.runtime import runtime
 from ..model.cluster import NodeSize
 from ..model.diagnostics import Diagnostic
 from ..model.job import JobSpec
-from ..model.layers import BY_QUOTA, Layer
+from ..model.layers import Layer
 from ..model.resolution import Resolution
 from ..policy.rules import Policy
 from ..resolve.outlook import describe
@@ -34,9 +34,9 @@ def resolve_on_cluster(
 ) -> Resolution:
     cluster = _cluster_for(session, policy, spec, submits)
     untouched = copy.copy(job) if cluster else None
-    resolution = resolve_job(spec, policy, job, emit, cluster)
-    if submits and policy.quotas and not cluster and (widest := _widest(session, spec, resolution)):
-        resolution = resolve_job(spec._replace(widest=widest), policy, job, emit)
+    kind = scheduler_named(spec.scheduler).cluster_kind
+    read_cluster = partial(session.clusters.read, kind) if submits and kind else None
+    resolution = resolve_job(spec, policy, job, emit, cluster, read_cluster)
     if not cluster or not any(found.code == 'cannot-run' for found in resolution.diagnostics):
         return resolution
     other = next(_partitions_that_take(spec, policy, untouched, emit, cluster), None)
@@ -81,31 +81,22 @@ def resizing_of(session: Session, ended: TestJob) -> Resizing | None:
     return Survey(trials, ended.resolution, judge, session.resizing_bounds).resizing()
 
 
-def _widest(session: Session, spec: JobSpec, resolution: Resolution) -> int | None:
-    """Slurm never starts a job whose range ends above MaxNodes, so a bound has to know that."""
-    unbounded = [found for found in resolution.directives if found.sources[0].origin != BY_QUOTA]
-    if len(unbounded) == len(resolution.directives):
-        return None
-    cluster = session.clusters.read(scheduler_named(spec.scheduler).cluster_kind)
-    bounds = cluster.outlook(unbounded, spec, NodeSize()).bounds
-    return int(bounds[0].most.nodes) if bounds else None
-
-
 def _cluster_for(session: Session, policy: Policy, spec: JobSpec, submits: bool) -> Cluster | None:
     source = policy.settings_for(spec.scope).cluster
     kind = scheduler_named(spec.scheduler).cluster_kind
     if not source or not kind:
         return None
     if isinstance(source, str):
-        return session.clusters.read(kind)
-    stored = source.clusters.get(kind)
-    if not stored:
+        known, path = session.clusters.read(kind), ''
+    elif stored := source.clusters.get(kind):
+        known, path = stored, source.path
+    else:
         return UnknownCluster(f'the snapshot {source.path} has no {kind} cluster.')
+    if not submits:
+        return known
     from ..schedulers.live import Rechecked
 
-    return (
-        Rechecked(stored, source.path, partial(session.clusters.read, kind)) if submits else stored
-    )
+    return Rechecked(known, session.clusters, kind, path)
 
 
 def _partitions_that_take(
@@ -144,7 +135,10 @@ def explain_refusal(session: Session, job: TestJob) -> str:
     client = session.follower.client(scheduler.name)
     if not client:
         return ''
-    cluster = session.clusters.read(scheduler.cluster_kind, client)
+    from ..schedulers.live import Rechecked
+
+    kind = scheduler.cluster_kind
+    cluster = Rechecked(session.clusters.read(kind, client), session.clusters, kind)
     outlook = cluster.outlook(directives, job.spec, NodeSize())
     if outlook.proof:
         return describe(outlook.proof, directives, scheduler)

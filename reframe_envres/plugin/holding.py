@@ -55,7 +55,7 @@ def discount_wait(task: Any, job: TestJob) -> None:
     if job.held_at and job.submitted_at and not job.is_discounted:
         job.is_discounted = True
         start = 'compile_start' if job.spec.scope.phase == 'build' else 'run_start'
-        internals.read(task, internals.TIMESTAMPS)[start] += job.released_at - job.held_at
+        internals.read(task, internals.TIMESTAMPS)[start] += job.held_for
 
 
 def wait_for_turn(claims: 'Claims', job: TestJob) -> None:
@@ -133,10 +133,9 @@ def advance_submitted(
     session: Session, original: Callable[..., int], policy: Any, task: Any
 ) -> int:
     """Wraps the step that asks whether a job has finished."""
-    if not (claims := session.claims):
-        return original(policy, task)
-    claims.look()
-    if job := _held_job(session, task):
+    if claims := session.claims:
+        claims.look()
+    if claims and (job := _held_job(session, task)):
         occupants = internals.read(policy, internals.PARTITION_TASKS)[job.slot]
         slots = internals.read(policy, internals.MAX_JOBS)[job.slot]
         if len(occupants) >= slots:
@@ -147,7 +146,7 @@ def advance_submitted(
             return 0
         occupants.add(task)
     progress = original(policy, task)
-    # ReFrame forgets to free the slot when a post-run hook fails.
+    # ReFrame forgets to free the slot when a post-run hook fails or skips its test.
     if _held_job(session, task) or task.state not in ('compiling', 'running'):
         _vacate(policy, task)
     return progress

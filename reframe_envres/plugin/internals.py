@@ -55,6 +55,13 @@ RUN_ALL = _needed('frontend.executors:Runner', 'runall')
 SUBMIT = _needed(_JOB, 'submit')
 POLL_LOCAL = _needed('core.schedulers.local:LocalJobScheduler', 'poll')
 RUN_STAGE = _needed('frontend.executors:RegressionTask', '_safe_call')
+FINISHED = [
+    _needed(backend, 'finished') for backend in (_SLURM, 'core.schedulers.pbs:PbsJobScheduler')
+]
+CANCEL_IF_BLOCKED = _needed(_SLURM, '_cancel_if_blocked')
+ABORT = _needed('frontend.executors:RegressionTask', 'abort')
+JOB_STATE = _needed(_JOB, '_state', is_attribute=True)
+JOB_ERROR = _needed(_JOB, '_exception', is_attribute=True)
 ADVANCE_READY = [_needed(_ASYNC, f'_advance_ready_{phase}') for phase in ('compile', 'run')]
 ADVANCE_SUBMITTED = [_needed(_ASYNC, f'_advance_{state}') for state in ('compiling', 'running')]
 MAX_JOBS = _needed(_ASYNC, '_max_jobs', is_attribute=True)

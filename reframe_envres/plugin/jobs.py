@@ -22,7 +22,11 @@ class TestJob(FollowedJob):
     trials: 'Trials | None' = None
     claim: 'Claim | None' = None
     submit: Callable[[], object] | None = None  # ReFrame's own, kept while the job is held
-    doubts: list[Diagnostic] = field(default_factory=list)  # about its end, yet to be told
+    # What may explain a failure of its test, though it is no reason for one.
+    mishap: Diagnostic | None = None
+    # Findings that would fail its test, and so wait until the test's hooks have run.
+    postponed: list[Diagnostic] = field(default_factory=list)
+    is_aborted: bool = False
     has_told_lapse: bool = False
     may_be_submitted: bool = False
     charged_for: Granted | None = None
@@ -32,5 +36,6 @@ class TestJob(FollowedJob):
     # Of a held job.
     slot: str = ''  # where ReFrame counts it against max_jobs
     environment: Mapping[str, str] | None = None
-    released_at: float = 0
+    held_since: float = 0  # by the monotonic clock
+    held_for: float = 0
     is_discounted: bool = False

@@ -4,10 +4,9 @@ import functools
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import reframe
@@ -22,15 +21,12 @@ from reframe.core.logging import getlogger
 from reframe.core.runtime import runtime
 from reframe.utility.osext import change_dir
 
-from ..model.diagnostics import Severity
 from ..record.follower import Follower
-from ..record.job import FollowedJob
 from ..record.recorder import Recorder
-from ..record.waiting import WaitingJobs
 from ..schedulers import scheduler_named
-from . import clusters, holding, internals, kills
+from . import clusters, holding, internals, kills, verdicts, waits
 from .jobs import TestJob
-from .refusals import ResourceRequestError, raise_if_refused
+from .refusals import ResourceRequestError
 from .session import Session
 
 Original = Callable[..., Any]
@@ -50,14 +46,21 @@ def following(session: Session, runner: Any) -> Iterator[None]:
         internals.wrap(internals.SUBMIT, partial(_submit, session))
         internals.wrap(internals.RUN_STAGE, partial(_run_stage, session))
         internals.wrap(internals.POLL_LOCAL, partial(_poll_local, session))
+        internals.wrap(internals.CANCEL_IF_BLOCKED, partial(waits.cancel_if_blocked, session))
+        internals.wrap(internals.ABORT, partial(waits.abort, session))
+        for name in internals.FINISHED:
+            internals.wrap(name, partial(waits.finished, session))
         for name in internals.ADVANCE_READY:
             internals.wrap(name, partial(holding.advance_ready, session))
         for name in internals.ADVANCE_SUBMITTED:
             internals.wrap(name, partial(holding.advance_submitted, session))
     runner.policy.task_listeners.insert(0, _Listener(session))  # ReFrame's own may end the run
     # The logger of no test, as the follower speaks from a thread of its own.
-    waiting = WaitingJobs(policy, session.clusters, getlogger().info, _leave_output_files)
-    session.retries, session.follower = bool(runner.max_retries), Follower(policy, waiting)
+    session.follower = Follower(policy, session.clusters, getlogger().info)
+    session.retries, session.skips_sanity = (
+        bool(runner.max_retries),
+        runner.policy.skip_sanity_check,
+    )
     session.is_serial = not hasattr(runner.policy, internals.MAX_JOBS.name)
     session.claims = None
     is_interrupted = True
@@ -103,20 +106,13 @@ def _poll_local(session: Session, original: Original, *arguments: Any) -> Any:
         return original(*arguments)
 
 
-def _leave_output_files(cancelled: FollowedJob) -> None:
-    """ReFrame's PBS backends wait for them."""
-    assert isinstance(cancelled, TestJob)
-    for name in (cancelled.job.stdout, cancelled.job.stderr):
-        with suppress(OSError):
-            Path(cancelled.folder, name).touch()
-
-
 def _submit(session: Session, original: Original, submitted: Any) -> Any:
     job = session.jobs.get(id(submitted))
     if not job or job.submitted_at:
         return original(submitted)
     job.submit, job.attempt = partial(original, submitted), runtime().current_run + 1
     job.folder = os.path.abspath(job.job.workdir)
+    job.has_max_pending_time = bool(job.job.max_pending_time)
     if session.recorder:
         session.recorder.add(job)
     if claims := session.claims:
@@ -145,7 +141,8 @@ def _hand_over(session: Session, job: TestJob) -> None:
     submit, job.submit = job.submit, None
     assert submit and session.follower
     session.follower.prepare(job)
-    job.released_at, job.may_be_submitted = time.time(), True
+    job.may_be_submitted = True
+    job.held_for = time.monotonic() - job.held_since if job.held_at else 0
     try:
         submit()
     except SpawnedProcessError as error:
@@ -187,47 +184,40 @@ def _run_stage(
             _launch(session, job)
             return False
         holding.discount_wait(task, job)
+        is_about_job = name in _POLLS + _WAITS
         try:
             result = stage(*arguments, **keywords)
-        except _SYMPTOMS as error:
-            if name in _POLLS + _WAITS:
-                _end_if_cancelled(session, job)
+        except Exception as error:
+            if is_about_job and isinstance(error, _SYMPTOMS):
                 _end(session, job)
                 _survey(session, job)
-            if job.kill:
-                raise kills.as_error(job.kill, job.label) from error
-            raise
-        findings = []
-        if name in _POLLS + _WAITS:
-            _end_if_cancelled(session, job)
-            if session.claims:
-                session.claims.settle(job)
-            while job.wait.doubts:
-                findings.append(job.wait.doubts.pop())
-        if (name in _WAITS or (name in _POLLS and result)) and not job.ended_at:
-            _end(session, job)
-            _survey(session, job)
-            if job.kill and job.kill.severity is Severity.ERROR:
-                raise kills.as_error(job.kill, job.label)
-            findings += [job.kill] if job.kill else job.doubts
-        if job.watch and name in _POLLS + _WAITS:
-            if job.watch.is_running is None and 'RUNNING' in (job.job.state or ''):
-                job.watch.is_running = True  # our own listing may fail, or miss another server
-            if (lapse := job.watch.lapse) and not job.has_told_lapse:
-                job.has_told_lapse = True
-                findings.append(session.policy.diagnostic(lapse[0], 'memory', lapse[1]))
-        session.report(findings, job.label, job.spec.scope.partition)
+            if (explained := verdicts.explained(job, error)) is error:
+                raise
+            # Of a job that never ran, what its test makes of the missing output is no news.
+            raise explained from (None if job.wait.verdict else error)
+        if is_about_job:
+            _look_after(session, job, has_ended=name in _WAITS or bool(result))
+        if name == 'run_wait':
+            verdicts.skip_if_given_up(job)
+        if name in ('compile_wait', 'run_wait' if session.skips_sanity else 'sanity'):
+            verdicts.conclude(session, job)
         return result
 
     return original(task, followed, *arguments, **keywords)
 
 
-def _end_if_cancelled(session: Session, job: TestJob) -> None:
-    with job.wait.cancelling:
-        verdict = job.wait.verdict
-    if verdict:
+def _look_after(session: Session, job: TestJob, has_ended: bool) -> None:
+    if session.claims:
+        session.claims.settle(job)
+    if has_ended and not job.ended_at:
         _end(session, job)
-        raise_if_refused([verdict], job.label)
+        _survey(session, job)
+    if job.watch:
+        if job.watch.is_running is None and 'RUNNING' in (job.job.state or ''):
+            job.watch.is_running = True  # our own listing may fail, or miss another server
+        if (lapse := job.watch.lapse) and not job.has_told_lapse:
+            job.has_told_lapse = True
+            verdicts.tell(session, job, [session.policy.diagnostic(lapse[0], 'memory', lapse[1])])
 
 
 def _end(session: Session, job: TestJob) -> None:
@@ -237,7 +227,7 @@ def _end(session: Session, job: TestJob) -> None:
         if session.claims:
             session.claims.end(job)
         session.follower.stop(job)
-        if job.submitted_at and not job.wait.verdict:
+        if job.submitted_at and not job.wait.verdict and not job.is_aborted:
             kills.examine(session, job)
 
 

@@ -44,6 +44,9 @@ class Session:
     policy_problems: list[Problem] | None = None
     collect: Callable[[Any, JobSpec, tuple[Diagnostic, ...], Resolution | None], None] | None = None
 
+    # Under --warn-as-error. ReFrame gives each test a logger of its own, which ignores that flag.
+    strict_logger: Any = None
+
     # Jobs go by their identity, since unsubmitted ones all compare equal.
     being_sized: dict[int, tuple[JobSpec, str]] = field(default_factory=dict)  # and its label
     allowed_nodes: dict[tuple[str, ...], set[str]] = field(default_factory=dict)
@@ -51,6 +54,7 @@ class Session:
     # Only a run that submits jobs has these.
     jobs: dict[int, 'TestJob'] = field(default_factory=dict)
     retries: bool = False  # --max-retries
+    skips_sanity: bool = False
     kill_reasons: dict[tuple[str, Scope], list[str]] = field(default_factory=dict)  # by test
     resizing_bounds: dict[object, int] = field(default_factory=dict)
     follower: 'Follower | None' = None
@@ -73,7 +77,7 @@ class Session:
         for found in findings:
             if found.severity is Severity.WARNING and self.is_news(found, partition):
                 # First, as under --warn-as-error it raises, and must then fail every such case.
-                getlogger().warning(found.about(label))
+                (self.strict_logger or getlogger()).warning(found.about(label))
                 self.note_as_told(found, partition)
 
     def warn(self, code: str, subject: str, message: str) -> None:

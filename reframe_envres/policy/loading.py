@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..model.cluster import LIVE, NodeSize
-from ..model.diagnostics import CANNOT_SKIP, SEVERITIES, Fault, Severity, suggestion
+from ..model.diagnostics import CAN_SKIP, SEVERITIES, Fault, Severity, suggestion
 from ..model.job import Key
 from ..model.layers import Binding, Layer, Line, Origin
 from ..model.quantities import parse_duration, parse_size
@@ -18,7 +18,7 @@ from ..model.selectors import Selector
 from ..quota.shares import Pool, Quotas
 from .consistency import check_quotas, check_scope
 from .document import Document, PolicyError, from_mapping
-from .rules import Action, Limit, Policy, Recording, Rule, Settings, Watchdog
+from .rules import Action, Limit, Patience, Policy, Recording, Rule, Settings, Watchdog
 from .validation import valid_part
 from .yaml_text import MAX_BYTES, from_yaml
 
@@ -116,7 +116,6 @@ def _joined(earlier: Policy, later: Policy) -> Policy:
     return policy
 
 
-_REFUSING = (Severity.ERROR, Severity.SKIP)
 _LIMIT_READERS = {'memory_per_node': parse_size, 'time': parse_duration}
 
 
@@ -176,6 +175,10 @@ def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -
             for resource, values in entry.get('overrides', {}).items()
         ),
         entry.get('memory_per'),
+        give_up={
+            key: None if text is None else Patience(parse_duration(text), name)
+            for key, text in entry.get('give_up', {}).items()
+        },
     )
     idle = 'over_limit' in entry and not limits
     return Rule(selector, settings, name, document.file, document.line_of(('rules', index)), idle)
@@ -221,7 +224,7 @@ def _levels(entries: Mapping[str, str], document: Document) -> dict[str, Severit
             document.complain(('diagnostics', key), f'unknown code.{hint}')
         elif code in ('control-character', 'invalid-policy', 'quota-folder') and level != 'error':
             document.complain(('diagnostics', key), 'this error cannot be lowered. Remove the key.')
-        elif level == 'skip' and (code in CANNOT_SKIP or SEVERITIES[code] not in _REFUSING):
+        elif level == 'skip' and code not in CAN_SKIP:
             message = 'this code refuses no job, so it cannot skip one. Use warning or ignore.'
             document.complain(('diagnostics', key), message)
     return {key: Severity(level) for key, level in entries.items()}

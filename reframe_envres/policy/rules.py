@@ -32,6 +32,13 @@ class Limit(NamedTuple):
     rule: str  # such as 'envres.yaml, rule 1'
 
 
+class Patience(NamedTuple):
+    """One of the keys of a rule's give_up."""
+
+    seconds: int
+    rule: str
+
+
 @dataclass(frozen=True)
 class Settings:
     """Of one rule, or of all that match a job. None is what no rule has said."""
@@ -48,6 +55,7 @@ class Settings:
     overrides: tuple[Binding, ...] = ()
     memory_per: str | None = None
     default_is_per_cpu: bool | None = None  # memory.per_cpu came after memory.size
+    give_up: Mapping[str, Patience | None] = field(default_factory=dict)
 
     def __hash__(self) -> int:
         return id(self)  # enough for a cache, as a policy hands out few
@@ -71,7 +79,16 @@ class Settings:
             self.overrides + later.overrides,
             later.memory_per or self.memory_per,
             SIZE[1] not in memory if {SIZE[1], PER_CPU[1]} & {*memory} else self.default_is_per_cpu,
+            {**self.give_up, **later.give_up},
         )
+
+    @cached_property
+    def manages_memory(self) -> bool:
+        """Whether the site has asked us to look after memory. Only then may we stop a job."""
+        name = SIZE[0]
+        is_overridden = any(binding.resource == name for binding in self.overrides)
+        is_bound = is_overridden or self.defaults.get(name)
+        return bool(self.portable or self.oversubscription or is_bound)
 
     @cached_property
     def caps(self) -> tuple[Cap, ...]:

@@ -8,7 +8,6 @@ import errno
 import fcntl
 import json
 import os
-import re
 import stat
 import time
 import zlib
@@ -17,13 +16,14 @@ from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 
+from ..files import MAX_BYTES, read_at_most
 from .ledger import Ledger, new_ledger
+from .mounts import why_locks_are_private
 
 FORMAT, VERSION = 'reframe-envres-quota', 1
 LEDGER, DRAFT, LOCKS = 'ledger.jsonl', 'ledger.new', 'locks'
 MOST_RUNS = 2**31 - 1  # an old NFS locks no byte beyond
 LOCK_TIMEOUT = 20
-_PRIVATE_LOCKS = re.compile(r'(?:^|,)(localflock|nolock|local_lock=(?:all|posix))(?:,|$)')
 _FIXES = {
     errno.ENOSPC: 'Free some space there.',
     errno.EDQUOT: 'Free some space there.',
@@ -36,6 +36,10 @@ _FIXES = {
 
 class FolderError(Exception):
     pass
+
+
+class LockedError(FolderError):
+    """Another process does not let go of the ledger."""
 
 
 class Folder:
@@ -53,11 +57,8 @@ class Folder:
                 self.path.mkdir(parents=True, exist_ok=True)
                 with suppress(PermissionError):  # another user has just made it
                     self.path.chmod(self.path.stat().st_mode | stat.S_IRWXG | stat.S_ISGID)
-        if option := _private_locks(self.path):
-            raise FolderError(
-                f'{self.path} is mounted with {option}, so other hosts would not see our locks. '
-                'Choose another file system, or mount it without that option.'
-            )
+        if why := why_locks_are_private(self.path):
+            raise FolderError(f'{self.path} {why}')
 
     def strays(self) -> list[str]:
         with self._explained():
@@ -68,13 +69,13 @@ class Folder:
     def ledger(self) -> Iterator[Ledger]:
         """Locked, and written back unless the block fails."""
         with self._explained():
-            locks = self._open_locks()
             deadline, pause = time.monotonic() + LOCK_TIMEOUT, 0.002
-            while not _try_lock(locks, fcntl.LOCK_EX, 0):
+            while not _try_lock(locks := self._open_locks(), fcntl.LOCK_EX, 0):
                 if time.monotonic() > deadline:
-                    raise FolderError(
+                    raise LockedError(
                         f'another process has kept {self.path} locked for {LOCK_TIMEOUT} s. Look '
-                        'for a run that is suspended.'
+                        'for a run that is suspended. If its host has vanished, end it with '
+                        f'reframe-envres quota {self.path} --release RUN.'
                     )
                 time.sleep(pause := min(pause * 1.5, 0.05))
             try:
@@ -93,6 +94,22 @@ class Folder:
         if self._locks is not None:
             os.close(self._locks)
         self._locks = self._run = None
+
+    def lock_again(self) -> None:
+        """An NFS server forgets the locks of a host that it could not reach for a while."""
+        assert self._locks is not None and self._run
+        fcntl.lockf(self._locks, fcntl.LOCK_UN, 1, self._run)
+        _try_lock(self._locks, fcntl.LOCK_EX, self._run)
+
+    def break_locks(self) -> None:
+        """NFSv3 keeps the locks of a host that has vanished. The living runs take theirs again."""
+        with self._explained():
+            (self.path / LOCKS).unlink(missing_ok=True)
+
+    def peek(self) -> Ledger:
+        """Read the ledger with no lock. It is whole, but it may be changing."""
+        with self._explained():
+            return self._read()
 
     def is_alive(self, run: int) -> bool:
         return run == self._run or self._is_locked(run, 1)
@@ -135,7 +152,7 @@ class Folder:
         path = self.path / LEDGER
         os.close(os.open(self.path, os.O_RDONLY))  # NFS then forgets which file had that name
         try:
-            self._text = path.read_bytes()
+            self._text = bytes(read_at_most(path, MAX_BYTES) or b'')
         except FileNotFoundError:
             self._text = b''
             return new_ledger()
@@ -185,14 +202,3 @@ def _try_lock(file: int, kind: int, start: int, length: int = 1) -> bool:
     except (BlockingIOError, PermissionError):
         return False
     return True
-
-
-def _private_locks(path: Path) -> str:
-    """The mount option, if any, by which locks on this path hold for one host only."""
-    import psutil  # most runs need none of it
-
-    real = path.resolve()
-    mounts = [m for m in psutil.disk_partitions(all=True) if real.is_relative_to(m.mountpoint)]
-    mount = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
-    found = mount and _PRIVATE_LOCKS.search(mount.opts)
-    return found[1] if found else ''

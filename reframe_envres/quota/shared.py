@@ -1,6 +1,7 @@
 """One run's part in a shared folder. Its own claims are its memory's, and the ledger a copy."""
 
 import itertools
+import math
 import random
 from bisect import bisect
 from collections import Counter, defaultdict
@@ -17,6 +18,7 @@ from .shares import Quotas
 
 # In seconds.
 LOOK_EVERY, LOOK_WHEN_IDLE, ASK_EVERY = 0.5, 10, 5
+LOCK_LOSS_APART = 120  # a run that is taken for dead twice within this has not just lost its lock
 
 # Asks the schedulers about these jobs, of which none can have one of those ids.
 Ask = Callable[[Sequence[Whereabouts], set[str]], list[Sighting | None]]
@@ -117,20 +119,23 @@ class SharedAdmission:
         self.accounts = {share: Account(share) for share in quotas.shares}
         self.problem, self._failing_since = '', 0.0
         self.disagreements: dict[str, None] = {}
+        self.dead_runs: dict[str, Run] = {}  # those whose jobs still count
+        self._taken_for_dead_at = -math.inf
+        self._has_private_locks = False
         self._folder, self._observer, self._limits = folder, observer, book.limits_of(quotas)
         self._claims: dict[Claim, _Own] = {}
         self._queued: Counter[object] = Counter()  # by lane, of those that wait
         self._keys = itertools.count()
         self._entries: Mapping[str, Entry] = {}
         self._looked_at = self._asked_at = observer.clock()
-        self._has_orphans = self._is_behind = False
+        self._is_behind = False
         folder.create()
         with folder.ledger() as ledger:
             numbers = iter(lambda: random.SystemRandom().randint(1, MOST_RUNS), None)
             free = (number for number in numbers if str(number) not in ledger['runs'])
             self.name = str(next(filter(folder.enter, free)))
             self._exchange(ledger)
-        if self._has_orphans:
+        if self.dead_runs:
             sweep(folder, observer)
 
     def request(self, claim: Claim) -> None:
@@ -179,7 +184,7 @@ class SharedAdmission:
         waits = self._is_behind or any(not own.job for own in self._claims.values())
         if not waits and now - self._looked_at < LOOK_WHEN_IDLE:
             return
-        if waits and self._has_orphans and now - self._asked_at >= ASK_EVERY:
+        if waits and self.dead_runs and now - self._asked_at >= ASK_EVERY:
             self._sweep()
         self._sync()
 
@@ -242,6 +247,7 @@ class SharedAdmission:
     def _exchange(self, ledger: Ledger) -> dict[str, Entry]:
         """Put our claims into the ledger, with the turns that others have given them."""
         observer, old = self._observer, ledger['runs'].get(self.name)
+        self._check_own_lock(is_taken_for_dead=bool(old and old['is_dead']))
         stored = old['claims'] if old else {}
         entries, backlog = self._entries_for(ledger, stored)
         ledger['runs'][self.name] = Run(
@@ -258,12 +264,26 @@ class SharedAdmission:
         if changed or not old or _demands(entries) != _demands(stored):
             self._standing.admit()
         self._all = list(book.entries(ledger))
-        self._has_orphans = any(run['is_dead'] for run in ledger['runs'].values())
+        self.dead_runs = {name: run for name, run in ledger['runs'].items() if run['is_dead']}
         for name, run in ledger['runs'].items():
             is_other = run['limits'] != self._limits and not run['is_dead']
             if difference := is_other and book.disagreement(self._limits, run['limits']):
                 self.disagreements[f'run {name} of {run["user"]!r}: {difference}'] = None
         return entries
+
+    def _check_own_lock(self, is_taken_for_dead: bool) -> None:
+        """No mount tells everything. Another run that keeps missing our lock is proof."""
+        if is_taken_for_dead:
+            now = self._observer.clock()
+            self._has_private_locks |= now - self._taken_for_dead_at < LOCK_LOSS_APART
+            self._taken_for_dead_at = now
+            self._folder.lock_again()
+        if self._has_private_locks:
+            raise FolderError(
+                f'other runs keep taking this one for dead, so the locks in {self._folder.path} do '
+                'not hold across hosts, and the quota could be exceeded. Choose another file '
+                'system, or switch its global locks on.'
+            )
 
     def _entries_for(
         self, ledger: Ledger, stored: Mapping[str, Entry]

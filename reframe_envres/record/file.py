@@ -9,14 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..model.as_json import Json
+from ..files import Format, Unreadable
+from ..model.as_json import Json, without_secrets
 from ..model.diagnostics import CommandError
-from ..model.stored import Format, Unreadable
+from ..model.quantities import MIB
 from .earlier import fill_in
 
 FORMAT = 'reframe-envres run record'
 VERSION = 1
 SCHEMA = Path(__file__).with_name('schema.json')
+MAX_BYTES = 1024 * MIB
 
 # A larger record is rewritten less often, so the bytes written grow with the run's length only.
 BYTES_PER_SECOND = 250_000
@@ -93,7 +95,7 @@ def load_records(paths: Iterable[str], warn: Callable[[str], object]) -> list[Js
 
 def load_record(path: str) -> Json:
     try:
-        record = _read(Path(path).read_bytes())
+        record = _read(Path(path))
     except OSError as error:
         raise CommandError(f'cannot read {path}: {error.strerror}. Check its path.') from None
     except Unreadable as problem:
@@ -101,16 +103,20 @@ def load_record(path: str) -> Json:
         raise (NoRecord if problem.is_other_file else CommandError)(f'{path} {problem}') from None
     for job in record['jobs']:
         fill_in(job, record['run']['sample_every'])
+        job['directives'] = list(map(without_secrets, job['directives']))  # 0.1 wrote them
     return record
 
 
-def _read(content: bytes) -> Json:
+def _read(path: Path) -> Json:
     fix = "Use the file of the policy's record.path, as the run wrote it."
-    stored, schema = Format(FORMAT, VERSION, 'run record', fix), json.loads(SCHEMA.read_bytes())
+    stored, schema = (
+        Format(FORMAT, VERSION, 'run record', fix, MAX_BYTES),
+        json.loads(SCHEMA.read_bytes()),
+    )
     # These two are most of a record, and jsonschema would take minutes over them.
     bulky = schema['$defs']['job']['properties']
     bulky['samples'] = bulky['directives'] = {'type': 'array'}
-    record = stored.read(content, schema)
+    record = stored.read(path, schema)
     for index, job in enumerate(record['jobs']):
         place = f'$.jobs[{index}]'
         if not all(map(_is_sample, job['samples'])):
@@ -127,11 +133,13 @@ def _has(found: Any, *texts: str) -> bool:
 
 
 def _is_directive(found: Any) -> bool:
+    def are_values(values: Any) -> bool:
+        return isinstance(values, list) and all(_has(v, 'key', 'value', 'layer') for v in values)
+
     def are_lines(lines: Any) -> bool:
         return isinstance(lines, list) and all(
             _has(line, 'layer', 'text')
-            and isinstance(replaced := line.get('replaced_values', []), list)
-            and all(_has(value, 'key', 'value', 'layer') for value in replaced)
+            and all(are_values(line.get(key, [])) for key in ('values', 'replaced_values'))
             for line in lines
         )
 

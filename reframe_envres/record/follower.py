@@ -6,6 +6,7 @@ It has a thread of its own, because ReFrame's polling slows down to once in ten 
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -13,14 +14,20 @@ from typing import TypeVar
 from ..model.resolution import Enforcer
 from ..policy.rules import Policy, Watchdog
 from ..schedulers import scheduler_named
-from ..schedulers.clients import Client, ClusterError, Commands, History, JobRef
+from ..schedulers.clients import Client, ClusterError, Commands, History
+from ..schedulers.live import LiveClusters
+from . import giving_up
 from .job import FollowedJob
+from .lost import LostJobs
 from .pacing import Pace, ask, wait_for
+from .stuck import StuckJobs
 from .waiting import WaitingJobs
 from .watch import STUCK_AFTER, Watch
 
 LOCAL_INTERVAL = 0.5
 LISTING_INTERVAL, LONGEST_LISTING_PAUSE = 5, 15
+RUNNING_INTERVAL = 120  # for running jobs, in case the scheduler loses one
+FAILURES_TO_TELL = 3  # listings in a row
 UNDER_A_QUOTA = 1  # the first looks, as what a job really holds decides who goes next
 # Jobs in one query. sstat asks about them one by one, and a command line has to hold the ids.
 MOST_SAMPLED, MOST_LISTED = 25, 2000
@@ -30,8 +37,11 @@ Item = TypeVar('Item')
 
 
 class Follower:
-    def __init__(self, policy: Policy, waiting: WaitingJobs) -> None:
-        self._policy, self._waiting, self._commands = policy, waiting, Commands()
+    def __init__(
+        self, policy: Policy, clusters: LiveClusters, tell: Callable[[str], object]
+    ) -> None:
+        self._policy, self._clusters, self._commands = policy, clusters, Commands()
+        self.waiting = WaitingJobs(tell)
         self.starting_commands = self._commands.starting  # none starts while this is held
         self._monitors: dict[str, _Monitor] = {}
 
@@ -40,8 +50,8 @@ class Follower:
             # Not sooner, as a site's modules may bring the scheduler's commands.
             commands = self._commands.within(dict(os.environ))
             if client := scheduler_named(scheduler).client(commands):
-                interval = UNDER_A_QUOTA if self._policy.quotas else LISTING_INTERVAL
-                self._monitors[scheduler] = _Monitor(client, self._waiting, interval)
+                monitor = _Monitor(client, self._policy, self._clusters, self.waiting)
+                self._monitors[scheduler] = monitor
         return self._monitors[scheduler].client if scheduler in self._monitors else None
 
     def prepare(self, job: FollowedJob) -> None:
@@ -52,8 +62,7 @@ class Follower:
 
     def start(self, job: FollowedJob) -> None:
         watch, scheduler = self._watch_for(job), job.spec.scheduler
-        may_wait = job.resolution.allocation.watchable and not scheduler_named(scheduler).is_local
-        if (watch or may_wait) and self.client(scheduler):
+        if (watch or not scheduler_named(scheduler).is_local) and self.client(scheduler):
             job.watch, job.wait.since = watch, time.monotonic()
             self._monitors[scheduler].add(job)
 
@@ -66,7 +75,7 @@ class Follower:
             intervals.append(LOCAL_INTERVAL if is_local else watchdog.interval)
         if not intervals or not job.resolution.allocation.watchable:
             return None
-        return Watch(job_ref(job), limit, min(intervals), watchdog.trusts_scheduler)
+        return Watch(job.ref, limit, min(intervals), watchdog.trusts_scheduler)
 
     def stop(self, job: FollowedJob) -> None:
         if monitor := self._monitors.get(job.spec.scheduler):
@@ -87,22 +96,23 @@ class Follower:
         return (monitor.node_memory or {}).get(node) if monitor else None
 
 
-def job_ref(job: FollowedJob) -> JobRef:
-    return JobRef(
-        job.id or '', job.resolution.allocation.has_parts, job.folder, job.spec.scope.phase
-    )
-
-
 class _Monitor:
     """Of one scheduler, so that one query serves the jobs of all its partitions."""
 
-    def __init__(self, client: Client, waiting: WaitingJobs, interval: float) -> None:
-        self.client, self._waiting, self._interval = client, waiting, interval
+    def __init__(
+        self, client: Client, policy: Policy, clusters: LiveClusters, waiting: WaitingJobs
+    ) -> None:
+        self.client, self._policy, self._waiting = client, policy, waiting
+        self._stuck, self._lost = StuckJobs(policy, clusters, waiting), LostJobs(policy, waiting)
+        self._interval = UNDER_A_QUOTA if policy.quotas else LISTING_INTERVAL
         self._jobs: dict[FollowedJob, None] = {}
         self.node_memory: dict[str, int] | None = None
         self._watches: dict[Watch, None] = {}
         self._ended: list[Watch] = []  # their history is yet to be asked for
-        self._listing, self._judging, self._recalling = Pace(), Pace(), Pace()
+        self._listing, self._examining, self._recalling = Pace(), Pace(), Pace()
+        self._cancelling, self._searching = Pace(), Pace()
+        self._listed_at = self._all_listed_at = 0.0
+        self._has_told_failure = False
         self._last_news = time.monotonic()  # a job came, started or went
         self._changed = threading.Condition()
         self._asking = threading.Lock()
@@ -127,19 +137,12 @@ class _Monitor:
                 self._ended += [job.watch] if wants_history else []
 
     def _run(self) -> None:
-        listed_at = 0.0
+        self._listed_at, self._all_listed_at = 0.0, time.monotonic()
         while interval := self._wait_an_interval():
             with self._changed:
                 jobs, watches = list(self._jobs), list(self._watches)
-            # The longer nothing starts, the more rarely we look.
-            waiting, now = list(filter(_may_be_waiting, jobs)), time.monotonic()
-            pause = min((listed_at - self._last_news) / 2, LONGEST_LISTING_PAUSE - interval / 2)
-            if waiting and self._listing.is_due and now >= listed_at + pause:
-                listed_at = now
-                wait_for([ask([self._listing], partial(self._list, waiting), interval)], 1)
-            self._waiting.summarise(jobs)
-            if self._judging.is_due and (stuck := list(filter(self._waiting.is_suspect, jobs))):
-                ask([self._judging], partial(self._waiting.judge, stuck, self.client), interval)
+            self._ask_for_listing(jobs, interval)
+            self._attend_to_waiting(jobs, interval)
             wait_for(self._ask_for_samples(watches, interval), 1)
             room = MOST_AT_ONCE - sum(watch.probing.asked_at is not None for watch in watches)
             suspects = (watch for watch in watches if watch.is_suspect and watch in self._watches)
@@ -161,15 +164,47 @@ class _Monitor:
             self._has_thread = False
             return 0
 
-    def _list(self, waiting: list[FollowedJob]) -> None:
-        for batch in batches(waiting, MOST_LISTED):
-            statuses = self.client.statuses(list(map(job_ref, batch)))
-            for job in (job for job in batch if job.id in statuses and job in self._jobs):
-                self._waiting.take(job, statuses[job.id or ''])
-                if job.wait.is_over:
+    def _ask_for_listing(self, jobs: list[FollowedJob], interval: float) -> None:
+        now = time.monotonic()
+        # The longer nothing starts, the more rarely we look.
+        pause = min((self._listed_at - self._last_news) / 2, LONGEST_LISTING_PAUSE - interval / 2)
+        if not self._listing.is_due or now < self._listed_at + pause:
+            return
+        waiting = list(filter(_may_be_waiting, jobs))
+        if waiting or now >= self._all_listed_at + RUNNING_INTERVAL:
+            # One query costs the scheduler the same, however many jobs it is about.
+            self._listed_at = self._all_listed_at = now
+            listed = [job for job in jobs if not job.wait.is_abandoned]
+            wait_for([ask([self._listing], partial(self._list, listed), interval)], 1)
+
+    def _list(self, jobs: list[FollowedJob]) -> None:
+        for batch in batches(jobs, MOST_LISTED):
+            statuses = self.client.statuses([job.ref for job in batch])
+            for job in (job for job in batch if job in self._jobs):
+                was_waiting = _may_be_waiting(job)
+                self._waiting.take(job, statuses.get(job.id or ''))
+                if job.wait.is_running and was_waiting:
                     self._last_news = time.monotonic()
-                    if job.watch and not job.wait.verdict:
+                    if job.watch:
                         job.watch.is_running = True
+
+    def _attend_to_waiting(self, jobs: list[FollowedJob], interval: float) -> None:
+        """Each question has a pace of its own, so that one that is stuck holds up no other."""
+        self._waiting.summarise(jobs)
+        if self._examining.is_due and (suspects := list(filter(self._stuck.is_suspect, jobs))):
+            ask([self._examining], partial(self._stuck.examine, suspects, self.client), interval)
+        if self._searching.is_due and (lost := list(filter(self._lost.needs_attention, jobs))):
+            ask([self._searching], partial(self._lost.attend, lost, self.client), interval)
+        if self._cancelling.is_due and (verdicts := giving_up.overdue(self._policy, jobs)):
+            ask([self._cancelling], partial(giving_up.cancel, verdicts, self.client), interval)
+        paces = (self._listing, self._examining, self._cancelling)
+        failing = next((pace for pace in paces if pace.failures >= FAILURES_TO_TELL), None)
+        if failing and not self._has_told_failure and any(job.wait.is_doubted for job in jobs):
+            self._has_told_failure = True
+            self._waiting.say(
+                f'the scheduler fails to answer us about the jobs that wait: {failing.problem} '
+                'Until it does, we may be unable to say why they wait, or to give up on one.'
+            )
 
     def _ask_for_samples(self, watches: list[Watch], interval: float) -> list[threading.Thread]:
         """One hung node stalls a query about many jobs, so those of a slow one are asked apart."""
@@ -219,8 +254,10 @@ class _Monitor:
 
 
 def _may_be_waiting(job: FollowedJob) -> bool:
-    """Also one that has run, if it gives no sample now: it may have been requeued."""
-    return not job.wait.is_over or bool(job.watch and not job.watch.is_running)
+    """A job that has run may have been requeued, if it gives no sample or ReFrame says so."""
+    wait = job.wait
+    gives_no_sample = bool(job.watch and not job.watch.is_running)
+    return not wait.is_abandoned and (not wait.is_running or wait.is_doubted or gives_no_sample)
 
 
 def batches(items: list[Item], size: int) -> list[list[Item]]:

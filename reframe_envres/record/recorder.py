@@ -147,7 +147,9 @@ def _job(job: FollowedJob, policy: Policy) -> tuple[Json, bool]:
         'attempt': job.attempt,
         'scheduler': job.spec.scheduler,
         'id': job.id,
-        'directives': [as_json.directive(directive) for directive in resolution.directives],
+        'directives': [
+            as_json.without_secrets(as_json.directive(d)) for d in resolution.directives
+        ],
         'sums': list(resolution.sums),
         'request': as_json.request(resolution.allocation),
         'allocation': {

@@ -1,159 +1,98 @@
-"""Say why jobs wait, and cancel one that two witnesses show can never start."""
+"""Follow what the scheduler says about the jobs that wait, and tell the user."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from ..model.cluster import NodeSize, Outlook, Reason
-from ..model.diagnostics import Diagnostic, Findings
-from ..model.layers import Line
-from ..model.resolution import Directive
-from ..policy.rules import Policy
-from ..resolve.outlook import describe
-from ..schedulers import scheduler_named
-from ..schedulers.clients import Client, Status
-from ..schedulers.live import LiveClusters
+from ..model.cluster import Reason
+from ..model.layers import printable
+from ..schedulers.clients import Status
 from .job import FollowedJob
 
 PREFIX = '[ PENDING  ]'
-# In seconds.
-FIRST_SUMMARY, SUMMARY_EVERY = 60, 180
-ORDINARY_WAIT = 60  # after which a job is looked into, whatever its reason
-PATIENCE = 10  # for the second witness
-FRESH = 300  # a reading of the cluster on which a job may be cancelled
+FIRST_SUMMARY, SUMMARY_EVERY = 60, 180  # seconds
 NAMED_PER_REASON = 3
 MOST_REASONS = 12  # that the record keeps of one job: the first ones, and the last
+LOST = 'lost'  # the topic of the line about a job that the scheduler no longer knows
 
 
 class WaitingJobs:
-    def __init__(
-        self,
-        policy: Policy,
-        clusters: LiveClusters,
-        tell: Callable[[str], object],
-        on_cancel: Callable[[FollowedJob], None],
-    ) -> None:
-        self._policy, self._clusters = policy, clusters
-        self._tell, self._on_cancel = tell, on_cancel
-        self._named: Counter[tuple[str, str]] = Counter()
+    def __init__(self, tell: Callable[[str], object]) -> None:
+        self._tell = tell
+        self._named: Counter[object] = Counter()
         self._summarised_at = -float(SUMMARY_EVERY)
 
-    def take(self, job: FollowedJob, status: Status) -> None:
-        wait, reason = job.wait, status.reason
-        wait.status, wait.has_run = status, wait.has_run or status.has_run or not reason
-        wait.was_held = wait.was_held or bool(reason and reason.is_hold)
-        wait.granted = status.granted or wait.granted
-        if reason:
-            wait.last_seen_at = time.time()
-            if not wait.reasons or _key(wait.reasons[-1][1]) != _key(reason):
-                del wait.reasons[MOST_REASONS - 1 :]
-                wait.reasons.append((wait.last_seen_at, reason))
-        if not reason or reason.is_ordinary or (key := _key(reason)) in wait.told:
+    def take(self, job: FollowedJob, status: Status | None) -> None:
+        """Note what a listing says about a job. None means that it did not have the job."""
+        wait, now, before = job.wait, time.monotonic(), job.wait.reason
+        has_been_running = wait.is_running
+        wait.is_doubted = False
+        if not status:
+            wait.status, wait.missing_since = None, wait.missing_since or now
             return
-        wait.told.add(key)
-        self._named[key] += 1
-        if self._named[key] <= NAMED_PER_REASON:
-            self._tell(f'{PREFIX} {job.label}: job {job.id} waits, as {_words(reason)}')
-        elif self._named[key] == NAMED_PER_REASON + 1:
-            self._tell(f'{PREFIX} more jobs wait, as {_words(reason)}; they are only counted')
+        reason = status.reason
+        wait.was_listed, wait.missing_since, wait.vain_polls = True, None, 0
+        wait.has_run = wait.has_run or status.has_run or status.is_running
+        wait.granted = status.granted or wait.granted
+        if not wait.is_being_cancelled:
+            wait.verdict_if_gone = None
+        if not reason or reason.is_hold:
+            wait.stuck = None
+        if reason and (has_been_running or (wait.has_run and not before)):  # it was requeued
+            wait.since = now
+        wait.status = status
+        if not reason:
+            return
+        wait.last_seen_at = time.time()
+        if not wait.reasons or kind_of(wait.reasons[-1][1]) != kind_of(reason):
+            del wait.reasons[MOST_REASONS - 1 :]
+            wait.reasons.append((wait.last_seen_at, reason))
+        if not calls_for_a_reading(reason):  # else it is told together with what that shows
+            self.tell_reason(job, reason)
+
+    def tell_reason(self, job: FollowedJob, reason: Reason) -> None:
+        if not reason.is_ordinary:
+            self.tell(job, kind_of(reason), f'waits, as {reason}', f'wait, as {reason}')
+
+    def tell(self, job: FollowedJob, topic: object, news: str, of_many: str) -> None:
+        """Say something once about a job. After a few jobs, the same topic is only counted."""
+        if topic in job.wait.told:
+            return
+        job.wait.told.add(topic)
+        self._named[topic] += 1
+        if self._named[topic] <= NAMED_PER_REASON:
+            self.say(f'{job.label}: job {job.id} {news}')
+        elif self._named[topic] == NAMED_PER_REASON + 1:
+            self.say(f'more jobs {of_many}; they are only counted')
+
+    def say(self, text: str) -> None:
+        self._tell(f'{PREFIX} {printable(text)}')
 
     def summarise(self, jobs: Sequence[FollowedJob]) -> None:
-        now = time.monotonic()
-        reasons = [job.wait.reason for job in jobs if job.wait.reason]
-        longest = max((now - job.wait.since for job in jobs if job.wait.reason), default=0)
-        if longest < FIRST_SUMMARY or now < self._summarised_at + SUMMARY_EVERY:
+        now, waits = time.monotonic(), [job.wait for job in jobs]
+        reasons = [reason for wait in waits if (reason := wait.reason)]
+        lost = sum(LOST in wait.told and not wait.is_abandoned for wait in waits)
+        ages = (now - wait.since for wait in waits if wait.reason or LOST in wait.told)
+        if max(ages, default=0) < FIRST_SUMMARY or now < self._summarised_at + SUMMARY_EVERY:
             return
         self._summarised_at = now
-        examples = {_key(reason): reason for reason in reasons}
-        counts = Counter(map(_key, reasons)).most_common()
-        parts = [f'{count} as {_words(examples[key])}' for key, count in counts[:4]]
-        rest = f'; {sum(count for _, count in counts[4:])} for other reasons' if counts[4:] else ''
-        self._tell(f'{PREFIX} {len(reasons)} job(s) wait: {"; ".join(parts)}{rest}')
-
-    def is_suspect(self, job: FollowedJob) -> bool:
-        """Whether it is time for `judge`."""
-        wait, reason = job.wait, job.wait.reason
-        if not reason or reason.is_hold or wait.has_run or wait.verdict:
-            return False
-        is_long = time.monotonic() - wait.since > ORDINARY_WAIT
-        is_new = wait.judged is not wait.status
-        return is_new and bool(reason.never_clears or reason.topic or is_long)
-
-    def judge(self, jobs: Sequence[FollowedJob], client: Client) -> None:
-        for job in jobs:
-            status = job.wait.status
-            if status and status.reason and not job.ended_at:
-                self._judge(job, status, status.reason, client)
-                job.wait.judged = status
-
-    def _judge(self, job: FollowedJob, status: Status, reason: Reason, client: Client) -> None:
-        scheduler, wait = scheduler_named(job.spec.scheduler), job.wait
-        directives = _as_queued(job.resolution.directives, status)
-
-        def read(**age: float) -> Outlook:
-            if not scheduler.cluster_kind:
-                return Outlook()
-            cluster = self._clusters.read(scheduler.cluster_kind, client, **age)
-            return cluster.outlook(directives, job.spec._replace(is_queued=True), NodeSize())
-
-        outlook = read()
-        if any(map(reason.bears_out, outlook.obstacles)):
-            outlook = read(max_age=FRESH)
-        borne_out = [obstacle for obstacle in outlook.obstacles if reason.bears_out(obstacle)]
-        obstacle = borne_out[0] if borne_out else outlook.proof
-        said = f'The scheduler says that {_words(reason)}.'
-        ours = describe(obstacle, directives, scheduler) if obstacle else ''
-        subject = obstacle.subject if obstacle else reason.meaning
-        if borne_out:
-            message = f'job {job.id} can never start: {ours} {said}'
-            found = self._policy.diagnostic('never-starts', subject, message)
-            if found.refuses and not wait.was_held:  # someone is seeing to that one
-                self._cancel(job, found._replace(message=f'{message} It is cancelled.'), client)
-            else:
-                self._doubt(job, subject, message)
-        elif not obstacle and (not reason.never_clears or outlook.delay):
-            wait.suspected_at = None
-        elif time.monotonic() - (wait.suspected_at or time.monotonic()) >= PATIENCE:
-            lacking = f'{ours} But the scheduler says only that {_words(reason)}.'
-            if not obstacle:
-                lacking = f'{_words(reason)}. Our own reading of the cluster does not prove it.'
-            self._doubt(job, subject, f'job {job.id} may never start: {lacking}')
-        else:
-            wait.suspected_at = wait.suspected_at or time.monotonic()
-
-    def _cancel(self, job: FollowedJob, verdict: Diagnostic, client: Client) -> None:
-        assert job.id
-        with job.wait.cancelling:
-            client.withdraw(job.id)
-            job.wait.verdict = verdict
-            self._on_cancel(job)
-
-    def _doubt(self, job: FollowedJob, subject: str, message: str) -> None:
-        if job.wait.is_doubted:
-            return
-        findings = Findings(self._policy.levels)
-        findings.warn('never-starts', subject, f'{message} It is left waiting.')
-        job.wait.is_doubted = True
-        job.wait.doubts += findings
+        examples = {kind_of(reason): reason for reason in reasons}
+        counts = Counter(map(kind_of, reasons)).most_common()
+        parts = [f'{count} as {examples[kind]}' for kind, count in counts[:4]]
+        if others := sum(count for _, count in counts[4:]):
+            parts.append(f'{others} for other reasons')
+        if lost:
+            parts.append(f'{lost} that the scheduler no longer knows')
+        if stuck := sum(bool(wait.reason and wait.stuck) for wait in waits):
+            parts.append(f'{stuck} of them cannot start on the cluster as it is now (see give_up)')
+        self.say(f'{len(reasons) + lost} job(s) wait: {"; ".join(parts)}')
 
 
-def _key(reason: Reason) -> tuple[str, str]:
-    """Less the amounts and the nodes that change from one look to the next."""
-    return reason.meaning, reason.topic if ' ' in reason.text else reason.text
+def calls_for_a_reading(reason: Reason) -> bool:
+    """Whether a job with this reason may be one that cannot start."""
+    return bool(reason.never_clears or reason.limit or reason.may_need_admin)
 
 
-def _words(reason: Reason) -> str:
-    text = ''.join(filter(str.isprintable, reason.text[:200]))
-    return f'{reason.meaning} ({text})'
-
-
-def _as_queued(directives: Sequence[Directive], status: Status) -> list[Directive]:
-    """A site's filter or an admin may have changed the job."""
-    ours: dict[str, tuple[Line, ...]] = {d.name: d.sources for d in directives}
-    return [
-        *(directive for directive in directives if directive.name not in status.options),
-        *(
-            Directive(name, value, value, ours.get(name, ()), on_command_line=True)
-            for name, value in status.options.items()
-        ),
-    ]
+def kind_of(reason: Reason) -> tuple[str, str]:
+    """Identify a reason without the amounts and the nodes that change from one look to the next."""
+    return reason.meaning, reason.limit if ' ' in reason.text else reason.text

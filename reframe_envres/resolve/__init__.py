@@ -1,6 +1,7 @@
 """From a job to what it gets: bind, fill, merge, limit, check."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from ..model.allocation import Allocation, Measurement
 from ..model.cluster import NodeSize, Outlook
@@ -26,14 +27,20 @@ Backend = Callable[[Request], Iterable[str]]
 
 
 def resolve(
-    job: JobSpec, policy: Policy, backend: Backend, cluster: Cluster | None = None
+    job: JobSpec,
+    policy: Policy,
+    backend: Backend,
+    cluster: Cluster | None = None,
+    read_cluster: Callable[[], Cluster] | None = None,
 ) -> Resolution:
+    """With no `cluster`, `read_cluster` keeps the directives that we add from harming the job."""
     scheduler, settings = scheduler_named(job.scheduler), policy.settings_for(job.scope)
     if settings.node != NodeSize():
         job = job._replace(node=settings.node.filled_from(job.node))
 
     def draft(room: Room | None) -> tuple[JobValues, Limiter, Request, Header]:
         values, limiter = _start(job, policy, settings, cluster, room)
+        values.sizer.read_cluster = read_cluster
         request = fill(values, limiter)
         request = request._replace(preamble=tuple(backend(request)))
         return values, limiter, request, scheduler.merge(request, values.findings, values.sizer)
@@ -42,8 +49,6 @@ def resolve(
     if values.wants_room:
         values, limiter, request, header = draft(scheduler.room(header, values.sizer))
     findings = values.findings
-    if cluster:
-        cluster.keep_defaults(header, job)
     prospect = Outlook()
 
     def measure(header: Header = header) -> Measurement:
@@ -56,7 +61,7 @@ def resolve(
     measured = limiter.apply(measure)
     share = policy.quotas and policy.quotas.share_for(job.scope)
     if share and (tasks := spread.fewer_tasks(request.job, measured.least, share)):
-        smaller = resolve(job._replace(num_tasks=tasks), policy, backend, cluster)
+        smaller = resolve(job._replace(num_tasks=tasks), policy, backend, cluster, read_cluster)
         told = spread.told_of_fewer(request.job, tasks, share, Findings(policy.levels))
         return smaller._replace(diagnostics=told + smaller.diagnostics)
     # After the limits, which are meant for the memory of a node.
@@ -65,13 +70,23 @@ def resolve(
     ):
         measured = measure()
     if share and spread.may_exceed(measured, share):
-        spread.bound(header, measure, measured, share, job, scheduler, findings)
+        widest = partial(
+            values.sizer.widest_range, header.directives(scheduler.prefix, scheduler.spell)
+        )
+        spread.bound(header, measure, measured, share, widest, scheduler, findings)
         measured = measure()
-    limits = memory.settle(request.memory, measured, scheduler, findings)
+    limits = memory.settle(request.memory, measured, scheduler, settings, findings)
     trusts_scheduler = policy.watchdog and policy.watchdog.trusts_scheduler
     if limits.enforced_by is Enforcer.WATCHDOG and not trusts_scheduler:
         header.prologue += scheduler.probe_commands(job.scope.phase)
     directives = header.directives(scheduler.prefix, scheduler.spell)
+    is_followed = measured.watchable or measured.clusters
+    if any(settings.give_up.values()) and not is_followed:
+        message = (
+            'give_up has no effect, as we cannot ask this scheduler about the job. Give the test a '
+            'max_pending_time, or keep the rule from this partition.'
+        )
+        findings.add('no-effect', 'give_up', message)
     if cluster:
         outlook.check(prospect, cluster, job, directives, scheduler, findings)
     allocation = Allocation.of(measured)
@@ -97,6 +112,7 @@ def resolve(
         scheduler.yielded_attributes(header),
         prospect if cluster else None,
         request.sums,
+        limiter.has_set_time(request, measured),
     )
 
 

@@ -14,6 +14,7 @@ from ..model.job import (
 )
 from ..model.layers import Binding, BoundValue, Layer, brief
 from ..model.quantities import is_bare_number
+from ..model.secrets import MASK
 from ..policy.rules import Settings
 from .catalogue import Catalogue
 
@@ -29,11 +30,15 @@ class Resource:
     givers: dict[str, Binding] = field(default_factory=dict)
     spelling: tuple[str, ...] | None = None  # the scheduler's, for one key that no template takes
     job_values: dict[str, dict[str, str]] = field(default_factory=dict)  # that each key has used
+    is_secret: bool = False  # one of its templates exports variables
 
     def __str__(self) -> str:
-        given = ', '.join(f'{key}={brief(value)}' for key, value in self.values.items())
+        given = ', '.join(f'{key}={self._shown(key)}' for key in self.values)
         text = f'{self.top.layer.label} {self.name} ({given or "no values"})'
         return f'{text} in {self.top.rule}' if self.top.rule else text
+
+    def _shown(self, key: str) -> str:
+        return brief(MASK if self.is_secret and self.has(key) else self.values[key])
 
     def text(self, key: str) -> str:
         value = self.values.get(key)
@@ -43,7 +48,7 @@ class Resource:
         return BoundValue(key, self.text(key), self.layers[key])
 
     def source(self, key: str) -> str:
-        text = f'{self.layers[key].label} {self.name}.{key}={brief(self.values[key])}'
+        text = f'{self.layers[key].label} {self.name}.{key}={self._shown(key)}'
         return f'{text} in {rule}' if (rule := self.givers[key].rule) else text
 
     def has(self, key: str) -> bool:
@@ -67,6 +72,9 @@ def bind(given: Sequence[Binding], offer: Catalogue, settings: Settings) -> list
         merged = _merge(_without(layers, {*spelt, *waived}, offer))
     if PER_CPU not in spelt:
         waived = ()
+
+    for resource in merged.values():
+        resource.is_secret = resource.name in offer.exporting
 
     def is_on(resource: Resource) -> bool:
         if resource.top.layer is not Layer.DEFAULTS or resource.name not in offer.templates:

@@ -1,13 +1,14 @@
 """Fill a partition's templates with the bound values."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 from ..model.diagnostics import Fault, Findings, suggestion
 from ..model.job import GPU_COUNT, JobSpec, Request
 from ..model.layers import Layer, Line, Origin, brief
-from ..model.templates import Placeholder, Template, check_option_text, parse_template
+from ..model.secrets import masked
+from ..model.templates import LINE_END, Placeholder, Template, check_option_text, parse_template
 from ..schedulers.base import Scheduler
 from ..schedulers.reading import as_emitted
 from . import memory, unread
@@ -59,11 +60,28 @@ def fill(values: JobValues, limiter: Limiter) -> Request:
     placed += _in_place(filter(None, map(values.in_option, settings.options)), Layer.DEFAULTS)
     placed.sort(key=lambda entry: entry[0])
     options = (*_as_lines(job.access, Layer.ACCESS), *(line for _, line in placed))
-    for line in options:
-        if not line.text.isprintable():
-            with findings.catching(line.origin.layer.label, line):
-                check_option_text(line.text)
+    if not all(line.text.isprintable() for line in options):
+        options = tuple(_one_per_line(options, scheduler, findings))
     return Request(job, options, (), gpus, asked, tuple(left_out), tuple(values.sums))
+
+
+def _one_per_line(
+    options: Iterable[Line], scheduler: Scheduler, findings: Findings
+) -> Iterator[Line]:
+    """An option may end in a newline, or go on with further directives, as it may without us."""
+    for line in options:
+        texts = [line.text]
+        with findings.catching(line.origin.layer.label, line):
+            check_option_text(line.text)
+            first, *others = (text.rstrip(LINE_END) for text in line.text.split('\n'))
+            start = f'{scheduler.prefix} -'
+            texts = [first] if first or not others else []
+            texts += (
+                text[len(start) - 1 :] if text.startswith(start) else text
+                for text in others
+                if text.strip()
+            )
+        yield from (Line(text, line.origin._replace()) for text in texts)
 
 
 def _has_braces(value: object) -> bool:
@@ -208,7 +226,8 @@ class Filler:
             code,
             self.resource.name,
             f'{self.resource} gives no value for {", ".join(map(repr, missing))} in the template '
-            f'{template.text!r}{outcome}.{hint} Bind a value, or None to leave the line out.',
+            f'{masked(template.text)!r}{outcome}.{hint} Bind a value, or None to leave the line '
+            'out.',
         )
 
     def _report_lost(
@@ -221,8 +240,9 @@ class Filler:
                 self.findings.add(
                     'dropped-request',
                     self.resource.name,
-                    f'{self.resource} has no effect: the template {template.text!r} also needs '
-                    f'{min(needs)!r}, which is not in force. Give that key a line of its own.',
+                    f'{self.resource} has no effect: the template {masked(template.text)!r} '
+                    f'also needs {min(needs)!r}, which is not in force. Give that key a line of '
+                    'its own.',
                 )
 
     def _fill(self, template: Template) -> Line | None:
@@ -274,11 +294,14 @@ class Filler:
         is_unset = any(key in values and values[key] is None for key in template.keys)
         if stock and is_unset and not self.scheduler.reads_none(stock):
             return  # stock writes nonsense
-        ours = line.text if line else None
-        if stock != ours and (stock is None or self.scheduler.accepts(stock)):
+        ours, stock = line.text if line else None, stock and stock.rstrip(LINE_END)
+        if stock != (ours and ours.rstrip(LINE_END)) and (
+            stock is None or self.scheduler.accepts(stock)
+        ):
             self.findings.add(
                 'changed-from-stock',
                 self.resource.name,
-                f'{self.resource} gives {repr(ours) if line else "no line"} for the template '
-                f'{template.text!r}, where stock ReFrame gives {repr(stock) if stock else "none"}.',
+                f'{self.resource} gives {repr(masked(ours)) if ours else "no line"} for the '
+                f'template {masked(template.text)!r}, where stock ReFrame gives '
+                f'{repr(masked(stock)) if stock else "none"}.',
             )

@@ -11,6 +11,7 @@ from ..model.job import JobSpec
 from ..model.layers import Line
 from ..model.quantities import divide_up
 from ..model.relative import Room, describe, share_of, unknown_layout
+from ..model.secrets import masked
 from ..model.templates import JOB_VALUE, JOB_VALUES, Value, check_option_text
 from ..schedulers.base import Scheduler
 from ..schedulers.sizer import Sizer
@@ -90,8 +91,8 @@ class JobValues:
     def in_option(self, line: Line) -> Line | None:
         """One of the policy's."""
         used: dict[str, str] = {}
-        with self.findings.catching(line.text, line):
-            pieces = self._pieces(line.text, used, line.text, str(line))
+        with self.findings.catching(subject := masked(line.text), line):
+            pieces = self._pieces(line.text, used, subject, str(line))
             if not used:
                 return line
             check_option_text(''.join(pieces))

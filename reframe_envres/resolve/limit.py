@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from ..model.allocation import CPUS, GPUS, MEMORY, MEMORY_MAX, NODES, TIME, Demand, Measurement
 from ..model.diagnostics import Findings, Severity, joined
-from ..model.job import JobSpec
+from ..model.job import TIME_LIMIT, JobSpec, Request
+from ..model.layers import Layer, Line
 from ..model.quantities import describe_duration, describe_size
 from ..policy.rules import Action, Limit, Settings
 from ..schedulers.sizer import Sizer
@@ -85,6 +86,20 @@ class Limiter:
         self._grow(Demand(kind, amount, (source,), change))
         self._hold(Demand(kind, amounts[-1], (source,), change))
         return amounts[-1]
+
+    def has_set_time(self, request: Request, measured: Measurement) -> bool:
+        """Whether the job's time limit is the policy's, and not what its test or its user chose."""
+        if any((found.code, found.subject) == ('clamped', TIME) for found in self.findings):
+            return True
+        demand = measured.largest(TIME)
+        layers = (
+            {s.origin.layer for s in demand.sources if isinstance(s, Line)} if demand else set()
+        )
+        if not layers and request.job.time_limit != self.job.time_limit:  # no directive holds it
+            bound = (b.layer for b in self.job.bindings if b.resource == TIME_LIMIT[0])
+            overrides = (b.layer for b in self.settings.overrides if b.resource == TIME_LIMIT[0])
+            layers = {max((*bound, *overrides), default=Layer.DEFAULTS)}
+        return not layers.isdisjoint((Layer.DEFAULTS, Layer.OVERRIDES))
 
     def fit_tasks(self) -> JobSpec:
         job = self.job

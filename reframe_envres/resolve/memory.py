@@ -11,6 +11,8 @@ from ..model.layers import Layer, Line
 from ..model.quantities import MIB, describe_size, is_bare_number, parse_size
 from ..model.relative import is_relative
 from ..model.resolution import Enforcer, MemoryLimits
+from ..model.templates import keys_of
+from ..policy.rules import Settings
 from ..schedulers.base import Scheduler
 from .bind import Resource
 from .catalogue import Catalogue
@@ -56,8 +58,19 @@ def read_memory_request(
     # A scheduler that reads its directives checks and adjusts the size there, in its final form.
     size = hard = None
     if SIZE in bound:
-        told = findings if scheduler.is_local else Findings()
+        is_ours = scheduler.is_local and limiter.settings.manages_memory
+        shares = _shares_of(*bound[SIZE], offer, values) if is_ours else 1
+        told = findings if is_ours else Findings()
         size = _read(*bound[SIZE], values, told, may_be_relative=not scheduler.knows_options)
+        if size:
+            size.amount *= shares
+        if size and scheduler.is_local and not is_ours and size.layer is Layer.COMMAND_LINE:
+            findings.add(
+                'unenforced-limit',
+                size.resource.name,
+                f'nothing enforces {size.source} on this machine. Give a rule of the policy '
+                'portable: true, to have the watchdog do that.',
+            )
     elif PER_CPU in bound and scheduler.is_local:
         size = _read_per_cpu(*bound[PER_CPU], values)
     if MAX in bound:
@@ -95,6 +108,14 @@ def read_memory_request(
     spelling = hard.resource.spelling
     has_line = offer.uses(offer.max) if spelling is None else bool(spelling)
     return asked._replace(hard=hard.amount, max_has_line=has_line, max_yields=yields)
+
+
+def _shares_of(resource: Resource, key: str, offer: Catalogue, values: JobValues) -> int:
+    """A template such as `--mem-per-cpu={size}` gives the size to the job several times."""
+    if resource.spelling is not None or is_relative(resource.text(key)):
+        return 1
+    lines = (text for text in offer.templates[resource.name] if key in keys_of((text,)))
+    return max((values.scheduler.size_shares(text, values.job) for text in lines), default=1)
 
 
 def _read_per_cpu(resource: Resource, key: str, values: JobValues) -> _BoundSize | None:
@@ -145,7 +166,11 @@ def _report_max_below(
 
 
 def settle(
-    asked: MemoryRequest, measured: Measurement, scheduler: Scheduler, findings: Findings
+    asked: MemoryRequest,
+    measured: Measurement,
+    scheduler: Scheduler,
+    settings: Settings,
+    findings: Findings,
 ) -> MemoryLimits:
     """The limits in effect, now that every layer has had its say."""
     reserved = measured.largest(MEMORY)
@@ -181,7 +206,7 @@ def settle(
             "Add a line with {max} to the partition's memory template.",
         )
         hard = None
-    if hard is None or hard == math.inf:
+    if hard is None or hard == math.inf or (scheduler.is_local and not settings.manages_memory):
         return limits
     by_watchdog = scheduler.is_local or (asked.hard and not asked.max_has_line)
     return limits._replace(

@@ -31,9 +31,12 @@ def check(
     # The tests that a stand-in stands for may well be large enough.
     obstacles = tuple(o for o in outlook.obstacles if not (o.is_minimum and job.is_stand_in))
     if proof := Outlook(obstacles).proof:
-        findings.add('cannot-run', proof.subject, describe(proof, directives, scheduler))
+        message = f'{describe(proof, directives, scheduler)} {outlook.caveat}'
+        findings.add('cannot-run', proof.subject, message.rstrip())
     elif obstacles:
         doubt = 'It goes ahead, since we cannot tell whether the scheduler minds that resource.'
+        if outlook.caveat:
+            doubt = f'{outlook.caveat} So it goes ahead.'
         message = f'{describe(obstacles[0], directives, scheduler)} {doubt}'
         findings.warn('cannot-run', obstacles[0].subject, message)
     elif outlook.delay:
@@ -41,6 +44,15 @@ def check(
 
 
 def describe(obstacle: Obstacle, directives: Iterable[Directive], scheduler: Scheduler) -> str:
+    sources = sources_of(obstacle, directives, scheduler)
+    origin = f', from {sources}' if sources else ' by default'
+    end = '' if obstacle.limit.endswith('?') else '.'
+    return f'it asks for {obstacle.asked}{origin}, but {obstacle.limit}{end}'
+
+
+def sources_of(obstacle: Obstacle, directives: Iterable[Directive], scheduler: Scheduler) -> str:
+    """Name the lines of a job that ask for what the obstacle is about."""
+
     def source(name: str, line: Line) -> str:
         if line.origin.layer is Layer.DERIVED and name in scheduler.attributes:
             return f'{line.text!r} ({Layer.DERIVED.label}: {scheduler.attributes[name]})'
@@ -53,6 +65,4 @@ def describe(obstacle: Obstacle, directives: Iterable[Directive], scheduler: Sch
         and (directive.component == obstacle.component or directive.on_command_line)
         for line in directive.sources
     )
-    origin = f', from {joined(sources)}' if sources else ' by default'
-    end = '' if obstacle.limit.endswith('?') else '.'
-    return f'it asks for {obstacle.asked}{origin}, but {obstacle.limit}{end}'
+    return joined(sources)

@@ -25,10 +25,11 @@ def bound(
     measure: Callable[[Header], Measurement],
     measured: Measurement,
     share: Share,
-    job: JobSpec,
+    widest: Callable[[], float],
     scheduler: Scheduler,
     findings: Findings,
 ) -> None:
+    """`widest` gives the highest top of a range of nodes with which the job still runs."""
     least, most = measured.least, measured.most
     over = [name for name in exceeded(most, share.cap) if getattr(most, name) < math.inf]
     if not over:
@@ -43,7 +44,7 @@ def bound(
 
     counts = range(int(least.nodes // least.jobs), int(most.nodes // most.jobs))
     fitting = counts[: bisect_left(counts, True, key=is_over)]
-    if not fitting or fitting[-1] >= (job.widest or math.inf):
+    if not fitting or fitting[-1] > widest():
         return
     allows = f'{owner(share)} allows {_caps(share, over)}'
     scheduler.bound_nodes(header, fitting[-1], f'bounded, as {allows}')

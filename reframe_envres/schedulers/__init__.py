@@ -12,6 +12,7 @@ _SCHEDULERS = {
     'local': 'local:Local',
     'pbs': 'pbs:Pbs',
     'pbspro': 'pbs:Pbs',
+    'sge': 'sge:Sge',
     'slurm': 'slurm:Slurm',
     'squeue': 'slurm:Slurm',
     'srunalloc': 'slurm.srunalloc:SrunAlloc',

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..model.allocation import Measurement
 from ..model.cluster import Outlook
 from ..model.diagnostics import Findings
-from ..model.job import Request
+from ..model.job import JobSpec, Request
 from ..model.layers import Line
 from ..model.relative import Room
-from ..model.resolution import Directive
+from ..model.resolution import Directive, Resolution
 from .header import Header, Option
 from .sizer import Sizer
 
@@ -42,6 +42,7 @@ class Scheduler(ABC):
     bare_memory_unit: int | None = None  # what a size with no unit counts in
     naming_options: tuple[str, ...] = ()  # they name a job and its files
     timed_options: tuple[str, ...] = ()  # they count back from the job's time limit
+    deadline_option = ''
     # The templates of `portable`; None where we know no spelling.
     portable_memory: tuple[str, ...] | None = None
     portable_memory_per_cpu: tuple[str, ...] | None = None
@@ -72,6 +73,14 @@ class Scheduler(ABC):
     def claimed_kill(self, output: str, errors: str) -> str | None:
         """The same by the tails of its files, which may as well quote another job's."""
         return None
+
+    def step_limit(self, output: str, job: JobSpec, resolution: Resolution) -> str:
+        """Describe the limit, if a step of the job was killed at a memory limit of its own."""
+        return ''
+
+    def size_shares(self, template: str, job: JobSpec) -> int:
+        """Where we enforce a size ourselves: how many times its template gives it to the job."""
+        return 1
 
     def probe_commands(self, phase: str) -> list[str]:
         """What a job has to start itself, so that the watchdog can read its memory exactly."""

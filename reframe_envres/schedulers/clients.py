@@ -152,14 +152,24 @@ class Ending(NamedTuple):
 
 
 class Status(NamedTuple):
-    """Of a job that the scheduler has in its queue."""
+    """What the scheduler lists about a job that has not ended."""
 
-    reason: Reason | None = None  # None once it runs
+    reason: Reason | None = None  # None unless it waits in the queue
+    is_running: bool = False  # a job that is suspended, or is starting or ending, does neither
     has_run: bool = False  # it was requeued
     granted: Granted | None = None
-    options: Mapping[
-        str, str
-    ] = {}  # as the scheduler has them now; a site's filter may change them
+    # As much of its request as the listing shows, in the scheduler's options.
+    request: Mapping[str, str] = {}
+    part: str = ''  # the id of the component that the reason is about
+    cluster: str = ''  # where it is, if not on this host's cluster
+
+
+class End(NamedTuple):
+    """What the scheduler remembers of a job that has ended."""
+
+    words: str
+    has_finished: bool = False  # it ran until it exited, or until it was killed at a limit
+    has_missed_deadline: bool = False
 
 
 class Part(NamedTuple):
@@ -187,6 +197,7 @@ class JobRef(NamedTuple):
     has_parts: bool = False  # an array or a heterogeneous job
     folder: str = ''
     phase: str = 'run'
+    clusters: tuple[str, ...] = ()  # those that it was sent to, in place of this host's
 
 
 class View(NamedTuple):
@@ -203,6 +214,14 @@ class Client(ABC):
     @abstractmethod
     def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
         """By job id, in one query. A job that has ended has no entry."""
+
+    def ends(self, jobs: Sequence[JobRef]) -> dict[str, End]:
+        """Tell how these jobs have ended. One that the scheduler has forgotten has no entry."""
+        return {}
+
+    def request_of(self, job: JobRef, status: Status) -> Mapping[str, str]:
+        """Give the whole request that the scheduler holds for a job, after any submit filter."""
+        return status.request
 
     @abstractmethod
     def living(self, ids: Sequence[str]) -> set[str]:
@@ -240,9 +259,13 @@ class Client(ABC):
     @abstractmethod
     def stop(self, job_id: str) -> None: ...
 
-    def withdraw(self, job_id: str) -> None:
-        """Cancel a job that waits."""
-        self.stop(job_id)
+    def withdraw(self, jobs: Sequence[JobRef]) -> set[str]:
+        """Cancel those of these jobs that still wait, and give their ids. The others run on."""
+        return set()
+
+    def are_nodes_just_busy(self, job: JobRef, reason: str) -> bool:
+        """Whether the nodes that a reason calls unavailable are up, and only run other jobs."""
+        return False
 
     def cluster(self, name: str = '') -> KnownCluster | None:
         """In a fixed number of queries. `name` is that of another cluster than this host's."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from ..model.diagnostics import Fault, Findings, joined
 from ..model.layers import Layer
 from ..model.quantities import is_bare_number
+from ..model.secrets import masked_value
 from .header import Header, Option, by_rank
 
 
@@ -37,19 +38,19 @@ def keep_in_layer_order(header: Header, options: Sequence[Option]) -> None:
 def combine(options: Sequence[Option], used: Sequence[Option], value: str) -> None:
     """Replace `options` by one with `value`, which was made from those in `used`.
 
-    The submit command line replaces the script's value whole, so it gets the value too.
+    The submit command line replaces the script's value whole. So where it has the option, it
+    gets the value, and the script stays as typed: a site may keep `access` out of it on purpose.
     """
-    kept = set(used)
-    homes = {option.on_command_line: option for option in options if option in kept}
-    for home in homes.values():
-        home.rewrite(value)
-        home.merged = list(used)
-        home.rank = used[-1].rank
-        for option in options:
-            if option not in kept:
-                home.override(option)
-    for option in used:
-        option.dropped = option not in homes.values()
+    arguments = [option for option in used if option.on_command_line]
+    merging = arguments or used
+    home = merging[-1]
+    home.rewrite(value)
+    home.merged, home.rank = list(used), used[-1].rank
+    for option in options:
+        if option not in used:
+            home.override(option)
+    for option in merging:
+        option.dropped = option is not home
 
 
 def merge_by_name(
@@ -107,10 +108,14 @@ def changes_from_stock(
 
 def report_changes(changes: Iterable[tuple[Option, str | None]], findings: Findings) -> None:
     for option, before in changes:
+        now, before = (
+            masked_value(option.name, option.text),
+            before and masked_value(option.name, before),
+        )
         findings.add(
             'changed-from-stock',
             option.name,
-            f'{option.name} is {option.text!r}, from {joined(option.sources)}; with stock ReFrame '
+            f'{option.name} is {now!r}, from {joined(option.sources)}; with stock ReFrame '
             + ('it has no effect.' if before is None else f'the job gets {before!r}.'),
         )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ..model.layers import Layer, Line
 from ..model.resolution import Directive
+from ..model.secrets import EXPORTING
 
 
 @dataclass(eq=False)
@@ -59,7 +60,8 @@ class Option:
 
     def part(self, text: str) -> 'Option':
         """One item of this option's value, to show that it was overridden."""
-        return Option(self.name, text, self.line._replace(text=text))
+        typed = f'{self.name} {text}' if self.name in EXPORTING else text  # so that it is masked
+        return Option(self.name, text, self.line._replace(text=typed))
 
     def override(self, loser: 'Option') -> None:
         loser.dropped = True

@@ -10,9 +10,13 @@ from pathlib import Path
 
 import psutil
 
+from ..model.job import JobSpec
 from ..model.quantities import KIB
 from .clients import Client, ClusterError, Commands, Gauge, JobRef, Status, Usage, View
 from .passthrough import Passthrough
+
+# How Slurm, PBS and Grid Engine spell memory for each CPU, process or slot.
+_PER_CPU = re.compile(r'per[-_]?(?:cpu|core|slot|task)|\bpv?mem\b|\b[hs]_(?:vmem|data|rss)\b')
 
 
 class Local(Passthrough):
@@ -25,13 +29,18 @@ class Local(Passthrough):
     def kill_reason(self, state: str, exit_code: int | None) -> str | None:
         return 'time' if state == 'TIMEOUT' else None
 
+    def size_shares(self, template: str, job: JobSpec) -> int:
+        """A site may give `local` the templates of its cluster, so that tests run on both."""
+        is_per_cpu = _PER_CPU.search(template)
+        return (job.num_tasks or 1) * (job.num_cpus_per_task or 1) if is_per_cpu else 1
+
     def client(self, commands: Commands) -> Client:
         return LocalClient()
 
 
 class LocalClient(Client):
     def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
-        return {job.id: Status() for job in jobs}
+        return {job.id: Status(is_running=True) for job in jobs}
 
     def living(self, ids: Sequence[str]) -> set[str]:
         trees = _trees(list(map(int, ids)))

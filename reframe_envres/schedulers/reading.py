@@ -4,6 +4,7 @@ We read the backend's output instead of writing our own, so that a site's subcla
 its say. A line that no layer gave is the backend's own.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -13,6 +14,7 @@ from typing import NamedTuple
 from ..model.diagnostics import Fault, Findings
 from ..model.job import Request
 from ..model.layers import Layer, Line, Origin
+from ..model.secrets import MASK, exports, masked
 from ..model.templates import refuse_too_long
 from .header import Entry, Option
 from .syntax import Splitter, Word, split_as_shell
@@ -20,6 +22,7 @@ from .syntax import Splitter, Word, split_as_shell
 DERIVED = Origin(Layer.DERIVED)
 # The submit command line beats everything in the script.
 SUBMIT_RANK = max(Layer) + 1
+_WORD = re.compile(r'^.*(?= is not an option)|(?<=Write a resource as ).*')
 
 
 class Emitted(NamedTuple):
@@ -77,7 +80,10 @@ def read_options(
         parsed = _parse(line.text, split_as_shell if on_command_line else split, parse)
     except Fault as fault:
         if line.origin.layer is not Layer.DERIVED:  # a site's backend knows its own scheduler
-            findings.add(fault.code, line.origin.resource or line.text[:100], f'{line}: {fault}')
+            # A word that is no option may be the rest of a variable's value.
+            problem = _WORD.sub(repr(MASK), str(fault)) if exports(line.text) else fault
+            subject = line.origin.resource or masked(line.text)[:100]
+            findings.add(fault.code, subject, f'{line}: {problem}')
         return []
     return [
         type(found)(

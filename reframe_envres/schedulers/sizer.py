@@ -1,7 +1,7 @@
 """Tell a scheduler which nodes a job may get, for the amounts that depend on them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..model.allocation import MEMORY
@@ -25,15 +25,33 @@ class Sizer:
     limits: tuple[Cap, ...]
     cluster: Cluster | None
     writes_memory_per_cpu: bool
+    # With no cluster in the policy, a run still reads it to keep our own directives harmless.
+    read_cluster: Callable[[], Cluster] | None = None
     most_memory: float = math.inf  # a part of a node grows no further on a retry
 
     def room(self, directives: Sequence[Directive], part: int, unasked: Candidate) -> Room:
         """Of a component or a chunk. `unasked` is its node where no cluster tells better."""
         room = self.cluster and self.cluster.room(directives, self.job, self.stated, part)
-        candidates, sources, caps = room or Room((unasked,), _BY_REFRAME)
+        why = 'the scheduler has no figure for that.' if room else ''
+        if self.cluster and not room:
+            why = self.cluster.why_no_room(directives, self.job, part)
+        candidates, sources, caps, _ = room or Room((unasked,), _BY_REFRAME)
         stated = [name for name, has in self.stated._asdict().items() if has is not None]
         sources = {**sources, **dict.fromkeys(stated, "the policy's node")}
-        return Room(candidates, sources, caps + self.limits)
+        return Room(candidates, sources, caps + self.limits, why)
+
+    def default_placement(self, directives: Sequence[Directive]) -> str | None:
+        """Give that of the job's queue. It is None if we have asked and cannot tell."""
+        known = self.cluster or (self.read_cluster and self.read_cluster())
+        return known.default_placement(directives) if known else ''
+
+    def widest_range(self, directives: Sequence[Directive]) -> float:
+        """Slurm never starts a job whose range of nodes ends above the partition's MaxNodes."""
+        if self.cluster or not self.read_cluster:
+            return self.cluster.widest_safe_range if self.cluster else math.inf
+        live = self.read_cluster()
+        bounds = live.outlook(directives, self.job, NodeSize()).bounds
+        return min((live.widest_safe_range, *(part.most.nodes - 1 for part in bounds)))
 
     def work_out(self, text: str, kind: str, room: Room, gpu_type: str | None = None) -> Sum:
         found = room.work_out(text, kind, gpu_type)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..files import Format, Unreadable
 from ..model.diagnostics import Fault
-from ..model.stored import Format, Unreadable
 from . import scheduler_named
 from .cluster import KnownCluster
 
@@ -31,7 +31,7 @@ def load_snapshot(path: Path) -> Snapshot:
 
     try:
         stored = Format(FORMAT, VERSION, 'snapshot', _REMAKE)
-        data = stored.read(path.read_bytes(), json.loads(SCHEMA.read_bytes()))
+        data = stored.read(path, json.loads(SCHEMA.read_bytes()))
     except OSError as error:
         raise wrong(f"cannot be read: {error.strerror}. Check its path, or write 'live'.") from None
     except Unreadable as problem:

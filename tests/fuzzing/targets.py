@@ -22,7 +22,7 @@ from reframe_envres.schedulers.pbs import jobs as pbs
 from reframe_envres.schedulers.pbs.cluster import PbsCluster
 from reframe_envres.schedulers.pbs.cluster import reading as pbs_reading
 from reframe_envres.schedulers.reading import as_emitted
-from reframe_envres.schedulers.slurm import constraints, features, jobs
+from reframe_envres.schedulers.slurm import constraints, features, jobs, queue
 from reframe_envres.schedulers.slurm.cluster import SlurmCluster, reading
 from reframe_envres.schedulers.snapshot import load_snapshot
 
@@ -137,14 +137,17 @@ def scheduler_output(text):
     jobs.read_steps(text, {'1': '1', '2': '1'})
     jobs.read_history(text, 1)
     jobs.read_verdict(text, '1', 'memory', Ending('', None, text))
-    jobs.read_statuses(text)
+    queue.read_statuses(text)
+    queue.read_ends(text)
+    queue.read_request(f' UserId=me Partition=p {text}')
     pbs.read_statuses(text)
+    pbs.read_ends(text)
     pbs.read_history(text)
     pbs.read_node_memory(text)
     for name in ('slurm', 'pbs'):
         scheduler_named(name).claimed_kill(text, text)
     for survey in (
-        lambda: SlurmCluster(*reading.read(reading.Answers(*[text] * 8), 'me', []), ('',)).survey(
+        lambda: SlurmCluster(*reading.read(reading.Answers(*[text] * 9), 'me', []), ('',)).survey(
             {}
         ),
         lambda: PbsCluster(*pbs_reading.read(*[text] * 4)).survey({'-l select': 'model=a'}),

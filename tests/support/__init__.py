@@ -1,3 +1,5 @@
 import pytest
 
-pytest.register_assert_rewrite('support.memory', 'support.quotas')
+pytest.register_assert_rewrite(
+    'support.changing', 'support.waiting', 'support.memory', 'support.quotas'
+)

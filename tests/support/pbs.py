@@ -16,6 +16,7 @@ class Pbs:
     def __init__(self, folder):
         self.folder = Path(folder)
         self._state = self.folder / 'state'
+        self.home = self._state / 'user'
         self.environment = {
             'PATH': f'{folder}/bin:{os.environ["PATH"]}',
             'JOB_PYTHON': '/usr/bin/python3',  # PBS's user may be unable to read ours
@@ -26,7 +27,7 @@ class Pbs:
         self.folder.chmod(0o755)
         (self.folder / 'bin').mkdir()
         inside = shlex.join(['bash', str(SANDBOX), 'run', str(self._state)])
-        for name in ('qsub', 'qstat', 'qdel', 'qselect', 'qmgr', 'pbsnodes'):
+        for name in ('qsub', 'qstat', 'qdel', 'qalter', 'qrls', 'qselect', 'qmgr', 'pbsnodes'):
             client = self.folder / 'bin' / name
             # The job is another user's, and a stage folder has its sources' permissions.
             share = 'chmod a+w .' if name == 'qsub' else ''
@@ -43,7 +44,7 @@ class Pbs:
     def attempt(self, *command, header=None, who='run'):
         return subprocess.run(
             ['bash', SANDBOX, who, self._state, *command],
-            cwd=self._state / 'user',
+            cwd=self.home,
             input=header and '\n'.join(['#!/bin/bash', *header, 'true\n']),
             capture_output=True,
             text=True,

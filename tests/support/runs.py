@@ -135,9 +135,9 @@ class Site:
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
-    def finish(self, process):
+    def finish(self, process, timeout=240):
         try:
-            output = process.communicate(timeout=240)[0]
+            output = process.communicate(timeout=timeout)[0]
         finally:
             process.kill()
         assert 'Traceback' not in output, output

@@ -35,8 +35,10 @@ class Slurm:
         needed = ('slurmctld', 'slurmd', 'slurmdbd', 'sbatch', 'munged', 'mariadbd')
         return [name for name in needed if not shutil.which(name, path=path)]
 
-    def start(self, prefix, accounting, settings='', intel='', amd=''):
+    def start(self, prefix, accounting, settings='', intel='', amd='', lua=''):
         """`prefix` has another Slurm than the installed one. `settings` are slurm.conf lines."""
+        if lua:
+            Path(self.folder, 'job_submit.lua').write_text(lua)
         if prefix:
             self.environment['PATH'] = f'{prefix}/bin:{prefix}/sbin:{os.environ["PATH"]}'
         choices = {'SANDBOX_CONF': settings, 'SANDBOX_ACCOUNTING': 'yes' if accounting else ''}
@@ -44,6 +46,11 @@ class Slurm:
             'bash', SANDBOX, 'start', self.folder, **choices, SANDBOX_INTEL=intel, SANDBOX_AMD=amd
         )
         self.version = tuple(map(int, re.findall(r'\d+', self.call('sbatch', '--version'))[:2]))
+
+    def add_cluster(self):
+        """Start the cluster 'other' beside this one, unless it runs already."""
+        if not Path(self.folder, 'other').exists():
+            self.call('bash', SANDBOX, 'add-cluster', self.folder)
 
     def stop(self):
         self.call('bash', SANDBOX, 'stop', self.folder)

@@ -70,7 +70,10 @@ def test_on_torque_it_beats_memory_per_process():
 @pytest.mark.parametrize('resize', [by_policy, by_option])
 def test_on_local_it_sets_the_watchdog_and_the_time(resize):
     outcome = resize(scheduler='local', test={'time_limit': '2h'})
-    assert (outcome.resolution.memory.hard, outcome.test.job.time_limit) == (2 * GIB, 1200)
+    assert outcome.test.job.time_limit == 1200
+    # With no policy nothing is ever killed, and the user who typed -J is told so.
+    want = (2 * GIB, []) if resize is by_policy else (None, ['unenforced-limit'])
+    assert (outcome.resolution.memory.hard, outcome.codes) == want
     layer = 'policy overrides' if resize is by_policy else '-J'
     assert [told.startswith(layer) for told in outcome.resolution.sums] == [True, True]
 

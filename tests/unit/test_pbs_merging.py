@@ -143,7 +143,7 @@ def test_access_on_the_submit_line_carries_the_merged_values():
         job_options=['ngpus=1', '-v B=2', '-q y'],
     )
     merged = ['-l select=4:mpiprocs=1:ncpus=2:ngpus=1:mem=1gb', '-v B=2,A=1']
-    assert (outcome.lines, outcome.arguments) == (merged, [*merged, '-q x'])
+    assert (outcome.lines, outcome.arguments) == ([merged[0], '-v B=2'], [*merged, '-q x'])
 
 
 @pytest.mark.parametrize(

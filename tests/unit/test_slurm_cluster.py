@@ -175,7 +175,7 @@ def test_groups_bar_only_those_who_are_in_none():
         ('-p pmpc;--mem-per-cpu=3G', None, (1, 3, 0, 3)),
         ('-n4;-N2-4;--mem=1G', None, ((2, 4), 4, 0, (2, 4))),
         ('-n16;--gres=gpu:2', None, ((1, 4), 16, (2, 8), 8)),
-        ('-n4;-N2;--ntasks-per-node=8', None, (2, (8, 16), 0, (4, 8))),
+        ('-n4;-N2;--ntasks-per-node=8', None, (2, 16, 0, 8)),
         ('-n1;-N4', None, (1, 1, 0, 0.5)),
         ('-p pmin', None, (2, 2, 0, 1)),
         ('--mem-per-cpu=1G', nodes(threads=2), (1, 2, 0, 2)),

@@ -129,7 +129,7 @@ def test_access_on_the_submit_line_is_the_top_layer_and_carries_the_merged_value
         access_in_submit=True,
         job_options=['-C c', '--gres=nvme:1,gpu:4', '--mem-per-cpu=1G', '-p y'],
     )
-    assert outcome.lines == ['--constraint=c&(a|b)', '--gres=nvme:1,gpu:1']
+    assert outcome.lines == ['-C c', '--gres=nvme:1,gpu:4']  # as typed, with nothing of access
     assert outcome.arguments == [
         "--constraint='c&(a|b)'",
         '--gres=nvme:1,gpu:1',

@@ -4,8 +4,9 @@ import json
 import re
 from pathlib import Path
 
+from ...files import Format, Unreadable
 from ...model.diagnostics import CommandError, Diagnostic, Severity
-from ...model.stored import Format, Unreadable
+from ...model.secrets import EXPORTING, MASK, exports
 from .places import Place
 
 FORMAT, VERSION = 'reframe-envres lint baseline', 1
@@ -27,6 +28,7 @@ _SCHEMA = {
 }
 # With one of these, the lint has checked too little to vouch for anything.
 _NEVER_ACCEPTED = ('invalid-policy', 'no-tests')
+_VALUE = re.compile(r"""(?<==)(?<!--export=)(?:"[^"]*"|'[^']*'(?![\w,])|[^,'])+""")
 _RULE_NUMBER = re.compile(r', rule \d+')
 
 
@@ -37,7 +39,15 @@ def entries_of(found: Diagnostic, place: Place) -> set[Entry]:
     subject, message = (_RULE_NUMBER.sub('', text) for text in (found.subject, found.message))
     # A message's hints change with the rest of the site.
     owners = place.owners or (re.split(r'\. (?=[A-Z])', message)[0],)
-    return {(found.severity.value, found.code, subject, owner) for owner in owners}
+    return {_blurred((found.severity.value, found.code, subject, owner)) for owner in owners}
+
+
+def _blurred(entry: Entry) -> Entry:
+    """A baseline of 0.1 has the values of variables, and still has to match their masks."""
+    level, code, subject, owner = entry
+    if subject not in EXPORTING and not exports(f'{subject} {owner}'):
+        return entry
+    return level, code, _VALUE.sub(MASK, subject), _VALUE.sub(MASK, owner)
 
 
 def as_text(entries: set[Entry]) -> str:
@@ -50,9 +60,9 @@ def as_text(entries: set[Entry]) -> str:
 def load(path: str) -> set[Entry]:
     stored = Format(FORMAT, VERSION, 'baseline', f'Write it with --write-baseline {path}.')
     try:
-        data = stored.read(Path(path).read_bytes(), _SCHEMA)
+        data = stored.read(Path(path), _SCHEMA)
     except OSError as error:
         raise CommandError(f'cannot read {path}: {error.strerror}. {stored.fix}') from None
     except Unreadable as problem:
         raise CommandError(f'{path} {problem}') from None
-    return {(e['level'], e['code'], e['subject'], e['of']) for e in data['accepted']}
+    return {_blurred((e['level'], e['code'], e['subject'], e['of'])) for e in data['accepted']}

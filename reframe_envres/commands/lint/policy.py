@@ -120,6 +120,7 @@ def _why_shadowed(pool: Pool, earlier: Sequence[Pool], layout: Layout) -> str:
         for other in earlier
         if other.selector.phase in (None, own.phase)
         and (not other.selector.tags or (own.tags and own.tags <= other.selector.tags))
+        and (not other.selector.tests or (own.tests and own.tests <= other.selector.tests))
     ]
     covered = (
         any(

@@ -12,6 +12,7 @@ import yaml
 from ...model.diagnostics import Diagnostic, Fault, Severity, joined
 from ...model.job import GPU_COUNT, GPU_RESOURCE, JobSpec
 from ...model.layers import Layer
+from ...model.secrets import masked
 from ...model.templates import keys_of, parse_template
 from ...plugin.offline.checks import Checks
 from ...plugin.offline.outcomes import Outcome, TestSource
@@ -83,10 +84,10 @@ class SiteLinter:
                 try:
                     parse_template(text)
                 except Fault as fault:
-                    add(fault.code, name, f'the template {text!r}: {fault}', text)
+                    add(fault.code, name, f'the template {masked(text)!r}: {fault}', text)
         for text in texts:
             for name, hint in scheduler_named(partition.spec.scheduler).misspellings(text):
-                add('misspelt-option', name, _misspelt(name, repr(text), hint), text)
+                add('misspelt-option', name, _misspelt(name, repr(masked(text)), hint), text)
 
     def check_templates(
         self, partitions: Iterable[Partition], checks: Checks, has_all: bool

@@ -102,5 +102,7 @@ def _fields(job: Json, verdict: str, hint: Json | None, advice: Advice) -> Json:
         'cpu_use': verdicts.cpu_use(job),
         'cpu_verdict': verdicts.on_cpus(job),
         'pool': job['quota'] and job['quota']['pool'],
-        'held_for': round(left_hold - times['held'], 1) if times['held'] and left_hold else None,
+        'held_for': round(max(0, left_hold - times['held']), 1)
+        if times['held'] and left_hold
+        else None,
     }

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...model.allocation import Measurement
@@ -83,6 +84,9 @@ class Pbs(Scheduler):
             self._amounts(header, sizer).work_out(findings)
         if shaper:
             shaper.check_slots()
+        if sizer and request.job.exclusive:
+            default = partial(sizer.default_placement, header.directives(self.prefix, self.spell))
+            merging.keep_default_placement(header, default, findings)
         if before and header.touched:
             report_changes(changes_from_stock(header, before, stock.same), findings)
         merging.keep_per_node(header, request, findings)

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from ...model.diagnostics import Fault
 from ...model.quantities import KIB
@@ -14,18 +15,23 @@ from ..clients import (
     Client,
     ClusterError,
     Commands,
+    End,
     Ending,
     Gauge,
     History,
     Inquiry,
     JobRef,
+    Refusal,
     Status,
     Usage,
     View,
 )
 from ..cluster import KnownCluster
 from .jobs import (
+    ENDED,
+    WAITING,
     chunks_by_host,
+    read_ends,
     read_history,
     read_jobs,
     read_node_memory,
@@ -36,8 +42,8 @@ from .table import PROBE_FILE
 
 # qstat still lists the other jobs when one has finished, or is unknown.
 SOME_ARE_GONE = (35, 153)
-_ENDED = ('C', 'F', 'X')
 _SIGKILL = (128 + 9, 256 + 9)
+_RELEASE_ATTEMPTS = 3
 _HELPER_SECONDS = 6
 _HELPER = """
 file=${0%.sh}.memory
@@ -46,6 +52,8 @@ while kill -0 "$1"; do
     sleep 1
 done
 """
+
+Found = TypeVar('Found')
 
 
 @dataclass
@@ -60,12 +68,14 @@ class PbsClient(Client):
             _probe_file(job, '.memory').write_text('\n')
 
     def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
-        return read_statuses(self._qstat('-f', jobs, with_subjobs=False))
+        return _by_own_id(read_statuses(self._qstat('-f', jobs, with_subjobs=False)), jobs)
+
+    def ends(self, jobs: Sequence[JobRef]) -> dict[str, End]:
+        option = '-f' if self.is_torque else '-xf'
+        return _by_own_id(read_ends(self._qstat(option, jobs, with_subjobs=False)), jobs)
 
     def living(self, ids: Sequence[str]) -> set[str]:
-        # qstat may spell the server's name otherwise than qsub.
-        numbers = {job.partition('.')[0] for job in self._living_jobs(ids)}
-        return {job for job in ids if job.partition('.')[0] in numbers}
+        return set(_by_own_id(self._living_jobs(ids), list(map(JobRef, ids))))
 
     def submitted_from(self, script: str, user: str, name: str) -> list[str]:
         ids = self.commands.run('qselect', *(('-N', name) if name else ('-u', user))).split()
@@ -74,7 +84,7 @@ class PbsClient(Client):
 
     def _living_jobs(self, ids: Sequence[str]) -> dict[str, dict[str, str]]:
         jobs = read_jobs(self._qstat('-f', list(map(JobRef, ids)), with_subjobs=False))
-        return {job_id: job for job_id, job in jobs.items() if job.get('job_state') not in _ENDED}
+        return {job_id: job for job_id, job in jobs.items() if job.get('job_state') not in ENDED}
 
     def view(self) -> View:
         server = self.commands.run('qstat', '-Bf')
@@ -141,21 +151,59 @@ class PbsClient(Client):
     def stop(self, job_id: str) -> None:
         self.commands.run('qdel', job_id, tolerate=SOME_ARE_GONE)
 
+    def withdraw(self, jobs: Sequence[JobRef]) -> set[str]:
+        """qdel also deletes a job that has just started, so we first keep the jobs from starting.
+
+        That is done with qalter, because qhold would checkpoint and requeue a running job.
+        """
+        before = _by_own_id(self._living_jobs([job.id for job in jobs]), jobs)
+        waiting = [job for job in jobs if before.get(job.id, {}).get('job_state') in WAITING]
+        holds = {job.id: before[job.id].get('Hold_Types', 'n') for job in waiting}
+        unheld = [job_id for job_id, kinds in holds.items() if kinds == 'n']
+        deleted: set[str] = set()
+        try:
+            if unheld:
+                with suppress(Refusal):  # a site may forbid it, and one job may have ended
+                    self.commands.run('qalter', '-h', 'u', *unheld)
+            statuses = self.statuses(waiting) if waiting else {}
+            if ids := [job_id for job_id, status in statuses.items() if status.reason]:
+                self.commands.run('qdel', *ids, tolerate=SOME_ARE_GONE)
+                deleted = set(ids)
+        finally:
+            if left := [job_id for job_id in unheld if job_id not in deleted]:
+                self._lift_holds(left)
+        return deleted
+
+    def _lift_holds(self, ids: Sequence[str]) -> None:
+        """A hold that stayed would keep a job waiting for ever, so this is tried several times."""
+        for _ in range(_RELEASE_ATTEMPTS):
+            with suppress(ClusterError):
+                self.commands.run('qrls', *ids, tolerate=SOME_ARE_GONE)
+                return
+
     def cluster(self, name: str = '') -> KnownCluster | None:
         from .cluster import PbsCluster, reading  # most runs ask for none
 
         if self.is_torque:
             return None
+        # A site may well keep qmgr from its users. It comes first, because it is the slowest,
+        # and what may change at any moment should be read last.
+        resources = Inquiry(self.commands).ask('resources', 'qmgr', '-c', 'list resource')
         # With no names, as some releases print only the first of several as JSON.
         server, queues = (self.commands.run('qstat', what, '-F', 'json') for what in ('-Bf', '-Qf'))
         inquiry = Inquiry(self.commands)
         vnodes = inquiry.ask('nodes', 'pbsnodes', '-av', '-F', 'json')
-        gaps = inquiry.gaps  # a site may well keep qmgr from its users
-        resources = inquiry.ask('resources', 'qmgr', '-c', 'list resource')
         try:
-            return PbsCluster(*reading.read(server, queues, vnodes, resources), gaps)
+            return PbsCluster(*reading.read(server, queues, vnodes, resources), inquiry.gaps)
         except Fault as fault:
             raise ClusterError(str(fault)) from None
+
+
+def _by_own_id(found: Mapping[str, Found], jobs: Sequence[JobRef]) -> dict[str, Found]:
+    """qstat may spell the server's name in an id otherwise than qsub did."""
+    by_number = {job_id.partition('.')[0]: entry for job_id, entry in found.items()}
+    numbers = ((job.id, job.id.partition('.')[0]) for job in jobs)
+    return {job_id: by_number[number] for job_id, number in numbers if number in by_number}
 
 
 def _probe_file(job: JobRef, suffix: str) -> Path:

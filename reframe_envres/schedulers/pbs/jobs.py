@@ -8,12 +8,13 @@ from contextlib import suppress
 
 from ...model.allocation import Granted
 from ...model.diagnostics import Fault
-from ..clients import Extent, History, Part, Status, Usage
+from ...model.layers import brief
+from ..clients import End, Extent, History, Part, Status, Usage
 from . import reasons
-from .table import PLACE, SELECT
 from .values import seconds, size_of
 
-_AS_QUEUED = {'-q': 'queue', SELECT: 'Resource_List.select', PLACE: 'Resource_List.place'}
+ENDED, WAITING = ('C', 'F', 'X'), ('H', 'Q', 'W')
+_ASKED = 'Resource_List.'
 
 
 def read_jobs(text: str) -> dict[str, dict[str, str]]:
@@ -30,16 +31,30 @@ def read_statuses(text: str) -> dict[str, Status]:
     statuses = {}
     for job_id, job in read_jobs(text).items():
         state = job.get('job_state', '')
-        if state in ('R', 'B'):
-            statuses[job_id] = Status(granted=_granted(job))
-        elif state in ('Q', 'H', 'W'):
-            options = {name: job.get(key) for name, key in _AS_QUEUED.items()}
+        if state in WAITING:
+            request = {f'-l {key.removeprefix(_ASKED)}': job[key] for key in job if _ASKED in key}
             statuses[job_id] = Status(
                 reasons.explain(state, job.get('comment', '').strip()),
-                job.get('run_count', '0') != '0',
-                options={name: text for name, text in options.items() if text},
+                has_run=job.get('run_count', '0') != '0',
+                request={'-q': job.get('queue', ''), **request},
+            )
+        elif state not in ENDED:
+            is_running = state in ('R', 'B')
+            statuses[job_id] = Status(
+                None, is_running, granted=_granted(job) if is_running else None
             )
     return statuses
+
+
+def read_ends(text: str) -> dict[str, End]:
+    ends = {}
+    for job_id, job in read_jobs(text).items():
+        if job.get('job_state') in ENDED:
+            status = job.get('Exit_status') or job.get('exit_status')
+            said = f'its comment is {brief(job["comment"].strip())}' if 'comment' in job else ''
+            ran = f'its exit status is {status}' if status else 'it never ran'
+            ends[job_id] = End(', and '.join(filter(None, (ran, said))), bool(status))
+    return ends
 
 
 def _granted(job: Mapping[str, str]) -> Granted | None:

@@ -1,7 +1,7 @@
 """Settle the collisions in a PBS or Torque header."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ...model.diagnostics import Fault, Findings
@@ -26,6 +26,7 @@ from .shape import Shaper, brings_select, has_statement, is_per_node
 from .table import PLACE, PLACE_FACETS, SELECT, TORQUE_NODES
 from .values import place_facet
 
+_EXCLUSIVE = Line('-l place=excl', DERIVED)
 _SPELLS = {'-l min_walltime': '-l walltime', '-l max_walltime': '-l walltime', '-l pmem': '-l mem'}
 
 
@@ -112,9 +113,8 @@ def _settle_other_spellings(header: Header, is_torque: bool) -> None:
 
 def _add_exclusive(header: Header, has_select: bool, findings: Findings) -> None:
     if has_select:
-        line = Line('-l place=excl', DERIVED)
         statement = next((option for option in header.options if option.name == SELECT), None)
-        header.insert(Option(PLACE, 'excl', line, Layer.DERIVED), after=statement)
+        header.insert(Option(PLACE, 'excl', _EXCLUSIVE, Layer.DERIVED), after=statement)
     elif not header.ranked('-n'):
         findings.add(
             'dropped-request',
@@ -122,6 +122,29 @@ def _add_exclusive(header: Header, has_select: bool, findings: Findings) -> None
             'exclusive_access has no effect on a job with no select statement. Add your '
             "site's option for whole nodes to job.options.",
         )
+
+
+def keep_default_placement(
+    header: Header, default: Callable[[], str | None], findings: Findings
+) -> None:
+    """Our `place` for exclusive_access would replace the whole of the queue's default."""
+    ours = next(iter(header.ranked(PLACE)), None)
+    if not ours or ours.sources != (_EXCLUSIVE,):
+        return
+    usual = default()
+    if usual is None and sum(chunk.copies for chunk in Statement.of(header).chunks) > 1:
+        ours.remove("as it would replace the queue's default placement")
+        findings.add(
+            'dropped-request',
+            'exclusive_access',
+            "exclusive_access has no effect: -l place=excl would replace the queue's default "
+            "placement, which we cannot read. Add one such as '-l place=scatter' to access.",
+        )
+        return
+    parts = (usual or '').split(':')
+    kept = [part for part in parts if part and place_facet(part) != 'sharing']
+    placement = ':'.join([*kept, 'exclhost' if 'exclhost' in parts else 'excl'])
+    ours.adjust(placement, "with the queue's default placement")
 
 
 def _give_place_a_select(header: Header, placement: Option, findings: Findings) -> None:

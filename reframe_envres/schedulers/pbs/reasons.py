@@ -2,19 +2,55 @@
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from ...model.cluster import Reason
 
-_SHORTAGE = re.compile(r'Insufficient amount of (?:queue |server )?resource:? (\w+)')
+_SHORTAGE = re.compile(
+    r'Insufficient amount of (?:(?P<place>queue|server) )?resource:? (?P<key>\w+)'
+)
+# These name a limit of max_run_res: one for everybody alike, or one for a name or for all.
+_RUN_LIMITS = (
+    re.compile(
+        r'(?P<place>Queue|Server) (?:\S+ )?per-(?P<entity>user|group|project) limit reached on '
+        r'resource (?P<key>\w+)'
+    ),
+    re.compile(
+        r"would exceed (?P<entity>overall|user|group|project) (?:(?P<name>\S+)'s )?limit on "
+        r'resource (?P<key>\w+) in (?P<place>queue|complex)'
+    ),
+)
 _NO_HOSTS = re.compile('No available resources|Not enough .*nodes|has too few free resources')
 _ORDINARY = re.compile('^$|top job|strict sorted order|preempt enough')
-_MEANINGS = {
-    'limit': 'it would exceed a limit that it shares with other jobs',
+_MAY_NEED_ADMIN = {
     'Queue not started': 'an admin has stopped the queue',
-    'ineligible state': 'hosts that it needs are down or offline',
+    'ineligible state': 'the hosts that it needs are not free',
+}
+_MEANINGS = {
+    **_MAY_NEED_ADMIN,
+    'limit': 'it would exceed a limit that it shares with other jobs',
     'reservation': 'hosts that it needs are reserved',
     '[Dd]edicated|primetime': 'it may not run at this time of day',
 }
+
+
+class NamedLimit(NamedTuple):
+    """What a comment says that the job lacks."""
+
+    key: str  # the resource
+    place: str  # 'host', 'queue' or 'server'
+    entity: str = ''  # of a limit in max_run_res, such as 'u:PBS_GENERIC'
+
+
+def named_limit(comment: str) -> NamedLimit | None:
+    if found := _SHORTAGE.search(comment):
+        return NamedLimit(found['key'], found['place'] or 'host')
+    for found in filter(None, (pattern.search(comment) for pattern in _RUN_LIMITS)):
+        everybody = 'PBS_ALL' if found['entity'] == 'overall' else 'PBS_GENERIC'
+        entity = f'{found["entity"][0]}:{found.groupdict().get("name") or everybody}'
+        place = 'queue' if found['place'].lower() == 'queue' else 'server'
+        return NamedLimit(found['key'], place, entity)
+    return None
 
 
 @lru_cache(maxsize=256)
@@ -23,14 +59,15 @@ def explain(state: str, comment: str) -> Reason:
         return Reason(comment or 'state H', 'it is held, or waits for another job', is_hold=True)
     if state == 'W':
         return Reason(comment or 'state W', 'its time to begin has not come', is_hold=True)
-    shortage = _SHORTAGE.search(comment)
-    topic = shortage[1] if shortage else 'nodes' if _NO_HOSTS.search(comment) else ''
+    named = named_limit(comment)
+    limit = ' '.join(named).strip() if named else 'hosts' if _NO_HOSTS.search(comment) else ''
     if comment.startswith('Can Never Run'):
-        lacking = f'no hosts have the {topic} that it asks for' if shortage else 'no hosts fit it'
-        return Reason(comment, lacking, never_clears=True, topic=topic)
+        lacking = f'there is too little {named.key} for it' if named else 'no hosts fit it'
+        return Reason(comment, lacking, never_clears=True, limit=limit)
     # PBS says the same of a chunk that is larger than any host.
-    if topic or _ORDINARY.search(comment):
-        meaning = 'not enough is free' if topic else 'other jobs come first'
-        return Reason(comment or 'no comment', meaning, is_ordinary=True, topic=topic)
-    known = (meaning for pattern, meaning in _MEANINGS.items() if re.search(pattern, comment))
-    return Reason(comment, next(known, 'the scheduler holds it back'))
+    if (limit and not (named and named.entity)) or _ORDINARY.search(comment):
+        meaning = 'not enough is free' if limit else 'other jobs come first'
+        return Reason(comment or 'no comment', meaning, is_ordinary=True, limit=limit)
+    pattern = next((pattern for pattern in _MEANINGS if re.search(pattern, comment)), '')
+    meaning = _MEANINGS.get(pattern, 'the scheduler holds it back')
+    return Reason(comment, meaning, limit=limit, may_need_admin=pattern in _MAY_NEED_ADMIN)

@@ -7,7 +7,7 @@ from ...model.diagnostics import Fault, Findings, joined
 from ...model.job import Request
 from ...model.layers import Layer, Line
 from ..header import Entry, Header, Option, by_rank
-from ..pitfalls import report_lowered
+from ..pitfalls import is_the_sites, report_lowered
 from . import chunks, table, values
 from .chunks import Chunk, Statement
 from .parsing import Fragment
@@ -73,6 +73,7 @@ class Shaper:
             return
         places = {option: index for index, option in enumerate(self.header.all_options)}
         parts.sort(key=lambda part: places[part.option])
+        self._let_access_give_cpus(parts)
         self._write(parts, self._overlay(parts))
         self._parts = parts
 
@@ -140,6 +141,23 @@ class Shaper:
             for option in self.header.options
             if option.name in by_name and option.value
         ]
+
+    def _let_access_give_cpus(self, parts: list[_Part]) -> None:
+        """For a test that states no CPUs ReFrame writes one for each task, which is no request."""
+        key = 'ppn' if self.name == TORQUE_NODES else 'ncpus'
+        given = [
+            chunk.keys[key] or ''
+            for part in parts
+            for chunk in part.chunks
+            if part.option.layer is Layer.ACCESS and not part.option.on_command_line
+            if len(part.chunks) == 1 and key in chunk.keys
+        ]
+        own = [c for part in parts if part.option.layer is Layer.DERIVED for c in part.chunks]
+        for chunk in own if given and not self.request.job.num_cpus_per_task else ():
+            is_more = not given[-1].isdecimal() or int(given[-1]) > chunk.number(key)
+            is_filler = chunk.keys.get(key) == str(self.request.job.num_tasks_per_node or 1)
+            if is_more and is_filler:
+                del chunk.keys[key]
 
     def _overlay(self, parts: list[_Part]) -> list[Chunk]:
         ranked = sorted(parts, key=lambda part: part.option.rank)
@@ -257,7 +275,8 @@ class Shaper:
         arguments = [option for option in others if option.on_command_line]
         if lowered and any(option.name == self.name for option in arguments):
             less = 'fewer tasks' if too_few else 'fewer CPUs'
-            report_lowered(self.name, less, own[0].option, joined(arguments), self.findings)
+            winners = [option.line for option in arguments]
+            report_lowered(self.name, less, own[0].option, winners, self.findings)
         elif too_few:
             self.findings.add(
                 'too-few-slots',
@@ -266,6 +285,12 @@ class Shaper:
                 f'{slots} slot(s) for {tasks} tasks. Leave the chunk count and {keys[0]} to the '
                 'test, or raise them.',
             )
+        elif lowered:
+            winner = Statement.of(self.header).owner(
+                'ppn' if self.name == TORQUE_NODES else 'ncpus'
+            )
+            if winner.origin.template and is_the_sites(winner):
+                report_lowered(self.name, 'fewer CPUs', own[0].option, [winner], self.findings)
 
 
 def _total(statement: list[Chunk], *keys: str) -> int:

@@ -1,5 +1,6 @@
 """Slurm."""
 
+import math
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -9,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from ...model.allocation import Measurement
 from ...model.cluster import Outlook
 from ...model.diagnostics import Fault, Findings
-from ...model.job import Request
+from ...model.job import JobSpec, Request
 from ...model.layers import Layer, Line
-from ...model.quantities import MIB
+from ...model.quantities import MIB, describe_size
 from ...model.relative import Room
-from ...model.resolution import Directive
+from ...model.resolution import Directive, Resolution
 from ..base import NodeChoice, Reading, Scheduler
 from ..collisions import changes_from_stock, report_changes, with_repeats
 from ..header import Header, Option
@@ -36,6 +37,11 @@ _KILLED = re.compile(
     r'|Detected \d+ oom[-_]kill event|\S+ tasks? \S+ Out Of Memory))'
     r'|(?P<time>\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+ DUE TO TIME LIMIT)'
 )
+_STEP_KILLED = re.compile(r'(?:StepId=|Step )\d+\.\d+ exceeded memory limit \(\d+ > (\d{1,20})\)')
+_WHOLE_JOB_KILLED = re.compile(
+    r'Job \d+ exceeded memory|\d\.batch\b.*(?:exceeded|OOM|out-of-memory)'
+)
+_SRUN_WITH_MEMORY = re.compile(r'\bsrun\b.* --mem(?:-per-[cg]pu)?[= ]')
 
 
 class Slurm(Scheduler):
@@ -45,6 +51,7 @@ class Slurm(Scheduler):
     bare_memory_unit = MIB
     naming_options = ('--job-name', '--output', '--error')
     timed_options = ('--signal',)
+    deadline_option = '--deadline'
     portable_memory = ('--mem={size}',)
     portable_memory_per_cpu = ('--mem-per-cpu={per_cpu}',)
     portable_time = ('--time={limit}',)
@@ -83,6 +90,7 @@ class Slurm(Scheduler):
     def merge(self, request: Request, findings: Findings, sizer: Sizer | None = None) -> Header:
         header = parsing.read(request, findings)
         check_empty(header.options, table.MAY_BE_EMPTY, findings)
+        merging.round_up_nodes(header)
         all_valid = merging.normalise(header, findings)
         relative = [option for option in header.options if values.relative_amounts(option)]
         is_stocks = all_valid and all(option.line.origin.by_policy for option in relative)
@@ -157,6 +165,17 @@ class Slurm(Scheduler):
         # The squeue backend knows no final state, and OverMemoryKill leaves just FAILED.
         claims = [found.lastgroup for found in _KILLED.finditer(f'{output}\n{errors}')]
         return claims[-1] if claims else None
+
+    def step_limit(self, output: str, job: JobSpec, resolution: Resolution) -> str:
+        if _WHOLE_JOB_KILLED.search(output):
+            return ''
+        size, has_own = resolution.memory.size, any(map(_SRUN_WITH_MEMORY.search, job.commands))
+        if not (limits := [int(limit) for limit in _STEP_KILLED.findall(output)]):
+            return "a limit of its own or at the job's" if has_own else ''
+        # A step with no option of its own gets the job's memory, or its CPUs' share of that.
+        is_per_node = any(directive.name == '--mem' for directive in resolution.directives)
+        is_own = (has_own or is_per_node) and max(limits) < (size or math.inf)
+        return f'its own limit of {describe_size(max(limits))}' if is_own else ''
 
     def spell(self, option: Option) -> str:
         if option.value is None:

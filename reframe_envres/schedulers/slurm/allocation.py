@@ -33,9 +33,9 @@ def measure(header: Header, request: Request, outlook: Outlook) -> Measurement:
         components.append(_Component(given, own, job, asked, bounds))
 
     first = components[0]
+    clusters = _clusters(first.given.get('--clusters'), job)
     # On this cluster, the id of a job that goes to another may be someone else's.
-    elsewhere = any(name.endswith('_CLUSTERS') for name, _ in job.submit_variables)
-    measured = Measurement(watchable='--clusters' not in first.given and not elsewhere)
+    measured = Measurement(watchable=not clusters, clusters=clusters)
     for component in components:
         measured.demands += component.demands()
         measured.held += component.held()
@@ -55,6 +55,14 @@ def measure(header: Header, request: Request, outlook: Outlook) -> Measurement:
     measured.pinned_nodes = hosts.expand(listed)
     measured.has_parts = len(components) > 1 or '--array' in first.given
     return measured
+
+
+def _clusters(option: Option | None, job: JobSpec) -> tuple[str, ...]:
+    """A variable beats the script, and the submit command line beats the variable."""
+    named = [text for name, text in job.submit_variables if name.endswith('_CLUSTERS')]
+    if option and (option.on_command_line or not named):
+        named = [option.text]
+    return tuple(gres.split(named[-1])) if named else ()
 
 
 @dataclass

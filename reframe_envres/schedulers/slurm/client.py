@@ -7,7 +7,8 @@ import pwd
 import re
 import shlex
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -15,11 +16,13 @@ from typing import Any, NamedTuple
 from ...model.job import JobSpec
 from ...model.quantities import KIB, MIB
 from ...model.resolution import Resolution
+from .. import hosts
 from ..clients import (
     MEMORY_PROBE,
     Client,
     ClusterError,
     Commands,
+    End,
     Ending,
     Gauge,
     History,
@@ -31,7 +34,8 @@ from ..clients import (
     View,
 )
 from ..cluster import KnownCluster
-from .jobs import STATUS_FIELDS, read_history, read_statuses, read_steps, read_verdict
+from .jobs import read_history, read_steps, read_verdict
+from .queue import STATUS_FIELDS, job_of, read_ends, read_request, read_statuses
 
 _STEP_FIELDS = 'JobID,Nodelist,MaxRSS,TRESUsageInTot'
 _PAST_FIELDS = 'JobID,NodeList,Start,End,MaxRSS,TRESUsageInTot,AllocTRES,TotalCPU'
@@ -49,6 +53,9 @@ _PROBE_STEP = (
     *('--ntasks-per-node=1', '--input=none', '--job-name=envres-memory'),
 )
 _ACCOUNTS_BACK_OFF = 300
+_NODE_STATES_LAST = 15  # seconds
+# In sinfo's states, * marks a node that does not respond, and $ one under maintenance.
+_UNFIT_NODE = r'^([^|]+)\|(?:.*[*$]|down|drain|fail|future|inval|maint|reserved|unknown)'
 _MOST_PARTS = 4  # that get an exact reading where no figure points to one
 
 
@@ -66,9 +73,47 @@ class SlurmClient(Client):
         self.commands = commands.within(plain)
         self._accounts_again_at = 0.0
         self._config = cache(self._read_config)
+        self._unfit_nodes, self._unfit_nodes_until = set[str](), 0.0
 
     def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
-        return read_statuses(self._queue(jobs, '-O', _columns(STATUS_FIELDS)))
+        statuses: dict[str, Status] = {}
+        for cluster, own in self._by_cluster(jobs):
+            listed = read_statuses(self._queue(own, '-O', _columns(STATUS_FIELDS), on=cluster))
+            statuses |= {job: status._replace(cluster=cluster) for job, status in listed.items()}
+        return statuses
+
+    def ends(self, jobs: Sequence[JobRef]) -> dict[str, End]:
+        ends: dict[str, End] = {}
+        for cluster, own in self._by_cluster(jobs):
+            ends |= read_ends(self._queue(own, '-t', 'all', '-o', '%i|%T', on=cluster))
+        return ends
+
+    def request_of(self, job: JobRef, status: Status) -> Mapping[str, str]:
+        show = ('-o', 'show', 'job', status.part or job.id)
+        try:
+            return read_request(self.commands.run('scontrol', *_on(status.cluster), *show))
+        except Refusal as refusal:
+            if 'Invalid job id' not in str(refusal):
+                raise
+            return {}
+
+    def _by_cluster(self, jobs: Sequence[JobRef]) -> Iterator[tuple[str, list[JobRef]]]:
+        """Of several clusters sbatch takes one, and on the others that id is another job's."""
+        groups = defaultdict(list)
+        for job in jobs:
+            groups[job.clusters or ('',)].append(job)
+        for names, own in groups.items():
+            if len(names) == 1 and names != ('all',):
+                yield names[0], own
+                continue
+            if 'all' in names:
+                listing = ('-n', '-P', 'show', 'cluster', 'format=Cluster')
+                names = tuple(self.commands.run('sacctmgr', *listing).split())
+            for name in names:
+                rows = self._queue(own, '-t', 'all', '-o', '%i|%o', on=name).splitlines()
+                found = {(job_of(i), os.path.dirname(script)) for i, _, script in map(_cells, rows)}
+                if there := [job for job in own if (job.id, os.path.realpath(job.folder)) in found]:
+                    yield name, there
 
     def living(self, ids: Sequence[str]) -> set[str]:
         listing = self._queue(list(map(JobRef, ids)), '-o', '%i')
@@ -96,10 +141,10 @@ class SlurmClient(Client):
         is_private = 'jobs' in self._setting('PrivateData').lower()
         return View(f'{name} at {host}:{port}', not is_private or not os.getuid())
 
-    def _queue(self, jobs: Sequence[JobRef], *options: str) -> str:
+    def _queue(self, jobs: Sequence[JobRef], *options: str, on: str = '') -> str:
         ids = ','.join(job.id for job in jobs)
         try:
-            return self.commands.run('squeue', '-a', '-h', *options, '-j', ids, **_EPOCH)
+            return self.commands.run('squeue', *_on(on), '-a', '-h', *options, '-j', ids, **_EPOCH)
         except ClusterError as error:
             if 'Invalid job id' not in str(error):
                 raise
@@ -200,13 +245,32 @@ class SlurmClient(Client):
     def stop(self, job_id: str) -> None:
         self.commands.run('scancel', job_id)
 
-    def withdraw(self, job_id: str) -> None:
-        self.commands.run('scancel', '--state=PENDING', job_id)
+    def withdraw(self, jobs: Sequence[JobRef]) -> set[str]:
+        for cluster, own in self._by_cluster(jobs):
+            # scancel fails if any job is not pending. The states afterwards tell what it did.
+            ids = (job.id for job in own)
+            with suppress(Refusal):
+                self.commands.run('scancel', *_on(cluster), '--state=PENDING', *ids)
+        left, ends = self.statuses(jobs), self.ends(jobs)
+        finished = {job_id for job_id, end in ends.items() if end.has_finished}
+        return {job.id for job in jobs} - left.keys() - finished
+
+    def are_nodes_just_busy(self, job: JobRef, reason: str) -> bool:
+        if 'May be reserved for other job' in reason:  # Slurm has found none that is down
+            return True
+        named = re.search(r'UnavailableNodes:(\S*)', reason)
+        if not named or job.clusters:
+            return False
+        if time.monotonic() >= self._unfit_nodes_until:
+            listing = self.commands.run('sinfo', '-a', '-h', '-N', '-o', '%N|%T')
+            self._unfit_nodes = set(re.findall(_UNFIT_NODE, listing, re.MULTILINE))
+            self._unfit_nodes_until = time.monotonic() + _NODE_STATES_LAST
+        return self._unfit_nodes.isdisjoint(hosts.expand(named[1]))
 
     def cluster(self, name: str = '') -> KnownCluster:
         from .cluster import SlurmCluster, reading  # most runs ask for none
 
-        scontrol = ('scontrol', *([f'--clusters={name}'] if name else []))
+        scontrol = ('scontrol', *_on(name))
         config, inquiry = self.commands.run(*scontrol, 'show', 'config'), Inquiry(self.commands)
         settings, (user, groups) = reading.settings_of(config), _user_and_groups()
         show, table = (*scontrol, '-a', '-o', 'show'), ('sacctmgr', '-n', '-P', 'show')
@@ -221,6 +285,7 @@ class SlurmClient(Client):
             own = (f'cluster={settings.get("ClusterName", "")}', f'users={user}')
             qos, associations = map(','.join, (reading.QOS_FIELDS, reading.ASSOCIATION_FIELDS))
             answers = answers._replace(
+                federation=inquiry.ask('federation', *scontrol, 'show', 'federation'),
                 hierarchy=inquiry.ask('accounts', *show, 'assoc_mgr', 'flags=assoc,users', own[1]),
                 qos=inquiry.ask('QOS', *table, 'qos', f'format={qos}'),
                 associations=inquiry.ask(
@@ -229,7 +294,9 @@ class SlurmClient(Client):
             )
         facts, passing = reading.read(answers, user, groups)
         gaps = inquiry.gaps
-        if not gaps and None in (facts['nodes'], facts['partitions'], facts['accounts']):
+        hides_nodes = any(p.get('hides_nodes') for p in (facts['partitions'] or {}).values())
+        is_partial = hides_nodes or None in (facts['nodes'], facts['partitions'], facts['accounts'])
+        if not gaps and is_partial:
             gaps = ('it hides some of its nodes, partitions or accounts.',)
         return SlurmCluster(facts, passing, gaps)
 
@@ -246,6 +313,14 @@ class SlurmClient(Client):
                 raise
             return str(refusal).partition(': ')[2]
         return ''
+
+
+def _on(cluster: str) -> list[str]:
+    return [f'--clusters={cluster}'] if cluster else []
+
+
+def _cells(row: str) -> tuple[str, str, str]:
+    return row.partition('|')
 
 
 def _columns(fields: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""Read what sstat, sacct and squeue say about jobs."""
+"""Read what sstat and sacct say about jobs that run or have run."""
 
 import math
 import re
@@ -12,70 +12,16 @@ from ...model.allocation import Granted
 from ...model.diagnostics import Fault
 from ...model.quantities import MIB, parse_duration, parse_size
 from .. import hosts
-from ..clients import Ending, Extent, History, Part, Status, Usage
-from . import reasons, values
+from ..clients import Ending, Extent, History, Part, Usage
+from . import values
 
 _TOTAL_MEMORY = re.compile(r'(?<![\w/])mem=([^,]+)')
 _TOTAL_CPU = re.compile(r'(?<![\w/])cpu=([^,]+)')
 _BATCH_SCRIPT = 32 * MIB  # with its srun
 _UNENDED = 10**12
-_UNSET = ('', '(null)', 'NOT_SET', 'Partition_Limit', 'INVALID')
-STATUS_FIELDS = (
-    *('JobArrayID', 'StateCompact', 'RestartCnt', 'Partition', 'QOS', 'Account', 'TimeLimit'),
-    *('tres-alloc', 'MinTime', 'Reason'),
-)
 
 
-class _Row(NamedTuple):
-    """Of the STATUS_FIELDS."""
-
-    id: str
-    state: str
-    restarts: str
-    partition: str
-    qos: str
-    account: str
-    time: str
-    tres: str
-    min_time: str
-    reason: str
-
-    @property
-    def options(self) -> dict[str, str]:
-        named = {
-            f'--{name}': getattr(self, name) for name in ('partition', 'qos', 'account', 'time')
-        }
-        return {name: text for name, text in named.items() if text not in _UNSET}
-
-    @property
-    def has_a_choice(self) -> bool:
-        """Then its reason may speak of only one partition, or of its longest time."""
-        may_shorten = self.reason == 'PartitionTimeLimit' and re.search('[1-9]', self.min_time)
-        return ',' in self.partition or ',' in self.qos or bool(may_shorten)
-
-
-def read_statuses(text: str) -> dict[str, Status]:
-    """An array or a heterogeneous job runs once any of its parts does."""
-    parts = defaultdict(list)
-    for line in text.splitlines():
-        cells = line.removesuffix('|').split('|', len(STATUS_FIELDS) - 1)
-        if len(cells) == len(STATUS_FIELDS):
-            parts[re.split('[_+]', cells[0])[0]].append(_Row(*cells))
-    statuses = {}
-    for job_id, rows in parts.items():
-        first, states = rows[0], {row.state for row in rows}
-        if states == {'PD'} or first.reason == 'Prolog':
-            found = [reasons.explain(row.reason, row.has_a_choice) for row in rows]
-            worst = max(found, key=lambda one: (one.is_hold, one.never_clears, not one.is_ordinary))
-            options = first.options if len(rows) == 1 else {}
-            statuses[job_id] = Status(worst, first.restarts != '0', None, options)
-        elif 'R' in states:
-            is_whole = states == {'R'} and '_' not in first.id
-            statuses[job_id] = Status(granted=_granted([row.tres for row in rows if is_whole]))
-    return statuses
-
-
-def _granted(components: list[str]) -> Granted | None:
+def read_granted(components: list[str]) -> Granted | None:
     """Slurm lists GPUs and memory only where it accounts for them."""
     held: Counter[str] = Counter()
     for text in components:
@@ -170,7 +116,7 @@ def read_history(text: str, gathering_interval: int) -> dict[str, History]:
         with suppress(Fault):
             if not step and nodes:
                 history.parts.append(Part(nodes, started, ended))
-                history.granted = _granted([row[6]]) if row[0].isdecimal() else None
+                history.granted = read_granted([row[6]]) if row[0].isdecimal() else None
                 if ended and (busy := _cpu_seconds(row[7])):  # none until its steps are in
                     history.cpu_seconds = (history.cpu_seconds or 0) + busy
             elif step != 'extern' and nodes and started:

@@ -24,6 +24,7 @@ from . import conflicts, constraints, gres, shape, table, values
 from .parsing import SEPARATOR
 
 CONSTRAINT = '--constraint'
+_SHAPE = ('--nodes', '--ntasks', '--ntasks-per-node')
 
 
 def normalise(header: Header, findings: Findings) -> bool:
@@ -37,12 +38,23 @@ def normalise(header: Header, findings: Findings) -> bool:
     return not header.touched
 
 
+def round_up_nodes(header: Header) -> None:
+    """With use_nodes_option ReFrame rounds down, which leaves some tasks without a node."""
+    own = [o for o in header.options if o.name in _SHAPE and not o.component]
+    given = {option.name: option for option in own if option.layer is Layer.DERIVED}
+    if len(given) == len(own) == len(_SHAPE):
+        nodes, tasks, per_node = (gres.number(given[name].text) for name in _SHAPE)
+        if per_node and nodes == tasks // per_node:
+            given['--nodes'].rewrite(str(divide_up(tasks, per_node)))
+
+
 def merge(header: Header, job: JobSpec, findings: Findings) -> None:
     components = header.components
     if job.access_in_submit:
         let_overrides_beat_arguments(header, conflicts.family)
     if len(components) > 1:
         _defaults_to_first(header)
+        _overrides_to_those_that_ask(header)
         _spread_arguments(header)
     for component in components:
         _merge_component(header, component, findings)
@@ -128,6 +140,28 @@ def _defaults_to_first(header: Header) -> None:
             option.dropped = True
 
 
+def _overrides_to_those_that_ask(header: Header) -> None:
+    """An override is written last, so it would reach only the last component."""
+    script = [option for option in header.options if not option.on_command_line]
+    starts = [script[0], *(option for option in script if option.name == SEPARATOR)]
+    openers = [start.line.origin.resource for start in starts[1:]]
+    # A test's resources follow access, which may have opened components of its own.
+    of_resources = sum(start.layer is Layer.ACCESS for start in starts[1:])
+    for option in [o for o in reversed(script) if o.line.origin.is_override]:
+        origin, family = option.line.origin, conflicts.family(option)
+        if origin.resource in openers:  # its template gives it a component
+            continue
+        rivals = (o for o in script if conflicts.family(o) == family)
+        asking = {rival.component for rival in rivals if not rival.line.origin.is_override}
+        was_bound = origin.replaced or any(value.layer < Layer.OVERRIDES for value in origin.values)
+        if was_bound or not asking:
+            asking.add(of_resources)
+        for component in asking - {option.component}:
+            copy = replace(option, component=component, merged=[], overridden=[], adjustments=[])
+            header.insert(copy, after=starts[component])
+        option.dropped = option.component not in asking
+
+
 def _spread_arguments(header: Header) -> None:
     """A submit argument replaces its option in every component of a heterogeneous job.
 
@@ -136,7 +170,8 @@ def _spread_arguments(header: Header) -> None:
     """
     script = [option for option in header.options if not option.on_command_line]
     starts = [script[0], *(option for option in script if option.name == SEPARATOR)]
-    written = {option.name for option in script}
+    # Only the first component's --export counts, and its values must stay out of the script.
+    written = {option.name for option in script} - {'--export'}
     for argument in reversed(header.options):
         if argument.on_command_line and argument.known and argument.name in written:
             argument.dropped = True

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ...model.diagnostics import Fault, Findings
 from ...model.job import Request
 from ...model.layers import Line
+from ...model.secrets import masked
 from ..header import Header, Option
 from ..reading import attribute, join_values, read_options, submit_arguments
 from ..syntax import Word
@@ -29,7 +30,7 @@ def read(request: Request, findings: Findings) -> Header:
             if emitted.line and emitted.line.text.startswith(PREFIX):
                 findings.add(
                     'dropped-request',
-                    emitted.line.text,
+                    masked(emitted.line.text),
                     f'{emitted.line} is written as a comment, as ReFrame adds {PREFIX} to '
                     f'every access option. Remove {PREFIX} from it.',
                 )

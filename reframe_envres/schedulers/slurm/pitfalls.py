@@ -39,7 +39,7 @@ def check(header: Header, job: JobSpec, per_cpu: bool, findings: Findings) -> No
         if variable in table.MEMORY_VARIABLES:
             _check_inherited_memory(variable, given, header, per_cpu, findings)
         elif (own := given.get(table.VARIABLES[variable])) and not (
-            own.on_command_line or value == own.text
+            own.on_command_line or value == own.text or own.name in table.FLAGS
         ):
             findings.add(
                 'overriding-variable',

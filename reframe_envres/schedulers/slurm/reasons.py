@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ...model.cluster import ANY_TOPIC, Reason
+from ...model.cluster import Reason
 
 _ORDINARY = {
     'None|Prolog|SchedDefer|Cleaning|BurstBuffer.*': 'the scheduler is getting to it',
@@ -26,12 +26,15 @@ _NEVER_CLEAR = {
     '.*permitted to use this partition.*': 'its account, QOS or group may not use the partition',
     'DependencyNeverSatisfied': 'a job that it depends on has failed',
 }
+# Slurm gives the reasons about nodes also for nodes that are up, and only run other jobs.
+_MAY_NEED_ADMIN = {
+    'Partition(Down|Inactive)': 'an admin has stopped the partition',
+    'ReqNodeNotAvail.*|Nodes required.*': 'the nodes that it needs are not free',
+}
 _OTHERS = {
     '(QOS|Assoc)Grp.*(Minutes|Wall).*': 'the budget of its QOS or account is spent or in use',
     '(QOS|Assoc)?(Max|Grp).*Jobs?.*': 'its QOS or account allows no more jobs at once',
     '(QOS|Assoc|Max).*': 'it would exceed a limit that the jobs of its QOS or account share',
-    'Partition(Down|Inactive)': 'an admin has stopped the partition',
-    'ReqNodeNotAvail.*|Nodes required.*': 'nodes that it needs are down, drained or reserved',
     'Reservation.*': 'its reservation is not available',
     'BeginTime': 'its time to begin has not come',
     'Dependency': 'it waits for another job',
@@ -39,21 +42,50 @@ _OTHERS = {
 }
 # The limits on a sum over jobs, which one job can also break alone.
 _SHARED_LIMIT = re.compile(
-    r'(?:(?:QOS|Assoc)Grp|(?:QOS)?Max)(Cpu|Mem|Node|GRES|License)(?:ory)?'
-    r'(?:PerUser|PerAccount)?(?:Limit)?'
+    r'(?P<owner>QOS|Assoc)?(?:Grp|Max)(?P<tres>Cpu|Mem|Node|GRES|License)(?:ory)?'
+    r'(?P<per>PerUser|PerAccount)?(?:Limit)?'
 )
+# What a reason is about, as the subject of an obstacle. The first match counts.
+_SUBJECTS = {
+    'Time|Wall': 'time',
+    'Mem': 'memory',
+    'Cpu': 'cpus',
+    'GRES': 'gres',
+    'Node': 'nodes',
+    '(?i)account': 'account',
+    'QOS': 'qos',
+}
 
 
 @lru_cache(maxsize=256)
-def explain(text: str, has_a_choice: bool) -> Reason:
+def explain(text: str) -> Reason:
     if re.search('Held|Hold|held', text):
         return Reason(text, 'it is held, until someone releases it', is_hold=True)
-    for meanings in (_ORDINARY, _NEVER_CLEAR, _OTHERS):
-        for pattern, meaning in meanings.items():
-            if re.fullmatch(pattern, text):
-                shared = _SHARED_LIMIT.fullmatch(text)
-                reason = Reason(text, meaning, meanings is _ORDINARY, meanings is _NEVER_CLEAR)
-                if reason.never_clears and has_a_choice:
-                    return reason._replace(never_clears=False, topic=ANY_TOPIC)
-                return reason._replace(topic=shared[1].lower()) if shared else reason
-    return Reason(text, '')
+    meanings, meaning = next(
+        (meanings, meaning)
+        for meanings in (_ORDINARY, _NEVER_CLEAR, _MAY_NEED_ADMIN, _OTHERS)
+        for pattern, meaning in meanings.items()
+        if re.fullmatch(pattern, text, re.DOTALL)
+    )
+    limit = ''
+    if shared := _SHARED_LIMIT.fullmatch(text):
+        kind = f'MaxTRES{shared["per"]}' if shared['per'] else 'GrpTRES'
+        limit = limit_name(shared['owner'] != 'Assoc', kind, shared['tres'].lower())
+    return Reason(
+        text,
+        meaning,
+        is_ordinary=meanings is _ORDINARY,
+        never_clears=meanings is _NEVER_CLEAR,
+        limit=limit,
+        may_need_admin=meanings is _MAY_NEED_ADMIN,
+    )
+
+
+def limit_name(is_of_qos: bool, kind: str, tres: str) -> str:
+    """Name a shared limit, such as 'QOS GrpTRES cpu', for a reason and a cluster alike."""
+    return f'{"QOS" if is_of_qos else "account"} {kind} {tres}'
+
+
+def subject_of(reason: Reason) -> str:
+    found = (name for pattern, name in _SUBJECTS.items() if re.search(pattern, reason.text))
+    return next(found, '')

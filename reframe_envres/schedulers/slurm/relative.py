@@ -123,7 +123,8 @@ def _per_cpu(size: int, room: Room) -> Sum:
     """What gives `size` on a node, where 0 is all of it."""
     nodes = room.candidates
     if not all(node.cpus for node in nodes):
-        raise unknown_node('cpus') if any(node.is_whole for node in nodes) else unknown_layout()
+        is_whole = any(node.is_whole for node in nodes)
+        raise unknown_node('cpus', room.why_unknown) if is_whole else unknown_layout()
     size = size or room.work_out('all', MEMORY).amount
     cpus = min(node.fewest_counted or node.cpus or 1 for node in nodes)
     up, down = divide_up(size, cpus * MIB), size // (cpus * MIB)

@@ -111,6 +111,12 @@ class Asked(NamedTuple):
         )
 
     @property
+    def fills_nodes(self) -> bool:
+        """Whether each node gets the CPUs of --ntasks-per-node, also for fewer tasks."""
+        by_gpus = self.gpus or self.gpus_per_task or self.cpus_per_gpu
+        return bool(self.tasks_per_node and self.tasks > 1 and not by_gpus)
+
+    @property
     def busiest(self) -> tuple[int, int]:
         """The fewest tasks and GPUs that its busiest node can have."""
         tasks = min(self.tasks_per_node, self.tasks or self.tasks_per_node)
@@ -313,7 +319,8 @@ def bounds(asked: Asked, nodes: Collection[Node]) -> Bounds:
         asked = asked._replace(fewest=fewest, most=most)
     nodes = nodes if asked.takes_whole else largest
     tasks = asked.tasks_on(fewest)
-    least = lowest(least_of(asked, node, tasks, asked.gpus, fewest) for node in nodes)
+    held = asked._replace(tasks=fewest * asked.tasks_per_node) if asked.fills_nodes else asked
+    least = lowest(least_of(held, n, held.tasks_on(fewest), asked.gpus, fewest) for n in nodes)
     upper = highest((least, *(most_of(asked, n, asked.tasks_on(most), most) for n in nodes)))
     node_least, node_most = least, upper
     if most > 1:
@@ -351,5 +358,6 @@ def candidate(asked: Asked, node: Node) -> Candidate:
     if not (node.size.cpus if asked.is_exclusive else is_even(asked)):
         return Candidate(node.size, None, is_whole=asked.is_exclusive)
     least = least_of(asked._replace(memory_per='cpu', memory=1), node, *asked.busiest)
-    cpus = max(int(least.cpus), _floor(asked, upper=True))
+    for_gpus = asked.default_cpus_per_gpu * wanted(asked, *asked.busiest)[1]
+    cpus = max(int(least.cpus), _floor(asked, upper=True), 0 if asked.cpus_per_gpu else for_gpus)
     return Candidate(node.size, cpus, int(least.memory), is_whole=asked.is_exclusive)

@@ -73,16 +73,18 @@ SELECTING = _long('constraint exclude nodelist partition reservation')
 WIDENING = _long(
     'core-spec cores-per-socket extra-node-info gres-flags sockets-per-node thread-spec'
 )
+SET_ASIDE_CORES = _long('core-spec thread-spec')
 # These variables of sbatch's beat the script.
 VARIABLES = {
     f'SBATCH_{name[2:].upper().replace("-", "_")}': name
     for name in _long("""
-        account acctg-freq batch cluster-constraint clusters constraint container container-id
-        container-type core-spec cpus-per-gpu delay-boot distribution error exclusive export
-        gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint
-        input job-name mem-bind mem-per-cpu mem-per-gpu network open-mode output partition profile
-        qos reservation signal thread-spec threads-per-core tres-bind tres-per-task wait-all-nodes
-        wckey
+        account acctg-freq batch cluster-constraint clusters consolidate-segments constraint
+        container container-id container-type core-spec cpus-per-gpu delay-boot distribution error
+        exclusive export get-user-env gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket
+        gpus-per-task gres gres-flags hint ignore-pbs input job-name mem-bind mem-per-cpu
+        mem-per-gpu network no-kill no-requeue open-mode output overcommit partition power profile
+        qos requeue reservation signal spread-job spread-segments thread-spec threads-per-core
+        tres-bind tres-per-task use-min-nodes wait wait-all-nodes wckey
     """)
 } | {
     'SBATCH_ARRAY_INX': '--array',

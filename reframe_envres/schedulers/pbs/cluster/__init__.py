@@ -1,22 +1,28 @@
 """A PBS cluster, and what it would do with a job."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from ....model.cluster import NodeSize, Obstacle, Outlook, in_any_queue, none_such
+from ....model.cluster import (
+    Diagnosis,
+    NodeSize,
+    Obstacle,
+    Outlook,
+    Reason,
+    in_any_queue,
+    none_such,
+)
 from ....model.diagnostics import Fault
 from ....model.job import JobSpec
-from ....model.layers import Layer
 from ....model.relative import Room
 from ....model.resolution import Directive
 from ....model.survey import QueueLimits
 from ...cluster import KnownCluster
-from ...header import Header
-from .. import values
+from ...pitfalls import stray_directives
 from ..table import PLACE, TORQUE_NODES
-from . import queues, room, survey
+from . import queues, room, survey, waiting
 from .facts import Facts, Passing, is_reservation
 from .nodes import Hosts
 from .queues import Given
@@ -39,10 +45,15 @@ class PbsCluster(KnownCluster):
 
     def outlook(self, directives: Sequence[Directive], job: JobSpec, node: NodeSize) -> Outlook:
         given = _given(directives)
-        is_stray = any(command.lstrip().startswith('#PBS') for command in job.commands)
+        is_stray = stray_directives(job.commands, '#PBS')
         if is_stray or TORQUE_NODES in given:
             return Outlook()
-        return self._judge(tuple(given.items()), node, job.is_queued)
+        return self._judge(tuple(given.items()), node)
+
+    def diagnose(self, request: Mapping[str, str], reason: Reason) -> Diagnosis:
+        with suppress(Fault):
+            return waiting.diagnose(self.facts, self.passing, self._hosts, request, reason)
+        return Diagnosis()
 
     def room(
         self, directives: Sequence[Directive], job: JobSpec, node: NodeSize, part: int
@@ -53,15 +64,22 @@ class PbsCluster(KnownCluster):
             )
         return None
 
-    def _judge_job(
-        self, options: tuple[tuple[str, str], ...], node: NodeSize, is_queued: bool
-    ) -> Outlook:
+    def why_no_room(self, directives: Sequence[Directive], job: JobSpec, part: int) -> str:
+        queue = _given(directives).get('-q', '')
+        name = queues.local_name(self.facts, queue)
+        if not name and '@' in queue:
+            return 'the job goes to another server.'
+        if not name:
+            return 'the job names no queue, and PBS has no default one. Name one in access.'
+        if name not in self.facts['queues']:
+            return f'PBS shows no queue {name!r} that has hosts. Correct the name.'
+        return super().why_no_room(directives, job, part)
+
+    def _judge_job(self, options: tuple[tuple[str, str], ...], node: NodeSize) -> Outlook:
         given, known = dict(options), self.facts['queues']
         name = queues.local_name(self.facts, given.get('-q', ''))
         if not name or is_reservation(name):
             return Outlook()
-        if is_queued:  # then the server has admitted it, and only the scheduler can be in its way
-            return self._in_scheduler(name, given, node)
         asked = f'the queue {name!r}'
         if name not in known:
             return Outlook((Obstacle('queue', asked, ('-q',), none_such('PBS', name, known)),))
@@ -71,15 +89,6 @@ class PbsCluster(KnownCluster):
             if obstacles := tuple(queues.misplaced(self.facts, given)):
                 return Outlook(obstacles)
             return self._in_queue(name, given, node, ())
-        return Outlook()
-
-    def _in_scheduler(self, name: str, given: Given, node: NodeSize) -> Outlook:
-        if name in self.facts['queues'] and 'routes' not in self.facts['queues'][name]:
-            with suppress(Fault):
-                outlook = self._hosts.outlook(name, given, node)
-                broken = queues.broken_limits(self.facts, name, given)
-                doubts = tuple(obstacle for obstacle in broken if not obstacle.is_proven)
-                return outlook._replace(obstacles=outlook.obstacles + doubts)
         return Outlook()
 
     def _in_queue(self, queue: str, given: Given, node: NodeSize, seen: tuple[str, ...]) -> Outlook:
@@ -103,28 +112,24 @@ class PbsCluster(KnownCluster):
             return outlook._replace(delay=f"PBS's queue {name!r} is {state}")
         return outlook
 
-    def keep_defaults(self, header: Header, job: JobSpec) -> None:
-        """A `place` replaces the queue's whole, and stock writes none for exclusive_access."""
-        places = header.ranked(PLACE) if job.exclusive else []
-        if not places or any(line.origin.layer is not Layer.DERIVED for line in places[-1].sources):
-            return
-        named = header.ranked('-q')
-        defaults = set(self._default_places(named[-1].text if named else '', ()))
-        parts = defaults.pop().split(':') if len(defaults) == 1 else []
-        kept = [part for part in parts if part and values.place_facet(part) != 'sharing']
-        if places[-1].text == 'excl':
-            placement = ':'.join([*kept, 'exclhost' if 'exclhost' in parts else 'excl'])
-            places[-1].adjust(placement, "with the queue's default placement")
+    def default_placement(self, directives: Sequence[Directive]) -> str | None:
+        given = {name: text for name, text in _given(directives).items() if name != PLACE}
+        with suppress(Fault):  # reported already
+            if queue := self._destination(given.get('-q', ''), given, ()):
+                return queues.setting(self.facts, queue, 'resources_default').get('place', '')
+        return None
 
-    def _default_places(self, queue: str, seen: tuple[str, ...]) -> Iterator[str]:
+    def _destination(self, queue: str, given: Given, seen: tuple[str, ...]) -> str:
+        """PBS sends a job to the first of a routing queue's destinations that admits it."""
         name = queues.local_name(self.facts, queue)
         if name not in self.facts['queues']:
-            yield ''
-        elif routes := queues.destinations(self.facts, self.passing, name, seen):
-            for to in routes:
-                yield from self._default_places(to, (*seen, name))
-        else:
-            yield queues.setting(self.facts, name, 'resources_default').get('place', '')
+            return ''
+        routes = queues.destinations(self.facts, self.passing, name, seen)
+        for to in routes:
+            own = queues.local_name(self.facts, to)
+            if not own or not Outlook(tuple(queues.broken_limits(self.facts, own, given))).proof:
+                return self._destination(to, given, (*seen, name))
+        return '' if routes else name
 
 
 def _given(directives: Sequence[Directive]) -> dict[str, str]:

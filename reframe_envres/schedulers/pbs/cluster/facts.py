@@ -1,5 +1,6 @@
 """What we keep of a PBS cluster, as the snapshot's schema describes it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, TypedDict
 
 Resources = dict[str, str]  # as PBS spells them
@@ -55,6 +56,8 @@ class Passing(NamedTuple):
     unavailable: frozenset[str] = frozenset()  # hosts that are down or offline
     disabled: frozenset[str] = frozenset()  # queues that take no job
     stopped: frozenset[str] = frozenset()  # queues that start none
+    # The max_run_res of each queue, and under '' that of the server.
+    run_limits: Mapping[str, Resources] = {}
 
 
 def is_reservation(queue: str) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -58,6 +58,12 @@ class Chunk(NamedTuple):
     amounts: Mapping[str, float]
     names: Mapping[str, str]
     host: str = ''
+
+    def with_only(self, keys: Collection[str]) -> 'Chunk':
+        return self._replace(
+            amounts={key: amount for key, amount in self.amounts.items() if key in keys},
+            names={key: text for key, text in self.names.items() if key in keys},
+        )
 
     @classmethod
     def of(cls, facts: Facts, copies: int, keys: Mapping[str, str]) -> 'Chunk':
@@ -180,7 +186,7 @@ def misfit(
         usable |= {kind: pool[kind] for kind in fitting}
         if not own:
             asked = f'the host {chunk.host!r}' if chunk.host else 'a host'
-            yield Obstacle('nodes', asked, (SELECT,), f'{place} has none such', ('host', 'nodes'))
+            yield Obstacle('nodes', asked, (SELECT,), f'{place} has none such')
         elif not fitting:
             yield from _nearest(facts, chunk, own, place)
         else:
@@ -206,7 +212,6 @@ def _nearest(facts: Facts, chunk: Chunk, pool: Pool, place: str) -> Iterator[Obs
         return len(lacks), -sum(kind.totals[k] / chunk.amounts.get(k, math.inf) for k in lacks)
 
     kind = min(pool, key=distance)
-    named = tuple(key for other in pool for key in _lacks(chunk, other))
     for key in _lacks(chunk, kind):
         if key in chunk.amounts:
             asked, has = (describe(facts, key, n) for n in (chunk.amounts[key], kind.totals[key]))
@@ -214,8 +219,7 @@ def _nearest(facts: Facts, chunk: Chunk, pool: Pool, place: str) -> Iterator[Obs
             offered = {vnode['resources'].get(key, '') for vnode in kind.vnodes} - {''}
             asked, has = f'{key}={chunk.names[key]}', f'{key}={min(offered)}' if offered else 'none'
         limit = f'the nearest host of {place}, {kind}, has {has}'
-        topics = (key, 'nodes', *named)
-        yield Obstacle(SUBJECTS.get(key, key), f'{asked} in a chunk', (SELECT,), limit, topics)
+        yield Obstacle(SUBJECTS.get(key, key), f'{asked} in a chunk', (SELECT,), limit)
 
 
 def _too_many(
@@ -228,21 +232,19 @@ def _too_many(
     if (room := sum(pool[kind] * holds(kind) for kind in fitting)) < chunk.copies:
         asked = f'{chunk.copies} chunks' + (' apart' if 'scatter' in arrangement else '')
         limit = f'the hosts of {place} hold only {room} of them'
-        topics = ('nodes', 'host', *chunk.amounts, *chunk.names)
-        yield Obstacle('nodes', asked, (SELECT, PLACE), limit, topics)
+        yield Obstacle('nodes', asked, (SELECT, PLACE), limit)
 
 
 def _too_much_in_all(
     facts: Facts, chunks: Sequence[Chunk], arrangement: str, pool: Pool, place: str
 ) -> Iterator[Obstacle]:
     whole, copies = packed(facts, chunks), sum(chunk.copies for chunk in chunks)
-    topics = ('nodes', *whole.amounts, *whole.names)
     if arrangement == 'scatter' and copies > (room := sum(pool.values())):
         limit = f'{place} has {room} host(s) for them'
-        yield Obstacle('nodes', f'{copies} chunks apart', (SELECT, PLACE), limit, topics)
+        yield Obstacle('nodes', f'{copies} chunks apart', (SELECT, PLACE), limit)
     for key, needed in whole.amounts.items():
         has = sum(kind.totals[key] * count for kind, count in pool.items())
         if needed > has:
             limit = f'the hosts of {place} that fit its chunks have {describe(facts, key, has)}'
             asked = f'{describe(facts, key, needed)} in all'
-            yield Obstacle(SUBJECTS.get(key, key), asked, (SELECT,), limit, topics)
+            yield Obstacle(SUBJECTS.get(key, key), asked, (SELECT,), limit)

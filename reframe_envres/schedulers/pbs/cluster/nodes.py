@@ -8,7 +8,6 @@ from ....model.cluster import Bounds, NodeSize, Outlook, highest, smallest
 from ....model.quantities import divide_up
 from ... import hosts
 from .. import values
-from ..table import PLACE
 from . import fitting, queues
 from .facts import Facts, Passing
 from .fitting import Chunk, Kind, Pool
@@ -37,9 +36,7 @@ class Hosts:
         stated = queues.chunks_of(facts, queue, given)
         if not pool or not stated:
             return Outlook()
-        defaults = queues.setting(facts, queue, 'resources_default')
-        parts = given.get(PLACE, defaults.get('place', '')).lower().split(':')
-        placement = {values.place_facet(part): part for part in parts}
+        placement = queues.placement(facts, queue, given)
         arrangement, sharing = placement.get('arrangement', ''), placement.get('sharing', '')
         chunks = list(map(self.scheduled_part, stated))
         if obstacles := tuple(fitting.misfit(facts, chunks, arrangement, pool, place)):
@@ -47,13 +44,14 @@ class Hosts:
         doubts = fitting.misfit(facts, stated, arrangement, pool, place) if stated != chunks else ()
 
         bounds = _bounds(facts, stated, chunks, arrangement, sharing, pool, node)
+        defaults = queues.setting(facts, queue, 'resources_default')
         time = (queues.setting(facts, queue, 'resources_max') | defaults).get('walltime')
         if time and not any(name.endswith('walltime') for name in given):
             bounds = bounds._replace(default_time=values.seconds(time))
         unproven = tuple(obstacle._replace(is_proven=False) for obstacle in doubts)
-        return Outlook(unproven, (bounds,), self._delay(chunks, arrangement, pool))
+        return Outlook(unproven, (bounds,), self.delay(chunks, arrangement, pool))
 
-    def _delay(self, chunks: Sequence[Chunk], arrangement: str, pool: Pool) -> str:
+    def delay(self, chunks: Sequence[Chunk], arrangement: str, pool: Pool) -> str:
         facts, away = self._facts, self._passing.unavailable
         if not away:
             return ''

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from ....model.cluster import Obstacle, none_such
 from ....model.quantities import describe_duration
 from .. import chunks as syntax
-from .. import table
-from ..table import SELECT
+from .. import table, values
+from ..table import PLACE, SELECT
 from . import fitting
 from .facts import Facts, Passing, Resources
 from .fitting import Chunk
@@ -36,6 +36,12 @@ def setting(facts: Facts, queue: str, name: str) -> Resources:
     server, own = (part.get(name, {}) for part in (facts['server'], facts['queues'][queue]))
     assert isinstance(server, dict) and isinstance(own, dict)
     return {**own} if 'routes' in facts['queues'][queue] else {**server, **own}
+
+
+def placement(facts: Facts, queue: str, given: Given) -> dict[str, str]:
+    """Give the parts of a job's `place` by what each is about, such as its arrangement."""
+    default = setting(facts, queue, 'resources_default').get('place', '')
+    return {values.place_facet(part): part for part in given.get(PLACE, default).lower().split(':')}
 
 
 def job_wide(given: Given) -> Resources:
@@ -90,7 +96,7 @@ def misplaced(facts: Facts, given: Given) -> Iterator[Obstacle]:
 def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Obstacle]:
     """They hold for the sums over a job's chunks."""
     chunks = chunks_of(facts, queue, given)
-    asked = _totals(facts, given, chunks)
+    asked = totals(facts, given, chunks)
     place = f"PBS's queue {queue!r}"
     for name in ('resources_max', 'resources_min', 'resources_available'):
         for key, text in setting(facts, queue, name).items():
@@ -102,17 +108,16 @@ def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Obstacle]:
                     verb = 'wants at least' if is_minimum else 'allows'
                     yield Obstacle(
                         fitting.SUBJECTS.get(key, key),
-                        _describe(facts, key, asked[own]),
+                        describe(facts, key, asked[own]),
                         (f'-l {own}',) if f'-l {own}' in given else (SELECT,),
-                        f'{place} {verb} {_describe(facts, key, bound)} ({name}.{key})',
-                        (key,),
+                        f'{place} {verb} {describe(facts, key, bound)} ({name}.{key})',
                         is_minimum=is_minimum,
                         # Whether the scheduler counts a site's resource, we can't read.
                         is_proven=name != 'resources_available',
                     )
 
 
-def _totals(facts: Facts, given: Given, chunks: Sequence[Chunk]) -> dict[str, float]:
+def totals(facts: Facts, given: Given, chunks: Sequence[Chunk]) -> dict[str, float]:
     summed = fitting.packed(facts, chunks).amounts
     stated = {key: fitting.amount(facts, key, text) for key, text in job_wide(given).items()}
     return {
@@ -122,7 +127,7 @@ def _totals(facts: Facts, given: Given, chunks: Sequence[Chunk]) -> dict[str, fl
     }
 
 
-def _describe(facts: Facts, key: str, number: float) -> str:
+def describe(facts: Facts, key: str, number: float) -> str:
     if key in table.DURATIONS:
         return describe_duration(number)
     if key == 'nodect':

@@ -50,7 +50,10 @@ def read(
         for host, own_vnodes in by_host.items()
         if all(_UNAVAILABLE.search(str(vnode.get('state'))) for vnode in own_vnodes.values())
     )
-    return facts, Passing(frozenset(away), lacking('enabled'), lacking('started'))
+    run_limits = {
+        name: _part(record, 'max_run_res') for name, record in {'': own, **listed}.items()
+    }
+    return facts, Passing(frozenset(away), lacking('enabled'), lacking('started'), run_limits)
 
 
 def _section(text: str, key: str, command: str) -> dict[str, Record]:

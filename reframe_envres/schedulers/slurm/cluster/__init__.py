@@ -6,14 +6,15 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
-from ....model.cluster import NodeSize, Obstacle, Outlook, in_any_queue
+from ....model.cluster import Diagnosis, NodeSize, Obstacle, Outlook, Reason, in_any_queue
 from ....model.diagnostics import CommandError, Fault
 from ....model.job import JobSpec
 from ....model.relative import Room
 from ....model.resolution import Directive
 from ....model.survey import QueueLimits
 from ...cluster import KnownCluster
-from .. import gres, sizing, table, values
+from ...pitfalls import stray_directives
+from .. import gres, reasons, sizing, table, values
 from ..sizing import Asked
 from . import accounts, names, partitions, room, survey
 from .facts import Facts, Passing
@@ -22,7 +23,7 @@ from .nodes import Nodes
 
 _UNRELATED = (
     *('--comment', '--error', '--export', '--input', '--job-name', '--open-mode', '--output'),
-    *('--signal', '--wckey'),
+    *('--signal', '--wckey', '--get-user-env', '--no-kill', '--no-requeue', '--requeue', '--wait'),
 )
 # Of the SBATCH_* variables, which beat the script, these simply replace an option.
 _REPLACEABLE = ('--account', '--partition', '--qos', '--reservation', '--time', *_UNRELATED)
@@ -30,6 +31,11 @@ _INHERITED = (*table.INHERITED, '--account', '--qos', '--reservation', '--time-m
 # With one of these we can't tell where the job goes, or what it takes there.
 _ELSEWHERE = frozenset(('--clusters', '--external'))
 _BEYOND_US = _ELSEWHERE | {'--nodefile', '--resources', '--segment'}
+_SIBLINGS = 'The cluster is part of a federation, and another of its clusters may take the job.'
+_FILTER = (
+    'The cluster has a submit filter ({}), which might have changed the job so that it runs. '
+    "To let Slurm decide, put 'cannot-run: warning' into the policy's diagnostics."
+)
 
 
 class SlurmCluster(KnownCluster):
@@ -46,6 +52,15 @@ class SlurmCluster(KnownCluster):
     def lasting_facts(self) -> Mapping[str, Any]:
         return self.facts
 
+    @property
+    def widest_safe_range(self) -> float:
+        known = self.facts['partitions']
+        if known is None:
+            return 0
+        if not self.facts.get('submit_filters'):
+            return math.inf
+        return min(partition.get('max_nodes', math.inf) for partition in known.values())
+
     def survey(self, access: Mapping[str, str]) -> QueueLimits:
         if self.facts['partitions'] is None:
             raise CommandError(f'Slurm shows no partition, as {self.gaps[0]}')
@@ -58,9 +73,39 @@ class SlurmCluster(KnownCluster):
 
     def outlook(self, directives: Sequence[Directive], job: JobSpec, node: NodeSize) -> Outlook:
         components = _components(directives, job) if self.facts['partitions'] else []
-        parts = [self._judge(tuple(given.items()), node, job.is_queued) for given in components]
-        if len(parts) == 1:
-            return parts[0]
+        parts = [self._judge(tuple(given.items()), node) for given in components]
+        outlook = parts[0] if len(parts) == 1 else self._of_all(parts)
+        if outlook.obstacles and self.facts.get('is_federated'):
+            doubts = tuple(obstacle._replace(is_proven=False) for obstacle in outlook.obstacles)
+            return Outlook(doubts, caveat=_SIBLINGS)
+        if outlook.obstacles and (filters := self.facts.get('submit_filters')):
+            return outlook._replace(caveat=_FILTER.format(', '.join(filters)))
+        return outlook
+
+    def diagnose(self, request: Mapping[str, str], reason: Reason) -> Diagnosis:
+        is_known = self.facts['partitions'] and not self.facts.get('is_federated')
+        with suppress(Fault):
+            # Slurm has taken the job, so a name that we don't know shows that we are behind.
+            if not is_known or not request or any(names.unknown(self.facts, self._nodes, request)):
+                return Diagnosis()
+        outlook = self._judge(tuple(request.items()), NodeSize())
+        if not outlook.proof:
+            is_confirmed = bool(outlook.delay) and (reason.may_need_admin or reason.never_clears)
+            return Diagnosis(delay=outlook.delay, is_confirmed=is_confirmed)
+        subject = reasons.subject_of(reason)
+        if reason.limit:
+            confirmed = [found for found in outlook.obstacles if found.shared_limit == reason.limit]
+        else:
+            likeliest = sorted(outlook.obstacles, key=lambda found: found.subject != subject)
+            confirmed = likeliest if reason.never_clears else []
+        # With several partitions the reason speaks of one, and vouches only for its like.
+        has_a_choice = ',' in request['--partition']
+        if has_a_choice and any(found.subject != subject for found in outlook.obstacles):
+            confirmed = []
+        return Diagnosis(confirmed[0] if confirmed else outlook.proof, is_confirmed=bool(confirmed))
+
+    @staticmethod
+    def _of_all(parts: Sequence[Outlook]) -> Outlook:
         return Outlook(
             tuple(
                 obstacle._replace(component=index)
@@ -77,11 +122,26 @@ class SlurmCluster(KnownCluster):
         known = self.facts['partitions'] or {}
         given = _options_of(directives, job)[part]
         names = [name for name in self._partitions_of(given) if name in known]
-        if not names or not _ELSEWHERE.isdisjoint(given):
+        if not names or not _ELSEWHERE.isdisjoint(given) or self._nodes.hiding.intersection(names):
             return None
         with suppress(Fault):  # reported already
             return room.room_in(self.facts, self._nodes, names, given, node)
         return None
+
+    def why_no_room(self, directives: Sequence[Directive], job: JobSpec, part: int) -> str:
+        known, given = self.facts['partitions'], _options_of(directives, job)[part]
+        own = self._partitions_of(given)
+        if not _ELSEWHERE.isdisjoint(given):
+            return 'the job goes to another cluster.'
+        if known and not own:
+            return 'the job names no partition, and Slurm has no default one. Name one in access.'
+        if known and (missing := [name for name in own if name not in known]):
+            return f'Slurm shows no partition {missing[0]!r}. Correct the name.'
+        if hiding := [name for name in own if name in self._nodes.hiding]:
+            return f'Slurm hides nodes of the partition {hiding[0]!r}, as it may if they are off.'
+        if known and self.facts['nodes']:
+            return f"Slurm's partition {own[0]!r} has no nodes at present."
+        return super().why_no_room(directives, job, part)
 
     def _partitions_of(self, given: Given) -> list[str]:
         if named := gres.split(given.get('--partition', '')):
@@ -89,14 +149,11 @@ class SlurmCluster(KnownCluster):
         known = self.facts['partitions'] or {}
         return [name for name, partition in known.items() if partition.get('is_default')]
 
-    def _judge_component(
-        self, options: tuple[tuple[str, str], ...], node: NodeSize, is_queued: bool
-    ) -> Outlook:
+    def _judge_component(self, options: tuple[tuple[str, str], ...], node: NodeSize) -> Outlook:
         given = dict(options)
         with suppress(Fault):  # reported already
             if obstacles := tuple(names.unknown(self.facts, self._nodes, given)):
-                # If Slurm has taken the job, it knows those names, and our reading is behind.
-                return Outlook(() if is_queued else obstacles)
+                return Outlook(obstacles)
             choices, asked = self._partitions_of(given), Asked.of(given)
             # A reservation may bring its own partition.
             is_open = not choices or ('--reservation' in given and '--partition' not in given)
@@ -180,7 +237,7 @@ def _variables(job: JobSpec) -> dict[str, str]:
 
 def _components(directives: Sequence[Directive], job: JobSpec) -> list[dict[str, str]]:
     """None where we can't tell what sbatch will make of them."""
-    is_stray = any(command.lstrip().startswith(('#SBATCH', '#PBS')) for command in job.commands)
+    is_stray = any(stray_directives(job.commands, prefix) for prefix in ('#SBATCH', '#PBS'))
     is_foreign = any(option.startswith('#PBS') for option in job.options)  # sbatch reads those too
     if is_stray or is_foreign or _variables(job).keys() - _REPLACEABLE:
         return []

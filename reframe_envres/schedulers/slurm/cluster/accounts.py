@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ....model.cluster import Bounds, Obstacle, none_such
 from ....model.quantities import describe_duration, describe_size
-from .. import sizing, table
+from .. import reasons, sizing, table
 from .facts import Association, Facts, Limits, Partition, Qos
 from .fitting import Needs, gres_name
 
@@ -19,6 +19,7 @@ _OPTIONS = {
     'license': ('--licenses',),
 }
 NO_MAXIMA = ('MinTRESPerJob', 'MaxTRESMinsPerJob')
+_QOS_OWNER = 'the QOS'
 _AMOUNTS = ('cpu', 'gres/gpu', 'mem', 'node')  # in the order of Amounts
 _SUBJECTS = {'node': 'nodes', 'cpu': 'cpus', 'mem': 'memory', 'license': 'licences'}
 
@@ -94,7 +95,7 @@ def _barred(what: str, name: str, limit: str) -> Standing:
 
 def _barring(what: str, name: str, limit: str) -> Obstacle:
     asked = f'the {"QOS" if what == "qos" else what} {name!r}'
-    return Obstacle(what, asked, (f'--{what}',), limit, (what,))
+    return Obstacle(what, asked, (f'--{what}',), limit)
 
 
 def _access(facts: Facts, name: str, association: Association, qos: str) -> Iterator[Obstacle]:
@@ -127,7 +128,7 @@ def _limits(
     names = [partition.get('qos', '').lower(), qos][:: -1 if 'OverPartQOS' in flags else 1]
     ranked: list[tuple[str, Qos]] = [(name, known[name]) for name in names if name in known]
     owners: list[tuple[str, Limits, float]] = [
-        (f'the QOS {name!r}', found.get('limits', {}), 1) for name, found in ranked
+        (f'{_QOS_OWNER} {name!r}', found.get('limits', {}), 1) for name, found in ranked
     ]
     factor = next((found['limit_factor'] for _, found in ranked if 'limit_factor' in found), 1)
     owner = f'the account {association.get("account")!r}'
@@ -151,6 +152,7 @@ class Use(NamedTuple):
     most: Mapping[str, float]
     per_node: Mapping[str, float]  # the least average
     shortest: float  # in seconds
+    certain: Mapping[str, float]  # the least that does not rest on how tasks fit into nodes
 
     @classmethod
     def of(
@@ -174,8 +176,11 @@ class Use(NamedTuple):
         for counts, times in ((needs.per_node, least['node']), (needs.per_job, 1)):
             least |= {f'gres/{gres_name(key)}': count * times for key, count in counts.items()}
         least |= {f'license/{name}': count for name, count in licences.items()}
+        certain = dict(least)
+        if not asked.takes_whole:
+            certain |= zip(_AMOUNTS, sizing.stated_total(asked), strict=False)
         # Unlike a partition's, a QOS's limit on time has no regard for --time-min.
-        return cls({**least, 'time': longest}, most, per_node, shortest)
+        return cls({**least, 'time': longest}, most, per_node, shortest, certain)
 
 
 def cap(limits: tuple[Limit, ...], tres: str) -> float:
@@ -205,7 +210,9 @@ def broken_limits(limits: tuple[Limit, ...], use: Use) -> Iterator[Obstacle]:
                 yield Obstacle(subject, asked, (*options, '--time'), limit)
         else:
             limit = f'{owner} allows {say} ({kind})'
-            yield Obstacle(subject, _describe(tres, has) + per, options, limit, (family,))
+            name = reasons.limit_name(owner.startswith(_QOS_OWNER), kind, family)
+            shared = name if use.certain.get(tres, 0) > amount else ''
+            yield Obstacle(subject, _describe(tres, has) + per, options, limit, shared)
 
 
 def _describe(tres: str, amount: float) -> str:

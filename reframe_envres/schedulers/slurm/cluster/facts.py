@@ -40,6 +40,7 @@ class Partition(Defaults, total=False):
     exclusive: bool
     needs_reservation: bool
     root_only: bool
+    hides_nodes: bool
     min_nodes: int
     max_nodes: int
     max_cpus_per_node: int
@@ -78,7 +79,14 @@ class Accounts(TypedDict):
     qos: dict[str, Qos]
 
 
-class Facts(TypedDict):
+class Rarities(TypedDict, total=False):
+    """What can change a job's fate where we cannot see it. Most clusters have neither."""
+
+    submit_filters: list[str]  # the settings that name one
+    is_federated: bool
+
+
+class Facts(Rarities):
     """None is what Slurm did not tell."""
 
     release: list[int]

@@ -170,7 +170,7 @@ def misfit(
     which = place + _ALLOWED if choosing else place
     usable = sum(pool[kind] for kind in fitting)
     if not pool:
-        yield Obstacle('nodes', 'certain nodes', choosing, f'{place} has none of those', ('node',))
+        yield Obstacle('nodes', 'certain nodes', choosing, f'{place} has none of those')
     elif not fitting:
         yield from _nearest(asked, needs, pool, which, asked.idlest, choosing)
     elif usable < asked.fewest:
@@ -181,7 +181,7 @@ def misfit(
         options = (*table.LAYOUT, *choosing, *(lack.options if lack else ()))
         what = f'{asked.fewest} node(s)' + (f' with {lack.asked}' if lack else '')
         limit = f'{place} has {usable}{" of those" if choosing or lack else ""}'
-        yield Obstacle('nodes', what, options, limit, ('node',))
+        yield Obstacle('nodes', what, options, limit)
     else:
         yield from _too_much_in_all(asked, needs, pool, fitting, which, choosing)
         yield from _too_few_counted(given.get('--constraint', ''), pool, fitting, place)
@@ -208,7 +208,7 @@ def _nearest(
             offered = ', '.join(f'{name}:{count}' for name, count in kind.facts['gres'].items())
             subject, limit = 'gres', f'the nearest node of {place}, {kind}, has {offered or "none"}'
         asked_for = f'{lack.describe(lack.needed)} per node'
-        yield Obstacle(subject, asked_for, lack.options + choosing, limit, ('node',))
+        yield Obstacle(subject, asked_for, lack.options + choosing, limit)
 
 
 def _too_much_in_all(
@@ -236,13 +236,13 @@ def _too_much_in_all(
         limit = f'{nodes} node(s) of {place} hold only {room} of them{why}'
         options += lack.options if lack else ()
         subject = lack.subject if lack else 'nodes'
-        yield Obstacle(subject, f'{asked.tasks} tasks', options, limit, ('node',))
+        yield Obstacle(subject, f'{asked.tasks} tasks', options, limit)
     in_all = {('gpu', None): asked.gpus, **needs.per_job} if asked.gpus else {}
     for key, count in in_all.items():
         if (room := on_the_best({kind: kind.count_of(key) for kind in fitting})) < count:
             limit = f'{nodes} node(s) of {place} have only {room}'
             what = f'{count} GPU(s)' + (f' of the type {key[1]}' if key[1] else '')
-            yield Obstacle('gpus', what, (*table.GPU_REQUESTS, *options), limit, ('node',))
+            yield Obstacle('gpus', what, (*table.GPU_REQUESTS, *options), limit)
 
 
 def _too_few_counted(
@@ -254,7 +254,7 @@ def _too_few_counted(
         has = sum(pool[k] for k in fitting if features.allows(counted.inner, k.facts['features']))
         if has < counted.count:
             asked, limit = f'{counted.count} node(s) with certain features', f'{place} has {has}'
-            yield Obstacle('nodes', asked, ('--constraint',), limit, ('node',))
+            yield Obstacle('nodes', asked, ('--constraint',), limit)
 
 
 def unfit_listed(
@@ -264,4 +264,4 @@ def unfit_listed(
     if unfit := [name for name in listed if not any(name in kind.names for kind in allowed)]:
         limit = f'that node is not in {place}, or does not fit the rest of the request'
         options = ('--nodelist', '--constraint', '--reservation', *table.GPU_REQUESTS)
-        yield Obstacle('nodes', f'the node {unfit[0]}', options, limit, ('node',))
+        yield Obstacle('nodes', f'the node {unfit[0]}', options, limit)

@@ -24,7 +24,7 @@ def unknown(facts: Facts, nodes: Nodes, given: Given) -> Iterator[Obstacle]:
         for name in gres.split(given.get(f'--{what}', '')):
             if known is not None and name not in known:
                 yield _unknown(what, name, f'--{what}', known)
-    if nodes.kinds:
+    if nodes.kinds and not nodes.hiding:
         yield from _on_no_node(facts, nodes, given)
     if facts['licences'] is not None:
         for name, count in licences(given).items():
@@ -33,7 +33,7 @@ def unknown(facts: Facts, nodes: Nodes, given: Given) -> Iterator[Obstacle]:
                 yield _unknown('licence', name, '--licenses', facts['licences'])
             elif count > (total := sum(facts['licences'][server] for server in servers)):
                 asked, limit = f'{count} licence(s) of {name}', f'Slurm has {total}'
-                yield Obstacle('licence', asked, ('--licenses',), limit, ('license',))
+                yield Obstacle('licence', asked, ('--licenses',), limit)
     indices = given.get('--array', '').partition('%')[0]
     last = max(map(int, re.findall(r'\d{1,9}', indices)), default=0)
     if 0 < facts['max_array_size'] <= last and ':' not in indices:  # a step may stop short

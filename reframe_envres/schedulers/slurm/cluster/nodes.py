@@ -5,17 +5,21 @@ from functools import cached_property, lru_cache
 
 from ....model.cluster import Outlook, in_any_queue
 from ... import hosts
-from .. import features, sizing
+from .. import features, sizing, table
 from ..sizing import Asked, Node
 from . import fitting
 from .facts import Facts, Passing
 from .fitting import Given, Kind, Needs, Pool
+
+_BY_CPUS = ('cpus', 'nodes')
 
 
 class Nodes:
     def __init__(self, facts: Facts, passing: Passing) -> None:
         self.kinds = [Kind(kind) for kind in facts['nodes'] or ()]
         self._reservations, self._passing = facts['reservations'] or {}, passing
+        known = facts['partitions'] or {}
+        self.hiding = {name for name in known if known[name].get('hides_nodes')}
         self.pools = lru_cache(maxsize=1024)(self._pools)
         self.sizes = lru_cache(maxsize=1024)(self._sizes)
         self._away = lru_cache(maxsize=64)(self._away_from)
@@ -34,6 +38,8 @@ class Nodes:
     def _pools(
         self, partition: str, constraint: str = '', exclude: str = '', reservation: str = ''
     ) -> list[Pool]:
+        if partition in self.hiding:  # the nodes that we see prove nothing about the others
+            return [{}]
         own = {k: k.facts['count'] for k in self.kinds if partition in k.facts['partitions']}
         excluded = set(hosts.expand(exclude))
         if within := hosts.expand(self._reservations.get(reservation, '')):
@@ -57,6 +63,10 @@ class Nodes:
             obstacles = list(fitting.misfit(asked, needs, given, pool, holding, place))
             if len(listed) <= asked.fewest:
                 obstacles += fitting.unfit_listed(listed, holding, place)
+            if obstacles and not table.SET_ASIDE_CORES.isdisjoint(given):
+                # The job may get the cores that are set aside, and we don't know their number.
+                outlooks.append(Outlook(tuple(o for o in obstacles if o.subject not in _BY_CPUS)))
+                continue
             if obstacles:
                 outlooks.append(Outlook(tuple(obstacles)))
                 continue

@@ -49,13 +49,16 @@ def applied(
         most = max(fewest, min(most, settings.get('max_nodes', most)))
     is_irregular = has_gpus or '--gres' in given or asked.overcommits
     by_default = has_gpus and not {'--cpus-per-task', '--tres-per-task'} & given.keys()
+    has_one_task_per_core = (
+        settings.get('one_task_per_core', False) and given.get('--hint') != 'multithread'
+    )
     asked = asked._replace(
         fewest=fewest,
         most=most,
         unit=unit,
         is_exclusive=asked.is_exclusive or unit == 'node' or settings.get('exclusive', False),
         default_cpus_per_gpu=settings.get('default_cpus_per_gpu', 0) if by_default else 0,
-        tasks_per_core=asked.tasks_per_core or int(settings.get('one_task_per_core', False)),
+        tasks_per_core=asked.tasks_per_core or int(has_one_task_per_core),
         holds_min_cpus=False if is_new else None if is_irregular else True,
         counts_memory=settings.get('counts_memory', False),
         # A job gets a whole socket even where that is more.

@@ -23,6 +23,7 @@ QOS_FIELDS = (
 ASSOCIATION_FIELDS = ('Account', 'Partition', 'QOS', 'DefaultQOS', *_QOS_LIMITS)
 _FLAGS = ('OverPartQOS', 'PartitionMaxNodes', 'PartitionMinNodes', 'PartitionTimeLimit')
 _UNAVAILABLE = re.compile('DOWN|DRAIN|FAIL|FUTURE|INVAL')
+_FILTERS = ('JobSubmitPlugins', 'CliFilterPlugins')
 _SIZES = {
     'DefMemPerCPU': 'default_memory_per_cpu',
     'DefMemPerNode': 'default_memory_per_node',
@@ -51,6 +52,7 @@ class Answers(NamedTuple):
     hierarchy: str | None = None
     qos: str | None = None
     associations: str | None = None
+    federation: str | None = ''
 
 
 def settings_of(config: str) -> Record:
@@ -68,7 +70,9 @@ def read(answers: Answers, user: str, groups: list[str]) -> tuple[Facts, Passing
     reservations = _records(answers.reservations, 'ReservationName')
     seen = Counter(name for node in nodes.values() for name in _list(node, 'Partitions'))
     # Some releases hide the cloud nodes that are powered down.
-    is_whole = all(seen[name] >= (_number(p, 'TotalNodes') or 0) for name, p in partitions.items())
+    hiding = {
+        name for name, p in partitions.items() if seen[name] < (_number(p, 'TotalNodes') or 0)
+    }
     enforces = set(_list(settings, 'AccountingStorageEnforce')) if has_accounts(settings) else set()
     is_admin = user in ('root', settings.get('SlurmUser', '').partition('(')[0])
     hides_reservations = 'reservations' in settings.get('PrivateData', '') and not is_admin
@@ -82,12 +86,18 @@ def read(answers: Answers, user: str, groups: list[str]) -> tuple[Facts, Passing
         enforces=sorted(enforces & {'associations', 'limits', 'qos'}),
         max_array_size=_number(settings, 'MaxArraySize') or 0,
         has_aliases=any(node.get('NodeHostName', name) != name for name, node in nodes.items()),
-        nodes=_kinds(nodes) if nodes and is_whole else None,
+        nodes=_kinds(nodes) if nodes else None,
         partitions={name: _partition(partitions[name]) for name in sorted(partitions)} or None,
         accounts=_accounts(answers) if has_accounts(settings) else _no_accounts(),
         licences={name: _number(licences[name], 'Total') or 0 for name in sorted(licences)},
         reservations={name: _confines_to(reservations[name]) for name in sorted(reservations)},
     )
+    for name in hiding if facts['partitions'] and nodes else ():
+        (facts['partitions'] or {})[name]['hides_nodes'] = True
+    if filters := [f'{key}={settings[key]}' for key in _FILTERS if _list(settings, key)]:
+        facts['submit_filters'] = filters
+    if answers.federation is None or 'Sibling:' in answers.federation:
+        facts['is_federated'] = True
     if answers.licences is None:
         facts['licences'] = None
     if answers.reservations is None or hides_reservations:

@@ -53,7 +53,7 @@ def _survey(facts: Facts, name: str, access: Mapping[str, str], pool: Pool) -> Q
     _bound_by_partition(survey, facts, name)
     for limit, bound in widest([_by_accounts(s) for s in _standings(facts, name)]).limits.items():
         survey.bound(limit, bound.amount, bound.reason)
-    if facts['nodes'] is not None:
+    if facts['nodes'] is not None and not (facts['partitions'] or {})[name].get('hides_nodes'):
         sizes: Counter[NodeSize] = Counter()
         for kind, count in pool.items():
             sizes[kind.known_size] += count

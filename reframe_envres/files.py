@@ -1,9 +1,14 @@
 """The JSON files that we write for users to keep. Each names its format and its version."""
 
 import json
+import os
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from .as_json import Json
+from .model.as_json import Json
+from .model.quantities import MIB, describe_size
+
+MAX_BYTES = 64 * MIB
 
 
 class Unreadable(Exception):
@@ -12,6 +17,17 @@ class Unreadable(Exception):
     def __init__(self, problem: str, is_other_file: bool = False) -> None:
         super().__init__(problem)
         self.is_other_file = is_other_file
+
+
+def read_at_most(path: Path, most: int) -> bytearray | None:
+    """Give a file's content, or None if it is larger. A pipe shows its size only as it is read."""
+    content = bytearray()
+    with path.open('rb') as file:
+        if os.fstat(file.fileno()).st_size > most:
+            return None
+        while len(content) <= most and (piece := file.read(MIB)):
+            content += piece
+    return content if len(content) <= most else None
 
 
 def _refuse(constant: str) -> None:
@@ -23,12 +39,18 @@ class Format(NamedTuple):
     version: int
     noun: str
     fix: str  # how to get a sound file
+    max_bytes: int = MAX_BYTES
 
-    def read(self, content: bytes, schema: Any) -> Json:
+    def read(self, path: Path, schema: Any) -> Json:
         import jsonschema
 
         try:
+            if (content := read_at_most(path, self.max_bytes)) is None:
+                most = describe_size(self.max_bytes)
+                raise Unreadable(f'is larger than the {most} that a {self.noun} may be. {self.fix}')
             data = json.loads(content, parse_constant=_refuse)
+        except MemoryError:
+            raise Unreadable(f'does not fit into the memory that we may use. {self.fix}') from None
         except (ValueError, RecursionError) as error:
             problem = f'is cut short, empty or not JSON: {error}. {self.fix}'
             raise Unreadable(problem, is_other_file=not content) from None

@@ -1,0 +1,81 @@
+"""Let what became of a job count in its test's result, after the test has had its say."""
+
+from collections.abc import Iterable
+
+from reframe.core import exceptions
+from reframe.core.exceptions import ReframeError, SkipTestError
+
+from ..model.diagnostics import Diagnostic, Severity
+from .jobs import TestJob
+from .refusals import ResourceRequestError
+from .session import Session
+
+
+def _if_defined(*names: str) -> tuple[type[Exception], ...]:
+    """ReFrame has expected failures from 4.9 on."""
+    return tuple(getattr(exceptions, name) for name in names if hasattr(exceptions, name))
+
+
+_EXPECTED_FAILURE = _if_defined('ExpectedFailureError')
+_UNEXPECTED_SUCCESS = _if_defined('UnexpectedSuccessError')
+# These end the run, or are the test's own word on its result.
+_LEFT_ALONE = (
+    *(AssertionError, SkipTestError, *_EXPECTED_FAILURE),
+    *_if_defined('FailureLimitError', 'ForceExitError', 'RunSessionTimeout'),
+)
+
+
+class OutOfMemoryError(ReframeError):  # type: ignore[misc]
+    pass
+
+
+class OutOfTimeError(ReframeError):  # type: ignore[misc]
+    pass
+
+
+_ERRORS: dict[str, type[Exception]] = {
+    'out-of-memory': OutOfMemoryError,
+    'out-of-time': OutOfTimeError,
+}
+
+
+def _as_error(found: Diagnostic, label: str) -> Exception:
+    kind = _ERRORS.get(found.code, ResourceRequestError)
+    if found.severity is Severity.SKIP:
+        kind = SkipTestError
+    return kind(found.about(label).removesuffix('.'))  # ReFrame may add the symptom
+
+
+def explained(job: TestJob, error: Exception) -> Exception:
+    """Give the error that names the cause of this one, or else this one itself."""
+    cause = job.wait.verdict or job.kill or job.mishap
+    if not cause or isinstance(error, _LEFT_ALONE):
+        return error
+    if isinstance(error, _UNEXPECTED_SUCCESS):
+        # Its sanity check has passed, but we would fail it, and a failure is what it expects.
+        is_failed = cause.severity is Severity.ERROR
+        return _EXPECTED_FAILURE[0](cause.about(job.label)) if is_failed else error
+    return _as_error(cause, job.label)
+
+
+def tell(session: Session, job: TestJob, findings: Iterable[Diagnostic]) -> None:
+    """Warn at once, but let nothing fail a test before its job has ended and its hooks have run."""
+    for found in findings:
+        if found.refuses or session.strict_logger:
+            job.postponed.append(found)
+        else:
+            session.report([found], job.label, job.spec.scope.partition)
+
+
+def skip_if_given_up(job: TestJob) -> None:
+    if job.wait.verdict and job.wait.verdict.severity is Severity.SKIP:
+        raise _as_error(job.wait.verdict, job.label)
+
+
+def conclude(session: Session, job: TestJob) -> None:
+    """The test has found nothing wrong. Fail it where the policy says so, or else warn."""
+    cause = job.wait.verdict or job.kill
+    if cause and cause.refuses:
+        raise _as_error(cause, job.label)
+    findings = [*job.postponed, *([cause] if cause else [])]
+    session.report(findings, job.label, job.spec.scope.partition)

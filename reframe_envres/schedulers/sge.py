@@ -1,0 +1,42 @@
+"""Grid Engine. Its lines pass through, and we add those of `access`, which ReFrame leaves out."""
+
+from ..model.diagnostics import Findings, joined
+from ..model.job import Request
+from ..model.layers import Layer
+from .header import Header
+from .passthrough import Passthrough
+from .reading import as_emitted
+from .sizer import Sizer
+
+
+class Sge(Passthrough):
+    name, prefix = 'sge', '#$'
+
+    def merge(self, request: Request, findings: Findings, sizer: Sizer | None = None) -> Header:
+        lines = {as_emitted(line, self.prefix): line for line in request.lines}
+        # A site's own backend may have written them.
+        missing = {
+            text: line
+            for text, line in lines.items()
+            if line.origin.layer is Layer.ACCESS and text not in request.preamble
+        }
+        if missing and request.job.keeps_access_private:
+            findings.add(
+                'dropped-request',
+                'access',
+                f"{joined(missing.values())} has no effect: ReFrame's SGE backend passes no access "
+                'to qsub. Switch sched_access_in_submit off, to have it written into the script.',
+            )
+        elif missing:
+            # Grid Engine takes the later of two options, so they go before those of the test.
+            preamble = list(request.preamble)
+            given = (index for index, text in enumerate(preamble) if text in lines)
+            directives = sum(text.startswith('#') for text in preamble)
+            preamble[(start := next(given, directives)) : start] = missing
+            request = request._replace(preamble=tuple(preamble))
+            findings.add(
+                'changed-from-stock',
+                'access',
+                f'the job gets {joined(missing.values())}; with stock ReFrame it has no effect.',
+            )
+        return super().merge(request, findings, sizer)

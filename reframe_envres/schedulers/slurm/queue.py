@@ -1,0 +1,168 @@
+"""Read what squeue and scontrol say about the jobs that the controller holds."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from ..clients import End, Status
+from . import gres, reasons, values
+from .jobs import read_granted
+
+STATUS_FIELDS = (
+    *('JobArrayID', 'StateCompact', 'RestartCnt', 'Partition', 'QOS', 'Account', 'TimeLimit'),
+    *('tres-alloc', 'Reason'),
+)
+_WAITING = frozenset(('PD', 'RD', 'RH', 'SE'))  # pending, or held after a requeue
+_FINISHED = frozenset(('COMPLETED', 'FAILED', 'OUT_OF_MEMORY', 'TIMEOUT'))
+_CUT_OFF = frozenset(('BOOT_FAIL', 'CANCELLED', 'DEADLINE', 'NODE_FAIL', 'PREEMPTED'))
+_UNSET = ('', '*', '(null)', 'N/A', 'NOT_SET', 'Partition_Limit', 'INVALID')
+# The fields of `scontrol show job` that hold an option's value as sbatch takes it.
+_OPTIONS = {
+    'Partition': '--partition',
+    'QOS': '--qos',
+    'Account': '--account',
+    'Reservation': '--reservation',
+    'TimeLimit': '--time',
+    'TimeMin': '--time-min',
+    'NumTasks': '--ntasks',
+    'CPUs/Task': '--cpus-per-task',
+    'MinMemoryNode': '--mem',
+    'MinMemoryCPU': '--mem-per-cpu',
+    'Features': '--constraint',
+    'ReqNodeList': '--nodelist',
+    'ExcNodeList': '--exclude',
+    'Licenses': '--licenses',
+    'CoreSpec': '--core-spec',
+    'ThreadSpec': '--thread-spec',
+}
+_GPU_OPTIONS = {
+    'TresPerJob': '--gpus',
+    'TresPerTask': '--gpus-per-task',
+    'CpusPerTres': '--cpus-per-gpu',
+    'MemPerTres': '--mem-per-gpu',
+}
+
+
+class _Row(NamedTuple):
+    """One line with the STATUS_FIELDS."""
+
+    id: str
+    state: str
+    restarts: str
+    partition: str
+    qos: str
+    account: str
+    time: str
+    tres: str
+    reason: str
+
+
+def job_of(part: str) -> str:
+    """Give the id of the job that an array's task or a component belongs to."""
+    return re.split('[_+]', part)[0]
+
+
+def read_statuses(text: str) -> dict[str, Status]:
+    """An array or a heterogeneous job runs once any of its parts does."""
+    parts = defaultdict(list)
+    for line in text.splitlines():
+        cells = line.removesuffix('|').split('|', len(STATUS_FIELDS) - 1)
+        if len(cells) == len(STATUS_FIELDS):
+            parts[job_of(cells[0])].append(_Row(*cells))
+    return {job_id: _status(rows) for job_id, rows in parts.items()}
+
+
+def _status(rows: list[_Row]) -> Status:
+    states = {row.state for row in rows}
+    if states <= _WAITING or rows[0].reason == 'Prolog':
+        row = max(rows, key=_gravity)
+        # The sums stand for the rest of the request, so that a change to it is noticed.
+        request = {name: getattr(row, name) for name in ('partition', 'qos', 'account', 'time')}
+        return Status(
+            reasons.explain(row.reason),
+            has_run=row.restarts != '0',
+            request={**request, 'tres': row.tres},
+            part=row.id.partition('_')[0],
+        )
+    is_whole = states == {'R'} and '_' not in rows[0].id
+    granted = read_granted([row.tres for row in rows if is_whole])
+    return Status(is_running='R' in states, granted=granted)
+
+
+def _gravity(row: _Row) -> tuple[bool, ...]:
+    reason = reasons.explain(row.reason)
+    return reason.is_hold, reason.never_clears, not reason.is_ordinary
+
+
+def read_ends(text: str) -> dict[str, End]:
+    """The lines have an id and a state. A job has ended once all of its parts have."""
+    states = defaultdict(set)
+    for part, state in re.findall(r'^(\d[^|]*)\|([A-Z_]+)', text, re.MULTILINE):
+        states[job_of(part)].add(state)
+    return {
+        job_id: End(f'its state is {", ".join(sorted(own))}', own <= _FINISHED, 'DEADLINE' in own)
+        for job_id, own in states.items()
+        if own <= _FINISHED | _CUT_OFF
+    }
+
+
+def read_request(text: str) -> dict[str, str]:
+    """Turn one job of `scontrol -o show job` into options that ask for no more than it does."""
+    # A user's own text, such as the job's name, may look like fields. It stands before the
+    # user's id, and from the command on. The lists of resources come after that again.
+    line = text.strip().partition('\n')[0]
+    head, _, tail = line[line.find(' UserId=') :].partition(' Command=')
+    fields = dict(re.findall(r' ([\w/:]+)=(\S*)', head))
+    fields |= re.findall(r' (TresPer\w+|\w+PerTres)=(\S*)', tail)
+    fields = {name: value for name, value in fields.items() if value not in _UNSET}
+    if 'Partition' not in fields:
+        return {}
+    given = {option: fields[name] for name, option in _OPTIONS.items() if name in fields}
+    given |= _gpus(fields)
+    if '--mem-per-gpu' in given:  # Slurm 22.05 shows its default per CPU beside that
+        given.pop('--mem-per-cpu', None)
+        given.pop('--mem', None)
+    # Slurm 26.05 has a field of its own for this, and OverSubscribe=NO for every job.
+    if fields.get('Exclusive', 'NODE' if fields.get('OverSubscribe') == 'NO' else '') == 'NODE':
+        given['--exclusive'] = ''
+    return given | _layout(fields)
+
+
+def _gpus(fields: dict[str, str]) -> dict[str, str]:
+    def items(name: str) -> list[gres.Gres]:
+        return list(map(gres.parse, gres.split(fields.get(name, ''))))
+
+    def spelt(*parts: str | None) -> str:
+        return ':'.join(filter(None, parts))
+
+    given = {
+        option: ','.join(spelt(g.type, g.amount or '1') for g in items(name) if g.name == 'gpu')
+        for name, option in _GPU_OPTIONS.items()
+    }
+    given['--gres'] = ','.join(spelt(*item) for item in items('TresPerNode'))
+    return {option: value for option, value in given.items() if value}
+
+
+def _layout(fields: dict[str, str]) -> dict[str, str]:
+    def number(name: str) -> int:
+        return gres.number(fields.get(name, '').partition('-')[0])
+
+    per_node, *_, per_core = fields.get('NtasksPerN:B:S:C', '0:*').split(':')
+    threads = fields.get('ReqB:S:C:T', '*').rpartition(':')[2]
+    counts = {
+        '--ntasks-per-node': per_node,
+        '--ntasks-per-core': per_core,
+        '--threads-per-core': threads,
+    }
+    given = {option: text for option, text in counts.items() if gres.number(text)}
+    if '--ntasks-per-core' not in given:
+        given['--hint'] = 'multithread'  # or CR_ONE_TASK_PER_CORE would show in the field
+    # Of a range, NumNodes shows the top twice. Only the job's sums have the bottom.
+    if most := fields.get('NumNodes', '').partition('-')[2]:
+        sums = values.read_tres(fields.get('ReqTRES') or fields.get('TRES', ''))
+        given['--nodes'] = f'{min(sums.get("node", 1), number("NumNodes"))}-{most}'
+    if number('NumCPUs') < number('NumTasks') * number('CPUs/Task'):
+        given['--overcommit'] = ''
+    elif number('MinCPUsNode') > number('CPUs/Task') * (gres.number(per_node) or 1):
+        given['--mincpus'] = fields['MinCPUsNode']
+    return given

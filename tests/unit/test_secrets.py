@@ -1,0 +1,97 @@
+"""The values of exported variables show only where they do without us."""
+
+import json
+
+import pytest
+from support.inprocess import script
+
+from reframe_envres.commands.lint import baseline
+from reframe_envres.commands.lint.places import NOWHERE
+from reframe_envres.model import as_json
+from reframe_envres.model.diagnostics import Diagnostic, Severity
+from reframe_envres.model.secrets import masked
+
+TEMPLATE = {'env': ['--export=ALL,TOKEN={token} --mem={size}']}
+CASES = [
+    {'access': ['--export=ALL,TOKEN=hunter2'], 'job_options': ['--export=ALL,A=1']},
+    {'access': ['--export=TOKEN=hunter2,B=1'], 'job_options': ['--export=TOKEN=x']},
+    {'access': ['--export', 'TOKEN=hunter2'], 'cli': ['--export=A=1']},
+    {'access': [f'--export=TOKEN={"hunter2" * 99}'], 'job_options': ['--export=A=1']},
+    {'access': ['--export="TOKEN=\'a,b=hunter2\'"'], 'job_options': ['--export=A=1']},
+    {'job_options': ['--export=TOKEN=a hunter2']},
+    {'job_options': ['--export="TOKEN=hunter2']},
+    {'job_options': ['--export=TOKEN=a$hunter2']},
+    {'job_options': ['--export=TOKEN=hunter2\nls']},
+    {'job_options': ['#PBS -v TOKEN=hunter2']},
+    {'access': ['#SBATCH --export=TOKEN=hunter2']},
+    {'test': {'prerun_cmds': ['#SBATCH --export=TOKEN=hunter2']}},
+    {'templates': TEMPLATE, 'extra_resources': {'env': {'token': 'hunter2'}}},
+    {'templates': TEMPLATE, 'extra_resources': {'env': {'token': 'hunter2', 'size': 'much'}}},
+    {'templates': TEMPLATE, 'extra_resources': {'env': {'token': 'hunter2,', 'size': '1G'}}},
+    {
+        'templates': TEMPLATE,
+        'environment': {'env': {'token': 'hunter2', 'size': '1G'}},
+        'extra_resources': {'env': {'size': '2G', 'tokn': 'hunter2'}},
+    },
+    {
+        'templates': {'env': ['{line}']},
+        'environment': {'env': {'line': '--export=TOKEN=hunter2'}},
+        'job_options': ['--export=A=1'],
+    },
+    {'scheduler': 'pbs', 'access': ['-v TOKEN=hunter2,B=1'], 'job_options': ['-v A=1,TOKEN=x']},
+    {'scheduler': 'pbs', 'access': ['-Vv TOKEN=hunter2'], 'job_options': ['-v A=1']},
+    {'scheduler': 'pbs', 'job_options': ['-v TOKEN=a hunter2=b']},
+    {'scheduler': 'sge', 'access': ['-v TOKEN=hunter2']},
+]
+
+
+@pytest.mark.parametrize('case', CASES, ids=str)
+def test_no_finding_and_no_record_has_the_value(case):
+    outcome = script(**case)
+    resolution = outcome.resolution
+    assert resolution.diagnostics
+    recorded = [as_json.without_secrets(as_json.directive(d)) for d in resolution.directives]
+    findings = list(map(as_json.diagnostic, resolution.diagnostics))
+    assert 'hunter2' not in json.dumps([outcome.warnings, outcome.error, findings, recorded])
+
+
+@pytest.mark.parametrize(
+    ('scheduler', 'option', 'own'),
+    [
+        ('slurm', '--export=', ['--export=A=1']),
+        ('slurm', '--export=', ['--export=A=1', 'hetjob', '-n1']),
+        ('pbs', '-v ', ['-v A=1']),
+    ],
+)
+def test_access_on_the_command_line_stays_out_of_the_script(scheduler, option, own):
+    access = [f'{option}TOKEN=hunter2']
+    outcome = script(scheduler=scheduler, access=access, access_in_submit=True, job_options=own)
+    assert 'hunter2' not in str(outcome.header)
+    assert outcome.arguments == [f'{option}A=1,TOKEN=hunter2']
+
+
+@pytest.mark.parametrize(
+    ('text', 'want'),
+    [
+        ('--export=ALL,A=1,B --mem=1G', '--export=ALL,A=***,B --mem=1G'),
+        ('--export=NONE', '--export=NONE'),
+        ('--export=A={a},B=2', '--export=A={a},B=***'),
+        ('-v --mem=1G', '-v --mem=1G'),
+        ('--export-file=a=b', '--export-file=a=b'),
+        ('-l vmem=1gb', '-l vmem=1gb'),
+    ],
+)
+def test_the_names_and_the_other_options_stay(text, want):
+    assert masked(text) == want
+
+
+def test_a_baseline_that_has_a_value_still_accepts_the_masked_finding(tmp_path):
+    case = {'access': ['--export=ALL,T=hunter2'], 'cli': ['--export=A=1']}
+    (found,) = script(**case).resolution.diagnostics
+    clear = found.message.replace('T=***', 'T=hunter2').replace('A=***', 'A=1')
+    entry = {'level': 'warning', 'code': found.code, 'subject': '--export', 'of': clear}
+    path = tmp_path / 'baseline.json'
+    path.write_text(json.dumps({'format': baseline.FORMAT, 'version': 1, 'accepted': [entry]}))
+    assert baseline.load(path) == baseline.entries_of(found, NOWHERE)
+    other = Diagnostic(found.code, '--export', found.message.replace('A=', 'B='), Severity.WARNING)
+    assert baseline.load(path) != baseline.entries_of(other, NOWHERE)
