@@ -8,7 +8,7 @@ WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 PARALLEL = -n $(WORKERS) --dist worksteal
 EXAMPLE = -C config/site.py -c checks/
 
-.PHONY: demo test test-layerings test-foresight test-quick lint bench screenshot test-old-reframes
+.PHONY: demo test test-layerings test-foresight test-changing test-quick lint bench screenshot test-old-reframes
 
 demo: $(VENV)/installed
 	$(BIN)/reframe $(EXAMPLE) --system local --prefix build/demo -r
@@ -26,6 +26,9 @@ test-layerings: $(VENV)/installed-dev
 
 test-foresight: $(VENV)/installed-dev
 	$(BIN)/pytest -n 3 -rP tests/*/test_foresight.py
+
+test-changing: $(VENV)/installed-dev
+	CHANGING_JOBS=$${CHANGING_JOBS:-200} $(BIN)/pytest -n 3 -rP tests/*/test_changing.py
 
 test-quick: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n auto tests/unit

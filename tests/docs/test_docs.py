@@ -10,7 +10,7 @@ from support.runs import ROOT
 
 from reframe_envres.model.diagnostics import SEVERITIES
 
-PAGES = [ROOT / 'README.md', *sorted((ROOT / 'docs').glob('*.md'))]
+PAGES = [ROOT / 'README.md', *sorted((ROOT / 'docs').glob('*.md')), ROOT / 'CHANGELOG.md']
 
 
 def pages_with(text):

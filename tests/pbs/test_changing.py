@@ -25,19 +25,20 @@ create queue stops queue_type=e, enabled=true, started=true
 create hook filter event=queuejob, enabled=false
 import hook filter application/x-python default hook.py
 """
+CPUS = 'num_cpus_per_task'
 KINDS = {
     'plain': [],
     'filtered': ['-q chunkdef', '-A filtered'],
-    'total': ['-q total', 'ncpus=3'],
-    'user': ['-q peruser', 'ncpus=3'],
+    'total': ['-q total', (CPUS, 3)],
+    'user': ['-q peruser', (CPUS, 3)],
     'gpu': ['ngpus=1'],
     'stopped': ['-q stops'],
-    'large': ['-l select=1:ncpus=6:host=cpu1'],
+    'large': ['host=cpu1', (CPUS, 6)],
     # The scheduler does not know this resource, which only one of the hosts has.
-    'ignored': ['-l select=2:ncpus=4:scratch=1gb', '-l place=scatter:excl'],
+    'ignored': ['scratch=1gb', '-l place=scatter:excl', ('num_tasks', 2), (CPUS, 4)],
     'killed': ['-l walltime=3'],
 }
-IMPOSSIBLE = {'endless': ['ncpus=17'], 'huge': ['-q total', 'ncpus=9']}
+IMPOSSIBLE = {'endless': [(CPUS, 17)], 'huge': ['-q total', (CPUS, 9)]}
 
 
 @pytest.fixture

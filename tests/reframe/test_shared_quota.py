@@ -12,6 +12,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from click.testing import CliRunner
 from support import quotas
 from support.quotas import (
     BOTH_POLICIES,
@@ -25,7 +26,9 @@ from support.quotas import (
     wait_until,
 )
 from support.runs import ROOT
+from support.waiting import read_until
 
+from reframe_envres.commands.quota import quota as quota_command
 from reframe_envres.quota import folder
 
 ONE = 'class T(Base):\n    num_gpus_per_node = 2'
@@ -42,7 +45,7 @@ with Folder('quota').ledger():
 def busy(site):
     """A run with two jobs in flight and two waiting."""
     prepare(site, THREE_RUNS, SHARED)
-    process = start_run(site, 'busy', SECONDS_EACH='6')
+    process = start_run(site, 'busy', SECONDS_EACH='6', PYTHONUNBUFFERED='1')
     wait_until(lambda: len(started(site)) == 2)
     yield process
     process.send_signal(signal.SIGCONT)
@@ -210,15 +213,79 @@ def test_the_group_can_share_the_folder_whatever_the_umask_and_a_stray_file_is_t
     assert "also holds 'notes.txt'" in site.reframe('-r').passed().output
 
 
-@pytest.mark.parametrize(
-    'options', ['rw,localflock,lazystatfs', 'rw,vers=3,local_lock=all', 'nolock']
-)
-def test_a_mount_whose_locks_are_private_is_refused(tmp_path, monkeypatch, options):
+def mount(monkeypatch, path, kind, options):
     mounts = [
-        SimpleNamespace(mountpoint='/', opts='rw'),
-        SimpleNamespace(mountpoint=str(tmp_path), opts=options),
+        SimpleNamespace(mountpoint='/', fstype='ext4', opts='rw'),
+        SimpleNamespace(mountpoint=str(path), fstype=kind, opts=options),
     ]
     monkeypatch.setattr('psutil.disk_partitions', lambda all: mounts)
+
+
+def test_beegfs_will_do_only_with_global_locks(tmp_path, monkeypatch):
+    config, quota = tmp_path / 'client.conf', folder.Folder(str(tmp_path / 'quota'))
+    mount(monkeypatch, tmp_path, 'beegfs', f'rw,relatime,cfgFile={config}')
+    config.write_text('# tuneUseGlobalFileLocks = true\ntuneUseGlobalFileLocks  = false\n')
+    with pytest.raises(folder.FolderError, match='set tuneUseGlobalFileLocks = true'):
+        quota.create()
+    config.write_text('tuneUseGlobalFileLocks  = true\r\n')
+    quota.create()
+
+
+def test_a_run_that_others_keep_taking_for_dead_submits_no_more(site, busy):
+    """We play a run on another host, to which this one's lock does not show."""
+
+    def take_for_dead():
+        with folder.Folder(str(site.folder / 'quota')).ledger() as ledger:
+            (run,) = ledger['runs'].values()
+            was_alive, run['is_dead'] = not run['is_dead'], True
+        return was_alive
+
+    wait_until(take_for_dead)
+    wait_until(take_for_dead)  # so it has entered its jobs again, as after a lock that NFS lost
+    assert 'No job is submitted meanwhile' in read_until(busy, 'do not hold across hosts', 1)
+
+
+@pytest.mark.parametrize('holds_the_ledger', [False, True])
+def test_a_run_is_released_whose_vanished_host_still_holds_its_locks(
+    site, busy, holds_the_ledger, monkeypatch
+):
+    path = site.folder / 'quota'
+    with folder.Folder(str(path)).ledger() as ledger:
+        busy.send_signal(signal.SIGSTOP)
+        ((name, run),) = ledger['runs'].items()
+        run['host'] = 'vanished'
+    assert shown(site)['runs'][0]['alive']
+    command = (sys.executable, '-c', HOLDER if holds_the_ledger else 'print("locked")')
+    with site.start(*command) as holder:
+        assert holder.stdout.readline() == 'locked\n'
+        monkeypatch.setattr(folder, 'LOCK_TIMEOUT', 0.5)
+        result = CliRunner().invoke(quota_command, [str(path), '--release', name])
+        holder.kill()
+    assert (result.exception, shown(site)['runs']) == (None, [])
+
+
+def test_a_run_that_waits_names_a_dead_run_and_how_to_release_it(site, busy):
+    (run,) = shown(site)['runs']
+    later = start_run(site, 'later', '-n', 'T%i=0', SECONDS_EACH='0', PYTHONUNBUFFERED='1')
+    read_until(later, '[ WAIT     ]', 1)
+    busy.kill()
+    assert f'--release {run["run"]}' in read_until(later, 'is dead', 1)
+    assert site.finish(later).status == 0
+
+
+@pytest.mark.parametrize(
+    ('kind', 'options'),
+    [
+        ('lustre', 'rw,localflock,lazystatfs'),
+        ('nfs', 'rw,vers=3,local_lock=all'),
+        ('nfs', 'nolock'),
+        ('cifs', 'rw,nobrl'),
+        ('fuse.sshfs', 'rw'),
+        ('beegfs', 'rw,cfgFile=/no/such/file'),
+    ],
+)
+def test_a_mount_whose_locks_are_private_is_refused(tmp_path, monkeypatch, kind, options):
+    mount(monkeypatch, tmp_path, kind, options)
     with pytest.raises(folder.FolderError, match='other hosts would not see our locks'):
         folder.Folder(str(tmp_path / 'quota')).create()
 

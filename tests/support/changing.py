@@ -34,7 +34,11 @@ class Traced(Base):  # no test itself
 
     @run_before('run')
     def ask(self):
-        self.job.options = list(KINDS[self.case.partition('-')[0]])
+        for item in KINDS[self.case.partition('-')[0]]:
+            if isinstance(item, str):
+                self.job.options += [item]
+            else:
+                setattr(self, *item)
         if self.case.startswith('killed'):
             self.prerun_cmds = ['date +started=%s', 'echo done']
             self.executable = hold(200, 30)
@@ -79,8 +83,8 @@ class Event:
 
 @dataclass
 class Scenario:
-    kinds: dict[str, list[str]]  # each with its job options
-    impossible: dict[str, list[str]]  # the same, for jobs that never start
+    kinds: dict[str, list]  # each with its job options, and with pairs for its test's attributes
+    impossible: dict[str, list]  # the same, for jobs that never start
     events: dict[str, Event]
     queries: tuple[str, ...]  # the scheduler's commands
     changes: tuple[str, ...]  # those of them that change a job

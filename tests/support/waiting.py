@@ -1,5 +1,9 @@
 """Tests that ask for given options, for the runs in which some of them wait."""
 
+import re
+
+GIVE_UP = {'rules': [{'give_up': {'never_starts': '1s'}}]}
+
 
 def asking(**options):
     """Each has its options apart by `;`, and runs until the file `go` exists if it is `Busy`."""
@@ -36,6 +40,16 @@ def finish_after(site, process, words, count):
     run = site.finish(process)
     run.output = early
     return run
+
+
+def line_about(output, test):
+    """The last line that says why this test's job waits."""
+    return re.findall(rf'\[ PENDING  \] {test} on .*', output)[-1]
+
+
+def assert_ends_on_sigterm(site, process):
+    process.terminate()
+    assert site.finish(process, timeout=60).status != 0
 
 
 def assert_never_start(run, **limits):

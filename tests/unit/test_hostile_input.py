@@ -10,6 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.runs import ROOT
 
+from reframe_envres.commands.lint import baseline
+from reframe_envres.model.diagnostics import CommandError, Fault
+from reframe_envres.record.file import load_record
+from reframe_envres.schedulers.snapshot import load_snapshot
+
 LAUGHS = 'a0: &a0 [x, x, x, x, x, x, x, x, x]\n' + ''.join(
     f'a{n}: &a{n} [{", ".join([f"*a{n - 1}"] * 9)}]\n' for n in range(1, 12)
 )
@@ -103,3 +108,17 @@ FOUND = [
 @pytest.mark.parametrize(('target', 'text'), FOUND, ids=range(len(FOUND)))
 def test_a_finding_of_the_fuzzer_raises_nothing(target, text):
     assert target(text) is None
+
+
+@pytest.mark.parametrize('load', [load_record, load_snapshot, baseline.load])
+def test_an_oversized_file_is_refused_unread(tmp_path, load):
+    path = tmp_path / 'big.json'
+    with path.open('wb') as file:
+        file.truncate(3 * 2**30)
+    with pytest.raises((CommandError, Fault), match=r'big\.json is larger than the \d+ [GM]iB'):
+        load(path)
+
+
+def test_a_stream_with_no_end_is_refused():
+    with pytest.raises(CommandError, match='larger than the 64 MiB'):
+        baseline.load('/dev/zero')

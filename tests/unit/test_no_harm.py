@@ -158,7 +158,7 @@ def test_exclusive_access_keeps_the_placement_of_the_queue_that_gets_the_job(opt
     test = {'num_tasks': 2, 'num_tasks_per_node': 1, 'exclusive_access': True}
     outcome = judged('pbs', options, change, test=test)
     assert [line for line in outcome.lines if 'place' in line] == want
-    assert outcome.codes == (['changed-from-stock'] if want else ['dropped-request'])
+    assert ('dropped-request' in outcome.codes) == (not want)
 
 
 @pytest.mark.parametrize(

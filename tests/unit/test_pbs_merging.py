@@ -19,7 +19,7 @@ def pbs(**case):
         (['mem=1gb'], ['mem=1gb'], [f'{ONE}:mem=1gb']),
         (['-l mem=1gb,ngpus=1'], ['-l mem=1.5Gi'], [f'{ONE}:mem=1536mb:ngpus=1']),
         (['model=a100'], ['-l model=h100'], [f'{ONE}:model=h100']),
-        (['-l select=1:ncpus=8:ngpus=1'], [], [f'{ONE}:ngpus=1']),
+        (['-l select=1:ncpus=8:ngpus=1'], [], ['-l select=1:mpiprocs=1:ncpus=8:ngpus=1']),
         ([], ['NCPUS=2'], ['-l select=1:mpiprocs=1:ncpus=2']),
         (
             [],

@@ -1,7 +1,7 @@
 import pytest
 
 from reframe_envres.model.diagnostics import Fault
-from reframe_envres.model.quantities import parse_duration, parse_size
+from reframe_envres.model.quantities import describe_duration, parse_duration, parse_size
 
 
 @pytest.mark.parametrize('text', ['4G', '4g', '4GB', '4Gi', '4 GiB', '4096m', '4.0gib', ' 4G '])
@@ -25,3 +25,7 @@ def test_fractions_round_up():
 def test_anything_else_is_refused(parse, text):
     with pytest.raises(Fault):
         parse(text)
+
+
+def test_a_time_that_a_clock_has_made_negative_is_no_time():
+    assert describe_duration(-48 * 3600 + 14) == '0s'
