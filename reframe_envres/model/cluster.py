@@ -128,3 +128,4 @@ class Diagnosis(NamedTuple):
     obstacle: Obstacle | None = None
     delay: str = ''  # as in Outlook
     is_confirmed: bool = False  # the scheduler's own reason says the same
+    has_nodes: bool = False  # nodes that can run it are up, so it only waits for its turn

@@ -8,7 +8,6 @@ from typing import Any
 
 from ..model.diagnostics import Severity
 from ..schedulers import scheduler_named
-from ..schedulers.clients import ClusterError
 from . import internals
 from .jobs import TestJob
 from .session import Session
@@ -16,6 +15,7 @@ from .session import Session
 Original = Callable[..., Any]
 
 _NODES_NOT_AVAILABLE = 'ReqNodeNotAvail'
+_TIME_TO_LOOK = 60  # seconds
 
 
 def finished(session: Session, original: Original, backend: Any, asked: Any) -> bool:
@@ -91,19 +91,23 @@ def _not_spared(session: Session, blocked: Iterable[Any]) -> Iterable[Any]:
         reason = str(error).partition(_NODES_NOT_AVAILABLE)
         if not job or not reason[1]:
             yield asked
-        elif _are_just_busy(session, job, reason[2]):
+        elif _may_be_just_busy(job, reason[2]):
             internals.write(asked, internals.JOB_ERROR, None)
         else:
             yield asked
             _skip_if_asked(session, job, ''.join(reason[1:]))
 
 
-def _are_just_busy(session: Session, job: TestJob, reason: str) -> bool:
-    """Where we cannot tell, ReFrame does what it does without us."""
-    client = session.follower and session.follower.client(job.spec.scheduler)
-    with suppress(ClusterError):
-        return bool(client and client.are_nodes_just_busy(job.ref, reason))
-    return False
+def _may_be_just_busy(job: TestJob, reason: str) -> bool:
+    """The reason's words don't tell, so the job waits until we have read the cluster.
+
+    Where we cannot find out, ReFrame does what it does without us.
+    """
+    wait, now = job.wait, time.monotonic()
+    wait.spared_since = wait.spared_since or now
+    if 'maintenance' in reason:
+        return False
+    return wait.diagnosis.has_nodes if wait.examined else now < wait.spared_since + _TIME_TO_LOOK
 
 
 def _skip_if_asked(session: Session, job: TestJob, reason: str) -> None:

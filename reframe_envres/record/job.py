@@ -41,6 +41,7 @@ class Wait:
     examined: 'Status | None' = None
     diagnosis: Diagnosis = field(default_factory=Diagnosis)
     stuck: Stuck | None = None
+    spared_since: float | None = None  # when ReFrame first wanted to cancel it for its nodes
 
     # For a job that the scheduler no longer lists, while ReFrame still waits for it.
     missing_since: float | None = None

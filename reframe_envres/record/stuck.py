@@ -39,7 +39,8 @@ class StuckJobs:
         wait, reason = job.wait, job.wait.reason
         if not reason or reason.is_hold or wait.examined is wait.status:
             return False
-        return calls_for_a_reading(reason) or time.monotonic() - wait.since > ORDINARY_WAIT
+        is_long = time.monotonic() - wait.since > ORDINARY_WAIT
+        return calls_for_a_reading(reason) or is_long or wait.spared_since is not None
 
     def examine(self, jobs: Sequence[FollowedJob], client: Client) -> None:
         groups: dict[tuple[str, str], dict[FollowedJob, Status]] = defaultdict(dict)
@@ -90,7 +91,9 @@ class StuckJobs:
         return requests
 
     def _is_in_doubt(self, job: FollowedJob, status: Status) -> bool:
-        """Under give_up, a job's clock should start and stop soon after the cluster changes."""
+        """Where a cancellation depends on it, we follow a change of the cluster sooner."""
+        if job.wait.spared_since is not None:
+            return True
         is_unusual = job.wait.stuck or (status.reason and not status.reason.is_ordinary)
         return bool(is_unusual and giving_up.patience(self._policy, job, NEVER_STARTS))
 

@@ -263,10 +263,6 @@ class Client(ABC):
         """Cancel those of these jobs that still wait, and give their ids. The others run on."""
         return set()
 
-    def are_nodes_just_busy(self, job: JobRef, reason: str) -> bool:
-        """Whether the nodes that a reason calls unavailable are up, and only run other jobs."""
-        return False
-
     def cluster(self, name: str = '') -> KnownCluster | None:
         """In a fixed number of queries. `name` is that of another cluster than this host's."""
         return None

@@ -386,3 +386,20 @@ def test_three_hundred_jobs_in_ten_minutes(reason, lines):
     world.run(600)
     assert (len(world.told), world.readings, world.request_of.call_count) == (lines, 2, 1)
     assert world.told[-1].startswith('[ PENDING  ] 300 job(s) wait: 300 as ')
+
+
+@pytest.mark.parametrize(
+    ('fields', 'drained', 'has_nodes'),
+    [
+        ({'ReqNodeList': 'n1'}, (), True),
+        ({'ReqNodeList': 'n1'}, ('n2',), True),
+        ({'ReqNodeList': 'n1'}, ('n1',), False),
+        ({'Features': 'intel'}, ('n1',), True),
+        ({'Features': 'intel'}, ('n1', 'n2'), False),
+    ],
+)
+def test_busy_nodes_are_told_from_those_that_are_away(fields, drained, has_nodes):
+    world = World(policy={}).pends('ReqNodeNotAvail, May be reserved for other job', fields)
+    world.passing = world.passing._replace(unavailable=frozenset(drained))
+    assert world.run(5).wait.diagnosis.has_nodes == has_nodes
+    assert ('down' in world.told[0]) != has_nodes

@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 from ...model.job import JobSpec
 from ...model.quantities import KIB, MIB
 from ...model.resolution import Resolution
-from .. import hosts
 from ..clients import (
     MEMORY_PROBE,
     Client,
@@ -53,9 +52,6 @@ _PROBE_STEP = (
     *('--ntasks-per-node=1', '--input=none', '--job-name=envres-memory'),
 )
 _ACCOUNTS_BACK_OFF = 300
-_NODE_STATES_LAST = 15  # seconds
-# In sinfo's states, * marks a node that does not respond, and $ one under maintenance.
-_UNFIT_NODE = r'^([^|]+)\|(?:.*[*$]|down|drain|fail|future|inval|maint|reserved|unknown)'
 _MOST_PARTS = 4  # that get an exact reading where no figure points to one
 
 
@@ -73,7 +69,6 @@ class SlurmClient(Client):
         self.commands = commands.within(plain)
         self._accounts_again_at = 0.0
         self._config = cache(self._read_config)
-        self._unfit_nodes, self._unfit_nodes_until = set[str](), 0.0
 
     def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
         statuses: dict[str, Status] = {}
@@ -254,18 +249,6 @@ class SlurmClient(Client):
         left, ends = self.statuses(jobs), self.ends(jobs)
         finished = {job_id for job_id, end in ends.items() if end.has_finished}
         return {job.id for job in jobs} - left.keys() - finished
-
-    def are_nodes_just_busy(self, job: JobRef, reason: str) -> bool:
-        if 'May be reserved for other job' in reason:  # Slurm has found none that is down
-            return True
-        named = re.search(r'UnavailableNodes:(\S*)', reason)
-        if not named or job.clusters:
-            return False
-        if time.monotonic() >= self._unfit_nodes_until:
-            listing = self.commands.run('sinfo', '-a', '-h', '-N', '-o', '%N|%T')
-            self._unfit_nodes = set(re.findall(_UNFIT_NODE, listing, re.MULTILINE))
-            self._unfit_nodes_until = time.monotonic() + _NODE_STATES_LAST
-        return self._unfit_nodes.isdisjoint(hosts.expand(named[1]))
 
     def cluster(self, name: str = '') -> KnownCluster:
         from .cluster import SlurmCluster, reading  # most runs ask for none

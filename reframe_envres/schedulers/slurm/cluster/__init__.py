@@ -91,7 +91,8 @@ class SlurmCluster(KnownCluster):
         outlook = self._judge(tuple(request.items()), NodeSize())
         if not outlook.proof:
             is_confirmed = bool(outlook.delay) and (reason.may_need_admin or reason.never_clears)
-            return Diagnosis(delay=outlook.delay, is_confirmed=is_confirmed)
+            has_nodes = bool(outlook.bounds and not outlook.delay)
+            return Diagnosis(None, outlook.delay, is_confirmed, has_nodes)
         subject = reasons.subject_of(reason)
         if reason.limit:
             confirmed = [found for found in outlook.obstacles if found.shared_limit == reason.limit]

@@ -22,7 +22,7 @@ QOS_FIELDS = (
 )
 ASSOCIATION_FIELDS = ('Account', 'Partition', 'QOS', 'DefaultQOS', *_QOS_LIMITS)
 _FLAGS = ('OverPartQOS', 'PartitionMaxNodes', 'PartitionMinNodes', 'PartitionTimeLimit')
-_UNAVAILABLE = re.compile('DOWN|DRAIN|FAIL|FUTURE|INVAL')
+_UNAVAILABLE = re.compile('DOWN|DRAIN|FAIL|FUTURE|INVAL|NOT_RESPONDING')
 _FILTERS = ('JobSubmitPlugins', 'CliFilterPlugins')
 _SIZES = {
     'DefMemPerCPU': 'default_memory_per_cpu',
