@@ -29,7 +29,8 @@ def scheduler_of(backend: Any) -> Scheduler:
     scheduler = scheduler_named(stock.__name__.removesuffix('JobScheduler').lower())
     # A subclass with another prefix only borrows the code, for another scheduler.
     prefix = internals.read(backend, internals.PREFIX) or ''
-    return scheduler if prefix == scheduler.prefix else scheduler_named('')
+    is_own = prefix == (scheduler.prefix or scheduler.unread_prefix)
+    return scheduler if is_own else scheduler_named('')
 
 
 def job_spec(job: Any, partition: Any = None) -> JobSpec:
@@ -83,7 +84,7 @@ def scope_of(test: Any, partition: Any, environ: Any, phase: str = 'run') -> Sco
 @lru_cache(maxsize=256)
 def _of_backend(backend: Any) -> JobSpec:
     scheduler = scheduler_of(backend)
-    is_asked = bool(scheduler.prefix and backend.get_option('sched_access_in_submit'))
+    is_asked = not scheduler.is_local and bool(backend.get_option('sched_access_in_submit'))
     return JobSpec(
         scheduler=scheduler.name,
         access_in_submit=is_asked and scheduler.reads_directives,

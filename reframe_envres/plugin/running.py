@@ -227,7 +227,7 @@ def _end(session: Session, job: TestJob) -> None:
         if session.claims:
             session.claims.end(job)
         session.follower.stop(job)
-        if job.submitted_at and not job.wait.verdict and not job.is_aborted:
+        if job.submitted_at and not job.wait.verdict:
             kills.examine(session, job)
 
 

@@ -13,7 +13,7 @@ from ..model.diagnostics import Diagnostic
 from ..policy.rules import Policy
 from ..resolve.outlook import sources_of
 from ..schedulers import scheduler_named
-from ..schedulers.clients import Client, Status
+from ..schedulers.clients import Client, ClusterError, Status
 from ..schedulers.cluster import Cluster
 from ..schedulers.live import LiveClusters
 from . import giving_up
@@ -51,7 +51,7 @@ class StuckJobs:
         try:
             for (kind, name), statuses in groups.items():
                 self._examine(statuses, client, kind, name)
-        except BaseException:
+        except ClusterError:
             for job in jobs:  # the scheduler's reason is worth telling by itself
                 if (reason := job.wait.reason) and job.wait.diagnosis == Diagnosis():
                     self._waiting.tell_reason(job, reason)
@@ -81,9 +81,7 @@ class StuckJobs:
         """Jobs with the same header that the listing shows alike share one query."""
         requests, room = {}, MOST_REQUESTS
         for job, status in statuses.items():
-            naming = scheduler_named(job.spec.scheduler).naming_options
-            header = (d.text for d in job.resolution.directives if d.name not in naming)
-            key = (status.cluster, *status.request.items(), *header)
+            key = _likeness(job, status)
             if not self._requests.get(key) and room:
                 self._requests[key], room = client.request_of(job.ref, status), room - 1
             if key in self._requests:
@@ -171,11 +169,20 @@ class StuckJobs:
         for job in jobs:
             self._waiting.take(job, status := statuses.get(job.id or ''))
             if status and status.reason:
-                found = _diagnose(cluster, client.request_of(job.ref, status), status)
+                request = self._requests[_likeness(job, status)] = client.request_of(
+                    job.ref, status
+                )
+                found = _diagnose(cluster, request, status)
                 if verdict := self._verdict(job, found, now):
                     verdicts[job] = verdict
                 job.wait.examined = status
         giving_up.cancel(verdicts, client)
+
+
+def _likeness(job: FollowedJob, status: Status) -> object:
+    naming = scheduler_named(job.spec.scheduler).naming_options
+    header = (d.text for d in job.resolution.directives if d.name not in naming)
+    return status.cluster, *status.request.items(), *header
 
 
 def _diagnose(cluster: Cluster, request: Mapping[str, str], status: Status) -> Diagnosis:

@@ -34,6 +34,7 @@ class NodeChoice(NamedTuple):
 class Scheduler(ABC):
     name = 'other'
     prefix = ''
+    unread_prefix = ''  # in place of that, where the directives pass through
     cluster_kind = ''  # the scheduler whose cluster its jobs go to, if we can read that
     attributes: Mapping[str, str] = {}  # of a test, by the option that ReFrame writes for each
     is_local = False

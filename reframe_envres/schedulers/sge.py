@@ -10,10 +10,10 @@ from .sizer import Sizer
 
 
 class Sge(Passthrough):
-    name, prefix = 'sge', '#$'
+    name, unread_prefix = 'sge', '#$'
 
     def merge(self, request: Request, findings: Findings, sizer: Sizer | None = None) -> Header:
-        lines = {as_emitted(line, self.prefix): line for line in request.lines}
+        lines = {as_emitted(line, self.unread_prefix): line for line in request.lines}
         # A site's own backend may have written them.
         missing = {
             text: line
@@ -34,9 +34,4 @@ class Sge(Passthrough):
             directives = sum(text.startswith('#') for text in preamble)
             preamble[(start := next(given, directives)) : start] = missing
             request = request._replace(preamble=tuple(preamble))
-            findings.add(
-                'changed-from-stock',
-                'access',
-                f'the job gets {joined(missing.values())}; with stock ReFrame it has no effect.',
-            )
         return super().merge(request, findings, sizer)

@@ -202,3 +202,28 @@ def test_the_memory_variable_of_a_job_that_runs_reframe(slurm_site, by_policy):
     run = slurm_site.reframe('-r', SLURM_MEM_PER_CPU='100')
     assert set(run.results.values()) == {'pass' if by_policy else 'fail'}
     assert run.output.count('inherited-variable: ') == 1
+
+
+@pytest.mark.parametrize('start', ['ALL,', 'PATH,SLURM_CONF,'])
+def test_each_exported_value_stays_where_it_was_written_and_reaches_the_tasks(slurm_site, start):
+    slurm_site.configure(
+        access=[f'--export={start}TOKEN=hunter2'],
+        access_in_submit=True,
+        launcher='srun',
+        policy={'record': {'path': 'run.json'}},
+    )
+    slurm_site.program('sbatch', 'echo "$@" >"$HOME/arguments"; PATH=${PATH#*:} exec sbatch "$@"')
+    slurm_site.checks("""
+        class T(Base):
+            executable = 'printenv TOKEN OWN; echo done'
+            @run_before('run')
+            def ask(self):
+                self.job.options = ['--export="OWN=sesame $(x)"']
+    """)
+    run = slurm_site.reframe('-r').passed()
+    assert run.file('T', 'rfm_job.out') == 'hunter2\nsesame $(x)\ndone\n'
+    assert 'hunter2' not in run.file('T')
+    assert 'sesame' not in (slurm_site.folder / 'arguments').read_text()
+    assert not re.search(
+        'hunter2|sesame', run.output + (slurm_site.folder / 'run.json').read_text()
+    )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -99,6 +100,8 @@ class Site:
         path = self.folder / name
         path.parent.mkdir(exist_ok=True, parents=True)
         path.write_text(textwrap.dedent(text))
+        # Python takes a file of the same size, written in the same second, for unchanged.
+        shutil.rmtree(path.parent / '__pycache__', ignore_errors=True)
         return path
 
     def program(self, name, body):

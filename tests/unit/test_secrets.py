@@ -41,7 +41,7 @@ CASES = [
     {'scheduler': 'pbs', 'access': ['-v TOKEN=hunter2,B=1'], 'job_options': ['-v A=1,TOKEN=x']},
     {'scheduler': 'pbs', 'access': ['-Vv TOKEN=hunter2'], 'job_options': ['-v A=1']},
     {'scheduler': 'pbs', 'job_options': ['-v TOKEN=a hunter2=b']},
-    {'scheduler': 'sge', 'access': ['-v TOKEN=hunter2']},
+    {'scheduler': 'sge', 'access': ['-v TOKEN=hunter2'], 'access_in_submit': True},
 ]
 
 
@@ -67,7 +67,11 @@ def test_access_on_the_command_line_stays_out_of_the_script(scheduler, option, o
     access = [f'{option}TOKEN=hunter2']
     outcome = script(scheduler=scheduler, access=access, access_in_submit=True, job_options=own)
     assert 'hunter2' not in str(outcome.header)
-    assert outcome.arguments == [f'{option}A=1,TOKEN=hunter2']
+    if scheduler == 'slurm':  # where other users can read the command line
+        assert outcome.arguments == ['--export=A,TOKEN=hunter2']
+        assert outcome.resolution.prologue == ('export A=1',)
+    else:
+        assert outcome.arguments == ['-v A=1,TOKEN=hunter2']
 
 
 @pytest.mark.parametrize(

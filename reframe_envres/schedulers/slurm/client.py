@@ -241,12 +241,15 @@ class SlurmClient(Client):
         self.commands.run('scancel', job_id)
 
     def withdraw(self, jobs: Sequence[JobRef]) -> set[str]:
+        refusal = None
         for cluster, own in self._by_cluster(jobs):
-            # scancel fails if any job is not pending. The states afterwards tell what it did.
-            ids = (job.id for job in own)
-            with suppress(Refusal):
-                self.commands.run('scancel', *_on(cluster), '--state=PENDING', *ids)
+            try:
+                self.commands.run('scancel', *_on(cluster), '--state=PENDING', *(j.id for j in own))
+            except Refusal as error:  # also if a job is no longer pending
+                refusal = error
         left, ends = self.statuses(jobs), self.ends(jobs)
+        if refusal and any(status.reason for status in left.values()):
+            raise refusal
         finished = {job_id for job_id, end in ends.items() if end.has_finished}
         return {job.id for job in jobs} - left.keys() - finished
 
