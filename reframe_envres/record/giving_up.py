@@ -26,7 +26,7 @@ def patience(policy: Policy, job: FollowedJob, key: str) -> Patience | None:
 def outcome(policy: Policy, job: FollowedJob, key: str, code: str, subject: str) -> str:
     """Tell the user what will end a wait, or how to make that happen."""
     own, anyhow = patience(policy, job, key), patience(policy, job, ANY)
-    if own and policy.diagnostic(code, subject, '').refuses:
+    if own and key == NEVER_STARTS and policy.diagnostic(code, subject, '').refuses:
         return f'The wait ends if that lasts for {describe(own, key)}.'
     if anyhow and policy.diagnostic('waited-too-long', subject, '').refuses:
         return f'The wait ends after {describe(anyhow, ANY)}.'

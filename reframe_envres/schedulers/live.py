@@ -16,6 +16,7 @@ from .cluster import Cluster, UnknownCluster
 
 # For this many seconds a reading may refuse jobs before their submission.
 RECENT = 5
+RETRY_AFTER = 60  # seconds, for a reading that has failed
 
 
 @dataclass
@@ -53,6 +54,8 @@ class LiveClusters:
         """Give a reading that began at that moment of the monotonic clock, or later."""
         with self._locks[kind, name]:
             last = self._latest.get((kind, name))
+            if last and isinstance(last.cluster, UnknownCluster):
+                moment = max(moment, time.monotonic() - RETRY_AFTER)
             if last and last.started_at >= moment:
                 return last.cluster
             started_at = time.monotonic()

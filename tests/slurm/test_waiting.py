@@ -193,6 +193,15 @@ def test_a_job_on_another_cluster(slurm_site, slurm, policy):
         slurm.call('scancel', '-M', 'other', '--state=PENDING')
 
 
+def test_a_job_on_another_cluster_that_reframe_cannot_see(slurm_site, slurm):
+    slurm.add_cluster()
+    slurm_site.configure(scheduler='slurm', policy=GIVE_UP)
+    slurm_site.checks(asking(Long='-M other;-t 31', Short='-M other;-t 5'))
+    run = slurm_site.reframe('-r')
+    assert_never_start(run, Long='30m (MaxTime)')
+    assert 'only with its slurm_multi_cluster_mode' in run.output
+
+
 def test_a_job_waits_for_a_dynamic_node(cluster, slurm_prefix, tmp_path):
     with socket.create_server(('127.0.0.1', 0)) as server:
         port = server.getsockname()[1]

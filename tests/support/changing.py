@@ -47,11 +47,12 @@ class Traced(Base):  # no test itself
     @run_after('run')
     def tidy_up(self):
         self.trace('after run')
-        self.skip_if(self.case.endswith('skips'), 'as planned')
 
     @run_before('sanity')
     def before_sanity(self):
         self.trace('before sanity')
+        # After a skip in a post-run hook, stock ReFrame loses a slot, and at last it hangs.
+        self.skip_if(self.case.endswith('skips'), 'as planned')
 
     @sanity_function
     def said_done(self):

@@ -90,7 +90,7 @@ def _reasons(
         return ['stock ReFrame cannot write this header']
     reasons = []
     for directive in outcome.directives:
-        is_new = any(line.endswith(f' {directive.text}') for line in added)
+        is_new = any(f' {line}'.endswith(f' {directive.text}') for line in added)
         had = (stock or {}).get((directive.component, directive.name))
         if is_new or directive.overridden or len(directive.sources) > 1:
             told = '; '.join(_history(directive))
