@@ -56,6 +56,7 @@ class JobSpec(NamedTuple):
     scope: Scope = Scope('', '')
     scheduler: str = ''  # its name in the registry
     templates: Templates = ()
+    exporting: frozenset[str] = frozenset()  # the resources that export variables on any partition
     bindings: tuple[Binding, ...] = ()  # lowest layer first
     access: tuple[str, ...] = ()
     options: tuple[str, ...] = ()

@@ -6,12 +6,14 @@ from functools import cache, lru_cache
 from typing import Any
 
 from reframe.core.backends import getlauncher
+from reframe.core.runtime import runtime
 
 from ..model.cluster import NodeSize
 from ..model.job import GPU_COUNT, GPU_RESOURCE, JobSpec, Request
 from ..model.layers import Binding, Layer
 from ..model.quantities import MIB
 from ..model.resolution import Resolution
+from ..model.secrets import exports
 from ..model.selectors import Scope, TestName, without_generated
 from ..model.templates import LINE_END
 from ..policy.rules import Policy
@@ -61,7 +63,20 @@ def on_partition(spec: JobSpec, partition: Any) -> JobSpec:
             partition=partition.fullname, features=frozenset(partition.features)
         ),
         templates=tuple((name, tuple(texts)) for name, texts in partition.resources.items()),
+        exporting=_exporting(runtime().site_config),
         node=node.filled_from(_this_machine()) if spec.scheduler == 'local' else node,
+    )
+
+
+@lru_cache(maxsize=1)
+def _exporting(config: Any) -> frozenset[str]:
+    """An environment's token is a secret also on a partition that has no template for it."""
+    return frozenset(
+        resource['name']
+        for system in internals.read(config, internals.WHOLE_CONFIG)['systems']
+        for partition in system['partitions']
+        for resource in partition.get('resources', ())
+        if any(map(exports, resource.get('options', ())))
     )
 
 

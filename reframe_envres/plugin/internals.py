@@ -31,6 +31,7 @@ _ASYNC = 'frontend.executors.policies:AsynchronousExecutionPolicy'
 
 # The header
 UPDATE_CONFIG = _needed('core.config:_SiteConfig', 'update_config')
+WHOLE_CONFIG = _needed('core.config:_SiteConfig', '_site_config', is_attribute=True)
 MAP_RESOURCES = _needed(_TEST, '_map_resources_to_jobopts')
 PREPARE = _needed(_JOB, 'prepare')
 ACCESS = _needed(_JOB, '_sched_access', is_attribute=True)

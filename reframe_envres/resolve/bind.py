@@ -1,7 +1,7 @@
 """Merge what the layers say about each resource, key by key."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ..model.job import (
@@ -10,6 +10,7 @@ from ..model.job import (
     PER_CPU,
     SIZE,
     TIME_LIMIT,
+    JobSpec,
     Key,
 )
 from ..model.layers import Binding, BoundValue, Layer, brief
@@ -30,7 +31,7 @@ class Resource:
     givers: dict[str, Binding] = field(default_factory=dict)
     spelling: tuple[str, ...] | None = None  # the scheduler's, for one key that no template takes
     job_values: dict[str, dict[str, str]] = field(default_factory=dict)  # that each key has used
-    is_secret: bool = False  # one of its templates exports variables
+    is_secret: bool = False  # a template of that name exports variables
 
     def __str__(self) -> str:
         given = ', '.join(f'{key}={self._shown(key)}' for key in self.values)
@@ -55,10 +56,10 @@ class Resource:
         return self.values.get(key) is not None
 
 
-def bind(given: Sequence[Binding], offer: Catalogue, settings: Settings) -> list[Resource]:
+def bind(job: JobSpec, offer: Catalogue, settings: Settings) -> list[Resource]:
     """A default alone switches a resource on only if it has all that is required."""
     layers = [Binding(name, values, Layer.DEFAULTS) for name, values in settings.defaults.items()]
-    layers += given
+    layers += job.bindings
     if settings.overrides:
         layers = sorted([*layers, *settings.overrides], key=lambda binding: binding.layer)
     if offer.aliases:
@@ -74,7 +75,7 @@ def bind(given: Sequence[Binding], offer: Catalogue, settings: Settings) -> list
         waived = ()
 
     for resource in merged.values():
-        resource.is_secret = resource.name in offer.exporting
+        resource.is_secret = resource.name in job.exporting
 
     def is_on(resource: Resource) -> bool:
         if resource.top.layer is not Layer.DEFAULTS or resource.name not in offer.templates:

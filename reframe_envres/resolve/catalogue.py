@@ -14,7 +14,6 @@ from ..model.job import (
     Templates,
 )
 from ..model.layers import Line
-from ..model.secrets import exports
 from ..model.templates import keys_of
 from ..policy.rules import Settings
 from ..schedulers.base import Scheduler
@@ -34,9 +33,6 @@ class Catalogue:
             if settings.portable and texts is not None and name not in own
         }
         self.templates = {**self.portable, **own}
-        self.exporting = {
-            name for name, texts in self.templates.items() if any(map(exports, texts))
-        }
         # An alias counts where the partition has its target, so one rule can serve a whole site.
         self.aliases = {source: to for source, to in settings.aliases.items() if self.uses(to)}
         if 'gpu' in self.portable and GPU_RESOURCE in self.portable:

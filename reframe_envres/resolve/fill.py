@@ -29,7 +29,7 @@ def fill(values: JobValues, limiter: Limiter) -> Request:
         limiter.settings,
     )
     offer = catalogue(job.templates, scheduler, settings)
-    resources = bind(job.bindings, offer, settings)
+    resources = bind(job, offer, settings)
     if job.set_from_outside:
         report_lost_bindings(job, job.set_from_outside, findings)
     for resource in resources:

@@ -1,5 +1,6 @@
 """The ways of settling a collision that Slurm and PBS share. Options come lowest first."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
@@ -72,6 +73,27 @@ def merge_by_name(
         if loser in kept:  # for its other items
             used[-1].overridden += map(loser.part, items)
     return [item for _, items in owners.values() for item in items], used or [options[-1]]
+
+
+def keep_values_in_the_script(
+    header: Header,
+    name: str,
+    split: Callable[[str], list[str]],
+    unquote: Callable[[str], str],
+    keeps_names: bool,
+) -> None:
+    """Other users can read a job's submit command line, so the script sets its own variables."""
+    for argument in (o for o in header.ranked(name) if o.on_command_line and o.merged):
+        scripted = {i for o in argument.merged if not o.on_command_line for i in split(o.text)}
+        items = []
+        for item in split(argument.text):
+            variable, value = variable_name(item), item.partition('=')[2]
+            if item in scripted and value and variable.isascii() and variable.isidentifier():
+                header.prologue.append(f'export {variable}={shlex.quote(unquote(value))}')
+                items += [variable] if keeps_names else []
+            else:
+                items.append(item)
+        argument.adjust(','.join(items), 'the script sets the values of its own variables')
 
 
 def variable_name(item: str) -> str:

@@ -52,6 +52,22 @@ def test_a_job_gets_the_resources_and_variables_of_every_layer(pbs_site, pbs, in
     assert run.file('T', 'rfm_job.out') == 'done 1 2\n'
 
 
+@pytest.mark.parametrize('value', ['a b', 'a,b', '$(a)', 'a=b'])
+def test_each_exported_value_stays_where_it_was_written_and_reaches_the_job(pbs_site, value):
+    pbs_site.configure(
+        access=['-v TOKEN=hunter2'],
+        access_in_submit=True,
+        templates={'own': ['-v OWN={value}']},
+        environment={'own': {'value': f'sesame{value}'}},
+    )
+    pbs_site.program('qsub', 'echo "$@" >"$HOME/arguments"; PATH=${PATH#*:} exec qsub "$@"')
+    pbs_site.checks("class T(Base):\n    executable = 'printenv TOKEN OWN; echo done'")
+    run = pbs_site.reframe('-r').passed()
+    assert run.file('T', 'rfm_job.out') == f'hunter2\nsesame{value}\ndone\n'
+    assert 'hunter2' not in run.file('T')
+    assert 'sesame' not in (pbs_site.folder / 'arguments').read_text() + run.output
+
+
 @pytest.mark.parametrize(
     ('access', 'want'),
     [

@@ -49,7 +49,7 @@ def test_the_queries_do_not_grow_with_the_jobs(slurm_site):
     slurm_site.configure(policy=LIVE)
     slurm_site.checks(asking(**{f'T{size}': f'--mem={size}' for size in range(1, 30)}))
     assert 'WARNING' not in slurm_site.reframe('--dry-run').passed().output
-    assert len((slurm_site.folder / 'asked').read_text()) == 8
+    assert len((slurm_site.folder / 'asked').read_text()) == 9
 
 
 def test_without_accounting_there_is_no_warning(lenient_slurm_site):

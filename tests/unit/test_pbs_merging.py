@@ -142,8 +142,9 @@ def test_access_on_the_submit_line_carries_the_merged_values():
         test={'num_tasks': 4},
         job_options=['ngpus=1', '-v B=2', '-q y'],
     )
-    merged = ['-l select=4:mpiprocs=1:ncpus=2:ngpus=1:mem=1gb', '-v B=2,A=1']
-    assert (outcome.lines, outcome.arguments) == ([merged[0], '-v B=2'], [*merged, '-q x'])
+    merged = ['-l select=4:mpiprocs=1:ncpus=2:ngpus=1:mem=1gb', '-v A=1']
+    assert outcome.lines == [merged[0], '-v B=2']
+    assert outcome.arguments == [*merged, '-q x']
 
 
 @pytest.mark.parametrize(

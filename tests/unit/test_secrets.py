@@ -67,11 +67,8 @@ def test_access_on_the_command_line_stays_out_of_the_script(scheduler, option, o
     access = [f'{option}TOKEN=hunter2']
     outcome = script(scheduler=scheduler, access=access, access_in_submit=True, job_options=own)
     assert 'hunter2' not in str(outcome.header)
-    if scheduler == 'slurm':  # where other users can read the command line
-        assert outcome.arguments == ['--export=A,TOKEN=hunter2']
-        assert outcome.resolution.prologue == ('export A=1',)
-    else:
-        assert outcome.arguments == ['-v A=1,TOKEN=hunter2']
+    assert outcome.arguments == ['--export=A,TOKEN=hunter2' if scheduler == 'slurm' else access[0]]
+    assert outcome.resolution.prologue == ('export A=1',)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from ..collisions import (
     combine,
     highest_wins,
     keep_in_layer_order,
+    keep_values_in_the_script,
     let_overrides_beat_arguments,
     merge_by_name,
     repeated,
@@ -88,6 +89,10 @@ def merge(header: Header, request: Request, usual: str, findings: Findings) -> S
         elif name not in (SELECT, TORQUE_NODES):
             highest_wins(group)
     _settle_other_spellings(header, usual == TORQUE_NODES)
+    # qsub refuses the name of a variable that is not in its own environment.
+    keep_values_in_the_script(
+        header, '-v', values.split_variables, values.variable_value, keeps_names=False
+    )
     return shaper
 
 

@@ -87,6 +87,11 @@ def split_variables(text: str) -> list[str]:
     return re.findall(r"""(?:\\.|"[^"]*"|'[^']*'|[^,])+""", text)
 
 
+def variable_value(text: str) -> str:
+    """Give what a job gets for the value of an item of `-v`."""
+    return unquote_item(text).replace('\\,', ',')
+
+
 def check_variables(text: str) -> None:
     for item in split_variables(text):
         name, _, value = item.partition('=')

@@ -1,7 +1,6 @@
 """Settle the collisions in a Slurm header. Options come lowest first."""
 
 import re
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -13,6 +12,7 @@ from ..collisions import (
     combine,
     highest_wins,
     keep_in_layer_order,
+    keep_values_in_the_script,
     let_overrides_beat_arguments,
     merge_by_name,
     refuse_bare_default,
@@ -62,27 +62,11 @@ def merge(header: Header, job: JobSpec, findings: Findings) -> None:
     if len(components) > 1:
         conflicts.settle_inherited_memory(header, findings)
     if job.access_in_submit:
-        _keep_values_in_the_script(header)
+        # srun passes on only the variables that --export names.
+        keep_values_in_the_script(header, '--export', split_list, lambda v: v, keeps_names=True)
     if not job.is_distributed:  # else its test is skipped on such a node
         for given in in_force(header):
             shape.settle_excluded(given, findings)
-
-
-def _keep_values_in_the_script(header: Header) -> None:
-    """Other users can read a job's submit command line, so only the script's names go there.
-
-    The script sets each value itself, and srun then passes that on by its name.
-    """
-    for argument in (o for o in header.ranked('--export') if o.on_command_line and o.merged):
-        scripted = {i for o in argument.merged if not o.on_command_line for i in split_list(o.text)}
-        items = []
-        for item in split_list(argument.text):
-            name, _, value = item.partition('=')
-            if item in scripted and value and name.isascii() and name.isidentifier():
-                header.prologue.append(f'export {name}={shlex.quote(value)}')
-                item = name
-            items.append(item)
-        argument.adjust(','.join(items), 'the script sets the values of its own variables')
 
 
 def in_force(header: Header) -> Iterator[dict[str, Option]]:
