@@ -10,6 +10,14 @@ from support.slurm import FEATURES
 from support.strategies import constraint, holds, layers, slurm_option, text
 
 
+def options_in(lines):
+    options, short = {}, {'-C': '--constraint', '-p': '--partition', '-L': '--licenses'}
+    for line in lines:
+        name, value = re.fullmatch(r"(--[\w-]+|-\w)[= ]?'?(.*?)'?", line).groups()
+        assert options.setdefault(short.get(name, name), value) == value
+    return options
+
+
 @settings(max_examples=60)
 @given(layers(slurm_option), st.booleans(), text)
 def test_sbatch_accepts_a_merged_header_and_reads_it_as_we_do(slurm, case, in_submit, comment):
@@ -23,11 +31,7 @@ def test_sbatch_accepts_a_merged_header_and_reads_it_as_we_do(slurm, case, in_su
     job = slurm.hold(outcome.header, arguments)
 
     written = [line for line in outcome.lines if not line.startswith('--comment')]
-    ours = {}
-    for line in written + outcome.arguments:
-        name, value = re.fullmatch(r"(--[\w-]+|-\w)[= ]?'?(.*?)'?", line).groups()
-        short = {'-C': '--constraint', '-p': '--partition', '-L': '--licenses'}
-        assert ours.setdefault(short.get(name, name), value) == value
+    ours = options_in(written) | options_in(outcome.arguments)  # the command line wins
     assert job['Comment'] == comment
     assert job['Features'] == ours.get('--constraint', '(null)')
     assert job['Partition'] == ours.get('--partition', 'main')
