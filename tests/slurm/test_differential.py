@@ -4,61 +4,8 @@ import re
 from functools import partial
 
 from ClusterShell.NodeSet import NodeSet
-from support.layerings import compare, layering, topic
-
-MEMORY = topic("""
-    --mem=1G | --mem=1.5Gi | --mem=0 | --mem 2048 | --mem-per-cpu=256M | --mem-per-cpu=1gb
-    --gres=gpu:1;--mem-per-gpu=2G | --mem-per-gpu=1G;--gpus-per-node=2 | --tmp=0
-""")
-GPUS = topic("""
-    --gres=gpu:1 | --gres=gpu:2 | --gres=gpu:a100:2 | --gres=gpu:4,nvme:1 | --gres=nvme:2
-    --gres=none | --gres=gpu:0 | --gpus-per-node=1 | --gpus-per-node=a100:4 | --gpus=2 | -G 4
-    --gpus=a100:8 | --gpus-per-task=1;-n2 | -n4;--gpus-per-task=2 | --gpus-per-task=1
-    --gpus-per-socket=1;--sockets-per-node=2 | --gpus=2;--ntasks-per-gpu=2
-    --gpus=1 | --gpus=3 | --ntasks-per-gpu=2 | --ntasks-per-gpu=1 | --gpus-per-task=a100:1
-    --gres=gpu:2;--cpus-per-gpu=4 | --gres=gpu:1;--gpu-bind=closest
-""")
-SHAPE = topic("""
-    -N1 | -N 2 | -N4 | -n3 | --nodes=1-4 | --nodes=2-4 | -n4 | --ntasks=8 | --ntasks-per-node=1
-    --ntasks-per-node=4 | -N2;--ntasks-per-node=2 | -c2 | --cpus-per-task=4 | --mincpus=4
-    --ntasks-per-core=1 | --ntasks-per-socket=2 | --threads-per-core=1 | --hint=nomultithread
-    -m cyclic | --distribution=block:block | --spread-job | --overcommit
-""")
-PHRASES = [
-    MEMORY,
-    GPUS,
-    GPUS,
-    SHAPE,
-    SHAPE,
-    topic('-t 5 | --time=90m | --time=0-01:00:00 | -t20:00 | --time=30;--time-min=10 | --time=2-'),
-    topic('-C intel | -C ib | --constraint=intel|amd | -C "rack1|rack2" | -C ib&(rack1|rack2)'),
-    topic('-x n4 | --exclude=n[3-4] | -x n1 | --exclude= | -w n1 | --nodelist=n[1-2] | -w n[2-3]'),
-    topic(
-        '-L matlab:1 | -L matlab:2,ansys:1 | --licenses=ansys | --export=NONE | --export=ALL,A=1'
-    ),
-    topic("""
-        -pmain | --partition=main,small | -A proj | --account=proj | --qos=normal | -q long
-        --comment="a b" | --comment=c | --mail-type=NONE | --nice=5 | --signal=USR1@60
-    """),
-    topic("""
-        --exclusive | --exclusive=user | --oversubscribe | --requeue | --no-requeue
-        --core-spec=1 | --thread-spec=1 | --contiguous | --switches=1
-    """),
-]
-AFTER_22_05 = topic("""
-    --tres-per-task=cpu=2 | --tres-per-task=gres/gpu=1;-n2 | --tres-per-task=cpu=4,gres/nvme=1
-    -c2 | --gpus-per-task=1;-n2 | --gres=gpu:2;--cpus-per-gpu=2 | --segment=2
-""")
-ATTRIBUTES = [
-    [
-        *({'num_tasks': n} for n in (1, 1, 2, 4)),
-        *({'num_tasks': n, 'num_tasks_per_node': k} for n, k in ((1, 1), (4, 2), (4, 4), (8, 4))),
-    ],
-    [{}, {}, {'num_cpus_per_task': 2}],
-    [{}, {'time_limit': '15m'}],
-    [{}, {}, {}, {}, {'exclusive_access': True}, {'use_multithreading': False}],
-]
-DEFAULTS = [{'memory': {'size': '3Gi'}}, {'gpu': {'num_gpus_per_node': 1}}]
+from support.layerings import compare
+from support.phrases import slurm_layering
 
 
 def mib(text):
@@ -145,6 +92,5 @@ def excuse(complaint, outcome, stock_complaint):
 
 
 def test_sbatch_takes_what_we_write_and_reads_it_as_we_do(slurm):
-    phrases = [*PHRASES, AFTER_22_05] if slurm.version > (22, 5) else PHRASES
-    make = partial(layering, phrases=phrases, attributes=ATTRIBUTES, defaults=DEFAULTS)
+    make = partial(slurm_layering, is_new=slurm.version > (22, 5))
     compare(slurm, make, misreadings, may_refuse={'cannot-merge'}, excuse=excuse)

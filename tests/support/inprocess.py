@@ -37,6 +37,7 @@ class Outcome:
     error: str = ''
     skipped: bool = False
     test: object = None
+    job: object = None
     resolution: object = None
     surveyed: object = None  # the job, with how far it could be resized
 
@@ -139,8 +140,8 @@ def script(
         stack.enter_context(mock.patch.object(session, 'getlogger', lambda: logger))
         resolve = backends.resolve
 
-        def keep_resolution(*arguments):
-            outcome.resolution = resolve(*arguments)
+        def keep_resolution(job, *arguments):
+            outcome.job, outcome.resolution = job, resolve(job, *arguments)
             return outcome.resolution
 
         stack.enter_context(mock.patch.object(backends, 'resolve', keep_resolution))

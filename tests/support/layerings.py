@@ -1,10 +1,9 @@
-"""Seeded layerings of realistic options, for comparing us with a real scheduler.
+"""Compare the headers of seeded layerings with what a real scheduler makes of them.
 
 LAYERINGS is how many to try, and LAYERINGS_FROM the first seed.
 """
 
 import os
-import random
 import re
 import shlex
 from collections import Counter
@@ -13,36 +12,6 @@ from reframe_envres.commands.explain.difference import agree, reading_of
 from reframe_envres.schedulers import scheduler_named
 
 from .inprocess import script
-
-LAYERS = ('access', 'environment', 'extra_resources', 'job_options', 'cli')
-
-
-def topic(text):
-    """Its phrases. A phrase is one option, or several that go together, with `;` between."""
-    return [phrase.strip() for phrase in text.replace('\n', ' | ').split(' | ') if phrase.strip()]
-
-
-def layering(seed, phrases, attributes, defaults, **site):
-    rng = random.Random(seed)
-    # Options of one topic collide, so most of a layering's are of a few topics.
-    topics = rng.sample(phrases, rng.randint(1, 3)) * 3 + [rng.choice(phrases)]
-    given = {
-        layer: [rng.choice(rng.choice(topics)) for _ in range(rng.choice((0, 1, 1, 1, 2)))]
-        for layer in LAYERS
-    }
-    lines = {layer: ';'.join(given[layer]).split(';') if given[layer] else [] for layer in LAYERS}
-    bound = {layer: lines.pop(layer) for layer in ('environment', 'extra_resources')}
-    case = {
-        **site,
-        **lines,
-        **{layer: {layer: {}} for layer in bound if bound[layer]},
-        'templates': {layer: texts for layer, texts in bound.items() if texts},
-        'test': {k: v for group in attributes for k, v in rng.choice(group).items()},
-        'access_in_submit': rng.random() < 0.15,
-    }
-    if rng.random() < 0.25:
-        case['policy'] = {'rules': [{'portable': True, 'defaults': rng.choice(defaults)}]}
-    return case
 
 
 def submit(cluster, outcome):
