@@ -9,7 +9,7 @@ from measuring import report
 
 from reframe_envres.model.allocation import Amounts, Charge
 from reframe_envres.policy.loading import load_policy
-from reframe_envres.quota.admission import Admission, Claim, Gate
+from reframe_envres.quota.admission import Admission, Claim, SlotLimit
 
 GIB = 1024**3
 CAPACITY = {'gpus': 64, 'cpus': 2048, 'memory': '8Ti'}
@@ -107,7 +107,7 @@ def main():
         report(f'quota, {name}: admission time of 10,000 jobs over 1,000', cost / tenth, at_most=12)
     report(
         "quota, three pools, max_jobs at ReFrame's default of 8: makespan over the lower bound",
-        under_quota(jobs, quotas, (Gate('max_jobs', 8),))[0] / bound,
+        under_quota(jobs, quotas, (SlotLimit('max_jobs', 8),))[0] / bound,
     )
     safe = {count: under_max_jobs(jobs, count, cap) for count in range(1, 65)}
     largest = max(count for count, makespan in safe.items() if makespan)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import sites
 from measuring import report, run
 
-from reframe_envres.model.job import JobSpec
+from reframe_envres.model.job import Job
 from reframe_envres.model.selectors import Scope
 from reframe_envres.policy.loading import load_policy
 from reframe_envres.resolve import resolve
@@ -69,7 +69,7 @@ def with_options(scheduler, kinds):
     def work(count):
         texts = tuple(kinds[index % len(kinds)].format(index) for index in range(count))
         header = [f'{scheduler_named(scheduler).prefix} {text}' for text in texts]
-        resolve(JobSpec(scheduler=scheduler, options=texts), load_policy({}), lambda _: header)
+        resolve(Job(scheduler=scheduler, options=texts), load_policy({}), lambda _: header)
 
     return work
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from measuring import best, report, run
 from playwright.sync_api import sync_playwright
 
-from reframe_envres.record.file import RecordFile
-from reframe_envres.record.recorder import Journal, pieces
+from reframe_envres.history.files import RecordFile
+from reframe_envres.history.writer import Journal, pieces
 
 SEED = json.loads((Path(__file__).parents[1] / 'tests/records/v1-night-2.json').read_text())
 

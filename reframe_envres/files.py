@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .model.as_json import Json
-from .model.quantities import MIB, describe_size
+from .model.units import MIB, describe_size
 
 MAX_BYTES = 64 * MIB
 

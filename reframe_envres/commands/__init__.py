@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 from click.shell_completion import get_completion_class
 
-from ..model.diagnostics import CommandError
+from ..model.findings import CommandError
 from ..model.layers import printable
 from . import discover, explain, lint, quota, report, suggest
 
@@ -16,7 +16,7 @@ COULD_NOT_RUN = 2
 _PACKAGE = Path(__file__).resolve().parents[1]
 _SCHEMAS = {
     'policy': 'policy/schema.json',
-    'record': 'record/schema.json',
+    'record': 'history/schema.json',
     'snapshot': 'schedulers/snapshot.schema.json',
 }
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..model.as_json import Json
-from ..model.diagnostics import CommandError, Fault
-from ..model.quantities import KIB, MIB, describe_duration, spell_size
+from ..model.findings import CommandError, Fault
+from ..model.queue_limits import QueueLimits
 from ..model.selectors import Scope
-from ..model.survey import QueueLimits
+from ..model.units import KIB, MIB, describe_duration, spell_size
 from ..policy.rules import Policy
 from ..schedulers import scheduler_named
 from ..schedulers.clients import TIMEOUT, ClusterError, Commands
@@ -92,7 +92,7 @@ class _Reader:
         # With no policy: that may be the very file which this command is writing.
         outcome = partition.plain_job(Scope(partition.name, ''), Policy())
         if not (resolution := outcome.resolution):
-            raise CommandError(f'{partition.name}: {outcome.diagnostics[0].message}')
+            raise CommandError(f'{partition.name}: {outcome.findings[0].message}')
         access = {d.name: d.value or '' for d in resolution.directives if not d.component}
         scheduler = scheduler_named(partition.spec.scheduler)
         name = '' if only_reads else scheduler.cluster_name(access)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..history.files import load_records
 from ..model.as_json import Json
-from ..model.diagnostics import CommandError
+from ..model.findings import CommandError
 from ..policy.document import PolicyError
-from ..record.file import load_records
 from . import terminal
 
 if TYPE_CHECKING:

@@ -10,11 +10,13 @@ import click
 from ..model import as_json
 from ..model.allocation import Amounts, describe_amounts
 from ..model.as_json import Json
-from ..model.diagnostics import CommandError
+from ..model.findings import CommandError
+from ..policy.pools import NO_POOL
+from ..quota.lookup import JobFinder
 from . import options, terminal
 
 if TYPE_CHECKING:
-    from ..quota.ledger import Ledger, Sighting
+    from ..quota.ledger import Ledger, LookupResult
 
 VERSION = 1
 
@@ -42,7 +44,6 @@ def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
     """
     from ..quota import shared
     from ..quota.folder import LOCKS, Folder, FolderError, LockedError
-    from ..record.sightings import Sightings
     from ..schedulers import scheduler_named
     from ..schedulers.clients import Commands
 
@@ -51,7 +52,7 @@ def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
             f'no run has used {folder!r} for a quota. Name the folder of quotas.shared.'
         )
     files, commands = Folder(os.path.abspath(folder)), Commands()
-    observer = Sightings(cache(lambda name: scheduler_named(name).client(commands))).observer()
+    observer = JobFinder(cache(lambda name: scheduler_named(name).client(commands))).observer()
 
     def release() -> None:
         with files.ledger() as ledger:
@@ -86,7 +87,7 @@ def _release(ledger: 'Ledger', names: tuple[str, ...], host: str) -> None:
     """
     import psutil
 
-    from ..quota.ledger import Standing
+    from ..quota.ledger import SharedState
 
     runs = ledger['runs']
     for name in dict.fromkeys(names):
@@ -99,16 +100,15 @@ def _release(ledger: 'Ledger', names: tuple[str, ...], host: str) -> None:
                 f'run {name} lives, as process {run["pid"]} of {run["user"]} on {run["host"]}. '
                 'Stop it there first.'
             )
-    Standing(ledger).admit()
+    SharedState(ledger).admit()
 
 
-def _document(ledger: 'Ledger', seen: Mapping[tuple[str, str], 'Sighting | None']) -> Json:
-    from ..quota.ledger import Standing, entries
-    from ..quota.shares import NO_POOL
+def _document(ledger: 'Ledger', seen: Mapping[tuple[str, str], 'LookupResult | None']) -> Json:
+    from ..quota.ledger import SharedState, entries
     from ..quota.summary import borrowed, counted
 
-    standing = Standing(ledger)
-    waiting = dict.fromkeys(standing.shares, Amounts())
+    state = SharedState(ledger)
+    waiting = dict.fromkeys(state.shares, Amounts())
     queued = [(e['pool'], e['amounts']) for _, e in entries(ledger) if e['state'] == 'waiting']
     queued += [item for run in ledger['runs'].values() for item in run['backlog'].items()]
     for pool, amounts in queued:
@@ -122,7 +122,7 @@ def _document(ledger: 'Ledger', seen: Mapping[tuple[str, str], 'Sighting | None'
             'borrowed': as_json.numbers(borrowed(share, account.in_flight)),
             'waiting': as_json.numbers(counted(share, waiting[share.name])),
         }
-        for share, account in standing.admission.accounts.items()
+        for share, account in state.admission.accounts.items()
         if share.name != NO_POOL
         or len(waiting) == 1
         or account.in_flight.jobs
@@ -137,7 +137,7 @@ def _document(ledger: 'Ledger', seen: Mapping[tuple[str, str], 'Sighting | None'
                 'state': entry['state'],
                 'job': entry['job'] and entry['job']['id'],
                 'amounts': as_json.numbers(
-                    counted(standing.shares[entry['pool']], Amounts(*entry['amounts']))
+                    counted(state.shares[entry['pool']], Amounts(*entry['amounts']))
                 ),
                 'scheduler_says': _said(seen[name, key]) if (name, key) in seen else None,
             }
@@ -148,7 +148,7 @@ def _document(ledger: 'Ledger', seen: Mapping[tuple[str, str], 'Sighting | None'
     return {'capacity': as_json.numbers(ledger['limits']['capacity']), 'pools': pools, 'runs': runs}
 
 
-def _said(sighting: 'Sighting | None') -> str:
+def _said(sighting: 'LookupResult | None') -> str:
     return sighting.fate.value if sighting else 'no answer'
 
 

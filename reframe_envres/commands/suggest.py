@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 import click
 import yaml
 
+from ..history.advice import MAX, MEMORY, TIME, Advice, Change, advise
+from ..history.verdicts import rounded
 from ..model.as_json import Json, number
 from ..model.layers import printable_in
-from ..model.quantities import describe_duration
+from ..model.units import describe_duration
 from ..policy.yaml_text import MAX_BYTES
-from ..record.advice import MAX, MEMORY, TIME, Advice, Change, advise
-from ..record.verdicts import rounded
 from . import options, terminal
 
 VERSION = 1

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from .layers import Line
-from .quantities import describe_size
+from .units import describe_size
 
-# The kinds of demand. Each but MEMORY_MAX is also the name of its limit.
+# The kinds of demand. Each but HARD_MEMORY is also the name of its limit.
 MEMORY = 'memory_per_node'
-MEMORY_MAX = 'memory_max'
+HARD_MEMORY = 'memory_max'
 TIME = 'time'
 GPUS = 'gpus_per_node'
 CPUS = 'cpus_per_node'
@@ -35,7 +35,7 @@ class Amounts(NamedTuple):
         return Amounts(*(amount * factor if amount and factor else 0 for amount in self))
 
 
-class Demand(NamedTuple):
+class RequestedAmount(NamedTuple):
     """The least that a job provably asks for, on its busiest node of one kind."""
 
     kind: str
@@ -52,9 +52,13 @@ class Demand(NamedTuple):
 class Measurement:
     """A reading of a header, which a change through one of its demands outdates."""
 
-    demands: list[Demand] = field(default_factory=list)
-    packed: list[Demand] = field(default_factory=list)  # the sums of chunks that share one node
-    held: list[Demand] = field(default_factory=list)  # more than it asks for, as in a whole node
+    demands: list[RequestedAmount] = field(default_factory=list)
+    packed: list[RequestedAmount] = field(
+        default_factory=list
+    )  # the sums of chunks that share one node
+    held: list[RequestedAmount] = field(
+        default_factory=list
+    )  # more than it asks for, as in a whole node
     most_memory: float = 0  # on one node
     asked: Amounts = field(default_factory=Amounts)  # in all, by one job's options alone
     # Where the scheduler chooses the layout, the totals are only bounded.
@@ -63,10 +67,10 @@ class Measurement:
     pinned_nodes: tuple[str, ...] = ()
     has_parts: bool = False  # an array, or a job of several components
     has_whole_nodes_by_access: bool = False
-    watchable: bool = False  # the watchdog can read this job's memory
+    can_query: bool = False  # the watchdog can read this job's memory
     clusters: tuple[str, ...] = ()  # those that it is sent to, in place of this host's
 
-    def largest(self, kind: str) -> Demand | None:
+    def largest(self, kind: str) -> RequestedAmount | None:
         of_kind = (demand for demand in self.demands if demand.kind == kind)
         return max(of_kind, key=lambda demand: demand.amount, default=None)
 
@@ -90,13 +94,13 @@ class Allocation(NamedTuple):
     most: Amounts
     pinned_nodes: tuple[str, ...]
     has_parts: bool
-    watchable: bool
+    can_query: bool
     clusters: tuple[str, ...]
 
     @classmethod
     def of(cls, measured: Measurement) -> 'Allocation':
         nodes, cpus, gpus, time = map(measured.amount, (NODES, CPUS, GPUS, TIME))
-        facts = measured.pinned_nodes, measured.has_parts, measured.watchable, measured.clusters
+        facts = measured.pinned_nodes, measured.has_parts, measured.can_query, measured.clusters
         return cls(nodes, cpus, gpus, time, measured.least, measured.most, *facts)
 
     def settled(self, granted: 'Granted') -> Amounts:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .allocation import Allocation, Amounts, Charge
-from .diagnostics import Diagnostic
+from .findings import Finding
 from .layers import BoundValue, Line
 from .resolution import Directive, MemoryLimits
 from .secrets import MASK, exports, masked, masked_value
@@ -125,10 +125,10 @@ def quota(charge: Charge | None) -> Json | None:
     return {'pool': charge.share.name, 'charge': numbers(charge.share.bounded_part(charge.amounts))}
 
 
-def diagnostic(found: Diagnostic) -> Json:
+def finding(found: Finding) -> Json:
     return {
         'code': found.code,
-        'level': found.severity.value,
+        'level': found.level.value,
         'subject': found.subject,
         'message': found.message,
     }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from .cluster import NodeSize
+from .forecast import NodeSize
 from .layers import Binding, Layer, Line
 from .selectors import Scope
 
@@ -50,7 +50,7 @@ class Replacement(NamedTuple):
     after: Mapping[str, Mapping[str, object]]
 
 
-class JobSpec(NamedTuple):
+class Job(NamedTuple):
     """A job as its partition, its environment, its test and the command line describe it."""
 
     scope: Scope = Scope('', '')
@@ -91,7 +91,7 @@ class JobSpec(NamedTuple):
 class Request(NamedTuple):
     """A job with its templates filled."""
 
-    job: JobSpec
+    job: Job
     lines: tuple[Line, ...]  # access, resources, job.options, overrides and -J
     preamble: tuple[str, ...] = ()  # what ReFrame's backend wrote for them
     gpus_per_node: int = 0  # by the bindings, for a scheduler whose lines we can't read

@@ -6,9 +6,9 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from .allocation import CPUS, GPUS, MEMORY, describe_amount
-from .cluster import NodeSize
-from .diagnostics import Fault
-from .quantities import MIB, describe_size
+from .findings import Fault
+from .forecast import NodeSize
+from .units import MIB, describe_size
 
 PROPORTIONAL = 'proportional'
 WORD = rf'(?i:all|{PROPORTIONAL}|[-+]?(?:[0-9]{{1,20}}[.,]?[0-9]{{0,20}}|\.[0-9]{{1,20}})[ \xa0]?%)'
@@ -79,7 +79,7 @@ class Cap(NamedTuple):
     only_proportional: bool = False  # above it, the scheduler would give the job more CPUs
 
 
-class Candidate(NamedTuple):
+class NodeType(NamedTuple):
     """A kind of node that a job may get."""
 
     size: NodeSize
@@ -89,24 +89,24 @@ class Candidate(NamedTuple):
     is_whole: bool = False  # the job has it to itself
 
 
-class Sum(NamedTuple):
+class ComputedAmount(NamedTuple):
     amount: int
     text: str
 
 
-class Room(NamedTuple):
+class EligibleNodes(NamedTuple):
     """What a job, a component or a chunk may have of a node."""
 
-    candidates: tuple[Candidate, ...]
+    candidates: tuple[NodeType, ...]
     sources: Mapping[str, str]  # who tells each of a node's amounts
     caps: tuple[Cap, ...] = ()
     why_unknown: str = ''  # what keeps the policy's cluster from giving a node's amount
 
-    def smallest(self, kind: str, gpu_type: str | None = None) -> tuple[int, Candidate]:
+    def smallest(self, kind: str, gpu_type: str | None = None) -> tuple[int, NodeType]:
         """Of the nodes that have any."""
         field = FIELDS[kind]
 
-        def amount(node: Candidate) -> int:
+        def amount(node: NodeType) -> int:
             has: int | None = getattr(node.size, field)
             if has is None:
                 raise unknown_node(field, self.why_unknown)
@@ -119,12 +119,12 @@ class Room(NamedTuple):
         node = min(self.candidates, key=lambda n: (not amount(n), amount(n), n.size.cpus or 0))
         return amount(node), node
 
-    def work_out(self, text: str, kind: str, gpu_type: str | None = None) -> Sum:
+    def work_out(self, text: str, kind: str, gpu_type: str | None = None) -> ComputedAmount:
         """Rounded down, to whole MiB or to at least one."""
         share, field = share_of(text), FIELDS[kind]
         whole, node = self.smallest(kind, gpu_type)
         if not whole:
-            return Sum(0, f'no {_NOUNS[field]}, by {self.sources[field]}')
+            return ComputedAmount(0, f'no {_NOUNS[field]}, by {self.sources[field]}')
         caps = [
             c for c in self.caps if c.kind == kind and (not c.only_proportional or share is None)
         ]
@@ -142,14 +142,16 @@ class Room(NamedTuple):
         if (cap := min(caps, key=lambda cap: cap.amount, default=None)) and cap.amount < amount:
             amount = cap.amount // step * step
             told += f'; held to {describe(kind, amount)} by {cap.reason}'
-        return Sum(amount, told)
+        return ComputedAmount(amount, told)
 
 
 def describe(kind: str, amount: int) -> str:
     return describe_size(amount) if kind == MEMORY else describe_amount(FIELDS[kind], amount)
 
 
-def anywhere(candidates: Iterable[Candidate], place: str, caps: Iterable[Cap]) -> Room | None:
+def anywhere(
+    candidates: Iterable[NodeType], place: str, caps: Iterable[Cap]
+) -> EligibleNodes | None:
     """On the nodes of a partition or a queue."""
     sources = dict.fromkeys(NodeSize._fields, f'the smallest node of {place}')
-    return Room(found, sources, tuple(caps)) if (found := tuple(candidates)) else None
+    return EligibleNodes(found, sources, tuple(caps)) if (found := tuple(candidates)) else None

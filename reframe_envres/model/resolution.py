@@ -5,8 +5,8 @@ from enum import Enum
 from typing import NamedTuple
 
 from .allocation import Allocation, Amounts, Charge
-from .cluster import Outlook
-from .diagnostics import Diagnostic
+from .findings import Finding
+from .forecast import Forecast
 from .layers import Line
 
 
@@ -63,9 +63,9 @@ class Resolution(NamedTuple):
     allocation: Allocation
     memory: MemoryLimits
     charge: Charge | None  # None where the policy has no quotas
-    diagnostics: tuple[Diagnostic, ...]
+    findings: tuple[Finding, ...]
     prologue: tuple[str, ...] = ()  # our own commands, which follow the header
-    yielded_attributes: tuple[str, ...] = ()  # the launcher must not repeat these
-    outlook: Outlook | None = None  # None without a cluster
+    dropped_attributes: tuple[str, ...] = ()  # the launcher must not repeat these
+    forecast: Forecast | None = None  # None without a cluster
     sums: tuple[str, ...] = ()  # how the amounts came about that no directive holds
     time_by_policy: bool = False  # a default, an override or a clamp gave it its time limit

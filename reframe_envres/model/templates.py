@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from .diagnostics import Fault, suggestion
+from .findings import Fault, suggestion
 from .layers import brief
 
 MAX_LENGTH = 65_536

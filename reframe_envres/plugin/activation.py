@@ -13,20 +13,20 @@ from reframe.core.runtime import runtime
 
 from ..policy.document import PolicyError
 from ..policy.loading import load_policy
-from . import internals
+from . import patches
 from .session import Session
 
 SWITCH = 'REFRAME_ENVRES'
 POLICY_VARIABLE = 'REFRAME_ENVRES_POLICY'
 # By module and function. They are imported at their first call, which `reframe -l` never makes.
 _WRAPPERS = {
-    internals.UPDATE_CONFIG: 'activation:_update_config',
-    internals.START_LOADER: 'activation:_start_loader',
-    internals.MAP_RESOURCES: 'scripts:map_resources',
-    internals.PREPARE: 'scripts:prepare',
-    internals.FILTER_NODES: 'nodes:filter_nodes',
-    internals.SATISFIES: 'nodes:satisfies',
-    internals.RUN_ALL: 'activation:_run_all',
+    patches.UPDATE_CONFIG: 'activation:_update_config',
+    patches.START_LOADER: 'activation:_start_loader',
+    patches.MAP_RESOURCES: 'scripts:map_resources',
+    patches.PREPARE: 'scripts:prepare',
+    patches.FILTER_NODES: 'nodes:filter_nodes',
+    patches.SATISFIES: 'nodes:satisfies',
+    patches.RUN_ALL: 'activation:_run_all',
 }
 
 session = Session()
@@ -68,7 +68,7 @@ def _switched_off() -> bool:
 def _install() -> None:
     check_reframe(for_commands=False)
     for name, wrapper in _WRAPPERS.items():
-        internals.wrap(name, functools.partial(_call, wrapper))
+        patches.wrap(name, functools.partial(_call, wrapper))
 
 
 def _call(wrapper: str, /, *arguments: Any, **keywords: Any) -> Any:
@@ -91,7 +91,7 @@ def _start_loader(
     session: Session, original: Callable[..., Any], loader: Any, *arguments: Any, **keywords: Any
 ) -> None:
     original(loader, *arguments, **keywords)
-    if variables := internals.read(loader, internals.EXTERNAL_VARIABLES):
+    if variables := patches.read(loader, patches.EXTERNAL_VARIABLES):
         from .command_line import watch_variables
 
         watch_variables(session, variables)
@@ -111,7 +111,7 @@ def _run_all(
     classes = {type(case.check).__name__ for case in cases}
     resources = {name for partition in runtime().system.partitions for name in partition.resources}
     for test, message in unmatched(runner.policy.sched_options, classes, resources):
-        session.report([session.policy.diagnostic('matches-nothing', test, message)], '-J', '')
+        session.report([session.policy.finding('matches-nothing', test, message)], '-J', '')
     arguments = (cases, *arguments)
     if runner.policy.dry_run_mode:
         return original(runner, *arguments, **keywords)
@@ -122,7 +122,7 @@ def _run_all(
 
 
 def check_reframe(for_commands: bool) -> None:
-    if missing := internals.missing(for_commands):
+    if missing := patches.missing(for_commands):
         raise ConfigError(
             f'reframe-envres cannot work with ReFrame {reframe.VERSION}, which lacks '
             f'{", ".join(missing)}. Upgrade reframe-envres or use another ReFrame release; '

@@ -8,20 +8,20 @@ from typing import Any
 from reframe.core.backends import getlauncher
 from reframe.core.runtime import runtime
 
-from ..model.cluster import NodeSize
-from ..model.job import GPU_COUNT, GPU_RESOURCE, JobSpec, Request
+from ..model.forecast import NodeSize
+from ..model.job import GPU_COUNT, GPU_RESOURCE, Job, Request
 from ..model.layers import Binding, Layer
-from ..model.quantities import MIB
 from ..model.resolution import Resolution
 from ..model.secrets import exports
 from ..model.selectors import Scope, TestName, without_generated
 from ..model.templates import LINE_END
+from ..model.units import MIB
 from ..policy.rules import Policy
 from ..resolve import resolve
 from ..schedulers import scheduler_named
 from ..schedulers.base import Scheduler
 from ..schedulers.cluster import Cluster
-from . import internals
+from . import patches
 from .command_line import scheduler_options
 
 
@@ -30,12 +30,12 @@ def scheduler_of(backend: Any) -> Scheduler:
     stock = next(cls for cls in type(backend).__mro__ if cls.__module__.startswith('reframe.'))
     scheduler = scheduler_named(stock.__name__.removesuffix('JobScheduler').lower())
     # A subclass with another prefix only borrows the code, for another scheduler.
-    prefix = internals.read(backend, internals.PREFIX) or ''
+    prefix = patches.read(backend, patches.PREFIX) or ''
     is_own = prefix == (scheduler.prefix or scheduler.unread_prefix)
     return scheduler if is_own else scheduler_named('')
 
 
-def job_spec(job: Any, partition: Any = None) -> JobSpec:
+def job_spec(job: Any, partition: Any = None) -> Job:
     """Less what only its test and its environment can tell."""
     spec = _of_backend(job.scheduler)._replace(
         access=tuple(job.sched_access),
@@ -54,7 +54,7 @@ def job_spec(job: Any, partition: Any = None) -> JobSpec:
     return spec if partition is None else on_partition(spec, partition)
 
 
-def on_partition(spec: JobSpec, partition: Any) -> JobSpec:
+def on_partition(spec: Job, partition: Any) -> Job:
     devices = partition.select_devices('gpu')
     gpus = sum(device.num_devices for device in devices) if devices else None
     node = NodeSize(partition.processor.num_cpus, None, gpus)
@@ -73,7 +73,7 @@ def _exporting(config: Any) -> frozenset[str]:
     """An environment's token is a secret also on a partition that has no template for it."""
     return frozenset(
         resource['name']
-        for system in internals.read(config, internals.WHOLE_CONFIG)['systems']
+        for system in patches.read(config, patches.WHOLE_CONFIG)['systems']
         for partition in system['partitions']
         for resource in partition.get('resources', ())
         if any(map(exports, resource.get('options', ())))
@@ -97,10 +97,10 @@ def scope_of(test: Any, partition: Any, environ: Any, phase: str = 'run') -> Sco
 
 
 @lru_cache(maxsize=256)
-def _of_backend(backend: Any) -> JobSpec:
+def _of_backend(backend: Any) -> Job:
     scheduler = scheduler_of(backend)
     is_asked = not scheduler.is_local and bool(backend.get_option('sched_access_in_submit'))
-    return JobSpec(
+    return Job(
         scheduler=scheduler.name,
         access_in_submit=is_asked and scheduler.reads_directives,
         keeps_access_private=is_asked,
@@ -122,7 +122,7 @@ def bindings_of(environ: Any, test: Any = None) -> tuple[Binding, ...]:
 
 
 def resolve_job(
-    spec: JobSpec,
+    spec: Job,
     policy: Policy,
     job: Any,
     emit: Callable[[Any], list[str]],
@@ -133,7 +133,7 @@ def resolve_job(
     protect = scheduler_named(spec.scheduler).protect
 
     if any('\n' in option for option in spec.access):  # the backend reads these by itself
-        internals.write(job, internals.ACCESS, [option.rstrip(LINE_END) for option in spec.access])
+        patches.write(job, patches.ACCESS, [option.rstrip(LINE_END) for option in spec.access])
 
     def backend(request: Request) -> list[str]:
         if request.job is not spec:  # the policy has changed it
@@ -147,5 +147,5 @@ def resolve_job(
 
     resolution = resolve(spec, policy, backend, cluster, read_cluster)
     if spec.access_in_submit:
-        internals.write(job, internals.ACCESS, list(resolution.submit_arguments))
+        patches.write(job, patches.ACCESS, list(resolution.submit_arguments))
     return resolution

@@ -13,14 +13,14 @@ from reframe.core.logging import getlogger
 
 from ..model.allocation import Amounts, Charge, describe_amounts
 from ..model.layers import printable
+from ..monitor.poller import Follower
+from ..policy.pools import Quotas, exceeded, settled
 from ..quota import summary
-from ..quota.admission import Admission, Claim, Gate
+from ..quota.admission import Admission, Claim, SlotLimit
 from ..quota.folder import Folder, FolderError
-from ..quota.ledger import Run, Whereabouts, has_ended
+from ..quota.ledger import JobLocator, RunEntry, has_ended
+from ..quota.lookup import JobFinder
 from ..quota.shared import SharedAdmission
-from ..quota.shares import Quotas, exceeded, settled
-from ..record.follower import Follower
-from ..record.sightings import Sightings
 from ..schedulers import scheduler_named
 from .jobs import TestJob
 from .refusals import ResourceRequestError
@@ -32,7 +32,7 @@ LONGEST_PAUSE = 30  # between two questions about a job that ReFrame is done wit
 
 @dataclass
 class _Lingering:
-    job: Whereabouts
+    job: JobLocator
     since: float
 
 
@@ -45,7 +45,7 @@ class Claims:
     ) -> None:
         self._quotas, self._follower, self._warn = quotas, follower, warn
         self._flying: set[TestJob] = set()
-        self._sightings = Sightings(follower.client)
+        self._sightings = JobFinder(follower.client)
         self._lingering: dict[Claim, _Lingering] = {}
         self._ended: set[tuple[str, str | None]] = set()  # though ReFrame has yet to notice
         self._ask_at, self._pause = 0.0, 0.0
@@ -81,15 +81,17 @@ class Claims:
         self.admission.request(job.claim)
         self._tell_of_folder()
 
-    def _gates(self, job: TestJob) -> tuple[Gate, ...]:
-        test, gates = job.test, []
+    def _gates(self, job: TestJob) -> tuple[SlotLimit, ...]:
+        test, slot_limits = job.test, []
         partition = test.current_partition
         if not test.local and not (job.job is test.build_job and test.build_locally):
-            gates.append(Gate(f'max_jobs of {partition.fullname}', partition.max_jobs))
+            slot_limits.append(SlotLimit(f'max_jobs of {partition.fullname}', partition.max_jobs))
         if room := self._quotas.jobs_per_pinned_node:
             names = job.resolution.allocation.pinned_nodes
-            gates += [Gate(f'the pinned node {name}', room, is_node=True) for name in names]
-        return tuple(gates)
+            slot_limits += [
+                SlotLimit(f'the pinned node {name}', room, is_node=True) for name in names
+            ]
+        return tuple(slot_limits)
 
     def hold(self, job: TestJob) -> None:
         assert job.claim
@@ -137,13 +139,13 @@ class Claims:
         if self.shared and job.claim and job.id:
             self.shared.submitted(job.claim, job.id)
 
-    def _whereabouts(self, job: TestJob) -> Whereabouts:
+    def _whereabouts(self, job: TestJob) -> JobLocator:
         allocation, sightings = job.resolution.allocation, self._sightings
         # srun dies with its process, and the id of a job on another cluster is none of ours.
         scheduler = 'local' if job.job.scheduler.is_local else job.spec.scheduler
         naming = scheduler_named(scheduler).naming_options[:1]
-        can_ask = self.shared and (allocation.watchable or scheduler == 'local')
-        return Whereabouts(
+        can_ask = self.shared and (allocation.can_query or scheduler == 'local')
+        return JobLocator(
             scheduler=scheduler,
             cluster=sightings.cluster_of(scheduler) if can_ask else '',
             user=sightings.user,
@@ -210,7 +212,7 @@ class Claims:
         scheduler = scheduler_named(job.spec.scheduler)
         if not job.may_be_submitted or job.wait.verdict or job.job.scheduler.is_local:
             return True
-        if not job.resolution.allocation.watchable or not self._follower.client(scheduler.name):
+        if not job.resolution.allocation.can_query or not self._follower.client(scheduler.name):
             return True
         is_accounted = job.job.exitcode is not None and job.job.state in _FINAL_STATES
         return is_accounted or (scheduler.name, job.id) in self._ended
@@ -223,7 +225,7 @@ class Claims:
             others = [
                 self._whereabouts(job)
                 for job in self._flying
-                if job.spec.scheduler == scheduler and job.resolution.allocation.watchable
+                if job.spec.scheduler == scheduler and job.resolution.allocation.can_query
             ]
             jobs = [*(self._lingering[claim].job for claim in own), *others]
             seen = self._sightings.of(scheduler, jobs, {job['id'] for job in jobs if job['id']})
@@ -277,7 +279,7 @@ class Claims:
             self._warn('quotas-disagree', 'quotas', message)
 
 
-def _dead_run(name: str, run: Run, quotas: Quotas) -> str:
+def _dead_run(name: str, run: RunEntry, quotas: Quotas) -> str:
     ids = [job['id'] or 'with no id' for entry in run['claims'].values() if (job := entry['job'])]
     shown = ', '.join(ids[:5]) + (', ...' if ids[5:] else '')
     return printable(

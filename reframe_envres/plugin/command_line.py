@@ -12,10 +12,10 @@ from reframe.core.fields import remove_convertible
 from reframe.core.runtime import runtime
 from reframe.utility import typecheck
 
-from ..model.diagnostics import suggestion
+from ..model.findings import suggestion
 from ..model.job import Replacement
 from ..model.layers import Binding, Layer
-from . import internals
+from . import patches
 from .session import Session
 
 # As ReFrame hands on `-J resource.key=value`.
@@ -79,7 +79,7 @@ def watch_variables(session: Session, variables: Mapping[str, str]) -> None:
     """Only for a run that has such a -S, as every test's making goes through this function."""
     if session.replacements is None and any(name.endswith(_VARIABLE) for name in variables):
         session.replacements = {}
-        internals.wrap(internals.SET_VARIABLE, partial(_set_variable, session.replacements))
+        patches.wrap(patches.SET_VARIABLE, partial(_set_variable, session.replacements))
 
 
 def _set_variable(

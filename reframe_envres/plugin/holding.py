@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from ..model.allocation import Share
-from . import internals
+from . import patches
 from .backends import scope_of
 from .jobs import TestJob
 from .session import Session
@@ -55,7 +55,7 @@ def discount_wait(task: Any, job: TestJob) -> None:
     if job.held_at and job.submitted_at and not job.is_discounted:
         job.is_discounted = True
         start = 'compile_start' if job.spec.scope.phase == 'build' else 'run_start'
-        internals.read(task, internals.TIMESTAMPS)[start] += job.held_for
+        patches.read(task, patches.TIMESTAMPS)[start] += job.held_for
 
 
 def wait_for_turn(claims: 'Claims', job: TestJob) -> None:
@@ -77,12 +77,12 @@ def light_sleep(claims: 'Claims') -> Iterator[None]:
             if any(claims.is_due(job) and job not in had_turn for job in claims.held):
                 return
 
-    usual = internals.original(internals.POLICY_CLOCK)
-    internals.replace(internals.POLICY_CLOCK, SimpleNamespace(**{**vars(usual), 'sleep': sleep}))
+    usual = patches.original(patches.POLICY_CLOCK)
+    patches.replace(patches.POLICY_CLOCK, SimpleNamespace(**{**vars(usual), 'sleep': sleep}))
     try:
         yield
     finally:
-        internals.replace(internals.POLICY_CLOCK, usual)
+        patches.replace(patches.POLICY_CLOCK, usual)
 
 
 def advance_ready(session: Session, original: Callable[..., int], policy: Any, task: Any) -> int:
@@ -100,7 +100,7 @@ def advance_ready(session: Session, original: Callable[..., int], policy: Any, t
         if _has_room(claims, share):
             claims.kept_by_slots[partition.fullname, partition.max_jobs].add(id(task))
         elif _is_owed_a_turn(claims, share):
-            slots, name = internals.read(policy, internals.MAX_JOBS), partition.fullname
+            slots, name = patches.read(policy, patches.MAX_JOBS), partition.fullname
             usual, slots[name] = slots[name], math.inf
             try:
                 progress = original(policy, task)
@@ -136,10 +136,10 @@ def advance_submitted(
     if claims := session.claims:
         claims.look()
     if claims and (job := _held_job(session, task)):
-        occupants = internals.read(policy, internals.PARTITION_TASKS)[job.slot]
-        slots = internals.read(policy, internals.MAX_JOBS)[job.slot]
+        occupants = patches.read(policy, patches.PARTITION_TASKS)[job.slot]
+        slots = patches.read(policy, patches.MAX_JOBS)[job.slot]
         if len(occupants) >= slots:
-            if job.claim and job.claim.gates and not claims.admission.lack(*job.claim.charge):
+            if job.claim and job.claim.slot_limits and not claims.admission.lack(*job.claim.charge):
                 claims.kept_by_slots[job.spec.scope.partition, slots].add(id(task))
             return 0
         if not claims.is_due(job):
@@ -158,7 +158,7 @@ def _held_job(session: Session, task: Any) -> TestJob | None:
 
 def _vacate(policy: Any, task: Any) -> str:
     """Take a task out of the jobs that ReFrame counts and polls, and tell where it was."""
-    for name, occupants in internals.read(policy, internals.PARTITION_TASKS).items():
+    for name, occupants in patches.read(policy, patches.PARTITION_TASKS).items():
         if task in occupants:
             occupants.remove(task)
             return str(name)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from ..history.what_if import WhatIf
 from ..model.allocation import Granted
-from ..model.diagnostics import Diagnostic
-from ..record.job import FollowedJob
+from ..model.findings import Finding
+from ..monitor.run import FollowedJob
 
 if TYPE_CHECKING:
     from ..quota.admission import Claim
-    from ..resolve.trials import Trials
 
 
 @dataclass(eq=False, kw_only=True)
@@ -19,13 +19,13 @@ class TestJob(FollowedJob):
 
     test: Any
     job: Any
-    trials: 'Trials | None' = None
+    trials: 'WhatIf | None' = None
     claim: 'Claim | None' = None
     submit: Callable[[], object] | None = None  # ReFrame's own, kept while the job is held
     # What may explain a failure of its test, though it is no reason for one.
-    mishap: Diagnostic | None = None
+    mishap: Finding | None = None
     # Findings that would fail its test, and so wait until the test's hooks have run.
-    postponed: list[Diagnostic] = field(default_factory=list)
+    postponed: list[Finding] = field(default_factory=list)
     is_aborted: bool = False
     has_told_lapse: bool = False
     may_be_submitted: bool = False

@@ -5,9 +5,9 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from ..model.diagnostics import Diagnostic, Findings, Severity, joined
-from ..model.quantities import describe_duration, describe_size
+from ..model.findings import Finding, Findings, Level, joined
 from ..model.resolution import Enforcer, MemoryLimits
+from ..model.units import describe_duration, describe_size
 from ..schedulers import scheduler_named
 from ..schedulers.clients import Client, ClusterError, Ending
 from . import verdicts
@@ -28,7 +28,7 @@ def examine(session: Session, ended: TestJob) -> None:
         claimed = scheduler.claimed_kill(output, errors)
         if client and not claimed:
             _check_deadline(session, ended, client)
-        if not (claimed and client and ended.resolution.allocation.watchable):
+        if not (claimed and client and ended.resolution.allocation.can_query):
             return
         ending = Ending(job.state or '', job.exitcode, f'{output}\n{errors}')
         is_confirmed = client.confirms_kill(ended.ref, claimed, ending)
@@ -67,9 +67,7 @@ def _check_deadline(session: Session, ended: TestJob, client: Client) -> None:
             f'the scheduler removed job {ended.id}, as it could no longer end before its deadline'
             f'{source}. Give it a later deadline, or a shorter time limit.'
         )
-        ended.mishap = session.policy.diagnostic(
-            'deadline-missed', type(ended.test).__name__, message
-        )
+        ended.mishap = session.policy.finding('deadline-missed', type(ended.test).__name__, message)
         ended.postponed.append(ended.mishap)
 
 
@@ -83,7 +81,7 @@ def _blame(ended: TestJob, cause: str) -> str:
     return ended.trials.blame(cause) if ended.trials else ''
 
 
-def _unconfirmed(session: Session, ended: TestJob, cause: str) -> Diagnostic:
+def _unconfirmed(session: Session, ended: TestJob, cause: str) -> Finding:
     message = (
         f'the output of job {ended.id} says that it ran out of {cause}, but the scheduler does not '
         f'confirm that, so its sanity check decides.{_blame(ended, cause)}'
@@ -91,13 +89,13 @@ def _unconfirmed(session: Session, ended: TestJob, cause: str) -> Diagnostic:
     return _warning(session, ended, f'out-of-{cause}', message)
 
 
-def _warning(session: Session, ended: TestJob, code: str, message: str) -> Diagnostic:
+def _warning(session: Session, ended: TestJob, code: str, message: str) -> Finding:
     findings = Findings(session.policy.levels)
     findings.warn(code, type(ended.test).__name__, message)
     return next(iter(findings))
 
 
-def _describe(session: Session, ended: TestJob, cause: str) -> Diagnostic:
+def _describe(session: Session, ended: TestJob, cause: str) -> Finding:
     """Its test decides about a job that dies at its own request. Some tests provoke that."""
     memory, by_policy = ended.memory, True
     if used := ended.watch and ended.watch.stopped_at:
@@ -125,8 +123,8 @@ def _describe(session: Session, ended: TestJob, cause: str) -> Diagnostic:
     if blame := _blame(ended, cause):
         what += blame
         fix = 'Raise or remove that rule. With --max-retries, a retry gets what its test asks for.'
-    subject, usual = type(ended.test).__name__, Severity.ERROR if by_policy else Severity.WARNING
-    return session.policy.diagnostic(f'out-of-{cause}', subject, f'{what} {fix}', usual)
+    subject, usual = type(ended.test).__name__, Level.ERROR if by_policy else Level.WARNING
+    return session.policy.finding(f'out-of-{cause}', subject, f'{what} {fix}', usual)
 
 
 def _limit(memory: MemoryLimits) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from reframe.core.schedulers import Job
+from reframe.core import schedulers as reframe_schedulers
 
-from ..model.diagnostics import Diagnostic, joined
+from ..model.findings import Finding, joined
 from ..model.layers import Layer, Line
 from ..policy.rules import Policy
 from ..resolve import preview
@@ -37,12 +37,12 @@ def filter_nodes(
     return max(groups, key=len, default=allowed) if is_sized else allowed
 
 
-def check_pinned(session: Session, resolved: TestJob) -> Iterator[Diagnostic]:
+def check_pinned(session: Session, resolved: TestJob) -> Iterator[Finding]:
     """--distribute picks nodes per partition, before a test's own request is known."""
     job = resolved.job
     if not job.pin_nodes or not resolved.spec.is_distributed:
         return
-    raise_if_refused(resolved.resolution.diagnostics, resolved.label)
+    raise_if_refused(resolved.resolution.findings, resolved.label)
     choice = scheduler_of(job.scheduler).node_choice(resolved.resolution.directives)
     sources = choice.sources if choice else ()
     own = [line for line in sources if _is_the_tests(line)]
@@ -56,7 +56,7 @@ def check_pinned(session: Session, resolved: TestJob) -> Iterator[Diagnostic]:
         session.allowed_nodes[key] = {node.name for node in found}
     if not session.allowed_nodes[key].issuperset(job.pin_nodes):
         message = f'{", ".join(job.pin_nodes)} is ruled out by {joined(own)}.'
-        yield session.policy.diagnostic('pinned-node-excluded', '--distribute', message)
+        yield session.policy.finding('pinned-node-excluded', '--distribute', message)
 
 
 def _is_the_tests(line: Line) -> bool:
@@ -67,4 +67,6 @@ def _is_the_tests(line: Line) -> bool:
 
 def _with_options(job: Any, options: Iterable[str]) -> Any:
     """A job of the same backend that has no options but these."""
-    return Job.create(job.scheduler, job.launcher, job.name, sched_access=list(options))
+    return reframe_schedulers.Job.create(
+        job.scheduler, job.launcher, job.name, sched_access=list(options)
+    )

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from reframe.core.exceptions import ReframeError, SkipTestError
 
-from ..model.diagnostics import Diagnostic, Severity
+from ..model.findings import Finding, Level
 
 
 # ReFrame fails a case with the name and message of its own kind of error, and no traceback.
@@ -12,7 +12,7 @@ class ResourceRequestError(ReframeError):  # type: ignore[misc]
     pass
 
 
-def raise_if_refused(findings: Collection[Diagnostic], label: str) -> None:
-    for severity, error in ((Severity.ERROR, ResourceRequestError), (Severity.SKIP, SkipTestError)):
-        if reasons := [found.about(label) for found in findings if found.severity is severity]:
+def raise_if_refused(findings: Collection[Finding], label: str) -> None:
+    for level, error in ((Level.ERROR, ResourceRequestError), (Level.SKIP, SkipTestError)):
+        if reasons := [found.about(label) for found in findings if found.level is level]:
             raise error('\n'.join(reasons))

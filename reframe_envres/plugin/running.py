@@ -21,10 +21,10 @@ from reframe.core.logging import getlogger
 from reframe.core.runtime import runtime
 from reframe.utility.osext import change_dir
 
-from ..record.follower import Follower
-from ..record.recorder import Recorder
+from ..history.writer import Recorder
+from ..monitor.poller import Follower
 from ..schedulers import scheduler_named
-from . import clusters, holding, internals, kills, verdicts, waits
+from . import clusters, holding, kills, patches, verdicts, waits
 from .jobs import TestJob
 from .refusals import ResourceRequestError
 from .session import Session
@@ -43,17 +43,17 @@ def following(session: Session, runner: Any) -> Iterator[None]:
     """Around a run that submits jobs."""
     policy = session.policy
     if not session.follower:
-        internals.wrap(internals.SUBMIT, partial(_submit, session))
-        internals.wrap(internals.RUN_STAGE, partial(_run_stage, session))
-        internals.wrap(internals.POLL_LOCAL, partial(_poll_local, session))
-        internals.wrap(internals.CANCEL_IF_BLOCKED, partial(waits.cancel_if_blocked, session))
-        internals.wrap(internals.ABORT, partial(waits.abort, session))
-        for name in internals.FINISHED:
-            internals.wrap(name, partial(waits.finished, session))
-        for name in internals.ADVANCE_READY:
-            internals.wrap(name, partial(holding.advance_ready, session))
-        for name in internals.ADVANCE_SUBMITTED:
-            internals.wrap(name, partial(holding.advance_submitted, session))
+        patches.wrap(patches.SUBMIT, partial(_submit, session))
+        patches.wrap(patches.RUN_STAGE, partial(_run_stage, session))
+        patches.wrap(patches.POLL_LOCAL, partial(_poll_local, session))
+        patches.wrap(patches.CANCEL_IF_BLOCKED, partial(waits.cancel_if_blocked, session))
+        patches.wrap(patches.ABORT, partial(waits.abort, session))
+        for name in patches.FINISHED:
+            patches.wrap(name, partial(waits.finished, session))
+        for name in patches.ADVANCE_READY:
+            patches.wrap(name, partial(holding.advance_ready, session))
+        for name in patches.ADVANCE_SUBMITTED:
+            patches.wrap(name, partial(holding.advance_submitted, session))
     runner.policy.task_listeners.insert(0, _Listener(session))  # ReFrame's own may end the run
     # The logger of no test, as the follower speaks from a thread of its own.
     session.follower = Follower(policy, session.clusters, getlogger().info)
@@ -61,7 +61,7 @@ def following(session: Session, runner: Any) -> Iterator[None]:
         bool(runner.max_retries),
         runner.policy.skip_sanity_check,
     )
-    session.is_serial = not hasattr(runner.policy, internals.MAX_JOBS.name)
+    session.is_serial = not hasattr(runner.policy, patches.MAX_JOBS.name)
     session.claims = None
     is_interrupted = True
     with closing(session.follower), ExitStack() as stack:
@@ -217,7 +217,7 @@ def _look_after(session: Session, job: TestJob, has_ended: bool) -> None:
             job.watch.is_running = True  # our own listing may fail, or miss another server
         if (lapse := job.watch.lapse) and not job.has_told_lapse:
             job.has_told_lapse = True
-            verdicts.tell(session, job, [session.policy.diagnostic(lapse[0], 'memory', lapse[1])])
+            verdicts.tell(session, job, [session.policy.finding(lapse[0], 'memory', lapse[1])])
 
 
 def _end(session: Session, job: TestJob) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import Any
 
-from ..model.diagnostics import Diagnostic
-from ..model.job import JobSpec
+from ..model.findings import Finding
+from ..model.job import Job
 from ..model.selectors import Scope
 from ..policy.rules import Policy
 from ..resolve import preview, resolve
-from . import internals, nodes
+from . import nodes, patches
 from .backends import bindings_of, job_spec, scope_of
-from .clusters import resolve_on_cluster, trials_of
+from .clusters import resolve_on_cluster, what_if_of
 from .command_line import bindings_in, replacement_for, scheduler_options
 from .jobs import TestJob
 from .refusals import raise_if_refused
@@ -34,7 +34,7 @@ def map_resources(session: Session, original: Original, test: Any) -> list[str]:
         # A site's own kind of job may never call ReFrame's `prepare`.
         own = getattr(kind, 'prepare', None)
         if own and not hasattr(own, '__wrapped__'):
-            kind.prepare = internals.wrapped(own, partial(prepare, session))
+            kind.prepare = patches.wrapped(own, partial(prepare, session))
     resources = _Resources('#reframe_envres was not asked to write the resources of this job')
     resources.test, resources.stock_lines = test, partial(original, test)
     return [resources]
@@ -62,11 +62,11 @@ def prepare(
         result = script.write(write_script)
         if done := script.resolved:
             if session.collect:
-                session.collect(test, done.spec, done.resolution.diagnostics, done.resolution)
+                session.collect(test, done.spec, done.resolution.findings, done.resolution)
             return result
 
     job.options = resources.stock_lines() + options
-    found = session.policy.diagnostic(
+    found = session.policy.finding(
         'unrecognised-job',
         'job',
         'reframe-envres does not recognise how this job is made, so it gets the header of stock '
@@ -75,7 +75,7 @@ def prepare(
     )
     scope = _scope_of(test, job)
     if session.collect:
-        session.collect(test, JobSpec(scope), (found,), None)
+        session.collect(test, Job(scope), (found,), None)
     else:
         session.report([found], scope.label(test.display_name), scope.partition)
     return write_script()
@@ -102,11 +102,11 @@ def _runs_here_instead(test: Any, job: Any) -> bool:
 
 def _count_local_build(session: Session, test: Any, job: Any) -> None:
     """As one job of one CPU. No rule applies to it."""
-    spec = JobSpec(_scope_of(test, job), 'local', num_tasks=1, time_limit=job.time_limit)
+    spec = Job(_scope_of(test, job), 'local', num_tasks=1, time_limit=job.time_limit)
     quotas_alone = Policy(levels=session.policy.levels, quotas=session.policy.quotas)
     resolution = resolve(spec, quotas_alone, lambda _: ())
     session.jobs[id(job)] = build = TestJob(test.display_name, spec, resolution, test=test, job=job)
-    raise_if_refused([f for f in resolution.diagnostics if f.code == 'never-fits'], build.label)
+    raise_if_refused([f for f in resolution.findings if f.code == 'never-fits'], build.label)
 
 
 def _scope_of(test: Any, job: Any) -> Scope:
@@ -134,7 +134,7 @@ class _Script:
             fewest_tasks=-tasks if tasks is not None and tasks <= 0 else None,
             commands=tuple(map(str, commands)),
             states_time=bool(test.build_time_limit if scope.phase == 'build' else test.time_limit),
-            is_distributed=hasattr(test, internals.DISTRIBUTED_NODE),
+            is_distributed=hasattr(test, patches.DISTRIBUTED_NODE),
             kill_reasons=tuple(session.kill_reasons.get((test.unique_name, scope), ())),
         )
 
@@ -145,7 +145,7 @@ class _Script:
             return self._write(write_script)
         # It may yet wait for its quota, and the nodes that it lacks now be free by then.
         least, count = fewest or job.num_tasks_per_node or 1, cache(job.guess_num_tasks)
-        with internals.shadowed(job, 'guess_num_tasks', lambda: max(least, count())):
+        with patches.shadowed(job, 'guess_num_tasks', lambda: max(least, count())):
             result = self._write(write_script)
         if self.resolved:
             self.resolved.is_short = count() < least
@@ -163,7 +163,7 @@ class _Script:
             job.options = preview(spec, session.policy)[0].options
             session.being_sized[id(job)] = spec, spec.scope.label(self._test.display_name)
         try:
-            with internals.shadowed(job.scheduler, 'emit_preamble', self._header):
+            with patches.shadowed(job.scheduler, 'emit_preamble', self._header):
                 return write_script()
         finally:
             session.being_sized.pop(id(job), None)
@@ -175,8 +175,8 @@ class _Script:
         policy, trials = session.policy, None
         may_die = submits or spec.kill_reasons
         if may_die and (policy.record or policy.settings_for(spec.scope).overrides):
-            trials = trials_of(session, spec, job, self._emit)
-        lifted: tuple[Diagnostic, ...] = ()
+            trials = what_if_of(session, spec, job, self._emit)
+        lifted: tuple[Finding, ...] = ()
         if trials and spec.kill_reasons:
             retry, lifted = trials.for_retry()
             spec, policy = retry.job, retry.policy
@@ -185,14 +185,14 @@ class _Script:
         self.resolved, resolved.spec, resolved.resolution = resolved, spec, resolution
         resolved.trials = trials
         if not session.collect:
-            findings = [*lifted, *resolution.diagnostics, *nodes.check_pinned(session, resolved)]
+            findings = [*lifted, *resolution.findings, *nodes.check_pinned(session, resolved)]
             session.report(findings, resolved.label, spec.scope.partition)
         if submits:
             session.jobs[id(job)] = resolved
         if spec.launcher_options:
             self._replace(' '.join(spec.launcher_options), ' '.join(resolution.submit_arguments))
-        elif resolution.yielded_attributes:
-            self._launch_without(resolution.yielded_attributes)
+        elif resolution.dropped_attributes:
+            self._launch_without(resolution.dropped_attributes)
         return [*resolution.header, *resolution.prologue]
 
     def _launch_without(self, attributes: Iterable[str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from reframe.core import exceptions
 from reframe.core.exceptions import ReframeError, SkipTestError
 
-from ..model.diagnostics import Diagnostic, Severity
+from ..model.findings import Finding, Level
 from .jobs import TestJob
 from .refusals import ResourceRequestError
 from .session import Session
@@ -39,9 +39,9 @@ _ERRORS: dict[str, type[Exception]] = {
 }
 
 
-def _as_error(found: Diagnostic, label: str) -> Exception:
+def _as_error(found: Finding, label: str) -> Exception:
     kind = _ERRORS.get(found.code, ResourceRequestError)
-    if found.severity is Severity.SKIP:
+    if found.level is Level.SKIP:
         kind = SkipTestError
     return kind(found.about(label).removesuffix('.'))  # ReFrame may add the symptom
 
@@ -53,12 +53,12 @@ def explained(job: TestJob, error: Exception) -> Exception:
         return error
     if isinstance(error, _UNEXPECTED_SUCCESS):
         # Its sanity check has passed, but we would fail it, and a failure is what it expects.
-        is_failed = cause.severity is Severity.ERROR
+        is_failed = cause.level is Level.ERROR
         return _EXPECTED_FAILURE[0](cause.about(job.label)) if is_failed else error
     return _as_error(cause, job.label)
 
 
-def tell(session: Session, job: TestJob, findings: Iterable[Diagnostic]) -> None:
+def tell(session: Session, job: TestJob, findings: Iterable[Finding]) -> None:
     """Warn at once, but let nothing fail a test before its job has ended and its hooks have run."""
     for found in findings:
         if found.refuses or session.strict_logger:
@@ -68,7 +68,7 @@ def tell(session: Session, job: TestJob, findings: Iterable[Diagnostic]) -> None
 
 
 def skip_if_given_up(job: TestJob) -> None:
-    if job.wait.verdict and job.wait.verdict.severity is Severity.SKIP:
+    if job.wait.verdict and job.wait.verdict.level is Level.SKIP:
         raise _as_error(job.wait.verdict, job.label)
 
 

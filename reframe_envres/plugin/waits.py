@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..model.diagnostics import Severity
+from ..model.findings import Level
 from ..schedulers import scheduler_named
-from . import internals
+from . import patches
 from .jobs import TestJob
 from .session import Session
 
@@ -39,7 +39,7 @@ def finished(session: Session, original: Original, backend: Any, asked: Any) -> 
         return is_done
     if not is_done:
         has_finished = wait.end and wait.end.has_finished
-        internals.write(asked, internals.JOB_STATE, 'COMPLETED' if has_finished else 'CANCELLED')
+        patches.write(asked, patches.JOB_STATE, 'COMPLETED' if has_finished else 'CANCELLED')
     for file in _output_files(job):  # its hooks and its sanity check may read them
         with suppress(OSError):
             file.touch(exist_ok=False)
@@ -76,7 +76,7 @@ def cancel_if_blocked(
     blocked: list[Any] = []
     takes_many = hasattr(backend, 'cancel_many')  # older releases cancel one by one
     name, collect = ('cancel_many', blocked.extend) if takes_many else ('cancel', blocked.append)
-    with internals.shadowed(backend, name, collect):
+    with patches.shadowed(backend, name, collect):
         original(backend, *arguments, **keywords)
     doomed = list(_not_spared(session, blocked))
     if takes_many and doomed:
@@ -87,12 +87,12 @@ def cancel_if_blocked(
 
 def _not_spared(session: Session, blocked: Iterable[Any]) -> Iterable[Any]:
     for asked in blocked:
-        job, error = session.jobs.get(id(asked)), internals.read(asked, internals.JOB_ERROR)
+        job, error = session.jobs.get(id(asked)), patches.read(asked, patches.JOB_ERROR)
         reason = str(error).partition(_NODES_NOT_AVAILABLE)
         if not job or not reason[1]:
             yield asked
         elif _may_be_just_busy(job, reason[2]):
-            internals.write(asked, internals.JOB_ERROR, None)
+            patches.write(asked, patches.JOB_ERROR, None)
         else:
             yield asked
             _skip_if_asked(session, job, ''.join(reason[1:]))
@@ -111,12 +111,12 @@ def _may_be_just_busy(job: TestJob, reason: str) -> bool:
 
 
 def _skip_if_asked(session: Session, job: TestJob, reason: str) -> None:
-    found = session.policy.diagnostic(
+    found = session.policy.finding(
         'nodes-unavailable',
         scheduler_named(job.spec.scheduler).cluster_kind,
         f'ReFrame has cancelled job {job.id}, as nodes that it needs are down, drained or '
         f'reserved ({reason}).',
     )
-    if found.severity is Severity.SKIP:
-        internals.write(job.job, internals.JOB_ERROR, None)
+    if found.level is Level.SKIP:
+        patches.write(job.job, patches.JOB_ERROR, None)
         job.wait.verdict = found

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from ..model.allocation import describe_amount
-from ..model.diagnostics import Fault
+from ..model.findings import Fault
 from ..model.job import GPU_COUNT, GPU_RESOURCE, MAX, SIZE, Key
-from ..model.quantities import describe_size, parse_size
-from ..quota.shares import Pool, Quotas
+from ..model.units import describe_size, parse_size
 from .document import Document, KeyPath
+from .pools import Pool, Quotas
 from .rules import Rule, Settings, combined
 
 _LIMITED = {

@@ -9,16 +9,16 @@ from os.path import abspath, expanduser, realpath, relpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..model.cluster import LIVE, NodeSize
-from ..model.diagnostics import CAN_SKIP, SEVERITIES, Fault, Severity, suggestion
+from ..model.findings import CAN_SKIP, SEVERITIES, Fault, Level, suggestion
+from ..model.forecast import LIVE, NodeSize
 from ..model.job import Key
 from ..model.layers import Binding, Layer, Line, Origin
-from ..model.quantities import parse_duration, parse_size
 from ..model.selectors import Selector
-from ..quota.shares import Pool, Quotas
+from ..model.units import parse_duration, parse_size
 from .consistency import check_quotas, check_scope
 from .document import Document, PolicyError, from_mapping
-from .rules import Action, Limit, Patience, Policy, Recording, Rule, Settings, Watchdog
+from .pools import Pool, Quotas
+from .rules import Action, GiveUpTime, Limit, Policy, Recording, Rule, Settings, Watchdog
 from .validation import valid_part
 from .yaml_text import MAX_BYTES, from_yaml
 
@@ -176,7 +176,7 @@ def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -
         ),
         entry.get('memory_per'),
         give_up={
-            key: None if text is None else Patience(parse_duration(text), name)
+            key: None if text is None else GiveUpTime(parse_duration(text), name)
             for key, text in entry.get('give_up', {}).items()
         },
     )
@@ -216,7 +216,7 @@ def _key(text: str) -> Key:
     return resource, key
 
 
-def _levels(entries: Mapping[str, str], document: Document) -> dict[str, Severity]:
+def _levels(entries: Mapping[str, str], document: Document) -> dict[str, Level]:
     for key, level in entries.items():
         code = key.partition(':')[0]
         if code not in SEVERITIES:
@@ -227,7 +227,7 @@ def _levels(entries: Mapping[str, str], document: Document) -> dict[str, Severit
         elif level == 'skip' and code not in CAN_SKIP:
             message = 'this code refuses no job, so it cannot skip one. Use warning or ignore.'
             document.complain(('diagnostics', key), message)
-    return {key: Severity(level) for key, level in entries.items()}
+    return {key: Level(level) for key, level in entries.items()}
 
 
 def _quotas(entry: Mapping[str, Any], document: Document) -> Quotas:

@@ -8,13 +8,13 @@ from enum import Enum
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..model.cluster import NodeSize
-from ..model.diagnostics import Diagnostic, Findings, Severity
+from ..model.findings import Finding, Findings, Level
+from ..model.forecast import NodeSize
 from ..model.job import PER_CPU, SIZE, Key
 from ..model.layers import Binding, Line
 from ..model.relative import Cap
 from ..model.selectors import Scope, Selector, TestName
-from ..quota.shares import Quotas
+from .pools import Quotas
 
 if TYPE_CHECKING:
     from ..schedulers.snapshot import Snapshot
@@ -32,7 +32,7 @@ class Limit(NamedTuple):
     rule: str  # such as 'envres.yaml, rule 1'
 
 
-class Patience(NamedTuple):
+class GiveUpTime(NamedTuple):
     """One of the keys of a rule's give_up."""
 
     seconds: int
@@ -55,7 +55,7 @@ class Settings:
     overrides: tuple[Binding, ...] = ()
     memory_per: str | None = None
     default_is_per_cpu: bool | None = None  # memory.per_cpu came after memory.size
-    give_up: Mapping[str, Patience | None] = field(default_factory=dict)
+    give_up: Mapping[str, GiveUpTime | None] = field(default_factory=dict)
 
     def __hash__(self) -> int:
         return id(self)  # enough for a cache, as a policy hands out few
@@ -130,7 +130,7 @@ class Policy:
     """A section that the document lacks is None."""
 
     rules: tuple[Rule, ...] = ()
-    levels: Mapping[str, Severity] | None = None
+    levels: Mapping[str, Level] | None = None
     quotas: Quotas | None = None
     watchdog: Watchdog | None = None
     record: Recording | None = None
@@ -169,11 +169,9 @@ class Policy:
                 by_name[name].append(index)
         return by_name
 
-    def diagnostic(
-        self, code: str, subject: str, message: str, usual: Severity | None = None
-    ) -> Diagnostic:
+    def finding(self, code: str, subject: str, message: str, usual: Level | None = None) -> Finding:
         """A finding, at the level that this policy gives to it."""
-        return Diagnostic(code, subject, message, Findings(self.levels).level(code, subject, usual))
+        return Finding(code, subject, message, Findings(self.levels).level_of(code, subject, usual))
 
     def followed_by(self, later: 'Policy') -> 'Policy':
         """The later rules follow these, and each other section replaces its namesake."""

@@ -7,10 +7,10 @@ from typing import Any
 
 import jsonschema
 
-from ..model.diagnostics import Fault, suggestion
-from ..model.quantities import MIB, parse_duration, parse_size
+from ..model.findings import Fault, suggestion
 from ..model.relative import PROPORTIONAL, is_relative, share_of
 from ..model.templates import JOB_VALUE, check_option_text
+from ..model.units import MIB, parse_duration, parse_size
 from .document import Document, KeyPath
 
 _KINDS = {

@@ -15,7 +15,7 @@ from operator import attrgetter, le, sub
 from typing import NamedTuple, Protocol
 
 from ..model.allocation import RESOURCES, Amounts, Charge, Share, describe_amount
-from .shares import as_caps, exceeded, owner
+from ..policy.pools import as_caps, exceeded, owner
 
 # Smaller jobs may pass a pool's oldest with this many times the pool's cap, in all.
 PASSING_ALLOWANCE = 1.0
@@ -28,7 +28,7 @@ _BY_AGE = attrgetter('arrival')
 _BY_SIZE = attrgetter('size')
 
 
-class Gate(NamedTuple):
+class SlotLimit(NamedTuple):
     """Room for a number of jobs, such as a partition's slots or a pinned node."""
 
     name: str
@@ -39,7 +39,7 @@ class Gate(NamedTuple):
 @dataclass(eq=False)
 class Claim:
     charge: Charge
-    gates: tuple[Gate, ...] = ()
+    slot_limits: tuple[SlotLimit, ...] = ()
     label: str = ''
     admitted: bool = False
     arrival: int = 0
@@ -47,7 +47,9 @@ class Claim:
     passed_by_larger: int = 0
 
     def leave_slot(self) -> None:
-        self.gates = tuple(gate for gate in self.gates if gate.is_node)
+        self.slot_limits = tuple(
+            slot_limit for slot_limit in self.slot_limits if slot_limit.is_node
+        )
 
     @cached_property
     def size(self) -> float:
@@ -56,7 +58,7 @@ class Claim:
         return max((need / cap for need, cap in parts if need), default=0)
 
 
-Lanes = dict[tuple[Gate, ...], OrderedDict[Claim, None]]
+Lanes = dict[tuple[SlotLimit, ...], OrderedDict[Claim, None]]
 
 
 @dataclass
@@ -77,7 +79,7 @@ class Account:
         return max(amount / due if due else math.inf if amount else 0 for amount, due in used)
 
 
-class Limits(Protocol):
+class HasShares(Protocol):
     @property
     def capacity(self) -> Mapping[str, float]: ...
 
@@ -86,11 +88,11 @@ class Limits(Protocol):
 
 
 class Admission:
-    def __init__(self, quotas: Limits, first_event: int = 0) -> None:
+    def __init__(self, quotas: HasShares, first_event: int = 0) -> None:
         self.accounts = {share: Account(share) for share in quotas.shares}
         self.in_flight = _NOTHING
         self._capacity = as_caps(quotas.capacity)
-        self._inside: Counter[Gate] = Counter()
+        self._inside: Counter[SlotLimit] = Counter()
         self._events = itertools.count(first_event)
 
     def request(self, claim: Claim) -> list[Claim]:
@@ -103,7 +105,7 @@ class Admission:
         if claim.admitted:
             self._book(claim, +1)
             return 0
-        lane = self._lanes(claim).setdefault(claim.gates, OrderedDict())
+        lane = self._lanes(claim).setdefault(claim.slot_limits, OrderedDict())
         lane[claim] = None
         return len(lane)
 
@@ -152,9 +154,11 @@ class Admission:
         """Why a job waits."""
         if lack := self.lack(*claim.charge):
             return lack
-        for gate in claim.gates:
-            if self._inside[gate] >= gate.room:
-                return f'{gate.name} allows {describe_amount("jobs", gate.room)} in flight'
+        for slot_limit in claim.slot_limits:
+            if self._inside[slot_limit] >= slot_limit.room:
+                return (
+                    f'{slot_limit.name} allows {describe_amount("jobs", slot_limit.room)} in flight'
+                )
         return 'what is free is kept for a job that has a better claim'
 
     def _lanes(self, claim: Claim) -> Lanes:
@@ -162,16 +166,16 @@ class Admission:
 
     def _dequeue(self, claim: Claim) -> None:
         lanes = self._lanes(claim)
-        del lanes[claim.gates][claim]
-        if not lanes[claim.gates]:
-            del lanes[claim.gates]
+        del lanes[claim.slot_limits][claim]
+        if not lanes[claim.slot_limits]:
+            del lanes[claim.slot_limits]
 
     def _book(self, claim: Claim, sign: int) -> None:
         account, change = self.accounts[claim.charge.share], claim.charge.amounts.times(sign)
         account.in_flight = account.in_flight.plus(change)
         account.peak = Amounts(*map(max, account.peak, account.in_flight))
         self.in_flight = self.in_flight.plus(change)
-        self._inside.update(dict.fromkeys(claim.gates, sign))
+        self._inside.update(dict.fromkeys(claim.slot_limits, sign))
 
     def admit(self) -> list[Claim]:
         admitted = []
@@ -184,13 +188,15 @@ class Admission:
         return admitted
 
     def _candidates(self, account: Account) -> Iterator[Claim]:
-        """Oldest first. A job that waits at a gate holds up no other."""
+        """Oldest first. A job that waits at a slot_limit holds up no other."""
 
-        def is_open(gates: tuple[Gate, ...]) -> bool:
-            return all(self._inside[gate] < gate.room for gate in gates)
+        def is_open(slot_limits: tuple[SlotLimit, ...]) -> bool:
+            return all(self._inside[slot_limit] < slot_limit.room for slot_limit in slot_limits)
 
         kinds = (
-            heapq.merge(*(lane for gates, lane in lanes.items() if is_open(gates)), key=_BY_AGE)
+            heapq.merge(
+                *(lane for slot_limits, lane in lanes.items() if is_open(slot_limits)), key=_BY_AGE
+            )
             for lanes in account.waiting.values()
         )
         return heapq.merge(*(itertools.islice(kind, LOOKAHEAD) for kind in kinds), key=_BY_AGE)

@@ -22,7 +22,7 @@ from .mounts import why_locks_are_private
 
 FORMAT, VERSION = 'reframe-envres-quota', 1
 LEDGER, DRAFT, LOCKS = 'ledger.jsonl', 'ledger.new', 'locks'
-MOST_RUNS = 2**31 - 1  # an old NFS locks no byte beyond
+MAX_RUNS = 2**31 - 1  # an old NFS locks no byte beyond
 LOCK_TIMEOUT = 20
 _FIXES = {
     errno.ENOSPC: 'Free some space there.',
@@ -115,7 +115,7 @@ class Folder:
         return run == self._run or self._is_locked(run, 1)
 
     def has_other_runs(self, known: Iterable[int]) -> bool:
-        ends = sorted({0, *known, self._run or 0, MOST_RUNS + 1})
+        ends = sorted({0, *known, self._run or 0, MAX_RUNS + 1})
         gaps = ((low + 1, high - low - 1) for low, high in pairwise(ends))
         return any(self._is_locked(start, length) for start, length in gaps if length)
 

@@ -6,8 +6,8 @@ from enum import Enum
 from typing import Literal, NamedTuple, TypedDict
 
 from ..model.allocation import RESOURCES, Amounts, Charge, Share, describe_amounts
-from .admission import Admission, Claim, Gate
-from .shares import Quotas, as_caps, exceeded, owner
+from ..policy.pools import Quotas, as_caps, exceeded, owner
+from .admission import Admission, Claim, SlotLimit
 
 # In seconds, on one host's clock.
 UNCLAIMED_TURN = 60  # after which a run that doesn't take its turn has lost it
@@ -15,7 +15,7 @@ LATE_SUBMISSION = 60  # that a dead run's submit command may take, where we can'
 SETTLING = 3  # the same, once we see that the command has gone
 
 
-class Whereabouts(TypedDict):
+class JobLocator(TypedDict):
     """How another run finds a job."""
 
     scheduler: str
@@ -28,7 +28,7 @@ class Whereabouts(TypedDict):
     seconds: float | None  # its time limit
 
 
-class Entry(TypedDict):
+class ClaimEntry(TypedDict):
     """A claim."""
 
     state: Literal['waiting', 'admitted', 'submitted']
@@ -38,7 +38,7 @@ class Entry(TypedDict):
     gates: list[tuple[str, int, bool]]
     ticket: int
     passed: list[float]  # by smaller jobs, and by larger ones
-    job: Whereabouts | None
+    job: JobLocator | None
     since: dict[str, float]  # when each system first saw it unattended, or running
 
 
@@ -53,12 +53,12 @@ class Limits(TypedDict):
     jobs_per_pinned_node: int | None
 
 
-class Run(TypedDict):
+class RunEntry(TypedDict):
     user: str
     host: str
     pid: int  # for people only
     limits: Limits
-    claims: dict[str, Entry]
+    claims: dict[str, ClaimEntry]
     backlog: dict[str, list[float]]  # by pool, the sum of what waits behind those claims
     is_dead: bool
 
@@ -68,7 +68,7 @@ class Ledger(TypedDict):
     is_complete: bool  # every living run is in it, as may not be so after it was lost
     limits: Limits  # those in force
     turns: dict[str, int]  # when each pool was last served
-    runs: dict[str, Run]
+    runs: dict[str, RunEntry]
 
 
 def new_ledger() -> Ledger:
@@ -123,7 +123,7 @@ def disagreement(ours: Limits, theirs: Limits) -> str:
     return ''
 
 
-def entries(ledger: Ledger) -> Iterator[tuple[str, Entry]]:
+def entries(ledger: Ledger) -> Iterator[tuple[str, ClaimEntry]]:
     """Each with its run."""
     runs = ledger['runs'].items()
     return ((name, entry) for name, run in runs for entry in run['claims'].values())
@@ -134,7 +134,7 @@ class _Shares(NamedTuple):
     shares: tuple[Share, ...]
 
 
-class Standing:
+class SharedState:
     """The admission of one run, rebuilt from what all runs have in flight."""
 
     def __init__(self, ledger: Ledger) -> None:
@@ -155,10 +155,12 @@ class Standing:
             if entry['state'] != 'waiting':
                 self.admission.restore(self.claim_of(run, entry))
 
-    def claim_of(self, run: str, entry: Entry) -> Claim:
+    def claim_of(self, run: str, entry: ClaimEntry) -> Claim:
         per_node = self._ledger['limits']['jobs_per_pinned_node']
         gates = (
-            Gate(name, per_node or room, True) if is_node else Gate(f'{name} in run {run}', room)
+            SlotLimit(name, per_node or room, True)
+            if is_node
+            else SlotLimit(f'{name} in run {run}', room)
             for name, room, is_node in entry['gates']
         )
         charge = Charge(self.shares[entry['pool']], Amounts(*entry['amounts']))
@@ -189,7 +191,7 @@ class Standing:
         ledger['turns'] = {share.name: own.last_turn for share, own in admission.accounts.items()}
         ledger['tickets'] += len(admitted)
 
-    def obstacle(self, run: str, entry: Entry) -> str:
+    def obstacle(self, run: str, entry: ClaimEntry) -> str:
         if not self._ledger['is_complete']:
             return 'the ledger is new, and a run has yet to enter its jobs'
         claim = self.claim_of(run, entry)
@@ -198,7 +200,7 @@ class Standing:
         return self.admission.obstacle(claim).replace(f' in run {run}', '')
 
 
-def bury(ledger: Ledger, name: str) -> None:
+def drop_dead_run(ledger: Ledger, name: str) -> None:
     """Of a dead run, only the jobs that it may have submitted are left."""
     run = ledger['runs'][name]
     run['claims'] = {key: e for key, e in run['claims'].items() if e['state'] == 'submitted'}
@@ -207,12 +209,12 @@ def bury(ledger: Ledger, name: str) -> None:
         del ledger['runs'][name]
 
 
-def age(entry: Entry, system: str, now: float) -> float:
+def age(entry: ClaimEntry, system: str, now: float) -> float:
     """Each system goes by its own clock, from when it first looks."""
     return now - entry['since'].setdefault(system, now)
 
 
-def pass_over(run: Run, system: str, now: float) -> None:
+def pass_over(run: RunEntry, system: str, now: float) -> None:
     """A run that is suspended takes no turn. It queues anew when it is back."""
     claims = run['claims']
     turns = [age(entry, system, now) for entry in claims.values() if entry['state'] == 'admitted']
@@ -220,7 +222,7 @@ def pass_over(run: Run, system: str, now: float) -> None:
         run['claims'] = {key: e for key, e in claims.items() if e['state'] == 'submitted'}
 
 
-class Fate(Enum):
+class Liveness(Enum):
     LIVES = 'lives'
     ENDED = 'ended'
     HIDDEN = 'hidden'
@@ -229,20 +231,20 @@ class Fate(Enum):
     NEVER_SUBMITTED = 'never submitted'  # nor does its submit command still run
 
 
-class Sighting(NamedTuple):
+class LookupResult(NamedTuple):
     """What a scheduler has said of a job. A query that fails gives none."""
 
-    fate: Fate
+    fate: Liveness
     id: str | None = None
 
 
-def has_ended(job: Whereabouts, sighting: Sighting, seconds: float) -> bool:
+def has_ended(job: JobLocator, sighting: LookupResult, seconds: float) -> bool:
     """`seconds` have passed since nobody attends to it, by the start of that query."""
     patience = {
-        Fate.LIVES: math.inf,
-        Fate.ENDED: 0,
-        Fate.HIDDEN: (job['seconds'] or math.inf) + (0 if job['id'] else LATE_SUBMISSION),
-        Fate.NOT_LISTED: LATE_SUBMISSION,
-        Fate.NEVER_SUBMITTED: SETTLING,
+        Liveness.LIVES: math.inf,
+        Liveness.ENDED: 0,
+        Liveness.HIDDEN: (job['seconds'] or math.inf) + (0 if job['id'] else LATE_SUBMISSION),
+        Liveness.NOT_LISTED: LATE_SUBMISSION,
+        Liveness.NEVER_SUBMITTED: SETTLING,
     }
     return seconds >= patience[sighting.fate]

@@ -10,18 +10,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..model.allocation import Amounts, Charge, Share
+from ..policy.pools import Quotas
 from . import ledger as book
 from .admission import LOOKAHEAD, Account, Claim
-from .folder import MOST_RUNS, Folder, FolderError
-from .ledger import Entry, Fate, Ledger, Run, Sighting, Standing, Whereabouts
-from .shares import Quotas
+from .folder import MAX_RUNS, Folder, FolderError
+from .ledger import ClaimEntry, JobLocator, Ledger, Liveness, LookupResult, RunEntry, SharedState
 
 # In seconds.
 LOOK_EVERY, LOOK_WHEN_IDLE, ASK_EVERY = 0.5, 10, 5
 LOCK_LOSS_APART = 120  # a run that is taken for dead twice within this has not just lost its lock
 
 # Asks the schedulers about these jobs, of which none can have one of those ids.
-Ask = Callable[[Sequence[Whereabouts], set[str]], list[Sighting | None]]
+Ask = Callable[[Sequence[JobLocator], set[str]], list[LookupResult | None]]
 
 
 class Observer(NamedTuple):
@@ -45,7 +45,7 @@ def tidy(ledger: Ledger, folder: Folder, observer: Observer, own: str = '') -> b
     before = state()
     for name, run in list(runs.items()):
         if run['is_dead'] or not folder.is_alive(int(name)):
-            book.bury(ledger, name)
+            book.drop_dead_run(ledger, name)
         elif name != own:
             book.pass_over(run, observer.system, now)
     if not ledger['is_complete']:
@@ -53,7 +53,7 @@ def tidy(ledger: Ledger, folder: Folder, observer: Observer, own: str = '') -> b
     return state() != before
 
 
-def sweep(folder: Folder, observer: Observer) -> dict[tuple[str, str], Sighting | None]:
+def sweep(folder: Folder, observer: Observer) -> dict[tuple[str, str], LookupResult | None]:
     """End the claims of dead runs whose jobs have ended. Gives what was seen of the others."""
     with folder.ledger() as ledger:
         changed, now = tidy(ledger, folder, observer), observer.clock()
@@ -65,7 +65,7 @@ def sweep(folder: Folder, observer: Observer) -> dict[tuple[str, str], Sighting 
         }
         known = {job['id'] for _, e in book.entries(ledger) if (job := e['job']) and job['id']}
         if changed:
-            Standing(ledger).admit()
+            SharedState(ledger).admit()
     if not orphans:
         return {}
     # With no lock, as a scheduler may be slow.
@@ -81,12 +81,12 @@ def sweep(folder: Folder, observer: Observer) -> dict[tuple[str, str], Sighting 
                 seconds = min(orphans[name, key][1], book.age(claims[key], observer.system, now))
                 if book.has_ended(job, sighting, seconds):
                     del claims[key]
-                elif sighting.fate is Fate.LIVES:
+                elif sighting.fate is Liveness.LIVES:
                     job['id'] = job['id'] or sighting.id
                     claims[key]['since'].clear()  # its time limit may not have begun
         _drop_doubles(ledger)
         tidy(ledger, folder, observer)
-        Standing(ledger).admit()
+        SharedState(ledger).admit()
     return seen
 
 
@@ -108,7 +108,7 @@ class _Own:
     kind: object
     lane: object  # its kind and its gates
     ticket: int | None = None
-    job: Whereabouts | None = None
+    job: JobLocator | None = None
     since: dict[str, float] = field(default_factory=dict)
 
 
@@ -119,19 +119,19 @@ class SharedAdmission:
         self.accounts = {share: Account(share) for share in quotas.shares}
         self.problem, self._failing_since = '', 0.0
         self.disagreements: dict[str, None] = {}
-        self.dead_runs: dict[str, Run] = {}  # those whose jobs still count
+        self.dead_runs: dict[str, RunEntry] = {}  # those whose jobs still count
         self._taken_for_dead_at = -math.inf
         self._has_private_locks = False
         self._folder, self._observer, self._limits = folder, observer, book.limits_of(quotas)
         self._claims: dict[Claim, _Own] = {}
         self._queued: Counter[object] = Counter()  # by lane, of those that wait
         self._keys = itertools.count()
-        self._entries: Mapping[str, Entry] = {}
+        self._entries: Mapping[str, ClaimEntry] = {}
         self._looked_at = self._asked_at = observer.clock()
         self._is_behind = False
         folder.create()
         with folder.ledger() as ledger:
-            numbers = iter(lambda: random.SystemRandom().randint(1, MOST_RUNS), None)
+            numbers = iter(lambda: random.SystemRandom().randint(1, MAX_RUNS), None)
             free = (number for number in numbers if str(number) not in ledger['runs'])
             self.name = str(next(filter(folder.enter, free)))
             self._exchange(ledger)
@@ -140,14 +140,14 @@ class SharedAdmission:
 
     def request(self, claim: Claim) -> None:
         kind = _kind(claim.charge.share.name, claim.charge.amounts)
-        self._claims[claim] = own = _Own(str(next(self._keys)), kind, (kind, claim.gates))
+        self._claims[claim] = own = _Own(str(next(self._keys)), kind, (kind, claim.slot_limits))
         self._queued[own.lane] += 1
         if self._queued[own.lane] <= LOOKAHEAD:
             self._sync()
         else:
             self._is_behind = True
 
-    def begin(self, claim: Claim, job: Whereabouts) -> bool:
+    def begin(self, claim: Claim, job: JobLocator) -> bool:
         """Before its submission. False if it has lost its turn, or the folder fails."""
         self._sync(beginning=(claim, job))
         claim.admitted = self._claims[claim].job is not None
@@ -200,17 +200,17 @@ class SharedAdmission:
         return self._observer.clock() - self._failing_since if self.problem else 0
 
     def lack(self, share: Share, needs: Amounts) -> str:
-        return self._standing.admission.lack(self._standing.shares[share.name], needs)
+        return self._state.admission.lack(self._state.shares[share.name], needs)
 
     def is_overrun(self, share: Share) -> bool:
-        return self._standing.admission.is_overrun(self._standing.shares[share.name])
+        return self._state.admission.is_overrun(self._state.shares[share.name])
 
     def obstacle(self, claim: Claim) -> str:
         if self.problem:
             return 'the shared folder cannot be used'
         entry = self._entries.get(self._claims[claim].key) or self._entry(claim, None)
         others = sum(run != self.name and e['state'] != 'waiting' for run, e in self._all)
-        told = self._standing.obstacle(self.name, entry)
+        told = self._state.obstacle(self.name, entry)
         return f'{told}; other runs have {others} job(s) in flight' if others else told
 
     def _sweep(self) -> None:
@@ -224,7 +224,7 @@ class SharedAdmission:
         self._failing_since = self._failing_since if self.problem else self._observer.clock()
         self.problem, self._is_behind = str(error), True
 
-    def _sync(self, beginning: tuple[Claim, Whereabouts] | None = None) -> None:
+    def _sync(self, beginning: tuple[Claim, JobLocator] | None = None) -> None:
         """Nothing changes for this run until the ledger is safely written."""
         try:
             with self._folder.ledger() as ledger:
@@ -244,13 +244,13 @@ class SharedAdmission:
             self._note_usage()
         self._looked_at = self._observer.clock()
 
-    def _exchange(self, ledger: Ledger) -> dict[str, Entry]:
+    def _exchange(self, ledger: Ledger) -> dict[str, ClaimEntry]:
         """Put our claims into the ledger, with the turns that others have given them."""
         observer, old = self._observer, ledger['runs'].get(self.name)
         self._check_own_lock(is_taken_for_dead=bool(old and old['is_dead']))
         stored = old['claims'] if old else {}
         entries, backlog = self._entries_for(ledger, stored)
-        ledger['runs'][self.name] = Run(
+        ledger['runs'][self.name] = RunEntry(
             user=observer.user,
             host=observer.host,
             pid=observer.pid,
@@ -260,9 +260,9 @@ class SharedAdmission:
             is_dead=False,
         )
         changed = tidy(ledger, self._folder, observer, self.name)
-        self._standing = Standing(ledger)
+        self._state = SharedState(ledger)
         if changed or not old or _demands(entries) != _demands(stored):
-            self._standing.admit()
+            self._state.admit()
         self._all = list(book.entries(ledger))
         self.dead_runs = {name: run for name, run in ledger['runs'].items() if run['is_dead']}
         for name, run in ledger['runs'].items():
@@ -286,8 +286,8 @@ class SharedAdmission:
             )
 
     def _entries_for(
-        self, ledger: Ledger, stored: Mapping[str, Entry]
-    ) -> tuple[dict[str, Entry], dict[str, list[Amounts]]]:
+        self, ledger: Ledger, stored: Mapping[str, ClaimEntry]
+    ) -> tuple[dict[str, ClaimEntry], dict[str, list[Amounts]]]:
         """The ledger stays small: it has only the waiting jobs that admission would look at."""
         others: dict[object, list[int]] = defaultdict(list)
         for run, entry in book.entries(ledger):
@@ -308,15 +308,15 @@ class SharedAdmission:
             entries[own.key] = self._entry(claim, before)
         return entries, backlog
 
-    def _entry(self, claim: Claim, before: Entry | None) -> Entry:
+    def _entry(self, claim: Claim, before: ClaimEntry | None) -> ClaimEntry:
         own = self._claims[claim]
         is_admitted = before and before['state'] != 'waiting'
-        return Entry(
+        return ClaimEntry(
             state='submitted' if own.job else 'admitted' if is_admitted else 'waiting',
             label=claim.label,
             pool=claim.charge.share.name,
             amounts=list(claim.charge.amounts),
-            gates=list(claim.gates),
+            gates=list(claim.slot_limits),
             ticket=own.ticket or 0,
             passed=before['passed'] if before else [0, 0],
             job=own.job,
@@ -326,7 +326,7 @@ class SharedAdmission:
     def _note_usage(self) -> None:
         """Of all runs."""
         for share, account in self.accounts.items():
-            shared = self._standing.admission.accounts[self._standing.shares[share.name]]
+            shared = self._state.admission.accounts[self._state.shares[share.name]]
             account.in_flight = shared.in_flight
             account.peak = Amounts(*map(max, account.peak, shared.in_flight))
 
@@ -336,5 +336,5 @@ def _kind(pool: str, amounts: Sequence[float]) -> object:
     return pool, *map(bool, amounts)
 
 
-def _demands(entries: Mapping[str, Entry]) -> object:
+def _demands(entries: Mapping[str, ClaimEntry]) -> object:
     return {key: (entry['amounts'], len(entry['gates'])) for key, entry in entries.items()}

@@ -6,9 +6,9 @@ from tabulate import tabulate
 
 from ..model.allocation import Amounts, Share, describe_amounts
 from ..model.layers import printable
-from ..model.quantities import describe_duration
+from ..model.units import describe_duration
+from ..policy.pools import NO_POOL
 from .admission import Account
-from .shares import NO_POOL
 
 
 def borrowed(share: Share, used: Amounts) -> dict[str, float]:

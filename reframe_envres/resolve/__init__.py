@@ -4,30 +4,30 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from ..model.allocation import Allocation, Measurement
-from ..model.cluster import NodeSize, Outlook
-from ..model.diagnostics import Findings
-from ..model.job import JobSpec, Request
-from ..model.relative import Room
+from ..model.findings import Findings
+from ..model.forecast import Forecast, NodeSize
+from ..model.job import Job, Request
+from ..model.relative import EligibleNodes
 from ..model.resolution import Directive, Enforcer, Resolution
+from ..policy.pools import charge
 from ..policy.rules import Policy, Settings
-from ..quota.shares import charge
 from ..schedulers import scheduler_named
 from ..schedulers.cluster import Cluster
 from ..schedulers.header import Header
-from ..schedulers.reading import as_emitted
+from ..schedulers.parsing import as_emitted
 from ..schedulers.sizer import Sizer
-from . import memory, outlook, spread
-from .fill import fill
+from . import forecast, memory, quota
 from .job_values import JobValues
-from .limit import Limiter
-from .lost import less_met_requests
+from .limits import Limiter
+from .templates import fill
+from .unused import less_met_requests
 
 # Given a job's options, ReFrame's backend writes a header, with its own lines among them.
 Backend = Callable[[Request], Iterable[str]]
 
 
 def resolve(
-    job: JobSpec,
+    job: Job,
     policy: Policy,
     backend: Backend,
     cluster: Cluster | None = None,
@@ -38,7 +38,7 @@ def resolve(
     if settings.node != NodeSize():
         job = job._replace(node=settings.node.filled_from(job.node))
 
-    def draft(room: Room | None) -> tuple[JobValues, Limiter, Request, Header]:
+    def draft(room: EligibleNodes | None) -> tuple[JobValues, Limiter, Request, Header]:
         values, limiter = _start(job, policy, settings, cluster, room)
         values.sizer.read_cluster = read_cluster
         request = fill(values, limiter)
@@ -49,38 +49,38 @@ def resolve(
     if values.wants_room:
         values, limiter, request, header = draft(scheduler.room(header, values.sizer))
     findings = values.findings
-    prospect = Outlook()
+    prospect = Forecast()
 
     def measure(header: Header = header) -> Measurement:
         nonlocal prospect
         if cluster:
             directives = header.directives(scheduler.prefix, scheduler.spell)
-            prospect = cluster.outlook(directives, job, settings.node)
+            prospect = cluster.forecast(directives, job, settings.node)
         return scheduler.measure(header, request, prospect)
 
     measured = limiter.apply(measure)
     share = policy.quotas and policy.quotas.share_for(job.scope)
-    if share and (tasks := spread.fewer_tasks(request.job, measured.least, share)):
+    if share and (tasks := quota.fewer_tasks(request.job, measured.least, share)):
         smaller = resolve(job._replace(num_tasks=tasks), policy, backend, cluster, read_cluster)
-        told = spread.told_of_fewer(request.job, tasks, share, Findings(policy.levels))
-        return smaller._replace(diagnostics=told + smaller.diagnostics)
+        told = quota.told_of_fewer(request.job, tasks, share, Findings(policy.levels))
+        return smaller._replace(findings=told + smaller.findings)
     # After the limits, which are meant for the memory of a node.
     if values.sizer.writes_memory_per_cpu and scheduler.write_memory_per_cpu(
         header, request, values.sizer, findings
     ):
         measured = measure()
-    if share and spread.may_exceed(measured, share):
+    if share and quota.may_exceed(measured, share):
         widest = partial(
             values.sizer.widest_range, header.directives(scheduler.prefix, scheduler.spell)
         )
-        spread.bound(header, measure, measured, share, widest, scheduler, findings)
+        quota.bound(header, measure, measured, share, widest, scheduler, findings)
         measured = measure()
     limits = memory.settle(request.memory, measured, scheduler, settings, findings)
     trusts_scheduler = policy.watchdog and policy.watchdog.trusts_scheduler
     if limits.enforced_by is Enforcer.WATCHDOG and not trusts_scheduler:
         header.prologue += scheduler.probe_commands(job.scope.phase)
     directives = header.directives(scheduler.prefix, scheduler.spell)
-    is_followed = measured.watchable or measured.clusters
+    is_followed = measured.can_query or measured.clusters
     if any(settings.give_up.values()) and not is_followed:
         message = (
             'give_up has no effect, as we cannot ask this scheduler about the job. Give the test a '
@@ -88,7 +88,7 @@ def resolve(
         )
         findings.add('no-effect', 'give_up', message)
     if cluster:
-        outlook.check(prospect, cluster, job, directives, scheduler, findings)
+        forecast.check(prospect, cluster, job, directives, scheduler, findings)
     allocation = Allocation.of(measured)
     charged = charge(share, allocation, findings) if share else None
 
@@ -109,7 +109,7 @@ def resolve(
         charged,
         less_met_requests(findings, request, measured, scheduler.knows_options),
         tuple(header.prologue),
-        scheduler.yielded_attributes(header),
+        scheduler.dropped_attributes(header),
         prospect if cluster else None,
         request.sums,
         limiter.has_set_time(request, measured),
@@ -117,11 +117,11 @@ def resolve(
 
 
 def _start(
-    job: JobSpec,
+    job: Job,
     policy: Policy,
     settings: Settings,
     cluster: Cluster | None = None,
-    room: Room | None = None,
+    room: EligibleNodes | None = None,
 ) -> tuple[JobValues, Limiter]:
     findings = Findings(policy.levels)
     sizer = Sizer(job, settings.node, settings.caps, cluster, settings.memory_per == 'cpu')
@@ -130,7 +130,7 @@ def _start(
     return JobValues(limiter.fit_tasks(), scheduler, sizer, findings, room), limiter
 
 
-def preview(job: JobSpec, policy: Policy) -> tuple[Request, tuple[Directive, ...], Findings]:
+def preview(job: Job, policy: Policy) -> tuple[Request, tuple[Directive, ...], Findings]:
     """The steps up to the merge, with no backend: a flexible job's size depends on them."""
     if job.fewest_tasks is not None:  # any size will do for its job values
         job = job._replace(

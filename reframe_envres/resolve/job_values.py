@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ..model.allocation import CPUS, GPUS
-from ..model.diagnostics import Fault, Findings, suggestion
-from ..model.job import JobSpec
+from ..model.findings import Fault, Findings, suggestion
+from ..model.job import Job
 from ..model.layers import Line
-from ..model.quantities import divide_up
-from ..model.relative import Room, describe, share_of, unknown_layout
+from ..model.relative import EligibleNodes, describe, share_of, unknown_layout
 from ..model.secrets import masked
 from ..model.templates import JOB_VALUE, JOB_VALUES, Value, check_option_text
+from ..model.units import divide_up
 from ..schedulers.base import Scheduler
 from ..schedulers.sizer import Sizer
-from .bind import Resource
+from .values import ResourceValues
 
 _LOOKS_LIKE_ONE = re.compile(r'\{((?:job|node)\.\w{1,30})\}')
 
@@ -24,11 +24,11 @@ _LOOKS_LIKE_ONE = re.compile(r'\{((?:job|node)\.\w{1,30})\}')
 class JobValues:
     """A job's node follows from its header. So a job that asks for it is filled a second time."""
 
-    job: JobSpec
+    job: Job
     scheduler: Scheduler
     sizer: Sizer
     findings: Findings
-    room: Room | None = None
+    room: EligibleNodes | None = None
     wants_room: bool = False
     sums: list[str] = field(default_factory=list)
 
@@ -62,7 +62,7 @@ class JobValues:
         return amount
 
     @contextmanager
-    def catching(self, resource: Resource, key: str) -> Iterator[None]:
+    def catching(self, resource: ResourceValues, key: str) -> Iterator[None]:
         """A scheduler that we don't know may understand the word itself."""
         source = resource.source(key)
         try:
@@ -72,7 +72,7 @@ class JobValues:
             tell = self.findings.add if is_sure else self.findings.warn
             tell(fault.code, resource.name, f'{source}: {fault}')
 
-    def put_into(self, resource: Resource, key: str) -> None:
+    def put_into(self, resource: ResourceValues, key: str) -> None:
         value, source = resource.values[key], resource.source(key)
         items = value if isinstance(value, list | tuple) else [value]
         used: dict[str, str] = {}

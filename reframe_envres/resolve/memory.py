@@ -4,27 +4,27 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..model.allocation import MEMORY, MEMORY_MAX, Measurement
-from ..model.diagnostics import Fault, Findings, joined
+from ..model.allocation import HARD_MEMORY, MEMORY, Measurement
+from ..model.findings import Fault, Findings, joined
 from ..model.job import MAX, PER_CPU, SIZE, Key, MemoryRequest
 from ..model.layers import Layer, Line
-from ..model.quantities import MIB, describe_size, is_bare_number, parse_size
 from ..model.relative import is_relative
 from ..model.resolution import Enforcer, MemoryLimits
 from ..model.templates import keys_of
+from ..model.units import MIB, describe_size, is_bare_number, parse_size
 from ..policy.rules import Settings
 from ..schedulers.base import Scheduler
-from .bind import Resource
 from .catalogue import Catalogue
 from .job_values import JobValues
-from .limit import Limiter
+from .limits import Limiter
+from .values import ResourceValues
 
 _AS_THEY_ARE = {key: key for key in (SIZE, PER_CPU, MAX)}
 
 
 @dataclass
 class _BoundSize:
-    resource: Resource
+    resource: ResourceValues
     key: str
     amount: float
     source: str
@@ -41,13 +41,13 @@ class _BoundSize:
 
 
 def read_memory_request(
-    resources: Sequence[Resource], offer: Catalogue, values: JobValues, limiter: Limiter
+    resources: Sequence[ResourceValues], offer: Catalogue, values: JobValues, limiter: Limiter
 ) -> MemoryRequest:
     """Settle the bound values before they fill templates."""
     findings, scheduler = limiter.findings, values.scheduler
     may_exceed = bool(limiter.settings.oversubscription)
     in_templates = {SIZE: offer.size, MAX: offer.max} if offer.has_size else {}
-    bound: dict[Key, tuple[Resource, str]] = {}
+    bound: dict[Key, tuple[ResourceValues, str]] = {}
     for resource in resources:  # those in the scheduler's own spelling come last
         names = in_templates if resource.spelling is None else _AS_THEY_ARE
         for key, (name, own_key) in names.items():
@@ -104,13 +104,13 @@ def read_memory_request(
             "limit. Switch it on in the policy if the scheduler doesn't kill at the reservation.",
         )
         return asked
-    hard.change(limiter.fit(MEMORY_MAX, hard.amount, hard.source))
+    hard.change(limiter.fit(HARD_MEMORY, hard.amount, hard.source))
     spelling = hard.resource.spelling
     has_line = offer.uses(offer.max) if spelling is None else bool(spelling)
     return asked._replace(hard=hard.amount, max_has_line=has_line, max_yields=yields)
 
 
-def _shares_of(resource: Resource, key: str, offer: Catalogue, values: JobValues) -> int:
+def _shares_of(resource: ResourceValues, key: str, offer: Catalogue, values: JobValues) -> int:
     """A template such as `--mem-per-cpu={size}` gives the size to the job several times."""
     if resource.spelling is not None or is_relative(resource.text(key)):
         return 1
@@ -118,7 +118,7 @@ def _shares_of(resource: Resource, key: str, offer: Catalogue, values: JobValues
     return max((values.scheduler.size_shares(text, values.job) for text in lines), default=1)
 
 
-def _read_per_cpu(resource: Resource, key: str, values: JobValues) -> _BoundSize | None:
+def _read_per_cpu(resource: ResourceValues, key: str, values: JobValues) -> _BoundSize | None:
     size = _read(resource, key, values, values.findings, may_be_relative=False)
     if size:
         size.amount *= (values.job.num_tasks or 1) * (values.job.num_cpus_per_task or 1)
@@ -126,7 +126,7 @@ def _read_per_cpu(resource: Resource, key: str, values: JobValues) -> _BoundSize
 
 
 def _read(
-    resource: Resource, key: str, values: JobValues, findings: Findings, may_be_relative: bool
+    resource: ResourceValues, key: str, values: JobValues, findings: Findings, may_be_relative: bool
 ) -> _BoundSize | None:
     text, source, scheduler = resource.text(key), resource.source(key), values.scheduler
     if may_be_relative and is_relative(text):
@@ -186,7 +186,7 @@ def settle(
     )
 
     hard = asked.hard
-    written = measured.largest(MEMORY_MAX) if asked.max_has_line and hard else None
+    written = measured.largest(HARD_MEMORY) if asked.max_has_line and hard else None
     if written:
         hard = written.amount  # a higher layer may have replaced the line
     if hard and size and reserved and not reserved.is_all and hard < size < math.inf:
@@ -198,7 +198,7 @@ def settle(
     if hard is None:
         # With oversubscription the site says that its scheduler doesn't kill at the reservation.
         hard = held if scheduler.is_local or not asked.oversubscription else None
-    elif not scheduler.is_local and not asked.max_has_line and not measured.watchable:
+    elif not scheduler.is_local and not asked.max_has_line and not measured.can_query:
         findings.add(
             'unenforced-limit',
             'memory',

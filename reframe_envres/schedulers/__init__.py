@@ -23,6 +23,6 @@ _SCHEDULERS = {
 @cache
 def scheduler_named(name: str) -> Scheduler:
     """The lines of a scheduler that we don't know pass through."""
-    kind = resolve_name(f'{__name__}.{_SCHEDULERS.get(name, "passthrough:Passthrough")}')
+    kind = resolve_name(f'{__name__}.{_SCHEDULERS.get(name, "generic:Generic")}')
     scheduler: Scheduler = kind()
     return scheduler

@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..model.allocation import Measurement
-from ..model.cluster import Outlook
-from ..model.diagnostics import Findings
-from ..model.job import JobSpec, Request
+from ..model.findings import Findings
+from ..model.forecast import Forecast
+from ..model.job import Job, Request
 from ..model.layers import Line
-from ..model.relative import Room
+from ..model.relative import EligibleNodes
 from ..model.resolution import Directive, Resolution
 from .header import Header, Option
 from .sizer import Sizer
@@ -55,11 +55,11 @@ class Scheduler(ABC):
         """Whether `text` is a line for another reader, such as `#DW`."""
         return text.startswith('#') and not text.startswith(self.prefix)
 
-    def just_names(self, option: str) -> bool:
+    def value_is_a_name(self, option: str) -> bool:
         """Whether its value only names something, such as a queue or an account."""
         return False
 
-    def reads_none(self, text: str) -> bool:
+    def accepts_none(self, text: str) -> bool:
         """Whether `None`, as stock writes it for an unset value, means something in this line."""
         return False
 
@@ -75,11 +75,11 @@ class Scheduler(ABC):
         """The same by the tails of its files, which may as well quote another job's."""
         return None
 
-    def step_limit(self, output: str, job: JobSpec, resolution: Resolution) -> str:
+    def step_limit(self, output: str, job: Job, resolution: Resolution) -> str:
         """Describe the limit, if a step of the job was killed at a memory limit of its own."""
         return ''
 
-    def size_shares(self, template: str, job: JobSpec) -> int:
+    def size_shares(self, template: str, job: Job) -> int:
         """Where we enforce a size ourselves: how many times its template gives it to the job."""
         return 1
 
@@ -104,7 +104,7 @@ class Scheduler(ABC):
     def means_the_same(self, option: str, before: str, after: str) -> bool:
         return False
 
-    def yielded_attributes(self, header: Header) -> tuple[str, ...]:
+    def dropped_attributes(self, header: Header) -> tuple[str, ...]:
         """Those of the test that lost to an option of another name, and would fail a launcher."""
         return ()
 
@@ -153,11 +153,11 @@ class Scheduler(ABC):
         With no `sizer`, relative amounts stay as typed."""
 
     @abstractmethod
-    def room(self, header: Header, sizer: Sizer) -> Room:
+    def room(self, header: Header, sizer: Sizer) -> EligibleNodes:
         """Of the job's first component or chunk."""
 
     @abstractmethod
-    def measure(self, header: Header, request: Request, outlook: Outlook) -> Measurement:
+    def measure(self, header: Header, request: Request, forecast: Forecast) -> Measurement:
         """What a merged header asks for, and what it gets."""
 
     @abstractmethod

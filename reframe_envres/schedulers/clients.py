@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..model.allocation import Granted
-from ..model.cluster import Reason
-from ..model.job import JobSpec
+from ..model.forecast import Reason
+from ..model.job import Job
 from ..model.resolution import Resolution
 from .cluster import KnownCluster
 
@@ -108,14 +108,14 @@ def _kill(process: 'subprocess.Popen[str]') -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-class Extent(NamedTuple):
+class MemoryTotals(NamedTuple):
     """What bounds a job's busiest node, however its tasks are spread. 0 is unknown."""
 
     total: int = 0  # bytes on all of its nodes
     largest_task: int = 0
 
-    def widened(self, other: 'Extent') -> 'Extent':
-        return Extent(*map(max, self, other))
+    def widened(self, other: 'MemoryTotals') -> 'MemoryTotals':
+        return MemoryTotals(*map(max, self, other))
 
 
 @dataclass(frozen=True)
@@ -127,14 +127,14 @@ class Usage:
     most: int = field(default=0, compare=False)  # now, however they are loaded
     nodes: tuple[str, ...] = field(default=(), compare=False)
     part: str = field(default='', compare=False)  # the task or component that has the most
-    extent: Extent = field(default=Extent(), compare=False)
+    extent: MemoryTotals = field(default=MemoryTotals(), compare=False)
     cpu_seconds: Mapping[str, float] = field(default_factory=dict, compare=False)  # by step
     # Of a scheduler that repeats its last poll until the next. Others look when they are asked.
     polled_at: float | None = field(default=None, compare=False)
     started_at: float | None = field(default=None, compare=False)
 
 
-class Gauge(NamedTuple):
+class AccountingMethod(NamedTuple):
     """How a site's scheduler measures memory."""
 
     caveat: str
@@ -185,7 +185,7 @@ class History:
     parts: list[Part] = field(default_factory=list)
     peak: int | None = None  # by the scheduler's accounts
     granted: Granted | None = None
-    extent: Extent = field(default=Extent(), compare=False)
+    extent: MemoryTotals = field(default=MemoryTotals(), compare=False)
     cpu_seconds: float | None = None
     elapsed: float | None = None  # where that is not from its start to its end
     # The longest that the accounts took no sample, if their peak is that of the whole job.
@@ -239,7 +239,7 @@ class Client(ABC):
         """By job id, in one batched query. A job that isn't running has no entry."""
 
     @abstractmethod
-    def gauge(self) -> Gauge: ...
+    def gauge(self) -> AccountingMethod: ...
 
     @abstractmethod
     def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
@@ -267,7 +267,7 @@ class Client(ABC):
         """In a fixed number of queries. `name` is that of another cluster than this host's."""
         return None
 
-    def rehearse(self, job: JobSpec, resolution: Resolution) -> str:
+    def rehearse(self, job: Job, resolution: Resolution) -> str:
         """The scheduler's complaint, if it can try a request without a job and would refuse it."""
         return ''
 

@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..model.cluster import Diagnosis, NodeSize, Outlook, Reason
-from ..model.job import JobSpec
-from ..model.relative import Room
+from ..model.forecast import Diagnosis, Forecast, NodeSize, Reason
+from ..model.job import Job
+from ..model.queue_limits import QueueLimits
+from ..model.relative import EligibleNodes
 from ..model.resolution import Directive
-from ..model.survey import QueueLimits
 
 
 class Cluster(ABC):
@@ -21,16 +21,16 @@ class Cluster(ABC):
         return math.inf
 
     @abstractmethod
-    def outlook(self, directives: Sequence[Directive], job: JobSpec, node: NodeSize) -> Outlook:
+    def forecast(self, directives: Sequence[Directive], job: Job, node: NodeSize) -> Forecast:
         """`node` has what a rule says of the nodes, which counts for the allocation only."""
 
     def room(
-        self, directives: Sequence[Directive], job: JobSpec, node: NodeSize, part: int
-    ) -> Room | None:
+        self, directives: Sequence[Directive], job: Job, node: NodeSize, part: int
+    ) -> EligibleNodes | None:
         """The nodes that a component or a chunk may get. Its relative amounts rule out none."""
         return None
 
-    def why_no_room(self, directives: Sequence[Directive], job: JobSpec, part: int) -> str:
+    def why_no_nodes(self, directives: Sequence[Directive], job: Job, part: int) -> str:
         """Say what keeps `room` from knowing the job's nodes."""
         return self.gaps[0] if self.gaps else "it does not show the nodes of the job's queue."
 
@@ -62,5 +62,5 @@ class UnknownCluster(Cluster):
     def widest_safe_range(self) -> float:
         return 0
 
-    def outlook(self, directives: Sequence[Directive], job: JobSpec, node: NodeSize) -> Outlook:
-        return Outlook()
+    def forecast(self, directives: Sequence[Directive], job: Job, node: NodeSize) -> Forecast:
+        return Forecast()

@@ -4,17 +4,17 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-from ..model.diagnostics import Fault, Findings, joined
+from ..model.findings import Fault, Findings, joined
 from ..model.layers import Layer
-from ..model.quantities import is_bare_number
 from ..model.secrets import masked_value
-from .header import Header, Option, by_rank
+from ..model.units import is_bare_number
+from .header import Header, Option, by_priority
 
 
 def repeated(options: Iterable[Option]) -> dict[tuple[int, str], list[Option]]:
     """The options that occur more than once, by component and name."""
     groups = defaultdict(list)
-    for option in by_rank(options):
+    for option in by_priority(options):
         groups[option.component, option.name].append(option)
     return {key: group for key, group in groups.items() if len(group) > 1}
 

@@ -107,7 +107,7 @@ class Header:
 
     def ranked(self, *names: str) -> list[Option]:
         """The options of these names that are still in force, lowest first."""
-        return by_rank(option for option in self.options if option.name in names)
+        return by_priority(option for option in self.options if option.name in names)
 
     def insert(self, option: Option, after: Option | None = None) -> None:
         """Give `option` a line of its own in the script."""
@@ -173,5 +173,5 @@ class Header:
         return tuple(f'{option}, {option.adjustments[-1]}' for option in gone)
 
 
-def by_rank(options: Iterable[Option]) -> list[Option]:
+def by_priority(options: Iterable[Option]) -> list[Option]:
     return sorted(options, key=lambda option: option.rank)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 
-from ..model.diagnostics import Fault
+from ..model.findings import Fault
 
 MAX_NODES = 200_000
 

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..model.cluster import NodeSize, Outlook
-from ..model.job import JobSpec
-from ..model.relative import Room
+from ..model.forecast import Forecast, NodeSize
+from ..model.job import Job
+from ..model.relative import EligibleNodes
 from ..model.resolution import Directive
 from . import scheduler_named
 from .clients import Client, ClusterError, Commands
@@ -85,12 +85,12 @@ class Rechecked(Cluster):
         # A snapshot may be older than the cluster's submit filter.
         return self._clusters.read(self._kind).widest_safe_range
 
-    def outlook(self, directives: Sequence[Directive], job: JobSpec, node: NodeSize) -> Outlook:
-        stored = self._earlier.outlook(directives, job, node)
+    def forecast(self, directives: Sequence[Directive], job: Job, node: NodeSize) -> Forecast:
+        stored = self._earlier.forecast(directives, job, node)
         if not (stored.proof or stored.delay):
             return stored
         live = self._clusters.read_recently(self._kind)
-        current = live.outlook(directives, job, node)
+        current = live.forecast(directives, job, node)
         if current.proof or not stored.proof or not self._path:
             return current
         verdict = 'The cluster says otherwise, so the snapshot is stale.'
@@ -100,13 +100,13 @@ class Rechecked(Cluster):
         return current._replace(staleness=f'{said} {verdict}')
 
     def room(
-        self, directives: Sequence[Directive], job: JobSpec, node: NodeSize, part: int
-    ) -> Room | None:
+        self, directives: Sequence[Directive], job: Job, node: NodeSize, part: int
+    ) -> EligibleNodes | None:
         stored = self._earlier.room(directives, job, node, part)
         return stored or self._clusters.read_recently(self._kind).room(directives, job, node, part)
 
-    def why_no_room(self, directives: Sequence[Directive], job: JobSpec, part: int) -> str:
-        return self._clusters.read_recently(self._kind).why_no_room(directives, job, part)
+    def why_no_nodes(self, directives: Sequence[Directive], job: Job, part: int) -> str:
+        return self._clusters.read_recently(self._kind).why_no_nodes(directives, job, part)
 
     def default_placement(self, directives: Sequence[Directive]) -> str | None:
         return self._earlier.default_placement(directives)

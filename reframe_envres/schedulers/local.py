@@ -10,16 +10,16 @@ from pathlib import Path
 
 import psutil
 
-from ..model.job import JobSpec
-from ..model.quantities import KIB
-from .clients import Client, ClusterError, Commands, Gauge, JobRef, Status, Usage, View
-from .passthrough import Passthrough
+from ..model.job import Job
+from ..model.units import KIB
+from .clients import AccountingMethod, Client, ClusterError, Commands, JobRef, Status, Usage, View
+from .generic import Generic
 
 # How Slurm, PBS and Grid Engine spell memory for each CPU, process or slot.
 _PER_CPU = re.compile(r'per[-_]?(?:cpu|core|slot|task)|\bpv?mem\b|\b[hs]_(?:vmem|data|rss)\b')
 
 
-class Local(Passthrough):
+class Local(Generic):
     """No directives at all: the watchdog enforces the memory."""
 
     name = 'local'
@@ -29,7 +29,7 @@ class Local(Passthrough):
     def kill_reason(self, state: str, exit_code: int | None) -> str | None:
         return 'time' if state == 'TIMEOUT' else None
 
-    def size_shares(self, template: str, job: JobSpec) -> int:
+    def size_shares(self, template: str, job: Job) -> int:
         """A site may give `local` the templates of its cluster, so that tests run on both."""
         is_per_cpu = _PER_CPU.search(template)
         return (job.num_tasks or 1) * (job.num_cpus_per_task or 1) if is_per_cpu else 1
@@ -72,8 +72,8 @@ class LocalClient(Client):
             if size
         }
 
-    def gauge(self) -> Gauge:
-        return Gauge(
+    def gauge(self) -> AccountingMethod:
+        return AccountingMethod(
             'that counts a shared page once for each process', may_overcount=not psutil.LINUX
         )
 

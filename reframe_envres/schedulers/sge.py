@@ -1,15 +1,15 @@
 """Grid Engine. Its lines pass through, and we add those of `access`, which ReFrame leaves out."""
 
-from ..model.diagnostics import Findings, joined
+from ..model.findings import Findings, joined
 from ..model.job import Request
 from ..model.layers import Layer
+from .generic import Generic
 from .header import Header
-from .passthrough import Passthrough
-from .reading import as_emitted
+from .parsing import as_emitted
 from .sizer import Sizer
 
 
-class Sge(Passthrough):
+class Sge(Generic):
     name, unread_prefix = 'sge', '#$'
 
     def merge(self, request: Request, findings: Findings, sizer: Sizer | None = None) -> Header:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..model.allocation import MEMORY
-from ..model.cluster import NodeSize
-from ..model.job import JobSpec
-from ..model.relative import Candidate, Cap, Room, Sum
+from ..model.forecast import NodeSize
+from ..model.job import Job
+from ..model.relative import Cap, ComputedAmount, EligibleNodes, NodeType
 from ..model.resolution import Directive
 from .cluster import Cluster
 
@@ -20,7 +20,7 @@ _BY_REFRAME = {
 
 @dataclass
 class Sizer:
-    job: JobSpec
+    job: Job
     stated: NodeSize  # by the policy
     limits: tuple[Cap, ...]
     cluster: Cluster | None
@@ -29,16 +29,16 @@ class Sizer:
     read_cluster: Callable[[], Cluster] | None = None
     most_memory: float = math.inf  # a part of a node grows no further on a retry
 
-    def room(self, directives: Sequence[Directive], part: int, unasked: Candidate) -> Room:
+    def room(self, directives: Sequence[Directive], part: int, unasked: NodeType) -> EligibleNodes:
         """Of a component or a chunk. `unasked` is its node where no cluster tells better."""
         room = self.cluster and self.cluster.room(directives, self.job, self.stated, part)
         why = 'the scheduler has no figure for that.' if room else ''
         if self.cluster and not room:
-            why = self.cluster.why_no_room(directives, self.job, part)
-        candidates, sources, caps, _ = room or Room((unasked,), _BY_REFRAME)
+            why = self.cluster.why_no_nodes(directives, self.job, part)
+        candidates, sources, caps, _ = room or EligibleNodes((unasked,), _BY_REFRAME)
         stated = [name for name, has in self.stated._asdict().items() if has is not None]
         sources = {**sources, **dict.fromkeys(stated, "the policy's node")}
-        return Room(candidates, sources, caps + self.limits, why)
+        return EligibleNodes(candidates, sources, caps + self.limits, why)
 
     def default_placement(self, directives: Sequence[Directive]) -> str | None:
         """Give that of the job's queue. It is None if we have asked and cannot tell."""
@@ -50,10 +50,12 @@ class Sizer:
         if self.cluster or not self.read_cluster:
             return self.cluster.widest_safe_range if self.cluster else math.inf
         live = self.read_cluster()
-        bounds = live.outlook(directives, self.job, NodeSize()).bounds
+        bounds = live.forecast(directives, self.job, NodeSize()).bounds
         return min((live.widest_safe_range, *(part.most.nodes - 1 for part in bounds)))
 
-    def work_out(self, text: str, kind: str, room: Room, gpu_type: str | None = None) -> Sum:
+    def work_out(
+        self, text: str, kind: str, room: EligibleNodes, gpu_type: str | None = None
+    ) -> ComputedAmount:
         found = room.work_out(text, kind, gpu_type)
         if kind == MEMORY:
             self.most_memory = min(self.most_memory, room.work_out('all', kind).amount)

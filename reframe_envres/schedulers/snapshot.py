@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..files import Format, Unreadable
-from ..model.diagnostics import Fault
+from ..model.findings import Fault
 from . import scheduler_named
 from .cluster import KnownCluster
 

@@ -8,7 +8,7 @@ from support.inprocess import script
 from support.pages import BLOCK, follow
 from support.runs import ROOT
 
-from reframe_envres.model.diagnostics import SEVERITIES
+from reframe_envres.model.findings import SEVERITIES
 
 PAGES = [ROOT / 'README.md', *sorted((ROOT / 'docs').glob('*.md')), ROOT / 'CHANGELOG.md']
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from reframe_envres.commands import discover
-from reframe_envres.model.cluster import NodeSize
-from reframe_envres.model.diagnostics import CommandError, Fault
-from reframe_envres.model.job import JobSpec
+from reframe_envres.model.findings import CommandError, Fault
+from reframe_envres.model.forecast import NodeSize
+from reframe_envres.model.job import Job
 from reframe_envres.model.layers import Binding, Layer
-from reframe_envres.model.quantities import parse_duration, parse_size
 from reframe_envres.model.selectors import Scope
+from reframe_envres.model.units import parse_duration, parse_size
 from reframe_envres.policy.document import PolicyError
 from reframe_envres.policy.loading import POLICY_SCHEMA, load_policy, parse
 from reframe_envres.policy.rules import Policy
@@ -18,10 +18,10 @@ from reframe_envres.policy.yaml_text import from_yaml
 from reframe_envres.resolve import preview, resolve
 from reframe_envres.schedulers import scheduler_named
 from reframe_envres.schedulers.clients import Ending
+from reframe_envres.schedulers.parsing import as_emitted
 from reframe_envres.schedulers.pbs import jobs as pbs
 from reframe_envres.schedulers.pbs.cluster import PbsCluster
 from reframe_envres.schedulers.pbs.cluster import reading as pbs_reading
-from reframe_envres.schedulers.reading import as_emitted
 from reframe_envres.schedulers.slurm import constraints, features, jobs, queue
 from reframe_envres.schedulers.slurm.cluster import SlurmCluster, reading
 from reframe_envres.schedulers.snapshot import load_snapshot
@@ -48,7 +48,7 @@ POLICY = load_policy({'rules': [RULE], 'quotas': {'capacity': {'gpus': 4, 'memor
 
 
 def _job(scheduler, variant):
-    return JobSpec(
+    return Job(
         SCOPE._replace(phase='build' if variant & 2 else 'run'),
         scheduler,
         access_in_submit=variant % 3 == 0,

@@ -5,7 +5,7 @@ import os
 import time
 
 import pytest
-from support.foresight import Fate, assert_typical, compare, each
+from support.foresight import Liveness, assert_typical, compare, each
 
 QUEUES = """
 create queue apart queue_type=e, enabled=true, started=true, resources_default.place=scatter
@@ -82,11 +82,11 @@ def fates(pbs, headers):
     for answer in answers:
         job = jobs.get(answer.stdout.strip(), {})
         if answer.returncode or not job:
-            yield Fate('refused', ' '.join(answer.stderr.split())[-90:])
+            yield Liveness('refused', ' '.join(answer.stderr.split())[-90:])
         elif 'exec_vnode' in job:
-            yield Fate('ran', held=held_by(job))
+            yield Liveness('ran', held=held_by(job))
         else:
-            yield Fate('pends', job.get('comment', ''))
+            yield Liveness('pends', job.get('comment', ''))
 
 
 @pytest.fixture

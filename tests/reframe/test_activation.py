@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from reframe_envres.plugin import internals
+from reframe_envres.plugin import patches
 
 COLLIDING = {'access': ['--mem-per-cpu=1G'], 'templates': {'memory': ['--mem={size}']}}
 ONE_TEST = """
@@ -71,4 +71,4 @@ def test_a_reframe_that_lacks_a_private_name_is_named_and_left_alone(site):
 
 
 def test_the_installed_reframe_has_every_name_that_we_need():
-    assert internals.missing(for_commands=True) == []
+    assert patches.missing(for_commands=True) == []

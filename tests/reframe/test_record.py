@@ -6,7 +6,7 @@ import pytest
 from support.memory import HOLDS_300, MIB, assert_reported_within_15_percent, record_of, recording
 from support.runs import ROOT
 
-from reframe_envres.record.file import RecordFile
+from reframe_envres.history.files import RecordFile
 from reframe_envres.schedulers.clients import History, Part
 from reframe_envres.schedulers.pbs import jobs as pbs
 from reframe_envres.schedulers.slurm import jobs as slurm

@@ -295,9 +295,9 @@ import os, sys, psutil
 from reframe_envres.quota import shared
 from reframe_envres.quota.folder import Folder
 from reframe_envres.quota.shares import Quotas
-from reframe_envres.record.sightings import Sightings
+from reframe_envres.record.sightings import JobFinder
 
-observer = Sightings(lambda name: None).observer()
+observer = JobFinder(lambda name: None).observer()
 os.setgroups([4000]), os.setgid(int(sys.argv[2])), os.setuid(int(sys.argv[2])), os.umask(0o077)
 shared.SharedAdmission(Quotas({'gpus': 4}), Folder(sys.argv[1]), observer).close()
 """

@@ -5,7 +5,7 @@ import re
 import time
 
 import pytest
-from support.foresight import Fate, assert_typical, compare, each
+from support.foresight import Liveness, assert_typical, compare, each
 from support.slurm import Slurm
 
 # Lines of slurm.conf, and more for the intel and the amd nodes.
@@ -106,13 +106,13 @@ def fates(slurm, headers):
         for answer in answers:
             job_id = answer.stdout.strip()
             if answer.returncode:
-                yield Fate('refused', ' '.join(answer.stderr.split())[-90:])
+                yield Liveness('refused', ' '.join(answer.stderr.split())[-90:])
             elif job_id in stuck:
-                yield Fate('pends', stuck[job_id])
+                yield Liveness('pends', stuck[job_id])
             elif by_id[job_id]['NodeList'] in ('', '(null)'):
-                yield Fate('pends', by_id[job_id]['Reason'])
+                yield Liveness('pends', by_id[job_id]['Reason'])
             else:
-                yield Fate('ran', held=held_by(by_id[job_id]))
+                yield Liveness('ran', held=held_by(by_id[job_id]))
 
 
 @pytest.fixture

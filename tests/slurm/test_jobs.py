@@ -12,7 +12,7 @@ from support.runs import REFRAME_VERSION
 
 from reframe_envres.schedulers.clients import Commands, History, JobRef, Usage
 from reframe_envres.schedulers.slurm import table
-from reframe_envres.schedulers.slurm.client import SlurmClient
+from reframe_envres.schedulers.slurm.control import SlurmClient
 
 GRES_AND_FEATURES = {
     'access': ['--gres=nvme:1', '-C intel|amd'],

@@ -16,7 +16,7 @@ FIRST_SEED = int(os.environ.get('REQUESTS_FROM', '0'))
 POLICY = {'rules': [{'cluster': 'live'}], 'diagnostics': {'cannot-run': 'warning'}}
 
 
-class Fate(NamedTuple):
+class Liveness(NamedTuple):
     kind: str  # 'refused', 'pends' or 'ran'
     why: str = ''
     held: dict | None = None
@@ -46,15 +46,15 @@ def compare(kind, scheduler, request, fates_of):
 
     tally, wrong, missed = Counter(), [], []
     for (seed, outcome), fate in zip(outcomes.items(), fates, strict=True):
-        outlook, allocation = outcome.resolution.outlook, outcome.resolution.allocation
+        forecast, allocation = outcome.resolution.forecast, outcome.resolution.allocation
         said = f'{seed}: {" ".join(outcome.lines)}'
         tally[fate.kind] += 1
         if fate.kind != 'ran':
-            if not outlook.proof:
+            if not forecast.proof:
                 missed.append(f'{said} {fate.kind}: {fate.why}')
             continue
-        if outlook.proof:
-            wrong.append(f'{said} ran with {fate.held}, but {outlook.proof}')
+        if forecast.proof:
+            wrong.append(f'{said} ran with {fate.held}, but {forecast.proof}')
             continue
         least, most = allocation.least._asdict(), allocation.most._asdict()
         outside = {

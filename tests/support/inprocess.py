@@ -18,9 +18,9 @@ import reframe.core.runtime as runtime
 from reframe.core.exceptions import ReframeError, SkipTestError
 
 import reframe_envres
-from reframe_envres.plugin import activation, backends, internals, scripts, session
-from reframe_envres.record.job import FollowedJob
-from reframe_envres.resolve.resizing import Survey
+from reframe_envres.history.ranges import RangeFinder
+from reframe_envres.monitor.run import FollowedJob
+from reframe_envres.plugin import activation, backends, patches, scripts, session
 
 BOILERPLATE = re.compile(
     r'#SBATCH --(job-name="rfm_|(output|error)=rfm_|ntasks=1$)|#PBS -[Noe] rfm_'
@@ -67,9 +67,9 @@ class Probe(rfm.RegressionTest):
 def stock_reframe():
     with contextlib.ExitStack() as stack:
         for name in activation._WRAPPERS:
-            wrapped = internals.original(name)
-            internals.replace(name, getattr(wrapped, '__wrapped__', wrapped))
-            stack.callback(internals.replace, name, wrapped)
+            wrapped = patches.original(name)
+            patches.replace(name, getattr(wrapped, '__wrapped__', wrapped))
+            stack.callback(patches.replace, name, wrapped)
         yield
 
 
@@ -78,10 +78,10 @@ def surveying(outcome):
     resolve = scripts.resolve_on_cluster
 
     def resolve_and_survey(session, policy, spec, job, emit, submits):
-        trials = scripts.trials_of(session, spec, job, emit)
+        trials = scripts.what_if_of(session, spec, job, emit)
         resolution = resolve(session, policy, spec, job, emit, submits)
-        if not any(found.refuses for found in resolution.diagnostics):
-            resizing = Survey(trials, resolution, lambda _: '', BOUNDS).resizing()
+        if not any(found.refuses for found in resolution.findings):
+            resizing = RangeFinder(trials, resolution, lambda _: '', BOUNDS).resizing()
             outcome.surveyed = FollowedJob('Probe', spec, resolution, resizing=resizing)
         outcome.resolution = resolution
         return resolution

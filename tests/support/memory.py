@@ -5,7 +5,7 @@ import json
 import jsonschema
 import pytest
 
-from reframe_envres.record.file import SCHEMA
+from reframe_envres.history.files import SCHEMA
 
 MIB = 1024**2
 

@@ -9,7 +9,7 @@ from support.inprocess import script
 from reframe_envres.model.allocation import Amounts, Charge
 from reframe_envres.policy.document import PolicyError
 from reframe_envres.policy.loading import load_policy
-from reframe_envres.quota.admission import Admission, Claim, Gate
+from reframe_envres.quota.admission import Admission, Claim, SlotLimit
 
 GIB = 1024**3
 SHARED = {
@@ -49,7 +49,7 @@ class Queue:
 
 @settings(max_examples=50, stateful_step_count=60)
 class AnyOrderOfEvents(RuleBasedStateMachine):
-    GATES = (Gate('slots', 3), Gate('n1', 1), Gate('n2', 1))
+    GATES = (SlotLimit('slots', 3), SlotLimit('n1', 1), SlotLimit('n2', 1))
 
     @initialize(entry=st.sampled_from([SHARED, APART]))
     def start(self, entry):
@@ -86,7 +86,7 @@ class AnyOrderOfEvents(RuleBasedStateMachine):
             for index, most in enumerate(share.cap):
                 assert sum(amounts[index] for amounts in own) <= most
         for gate in self.GATES:
-            assert sum(gate in claim.gates for claim in running) <= gate.room
+            assert sum(gate in claim.slot_limits for claim in running) <= gate.room
 
     def teardown(self):
         if not hasattr(self, 'queue'):
@@ -133,8 +133,8 @@ def test_a_large_job_is_not_starved_by_an_endless_stream_of_small_ones(small_poo
 def test_a_queue_for_gpus_or_for_a_node_holds_up_no_other_job():
     queue = Queue(APART)
     queue.add(0, 100, gpus=4)
-    queue.add(0, 100, (Gate('n1', 1),), cpus=1)
-    assert queue.add(0, 1, (Gate('n2', 1),), cpus=1)[0].admitted
+    queue.add(0, 100, (SlotLimit('n1', 1),), cpus=1)
+    assert queue.add(0, 1, (SlotLimit('n2', 1),), cpus=1)[0].admitted
 
 
 @pytest.mark.parametrize(

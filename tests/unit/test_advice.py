@@ -12,18 +12,25 @@ from hypothesis import strategies as st
 from support.inprocess import script
 
 from reframe_envres.commands.suggest import policy_lines
-from reframe_envres.model.diagnostics import Diagnostic, Severity
+from reframe_envres.history import writer
+from reframe_envres.history.advice import advise
+from reframe_envres.model.findings import Finding, Level
 from reframe_envres.model.selectors import Scope
 from reframe_envres.model.selectors import TestName as Name
+from reframe_envres.monitor.watchdog import Watch
 from reframe_envres.policy.loading import load_policy
-from reframe_envres.record import recorder
-from reframe_envres.record.advice import advise
-from reframe_envres.record.watch import Watch
-from reframe_envres.schedulers.clients import Extent, Gauge, History, JobRef, Part, Usage
+from reframe_envres.schedulers.clients import (
+    AccountingMethod,
+    History,
+    JobRef,
+    MemoryTotals,
+    Part,
+    Usage,
+)
 
 MIB, GIB, START = 1 << 20, 1 << 30, 1_800_000_000
 BIG = {'extra_resources': {'memory': {'size': '40Gi'}}, 'test': {'time_limit': '2h'}}
-PSS = Gauge('it is exact', may_overcount=False, interval=1)
+PSS = AccountingMethod('it is exact', may_overcount=False, interval=1)
 
 
 class Site:
@@ -45,13 +52,13 @@ class Site:
             return None
         job.submitted_at, job.ended_at = START, START + elapsed + 1
         job.result = result or ('fail' if died else 'pass')
-        job.kill = died and Diagnostic(f'out-of-{died}', '', '', Severity.ERROR)
+        job.kill = died and Finding(f'out-of-{died}', '', '', Level.ERROR)
         job.watch = watch = Watch(JobRef('1'), None, 1, gauge=gauge)
         for age in seen.get('at', range(1, elapsed, max(1, elapsed // 50))):
-            extent = seen.get('extent', Extent(peak, peak))
+            extent = seen.get('extent', MemoryTotals(peak, peak))
             watch.take(Usage(peak, peak, extent=extent, polled_at=START + age), None)
         watch.history = History([Part(('n1',), START, START + elapsed)])
-        entry = json.loads(json.dumps(recorder._job(job, self.policy)[0]))
+        entry = json.loads(json.dumps(writer._job(job, self.policy)[0]))
         self.records.append({'nodes': [], 'jobs': [entry]})
         return entry
 
@@ -104,15 +111,23 @@ def test_advice_takes_effect_in_the_jobs_own_spelling(case, lines):
         ({}, {'elapsed': 20, 'at': [1, 10]}, "for 10s of the job's 20s"),  # PBS's default polling
         ({}, {'elapsed': 40, 'at': [1, 10, 22, 38]}, "for 16s of the job's 40s"),
         ({}, {'elapsed': 7200, 'at': range(1, 6500, 10)}, 'there was no new figure'),
-        ({}, {'elapsed': 25, 'gauge': Gauge('', interval=30)}, "shorter than the scheduler's"),
+        (
+            {},
+            {'elapsed': 25, 'gauge': AccountingMethod('', interval=30)},
+            "shorter than the scheduler's",
+        ),
         ({}, {'result': 'fail'}, 'no run has passed'),
         ({}, {'died': 'memory', 'result': 'pass'}, 'its test is content'),
-        ({}, {'peak': 39 * GIB, 'gauge': Gauge('it counts twice')}, 'is no proof'),
+        ({}, {'peak': 39 * GIB, 'gauge': AccountingMethod('it counts twice')}, 'is no proof'),
         ({'extra_resources': {}}, {}, 'no memory request'),
         ({'extra_resources': {}}, {'died': 'memory'}, 'no memory request'),
         ({'job_options': ['--mem=0']}, {}, "all of a node's memory"),
         ({'cli': ['--mem=30G']}, {}, 'a higher layer'),
-        ({'test': {'num_tasks': 64}}, {'extent': Extent(19 * GIB, 300 * MIB)}, 'up to 19 GiB'),
+        (
+            {'test': {'num_tasks': 64}},
+            {'extent': MemoryTotals(19 * GIB, 300 * MIB)},
+            'up to 19 GiB',
+        ),
     ],
 )
 def test_memory_is_left_alone_with_the_reason(case, night, reason):
@@ -123,7 +138,11 @@ def test_memory_is_left_alone_with_the_reason(case, night, reason):
 
 
 def test_a_long_job_needs_no_quick_polling_and_an_overcount_may_lower():
-    night = {'elapsed': 1800, 'at': range(10, 1800, 120), 'gauge': Gauge('it counts twice')}
+    night = {
+        'elapsed': 1800,
+        'at': range(10, 1800, 120),
+        'gauge': AccountingMethod('it counts twice'),
+    }
     assert advice_after(**night)[0] == {'memory.size': '384Mi', 'time.limit': '1h'}
 
 
@@ -135,14 +154,14 @@ def test_time_that_a_signal_depends_on_stays():
 def test_the_largest_task_bounds_a_node():
     case = {'test': {'num_tasks': 8, 'num_tasks_per_node': 2}}
     # One task holds most of it, so an even share of 400 MiB says too little.
-    changes = advice_after(case=case, peak=900 * MIB, extent=Extent(1600 * MIB, 900 * MIB))[0]
+    changes = advice_after(case=case, peak=900 * MIB, extent=MemoryTotals(1600 * MIB, 900 * MIB))[0]
     assert changes == {'memory.size': '2016Mi'}
 
 
 def test_a_pbs_job_with_a_chunk_for_each_task_is_resized_per_cpu():
     memory = {'memory': {'per_cpu': '4Gi'}}
     case = {'scheduler': 'pbs', 'extra_resources': memory, 'test': {'num_tasks': 4}}
-    changes, site = advice_after(case=case, peak=100 * MIB, extent=Extent(400 * MIB))
+    changes, site = advice_after(case=case, peak=100 * MIB, extent=MemoryTotals(400 * MIB))
     assert changes == {'memory.per_cpu': '512Mi'}
     assert site.job().lines == ['-l select=4:mpiprocs=1:ncpus=1:mem=512mb']
 

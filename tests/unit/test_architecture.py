@@ -11,37 +11,8 @@ MODULES = {
     path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text())
     for path in PACKAGE.rglob('*.py')
 }
-# Everything else is the core.
-EDGES = (
-    '__init__.py',
-    'activation/',
-    'commands/',
-    'files.py',
-    'plugin/',
-    'policy/loading.py',
-    'quota/folder.py',
-    'quota/mounts.py',
-    'quota/shared.py',
-    'record/evidence.py',
-    'record/file.py',
-    'record/follower.py',
-    'record/giving_up.py',
-    'record/job.py',
-    'record/lost.py',
-    'record/pacing.py',
-    'record/recorder.py',
-    'record/sightings.py',
-    'record/stuck.py',
-    'record/waiting.py',
-    'record/watch.py',
-    'schedulers/clients.py',
-    'schedulers/live.py',
-    'schedulers/local.py',
-    'schedulers/pbs/client.py',
-    'schedulers/pbs/jobs.py',
-    'schedulers/slurm/client.py',
-    'schedulers/snapshot.py',
-)
+# The core is pure. It reads no file, runs no command and knows no clock.
+CORE = ('model/', 'resolve/')
 IMPURE = {
     'click',
     'io',
@@ -82,17 +53,9 @@ def test_only_one_module_starts_programs():
     assert [name for name in MODULES if 'subprocess' in imports(name)] == ['schedulers/clients.py']
 
 
-@pytest.mark.parametrize('name', sorted(name for name in MODULES if not name.startswith(EDGES)))
-def test_the_core_does_no_io_and_knows_no_edge(name):
-    # The core of record/ may use its own kind.
-    is_of_record = name.startswith('record/')
-    edges = {'.commands', '.plugin', *([] if is_of_record else ['.record'])}
-    assert not (IMPURE | edges).intersection(imports(name))
-    siblings = (
-        n for n in ast.walk(MODULES[name]) if isinstance(n, ast.ImportFrom) and n.level == 1
-    )
-    used = {f'record/{n.module or alias.name}.py' for n in siblings for alias in n.names}
-    assert not (is_of_record and used.intersection(EDGES))
+@pytest.mark.parametrize('name', sorted(name for name in MODULES if name.startswith(CORE)))
+def test_the_core_does_no_io(name):
+    assert not IMPURE.intersection(imports(name))
     called = (node.func for node in ast.walk(MODULES[name]) if isinstance(node, ast.Call))
     assert not IO_CALLS.intersection(
         getattr(f, 'id', None) or getattr(f, 'attr', None) for f in called

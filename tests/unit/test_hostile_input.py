@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from support.runs import ROOT
 
 from reframe_envres.commands.lint import baseline
-from reframe_envres.model.diagnostics import CommandError, Fault
-from reframe_envres.record.file import load_record
+from reframe_envres.history.files import load_record
+from reframe_envres.model.findings import CommandError, Fault
 from reframe_envres.schedulers.snapshot import load_snapshot
 
 LAUGHS = 'a0: &a0 [x, x, x, x, x, x, x, x, x]\n' + ''.join(

@@ -1,6 +1,6 @@
 import pytest
 
-from reframe_envres.model.diagnostics import Severity
+from reframe_envres.model.findings import Level
 from reframe_envres.model.selectors import Scope
 from reframe_envres.policy.document import PolicyError
 from reframe_envres.policy.loading import MAX_INCLUDE_DEPTH, load_policy
@@ -51,7 +51,7 @@ def test_levels_merge_and_other_sections_are_replaced(load):
         a='diagnostics: {clamped: ignore, no-effect: ignore}\n'
         'watchdog: {sample_every: 9s}\nrecord: {}',
     )
-    assert policy.levels == {'clamped': Severity.ERROR, 'no-effect': Severity.IGNORE}
+    assert policy.levels == {'clamped': Level.ERROR, 'no-effect': Level.IGNORE}
     assert policy.watchdog == (5, True)
     assert policy.record
 

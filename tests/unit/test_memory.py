@@ -4,7 +4,7 @@ import pytest
 from support.inprocess import script
 from support.runs import ROOT
 
-from reframe_envres.record.watch import MAX_SAMPLES, Watch
+from reframe_envres.monitor.watchdog import MAX_SAMPLES, Watch
 from reframe_envres.schedulers import scheduler_named
 from reframe_envres.schedulers.clients import ClusterError, Commands, Ending, JobRef, Usage
 from reframe_envres.schedulers.pbs.jobs import read_jobs, read_usage

@@ -6,8 +6,8 @@ import pytest
 from support.clusters import GIB, bounds_of, judged, stored
 from support.inprocess import script
 
-from reframe_envres.model.cluster import NodeSize
-from reframe_envres.model.job import JobSpec
+from reframe_envres.model.forecast import NodeSize
+from reframe_envres.model.job import Job
 from reframe_envres.model.resolution import Enforcer
 from reframe_envres.schedulers import scheduler_named
 from reframe_envres.schedulers.live import LiveClusters, Rechecked
@@ -75,8 +75,8 @@ def test_a_variable_that_changes_the_shape_leaves_a_job_unjudged(name):
     variables = scheduler_named('slurm').submit_variables({f'SBATCH_{name}': '1'}, lambda _: None)
     directives = script(job_options=['-n200', '-N1']).resolution.directives
     cluster = slurm_cluster.SlurmCluster(stored('slurm')['slurm'])
-    assert cluster.outlook(directives, JobSpec(), NodeSize()).proof
-    assert not cluster.outlook(directives, JobSpec(submit_variables=variables), NodeSize()).proof
+    assert cluster.forecast(directives, Job(), NodeSize()).proof
+    assert not cluster.forecast(directives, Job(submit_variables=variables), NodeSize()).proof
 
 
 @pytest.mark.parametrize(
@@ -293,11 +293,11 @@ def test_a_run_refuses_no_job_on_an_old_reading(monkeypatch):
     clusters = LiveClusters()
     earlier = Rechecked(clusters.read('slurm', client), clusters, 'slurm')
     directives = script(job_options=['-p small', '-t 31']).resolution.directives
-    assert earlier.outlook(directives, JobSpec(), NodeSize()).proof
+    assert earlier.forecast(directives, Job(), NodeSize()).proof
     facts['partitions']['small']['max_time'], now[0] = 3600, 10
     client.cluster = lambda _: slurm_cluster.SlurmCluster(facts)
     monkeypatch.setattr(type(scheduler_named('slurm')), 'client', lambda *_: client)
-    assert not earlier.outlook(directives, JobSpec(), NodeSize()).proof
+    assert not earlier.forecast(directives, Job(), NodeSize()).proof
 
 
 @pytest.mark.parametrize('selector', [{'tests': 'Probe'}, {'features': 'gpu'}])

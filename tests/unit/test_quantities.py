@@ -1,7 +1,7 @@
 import pytest
 
-from reframe_envres.model.diagnostics import Fault
-from reframe_envres.model.quantities import describe_duration, parse_duration, parse_size
+from reframe_envres.model.findings import Fault
+from reframe_envres.model.units import describe_duration, parse_duration, parse_size
 
 
 @pytest.mark.parametrize('text', ['4G', '4g', '4GB', '4Gi', '4 GiB', '4096m', '4.0gib', ' 4G '])

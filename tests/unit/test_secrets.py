@@ -8,7 +8,7 @@ from support.inprocess import script
 from reframe_envres.commands.lint import baseline
 from reframe_envres.commands.lint.places import NOWHERE
 from reframe_envres.model import as_json
-from reframe_envres.model.diagnostics import Diagnostic, Severity
+from reframe_envres.model.findings import Finding, Level
 from reframe_envres.model.secrets import masked
 
 TEMPLATE = {'env': ['--export=ALL,TOKEN={token} --mem={size}']}
@@ -49,9 +49,9 @@ CASES = [
 def test_no_finding_and_no_record_has_the_value(case):
     outcome = script(**case)
     resolution = outcome.resolution
-    assert resolution.diagnostics
+    assert resolution.findings
     recorded = [as_json.without_secrets(as_json.directive(d)) for d in resolution.directives]
-    findings = list(map(as_json.diagnostic, resolution.diagnostics))
+    findings = list(map(as_json.finding, resolution.findings))
     assert 'hunter2' not in json.dumps([outcome.warnings, outcome.error, findings, recorded])
 
 
@@ -88,11 +88,11 @@ def test_the_names_and_the_other_options_stay(text, want):
 
 def test_a_baseline_that_has_a_value_still_accepts_the_masked_finding(tmp_path):
     case = {'access': ['--export=ALL,T=hunter2'], 'cli': ['--export=A=1']}
-    (found,) = script(**case).resolution.diagnostics
+    (found,) = script(**case).resolution.findings
     clear = found.message.replace('T=***', 'T=hunter2').replace('A=***', 'A=1')
     entry = {'level': 'warning', 'code': found.code, 'subject': '--export', 'of': clear}
     path = tmp_path / 'baseline.json'
     path.write_text(json.dumps({'format': baseline.FORMAT, 'version': 1, 'accepted': [entry]}))
     assert baseline.load(path) == baseline.entries_of(found, NOWHERE)
-    other = Diagnostic(found.code, '--export', found.message.replace('A=', 'B='), Severity.WARNING)
+    other = Finding(found.code, '--export', found.message.replace('A=', 'B='), Level.WARNING)
     assert baseline.load(path) != baseline.entries_of(other, NOWHERE)

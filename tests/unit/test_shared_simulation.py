@@ -13,7 +13,7 @@ from reframe_envres.policy.loading import load_policy
 from reframe_envres.quota import shared
 from reframe_envres.quota.admission import Admission, Claim
 from reframe_envres.quota.folder import FolderError
-from reframe_envres.quota.ledger import LATE_SUBMISSION, Fate, Sighting, new_ledger
+from reframe_envres.quota.ledger import LATE_SUBMISSION, Liveness, LookupResult, new_ledger
 
 QUOTAS = load_policy(
     {
@@ -80,19 +80,19 @@ class World:
 
         def see(wanted, known):
             if wanted['user'] != user:
-                return Sighting(Fate.HIDDEN)
+                return LookupResult(Liveness.HIDDEN)
             if wanted['id']:
-                return Sighting(
-                    Fate.LIVES if self.jobs[wanted['id']].ends > self.now else Fate.ENDED
+                return LookupResult(
+                    Liveness.LIVES if self.jobs[wanted['id']].ends > self.now else Liveness.ENDED
                 )
             own = [(key, job) for key, job in self.jobs.items() if job.script == wanted['script']]
             is_here = wanted['system'] == str(system)
             if is_here and any(job.appears > self.now for _, job in own):
-                return Sighting(Fate.LIVES)
+                return LookupResult(Liveness.LIVES)
             found = [key for key, job in own if job.appears <= self.now < job.ends]
             if found and found[0] not in known:
-                return Sighting(Fate.LIVES, found[0])
-            return Sighting(Fate.NEVER_SUBMITTED if is_here else Fate.NOT_LISTED)
+                return LookupResult(Liveness.LIVES, found[0])
+            return LookupResult(Liveness.NEVER_SUBMITTED if is_here else Liveness.NOT_LISTED)
 
         return shared.Observer(user, 'host', 1, str(system), lambda: self.now + offset, ask)
 

@@ -34,7 +34,7 @@ def explained(case):
         done = script(**case)
     except ConfigError:
         return {'error': 'the policy is wrong'}
-    outcome = Outcome(done.job, None, done.resolution.diagnostics, done.resolution)
+    outcome = Outcome(done.job, None, done.resolution.findings, done.resolution)
     (group,) = explain.document([outcome], only_differences=False)['groups']
     if done.surveyed:
         group['resizing'] = done.surveyed.resizing.as_json(1)

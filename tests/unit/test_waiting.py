@@ -7,13 +7,13 @@ import pytest
 from support.clusters import stored
 from support.inprocess import script
 
-from reframe_envres.model.job import JobSpec
+from reframe_envres.model.job import Job
+from reframe_envres.monitor import giving_up
+from reframe_envres.monitor.lost import LostJobs
+from reframe_envres.monitor.pending import WaitingJobs
+from reframe_envres.monitor.run import FollowedJob
+from reframe_envres.monitor.stuck import StuckJobs
 from reframe_envres.policy.loading import load_policy
-from reframe_envres.record import giving_up
-from reframe_envres.record.job import FollowedJob
-from reframe_envres.record.lost import LostJobs
-from reframe_envres.record.stuck import StuckJobs
-from reframe_envres.record.waiting import WaitingJobs
 from reframe_envres.schedulers.clients import ClusterError, End, Status
 from reframe_envres.schedulers.live import LiveClusters
 from reframe_envres.schedulers.pbs import cluster as pbs_cluster
@@ -60,7 +60,7 @@ class World:
         self.kind, self.told, self.now, self.readings = kind, [], 1000, 0
         self.facts = stored(kind)[kind]
         module = slurm_cluster if kind == 'slurm' else pbs_cluster
-        self.passing = module.Passing()
+        self.passing = module.CurrentState()
         self.make_cluster = module.SlurmCluster if kind == 'slurm' else module.PbsCluster
         self.status, self.request, self.end, self.cancelled = None, {}, None, []
         self.while_reading = self.while_cancelling = lambda: None
@@ -72,7 +72,7 @@ class World:
 
     def job(self, job_id, resolution=None):
         resolution = resolution or script(scheduler=self.kind).resolution
-        job = FollowedJob('T', JobSpec(scheduler=self.kind), resolution, id=job_id)
+        job = FollowedJob('T', Job(scheduler=self.kind), resolution, id=job_id)
         job.wait.since = self.now
         return job
 

@@ -6,13 +6,13 @@ import time
 
 import pytest
 
-from reframe_envres.record.pacing import LONGEST_BACK_OFF, Pace, ask
-from reframe_envres.record.watch import Watch
+from reframe_envres.monitor.pacing import LONGEST_BACK_OFF, Pace, ask
+from reframe_envres.monitor.watchdog import Watch
 from reframe_envres.schedulers.clients import (
     MEMORY_PROBE,
+    AccountingMethod,
     ClusterError,
     Commands,
-    Gauge,
     JobRef,
     Usage,
 )
@@ -25,7 +25,7 @@ class Scheduler:
         self.exact, self.stopped = exact, False
 
     def gauge(self):
-        return Gauge('it guesses')
+        return AccountingMethod('it guesses')
 
     def measure(self, job, usage, limit):
         if isinstance(self.exact, Exception):

@@ -10,8 +10,8 @@ import click
 
 from ...model import as_json
 from ...model.as_json import Json
-from ...model.diagnostics import Severity
-from ...model.job import JobSpec
+from ...model.findings import Level
+from ...model.job import Job
 from ...model.layers import Layer
 from ...model.selectors import Scope
 from ...plugin.offline.outcomes import Outcome
@@ -22,7 +22,7 @@ from .text import lines
 
 VERSION = 1
 
-_VERDICTS = ((Severity.ERROR, 'refused'), (Severity.SKIP, 'skipped'))
+_VERDICTS = ((Level.ERROR, 'refused'), (Level.SKIP, 'skipped'))
 
 
 @click.command(context_settings=options.TAKES_REFRAMES_OPTIONS)
@@ -66,10 +66,10 @@ def explain(diff: bool, verbose: bool, wants_json: bool, **given: Any) -> int:
             except BrokenSystem as broken:
                 if len(systems) == 1:
                     raise
-                found = site.policy.diagnostic('broken-system', system, str(broken))
-                plain.append(Outcome(JobSpec(), None, (found,)))
+                found = site.policy.finding('broken-system', system, str(broken))
+                plain.append(Outcome(Job(), None, (found,)))
         if none_found := checks.none_found():
-            plain.append(Outcome(JobSpec(), None, (none_found,)))
+            plain.append(Outcome(Job(), None, (none_found,)))
         classes = {name.class_name for name in checks.names}
         site.warnings += (message for _, message in site.unmatched_classes(classes))
 
@@ -109,7 +109,7 @@ def has_errors(explained: Json) -> bool:
 def _verdict(outcome: Outcome) -> str:
     if not outcome.resolution:
         return 'not explained'
-    levels = {found.severity for found in outcome.diagnostics}
+    levels = {found.level for found in outcome.findings}
     return next((word for level, word in _VERDICTS if level in levels), 'submitted')
 
 
@@ -131,10 +131,10 @@ def _comments(header: Sequence[str]) -> list[str]:
 
 
 def _result(outcome: Outcome) -> Json:
-    shown = (found for found in outcome.diagnostics if found.severity is not Severity.IGNORE)
+    shown = (found for found in outcome.findings if found.level is not Level.IGNORE)
     result: Json = {
         'verdict': _verdict(outcome),
-        'diagnostics': list(map(as_json.diagnostic, shown)),
+        'diagnostics': list(map(as_json.finding, shown)),
     }
     if resolution := outcome.resolution:
         naming = scheduler_named(outcome.job.scheduler).naming_options

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...model.as_json import Json
-from ...model.diagnostics import Severity, joined
-from ...model.job import JobSpec, Request
+from ...model.findings import Level, joined
+from ...model.job import Job, Request
 from ...model.layers import Layer, Line
 from ...model.resolution import Directive, Enforcer
 from ...plugin.offline.outcomes import Outcome
 from ...schedulers import scheduler_named
 from ...schedulers.base import Reading, Scheduler
-from ...schedulers.reading import DERIVED
+from ...schedulers.parsing import DERIVED
 
 # The kinds of case.
 DIFFERENT, SAME_MEANING, SAME = 'different', 'same_meaning', 'same'
@@ -22,7 +22,7 @@ KINDS = (DIFFERENT, SAME_MEANING, SAME, SKIPPED, FAILS_ANYWAY)
 def reading_of(
     scheduler: Scheduler, header: Sequence[str], arguments: Sequence[str]
 ) -> Reading | None:
-    job = JobSpec(access=tuple(arguments), access_in_submit=True)
+    job = Job(access=tuple(arguments), access_in_submit=True)
     lines = tuple(Line(text, DERIVED) for text in arguments)
     return scheduler.reading(Request(job, lines, tuple(header)))
 
@@ -43,13 +43,13 @@ def _written(header: Sequence[str], arguments: Sequence[str]) -> list[str]:
 def compare(outcome: Outcome) -> tuple[str, Json]:
     """Its kind, and for one that differs, how."""
     resolution, stock = outcome.resolution, outcome.stock
-    codes = {found.code for found in outcome.diagnostics}
+    codes = {found.code for found in outcome.findings}
     if 'test-skipped' in codes:
         return SKIPPED, {}
     if not resolution or not stock:
         return FAILS_ANYWAY if 'test-failed' in codes else SAME, {}
     scheduler = scheduler_named(outcome.job.scheduler)
-    refusals = [found for found in resolution.diagnostics if found.refuses]
+    refusals = [found for found in resolution.findings if found.refuses]
     before = _written(stock.header, stock.submit_arguments)
     after = _written(resolution.header, resolution.submit_arguments)
     is_watched = not refusals and resolution.memory.enforced_by is Enforcer.WATCHDOG
@@ -60,7 +60,7 @@ def compare(outcome: Outcome) -> tuple[str, Json]:
     ours = reading_of(scheduler, resolution.header, resolution.submit_arguments)
     is_alike = before == after or agree(scheduler, theirs, ours)
     never_runs = is_alike and {found.code for found in refusals} == {'cannot-run'}
-    if (theirs is None or never_runs) and any(f.severity is Severity.ERROR for f in refusals):
+    if (theirs is None or never_runs) and any(f.level is Level.ERROR for f in refusals):
         return FAILS_ANYWAY, {}
     is_compared = not refusals and not stock.error
     removed = list((Counter(before) - Counter(after)).elements()) if is_compared else []

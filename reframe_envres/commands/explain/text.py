@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ...model.allocation import describe_amounts, describe_range
 from ...model.as_json import ALL, Json
-from ...model.quantities import describe_size
+from ...model.units import describe_size
 
 # A line, and the name of its style.
 Styled = tuple[str, str]

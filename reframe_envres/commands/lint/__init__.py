@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...model.as_json import Json
-from ...model.cluster import LIVE
+from ...model.forecast import LIVE
 from .. import options, terminal
 from . import baseline, plain_jobs, policy
-from .findings import Report
 from .places import NOWHERE, Place, Places
+from .report import Report
+from .trial_submission import TrialSubmission
 
 if TYPE_CHECKING:
     from ...plugin.offline.site import Partition, Site
@@ -71,7 +72,6 @@ def lint(
 def _check(site: 'Site', found: Report, rehearses: bool) -> None:
     from ...plugin.offline.checks import Checks
     from ...plugin.offline.site import BrokenSystem
-    from .rehearsal import Rehearsal
     from .site import SiteLinter
 
     checks = Checks(site)
@@ -81,7 +81,7 @@ def _check(site: 'Site', found: Report, rehearses: bool) -> None:
         message = ': '.join(filter(None, (problem.key, problem.message)))
         found.add('invalid-policy', problem.key, message, Place(problem.file, problem.line))
     linter.check_files()
-    rehearsal = Rehearsal(site.policy) if rehearses else None
+    rehearsal = TrialSubmission(site.policy) if rehearses else None
 
     partitions: list[Partition] = []
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ...files import Format, Unreadable
-from ...model.diagnostics import CommandError, Diagnostic, Severity
+from ...model.findings import CommandError, Finding, Level
 from ...model.secrets import EXPORTING, MASK, exports
 from .places import Place
 
@@ -32,14 +32,14 @@ _VALUE = re.compile(r"""(?<==)(?<!--export=)(?:"[^"]*"|'[^']*'(?![\w,])|[^,'])+"
 _RULE_NUMBER = re.compile(r', rule \d+')
 
 
-def entries_of(found: Diagnostic, place: Place) -> set[Entry]:
+def entries_of(found: Finding, place: Place) -> set[Entry]:
     """None for a finding that can't be accepted, or needn't be."""
-    if found.severity is Severity.NOTE or found.code in _NEVER_ACCEPTED:
+    if found.level is Level.NOTE or found.code in _NEVER_ACCEPTED:
         return set()
     subject, message = (_RULE_NUMBER.sub('', text) for text in (found.subject, found.message))
     # A message's hints change with the rest of the site.
     owners = place.owners or (re.split(r'\. (?=[A-Z])', message)[0],)
-    return {_blurred((found.severity.value, found.code, subject, owner)) for owner in owners}
+    return {_blurred((found.level.value, found.code, subject, owner)) for owner in owners}
 
 
 def _blurred(entry: Entry) -> Entry:

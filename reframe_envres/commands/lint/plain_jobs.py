@@ -126,16 +126,16 @@ def _idle_names(
     """The lines, with their option, whose value is a name that has had no bearing on this job:
     no other line has that option, and no finding speaks of it."""
     if (
-        outcome.resolution and outcome.resolution.outlook is not None
+        outcome.resolution and outcome.resolution.forecast is not None
     ):  # every name matters to a cluster
         return {}
-    just_names = scheduler_named(outcome.job.scheduler).just_names
-    said = ' '.join(found.message for found in outcome.diagnostics)
+    value_is_a_name = scheduler_named(outcome.job.scheduler).value_is_a_name
+    said = ' '.join(found.message for found in outcome.findings)
     return {
         line: directive.name
         for directive in outcome.directives
         for line in directive.sources[:1]
-        if just_names(directive.name)
+        if value_is_a_name(directive.name)
         and line.origin.layer in ([layer] if layer else [Layer.ACCESS, Layer.ENVIRONMENT])
         and (line.text, len(directive.sources), directive.overridden) == (directive.text, 1, ())
         and _PLAIN_NAME.fullmatch(directive.value or '')

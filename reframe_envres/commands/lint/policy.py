@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ...model.diagnostics import suggestion
+from ...model.findings import suggestion
 from ...model.job import ALWAYS_OFFERED, MAX, PORTABLE_KEYS, Key
 from ...model.selectors import Selector, TestName
 from ...model.templates import keys_of
+from ...policy.pools import Pool, Quotas
 from ...policy.rules import Policy, Rule
-from ...quota.shares import Pool, Quotas
-from .findings import Report
 from .places import Place
+from .report import Report
 
 
 class Layout(NamedTuple):

@@ -9,8 +9,8 @@ from functools import cache, partial
 
 import yaml
 
-from ...model.diagnostics import Diagnostic, Fault, Severity, joined
-from ...model.job import GPU_COUNT, GPU_RESOURCE, JobSpec
+from ...model.findings import Fault, Finding, Level, joined
+from ...model.job import GPU_COUNT, GPU_RESOURCE, Job
 from ...model.layers import Layer
 from ...model.secrets import masked
 from ...model.templates import keys_of, parse_template
@@ -19,8 +19,8 @@ from ...plugin.offline.outcomes import Outcome, TestSource
 from ...plugin.offline.site import Partition
 from ...policy.rules import Policy
 from ...schedulers import scheduler_named
-from .findings import Report
 from .places import NOWHERE, Place, Places
+from .report import Report
 
 
 @dataclass
@@ -66,9 +66,9 @@ class SiteLinter:
         owner = partition.name.partition(':')[2]
 
         def add(code: str, subject: str, message: str, text: str) -> None:
-            diagnostic = self.policy.diagnostic(code, subject, message)
+            finding = self.policy.finding(code, subject, message)
             place = self.places.last(self.files, text, owner)._replace(owners=(partition.name,))
-            self.found.take(diagnostic, lambda: place, [partition.name])
+            self.found.take(finding, lambda: place, [partition.name])
 
         for name, count in Counter(name for name, _ in partition.resources).items():
             if count > 1:
@@ -114,7 +114,7 @@ class SiteLinter:
                     f'no test, environment or default binds the resource {name!r}. Remove it, or '
                     'correct its name.'
                 )
-                found = self.policy.diagnostic('unused-template', name, message)
+                found = self.policy.finding('unused-template', name, message)
                 if found.refuses and partition.name in with_jobs:  # which go without it
                     message = f'no job binds the resource {name!r}. Bind it, or give it a default.'
                 elif not has_all or checks.suite.may_use(
@@ -126,31 +126,29 @@ class SiteLinter:
                 self.found.add('unused-template', name, message, place, partition.name)
 
     def check_job(self, outcome: Outcome, where: Sequence[str]) -> None:
-        for diagnostic in (*self._own(outcome), *self._extra(outcome)):
-            self.found.take(
-                diagnostic, cache(partial(self._locate, diagnostic, outcome, where)), where
-            )
+        for finding in (*self._own(outcome), *self._extra(outcome)):
+            self.found.take(finding, cache(partial(self._locate, finding, outcome, where)), where)
 
-    def _own(self, outcome: Outcome) -> Iterator[Diagnostic]:
-        for diagnostic in outcome.diagnostics:
-            code, subject, message, _ = diagnostic
+    def _own(self, outcome: Outcome) -> Iterator[Finding]:
+        for finding in outcome.findings:
+            code, subject, message, _ = finding
             if code == 'broken-template':
                 continue  # reported with its partition
             if code == 'unused-gpu-request' and not scheduler_named(outcome.job.scheduler).is_local:
-                yield self.policy.diagnostic(code, subject, message, Severity.WARNING)
+                yield self.policy.finding(code, subject, message, Level.WARNING)
             elif code == 'changed-from-stock' and _replaces_a_default(subject, outcome):
-                yield self.policy.diagnostic(code, subject, message, Severity.NOTE)
+                yield self.policy.finding(code, subject, message, Level.NOTE)
             elif (
                 code != 'unbound-placeholder'
                 or outcome.test
                 or not _may_be_completed(subject, outcome.job)
             ):
-                yield diagnostic
+                yield finding
             elif not self.with_tests:
                 message += ' Or have every test bind it.'
-                yield self.policy.diagnostic(code, subject, message, Severity.WARNING)
+                yield self.policy.finding(code, subject, message, Level.WARNING)
 
-    def _extra(self, outcome: Outcome) -> Iterator[Diagnostic]:
+    def _extra(self, outcome: Outcome) -> Iterator[Finding]:
         for directive in outcome.directives:
             for lost in directive.overridden:
                 layer = lost.origin.layer
@@ -162,42 +160,42 @@ class SiteLinter:
                     )
                     # What access loses to a higher layer is a default. This is a slip.
                     is_at_odds = directive.sources[-1].origin.layer is layer is Layer.ACCESS
-                    usual = Severity.WARNING if is_at_odds else None
-                    yield self.policy.diagnostic('layer-conflict', directive.name, message, usual)
+                    usual = Level.WARNING if is_at_odds else None
+                    yield self.policy.finding('layer-conflict', directive.name, message, usual)
         # Those of the site's own lines are reported with their partition.
         for line in outcome.lines:
             if not line.origin.resource and line.origin.layer not in (Layer.DERIVED, Layer.ACCESS):
                 for name, hint in scheduler_named(outcome.job.scheduler).misspellings(line.text):
                     message = _misspelt(name, str(line), hint)
-                    yield self.policy.diagnostic('misspelt-option', name, message)
+                    yield self.policy.finding('misspelt-option', name, message)
 
-    def _locate(self, diagnostic: Diagnostic, outcome: Outcome, where: Sequence[str]) -> Place:
+    def _locate(self, finding: Finding, outcome: Outcome, where: Sequence[str]) -> Place:
         """The highest layer that the message speaks of."""
-        if outcome.test and diagnostic.code == 'test-failed':
-            return self._locate_failure(diagnostic.message, outcome.test)
+        if outcome.test and finding.code == 'test-failed':
+            return self._locate_failure(finding.message, outcome.test)
         rules = (
             rule for rule in self.policy.rules if rule.settings.overrides or rule.settings.options
         )
-        for rule in rules if ', rule ' in diagnostic.message else ():
-            if re.search(rf' in {re.escape(rule.name)}(?!\d)', diagnostic.message):
+        for rule in rules if ', rule ' in finding.message else ():
+            if re.search(rf' in {re.escape(rule.name)}(?!\d)', finding.message):
                 return Place(rule.file, rule.line)
-        named = [line for line in outcome.lines if str(line) in diagnostic.message]
+        named = [line for line in outcome.lines if str(line) in finding.message]
         clues = [(line.origin.layer, [line.origin.resource or line.text]) for line in named]
         resources = [
             b
             for b in outcome.job.bindings
-            if diagnostic.subject == b.resource or f' {b.resource}.' in diagnostic.message
+            if finding.subject == b.resource or f' {b.resource}.' in finding.message
         ]
         clues += [(binding.layer, [binding.resource]) for binding in resources]
         if not clues and outcome.resolution:  # a line too wrong to be read gives no directive
             clues = [
-                (layer, [diagnostic.subject])
+                (layer, [finding.subject])
                 for layer in Layer
-                if f'({layer.label})' in diagnostic.message
+                if f'({layer.label})' in finding.message
             ]
         layer, texts = max(
             clues,
-            default=(Layer.DEFAULTS if 'policy defaults' in diagnostic.message else Layer.TEST, []),
+            default=(Layer.DEFAULTS if 'policy defaults' in finding.message else Layer.TEST, []),
         )
         scope, test = outcome.job.scope, outcome.test
         if layer is Layer.DEFAULTS:
@@ -252,7 +250,7 @@ def _misspelt(name: str, place: str, hint: str) -> str:
     return f'the scheduler knows no {name!r}, as in {place}.{hint}'
 
 
-def _may_be_completed(resource: str, job: JobSpec) -> bool:
+def _may_be_completed(resource: str, job: Job) -> bool:
     """An environment may bind some keys, and leave the others to its tests."""
     keys = keys_of(dict(job.templates).get(resource, ())) | {'type'}
     return all(keys.issuperset(b.values) for b in job.bindings if b.resource == resource)

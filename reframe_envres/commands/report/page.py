@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 
 import jinja2
 
+from ...history import verdicts
+from ...history.verdicts import rounded
 from ...model.allocation import describe_amount
 from ...model.as_json import Json
-from ...model.quantities import MIB, divide_up
-from ...record import verdicts
-from ...record.verdicts import rounded
+from ...model.units import MIB, divide_up
 from ...schedulers import scheduler_named
 from .. import suggest
 from . import totals, words

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from ...history import verdicts
+from ...history.advice import MAX, MEMORY, TIME, Advice, Case, advise
 from ...model.as_json import Json, number
-from ...record import verdicts
-from ...record.advice import MAX, MEMORY, TIME, Advice, Case, advise
 
 
 class Row(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from tabulate import tabulate
 
+from ...history.verdicts import rounded
 from ...model.as_json import Json
 from ...model.layers import printable
-from ...record.verdicts import rounded
 from .. import suggest
 from . import totals, words
 from .runs import Runs

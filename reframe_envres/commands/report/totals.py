@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from ...history.verdicts import has_max, reserved
 from ...model.as_json import Json
-from ...record.verdicts import has_max, reserved
 
 # A scheduler counts whole seconds, so a short job may end as it starts.
 _MOMENT = 0.001

@@ -2,9 +2,9 @@
 
 import math
 
+from ...history.verdicts import rounded
 from ...model.as_json import ALL, Json
-from ...model.quantities import describe_duration
-from ...record.verdicts import rounded
+from ...model.units import describe_duration
 
 _UNFINISHED = {
     'running': 'The run was still going, or was killed, when its record was written.',

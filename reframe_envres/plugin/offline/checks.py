@@ -14,11 +14,11 @@ from reframe.core.exceptions import ReframeError, SkipTestError
 from reframe.frontend import dependencies
 from reframe.frontend.executors import generate_testcases
 
-from ...model.diagnostics import CommandError, Diagnostic
-from ...model.job import JobSpec
+from ...model.findings import CommandError, Finding
+from ...model.job import Job
 from ...model.resolution import Resolution
 from ...model.selectors import Scope, TestName
-from .. import internals
+from .. import patches
 from ..backends import name_of, scope_of
 from . import selection
 from .frontend import describe
@@ -41,7 +41,7 @@ class Checks:
         # For each throwaway stage folder, the one that a run would use.
         self.stage_folders: dict[str, str] = {}
         self.suite, self._has_cases = Suite(site, partial(self._fail, _NO_SCOPE)), False
-        internals.wrap(internals.PREPARE, self._prepare)
+        patches.wrap(patches.PREPARE, self._prepare)
 
     def run(self, progress: Progress) -> None:
         """On the system that is entered."""
@@ -61,7 +61,7 @@ class Checks:
                 for option in ('stagedir', 'outputdir'):
                     config.remove_sticky_option(f'systems/{option}')
 
-    def none_found(self) -> Diagnostic | None:
+    def none_found(self) -> Finding | None:
         """After all systems. A check of nothing must not pass."""
         self._site.require_mode()
         # What is skipped or fails has a finding of its own.
@@ -76,7 +76,7 @@ class Checks:
             )
         elif any(glob.glob(f'{glob.escape(path)}/*/') for path in self.suite.paths):
             problem += ' To search its folders too, add -R.'
-        return self._site.policy.diagnostic('no-tests', '-c', problem)
+        return self._site.policy.finding('no-tests', '-c', problem)
 
     def _prepare(
         self,
@@ -95,8 +95,8 @@ class Checks:
         self,
         untouched: Any,
         test: Any,
-        spec: JobSpec,
-        findings: tuple[Diagnostic, ...],
+        spec: Job,
+        findings: tuple[Finding, ...],
         resolution: Resolution | None,
     ) -> None:
         stock = (
@@ -147,7 +147,7 @@ class Checks:
             for hook in options.hooks:
                 case.check.disable_hook(hook)
             case.prepare()
-            internals.write(case.check, internals.DRY_RUN, True)
+            patches.write(case.check, patches.DRY_RUN, True)
             with runtime.temp_config(partition.fullname):
                 case.check.setup(
                     partition,
@@ -173,7 +173,7 @@ class Checks:
 
     def _fail(self, scope: Scope, code: str, source: TestSource, reason: str) -> None:
         subject, message = source.class_name or source.name, ' '.join(reason.split())
-        found = self._site.policy.diagnostic(code, subject, message)
+        found = self._site.policy.finding(code, subject, message)
         if (scope, source, found) not in self._told:  # a file fails for each system anew
             self._told.add((scope, source, found))
-            self.outcomes.append(Outcome(JobSpec(scope), source, (found,)))
+            self.outcomes.append(Outcome(Job(scope), source, (found,)))

@@ -16,12 +16,12 @@ from reframe.core.logging import getlogger
 from reframe.frontend import cli
 from reframe.utility import osext
 
-from ...model.diagnostics import CommandError
-from .. import internals
+from ...model.findings import CommandError
+from .. import patches
 from ..refusals import ResourceRequestError
 
 # Python's, ReFrame's and our own.
-_NOT_THE_USERS = ('<', *map(os.path.dirname, (os.__file__, reframe.__file__, internals.__file__)))
+_NOT_THE_USERS = ('<', *map(os.path.dirname, (os.__file__, reframe.__file__, patches.__file__)))
 
 
 class _GotParser(Exception):
@@ -35,14 +35,14 @@ class CommandLine:
         def hand_over(parser: Any) -> None:
             raise _GotParser(parser)
 
-        parse = internals.original(internals.PARSE_ARGUMENTS)
-        internals.replace(internals.PARSE_ARGUMENTS, hand_over)
+        parse = patches.original(patches.PARSE_ARGUMENTS)
+        patches.replace(patches.PARSE_ARGUMENTS, hand_over)
         try:
             cli.main()
         except _GotParser as got:
             self._parser = got.args[0]
         finally:
-            internals.replace(internals.PARSE_ARGUMENTS, parse)
+            patches.replace(patches.PARSE_ARGUMENTS, parse)
         self._arguments = ['--dry-run', *arguments]
         self.options = self._parse('the command line', self._arguments)
 
@@ -76,12 +76,12 @@ def describe(error: BaseException) -> str:
 
 def leave_no_trace() -> None:
     """Nothing is submitted, cloned or saved, and what has no bearing on a job is spared."""
-    internals.replace(internals.SUBMIT, _refuse_to_submit)
-    internals.replace(internals.SAVE_TOPOLOGY, _do_nothing)
+    patches.replace(patches.SUBMIT, _refuse_to_submit)
+    patches.replace(patches.SAVE_TOPOLOGY, _do_nothing)
     osext.git_clone = _do_nothing
-    internals.wrap(internals.GUESS_TASKS, _guess_tasks)
-    for name in internals.DEPRECATION_WARNINGS:  # each walks the whole stack, twice per test
-        internals.replace(name, _do_nothing)
+    patches.wrap(patches.GUESS_TASKS, _guess_tasks)
+    for name in patches.DEPRECATION_WARNINGS:  # each walks the whole stack, twice per test
+        patches.replace(name, _do_nothing)
     # For each job, Slurm's backend makes two parsers, which look for translations on disk.
     gettext.find = functools.cache(gettext.find)  # type: ignore[assignment]
     once = functools.cache(osext.run_command)
@@ -91,7 +91,7 @@ def leave_no_trace() -> None:
         return (once if asks_version else original)(*given, **keywords)
 
     # A launcher may ask for its version with every job.
-    osext.run_command = internals.wrapped(osext.run_command, run_command)
+    osext.run_command = patches.wrapped(osext.run_command, run_command)
 
 
 def _do_nothing(*arguments: object, **keywords: object) -> None:

@@ -15,8 +15,8 @@ from reframe.core.logging import getlogger
 from reframe.core.pipeline import RegressionTest
 from reframe.frontend.loader import RegressionCheckLoader
 
-from ...model.diagnostics import CommandError
-from .. import internals
+from ...model.findings import CommandError
+from .. import patches
 from .frontend import describe
 from .outcomes import TestSource
 from .site import Site
@@ -63,7 +63,7 @@ class Suite:
             for name in gone:
                 sys.modules.pop(name, None)
             # Or ReFrame would refuse them when their file registers them again.
-            for registry in (internals.read(backends, name) for name in internals.BACKENDS):
+            for registry in (patches.read(backends, name) for name in patches.BACKENDS):
                 for name in [n for n, (kind, _) in registry.items() if kind.__module__ in gone]:
                     del registry[name]
 
@@ -95,7 +95,7 @@ class Suite:
         loader = RegressionCheckLoader(
             paths,
             site.config.get('general/0/check_search_recursive'),
-            variables | {internals.DRY_RUN.name: '1'},
+            variables | {patches.DRY_RUN.name: '1'},
             options.skip_system_check,
             options.skip_prgenv_check,
         )
@@ -143,7 +143,7 @@ class Suite:
                 fail(source, text.split("rerun with '-v'")[0].rstrip('( \n'))
 
         try:
-            with internals.shadowed(getlogger(), 'warning', take_warning):
+            with patches.shadowed(getlogger(), 'warning', take_warning):
                 return load(file, force)
         except (Exception, SystemExit) as error:
             fail(whole, describe(error))

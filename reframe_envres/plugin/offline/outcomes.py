@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from ...model.diagnostics import Diagnostic
-from ...model.job import JobSpec
+from ...model.findings import Finding
+from ...model.job import Job
 from ...model.layers import Layer, Line
 from ...model.resolution import Directive, Resolution
 
@@ -16,7 +16,7 @@ class Stock(NamedTuple):
     error: str = ''
 
     @classmethod
-    def of(cls, spec: JobSpec, partition: Any, job: Any) -> 'Stock':
+    def of(cls, spec: Job, partition: Any, job: Any) -> 'Stock':
         """`job` is a copy from before it was resolved."""
         try:
             bound = {
@@ -44,9 +44,9 @@ class TestSource(NamedTuple):
 class Outcome(NamedTuple):
     """Of one job: a test's, or a plain one that binds nothing of its own."""
 
-    job: JobSpec  # only its scope, if it was not resolved
+    job: Job  # only its scope, if it was not resolved
     test: TestSource | None
-    diagnostics: tuple[Diagnostic, ...]
+    findings: tuple[Finding, ...]
     resolution: Resolution | None = None
     stock: Stock | None = None
 

@@ -6,7 +6,7 @@ from typing import Any
 from reframe.frontend import filters, reporting, testgenerators
 from reframe.utility import osext
 
-from ...model.diagnostics import CommandError
+from ...model.findings import CommandError
 
 Warn = Callable[[str], object]
 

@@ -13,19 +13,19 @@ from typing import Any
 
 from jsonschema import ValidationError
 from reframe.core import config, runtime
+from reframe.core import schedulers as reframe_schedulers
 from reframe.core.backends import getlauncher
 from reframe.core.exceptions import ConfigError, ReframeError
 from reframe.core.logging import getlogger
-from reframe.core.schedulers import Job
 from reframe.frontend import autodetect
 
-from ...model.diagnostics import CommandError, Fault, suggestion
+from ...model.findings import CommandError, Fault, suggestion
 from ...model.layers import Binding
 from ...model.selectors import Scope, Selector
 from ...policy.document import PolicyError, Problem
 from ...policy.loading import cluster_named, load_policy
 from ...policy.rules import Policy, Rule, Settings
-from .. import activation, internals
+from .. import activation, patches
 from ..backends import bindings_of, job_spec
 from ..clusters import resolve_on_cluster
 from ..command_line import bindings_in, unmatched
@@ -100,7 +100,7 @@ class Partition:
         # Another launcher may start a program, and has no say in the allocation.
         allocates = issubclass(partition.launcher_type, getlauncher('srunalloc'))
         launcher = partition.launcher_type if allocates else getlauncher('local')
-        self._job = Job.create(
+        self._job = reframe_schedulers.Job.create(
             partition.scheduler,
             launcher(),
             'rfm_job',
@@ -124,9 +124,9 @@ class Partition:
             resolution = resolve_on_cluster(activation.session, policy, spec, job, emit)
         except (Exception, SystemExit) as error:  # of the backend, as a run would meet it
             message = f"ReFrame cannot write a job's header: {describe(error)}"
-            return Outcome(spec, None, (policy.diagnostic('test-failed', self.name, message),))
+            return Outcome(spec, None, (policy.finding('test-failed', self.name, message),))
         stock = Stock.of(spec, self._partition, copy.copy(self._job)) if with_stock else None
-        return Outcome(spec, None, resolution.diagnostics, resolution, stock)
+        return Outcome(spec, None, resolution.findings, resolution, stock)
 
 
 class Site:
@@ -306,8 +306,8 @@ class Site:
 
         self.config.add_sticky_option('systems/modules_system', 'nomod')
         with (
-            internals.shadowed(self.config, 'select_subconfig', select_if_targeted),
-            internals.shadowed(
+            patches.shadowed(self.config, 'select_subconfig', select_if_targeted),
+            patches.shadowed(
                 self.config, 'get', lambda option: remembered(self.config.subconfig_system, option)
             ),
         ):
@@ -325,7 +325,7 @@ class Site:
 
         with (
             suppress(ReframeError),
-            internals.shadowed(runtime.runtime(), 'get_option', get_but_remote),
+            patches.shadowed(runtime.runtime(), 'get_option', get_but_remote),
         ):
             autodetect.detect_topology()
 

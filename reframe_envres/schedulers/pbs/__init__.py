@@ -8,24 +8,25 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...model.allocation import Measurement
-from ...model.cluster import Outlook
-from ...model.diagnostics import Fault, Findings, Severity, suggestion
-from ...model.job import JobSpec, Request
+from ...model.findings import Fault, Findings, Level, suggestion
+from ...model.forecast import Forecast
+from ...model.job import Job, Request
 from ...model.layers import Layer, Line, Origin
-from ...model.relative import WORD, Room
+from ...model.relative import WORD, EligibleNodes
 from ..base import Reading, Scheduler
 from ..collisions import changes_from_stock, report_changes, with_repeats
 from ..header import Header, Option
-from ..pitfalls import check_empty, check_lines, check_lowered, check_variables
-from ..reading import as_emitted
+from ..parsing import as_emitted
 from ..sizer import Sizer
+from ..warnings import check_empty, check_lines, check_lowered, check_variables
 from . import allocation, merging, parsing, quoting, stock, table, values
+from .control import PbsClient
 from .table import SELECT, TORQUE_NODES
 
 if TYPE_CHECKING:
     from ..clients import Client, Commands
     from ..cluster import KnownCluster
-    from .relative import Amounts
+    from .relative import RelativeAmounts
 
 _RESOURCE = re.compile(r'(?:^-l|^|[ ,:+])(\w+)=')
 _DEPENDS_ON_NODE = re.compile(
@@ -51,7 +52,7 @@ class Pbs(Scheduler):
     portable_time = ('-l walltime={limit}',)
     portable_gpu = ('ngpus={num_gpus_per_node}',)
 
-    def just_names(self, option: str) -> bool:
+    def value_is_a_name(self, option: str) -> bool:
         return option in ('-A', '-P', '-q')
 
     def misspellings(self, text: str) -> Iterable[tuple[str, str]]:
@@ -68,8 +69,8 @@ class Pbs(Scheduler):
         option = f'{self._statement}=1:{text}' if parsing.is_fragment(text) else text
         line = Line(option, Origin(Layer.JOB_OPTIONS))
         findings = Findings()
-        header = self.merge(Request(JobSpec(), (line,), (as_emitted(line, self.prefix),)), findings)
-        is_valid = all(found.severity is not Severity.ERROR for found in findings)
+        header = self.merge(Request(Job(), (line,), (as_emitted(line, self.prefix),)), findings)
+        is_valid = all(found.level is not Level.ERROR for found in findings)
         return is_valid and not header.touched and not _DEPENDS_ON_NODE.search(text)
 
     def merge(self, request: Request, findings: Findings, sizer: Sizer | None = None) -> Header:
@@ -113,15 +114,17 @@ class Pbs(Scheduler):
     def means_the_same(self, option: str, before: str, after: str) -> bool:
         return stock.same(option, before, after)
 
-    def _amounts(self, header: Header, sizer: Sizer) -> 'Amounts':
-        from .relative import Amounts  # most jobs have none that depends on the node
+    def _amounts(self, header: Header, sizer: Sizer) -> 'RelativeAmounts':
+        from .relative import RelativeAmounts  # most jobs have none that depends on the node
 
-        return Amounts(header, sizer, lambda merged: merged.directives(self.prefix, self.spell))
+        return RelativeAmounts(
+            header, sizer, lambda merged: merged.directives(self.prefix, self.spell)
+        )
 
-    def room(self, header: Header, sizer: Sizer) -> Room:
+    def room(self, header: Header, sizer: Sizer) -> EligibleNodes:
         return self._amounts(header, sizer).room(0)
 
-    def _check_walltime(self, option: Option, job: JobSpec, findings: Findings) -> None:
+    def _check_walltime(self, option: Option, job: Job, findings: Findings) -> None:
         if job.states_time:
             check_lowered(option, values.seconds, 'less time', findings)
         with suppress(Fault):  # reported already
@@ -132,8 +135,8 @@ class Pbs(Scheduler):
                     f'{option} does not mean unlimited: PBS kills the job at once. Give it a time.',
                 )
 
-    def measure(self, header: Header, request: Request, outlook: Outlook) -> Measurement:
-        return allocation.measure(header, request, outlook, self._statement == TORQUE_NODES)
+    def measure(self, header: Header, request: Request, forecast: Forecast) -> Measurement:
+        return allocation.measure(header, request, forecast, self._statement == TORQUE_NODES)
 
     def cluster_of(self, facts: Any) -> 'KnownCluster':
         from .cluster import PbsCluster
@@ -158,8 +161,6 @@ class Pbs(Scheduler):
         return f'{letter} {(shlex.quote if option.on_command_line else quoting.quote)(word)}'
 
     def client(self, commands: 'Commands') -> 'Client':
-        from .client import PbsClient  # most runs ask PBS nothing
-
         return PbsClient(commands, is_torque=self._statement == TORQUE_NODES)
 
 

@@ -8,21 +8,21 @@ from functools import partial
 from ...model.allocation import (
     CPUS,
     GPUS,
+    HARD_MEMORY,
     MEMORY,
-    MEMORY_MAX,
     NODES,
     TIME,
     Amounts,
-    Demand,
     Measurement,
+    RequestedAmount,
 )
-from ...model.cluster import Bounds, NodeSize, Outlook
-from ...model.diagnostics import Fault
+from ...model.findings import Fault
+from ...model.forecast import Forecast, NodeSize, SizeRange
 from ...model.job import Request
 from ...model.layers import Layer
-from ...model.quantities import KIB, divide_up, spell_clock
+from ...model.units import KIB, divide_up, spell_clock
 from ..header import Header, Option
-from ..syntax import running_at_once
+from ..words import running_at_once
 from . import values
 from .chunks import Statement
 
@@ -32,13 +32,13 @@ _IN_CHUNKS = {
     'ngpus': GPUS,
     'gpus': GPUS,
     'mem': MEMORY,
-    'vmem': MEMORY_MAX,
+    'vmem': HARD_MEMORY,
 }
-_PER_PROCESS = {'pmem': MEMORY, 'pvmem': MEMORY_MAX}
+_PER_PROCESS = {'pmem': MEMORY, 'pvmem': HARD_MEMORY}
 _TIMES = ('-l walltime', '-l min_walltime', '-l max_walltime')
 
 
-def measure(header: Header, request: Request, outlook: Outlook, torque: bool) -> Measurement:
+def measure(header: Header, request: Request, forecast: Forecast, torque: bool) -> Measurement:
     given = {option.name: option for option in header.options}
     statement = Statement.of(header)
     nodes = max(1, statement.nodes)
@@ -47,9 +47,9 @@ def measure(header: Header, request: Request, outlook: Outlook, torque: bool) ->
     is_packed = 'pack' in placement.split(':')
     # ReFrame's chunks for single tasks stand for no node each, unless PBS has to scatter them.
     may_share = statement.is_one_chunk_per_task(request.job) and 'scatter' not in placement
-    fewest = Demand(NODES, 1 if may_share or is_packed else nodes, statement.sources)
-    measured = Measurement([fewest], watchable=True)
-    totals = dict.fromkeys((CPUS, GPUS, MEMORY, MEMORY_MAX), 0.0)
+    fewest = RequestedAmount(NODES, 1 if may_share or is_packed else nodes, statement.sources)
+    measured = Measurement([fewest], can_query=True)
+    totals = dict.fromkeys((CPUS, GPUS, MEMORY, HARD_MEMORY), 0.0)
 
     for index, chunk in enumerate(statement.chunks):
         amounts = {key: _amount(key, chunk.keys.get(key)) for key in _IN_CHUNKS}
@@ -61,7 +61,7 @@ def measure(header: Header, request: Request, outlook: Outlook, torque: bool) ->
             if amount is not None and chunk.copies:
                 change = partial(_set_in_chunk, statement, index, key)
                 measured.demands.append(
-                    Demand(_IN_CHUNKS[key], amount, (statement.owner(key),), change)
+                    RequestedAmount(_IN_CHUNKS[key], amount, (statement.owner(key),), change)
                 )
                 totals[_IN_CHUNKS[key]] += amount * chunk.copies
 
@@ -76,13 +76,13 @@ def measure(header: Header, request: Request, outlook: Outlook, torque: bool) ->
         if option and (amount := _amount(key, option.value)) is not None:
             change = partial(_set_job_wide, option, key, on_node)
             per_node = divide_up(amount, nodes) if on_node < 1 else amount * on_node
-            measured.demands.append(Demand(kind, per_node, (option.line,), change))
+            measured.demands.append(RequestedAmount(kind, per_node, (option.line,), change))
             totals[kind] = max(totals[kind], amount * in_all)
     measured.demands += _times(given)
     if is_packed and nodes > 1:
         sources = (*statement.sources, *given['-l place'].sources)
         measured.packed = [
-            Demand(kind, int(totals[kind]), sources) for kind in (CPUS, GPUS, MEMORY)
+            RequestedAmount(kind, int(totals[kind]), sources) for kind in (CPUS, GPUS, MEMORY)
         ]
 
     procs = _amount('procs', given['-l procs'].value) if '-l procs' in given else 0
@@ -90,7 +90,7 @@ def measure(header: Header, request: Request, outlook: Outlook, torque: bool) ->
     measured.asked = total
     node, is_exclusive = request.job.node, 'excl' in placement
     least, most = _bounds(total, may_share, is_packed, is_exclusive, node)
-    for known in outlook.bounds:
+    for known in forecast.bounds:
         # Our nodes are chunks, but for those that are meant to share a host.
         node, is_by_host = known.smallest_node, may_share or is_packed
         least = known.least._replace(nodes=known.least.nodes if is_by_host else nodes, jobs=1)
@@ -98,7 +98,7 @@ def measure(header: Header, request: Request, outlook: Outlook, torque: bool) ->
     if is_exclusive:
         measured.held += _whole_node(given.get('-l place') or statement.homes[-1], request, node)
         measured.has_whole_nodes_by_access = not measured.held[0].is_own
-    measured.held += (demand for known in outlook.bounds for demand in _by_default(known))
+    measured.held += (demand for known in forecast.bounds for demand in _by_default(known))
     measured.most_memory = measured.holds(MEMORY)
     copies = _array_size(given, torque)
     measured.least, measured.most = least.times(copies), most.times(copies)
@@ -130,27 +130,31 @@ def _set_time(option: Option, seconds: int, why: str) -> bool:
     return option.adjust(spell_clock(seconds), why)
 
 
-def _times(given: dict[str, Option]) -> Iterator[Demand]:
+def _times(given: dict[str, Option]) -> Iterator[RequestedAmount]:
     shortest = None
     for option in (given[name] for name in _TIMES if name in given):
         with suppress(Fault):
             seconds, change = values.seconds(option.text), partial(_set_time, option)
-            yield Demand(TIME, seconds, (option.line,), change, will_do_with=shortest)
+            yield RequestedAmount(TIME, seconds, (option.line,), change, will_do_with=shortest)
             shortest = seconds if option.name == '-l min_walltime' else None
 
 
-def _by_default(known: Bounds) -> Iterator[Demand]:
+def _by_default(known: SizeRange) -> Iterator[RequestedAmount]:
     chunk = known.node_least
     amounts = {CPUS: chunk.cpus, GPUS: chunk.gpus, MEMORY: chunk.memory, TIME: known.default_time}
     for kind, amount in amounts.items():
-        yield Demand(kind, amount or 0, ("the queue's defaults",), is_own=False)
+        yield RequestedAmount(kind, amount or 0, ("the queue's defaults",), is_own=False)
 
 
-def _whole_node(place: Option, request: Request, node: NodeSize) -> Iterator[Demand]:
+def _whole_node(place: Option, request: Request, node: NodeSize) -> Iterator[RequestedAmount]:
     sources = tuple(line for line in place.sources if 'excl' in line.text.lower())
     is_own = request.job.exclusive or any(s.origin.layer is not Layer.ACCESS for s in sources)
-    yield Demand(CPUS, node.cpus or 0, (*sources, 'the size of a whole node'), is_own=is_own)
-    yield Demand(GPUS, node.gpus or 0, (*sources, 'the size of a whole node'), is_own=is_own)
+    yield RequestedAmount(
+        CPUS, node.cpus or 0, (*sources, 'the size of a whole node'), is_own=is_own
+    )
+    yield RequestedAmount(
+        GPUS, node.gpus or 0, (*sources, 'the size of a whole node'), is_own=is_own
+    )
 
 
 def _bounds(

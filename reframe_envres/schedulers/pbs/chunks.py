@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ...model.diagnostics import Fault
-from ...model.job import JobSpec
+from ...model.findings import Fault
+from ...model.job import Job
 from ...model.layers import Layer, Line
 from ..header import Header, Option
 from .table import SELECT, TORQUE_NODES
@@ -110,7 +110,7 @@ class Statement:
         sources = self.sources
         return next((line for line in reversed(sources) if gives.search(line.text)), sources[-1])
 
-    def is_one_chunk_per_task(self, job: JobSpec) -> bool:
+    def is_one_chunk_per_task(self, job: Job) -> bool:
         """ReFrame's shape for several tasks with no num_tasks_per_node."""
         shapes = re.compile(r'(?:select|nodes)=\d|^\d')
         own = [line for line in self.sources if shapes.search(line.text)]

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from ...model.allocation import Granted
-from ...model.diagnostics import Fault
+from ...model.findings import Fault
 from ...model.layers import brief
-from ..clients import End, Extent, History, Part, Status, Usage
+from ..clients import End, History, MemoryTotals, Part, Status, Usage
 from . import reasons
 from .values import seconds, size_of
 
@@ -90,7 +90,7 @@ def _usage(jobs: Mapping[str, Mapping[str, str]]) -> dict[str, Usage]:
                     used,
                     total // fewest,
                     _nodes(job),
-                    extent=Extent(total),
+                    extent=MemoryTotals(total),
                     cpu_seconds={job_id: busy} if busy is not None else {},
                     polled_at=_polled_at(job, started),
                     started_at=started,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ...model.diagnostics import Fault, Findings
+from ...model.findings import Fault, Findings
 from ...model.job import Request
 from ...model.layers import Layer, Line
 from ...model.relative import PROPORTIONAL
@@ -19,7 +19,7 @@ from ..collisions import (
     variable_name,
 )
 from ..header import Header, Option
-from ..reading import DERIVED
+from ..parsing import DERIVED
 from . import table, values
 from .chunks import Statement
 from .parsing import Fragment

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...model.diagnostics import Fault, Findings
+from ...model.findings import Fault, Findings
 from ...model.job import Request
 from ...model.layers import Layer, Line
 from ..header import Entry, Header, Option
-from ..reading import SUBMIT_RANK, Emitted, attribute, join_values, read_options, submit_arguments
-from ..syntax import Word
+from ..parsing import SUBMIT_RANK, Emitted, attribute, join_values, read_options, submit_arguments
+from ..words import Word
 from . import quoting
 
 PREFIX = '#PBS'

@@ -4,9 +4,9 @@ once more to split a `-l` or `-v` list into items."""
 import re
 from collections.abc import Sequence
 
-from ...model.diagnostics import Fault
+from ...model.findings import Fault
 from ...model.templates import Value
-from ..syntax import Word, split_words
+from ..words import Word, split_words
 
 _WORD = re.compile(r"""(?:\\.|"[^"]*"|'[^']*'|[^ \t"'\\])+""")
 _WHOLE_VALUE = re.compile(r"""(?:\\["'\\ ]|"[^"]*"|'[^']*'|[^ "'\\])*""")

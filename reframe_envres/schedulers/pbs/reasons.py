@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...model.cluster import Reason
+from ...model.forecast import Reason
 
 _SHORTAGE = re.compile(
     r'Insufficient amount of (?:(?P<place>queue|server) )?resource:? (?P<key>\w+)'

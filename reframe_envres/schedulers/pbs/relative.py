@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ...model.allocation import CPUS, GPUS, MEMORY
-from ...model.diagnostics import Findings
-from ...model.quantities import describe_size
-from ...model.relative import Candidate, Room, Sum, is_proportional, turn_of
+from ...model.findings import Findings
+from ...model.relative import ComputedAmount, EligibleNodes, NodeType, is_proportional, turn_of
 from ...model.resolution import Directive
+from ...model.units import describe_size
 from ..header import Header, Option
 from ..sizer import Sizer
 from . import table, values
@@ -18,7 +18,7 @@ _KINDS = {'ncpus': CPUS, 'ppn': CPUS, 'ngpus': GPUS, 'gpus': GPUS, 'mem': MEMORY
 
 
 @dataclass
-class Amounts:
+class RelativeAmounts:
     """Of a merged header."""
 
     header: Header
@@ -35,13 +35,13 @@ class Amounts:
         loose = Chunk(None, {key: option.value for key, option in self._job_wide().items()})
         return Statement.of(self.header).chunks or [loose]
 
-    def room(self, index: int) -> Room:
+    def room(self, index: int) -> EligibleNodes:
         job, chunk = self.sizer.job, self._chunks()[index]
         cpus = chunk.number('ncpus') * chunk.number('ppn')
         if any(values.depends_on_node(key, chunk.keys.get(key)) for key in ('ncpus', 'ppn')):
             tasks = chunk.number('mpiprocs') if 'mpiprocs' in chunk.keys else job.num_tasks_per_node
             cpus = (tasks or 1) * (job.num_cpus_per_task or 1)
-        room = self.sizer.room(self.directives(self.header), index, Candidate(job.node, cpus))
+        room = self.sizer.room(self.directives(self.header), index, NodeType(job.node, cpus))
         is_whole = self._has_nodes_to_itself()
         candidates = (
             node._replace(cpus=node.cpus or cpus, is_whole=is_whole) for node in room.candidates
@@ -78,12 +78,12 @@ class Amounts:
         else:
             option.adjust(_spell(key, total), told + (f'; on {nodes} nodes' if nodes > 1 else ''))
 
-    def _amount(self, key: str, value: str, index: int) -> Sum:
+    def _amount(self, key: str, value: str, index: int) -> ComputedAmount:
         text, room = unquote_item(value), self.room(index)
         if not text.endswith(table.PER_CPU):
             return self.sizer.work_out(text, _KINDS[key], room)
         each, cpus = values.size_of(text.removesuffix(table.PER_CPU)), room.candidates[0].cpus or 1
-        return Sum(each * cpus, f'{describe_size(each)} for each of {cpus} CPU(s)')
+        return ComputedAmount(each * cpus, f'{describe_size(each)} for each of {cpus} CPU(s)')
 
 
 def _in_turn(keys: Mapping[str, str | None]) -> list[str]:

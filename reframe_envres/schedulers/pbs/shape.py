@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...model.diagnostics import Fault, Findings, joined
+from ...model.findings import Fault, Findings, joined
 from ...model.job import Request
 from ...model.layers import Layer, Line
-from ..header import Entry, Header, Option, by_rank
-from ..pitfalls import is_the_sites, report_lowered
+from ..header import Entry, Header, Option, by_priority
+from ..warnings import is_the_sites, report_lowered
 from . import chunks, table, values
 from .chunks import Chunk, Statement
 from .parsing import Fragment
@@ -211,7 +211,7 @@ class Shaper:
         heard = (
             p.option for p in parts if p.sets_shape or kept.intersection(p.chunks[0].keys.items())
         )
-        sources = [replace(option) for option in by_rank(heard)]
+        sources = [replace(option) for option in by_priority(heard)]
         if entry := self._line_that_says(value, options):
             entry.options = options[:1]
             statement = options[0]

@@ -1,6 +1,6 @@
 """What PBS makes of the header that stock ReFrame writes for the same options."""
 
-from ...model.diagnostics import Fault
+from ...model.findings import Fault
 from ..collisions import stock_options
 from ..header import Header
 from . import chunks, table, values

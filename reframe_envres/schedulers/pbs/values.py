@@ -2,9 +2,9 @@
 
 import re
 
-from ...model.diagnostics import Fault, Findings, suggestion
-from ...model.quantities import KIB, MIB, parse_duration, parse_size, spell_clock, spell_size
+from ...model.findings import Fault, Findings, suggestion
 from ...model.relative import is_relative
+from ...model.units import KIB, MIB, parse_duration, parse_size, spell_clock, spell_size
 from ..collisions import refuse_bare_default
 from ..header import Option
 from . import table

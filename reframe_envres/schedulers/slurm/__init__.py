@@ -8,25 +8,26 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...model.allocation import Measurement
-from ...model.cluster import Outlook
-from ...model.diagnostics import Fault, Findings
-from ...model.job import JobSpec, Request
+from ...model.findings import Fault, Findings
+from ...model.forecast import Forecast
+from ...model.job import Job, Request
 from ...model.layers import Layer, Line
-from ...model.quantities import MIB, describe_size
-from ...model.relative import Room
+from ...model.relative import EligibleNodes
 from ...model.resolution import Directive, Resolution
+from ...model.units import MIB, describe_size
 from ..base import NodeChoice, Reading, Scheduler
 from ..collisions import changes_from_stock, report_changes, with_repeats
 from ..header import Header, Option
-from ..pitfalls import check_empty, check_lines, check_variables
-from ..reading import DERIVED
+from ..parsing import DERIVED
 from ..sizer import Sizer
-from . import allocation, features, merging, parsing, pitfalls, quoting, shape, stock, table, values
+from ..warnings import check_empty, check_lines, check_variables
+from . import allocation, features, merging, parsing, quoting, shape, stock, table, values, warnings
+from .control import SlurmClient
 
 if TYPE_CHECKING:
     from ..clients import Client, Commands
     from ..cluster import KnownCluster
-    from .relative import Amounts
+    from .relative import RelativeAmounts
 
 _CONSTRAINT = re.compile(r'\s*(?:-C|--cons)')
 _TAKES_NONE = re.compile(r'--(?:export|gres|mail-type|profile|\w+-bind)[= ]None')
@@ -58,10 +59,10 @@ class Slurm(Scheduler):
     portable_gpu = ('--gres=gpu:{num_gpus_per_node}',)
     portable_typed_gpu = ('--gres=gpu:{type}:{num_gpus_per_node}',)
 
-    def just_names(self, option: str) -> bool:
+    def value_is_a_name(self, option: str) -> bool:
         return option in table.NAMES or (option not in table.KNOWN and option.startswith('--'))
 
-    def reads_none(self, text: str) -> bool:
+    def accepts_none(self, text: str) -> bool:
         return bool(_TAKES_NONE.search(text))
 
     def protect(self, text: str) -> str:
@@ -106,7 +107,7 @@ class Slurm(Scheduler):
                 report_changes(changes, findings)
         check_variables(header.options, findings)
         check_lines(request, self.prefix, findings)
-        pitfalls.check(header, request.job, bool(sizer and sizer.writes_memory_per_cpu), findings)
+        warnings.check(header, request.job, bool(sizer and sizer.writes_memory_per_cpu), findings)
         return header
 
     def reading(self, request: Request) -> Reading | None:
@@ -124,12 +125,14 @@ class Slurm(Scheduler):
     def means_the_same(self, option: str, before: str, after: str) -> bool:
         return stock.same(option, before, after)
 
-    def _amounts(self, header: Header, sizer: Sizer) -> 'Amounts':
-        from .relative import Amounts  # most jobs have none that depends on the node
+    def _amounts(self, header: Header, sizer: Sizer) -> 'RelativeAmounts':
+        from .relative import RelativeAmounts  # most jobs have none that depends on the node
 
-        return Amounts(header, sizer, lambda merged: merged.directives(self.prefix, self.spell))
+        return RelativeAmounts(
+            header, sizer, lambda merged: merged.directives(self.prefix, self.spell)
+        )
 
-    def room(self, header: Header, sizer: Sizer) -> Room:
+    def room(self, header: Header, sizer: Sizer) -> EligibleNodes:
         return self._amounts(header, sizer).room(0)
 
     def write_memory_per_cpu(
@@ -140,15 +143,15 @@ class Slurm(Scheduler):
     def bound_nodes(self, header: Header, nodes: int, why: str = '') -> bool:
         return allocation.bound_nodes(header, nodes, why)
 
-    def yielded_attributes(self, header: Header) -> tuple[str, ...]:
+    def dropped_attributes(self, header: Header) -> tuple[str, ...]:
         own = [o for o in header.all_options if o.name in table.ATTRIBUTES and not o.component]
         gone = {o.name for o in own if o.layer is Layer.DERIVED} - {
             o.name for o in own if not o.dropped
         }
         return tuple(table.ATTRIBUTES[name] for name in sorted(gone))
 
-    def measure(self, header: Header, request: Request, outlook: Outlook) -> Measurement:
-        return allocation.measure(header, request, outlook)
+    def measure(self, header: Header, request: Request, forecast: Forecast) -> Measurement:
+        return allocation.measure(header, request, forecast)
 
     def cluster_name(self, options: Mapping[str, str]) -> str:
         return options.get('--clusters', '').partition(',')[0]
@@ -166,7 +169,7 @@ class Slurm(Scheduler):
         claims = [found.lastgroup for found in _KILLED.finditer(f'{output}\n{errors}')]
         return claims[-1] if claims else None
 
-    def step_limit(self, output: str, job: JobSpec, resolution: Resolution) -> str:
+    def step_limit(self, output: str, job: Job, resolution: Resolution) -> str:
         if _WHOLE_JOB_KILLED.search(output):
             return ''
         size, has_own = resolution.memory.size, any(map(_SRUN_WITH_MEMORY.search, job.commands))
@@ -217,6 +220,4 @@ class Slurm(Scheduler):
             return False
 
     def client(self, commands: 'Commands') -> 'Client':
-        from .client import SlurmClient  # most runs ask Slurm nothing
-
         return SlurmClient(commands)

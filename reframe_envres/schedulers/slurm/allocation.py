@@ -7,27 +7,27 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from ...model.allocation import CPUS, GPUS, MEMORY, NODES, TIME, Demand, Measurement
-from ...model.cluster import Bounds, NodeSize, Outlook
-from ...model.diagnostics import Fault
-from ...model.job import JobSpec, Request
+from ...model.allocation import CPUS, GPUS, MEMORY, NODES, TIME, Measurement, RequestedAmount
+from ...model.findings import Fault
+from ...model.forecast import Forecast, NodeSize, SizeRange
+from ...model.job import Job, Request
 from ...model.layers import BY_QUOTA, Layer, Line
-from ...model.quantities import MIB, spell_clock
+from ...model.units import MIB, spell_clock
 from .. import hosts
 from ..header import Header, Option
-from ..syntax import running_at_once
+from ..words import running_at_once
 from . import gres, sizing, table, values
 from .merging import in_force
 
 
-def measure(header: Header, request: Request, outlook: Outlook) -> Measurement:
+def measure(header: Header, request: Request, forecast: Forecast) -> Measurement:
     job, options = request.job, header.options
     components: list[_Component] = []
     for index, given in enumerate(in_force(header)):
         own = [option for option in options if option.component == index or option.on_command_line]
         asked = sizing.Asked.of({name: option.text for name, option in given.items()})
-        if outlook.bounds:
-            bounds = outlook.bounds[index]
+        if forecast.bounds:
+            bounds = forecast.bounds[index]
         else:
             bounds = sizing.bounds(asked, [sizing.Node(job.node)])
         components.append(_Component(given, own, job, asked, bounds))
@@ -35,7 +35,7 @@ def measure(header: Header, request: Request, outlook: Outlook) -> Measurement:
     first = components[0]
     clusters = _clusters(first.given.get('--clusters'), job)
     # On this cluster, the id of a job that goes to another may be someone else's.
-    measured = Measurement(watchable=not clusters, clusters=clusters)
+    measured = Measurement(can_query=not clusters, clusters=clusters)
     for component in components:
         measured.demands += component.demands()
         measured.held += component.held()
@@ -44,7 +44,9 @@ def measure(header: Header, request: Request, outlook: Outlook) -> Measurement:
         measured.most = measured.most.plus(component.bounds.most)
     measured.most_memory = max(part.bounds.node_most.memory for part in components)
     shapes = tuple(line for part in components for line in part.sources(*table.LAYOUT))
-    measured.demands.append(Demand(NODES, sum(part.asked.fewest for part in components), shapes))
+    measured.demands.append(
+        RequestedAmount(NODES, sum(part.asked.fewest for part in components), shapes)
+    )
     copies = running_at_once(first.text('--array'))
     measured.least = measured.least._replace(jobs=1).times(copies)
     measured.most = measured.most._replace(jobs=1).times(copies)
@@ -57,7 +59,7 @@ def measure(header: Header, request: Request, outlook: Outlook) -> Measurement:
     return measured
 
 
-def _clusters(option: Option | None, job: JobSpec) -> tuple[str, ...]:
+def _clusters(option: Option | None, job: Job) -> tuple[str, ...]:
     """A variable beats the script, and the submit command line beats the variable."""
     named = [text for name, text in job.submit_variables if name.endswith('_CLUSTERS')]
     if option and (option.on_command_line or not named):
@@ -69,9 +71,9 @@ def _clusters(option: Option | None, job: JobSpec) -> tuple[str, ...]:
 class _Component:
     given: dict[str, Option]
     own: list[Option]
-    job: JobSpec
+    job: Job
     asked: sizing.Asked
-    bounds: Bounds
+    bounds: SizeRange
 
     def text(self, name: str) -> str:
         return self.given[name].text if name in self.given else ''
@@ -85,7 +87,7 @@ class _Component:
         named = (self.given[name] for name in table.MEMORY if name in self.given)
         return next(named) if self.asked.memory else None
 
-    def demands(self) -> Iterator[Demand]:
+    def demands(self) -> Iterator[RequestedAmount]:
         """By its options alone."""
         asked, (tasks, job_gpus) = self.asked, self.asked.busiest
         cpus, gpus = sizing.wanted(
@@ -93,24 +95,24 @@ class _Component:
         )
         layout = self.sources(*table.LAYOUT) if tasks > 1 else ()
         for_cpus, for_gpus = self.sources(*table.CPU_REQUESTS), self.sources(*table.GPU_REQUESTS)
-        yield Demand(CPUS, cpus, for_cpus + layout, partial(_set_cpus, self.own, tasks))
+        yield RequestedAmount(CPUS, cpus, for_cpus + layout, partial(_set_cpus, self.own, tasks))
         by_task = layout if gpus > asked.gpus_per_node else ()
-        yield Demand(GPUS, gpus, for_gpus + by_task, partial(_set_gpus, self.own))
+        yield RequestedAmount(GPUS, gpus, for_gpus + by_task, partial(_set_gpus, self.own))
         behind = {'cpu': (cpus, for_cpus + layout), 'gpu': (gpus, for_gpus + by_task)}
         shares, sources = behind.get(asked.memory_per, (1, ()))
         if (option := self.memory) and shares:
             is_all = asked.memory == math.inf
             amount = (is_all and self.bounds.smallest_node.memory) or asked.memory * shares
             change = partial(_set_memory, option, shares)
-            yield Demand(MEMORY, amount, (option.line, *sources), change, is_all=is_all)
+            yield RequestedAmount(MEMORY, amount, (option.line, *sources), change, is_all=is_all)
         if option := self.given.get('--time'):
             with suppress(Fault):
                 seconds, shortest = values.seconds(option.text), self.text('--time-min')
                 change = partial(_set_time, self.given)
                 least = values.seconds(shortest) if shortest else None
-                yield Demand(TIME, seconds, (option.line,), change, will_do_with=least)
+                yield RequestedAmount(TIME, seconds, (option.line,), change, will_do_with=least)
 
-    def held(self) -> Iterator[Demand]:
+    def held(self) -> Iterator[RequestedAmount]:
         """Beyond its options: whole nodes, and what the scheduler adds."""
         whole = self.sources('--exclusive') if self.asked.is_exclusive else ()
         sources: tuple[Line | str, ...] = (*whole, 'the size of a whole node')
@@ -120,17 +122,21 @@ class _Component:
             return
         if whole:
             is_own = self.job.exclusive or any(s.origin.layer is not Layer.ACCESS for s in whole)
-            yield Demand(CPUS, node.cpus or 0, sources, is_own=is_own)
-            yield Demand(GPUS, node.gpus or 0, sources, is_own=is_own)
+            yield RequestedAmount(CPUS, node.cpus or 0, sources, is_own=is_own)
+            yield RequestedAmount(GPUS, node.gpus or 0, sources, is_own=is_own)
             shares = {'cpu': node.cpus, 'gpu': node.gpus}.get(self.asked.memory_per)
             if option and shares:
                 amount, change = self.asked.memory * shares, partial(_set_memory, option, shares)
-                yield Demand(MEMORY, amount, (option.line, *sources), change, is_own=is_own)
+                yield RequestedAmount(
+                    MEMORY, amount, (option.line, *sources), change, is_own=is_own
+                )
         least = self.bounds.node_least
-        yield Demand(CPUS, least.cpus, why, is_own=False)
-        yield Demand(GPUS, least.gpus, why, is_own=False)
-        yield Demand(MEMORY, least.memory, (*self.sources(*table.MEMORY), *why), is_own=False)
-        yield Demand(TIME, self.bounds.default_time or 0, why[-1:], is_own=False)
+        yield RequestedAmount(CPUS, least.cpus, why, is_own=False)
+        yield RequestedAmount(GPUS, least.gpus, why, is_own=False)
+        yield RequestedAmount(
+            MEMORY, least.memory, (*self.sources(*table.MEMORY), *why), is_own=False
+        )
+        yield RequestedAmount(TIME, self.bounds.default_time or 0, why[-1:], is_own=False)
 
 
 def bound_nodes(header: Header, nodes: int, why: str) -> bool:

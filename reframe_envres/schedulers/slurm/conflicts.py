@@ -10,9 +10,9 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from ...model.diagnostics import Fault, Findings
+from ...model.findings import Fault, Findings
 from ...model.layers import Layer
-from ..header import Header, Option, by_rank
+from ..header import Header, Option, by_priority
 from . import gres, shape, table, values
 
 _LISTS = ('--gres', '--tres-per-task')
@@ -133,7 +133,7 @@ def _name(option: Option, item: str) -> str:
 
 def _asks(options: Iterable[Option]) -> Iterator[_Ask]:
     """Highest first."""
-    for option in reversed(by_rank(option for option in options if option.name in _CONCERNED)):
+    for option in reversed(by_priority(option for option in options if option.name in _CONCERNED)):
         is_list, parts = option.name in _LISTS, {option.name: [option.text]}
         if is_list:
             parts = {}
@@ -221,7 +221,9 @@ def _miscounted(options: Sequence[Option], asks: Sequence[_Ask]) -> Iterator[tup
         if not _is_counted(ask) or not higher:
             return None
         left = {other.option for other in asks}
-        layout = {o.name: o.text for o in by_rank(options) if o in left or o.name not in _CONCERNED}
+        layout = {
+            o.name: o.text for o in by_priority(options) if o in left or o.name not in _CONCERNED
+        }
         counts = {_COUNTED_PER[other.name]: other.gpus for other in (*higher, ask)}
         types = {kind for by_type in counts.values() for kind in by_type}
         agree = (None not in types or len(types) == 1) and all(

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache, reduce
 
-from ...model.diagnostics import Fault
+from ...model.findings import Fault
 from .features import Bracket, Counted, Expression, Join, has_counts, is_per_node, operands, parse
 
 MAX_CLAUSES = 256

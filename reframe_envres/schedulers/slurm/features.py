@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...model.diagnostics import Fault
+from ...model.findings import Fault
 
 MAX_TOKENS = 400
 

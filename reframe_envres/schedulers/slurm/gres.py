@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...model.diagnostics import Fault
-from ...model.quantities import MIB, parse_size, spell_size
+from ...model.findings import Fault
 from ...model.relative import is_relative
+from ...model.units import MIB, parse_size, spell_size
 
 _COUNT = re.compile(r'\d{1,20}(?:[kmgtp](?:i?b)?)?', re.ASCII | re.IGNORECASE)
 # A type can look like a size: 2080ti.

@@ -9,10 +9,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ...model.allocation import Granted
-from ...model.diagnostics import Fault
-from ...model.quantities import MIB, parse_duration, parse_size
+from ...model.findings import Fault
+from ...model.units import MIB, parse_duration, parse_size
 from .. import hosts
-from ..clients import Ending, Extent, History, Part, Usage
+from ..clients import Ending, History, MemoryTotals, Part, Usage
 from . import values
 
 _TOTAL_MEMORY = re.compile(r'(?<![\w/])mem=([^,]+)')
@@ -59,7 +59,7 @@ def read_steps(text: str, parents: Mapping[str, str]) -> dict[str, Usage]:
         other = usage.get(job_id, Usage(0, 0))
         now = max(other.now, *even[part].values())
         peak, nodes = max(other.peak, now, largest_task[part]), (*other.nodes, *even[part])
-        extent = other.extent.widened(Extent(in_all[part], largest_task[part]))
+        extent = other.extent.widened(MemoryTotals(in_all[part], largest_task[part]))
         usage[job_id] = Usage(
             now, peak, max(most[part].values()), nodes, part, extent, busy[job_id]
         )
@@ -99,7 +99,7 @@ class _Step(NamedTuple):
     started: int
     ended: int
     peak: int  # per node
-    extent: Extent
+    extent: MemoryTotals
 
 
 def read_history(text: str, gathering_interval: int) -> dict[str, History]:
@@ -122,7 +122,7 @@ def read_history(text: str, gathering_interval: int) -> dict[str, History]:
             elif step != 'extern' and nodes and started:
                 total = _TOTAL_MEMORY.search(row[5])
                 sizes = (total[1], row[4]) if total and ended else ('0', '0')
-                extent = Extent(*(parse_size(size or '0', bare_unit=1) for size in sizes))
+                extent = MemoryTotals(*(parse_size(size or '0', bare_unit=1) for size in sizes))
                 peak = max(extent.total // len(nodes), extent.largest_task)
                 steps[job_id][part].append(_Step(started, ended or _UNENDED, peak, extent))
     for job_id, parts in steps.items():

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from ...model.diagnostics import Fault, Findings, joined
-from ...model.job import JobSpec
+from ...model.findings import Fault, Findings, joined
+from ...model.job import Job
 from ...model.layers import Layer
-from ...model.quantities import divide_up
+from ...model.units import divide_up
 from ..collisions import (
     combine,
     highest_wins,
@@ -19,8 +19,8 @@ from ..collisions import (
     repeated,
     variable_name,
 )
-from ..header import Header, Option, by_rank
-from ..syntax import split_list
+from ..header import Header, Option, by_priority
+from ..words import split_list
 from . import conflicts, constraints, gres, shape, table, values
 from .parsing import SEPARATOR
 
@@ -49,7 +49,7 @@ def round_up_nodes(header: Header) -> None:
             given['--nodes'].rewrite(str(divide_up(tasks, per_node)))
 
 
-def merge(header: Header, job: JobSpec, findings: Findings) -> None:
+def merge(header: Header, job: Job, findings: Findings) -> None:
     components = header.components
     if job.access_in_submit:
         let_overrides_beat_arguments(header, conflicts.family)
@@ -92,7 +92,7 @@ def _merge_component(header: Header, component: int, findings: Findings) -> None
         elif name != CONSTRAINT:
             highest_wins(group)
 
-    if group := by_rank(option for option in options() if option.name == CONSTRAINT):
+    if group := by_priority(option for option in options() if option.name == CONSTRAINT):
         used = _constraints_in_force(group)
         with findings.catching(CONSTRAINT, *used):
             texts = list(dict.fromkeys(option.text for option in used))

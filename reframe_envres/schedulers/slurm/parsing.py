@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from ...model.diagnostics import Fault, Findings
+from ...model.findings import Fault, Findings
 from ...model.job import Request
 from ...model.layers import Line
 from ...model.secrets import masked
 from ..header import Header, Option
-from ..reading import attribute, join_values, read_options, submit_arguments
-from ..syntax import Word
+from ..parsing import attribute, join_values, read_options, submit_arguments
+from ..words import Word
 from . import quoting, table
 
 PREFIX = '#SBATCH'

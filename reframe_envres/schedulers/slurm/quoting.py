@@ -4,9 +4,9 @@ backslash escapes inside single quotes too."""
 import re
 from collections.abc import Sequence
 
-from ...model.diagnostics import Fault
+from ...model.findings import Fault
 from ...model.templates import Value
-from ..syntax import Word, split_words
+from ..words import Word, split_words
 from .table import SEPARATORS
 
 _QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ...model.cluster import Reason
+from ...model.forecast import Reason
 
 _ORDINARY = {
     'None|Prolog|SchedDefer|Cleaning|BurstBuffer.*': 'the scheduler is getting to it',
@@ -45,7 +45,7 @@ _SHARED_LIMIT = re.compile(
     r'(?P<owner>QOS|Assoc)?(?:Grp|Max)(?P<tres>Cpu|Mem|Node|GRES|License)(?:ory)?'
     r'(?P<per>PerUser|PerAccount)?(?:Limit)?'
 )
-# What a reason is about, as the subject of an obstacle. The first match counts.
+# What a reason is about, as the subject of an violation. The first match counts.
 _SUBJECTS = {
     'Time|Wall': 'time',
     'Mem': 'memory',

@@ -6,13 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ...model.allocation import CPUS, GPUS, MEMORY
-from ...model.diagnostics import Fault, Findings
-from ...model.quantities import MIB, describe_size, divide_up, parse_size
+from ...model.findings import Fault, Findings
 from ...model.relative import (
-    Candidate,
     Cap,
-    Room,
-    Sum,
+    ComputedAmount,
+    EligibleNodes,
+    NodeType,
     is_proportional,
     is_relative,
     turn_of,
@@ -20,6 +19,7 @@ from ...model.relative import (
     unknown_node,
 )
 from ...model.resolution import Directive
+from ...model.units import MIB, describe_size, divide_up, parse_size
 from ..header import Header, Option
 from ..sizer import Sizer
 from . import conflicts, gres, sizing, table, values
@@ -28,14 +28,14 @@ from .parsing import SEPARATOR
 
 
 @dataclass
-class Amounts:
+class RelativeAmounts:
     """Of a merged header."""
 
     header: Header
     sizer: Sizer
     directives: Callable[[Header], tuple[Directive, ...]]
 
-    def room(self, component: int) -> Room:
+    def room(self, component: int) -> EligibleNodes:
         node = sizing.candidate(self._asked(component), sizing.Node(self.sizer.job.node))
         return self.sizer.room(self.directives(self.header), component, node)
 
@@ -119,7 +119,7 @@ class Amounts:
         return bool(written)
 
 
-def _per_cpu(size: int, room: Room) -> Sum:
+def _per_cpu(size: int, room: EligibleNodes) -> ComputedAmount:
     """What gives `size` on a node, where 0 is all of it."""
     nodes = room.candidates
     if not all(node.cpus for node in nodes):
@@ -130,7 +130,7 @@ def _per_cpu(size: int, room: Room) -> Sum:
     up, down = divide_up(size, cpus * MIB), size // (cpus * MIB)
     limits = [cap.amount for cap in room.caps if cap.kind == MEMORY and not cap.only_proportional]
 
-    def most(node: Candidate) -> int:
+    def most(node: NodeType) -> int:
         """A bound that the request breaks anyway is for others to tell of."""
         bounds = (bound for bound in (node.size.memory or 0, *limits) if bound >= size)
         return min((bound // ((node.cpus or 1) * MIB) for bound in bounds), default=up)
@@ -138,7 +138,7 @@ def _per_cpu(size: int, room: Room) -> Sum:
     fitting = set(map(most, nodes))
     each = max(1, down if down in fitting else min(up, max(fitting)))
     told = f"{describe_size(size)} over the job's {cpus} CPU(s) on a node (memory_per: cpu)"
-    return Sum(each * MIB, told if each == up else f'{told}, rounded down to fit')
+    return ComputedAmount(each * MIB, told if each == up else f'{told}, rounded down to fit')
 
 
 def _turn(option: Option) -> int:

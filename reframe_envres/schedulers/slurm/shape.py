@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Mapping
 
-from ...model.diagnostics import Findings, joined
-from ...model.quantities import KIB, divide_up
+from ...model.findings import Findings, joined
+from ...model.units import KIB, divide_up
 from .. import hosts
 from ..header import Option
 from . import gres, table

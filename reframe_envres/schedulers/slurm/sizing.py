@@ -8,10 +8,10 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ...model.allocation import Amounts
-from ...model.cluster import Bounds, NodeSize, highest, lowest, smallest
-from ...model.diagnostics import Fault
-from ...model.quantities import MIB, divide_up, parse_size
-from ...model.relative import Candidate
+from ...model.findings import Fault
+from ...model.forecast import NodeSize, SizeRange, highest, lowest, smallest
+from ...model.relative import NodeType
+from ...model.units import MIB, divide_up, parse_size
 from .. import hosts
 from . import constraints, gres, shape, table
 
@@ -306,7 +306,7 @@ def capacities(asked: Asked, nodes: Iterable[Node]) -> dict[Node, int]:
     return {node: capacity(node) for node in nodes}
 
 
-def bounds(asked: Asked, nodes: Collection[Node]) -> Bounds:
+def bounds(asked: Asked, nodes: Collection[Node]) -> SizeRange:
     """On any mix of these kinds of node."""
     fewest, most = asked.fewest, asked.most
     small, largest = _extremes(frozenset(nodes))
@@ -327,7 +327,7 @@ def bounds(asked: Asked, nodes: Collection[Node]) -> Bounds:
         fullest = asked.tasks_per_node or max(1, tasks - fewest + 1)
         node_least = lowest(least_of(asked, node, *asked.busiest) for node in nodes)
         node_most = highest((node_least, *(most_of(asked, node, fullest, 1) for node in nodes)))
-    return Bounds(least, upper, node_least, node_most, small)
+    return SizeRange(least, upper, node_least, node_most, small)
 
 
 @lru_cache(maxsize=1024)
@@ -354,10 +354,10 @@ def is_even(asked: Asked) -> bool:
     return bool(asked.tasks_per_node) or asked.most == 1 or asked.tasks <= asked.fewest
 
 
-def candidate(asked: Asked, node: Node) -> Candidate:
+def candidate(asked: Asked, node: Node) -> NodeType:
     if not (node.size.cpus if asked.is_exclusive else is_even(asked)):
-        return Candidate(node.size, None, is_whole=asked.is_exclusive)
+        return NodeType(node.size, None, is_whole=asked.is_exclusive)
     least = least_of(asked._replace(memory_per='cpu', memory=1), node, *asked.busiest)
     for_gpus = asked.default_cpus_per_gpu * wanted(asked, *asked.busiest)[1]
     cpus = max(int(least.cpus), _floor(asked, upper=True), 0 if asked.cpus_per_gpu else for_gpus)
-    return Candidate(node.size, cpus, int(least.memory), is_whole=asked.is_exclusive)
+    return NodeType(node.size, cpus, int(least.memory), is_whole=asked.is_exclusive)

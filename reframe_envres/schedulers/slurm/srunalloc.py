@@ -3,11 +3,11 @@
 import re
 
 from ...model.allocation import Measurement
-from ...model.cluster import Outlook
-from ...model.diagnostics import Findings
+from ...model.findings import Findings
+from ...model.forecast import Forecast
 from ...model.job import Request
 from ...model.layers import Layer, Line
-from ...model.quantities import spell_clock
+from ...model.units import spell_clock
 from ..base import Scheduler
 from ..header import Entry, Header
 from ..sizer import Sizer
@@ -66,9 +66,9 @@ class SrunAlloc(Slurm):
         header.entries.append(Entry(list(request.preamble)))
         return header
 
-    def measure(self, header: Header, request: Request, outlook: Outlook) -> Measurement:
-        measured = super().measure(header, request, outlook)
-        measured.watchable = False  # ReFrame knows no job id
+    def measure(self, header: Header, request: Request, forecast: Forecast) -> Measurement:
+        measured = super().measure(header, request, forecast)
+        measured.can_query = False  # ReFrame knows no job id
         return measured
 
     def claimed_kill(self, output: str, errors: str) -> None:

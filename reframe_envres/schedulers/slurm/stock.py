@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ...model.layers import Layer, Line
 from ..collisions import stock_options
 from ..header import Header, Option
-from ..reading import DERIVED
+from ..parsing import DERIVED
 from . import conflicts, constraints, gres, table
 from .merging import CONSTRAINT, MERGERS
 

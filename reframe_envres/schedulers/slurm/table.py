@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ...model.diagnostics import suggestion
+from ...model.findings import suggestion
 
 
 def _long(names: str) -> frozenset[str]:

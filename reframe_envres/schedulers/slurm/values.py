@@ -3,9 +3,9 @@
 import math
 import re
 
-from ...model.diagnostics import Fault
-from ...model.quantities import MIB, parse_duration, parse_size, spell_clock, spell_size
+from ...model.findings import Fault
 from ...model.relative import is_relative, share_of
+from ...model.units import MIB, parse_duration, parse_size, spell_clock, spell_size
 from .. import hosts
 from ..header import Option
 from . import gres, table

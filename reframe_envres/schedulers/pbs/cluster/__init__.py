@@ -5,35 +5,35 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from ....model.cluster import (
+from ....model.findings import Fault
+from ....model.forecast import (
     Diagnosis,
+    Forecast,
     NodeSize,
-    Obstacle,
-    Outlook,
     Reason,
+    Violation,
     in_any_queue,
     none_such,
 )
-from ....model.diagnostics import Fault
-from ....model.job import JobSpec
-from ....model.relative import Room
+from ....model.job import Job
+from ....model.queue_limits import QueueLimits
+from ....model.relative import EligibleNodes
 from ....model.resolution import Directive
-from ....model.survey import QueueLimits
 from ...cluster import KnownCluster
-from ...pitfalls import stray_directives
+from ...warnings import stray_directives
 from ..table import PLACE, TORQUE_NODES
-from . import queues, room, survey, waiting
-from .facts import Facts, Passing, is_reservation
+from . import discovery, eligible, queues, waiting
+from .facts import CurrentState, Facts, is_reservation
 from .nodes import Hosts
 from .queues import Given
 
 
 class PbsCluster(KnownCluster):
     def __init__(
-        self, facts: Facts, passing: Passing | None = None, gaps: tuple[str, ...] = ()
+        self, facts: Facts, state: CurrentState | None = None, gaps: tuple[str, ...] = ()
     ) -> None:
-        self.facts, self.passing, self.gaps = facts, passing or Passing(), gaps
-        self._hosts = Hosts(facts, self.passing)
+        self.facts, self.state, self.gaps = facts, state or CurrentState(), gaps
+        self._hosts = Hosts(facts, self.state)
         self._judge = lru_cache(maxsize=4096)(self._judge_job)
 
     @property
@@ -41,30 +41,30 @@ class PbsCluster(KnownCluster):
         return self.facts
 
     def survey(self, access: Mapping[str, str]) -> QueueLimits:
-        return survey.survey(self.facts, self.passing, self._hosts, access, ())
+        return discovery.survey(self.facts, self.state, self._hosts, access, ())
 
-    def outlook(self, directives: Sequence[Directive], job: JobSpec, node: NodeSize) -> Outlook:
+    def forecast(self, directives: Sequence[Directive], job: Job, node: NodeSize) -> Forecast:
         given = _given(directives)
         is_stray = stray_directives(job.commands, '#PBS')
         if is_stray or TORQUE_NODES in given:
-            return Outlook()
+            return Forecast()
         return self._judge(tuple(given.items()), node)
 
     def diagnose(self, request: Mapping[str, str], reason: Reason) -> Diagnosis:
         with suppress(Fault):
-            return waiting.diagnose(self.facts, self.passing, self._hosts, request, reason)
+            return waiting.diagnose(self.facts, self.state, self._hosts, request, reason)
         return Diagnosis()
 
     def room(
-        self, directives: Sequence[Directive], job: JobSpec, node: NodeSize, part: int
-    ) -> Room | None:
+        self, directives: Sequence[Directive], job: Job, node: NodeSize, part: int
+    ) -> EligibleNodes | None:
         with suppress(Fault):  # reported already
-            return room.room_in(
-                self.facts, self.passing, self._hosts, _given(directives), node, part
+            return eligible.eligible_nodes(
+                self.facts, self.state, self._hosts, _given(directives), node, part
             )
         return None
 
-    def why_no_room(self, directives: Sequence[Directive], job: JobSpec, part: int) -> str:
+    def why_no_nodes(self, directives: Sequence[Directive], job: Job, part: int) -> str:
         queue = _given(directives).get('-q', '')
         name = queues.local_name(self.facts, queue)
         if not name and '@' in queue:
@@ -73,44 +73,46 @@ class PbsCluster(KnownCluster):
             return 'the job names no queue, and PBS has no default one. Name one in access.'
         if name not in self.facts['queues']:
             return f'PBS shows no queue {name!r} that has hosts. Correct the name.'
-        return super().why_no_room(directives, job, part)
+        return super().why_no_nodes(directives, job, part)
 
-    def _judge_job(self, options: tuple[tuple[str, str], ...], node: NodeSize) -> Outlook:
+    def _judge_job(self, options: tuple[tuple[str, str], ...], node: NodeSize) -> Forecast:
         given, known = dict(options), self.facts['queues']
         name = queues.local_name(self.facts, given.get('-q', ''))
         if not name or is_reservation(name):
-            return Outlook()
+            return Forecast()
         asked = f'the queue {name!r}'
         if name not in known:
-            return Outlook((Obstacle('queue', asked, ('-q',), none_such('PBS', name, known)),))
+            return Forecast((Violation('queue', asked, ('-q',), none_such('PBS', name, known)),))
         if known[name].get('from_route_only'):
-            return Outlook((Obstacle('queue', asked, ('-q',), 'that takes only routed jobs'),))
+            return Forecast((Violation('queue', asked, ('-q',), 'that takes only routed jobs'),))
         with suppress(Fault):  # reported already
-            if obstacles := tuple(queues.misplaced(self.facts, given)):
-                return Outlook(obstacles)
+            if violations := tuple(queues.misplaced(self.facts, given)):
+                return Forecast(violations)
             return self._in_queue(name, given, node, ())
-        return Outlook()
+        return Forecast()
 
-    def _in_queue(self, queue: str, given: Given, node: NodeSize, seen: tuple[str, ...]) -> Outlook:
+    def _in_queue(
+        self, queue: str, given: Given, node: NodeSize, seen: tuple[str, ...]
+    ) -> Forecast:
         facts, name = self.facts, queues.local_name(self.facts, queue)
         if not name:
-            return Outlook()
-        broken = Outlook(tuple(queues.broken_limits(facts, name, given)))
+            return Forecast()
+        broken = Forecast(tuple(queues.broken_limits(facts, name, given)))
         if broken.proof:
             return broken
-        routes = queues.destinations(facts, self.passing, name, seen)
+        routes = queues.destinations(facts, self.state, name, seen)
         if not routes:
-            outlook = self._hosts.outlook(name, given, node)
+            forecast = self._hosts.forecast(name, given, node)
         elif facts['queues'][name].keys() & {'default_chunk', 'resources_default'}:
-            return Outlook()  # the job may take those along
+            return Forecast()  # the job may take those along
         else:
             seen = (*seen, name)
-            outlook = in_any_queue([self._in_queue(to, given, node, seen) for to in routes])
-        outlook = outlook._replace(obstacles=outlook.obstacles + broken.obstacles)
-        if name in self.passing.disabled | self.passing.stopped:
-            state = 'disabled' if name in self.passing.disabled else 'stopped'
-            return outlook._replace(delay=f"PBS's queue {name!r} is {state}")
-        return outlook
+            forecast = in_any_queue([self._in_queue(to, given, node, seen) for to in routes])
+        forecast = forecast._replace(violations=forecast.violations + broken.violations)
+        if name in self.state.disabled | self.state.stopped:
+            state = 'disabled' if name in self.state.disabled else 'stopped'
+            return forecast._replace(delay=f"PBS's queue {name!r} is {state}")
+        return forecast
 
     def default_placement(self, directives: Sequence[Directive]) -> str | None:
         given = {name: text for name, text in _given(directives).items() if name != PLACE}
@@ -124,10 +126,10 @@ class PbsCluster(KnownCluster):
         name = queues.local_name(self.facts, queue)
         if name not in self.facts['queues']:
             return ''
-        routes = queues.destinations(self.facts, self.passing, name, seen)
+        routes = queues.destinations(self.facts, self.state, name, seen)
         for to in routes:
             own = queues.local_name(self.facts, to)
-            if not own or not Outlook(tuple(queues.broken_limits(self.facts, own, given))).proof:
+            if not own or not Forecast(tuple(queues.broken_limits(self.facts, own, given))).proof:
                 return self._destination(to, given, (*seen, name))
         return '' if routes else name
 

@@ -33,7 +33,7 @@ class HostKind(TypedDict):
     vnodes: list[Vnode]
 
 
-class Resource(TypedDict):
+class CustomResource(TypedDict):
     type: str
     in_chunk: bool
     is_consumed: bool
@@ -47,10 +47,10 @@ class Facts(TypedDict):
     server: Settings
     queues: dict[str, Queue]
     hosts: list[HostKind] | None
-    resources: dict[str, Resource] | None  # the site's own
+    resources: dict[str, CustomResource] | None  # the site's own
 
 
-class Passing(NamedTuple):
+class CurrentState(NamedTuple):
     """The state of the moment, which no snapshot has."""
 
     unavailable: frozenset[str] = frozenset()  # hosts that are down or offline

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ....model.allocation import CPUS, GPUS, MEMORY
-from ....model.cluster import NodeSize, Obstacle
-from ....model.diagnostics import Fault
-from ....model.quantities import describe_size
+from ....model.findings import Fault
+from ....model.forecast import NodeSize, Violation
+from ....model.units import describe_size
 from ... import hosts
 from .. import table, values
 from ..quoting import unquote_item
@@ -51,7 +51,7 @@ def describe(facts: Facts, key: str, number: float) -> str:
     return f'{number:.12g} ' + {'ncpus': 'CPU(s)', 'ngpus': 'GPU(s)'}.get(key, f'of {key}')
 
 
-class Chunk(NamedTuple):
+class FilledChunk(NamedTuple):
     """With the defaults filled in."""
 
     copies: int
@@ -59,14 +59,14 @@ class Chunk(NamedTuple):
     names: Mapping[str, str]
     host: str = ''
 
-    def with_only(self, keys: Collection[str]) -> 'Chunk':
+    def with_only(self, keys: Collection[str]) -> 'FilledChunk':
         return self._replace(
             amounts={key: amount for key, amount in self.amounts.items() if key in keys},
             names={key: text for key, text in self.names.items() if key in keys},
         )
 
     @classmethod
-    def of(cls, facts: Facts, copies: int, keys: Mapping[str, str]) -> 'Chunk':
+    def of(cls, facts: Facts, copies: int, keys: Mapping[str, str]) -> 'FilledChunk':
         numbers = {k: amount(facts, k, text) for k, text in keys.items() if k not in _IDLE}
         return cls(
             copies,
@@ -77,7 +77,7 @@ class Chunk(NamedTuple):
 
 
 @dataclass(eq=False)
-class Kind:
+class HostGroup:
     """Of hosts, with the vnodes that one queue may use."""
 
     facts: Facts
@@ -132,17 +132,17 @@ def _size(has: Mapping[str, float]) -> NodeSize:
     return NodeSize(*(int(has.get(key, 0)) for key in ('ncpus', 'mem', 'ngpus')))
 
 
-Pool = dict[Kind, int]  # how many hosts of each kind
+HostCounts = dict[HostGroup, int]  # how many hosts of each kind
 
 
-def pool_of(facts: Facts, queue: str) -> Pool:
+def pool_of(facts: Facts, queue: str) -> HostCounts:
     """A queue with vnodes of its own has no others."""
     kinds = facts['hosts'] or []
     has_own = any(vnode.get('queue') == queue for kind in kinds for vnode in kind['vnodes'])
     pool = {}
     for kind in kinds:
         if own := [v for v in kind['vnodes'] if v.get('queue') == (queue if has_own else None)]:
-            pool[Kind(facts, kind, own)] = kind['count']
+            pool[HostGroup(facts, kind, own)] = kind['count']
     return pool
 
 
@@ -153,16 +153,16 @@ def is_consumed(facts: Facts, key: str) -> bool:
     )
 
 
-def _lacks(chunk: Chunk, kind: Kind) -> list[str]:
+def _lacks(chunk: FilledChunk, kind: HostGroup) -> list[str]:
     short = [key for key, needed in chunk.amounts.items() if needed > kind.totals[key]]
     return short + [key for key, wanted in chunk.names.items() if not kind.offers(key, wanted)]
 
 
-def allowed(chunk: Chunk, pool: Pool) -> Pool:
+def allowed(chunk: FilledChunk, pool: HostCounts) -> HostCounts:
     return {kind: 1 for kind in pool if chunk.host in kind.names} if chunk.host else pool
 
 
-def capacities(facts: Facts, chunk: Chunk, pool: Pool) -> dict[Kind, int]:
+def capacities(facts: Facts, chunk: FilledChunk, pool: HostCounts) -> dict[HostGroup, int]:
     """The copies that one host holds, for the kinds that hold any."""
     used_up = {key: needed for key, needed in chunk.amounts.items() if is_consumed(facts, key)}
     return {
@@ -173,20 +173,20 @@ def capacities(facts: Facts, chunk: Chunk, pool: Pool) -> dict[Kind, int]:
 
 
 def misfit(
-    facts: Facts, chunks: Sequence[Chunk], arrangement: str, pool: Pool, place: str
-) -> Iterator[Obstacle]:
+    facts: Facts, chunks: Sequence[FilledChunk], arrangement: str, pool: HostCounts, place: str
+) -> Iterator[Violation]:
     if arrangement == 'pack' and sum(chunk.copies for chunk in chunks) > 1:
-        for obstacle in misfit(facts, [packed(facts, chunks)], '', pool, place):
-            asked = obstacle.asked.replace('in a chunk', 'on one host')
-            yield obstacle._replace(asked=asked, options=(SELECT, PLACE))
+        for violation in misfit(facts, [packed(facts, chunks)], '', pool, place):
+            asked = violation.asked.replace('in a chunk', 'on one host')
+            yield violation._replace(asked=asked, options=(SELECT, PLACE))
         return
-    usable: Pool = {}
+    usable: HostCounts = {}
     for chunk in chunks:
         own, fitting = allowed(chunk, pool), capacities(facts, chunk, pool)
         usable |= {kind: pool[kind] for kind in fitting}
         if not own:
             asked = f'the host {chunk.host!r}' if chunk.host else 'a host'
-            yield Obstacle('nodes', asked, (SELECT,), f'{place} has none such')
+            yield Violation('nodes', asked, (SELECT,), f'{place} has none such')
         elif not fitting:
             yield from _nearest(facts, chunk, own, place)
         else:
@@ -195,7 +195,7 @@ def misfit(
         yield from _too_much_in_all(facts, chunks, arrangement, usable, place)
 
 
-def packed(facts: Facts, chunks: Sequence[Chunk]) -> Chunk:
+def packed(facts: Facts, chunks: Sequence[FilledChunk]) -> FilledChunk:
     amounts: dict[str, float] = {}
     for chunk in chunks:
         for key, needed in chunk.amounts.items():
@@ -203,11 +203,11 @@ def packed(facts: Facts, chunks: Sequence[Chunk]) -> Chunk:
             summed = is_consumed(facts, key)
             amounts[key] = so_far + needed * chunk.copies if summed else max(so_far, needed)
     names = {key: wanted for chunk in chunks for key, wanted in chunk.names.items()}
-    return Chunk(1, amounts, names, next((chunk.host for chunk in chunks if chunk.host), ''))
+    return FilledChunk(1, amounts, names, next((chunk.host for chunk in chunks if chunk.host), ''))
 
 
-def _nearest(facts: Facts, chunk: Chunk, pool: Pool, place: str) -> Iterator[Obstacle]:
-    def distance(kind: Kind) -> tuple[int, float]:
+def _nearest(facts: Facts, chunk: FilledChunk, pool: HostCounts, place: str) -> Iterator[Violation]:
+    def distance(kind: HostGroup) -> tuple[int, float]:
         lacks = _lacks(chunk, kind)
         return len(lacks), -sum(kind.totals[k] / chunk.amounts.get(k, math.inf) for k in lacks)
 
@@ -219,32 +219,36 @@ def _nearest(facts: Facts, chunk: Chunk, pool: Pool, place: str) -> Iterator[Obs
             offered = {vnode['resources'].get(key, '') for vnode in kind.vnodes} - {''}
             asked, has = f'{key}={chunk.names[key]}', f'{key}={min(offered)}' if offered else 'none'
         limit = f'the nearest host of {place}, {kind}, has {has}'
-        yield Obstacle(SUBJECTS.get(key, key), f'{asked} in a chunk', (SELECT,), limit)
+        yield Violation(SUBJECTS.get(key, key), f'{asked} in a chunk', (SELECT,), limit)
 
 
 def _too_many(
-    chunk: Chunk, arrangement: str, pool: Pool, fitting: Mapping[Kind, int], place: str
-) -> Iterator[Obstacle]:
-    def holds(kind: Kind) -> int:
+    chunk: FilledChunk,
+    arrangement: str,
+    pool: HostCounts,
+    fitting: Mapping[HostGroup, int],
+    place: str,
+) -> Iterator[Violation]:
+    def holds(kind: HostGroup) -> int:
         most = {'scatter': 1, 'vscatter': len(kind.vnodes)}.get(arrangement, chunk.copies)
         return min(most, fitting[kind])
 
     if (room := sum(pool[kind] * holds(kind) for kind in fitting)) < chunk.copies:
         asked = f'{chunk.copies} chunks' + (' apart' if 'scatter' in arrangement else '')
         limit = f'the hosts of {place} hold only {room} of them'
-        yield Obstacle('nodes', asked, (SELECT, PLACE), limit)
+        yield Violation('nodes', asked, (SELECT, PLACE), limit)
 
 
 def _too_much_in_all(
-    facts: Facts, chunks: Sequence[Chunk], arrangement: str, pool: Pool, place: str
-) -> Iterator[Obstacle]:
+    facts: Facts, chunks: Sequence[FilledChunk], arrangement: str, pool: HostCounts, place: str
+) -> Iterator[Violation]:
     whole, copies = packed(facts, chunks), sum(chunk.copies for chunk in chunks)
     if arrangement == 'scatter' and copies > (room := sum(pool.values())):
         limit = f'{place} has {room} host(s) for them'
-        yield Obstacle('nodes', f'{copies} chunks apart', (SELECT, PLACE), limit)
+        yield Violation('nodes', f'{copies} chunks apart', (SELECT, PLACE), limit)
     for key, needed in whole.amounts.items():
         has = sum(kind.totals[key] * count for kind, count in pool.items())
         if needed > has:
             limit = f'the hosts of {place} that fit its chunks have {describe(facts, key, has)}'
             asked = f'{describe(facts, key, needed)} in all'
-            yield Obstacle(SUBJECTS.get(key, key), asked, (SELECT,), limit)
+            yield Violation(SUBJECTS.get(key, key), asked, (SELECT,), limit)

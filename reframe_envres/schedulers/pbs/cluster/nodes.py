@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from ....model.allocation import Amounts
-from ....model.cluster import Bounds, NodeSize, Outlook, highest, smallest
-from ....model.quantities import divide_up
+from ....model.forecast import Forecast, NodeSize, SizeRange, highest, smallest
+from ....model.units import divide_up
 from ... import hosts
 from .. import values
 from . import fitting, queues
-from .facts import Facts, Passing
-from .fitting import Chunk, Kind, Pool
+from .facts import CurrentState, Facts
+from .fitting import FilledChunk, HostCounts, HostGroup
 from .queues import Given
 
 
 class Hosts:
-    def __init__(self, facts: Facts, passing: Passing) -> None:
-        self._facts, self._passing = facts, passing
+    def __init__(self, facts: Facts, state: CurrentState) -> None:
+        self._facts, self._state = facts, state
         self.pool = cache(partial(fitting.pool_of, facts))
         # The scheduler's own list can't be read. We take it to hold what the admins put on vnodes.
         vnodes = (vnode for kind in facts['hosts'] or () for vnode in kind['vnodes'])
@@ -25,22 +25,22 @@ class Hosts:
         named = {key for key, text in offers if fitting.amount(facts, key, text) is None}
         self._counted = self.scheduled - named
 
-    def scheduled_part(self, chunk: Chunk) -> Chunk:
+    def scheduled_part(self, chunk: FilledChunk) -> FilledChunk:
         return chunk._replace(
             amounts={key: n for key, n in chunk.amounts.items() if key in self._counted},
             names={key: text for key, text in chunk.names.items() if key in self.scheduled},
         )
 
-    def outlook(self, queue: str, given: Given, node: NodeSize) -> Outlook:
+    def forecast(self, queue: str, given: Given, node: NodeSize) -> Forecast:
         facts, pool, place = self._facts, self.pool(queue), f"PBS's queue {queue!r}"
         stated = queues.chunks_of(facts, queue, given)
         if not pool or not stated:
-            return Outlook()
+            return Forecast()
         placement = queues.placement(facts, queue, given)
         arrangement, sharing = placement.get('arrangement', ''), placement.get('sharing', '')
         chunks = list(map(self.scheduled_part, stated))
-        if obstacles := tuple(fitting.misfit(facts, chunks, arrangement, pool, place)):
-            return Outlook(obstacles)
+        if violations := tuple(fitting.misfit(facts, chunks, arrangement, pool, place)):
+            return Forecast(violations)
         doubts = fitting.misfit(facts, stated, arrangement, pool, place) if stated != chunks else ()
 
         bounds = _bounds(facts, stated, chunks, arrangement, sharing, pool, node)
@@ -48,11 +48,11 @@ class Hosts:
         time = (queues.setting(facts, queue, 'resources_max') | defaults).get('walltime')
         if time and not any(name.endswith('walltime') for name in given):
             bounds = bounds._replace(default_time=values.seconds(time))
-        unproven = tuple(obstacle._replace(is_proven=False) for obstacle in doubts)
-        return Outlook(unproven, (bounds,), self.delay(chunks, arrangement, pool))
+        unproven = tuple(violation._replace(is_proven=False) for violation in doubts)
+        return Forecast(unproven, (bounds,), self.delay(chunks, arrangement, pool))
 
-    def delay(self, chunks: Sequence[Chunk], arrangement: str, pool: Pool) -> str:
-        facts, away = self._facts, self._passing.unavailable
+    def delay(self, chunks: Sequence[FilledChunk], arrangement: str, pool: HostCounts) -> str:
+        facts, away = self._facts, self._state.unavailable
         if not away:
             return ''
         left = {kind: count - len(kind.names & away) for kind, count in pool.items()}
@@ -68,13 +68,13 @@ class Hosts:
 
 def _bounds(
     facts: Facts,
-    stated: Sequence[Chunk],
-    chunks: Sequence[Chunk],
+    stated: Sequence[FilledChunk],
+    chunks: Sequence[FilledChunk],
     arrangement: str,
     sharing: str,
-    pool: Pool,
+    pool: HostCounts,
     node: NodeSize,
-) -> Bounds:
+) -> SizeRange:
     """`chunks` are the part of those `stated` by which the scheduler chooses hosts."""
     placed = [fitting.packed(facts, chunks)] if arrangement == 'pack' else chunks
     holding = [(chunk.copies, fitting.capacities(facts, chunk, pool)) for chunk in placed]
@@ -96,14 +96,14 @@ def _bounds(
             # Whole hosts are empty, so each is filled before the next.
             most = min(most, sum(divide_up(n, min(holds.values())) for n, holds in holding))
         upper = highest((whole, _on_the_largest(most, kinds, node)))
-    return Bounds(least, upper, largest, largest, small)
+    return SizeRange(least, upper, largest, largest, small)
 
 
-def _amounts(chunk: Chunk) -> Amounts:
+def _amounts(chunk: FilledChunk) -> Amounts:
     return Amounts(*(int(chunk.amounts.get(key, 0)) for key in ('ncpus', 'ngpus', 'mem')))
 
 
-def _on_the_largest(count: int, kinds: dict[Kind, int], node: NodeSize) -> Amounts:
+def _on_the_largest(count: int, kinds: dict[HostGroup, int], node: NodeSize) -> Amounts:
     sizes = [node.filled_from(kind.size) for kind, n in kinds.items() for _ in range(min(n, count))]
     cpus = sorted((size.cpus or 0 for size in sizes), reverse=True)
     gpus = sorted((size.gpus or 0 for size in sizes), reverse=True)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ....model.cluster import Obstacle, none_such
-from ....model.quantities import describe_duration
+from ....model.forecast import Violation, none_such
+from ....model.units import describe_duration
 from .. import chunks as syntax
 from .. import table, values
 from ..table import PLACE, SELECT
 from . import fitting
-from .facts import Facts, Passing, Resources
-from .fitting import Chunk
+from .facts import CurrentState, Facts, Resources
+from .fitting import FilledChunk
 
 Given = Mapping[str, str]
 
@@ -23,12 +23,12 @@ def local_name(facts: Facts, queue: str) -> str:
     return (name or facts['default_queue']) if host in ('', facts['name'].partition('.')[0]) else ''
 
 
-def destinations(facts: Facts, passing: Passing, queue: str, seen: tuple[str, ...]) -> list[str]:
+def destinations(facts: Facts, state: CurrentState, queue: str, seen: tuple[str, ...]) -> list[str]:
     """Of a routing queue, which a job has reached through the queues `seen`."""
     routes = {to: local_name(facts, to) for to in facts['queues'][queue].get('routes', ())}
     known = facts['queues'].keys() - {*seen, queue}
     usable = [to for to, name in routes.items() if not name or name in known]
-    return [to for to in usable if routes[to] not in passing.disabled] or usable
+    return [to for to in usable if routes[to] not in state.disabled] or usable
 
 
 def setting(facts: Facts, queue: str, name: str) -> Resources:
@@ -53,16 +53,16 @@ def in_chunk(facts: Facts, key: str) -> bool:
     return own['in_chunk'] if own else key in table.CHUNK_RESOURCES
 
 
-def chunks_of(facts: Facts, queue: str, given: Given) -> list[Chunk]:
+def chunks_of(facts: Facts, queue: str, given: Given) -> list[FilledChunk]:
     """With no `select`, PBS makes one chunk, in which a maximum is a default too."""
     defaults = setting(facts, queue, 'default_chunk')
     if SELECT not in given:
         wide = setting(facts, queue, 'resources_max') | setting(facts, queue, 'resources_default')
         own = {key: text for key, text in (wide | job_wide(given)).items() if in_chunk(facts, key)}
-        return [Chunk.of(facts, 1, defaults | own)]
+        return [FilledChunk.of(facts, 1, defaults | own)]
     copies = int(fitting.amount(facts, 'nchunk', defaults.pop('nchunk', '')) or 1)
     return [
-        Chunk.of(
+        FilledChunk.of(
             facts,
             chunk.copies if chunk.count else copies,
             defaults | {key: text or '' for key, text in chunk.keys.items()},
@@ -72,7 +72,7 @@ def chunks_of(facts: Facts, queue: str, given: Given) -> list[Chunk]:
     ]
 
 
-def misplaced(facts: Facts, given: Given) -> Iterator[Obstacle]:
+def misplaced(facts: Facts, given: Given) -> Iterator[Violation]:
     """The site's own resources, whose names and places only the server knows."""
     known = facts['resources']
     if known is None:
@@ -86,14 +86,14 @@ def misplaced(facts: Facts, given: Given) -> Iterator[Obstacle]:
         if name not in known:
             if name.lower() not in table.BUILT_IN:
                 limit = none_such('PBS', name, known)
-                yield Obstacle(key, f'the resource {key!r}', (option,), limit)
+                yield Violation(key, f'the resource {key!r}', (option,), limit)
         elif statement and known[name]['in_chunk'] != is_inside:
             fix = f'put -l before {name}' if is_inside else f'leave out the -l before {name}'
             where = 'for the whole job' if is_inside else 'only in a chunk'
-            yield Obstacle(key, f'the resource {key!r}', (option,), f'PBS takes it {where}: {fix}')
+            yield Violation(key, f'the resource {key!r}', (option,), f'PBS takes it {where}: {fix}')
 
 
-def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Obstacle]:
+def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Violation]:
     """They hold for the sums over a job's chunks."""
     chunks = chunks_of(facts, queue, given)
     asked = totals(facts, given, chunks)
@@ -106,7 +106,7 @@ def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Obstacle]:
                     continue
                 if asked[own] < bound if is_minimum else asked[own] > bound:
                     verb = 'wants at least' if is_minimum else 'allows'
-                    yield Obstacle(
+                    yield Violation(
                         fitting.SUBJECTS.get(key, key),
                         describe(facts, key, asked[own]),
                         (f'-l {own}',) if f'-l {own}' in given else (SELECT,),
@@ -117,7 +117,7 @@ def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Obstacle]:
                     )
 
 
-def totals(facts: Facts, given: Given, chunks: Sequence[Chunk]) -> dict[str, float]:
+def totals(facts: Facts, given: Given, chunks: Sequence[FilledChunk]) -> dict[str, float]:
     summed = fitting.packed(facts, chunks).amounts
     stated = {key: fitting.amount(facts, key, text) for key, text in job_wide(given).items()}
     return {

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, cast
 
-from ....model.diagnostics import Fault
+from ....model.findings import Fault
 from ... import hosts
 from .facts import (
+    CurrentState,
+    CustomResource,
     Facts,
     HostKind,
-    Passing,
     Queue,
-    Resource,
     Resources,
     Settings,
     Vnode,
@@ -29,7 +29,7 @@ _NOT_KEPT = ('host', 'vnode', 'vmem')
 
 def read(
     server: str, queues: str, vnodes: str | None, resources: str | None
-) -> tuple[Facts, Passing]:
+) -> tuple[Facts, CurrentState]:
     own = next(iter(_section(server, 'Server', 'qstat -Bf').values()), {})
     listed = _section(queues, 'Queue', 'qstat -Qf')
     by_host = _by_host(_section(vnodes, 'nodes', 'pbsnodes') if vnodes else {})
@@ -53,7 +53,7 @@ def read(
     run_limits = {
         name: _part(record, 'max_run_res') for name, record in {'': own, **listed}.items()
     }
-    return facts, Passing(frozenset(away), lacking('enabled'), lacking('started'), run_limits)
+    return facts, CurrentState(frozenset(away), lacking('enabled'), lacking('started'), run_limits)
 
 
 def _section(text: str, key: str, command: str) -> dict[str, Record]:
@@ -121,14 +121,14 @@ def _vnode(record: Record) -> Vnode:
     return vnode
 
 
-def _resources(text: str) -> dict[str, Resource]:
+def _resources(text: str) -> dict[str, CustomResource]:
     found = {}
     for name, body in sorted(
         re.findall(r'^Resource (\S+)\n((?:[ \t]+.*\n?)*)', text, re.MULTILINE)
     ):
         has = dict(re.findall(r'(\w+) = (\S*)', body))
         flags = has.get('flag', '')
-        found[name] = Resource(
+        found[name] = CustomResource(
             type=has.get('type', 'string'),
             in_chunk='h' in flags,
             is_consumed=not set(flags).isdisjoint('nfq'),

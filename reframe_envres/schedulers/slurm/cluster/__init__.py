@@ -6,19 +6,19 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
-from ....model.cluster import Diagnosis, NodeSize, Obstacle, Outlook, Reason, in_any_queue
-from ....model.diagnostics import CommandError, Fault
-from ....model.job import JobSpec
-from ....model.relative import Room
+from ....model.findings import CommandError, Fault
+from ....model.forecast import Diagnosis, Forecast, NodeSize, Reason, Violation, in_any_queue
+from ....model.job import Job
+from ....model.queue_limits import QueueLimits
+from ....model.relative import EligibleNodes
 from ....model.resolution import Directive
-from ....model.survey import QueueLimits
 from ...cluster import KnownCluster
-from ...pitfalls import stray_directives
+from ...warnings import stray_directives
 from .. import gres, reasons, sizing, table, values
 from ..sizing import Asked
-from . import accounts, names, partitions, room, survey
-from .facts import Facts, Passing
-from .fitting import Given, Needs, Pool
+from . import accounts, discovery, eligible, names, partitions
+from .facts import CurrentState, Facts
+from .fitting import Given, Needs, NodeCounts
 from .nodes import Nodes
 
 _UNRELATED = (
@@ -40,12 +40,12 @@ _FILTER = (
 
 class SlurmCluster(KnownCluster):
     def __init__(
-        self, facts: Facts, passing: Passing | None = None, gaps: tuple[str, ...] = ()
+        self, facts: Facts, state: CurrentState | None = None, gaps: tuple[str, ...] = ()
     ) -> None:
-        self.facts, self.passing, self.gaps = facts, passing or Passing(), gaps
-        self._nodes = Nodes(facts, self.passing)
+        self.facts, self.state, self.gaps = facts, state or CurrentState(), gaps
+        self._nodes = Nodes(facts, self.state)
         self._judge = lru_cache(maxsize=4096)(self._judge_component)
-        self._standing = lru_cache(maxsize=1024)(partial(accounts.standing, facts))
+        self._rights = lru_cache(maxsize=1024)(partial(accounts.rights_in, facts))
         self._settings = lru_cache(maxsize=1024)(partial(partitions.settings_of, facts))
 
     @property
@@ -65,22 +65,22 @@ class SlurmCluster(KnownCluster):
         if self.facts['partitions'] is None:
             raise CommandError(f'Slurm shows no partition, as {self.gaps[0]}')
 
-        def pool_of(name: str) -> Pool:
+        def pool_of(name: str) -> NodeCounts:
             choosing = access.get('--constraint', ''), access.get('--exclude', '')
             return {k: n for pool in self._nodes.pools(name, *choosing) for k, n in pool.items()}
 
-        return survey.survey(self.facts, self._partitions_of(access), access, pool_of)
+        return discovery.survey(self.facts, self._partitions_of(access), access, pool_of)
 
-    def outlook(self, directives: Sequence[Directive], job: JobSpec, node: NodeSize) -> Outlook:
+    def forecast(self, directives: Sequence[Directive], job: Job, node: NodeSize) -> Forecast:
         components = _components(directives, job) if self.facts['partitions'] else []
         parts = [self._judge(tuple(given.items()), node) for given in components]
-        outlook = parts[0] if len(parts) == 1 else self._of_all(parts)
-        if outlook.obstacles and self.facts.get('is_federated'):
-            doubts = tuple(obstacle._replace(is_proven=False) for obstacle in outlook.obstacles)
-            return Outlook(doubts, caveat=_SIBLINGS)
-        if outlook.obstacles and (filters := self.facts.get('submit_filters')):
-            return outlook._replace(caveat=_FILTER.format(', '.join(filters)))
-        return outlook
+        forecast = parts[0] if len(parts) == 1 else self._of_all(parts)
+        if forecast.violations and self.facts.get('is_federated'):
+            doubts = tuple(violation._replace(is_proven=False) for violation in forecast.violations)
+            return Forecast(doubts, caveat=_SIBLINGS)
+        if forecast.violations and (filters := self.facts.get('submit_filters')):
+            return forecast._replace(caveat=_FILTER.format(', '.join(filters)))
+        return forecast
 
     def diagnose(self, request: Mapping[str, str], reason: Reason) -> Diagnosis:
         is_known = self.facts['partitions'] and not self.facts.get('is_federated')
@@ -88,48 +88,52 @@ class SlurmCluster(KnownCluster):
             # Slurm has taken the job, so a name that we don't know shows that we are behind.
             if not is_known or not request or any(names.unknown(self.facts, self._nodes, request)):
                 return Diagnosis()
-        outlook = self._judge(tuple(request.items()), NodeSize())
-        if not outlook.proof:
-            is_confirmed = bool(outlook.delay) and (reason.may_need_admin or reason.never_clears)
-            has_nodes = bool(outlook.bounds and not outlook.delay)
-            return Diagnosis(None, outlook.delay, is_confirmed, has_nodes)
+        forecast = self._judge(tuple(request.items()), NodeSize())
+        if not forecast.proof:
+            is_confirmed = bool(forecast.delay) and (reason.may_need_admin or reason.never_clears)
+            has_nodes = bool(forecast.bounds and not forecast.delay)
+            return Diagnosis(None, forecast.delay, is_confirmed, has_nodes)
         subject = reasons.subject_of(reason)
         if reason.limit:
-            confirmed = [found for found in outlook.obstacles if found.shared_limit == reason.limit]
+            confirmed = [
+                found for found in forecast.violations if found.shared_limit == reason.limit
+            ]
         else:
-            likeliest = sorted(outlook.obstacles, key=lambda found: found.subject != subject)
+            likeliest = sorted(forecast.violations, key=lambda found: found.subject != subject)
             confirmed = likeliest if reason.never_clears else []
         # With several partitions the reason speaks of one, and vouches only for its like.
         has_a_choice = ',' in request['--partition']
-        if has_a_choice and any(found.subject != subject for found in outlook.obstacles):
+        if has_a_choice and any(found.subject != subject for found in forecast.violations):
             confirmed = []
-        return Diagnosis(confirmed[0] if confirmed else outlook.proof, is_confirmed=bool(confirmed))
+        return Diagnosis(
+            confirmed[0] if confirmed else forecast.proof, is_confirmed=bool(confirmed)
+        )
 
     @staticmethod
-    def _of_all(parts: Sequence[Outlook]) -> Outlook:
-        return Outlook(
+    def _of_all(parts: Sequence[Forecast]) -> Forecast:
+        return Forecast(
             tuple(
-                obstacle._replace(component=index)
+                violation._replace(component=index)
                 for index, part in enumerate(parts)
-                for obstacle in part.obstacles
+                for violation in part.violations
             ),
             tuple(part.bounds[0] for part in parts) if all(part.bounds for part in parts) else (),
             next((part.delay for part in parts if part.delay), ''),
         )
 
     def room(
-        self, directives: Sequence[Directive], job: JobSpec, node: NodeSize, part: int
-    ) -> Room | None:
+        self, directives: Sequence[Directive], job: Job, node: NodeSize, part: int
+    ) -> EligibleNodes | None:
         known = self.facts['partitions'] or {}
         given = _options_of(directives, job)[part]
         names = [name for name in self._partitions_of(given) if name in known]
         if not names or not _ELSEWHERE.isdisjoint(given) or self._nodes.hiding.intersection(names):
             return None
         with suppress(Fault):  # reported already
-            return room.room_in(self.facts, self._nodes, names, given, node)
+            return eligible.eligible_nodes(self.facts, self._nodes, names, given, node)
         return None
 
-    def why_no_room(self, directives: Sequence[Directive], job: JobSpec, part: int) -> str:
+    def why_no_nodes(self, directives: Sequence[Directive], job: Job, part: int) -> str:
         known, given = self.facts['partitions'], _options_of(directives, job)[part]
         own = self._partitions_of(given)
         if not _ELSEWHERE.isdisjoint(given):
@@ -142,7 +146,7 @@ class SlurmCluster(KnownCluster):
             return f'Slurm hides nodes of the partition {hiding[0]!r}, as it may if they are off.'
         if known and self.facts['nodes']:
             return f"Slurm's partition {own[0]!r} has no nodes at present."
-        return super().why_no_room(directives, job, part)
+        return super().why_no_nodes(directives, job, part)
 
     def _partitions_of(self, given: Given) -> list[str]:
         if named := gres.split(given.get('--partition', '')):
@@ -150,77 +154,80 @@ class SlurmCluster(KnownCluster):
         known = self.facts['partitions'] or {}
         return [name for name, partition in known.items() if partition.get('is_default')]
 
-    def _judge_component(self, options: tuple[tuple[str, str], ...], node: NodeSize) -> Outlook:
+    def _judge_component(self, options: tuple[tuple[str, str], ...], node: NodeSize) -> Forecast:
         given = dict(options)
         with suppress(Fault):  # reported already
-            if obstacles := tuple(names.unknown(self.facts, self._nodes, given)):
-                return Outlook(obstacles)
+            if violations := tuple(names.unknown(self.facts, self._nodes, given)):
+                return Forecast(violations)
             choices, asked = self._partitions_of(given), Asked.of(given)
             # A reservation may bring its own partition.
             is_open = not choices or ('--reservation' in given and '--partition' not in given)
             if is_open or asked.tasks > asked.most * (asked.tasks_per_node or math.inf):
-                return Outlook()
-            outlooks: list[Outlook] = []
+                return Forecast()
+            forecasts: list[Forecast] = []
             for name in choices:
                 manners = partitions.manners(self.facts)
                 ways = dict.fromkeys(self._admit(asked, given, name, new) for new in manners)
                 if self.facts['checks_all_partitions'] and all(broken for _, broken in ways):
-                    return Outlook(next(iter(ways))[1])
-                outlooks += (self._in_partition(given, node, name, *way) for way in ways)
-            return in_any_queue(outlooks)
-        return Outlook()
+                    return Forecast(next(iter(ways))[1])
+                forecasts += (self._in_partition(given, node, name, *way) for way in ways)
+            return in_any_queue(forecasts)
+        return Forecast()
 
     def _admit(
         self, stated: Asked, given: Given, name: str, is_new: bool
-    ) -> tuple[Asked, tuple[Obstacle, ...]]:
+    ) -> tuple[Asked, tuple[Violation, ...]]:
         """The request as the partition's settings leave it, and those of them that it breaks."""
         settings, sizes = self._settings(name), self._nodes.sizes(name)
-        standing = self._standing(name, given.get('--account', ''), given.get('--qos', ''))
-        asked = partitions.applied(stated, given, settings, standing.flags, is_new)
+        rights = self._rights(name, given.get('--account', ''), given.get('--qos', ''))
+        asked = partitions.applied(stated, given, settings, rights.flags, is_new)
         asked = partitions.with_cpus_for_memory(asked, settings, sizes)
         shortest = _times(given, settings.get('default_time', 0))[0]
-        obstacles = [
-            *standing.obstacles,
+        violations = [
+            *rights.violations,
             *partitions.barred_groups(self.facts, name, settings),
-            *partitions.broken_limits(
-                asked, given, shortest, name, settings, standing.flags, sizes
-            ),
+            *partitions.broken_limits(asked, given, shortest, name, settings, rights.flags, sizes),
         ]
-        if 'PartitionMaxNodes' not in standing.flags:
-            obstacles += partitions.too_wide(stated, given, name, settings, is_new)
-        return asked if asked.min_cpus else asked._replace(holds_min_cpus=None), tuple(obstacles)
+        if 'PartitionMaxNodes' not in rights.flags:
+            violations += partitions.too_wide(stated, given, name, settings, is_new)
+        return asked if asked.min_cpus else asked._replace(holds_min_cpus=None), tuple(violations)
 
     def _in_partition(
-        self, given: Given, node: NodeSize, name: str, asked: Asked, obstacles: tuple[Obstacle, ...]
-    ) -> Outlook:
-        state = dict(self.passing.closed).get(name)
+        self,
+        given: Given,
+        node: NodeSize,
+        name: str,
+        asked: Asked,
+        violations: tuple[Violation, ...],
+    ) -> Forecast:
+        state = dict(self.state.closed).get(name)
         if state == '':  # Slurm sends the job to the partition's alternate
-            return Outlook()
+            return Forecast()
         settings, needs = self._settings(name), Needs.of(given)
-        limits = self._standing(name, given.get('--account', ''), given.get('--qos', '')).limits
+        limits = self._rights(name, given.get('--account', ''), given.get('--qos', '')).limits
         most = int(min(asked.most, accounts.cap(limits, 'node')))
         asked = asked._replace(most=max(asked.fewest, most))
-        outlook = self._nodes.outlook(asked, needs, given, name)
-        obstacles += outlook.obstacles
+        forecast = self._nodes.forecast(asked, needs, given, name)
+        violations += forecast.violations
         if limits:
-            (bounds,) = outlook.bounds or (sizing.bounds(asked, [sizing.Node(NodeSize())]),)
+            (bounds,) = forecast.bounds or (sizing.bounds(asked, [sizing.Node(NodeSize())]),)
             times = _times(given, settings.get('default_time', 0))
             use = accounts.Use.of(asked, needs, names.licences(given), bounds, *times)
-            use = use if outlook.bounds else use._replace(most={})
-            obstacles += tuple(accounts.broken_limits(limits, use))
-        if obstacles:
-            return Outlook(obstacles)
+            use = use if forecast.bounds else use._replace(most={})
+            violations += tuple(accounts.broken_limits(limits, use))
+        if violations:
+            return Forecast(violations)
         if state:
-            outlook = outlook._replace(delay=f"Slurm's partition {name!r} is {state.lower()}")
-        for bounds in outlook.bounds:
+            forecast = forecast._replace(delay=f"Slurm's partition {name!r} is {state.lower()}")
+        for bounds in forecast.bounds:
             if node != NodeSize():
                 sizes = {n._replace(size=node.filled_from(n.size)) for n in self._nodes.sizes(name)}
                 bounds = sizing.bounds(asked._replace(most=int(bounds.most.nodes)), sizes)
             longest = min(settings.get('max_time', math.inf), accounts.cap(limits, 'time'))
             if '--time' not in given and (time := settings.get('default_time', longest)) < math.inf:
                 bounds = bounds._replace(default_time=time)
-            outlook = outlook._replace(bounds=(bounds,))
-        return outlook
+            forecast = forecast._replace(bounds=(bounds,))
+        return forecast
 
 
 def _times(given: Given, default: int) -> tuple[float, float]:
@@ -232,11 +239,11 @@ def _times(given: Given, default: int) -> tuple[float, float]:
     return values.seconds(given['--time-min']) if given.get('--time-min') else limit, limit
 
 
-def _variables(job: JobSpec) -> dict[str, str]:
+def _variables(job: Job) -> dict[str, str]:
     return {table.VARIABLES[n]: text for n, text in job.submit_variables if n in table.VARIABLES}
 
 
-def _components(directives: Sequence[Directive], job: JobSpec) -> list[dict[str, str]]:
+def _components(directives: Sequence[Directive], job: Job) -> list[dict[str, str]]:
     """None where we can't tell what sbatch will make of them."""
     is_stray = any(stray_directives(job.commands, prefix) for prefix in ('#SBATCH', '#PBS'))
     is_foreign = any(option.startswith('#PBS') for option in job.options)  # sbatch reads those too
@@ -246,7 +253,7 @@ def _components(directives: Sequence[Directive], job: JobSpec) -> list[dict[str,
     return components if all(map(_BEYOND_US.isdisjoint, components)) else []
 
 
-def _options_of(directives: Sequence[Directive], job: JobSpec) -> list[dict[str, str]]:
+def _options_of(directives: Sequence[Directive], job: Job) -> list[dict[str, str]]:
     """Of each component, as sbatch will have them."""
     components, given = [], dict[str, str]()
     for index in range(1 + max((directive.component for directive in directives), default=0)):

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ....model.cluster import Bounds, Obstacle, none_such
-from ....model.quantities import describe_duration, describe_size
+from ....model.forecast import SizeRange, Violation, none_such
+from ....model.units import describe_duration, describe_size
 from .. import reasons, sizing, table
-from .facts import Association, Facts, Limits, Partition, Qos
+from .facts import Association, Facts, Partition, Qos, TresLimits
 from .fitting import Needs, gres_name
 
 _OPTIONS = {
@@ -24,32 +24,32 @@ _AMOUNTS = ('cpu', 'gres/gpu', 'mem', 'node')  # in the order of Amounts
 _SUBJECTS = {'node': 'nodes', 'cpu': 'cpus', 'mem': 'memory', 'license': 'licences'}
 
 
-class Limit(NamedTuple):
+class TresLimit(NamedTuple):
     kind: str  # such as MaxTRESPerJob
     tres: str
     amount: float
     owner: str
 
 
-class Standing(NamedTuple):
+class AccountRights(NamedTuple):
     """What a job may do in one partition."""
 
     flags: frozenset[str] = frozenset()  # of any QOS that it may have
-    limits: tuple[Limit, ...] = ()
-    obstacles: tuple[Obstacle, ...] = ()
+    limits: tuple[TresLimit, ...] = ()
+    violations: tuple[Violation, ...] = ()
 
 
 LIFTS_ALL = frozenset(('PartitionMaxNodes', 'PartitionMinNodes', 'PartitionTimeLimit'))
 
 
-def standing(facts: Facts, name: str, account: str, qos: str) -> Standing:
+def rights_in(facts: Facts, name: str, account: str, qos: str) -> AccountRights:
     """`account` and `qos` are empty where the job names none."""
     accounts, partition = facts['accounts'], (facts['partitions'] or {})[name]
     if accounts is None or ',' in qos:
-        return Standing(LIFTS_ALL)
+        return AccountRights(LIFTS_ALL)
     account, qos = (account or accounts['default_account']).lower(), qos.lower()
     if accounts['associations'] and not account:  # Slurm has not told the default
-        return Standing(LIFTS_ALL)
+        return AccountRights(LIFTS_ALL)
     user = f'the user {facts["user"]!r}'
     association = association_for(facts, name, account)
     if association is None and 'associations' in facts['enforces']:
@@ -66,9 +66,9 @@ def standing(facts: Facts, name: str, account: str, qos: str) -> Standing:
             return _barred('qos', qos, limit)
     if qos not in accounts['qos']:
         flags = (flag for other in accounts['qos'].values() for flag in other.get('flags', ()))
-        return Standing(LIFTS_ALL.intersection(flags))
+        return AccountRights(LIFTS_ALL.intersection(flags))
     own_qos = accounts['qos'][qos]
-    return Standing(
+    return AccountRights(
         frozenset(own_qos.get('flags', ())),
         tuple(_limits(facts, partition, association or Association(), qos)),
         tuple(_access(facts, name, association, qos)) if association else (),
@@ -89,16 +89,16 @@ def default_qos(association: Association) -> str:
     return association.get('default_qos') or (allowed[0] if len(allowed) == 1 else 'normal')
 
 
-def _barred(what: str, name: str, limit: str) -> Standing:
-    return Standing(obstacles=(_barring(what, name, limit),))
+def _barred(what: str, name: str, limit: str) -> AccountRights:
+    return AccountRights(violations=(_barring(what, name, limit),))
 
 
-def _barring(what: str, name: str, limit: str) -> Obstacle:
+def _barring(what: str, name: str, limit: str) -> Violation:
     asked = f'the {"QOS" if what == "qos" else what} {name!r}'
-    return Obstacle(what, asked, (f'--{what}',), limit)
+    return Violation(what, asked, (f'--{what}',), limit)
 
 
-def _access(facts: Facts, name: str, association: Association, qos: str) -> Iterator[Obstacle]:
+def _access(facts: Facts, name: str, association: Association, qos: str) -> Iterator[Violation]:
     partition, account = (facts['partitions'] or {})[name], association['account']
     place = f"Slurm's partition {name!r}"
     if 'associations' not in facts['enforces']:
@@ -119,7 +119,7 @@ def _access(facts: Facts, name: str, association: Association, qos: str) -> Iter
 
 def _limits(
     facts: Facts, partition: Partition, association: Association, qos: str
-) -> Iterator[Limit]:
+) -> Iterator[TresLimit]:
     """Each is set by the first that has it: the partition's QOS, the job's, the association."""
     if 'limits' not in facts['enforces'] or not facts['accounts']:
         return
@@ -127,7 +127,7 @@ def _limits(
     flags = known[qos].get('flags', [])
     names = [partition.get('qos', '').lower(), qos][:: -1 if 'OverPartQOS' in flags else 1]
     ranked: list[tuple[str, Qos]] = [(name, known[name]) for name in names if name in known]
-    owners: list[tuple[str, Limits, float]] = [
+    owners: list[tuple[str, TresLimits, float]] = [
         (f'{_QOS_OWNER} {name!r}', found.get('limits', {}), 1) for name, found in ranked
     ]
     factor = next((found['limit_factor'] for _, found in ranked if 'limit_factor' in found), 1)
@@ -141,7 +141,7 @@ def _limits(
         for kind, amounts in limits.items():
             for tres, amount in amounts.items():
                 if (kind, tres) not in seen and kind not in unsure and amount >= 0:
-                    yield Limit(kind, tres, amount * (1 if tres == 'time' else scale), owner)
+                    yield TresLimit(kind, tres, amount * (1 if tres == 'time' else scale), owner)
                 seen.add((kind, tres))
 
 
@@ -160,7 +160,7 @@ class Use(NamedTuple):
         asked: sizing.Asked,
         needs: Needs,
         licences: Mapping[str, int],
-        bounds: Bounds,
+        bounds: SizeRange,
         shortest: float,
         longest: float,
     ) -> 'Use':
@@ -183,12 +183,12 @@ class Use(NamedTuple):
         return cls({**least, 'time': longest}, most, per_node, shortest, certain)
 
 
-def cap(limits: tuple[Limit, ...], tres: str) -> float:
+def cap(limits: tuple[TresLimit, ...], tres: str) -> float:
     maxima = (x.amount for x in limits if x.tres == tres and x.kind not in NO_MAXIMA)
     return min(maxima, default=math.inf)
 
 
-def broken_limits(limits: tuple[Limit, ...], use: Use) -> Iterator[Obstacle]:
+def broken_limits(limits: tuple[TresLimit, ...], use: Use) -> Iterator[Violation]:
     for kind, tres, amount, owner in limits:
         family = tres.partition('/')[0]
         if family not in _OPTIONS:
@@ -201,18 +201,18 @@ def broken_limits(limits: tuple[Limit, ...], use: Use) -> Iterator[Obstacle]:
         if kind == 'MinTRESPerJob':
             if (has := use.most.get(tres, math.inf)) < amount:
                 limit = f'{owner} wants at least {say} ({kind})'
-                yield Obstacle(subject, _describe(tres, has), options, limit, is_minimum=True)
+                yield Violation(subject, _describe(tres, has), options, limit, is_minimum=True)
         elif kind == 'MaxTRESMinsPerJob':
             seconds = use.shortest
             if seconds < math.inf and has * math.ceil(seconds / 60) > amount:
                 asked = f'{_describe(tres, has)} for {describe_duration(seconds)}'
                 limit = f'{owner} allows {say} for one minute, or as much in all ({kind})'
-                yield Obstacle(subject, asked, (*options, '--time'), limit)
+                yield Violation(subject, asked, (*options, '--time'), limit)
         else:
             limit = f'{owner} allows {say} ({kind})'
             name = reasons.limit_name(owner.startswith(_QOS_OWNER), kind, family)
             shared = name if use.certain.get(tres, 0) > amount else ''
-            yield Obstacle(subject, _describe(tres, has) + per, options, limit, shared)
+            yield Violation(subject, _describe(tres, has) + per, options, limit, shared)
 
 
 def _describe(tres: str, amount: float) -> str:

@@ -55,12 +55,12 @@ class Partition(Defaults, total=False):
 
 
 # By Slurm's names, such as MaxTRESPerJob. MaxWall has the one key 'time'.
-Limits = dict[str, Tres]
+TresLimits = dict[str, Tres]
 
 
 class Qos(TypedDict, total=False):
     flags: list[str]
-    limits: Limits
+    limits: TresLimits
     limit_factor: float
 
 
@@ -70,7 +70,7 @@ class Association(TypedDict, total=False):
     parents: list[str]  # absent if they are hidden
     qos: list[str]
     default_qos: str
-    limits: Limits
+    limits: TresLimits
 
 
 class Accounts(TypedDict):
@@ -104,7 +104,7 @@ class Facts(Rarities):
     reservations: dict[str, str] | None  # the nodes to which each confines its jobs, if any
 
 
-class Passing(NamedTuple):
+class CurrentState(NamedTuple):
     """The state of the moment, which no snapshot has."""
 
     unavailable: frozenset[str] = frozenset()  # nodes that are down or drained

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ....model.cluster import NodeSize, Obstacle
-from ....model.quantities import MIB, describe_size, divide_up, parse_size
+from ....model.forecast import NodeSize, Violation
+from ....model.units import MIB, describe_size, divide_up, parse_size
 from ... import hosts
 from .. import features, gres, sizing, table
 from ..sizing import Asked, Node
@@ -29,7 +29,7 @@ def gres_name(key: GresKey) -> str:
 
 
 @dataclass(eq=False)
-class Kind:
+class NodeGroup:
     facts: NodeKind
 
     @cached_property
@@ -63,7 +63,7 @@ class Kind:
         return f'{hosts.shortened(self.facts["names"])} ({self.node.size})'
 
 
-Pool = dict[Kind, int]  # how many nodes of each kind
+NodeCounts = dict[NodeGroup, int]  # how many nodes of each kind
 
 
 class Needs(NamedTuple):
@@ -113,7 +113,9 @@ class _Shortfall(NamedTuple):
         return f'{amount:.0f} {noun}'
 
 
-def _shortfalls(asked: Asked, needs: Needs, kind: Kind, tasks: int, gpus: int) -> list[_Shortfall]:
+def _shortfalls(
+    asked: Asked, needs: Needs, kind: NodeGroup, tasks: int, gpus: int
+) -> list[_Shortfall]:
     node, room = kind.node, sizing.room_on(asked, kind.node)
     least = sizing.needed_on(asked, node, tasks, gpus)
     for_cpus = (*_FOR_CPUS, '--exclusive', *(table.MEMORY if asked.memory_adds_cpus else ()))
@@ -131,7 +133,7 @@ def _shortfalls(asked: Asked, needs: Needs, kind: Kind, tasks: int, gpus: int) -
     return [found for found in amounts if found.needed > found.has]
 
 
-def _other_amounts(needs: Needs, kind: Kind, tasks: int) -> Iterator[_Shortfall]:
+def _other_amounts(needs: Needs, kind: NodeGroup, tasks: int) -> Iterator[_Shortfall]:
     facts = kind.facts
     if needs.tmp:
         yield _Shortfall('tmp', needs.tmp, facts['tmp'], ('--tmp',))
@@ -149,7 +151,7 @@ def _other_amounts(needs: Needs, kind: Kind, tasks: int) -> Iterator[_Shortfall]
             yield _Shortfall('thread(s) in a core', count, facts['threads'], (option,))
 
 
-def capacities(asked: Asked, needs: Needs, pool: Pool) -> dict[Kind, int]:
+def capacities(asked: Asked, needs: Needs, pool: NodeCounts) -> dict[NodeGroup, int]:
     """The tasks that one node holds, for the kinds that hold any."""
     tasks, by_size = asked.idlest[0], sizing.capacities(asked, {kind.node for kind in pool})
     found = {kind: by_size[kind.node] for kind in pool if by_size[kind.node] >= tasks}
@@ -163,14 +165,19 @@ def capacities(asked: Asked, needs: Needs, pool: Pool) -> dict[Kind, int]:
 
 
 def misfit(
-    asked: Asked, needs: Needs, given: Given, pool: Pool, fitting: Mapping[Kind, int], place: str
-) -> Iterator[Obstacle]:
+    asked: Asked,
+    needs: Needs,
+    given: Given,
+    pool: NodeCounts,
+    fitting: Mapping[NodeGroup, int],
+    place: str,
+) -> Iterator[Violation]:
     """`fitting` has the `capacities` of this pool."""
     choosing = tuple(name for name in CHOOSING if given.get(name))
     which = place + _ALLOWED if choosing else place
     usable = sum(pool[kind] for kind in fitting)
     if not pool:
-        yield Obstacle('nodes', 'certain nodes', choosing, f'{place} has none of those')
+        yield Violation('nodes', 'certain nodes', choosing, f'{place} has none of those')
     elif not fitting:
         yield from _nearest(asked, needs, pool, which, asked.idlest, choosing)
     elif usable < asked.fewest:
@@ -181,7 +188,7 @@ def misfit(
         options = (*table.LAYOUT, *choosing, *(lack.options if lack else ()))
         what = f'{asked.fewest} node(s)' + (f' with {lack.asked}' if lack else '')
         limit = f'{place} has {usable}{" of those" if choosing or lack else ""}'
-        yield Obstacle('nodes', what, options, limit)
+        yield Violation('nodes', what, options, limit)
     else:
         yield from _too_much_in_all(asked, needs, pool, fitting, which, choosing)
         yield from _too_few_counted(given.get('--constraint', ''), pool, fitting, place)
@@ -190,11 +197,11 @@ def misfit(
 def _nearest(
     asked: Asked,
     needs: Needs,
-    pool: Pool,
+    pool: NodeCounts,
     place: str,
     load: tuple[int, int],
     choosing: tuple[str, ...],
-) -> Iterator[Obstacle]:
+) -> Iterator[Violation]:
     lacks = {kind: _shortfalls(asked, needs, kind, *load) for kind in pool}
     kind = min(lacks, key=lambda k: (len(lacks[k]), -sum(s.has / s.needed for s in lacks[k])))
     for lack in lacks[kind]:
@@ -208,20 +215,20 @@ def _nearest(
             offered = ', '.join(f'{name}:{count}' for name, count in kind.facts['gres'].items())
             subject, limit = 'gres', f'the nearest node of {place}, {kind}, has {offered or "none"}'
         asked_for = f'{lack.describe(lack.needed)} per node'
-        yield Obstacle(subject, asked_for, lack.options + choosing, limit)
+        yield Violation(subject, asked_for, lack.options + choosing, limit)
 
 
 def _too_much_in_all(
     asked: Asked,
     needs: Needs,
-    pool: Pool,
-    fitting: Mapping[Kind, int],
+    pool: NodeCounts,
+    fitting: Mapping[NodeGroup, int],
     place: str,
     choosing: tuple[str, ...],
-) -> Iterator[Obstacle]:
+) -> Iterator[Violation]:
     nodes = min(asked.most, sum(pool[kind] for kind in fitting))
 
-    def on_the_best(amounts: Mapping[Kind, int]) -> int:
+    def on_the_best(amounts: Mapping[NodeGroup, int]) -> int:
         left, total = nodes, 0
         for kind in sorted(amounts, key=amounts.__getitem__, reverse=True):
             total, left = total + min(left, pool[kind]) * amounts[kind], max(0, left - pool[kind])
@@ -236,32 +243,32 @@ def _too_much_in_all(
         limit = f'{nodes} node(s) of {place} hold only {room} of them{why}'
         options += lack.options if lack else ()
         subject = lack.subject if lack else 'nodes'
-        yield Obstacle(subject, f'{asked.tasks} tasks', options, limit)
+        yield Violation(subject, f'{asked.tasks} tasks', options, limit)
     in_all = {('gpu', None): asked.gpus, **needs.per_job} if asked.gpus else {}
     for key, count in in_all.items():
         if (room := on_the_best({kind: kind.count_of(key) for kind in fitting})) < count:
             limit = f'{nodes} node(s) of {place} have only {room}'
             what = f'{count} GPU(s)' + (f' of the type {key[1]}' if key[1] else '')
-            yield Obstacle('gpus', what, (*table.GPU_REQUESTS, *options), limit)
+            yield Violation('gpus', what, (*table.GPU_REQUESTS, *options), limit)
 
 
 def _too_few_counted(
-    constraint: str, pool: Pool, fitting: Collection[Kind], place: str
-) -> Iterator[Obstacle]:
+    constraint: str, pool: NodeCounts, fitting: Collection[NodeGroup], place: str
+) -> Iterator[Violation]:
     if '*' not in constraint or '|' in re.sub(r'\([^)]*\)', '', constraint):
         return
     for counted in features.counts(features.parse(constraint)):
         has = sum(pool[k] for k in fitting if features.allows(counted.inner, k.facts['features']))
         if has < counted.count:
             asked, limit = f'{counted.count} node(s) with certain features', f'{place} has {has}'
-            yield Obstacle('nodes', asked, ('--constraint',), limit)
+            yield Violation('nodes', asked, ('--constraint',), limit)
 
 
 def unfit_listed(
-    listed: Sequence[str], allowed: Collection[Kind], place: str
-) -> Iterator[Obstacle]:
+    listed: Sequence[str], allowed: Collection[NodeGroup], place: str
+) -> Iterator[Violation]:
     """For a job that needs every node of its list."""
     if unfit := [name for name in listed if not any(name in kind.names for kind in allowed)]:
         limit = f'that node is not in {place}, or does not fit the rest of the request'
         options = ('--nodelist', '--constraint', '--reservation', *table.GPU_REQUESTS)
-        yield Obstacle('nodes', f'the node {unfit[0]}', options, limit)
+        yield Violation('nodes', f'the node {unfit[0]}', options, limit)

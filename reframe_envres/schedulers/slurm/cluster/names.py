@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ....model.cluster import Obstacle, none_such
+from ....model.forecast import Violation, none_such
 from ... import hosts
 from .. import features, gres
 from .facts import Facts
@@ -19,7 +19,7 @@ def licences(given: Given) -> dict[str, int]:
     return {item[1]: int(item[2] or 1) for item in items if item}
 
 
-def unknown(facts: Facts, nodes: Nodes, given: Given) -> Iterator[Obstacle]:
+def unknown(facts: Facts, nodes: Nodes, given: Given) -> Iterator[Violation]:
     for what, known in (('partition', facts['partitions']), ('reservation', facts['reservations'])):
         for name in gres.split(given.get(f'--{what}', '')):
             if known is not None and name not in known:
@@ -33,15 +33,15 @@ def unknown(facts: Facts, nodes: Nodes, given: Given) -> Iterator[Obstacle]:
                 yield _unknown('licence', name, '--licenses', facts['licences'])
             elif count > (total := sum(facts['licences'][server] for server in servers)):
                 asked, limit = f'{count} licence(s) of {name}', f'Slurm has {total}'
-                yield Obstacle('licence', asked, ('--licenses',), limit)
+                yield Violation('licence', asked, ('--licenses',), limit)
     indices = given.get('--array', '').partition('%')[0]
     last = max(map(int, re.findall(r'\d{1,9}', indices)), default=0)
     if 0 < facts['max_array_size'] <= last and ':' not in indices:  # a step may stop short
         limit = f"Slurm's last is {facts['max_array_size'] - 1} (MaxArraySize)"
-        yield Obstacle('array', f'the array index {last}', ('--array',), limit)
+        yield Violation('array', f'the array index {last}', ('--array',), limit)
 
 
-def _on_no_node(facts: Facts, nodes: Nodes, given: Given) -> Iterator[Obstacle]:
+def _on_no_node(facts: Facts, nodes: Nodes, given: Given) -> Iterator[Violation]:
     for name in features.names(given.get('--constraint', '')):
         if name not in nodes.features:
             yield _unknown('feature', name, '--constraint', nodes.features)
@@ -53,5 +53,5 @@ def _on_no_node(facts: Facts, nodes: Nodes, given: Given) -> Iterator[Obstacle]:
                 break
 
 
-def _unknown(what: str, name: str, option: str, known: Iterable[str]) -> Obstacle:
-    return Obstacle(what, f'the {what} {name!r}', (option,), none_such('Slurm', name, known))
+def _unknown(what: str, name: str, option: str, known: Iterable[str]) -> Violation:
+    return Violation(what, f'the {what} {name!r}', (option,), none_such('Slurm', name, known))

@@ -3,21 +3,21 @@
 from collections.abc import Collection, Sequence
 from functools import cached_property, lru_cache
 
-from ....model.cluster import Outlook, in_any_queue
+from ....model.forecast import Forecast, in_any_queue
 from ... import hosts
 from .. import features, sizing, table
 from ..sizing import Asked, Node
 from . import fitting
-from .facts import Facts, Passing
-from .fitting import Given, Kind, Needs, Pool
+from .facts import CurrentState, Facts
+from .fitting import Given, Needs, NodeCounts, NodeGroup
 
 _BY_CPUS = ('cpus', 'nodes')
 
 
 class Nodes:
-    def __init__(self, facts: Facts, passing: Passing) -> None:
-        self.kinds = [Kind(kind) for kind in facts['nodes'] or ()]
-        self._reservations, self._passing = facts['reservations'] or {}, passing
+    def __init__(self, facts: Facts, state: CurrentState) -> None:
+        self.kinds = [NodeGroup(kind) for kind in facts['nodes'] or ()]
+        self._reservations, self._state = facts['reservations'] or {}, state
         known = facts['partitions'] or {}
         self.hiding = {name for name in known if known[name].get('hides_nodes')}
         self.pools = lru_cache(maxsize=1024)(self._pools)
@@ -37,7 +37,7 @@ class Nodes:
 
     def _pools(
         self, partition: str, constraint: str = '', exclude: str = '', reservation: str = ''
-    ) -> list[Pool]:
+    ) -> list[NodeCounts]:
         if partition in self.hiding:  # the nodes that we see prove nothing about the others
             return [{}]
         own = {k: k.facts['count'] for k in self.kinds if partition in k.facts['partitions']}
@@ -49,37 +49,39 @@ class Nodes:
     def _sizes(self, partition: str) -> frozenset[Node]:
         return frozenset(kind.node for kind in self.pools(partition)[0])
 
-    def outlook(self, asked: Asked, needs: Needs, given: Given, partition: str) -> Outlook:
+    def forecast(self, asked: Asked, needs: Needs, given: Given, partition: str) -> Forecast:
         if not self.sizes(partition):
-            return Outlook()
+            return Forecast()
         choosing = (given.get(name, '') for name in ('--constraint', '--exclude', '--reservation'))
         listed = hosts.expand(given.get('--nodelist', ''))
         listed = listed if listed and self.names.issuperset(listed) else ()
-        place, outlooks = f"Slurm's partition {partition!r}", []
+        place, forecasts = f"Slurm's partition {partition!r}", []
         for pool in self.pools(partition, *choosing):
             if len(listed) >= asked.most:
                 pool = narrowed(pool, listed, keep=True)
             holding = fitting.capacities(asked, needs, pool)
-            obstacles = list(fitting.misfit(asked, needs, given, pool, holding, place))
+            violations = list(fitting.misfit(asked, needs, given, pool, holding, place))
             if len(listed) <= asked.fewest:
-                obstacles += fitting.unfit_listed(listed, holding, place)
-            if obstacles and not table.SET_ASIDE_CORES.isdisjoint(given):
+                violations += fitting.unfit_listed(listed, holding, place)
+            if violations and not table.SET_ASIDE_CORES.isdisjoint(given):
                 # The job may get the cores that are set aside, and we don't know their number.
-                outlooks.append(Outlook(tuple(o for o in obstacles if o.subject not in _BY_CPUS)))
+                forecasts.append(
+                    Forecast(tuple(o for o in violations if o.subject not in _BY_CPUS))
+                )
                 continue
-            if obstacles:
-                outlooks.append(Outlook(tuple(obstacles)))
+            if violations:
+                forecasts.append(Forecast(tuple(violations)))
                 continue
             usable = {kind: pool[kind] for kind in holding}
             within = asked._replace(most=min(asked.most, sum(usable.values())))
             bounds = sizing.bounds(within, {kind.node for kind in usable})
-            outlooks.append(
-                Outlook((), (bounds,), self._delay(asked, needs, given, usable, listed))
+            forecasts.append(
+                Forecast((), (bounds,), self._delay(asked, needs, given, usable, listed))
             )
-        return in_any_queue(outlooks)
+        return in_any_queue(forecasts)
 
     def _delay(
-        self, asked: Asked, needs: Needs, given: Given, pool: Pool, listed: Sequence[str]
+        self, asked: Asked, needs: Needs, given: Given, pool: NodeCounts, listed: Sequence[str]
     ) -> str:
         away = self._away(given.get('--reservation', ''))
         if not away:
@@ -97,11 +99,11 @@ class Nodes:
 
     def _away_from(self, reservation: str) -> frozenset[str]:
         own = reservation.split(',')
-        others = (names for name, names in self._passing.reserved if name not in own)
-        return self._passing.unavailable.union(*map(hosts.expand, others))
+        others = (names for name, names in self._state.reserved if name not in own)
+        return self._state.unavailable.union(*map(hosts.expand, others))
 
 
-def narrowed(pool: Pool, names: Collection[str], keep: bool) -> Pool:
+def narrowed(pool: NodeCounts, names: Collection[str], keep: bool) -> NodeCounts:
     """To these nodes, or to the others."""
     if not names:
         return pool
@@ -110,7 +112,7 @@ def narrowed(pool: Pool, names: Collection[str], keep: bool) -> Pool:
     return {kind: count for kind, count in left.items() if count > 0}
 
 
-def with_features(pool: Pool, constraint: str) -> list[Pool]:
+def with_features(pool: NodeCounts, constraint: str) -> list[NodeCounts]:
     """One pool for each choice of a `[a|b]`. A counted feature says nothing of the other nodes."""
     expression = features.parse(constraint) if constraint else None
     if expression is None or features.has_counts(expression):

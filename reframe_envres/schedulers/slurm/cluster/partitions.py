@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import cast
 
-from ....model.cluster import Obstacle
-from ....model.quantities import MIB, describe_duration, describe_size, divide_up
+from ....model.forecast import Violation
+from ....model.units import MIB, describe_duration, describe_size, divide_up
 from .. import table
 from ..sizing import Asked, Node
 from .facts import Defaults, Facts, Partition
@@ -113,7 +113,7 @@ def with_cpus_for_memory(asked: Asked, settings: Partition, nodes: Collection[No
 
 def too_wide(
     stated: Asked, given: Mapping[str, str], name: str, settings: Partition, is_new: bool
-) -> Iterator[Obstacle]:
+) -> Iterator[Violation]:
     """Slurm holds the most nodes that a job would take to MaxNodes, not only the fewest."""
     most, why = stated.fewest, ''
     if '--nodes' in given:
@@ -125,7 +125,7 @@ def too_wide(
         asked = f'{"up to " if most > stated.fewest else ""}{most} nodes'
         why = why if stated.fewest <= settings['max_nodes'] else ''
         limit = f"Slurm's partition {name!r} allows {settings['max_nodes']} (MaxNodes){why}"
-        yield Obstacle('nodes', asked, table.LAYOUT, limit)
+        yield Violation('nodes', asked, table.LAYOUT, limit)
 
 
 def broken_limits(
@@ -136,30 +136,30 @@ def broken_limits(
     settings: Partition,
     flags: Collection[str],
     nodes: Collection[Node],
-) -> Iterator[Obstacle]:
+) -> Iterator[Violation]:
     place = f"Slurm's partition {name!r}"
     longest = settings.get('max_time', math.inf)
     if seconds > longest and 'PartitionTimeLimit' not in flags:
         time = 'unlimited time' if seconds == math.inf else describe_duration(seconds)
         limit = f'{place} allows {describe_duration(longest)} (MaxTime)'
-        yield Obstacle('time', time, ('--time-min' if '--time-min' in given else '--time',), limit)
+        yield Violation('time', time, ('--time-min' if '--time-min' in given else '--time',), limit)
     if asked.most < settings.get('min_nodes', 0) and 'PartitionMinNodes' not in flags:
         limit = f'{place} wants at least {settings["min_nodes"]} (MinNodes)'
-        yield Obstacle('nodes', f'{asked.most} node(s)', table.LAYOUT, limit, is_minimum=True)
+        yield Violation('nodes', f'{asked.most} node(s)', table.LAYOUT, limit, is_minimum=True)
     memory = _memory_at_submission(asked, given, nodes)
     if memory > settings.get('max_memory_per_node', math.inf):
         limit = f'{place} allows {describe_size(settings["max_memory_per_node"])} (MaxMemPerNode)'
         options = (*table.MEMORY, '--exclusive') if asked.memory_per == 'cpu' else table.MEMORY
-        yield Obstacle('memory', f'{describe_size(memory)} of memory per node', options, limit)
+        yield Violation('memory', f'{describe_size(memory)} of memory per node', options, limit)
     yield from _unmet_min_cpus(asked, given, place, nodes)
     if settings.get('needs_reservation') and not given.get('--reservation'):
         limit = f'{place} takes only jobs with one (ReqResv)'
-        yield Obstacle('reservation', 'no reservation', (), limit, is_minimum=True)
+        yield Violation('reservation', 'no reservation', (), limit, is_minimum=True)
 
 
 def _unmet_min_cpus(
     asked: Asked, given: Mapping[str, str], place: str, nodes: Collection[Node]
-) -> Iterator[Obstacle]:
+) -> Iterator[Violation]:
     if (
         not asked.tasks_per_node
         or asked.takes_whole
@@ -172,11 +172,11 @@ def _unmet_min_cpus(
     threads = max((node.threads for node in nodes), default=math.inf)
     if asked.overcommits and for_tasks > asked.max_cpus * threads:
         limit = f'{place} allows {asked.max_cpus:.0f} (MaxCPUsPerNode)'
-        yield Obstacle('cpus', f'{for_tasks} CPU(s) per node', options[1:], limit)
+        yield Violation('cpus', f'{for_tasks} CPU(s) per node', options[1:], limit)
     most = asked.tasks_per_node * asked.cpus_per_task * threads
     if asked.holds_min_cpus is False and not asked.overcommits and asked.min_cpus > most:
         limit = f'this release of Slurm gives a node only the {for_tasks} of its tasks'
-        yield Obstacle('cpus', f'{asked.min_cpus} CPU(s) per node', options[:3], limit)
+        yield Violation('cpus', f'{asked.min_cpus} CPU(s) per node', options[:3], limit)
 
 
 def _memory_at_submission(asked: Asked, given: Mapping[str, str], nodes: Collection[Node]) -> float:
@@ -191,13 +191,13 @@ def _memory_at_submission(asked: Asked, given: Mapping[str, str], nodes: Collect
     return asked.memory * max(tasks * asked.cpus_per_task, asked.min_cpus)
 
 
-def barred_groups(facts: Facts, name: str, settings: Partition) -> Iterator[Obstacle]:
+def barred_groups(facts: Facts, name: str, settings: Partition) -> Iterator[Violation]:
     groups, allowed = facts['groups'], settings.get('allow_groups')
     asked, user = f"Slurm's partition {name!r}", facts['user']
     if groups is not None and allowed and set(allowed).isdisjoint(groups):
         limit = (
             f'the user {user!r} is in none of its groups, {", ".join(allowed[:20])} (AllowGroups)'
         )
-        yield Obstacle('partition', asked, ('--partition',), limit)
+        yield Violation('partition', asked, ('--partition',), limit)
     if groups is not None and settings.get('root_only'):
-        yield Obstacle('partition', asked, ('--partition',), 'it is for root only (RootOnly)')
+        yield Violation('partition', asked, ('--partition',), 'it is for root only (RootOnly)')

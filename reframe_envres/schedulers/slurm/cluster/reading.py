@@ -6,12 +6,22 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
-from ....model.diagnostics import Fault
-from ....model.quantities import MIB, parse_duration
+from ....model.findings import Fault
+from ....model.units import MIB, parse_duration
 from ... import hosts
 from .. import gres
 from ..values import read_tres
-from .facts import Accounts, Association, Defaults, Facts, Limits, NodeKind, Partition, Passing, Qos
+from .facts import (
+    Accounts,
+    Association,
+    CurrentState,
+    Defaults,
+    Facts,
+    NodeKind,
+    Partition,
+    Qos,
+    TresLimits,
+)
 
 Record = dict[str, str]
 
@@ -63,7 +73,7 @@ def has_accounts(settings: Record) -> bool:
     return 'slurmdbd' in settings.get('AccountingStorageType', '')
 
 
-def read(answers: Answers, user: str, groups: list[str]) -> tuple[Facts, Passing]:
+def read(answers: Answers, user: str, groups: list[str]) -> tuple[Facts, CurrentState]:
     settings = settings_of(answers.config)
     partitions = _records(answers.partitions, 'PartitionName')
     nodes = _records(answers.nodes, 'NodeName')
@@ -102,15 +112,15 @@ def read(answers: Answers, user: str, groups: list[str]) -> tuple[Facts, Passing
         facts['licences'] = None
     if answers.reservations is None or hides_reservations:
         facts['reservations'] = None
-    return facts, _passing(partitions, nodes, reservations)
+    return facts, _state(partitions, nodes, reservations)
 
 
-def _passing(
+def _state(
     partitions: Mapping[str, Record], nodes: Mapping[str, Record], held: Mapping[str, Record]
-) -> Passing:
+) -> CurrentState:
     # A node that is only powered down comes up for a job.
     states = {name: re.sub(r'POWER\w*', '', n.get('State', '')) for name, n in nodes.items()}
-    return Passing(
+    return CurrentState(
         frozenset(name for name, state in states.items() if _UNAVAILABLE.search(state)),
         tuple(
             (name, ','.join(_list(record, 'Nodes')))
@@ -255,7 +265,7 @@ def _accounts(answers: Answers) -> Accounts | None:
     )
 
 
-def _limits(row: Record) -> Limits:
+def _limits(row: Record) -> TresLimits:
     limits = {name: read_tres(text) for name, text in row.items() if 'TRES' in name}
     with suppress(Fault):
         limits['MaxWall'] = {'time': parse_duration(row['MaxWall'])}

@@ -1,0 +1,284 @@
+"""From the runs of each case, the memory and time that it should ask for."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..model.as_json import ALL, Json
+from ..model.selectors import Scope, without_generated
+from ..model.units import MIB, describe_duration
+from . import verdicts
+from .ranges import ALL_OF_A_NODE, NO_REQUEST
+from .verdicts import CLOSE, HEADROOM
+
+MEMORY, MAX, TIME = 'memory', 'max', 'time'
+LEAST_HEADROOM = 64 * MIB  # for the shell, the launcher and modules, which a sample may miss
+_BINDINGS = {MEMORY: ('memory.size', 'memory.per_cpu'), MAX: ('memory.max',), TIME: ('time.limit',)}
+
+
+class Case(NamedTuple):
+    test: str
+    partition: str
+    environ: str
+    phase: str
+
+    @classmethod
+    def of(cls, job: Json) -> 'Case':
+        return cls(without_generated(job['test']), job['partition'], job['environ'], job['phase'])
+
+    def __str__(self) -> str:
+        return Scope(self.partition, self.environ, phase=self.phase).label(self.test)
+
+
+class Change(NamedTuple):
+    """Amounts are bytes per node, or seconds."""
+
+    binding: str
+    value: str
+    amount: float
+    own: float | None  # what the case gets with no advice
+    used: float | None  # the most that a run was seen to use
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass
+class Advice:
+    case: Case
+    jobs: list[Json]  # oldest first
+    changes: dict[str, Change] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)  # why there is none, where that is news
+
+    def news_for(self, job: Json) -> dict[str, Change]:
+        """The changes that this job did not have yet."""
+        return {
+            quantity: change
+            for quantity, change in self.changes.items()
+            if _spell(quantity, job['advised'].get(change.binding, 0)) != change.value
+        }
+
+    @property
+    def nodes(self) -> float:
+        job = self.jobs[-1]
+        return float(len(job['parts'][0]['nodes']) if job['parts'] else job['request']['nodes'])
+
+
+class _Run(NamedTuple):
+    """One job, as evidence on one quantity."""
+
+    had: float  # 0 if it asked for none
+    advised: float  # 0 if it ran with no advice
+    used: float
+    at_most: float  # what it may have used
+    has_died: bool
+    has_passed: bool
+    is_expected: bool  # its test is content with how it ended
+    thin: str | None  # why it can't justify less
+    unproven: str | None  # why it can't justify more
+    close_at: float  # the part of its request from which it needs more
+
+
+def advise(records: Sequence[Json]) -> list[Advice]:
+    """`records` come oldest first."""
+    cases, node_memory = defaultdict(list), dict[tuple[str, str], int | None]()
+    for record in records:
+        node_memory |= {(n['scheduler'], n['name']): n['memory'] for n in record['nodes']}
+        for job in record['jobs']:
+            cases[Case.of(job)].append(job)
+    found = [Advice(case, jobs) for case, jobs in sorted(cases.items())]
+    for advice in found:
+        nodes = ((job['scheduler'], name) for job in advice.jobs for name in job['nodes'])
+        largest = max(filter(None, map(node_memory.get, nodes)), default=0) // MIB * MIB
+        for quantity in (MEMORY, MAX, TIME):
+            _decide(advice, quantity, largest if largest and quantity != TIME else math.inf)
+        _keep_max_above_size(advice)
+    return found
+
+
+def _decide(advice: Advice, quantity: str, node_memory: float) -> None:
+    # The latest job that tells, since tests and limits change.
+    latest = next((job for job in reversed(advice.jobs) if job.get('resizing')), advice.jobs[-1])
+    leeway = _leeway(latest, quantity)
+    if leeway['key']:
+        runs = [_run(job, quantity, latest, leeway['times']) for job in advice.jobs]
+        outcome = _Weighing(quantity, leeway, runs, node_memory).outcome()
+    else:
+        outcome = _as_it_stands(advice.jobs[-1], quantity) or leeway['obstacle']
+    if isinstance(outcome, Change):
+        advice.changes[quantity] = outcome
+    elif outcome:
+        advice.reasons[quantity] = outcome
+
+
+def _as_it_stands(job: Json, quantity: str) -> Change | None:
+    """Where a run tells nothing against the advice that it had."""
+    for binding in _BINDINGS[quantity]:
+        if amount := job['advised'].get(binding):
+            remark = 'This is kept as it was, since the last run cannot tell better.'
+            has = _had(job, quantity) or amount
+            return Change(binding, _spell(quantity, amount), has, has, None, (remark,))
+    return None
+
+
+def _spell(quantity: str, amount: float) -> str:
+    return describe_duration(amount) if quantity == TIME else verdicts.spell_memory(amount)
+
+
+def _keep_max_above_size(advice: Advice) -> None:
+    size, hard = advice.changes.get(MEMORY), advice.changes.get(MAX)
+    if size and hard and hard.amount < size.amount:
+        del advice.changes[MAX]  # the test's own rises with the size
+
+
+def _leeway(job: Json, quantity: str) -> Json:
+    if job.get('resizing'):
+        return dict(job['resizing'][quantity])
+    own, obstacle = _had(job, quantity), ''
+    if 'resizing' in job:
+        obstacle = 'its job did not run, or was not seen to end'
+    elif quantity == MEMORY and not own:
+        obstacle = ALL_OF_A_NODE if job['memory']['size'] else NO_REQUEST
+    elif quantity == MEMORY and job['request']['nodes'] > 1 and job['scheduler'] != 'slurm':
+        obstacle = 'its record is of an earlier release, and does not tell how to resize it'
+    if obstacle or (quantity == MAX and not own):
+        return {'key': None, 'obstacle': '' if quantity == MAX else obstacle}
+    unknown = {'obstacle': '', 'times': 1, 'least': 0, 'most': None, 'rival': ''}
+    return {**unknown, 'own': own, 'key': _BINDINGS[quantity][0], 'is_unchecked': True}
+
+
+def _had(job: Json, quantity: str) -> float | None:
+    if quantity == TIME:
+        return verdicts.time_limit(job)
+    memory = job['memory']
+    if quantity == MAX:
+        return memory['hard'] if verdicts.has_max(memory) else None
+    return verdicts.reserved(memory)
+
+
+def _run(job: Json, quantity: str, latest: Json, times: float) -> _Run:
+    result, died, memory = job['outcome']['result'], job['outcome']['died'], job['memory']
+    close_at, its_own = CLOSE, job.get('resizing') and job['resizing'][quantity]
+    if quantity == TIME:
+        used, at_most, has_died = job['elapsed'], job['elapsed_at_most'], died == 'out-of-time'
+        thin, unproven = None if at_most is not None else 'its time was not measured', None
+    else:
+        used, at_most = job['peak'], job['peak_at_most']
+        is_in_the_way = (verdicts.limit_in_the_way(job)[0] == 'max') == (quantity == MAX)
+        has_died = died == 'out-of-memory' and is_in_the_way
+        thin, unproven = job['peak_doubts']['too_low'], job['peak_doubts']['too_high']
+    if quantity == MEMORY:
+        close_at = math.inf if verdicts.has_max(memory) else CLOSE if memory['hard'] else 1
+    if any(job['request'][key] != latest['request'][key] for key in ('nodes', 'cpus_per_node')):
+        thin = 'it ran with other nodes or CPUs than now'
+    # Memory per CPU comes to another amount on a node that has more of the job's tasks.
+    scale = times / its_own['times'] if its_own and its_own['key'] else 1
+    return _Run(
+        scale * (_had(job, quantity) or 0),
+        times * max(job['advised'].get(key, 0) for key in _BINDINGS[quantity]),
+        scale * (used or 0),
+        scale * (at_most or 0),
+        has_died,
+        result == 'pass' and not died,
+        result in ('pass', 'xfail'),
+        thin,
+        unproven,
+        close_at,
+    )
+
+
+class _Weighing:
+    """Each run sets a floor, so that more runs can only widen the margin."""
+
+    def __init__(self, quantity: str, leeway: Json, runs: list[_Run], node_memory: float) -> None:
+        self.quantity, self.leeway, self.runs = quantity, leeway, runs
+        self.own: float = math.inf if leeway['own'] == ALL else leeway['own'] or 0
+        self.most: float = leeway['most'] or node_memory
+        self.used = max(run.used for run in runs)
+        self.advised = max(run.advised for run in runs)
+        self.deaths = [run for run in runs if run.has_died]
+
+    def outcome(self) -> Change | str:
+        """Or why there is none, which is empty if its request fits."""
+        if any(run.is_expected for run in self.deaths):
+            return 'its job is killed for it, and its test is content with that'
+        close = [run for run in self.runs if self.own and run.used >= run.close_at * self.own]
+        has_died = any(run.had >= self.own for run in self.deaths)
+        if has_died or self.advised > self.own or any(not run.unproven for run in close):
+            return self._more()
+        if close:
+            return (
+                f'its peak of {self._say(self.used)} would call for more, but is no proof: '
+                f'{close[-1].unproven}'
+            )
+        if not self.own:
+            return 'it has no time limit'
+        return '' if self.quantity == MAX else self._less()
+
+    def _more(self) -> Change | str:
+        need = max(self._floor(run, run.used) for run in self.runs)
+        if need <= self.own:
+            return ''
+        if self.leeway.get('is_unchecked'):
+            unknown = "its record is of an earlier release, which doesn't hold the policy's limits"
+            if not self.deaths:  # a job that has died has nothing to lose
+                return f'it needs {self._say(need)}, but {unknown}'
+            return self._change(min(need, self.most), f'This may be refused, as {unknown}.')
+        if need <= self.most:
+            return self._change(need)
+        bound = self.leeway['obstacle'] or 'its nodes have no more.'
+        if self.most <= self.own or self.most < self.used:
+            return f'it needs {self._say(need)}, which it cannot get: {bound.rstrip(".")}'
+        return self._change(self.most, f'It should have {self._say(need)}, but: {bound}')
+
+    def _less(self) -> Change | str:
+        need = max(self._floor(run, run.at_most) for run in self.runs)
+        whole = [run for run in self.runs if run.has_passed and not run.thin]
+        for death in self.deaths:
+            if not any(run.at_most >= CLOSE * death.had for run in whole):
+                return f'it died at {self._say(death.had)}, and no run shows what it needs'
+        at_most = max(run.at_most for run in self.runs)
+        if not self._is_oversized(at_most) and not 0 < need <= self.advised:
+            if whole and self._is_oversized(self.used) and self.quantity == TIME:
+                return 'the scheduler did not tell when it started and ended'
+            if whole and self._is_oversized(self.used):
+                return f'its tasks may hold up to {self._say(at_most)} on one node'
+            return ''
+        if not whole and not self.advised:
+            passed = [run for run in self.runs if run.has_passed]
+            return f'the evidence is thin: {passed[-1].thin}' if passed else 'no run has passed'
+        if need >= self.own:
+            return ''
+        if self.leeway['least'] >= self.own:
+            return 'no less would be accepted'
+        return self._change(min(max(need, self.leeway['least']), self.leeway['most'] or math.inf))
+
+    def _is_oversized(self, used: float) -> bool:
+        judge = verdicts.is_far_too_long if self.quantity == TIME else verdicts.is_far_too_big
+        return judge(self.own, used)
+
+    def _floor(self, run: _Run, used: float) -> float:
+        if run.has_died and self.quantity == TIME:
+            return verdicts.time_for(run.had if 0 < run.had < math.inf else run.used)
+        if run.has_died:
+            return max(verdicts.round_memory(2 * run.had), self._enough_for(used))
+        # Advice that has worked stays as it is, or it would change with each night's noise.
+        if used < CLOSE * run.advised:
+            return run.advised
+        return max(run.advised, self._enough_for(used))
+
+    def _enough_for(self, used: float) -> float:
+        if self.quantity == TIME:
+            return verdicts.time_for(used)
+        return verdicts.round_memory(max(used * HEADROOM, used + LEAST_HEADROOM))
+
+    def _say(self, amount: float) -> str:
+        return describe_duration(amount) if self.quantity == TIME else verdicts.rounded(amount)
+
+    def _change(self, amount: float, *remarks: str) -> Change:
+        times, step = self.leeway['times'], 1 if self.quantity == TIME else MIB
+        each = math.ceil(round(amount / times / step, 3)) * step
+        if rival := self.leeway['rival']:
+            remarks += (f'This has to come after {rival}, which overrides it too.',)
+        value, own = _spell(self.quantity, each), self.own or None
+        return Change(self.leeway['key'], value, each * times, own, self.used or None, remarks)

@@ -1,0 +1,155 @@
+"""A record's file: whole at every moment, and opened by every later release."""
+
+import errno
+import itertools
+import json
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..files import Format, Unreadable
+from ..model.as_json import Json, without_secrets
+from ..model.findings import CommandError
+from ..model.units import MIB
+from .migration import fill_in
+
+FORMAT = 'reframe-envres run record'
+VERSION = 1
+SCHEMA = Path(__file__).with_name('schema.json')
+MAX_BYTES = 1024 * MIB
+
+# A larger record is rewritten less often, so the bytes written grow with the run's length only.
+BYTES_PER_SECOND = 250_000
+SHORTEST_PAUSE = 1.0
+
+
+class RecordFile:
+    def __init__(self, wanted: Path) -> None:
+        self.wanted = wanted
+        self.path: Path | None = None
+        self.size = 0
+
+    @property
+    def pause(self) -> float:
+        """The seconds until the next write."""
+        return max(SHORTEST_PAUSE, self.size / BYTES_PER_SECOND)
+
+    def write(self, pieces: Iterable[str]) -> None:
+        if self.wanted.exists() and not self.wanted.is_file():
+            raise OSError(errno.EINVAL, 'It is not a plain file')
+        self.wanted.parent.mkdir(parents=True, exist_ok=True)
+        draft = self.wanted.with_name(f'.{self.wanted.name}.{os.urandom(6).hex()}')
+        try:
+            with draft.open('x', encoding='ascii') as file:
+                file.writelines(pieces)
+                file.flush()
+                os.fsync(file.fileno())
+                self.size = file.tell()
+            self.path = self.path or self._claim()
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _claim(self) -> Path:
+        """A name that no other run has, or can get."""
+        for number in itertools.count(1):
+            path = (
+                self.wanted.with_stem(f'{self.wanted.stem}-{number}') if number > 1 else self.wanted
+            )
+            with suppress(FileExistsError):
+                path.touch(exist_ok=False)
+                break
+        return path
+
+
+class NoRecord(CommandError):
+    """The file is something else."""
+
+
+def load_records(paths: Iterable[str], warn: Callable[[str], object]) -> list[Json]:
+    """Of files, and of the records in folders. Oldest first, and each run once."""
+    records = []
+    for path in paths:
+        if not os.path.isdir(path):
+            records.append(load_record(path))
+            continue
+        before, others = len(records), []
+        for file in sorted(Path(path).glob('[!.]*.[jJ][sS][oO][nN]')):
+            try:
+                records.append(load_record(str(file)))
+            except NoRecord:
+                others.append(file.name)
+        if len(records) == before:
+            raise CommandError(
+                f"{path} holds no run record. Name the folder of the policy's record.path."
+            )
+        if others:
+            warn(f'{len(others)} file(s) in {path} are no run records, such as {others[0]}.')
+    # Of a copy that was taken while its run went on, the later state counts.
+    records.sort(key=lambda record: record['run']['updated'])
+    by_run = {(r['run']['started'], *(j['test'] for j in r['jobs'][:1])): r for r in records}
+    return sorted(by_run.values(), key=lambda record: record['run']['started'])
+
+
+def load_record(path: str) -> Json:
+    try:
+        record = _read(Path(path))
+    except OSError as error:
+        raise CommandError(f'cannot read {path}: {error.strerror}. Check its path.') from None
+    except Unreadable as problem:
+        # A run that starts has an empty file for a moment.
+        raise (NoRecord if problem.is_other_file else CommandError)(f'{path} {problem}') from None
+    for job in record['jobs']:
+        fill_in(job, record['run']['sample_every'])
+        job['directives'] = list(map(without_secrets, job['directives']))  # 0.1 wrote them
+    return record
+
+
+def _read(path: Path) -> Json:
+    fix = "Use the file of the policy's record.path, as the run wrote it."
+    stored, schema = (
+        Format(FORMAT, VERSION, 'run record', fix, MAX_BYTES),
+        json.loads(SCHEMA.read_bytes()),
+    )
+    # These two are most of a record, and jsonschema would take minutes over them.
+    bulky = schema['$defs']['job']['properties']
+    bulky['samples'] = bulky['directives'] = {'type': 'array'}
+    record = stored.read(path, schema)
+    for index, job in enumerate(record['jobs']):
+        place = f'$.jobs[{index}]'
+        if not all(map(_is_sample, job['samples'])):
+            raise stored.damaged(f'{place}.samples', 'not all are a time and a size')
+        if not all(map(_is_directive, job['directives'])):
+            raise stored.damaged(f'{place}.directives', 'not all have a line and sources')
+        if (job.get('elapsed') is None) != (job.get('elapsed_at_most') is None):
+            raise stored.damaged(f'{place}.elapsed', 'it has only one of its two bounds')
+    return record
+
+
+def _has(found: Any, *texts: str) -> bool:
+    return isinstance(found, dict) and all(isinstance(found.get(key), str) for key in texts)
+
+
+def _is_directive(found: Any) -> bool:
+    def are_values(values: Any) -> bool:
+        return isinstance(values, list) and all(_has(v, 'key', 'value', 'layer') for v in values)
+
+    def are_lines(lines: Any) -> bool:
+        return isinstance(lines, list) and all(
+            _has(line, 'layer', 'text')
+            and all(are_values(line.get(key, [])) for key in ('values', 'replaced_values'))
+            for line in lines
+        )
+
+    return (
+        _has(found, 'line', 'name')
+        and all(are_lines(found.get(key)) for key in ('sources', 'overrides'))
+        and isinstance(found.get('adjustments'), list)
+    )
+
+
+def _is_sample(sample: Any) -> bool:
+    is_pair = isinstance(sample, list) and len(sample) == 2
+    return is_pair and all(isinstance(part, int | float) and 0 <= part < 1e30 for part in sample)

@@ -1,0 +1,173 @@
+"""Judge one job's request by what it used."""
+
+import math
+
+from ..model.as_json import ALL, Json
+from ..model.units import KIB, MIB, describe_duration, spell_size
+
+HEADROOM = 1.25
+CLOSE = 0.9
+# Far too big is this many times the peak, and by an amount that matters.
+TOO_BIG, WORTH_FREEING = 3, 256 * MIB
+# A single sample may have caught only a job's start.
+ENOUGH_SAMPLES = 2
+# A job may go unsampled for this part of its time, within these seconds.
+UNSEEN_PART, UNSEEN_AT_LEAST, UNSEEN_AT_MOST = 0.2, 4, 300
+# Before our last figure, the scheduler's own peak may cover half of a short job.
+BRIDGED_PART, BRIDGED_AT_MOST = 0.5, 8
+NO_FIGURE = 'its memory was not measured'
+# Of the CPU time that its CPUs could have given, in a job that is long enough to tell.
+IDLE, LONG_ENOUGH = 0.25, 5
+
+# Worst first.
+VERDICTS = (
+    'out of memory',
+    'above its limit',
+    'close to its limit',
+    'above its reservation',
+    'far too big',
+    'fits',
+    'no request',
+    'not measured',
+)
+_UNITS = {'Mi': MIB, 'Gi': MIB * KIB}
+
+
+def rounded(size: float) -> str:
+    return (
+        f'{size / MIB / KIB:.1f} GiB'.replace('.0 ', ' ')
+        if size >= MIB * KIB
+        else f'{math.ceil(size / MIB)} MiB'
+    )
+
+
+def spell_memory(size: float) -> str:
+    return spell_size(int(size), _UNITS)
+
+
+def round_memory(size: float) -> int:
+    step = 32 * MIB if size < 2 * KIB * MIB else 256 * MIB
+    return math.ceil(size / step) * step
+
+
+def time_for(elapsed: float) -> int:
+    """A job's time varies far more than its memory does."""
+    step = 300 if elapsed < 1800 else 900
+    return max(1, math.ceil(2 * elapsed / step)) * step
+
+
+def is_far_too_big(size: float, peak: float) -> bool:
+    return size > TOO_BIG * peak and size - peak >= WORTH_FREEING
+
+
+def is_far_too_long(limit: float, elapsed: float) -> bool:
+    return limit >= 2 * time_for(elapsed)
+
+
+def gap_in_sampling(
+    gap: float, elapsed: float, interval: float, is_bridged: bool = False
+) -> str | None:
+    """Why a peak may have been missed, if one may."""
+    longest = min(UNSEEN_PART * elapsed, max(UNSEEN_AT_MOST, 3 * interval))
+    bridged = min(BRIDGED_PART * elapsed, BRIDGED_AT_MOST) if is_bridged else 0
+    if gap <= max(UNSEEN_AT_LEAST, longest, bridged):
+        return None
+    unseen, whole = describe_duration(round(min(gap, elapsed))), describe_duration(round(elapsed))
+    return f"for {unseen} of the job's {whole} there was no new figure"
+
+
+def has_max(memory: Json) -> bool:
+    """Whether a max is in effect."""
+    return memory['max'] is not None and not memory['max_ignored'] and memory['hard'] is not None
+
+
+def reserved(memory: Json) -> float | None:
+    return None if memory['size'] == ALL else memory['size']
+
+
+def time_limit(job: Json) -> float | None:
+    seconds: float | str | None = job['request']['seconds']
+    return math.inf if isinstance(seconds, str) else seconds
+
+
+def limit_in_the_way(job: Json) -> tuple[str, float | None]:
+    """The key of memory that stops the job, and its amount."""
+    memory, size = job['memory'], reserved(job['memory'])
+    limit = memory['hard'] or size
+    has_died = job['outcome']['died'] == 'out-of-memory'
+    is_within = (job['peak'] or 0) <= (limit or 0)
+    if has_died and memory['enforced_by'] == 'watchdog' and size and is_within:
+        return 'size', size  # the scheduler came first, so it does kill at the size
+    return 'max' if has_max(memory) else 'size', limit
+
+
+def on_memory(job: Json) -> tuple[str, float, Json | None]:
+    """The verdict, how bad it is among its kind, and a binding that this job alone points to."""
+    memory, peak = job['memory'], job['peak']
+    size, (key, limit) = reserved(memory), limit_in_the_way(job)
+    if job['outcome']['died'] == 'out-of-memory':
+        # What it would have needed is unknown.
+        known = max(limit or 0, peak or 0)
+        twice = {key: spell_memory(round_memory(2 * known))}
+        return 'out of memory', known, twice if known else None
+    if not peak:
+        return 'not measured', size or 0, None
+    enough = spell_memory(round_memory(peak * HEADROOM))
+    if memory['hard'] and peak >= CLOSE * memory['hard']:
+        verdict = 'above its limit' if peak > memory['hard'] else 'close to its limit'
+        return verdict, peak / memory['hard'], {key: enough}
+    if not size:
+        return 'no request', peak, None
+    if peak > size:
+        return 'above its reservation', peak / size, None if has_max(memory) else {'size': enough}
+    if job['outcome']['result'] == 'pass' and _is_sampled(job) and is_far_too_big(size, peak):
+        return 'far too big', size - peak, {'size': enough}
+    return 'fits', peak / size, None
+
+
+def _is_sampled(job: Json) -> bool:
+    if 'resizing' in job:
+        return not job['peak_doubts']['too_low']
+    return len(job['samples']) >= ENOUGH_SAMPLES or bool(job['peak_is_accounted'])
+
+
+def on_time(job: Json) -> str:
+    limit = time_limit(job)
+    if job['outcome']['died'] == 'out-of-time':
+        return 'out of time'
+    if job['elapsed'] is None:
+        return 'not measured'
+    if not limit:
+        return 'no request'
+    if job['elapsed'] >= CLOSE * limit:
+        return 'close to its limit'
+    has_passed = job['outcome']['result'] == 'pass'
+    return (
+        'far too long' if has_passed and is_far_too_long(limit, job['elapsed_at_most']) else 'fits'
+    )
+
+
+def cpus_of(job: Json) -> float | None:
+    allocation = job.get('allocation') or {}
+    cpus = (allocation.get('granted') or allocation.get('least') or {}).get('cpus')
+    return None if cpus == ALL else cpus
+
+
+def cpu_use(job: Json) -> float | None:
+    """The part of its CPUs' time that it was busy."""
+    cpus, elapsed = cpus_of(job), job['elapsed'] or 0
+    is_whole = job['cpu_is_accounted'] or not job['peak_doubts']['too_low']
+    is_one_job = len(job['parts']) < 2
+    if (
+        job['cpu_seconds'] is None
+        or not (cpus and is_whole and is_one_job)
+        or elapsed < LONG_ENOUGH
+    ):
+        return None
+    return round(float(job['cpu_seconds'] / (cpus * elapsed)), 3)
+
+
+def on_cpus(job: Json) -> str:
+    if (use := cpu_use(job)) is None:
+        return 'not measured'
+    return 'mostly idle' if use < IDLE and (cpus_of(job) or 0) > 1 else 'fits'

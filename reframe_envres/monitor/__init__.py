@@ -1,0 +1,1 @@
+"""Everything that follows or stops a job while it waits or runs."""

@@ -1,0 +1,198 @@
+"""Merge what the layers say about each resource, key by key."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from ..model.job import (
+    ALWAYS_OFFERED,
+    MAX,
+    PER_CPU,
+    SIZE,
+    TIME_LIMIT,
+    Job,
+    Key,
+)
+from ..model.layers import Binding, BoundValue, Layer, brief
+from ..model.secrets import MASK
+from ..model.units import is_bare_number
+from ..policy.rules import Settings
+from .catalogue import Catalogue
+
+
+@dataclass
+class ResourceValues:
+    name: str
+    top: Binding
+    values: dict[str, object] = field(default_factory=dict)
+    layers: dict[str, Layer] = field(default_factory=dict)
+    replaced: list[BoundValue] = field(default_factory=list)
+    by_policy: bool = False  # the policy had a part in it
+    givers: dict[str, Binding] = field(default_factory=dict)
+    spelling: tuple[str, ...] | None = None  # the scheduler's, for one key that no template takes
+    job_values: dict[str, dict[str, str]] = field(default_factory=dict)  # that each key has used
+    is_secret: bool = False  # a template of that name exports variables
+
+    def __str__(self) -> str:
+        given = ', '.join(f'{key}={self._shown(key)}' for key in self.values)
+        text = f'{self.top.layer.label} {self.name} ({given or "no values"})'
+        return f'{text} in {self.top.rule}' if self.top.rule else text
+
+    def _shown(self, key: str) -> str:
+        return brief(MASK if self.is_secret and self.has(key) else self.values[key])
+
+    def text(self, key: str) -> str:
+        value = self.values.get(key)
+        return brief(value) if isinstance(value, int | list | tuple | dict) else str(value)
+
+    def bound(self, key: str) -> BoundValue:
+        return BoundValue(key, self.text(key), self.layers[key])
+
+    def source(self, key: str) -> str:
+        text = f'{self.layers[key].label} {self.name}.{key}={self._shown(key)}'
+        return f'{text} in {rule}' if (rule := self.givers[key].rule) else text
+
+    def has(self, key: str) -> bool:
+        return self.values.get(key) is not None
+
+
+def bind(job: Job, offer: Catalogue, settings: Settings) -> list[ResourceValues]:
+    """A default alone switches a resource on only if it has all that is required."""
+    layers = [Binding(name, values, Layer.DEFAULTS) for name, values in settings.defaults.items()]
+    layers += job.bindings
+    if settings.overrides:
+        layers = sorted([*layers, *settings.overrides], key=lambda binding: binding.layer)
+    if offer.aliases:
+        layers = list(_rename(layers, offer.aliases))
+    merged = _merge(layers)
+    spelt = {
+        key: _spelt(merged, key, offer) for key in ALWAYS_OFFERED if _lacks(merged, key, offer)
+    }
+    waived = _choose_memory(spelt, merged, layers, offer, settings) if PER_CPU in spelt else ()
+    if spelt or waived:
+        merged = _merge(_without(layers, {*spelt, *waived}, offer))
+    if PER_CPU not in spelt:
+        waived = ()
+
+    for resource in merged.values():
+        resource.is_secret = resource.name in job.exporting
+
+    def is_on(resource: ResourceValues) -> bool:
+        if resource.top.layer is not Layer.DEFAULTS or resource.name not in offer.templates:
+            return True
+        required = offer.required(resource.name)
+        return all(resource.has(key) or (resource.name, key) in waived for key in required)
+
+    return [*filter(is_on, merged.values()), *spelt.values()]
+
+
+def _lacks(merged: Mapping[str, ResourceValues], key: Key, offer: Catalogue) -> bool:
+    """Whether a bound key needs the scheduler's own spelling, as no template takes it."""
+    resource = merged.get(key[0])
+    if not resource or not resource.has(key[1]) or offer.spellings[key] is None:
+        return False
+    if resource.layers[key[1]] < Layer.OVERRIDES:
+        return key in offer.added and not offer.uses(key)
+    if not (offer.uses(key) or (key in (SIZE, MAX) and offer.has_size and offer.size == SIZE)):
+        return True
+    if key == TIME_LIMIT and not offer.reads_directives:
+        return True  # ReFrame knows how to write it there
+    # A template such as `--mem={size}M` takes only a number.
+    with_unit = re.compile(rf'\{{{key[1]}[:!]|[{{<]{key[1]}[}}>][\w:]')
+    takes_number = any(map(with_unit.search, offer.templates[key[0]]))
+    is_complete = all(map(resource.has, offer.required(key[0])))
+    return not is_complete or (takes_number and not is_bare_number(resource.text(key[1])))
+
+
+def _spelt(merged: Mapping[str, ResourceValues], key: Key, offer: Catalogue) -> ResourceValues:
+    whole, name = merged[key[0]], key[1]
+    top = whole.givers[name]
+    return ResourceValues(
+        whole.name,
+        top,
+        {name: whole.values[name]},
+        {name: top.layer},
+        [value for value in whole.replaced if value.key == name],
+        by_policy=True,
+        givers={name: top},
+        spelling=offer.spellings[key],
+    )
+
+
+def _choose_memory(
+    spelt: dict[Key, ResourceValues],
+    merged: Mapping[str, ResourceValues],
+    layers: list[Binding],
+    offer: Catalogue,
+    settings: Settings,
+) -> tuple[Key, ...]:
+    """Of `size` and `per_cpu` the later one counts, or else `size`. Gives the key that doesn't."""
+    per_cpu, key = spelt[PER_CPU], SIZE if SIZE in spelt else offer.size
+    size = merged.get(key[0])
+    if not size or not size.has(key[1]):
+        return (offer.size,)
+    own, other = per_cpu.top, size.givers[key[1]]
+    is_later = layers.index(own) > layers.index(other)
+    if own.layer is other.layer is Layer.DEFAULTS:
+        is_later = bool(settings.default_is_per_cpu)
+    if not is_later:
+        del spelt[PER_CPU]
+        return () if own is other and own.layer is not Layer.DEFAULTS else (PER_CPU,)
+    spelt.pop(SIZE, None)
+    per_cpu.replaced.append(size.bound(key[1]))
+    return key, offer.size
+
+
+def _without(bindings: Iterable[Binding], keys: set[Key], offer: Catalogue) -> Iterator[Binding]:
+    """What is left for the templates. Their lines for those keys are left out, with no finding."""
+    for binding in bindings:
+        gone = {key for name, key in keys if name == binding.resource}
+        values = {key: value for key, value in binding.values.items() if key not in gone}
+        unset = [key for key in gone if offer.uses((binding.resource, key))]
+        # A test's binding has switched on the lines that need no value, and they stay on.
+        stays_on = binding.layer < Layer.OVERRIDES and any(key in binding.values for key in unset)
+        if not gone or not binding.values:
+            yield binding
+        elif values or stays_on:
+            yield binding._replace(values=values | dict.fromkeys(unset), renamed=True)
+
+
+def _merge(bindings: Iterable[Binding]) -> dict[str, ResourceValues]:
+    """`bindings` come lowest layer first. The result is in stock's order, after the defaults."""
+    resources: dict[str, ResourceValues] = {}
+    for binding in bindings:
+        name = binding.resource
+        resource = resources.setdefault(name, ResourceValues(name, binding))
+        if resource.top.layer is Layer.DEFAULTS:
+            resources[name] = resources.pop(name)
+        for key in [key for key in resource.values if key in binding.values or not binding.values]:
+            resource.replaced.append(resource.bound(key))
+            if not binding.values:
+                del resource.values[key], resource.layers[key]
+        resource.top = binding
+        resource.values.update(binding.values)
+        resource.layers.update(dict.fromkeys(binding.values, binding.layer))
+        resource.givers.update(dict.fromkeys(binding.values, binding))
+        resource.by_policy |= (
+            binding.renamed or not Layer.DEFAULTS < binding.layer < Layer.OVERRIDES
+        )
+    return resources
+
+
+def _rename(bindings: Iterable[Binding], aliases: Mapping[Key, Key]) -> Iterator[Binding]:
+    for binding in bindings:
+        own = {key: to for (name, key), to in aliases.items() if name == binding.resource}
+        moved: dict[str, dict[str, object]] = {}
+        for key, (resource, new_key) in own.items():
+            if key in binding.values:
+                moved.setdefault(resource, {})[new_key] = binding.values[key]
+            elif not binding.values:
+                moved[resource] = {}  # it cancels under the site's name too
+        yield from (
+            binding._replace(resource=resource, values=values, renamed=True)
+            for resource, values in moved.items()
+        )
+        # Last, so that a key under the site's own name wins.
+        kept = {key: value for key, value in binding.values.items() if key not in own}
+        if kept or not moved:
+            yield binding._replace(values=kept) if moved else binding

@@ -1,0 +1,129 @@
+"""Read the options in the lines that a backend emitted, each with its layer.
+
+We read the backend's output instead of writing our own, so that a site's subclass keeps
+its say. A line that no layer gave is the backend's own.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import takewhile
+from typing import NamedTuple
+
+from ..model.findings import Fault, Findings
+from ..model.job import Request
+from ..model.layers import Layer, Line, Origin
+from ..model.secrets import MASK, exports, masked
+from ..model.templates import refuse_too_long
+from .header import Entry, Option
+from .words import Splitter, Word, split_as_shell
+
+DERIVED = Origin(Layer.DERIVED)
+# The submit command line beats everything in the script.
+SUBMIT_RANK = max(Layer) + 1
+_WORD = re.compile(r'^.*(?= is not an option)|(?<=Write a resource as ).*')
+
+
+class Emitted(NamedTuple):
+    """A physical line. `line` is its text less the prefix, or None if it is no directive."""
+
+    text: str
+    line: Line | None
+    rank: float = 0
+
+
+def as_emitted(line: Line, prefix: str) -> str:
+    return line.text if line.text.startswith('#') else f'{prefix} {line.text}'
+
+
+def attribute(request: Request, prefix: str) -> Iterator[Emitted]:
+    texts = [text for emitted in request.preamble for text in emitted.split('\n')]
+    # Schedulers stop reading directives at the first command.
+    head = list(takewhile(lambda text: text.lstrip()[:1] in ('', '#', ':'), texts))
+    given = defaultdict(list)
+    for line in request.script_lines:
+        given[as_emitted(line, prefix)].append(line.origin)
+        if line.text.startswith('#'):  # Slurm's backend prefixes even these in access
+            given[f'{prefix} {line.text}'].append(line.origin)
+    # Backends write their own lines first, so of two equal lines the later is a layer's.
+    origins = [given[text].pop() if given.get(text) else DERIVED for text in reversed(head)]
+
+    highest = Layer.DERIVED
+    for text, origin in zip(head, reversed(origins), strict=True):
+        highest = max(highest, origin.layer)
+        # The backend's own line beats what precedes it, as in stock: --hint beats access.
+        rank = highest if origin is DERIVED else origin.layer
+        is_directive = text.startswith(prefix)
+        yield Emitted(
+            text, Line(text[len(prefix) :].strip(), origin) if is_directive else None, rank
+        )
+    yield from (Emitted(text, None) for text in texts[len(head) :])
+
+
+def submit_arguments(request: Request) -> Iterator[Emitted]:
+    return (Emitted(line.text, line, SUBMIT_RANK) for line in request.argument_lines)
+
+
+Parser = Callable[[list[Word], Line], Iterable[Option]]
+
+
+def read_options(
+    emitted: Emitted, on_command_line: bool, split: Splitter, parse: Parser, findings: Findings
+) -> list[Option]:
+    """The options of a line. A line that we can't read has none, and stays as typed."""
+    line = emitted.line
+    if line is None:
+        return []
+    try:
+        refuse_too_long(line.text)
+        parsed = _parse(line.text, split_as_shell if on_command_line else split, parse)
+    except Fault as fault:
+        if line.origin.layer is not Layer.DERIVED:  # a site's backend knows its own scheduler
+            # A word that is no option may be the rest of a variable's value.
+            problem = _WORD.sub(repr(MASK), str(fault)) if exports(line.text) else fault
+            subject = line.origin.resource or masked(line.text)[:100]
+            findings.add(fault.code, subject, f'{line}: {problem}')
+        return []
+    return [
+        type(found)(
+            found.name,
+            found.value,
+            line if found.line.text == line.text else Line(found.line.text, line.origin),
+            emitted.rank,
+            found.known,
+            on_command_line=on_command_line,
+            rewritten=found.rewritten,
+        )
+        for found in parsed
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str, split: Splitter, parse: Parser) -> tuple[Option, ...]:
+    """Most lines come again in every job. The result is shared, so it is copied before use."""
+    return tuple(parse(split(text), Line(text, DERIVED)))
+
+
+def join_values(
+    lines: Iterable[Emitted], on_command_line: bool, is_value_of: Callable[[str, str], bool]
+) -> list[tuple[Entry, Emitted]]:
+    """An entry per line, but one for an option and its value given as `['-p', 'small']`."""
+    joined: list[tuple[Entry, Emitted]] = []
+    for emitted in lines:
+        before = joined[-1][1].line if joined else None
+        line = emitted.line
+        if (
+            before
+            and line
+            and line.origin.layer is before.origin.layer
+            and line.text[:1] not in ('', '-', '#')
+            and is_value_of(line.text, before.text)
+        ):
+            entry, first = joined.pop()
+            entry.lines.append(emitted.text)
+            both = before._replace(text=f'{before.text} {line.text}')
+            joined.append((entry, first._replace(line=both)))
+        else:
+            joined.append((Entry([emitted.text], on_command_line=on_command_line), emitted))
+    return joined
