@@ -7,7 +7,8 @@ from collections import deque
 
 from measuring import report
 
-from reframe_envres.model.allocation import Amounts, Charge
+from reframe_envres.model.allocation import Charge
+from reframe_envres.model.resources import Amounts
 from reframe_envres.policy.loading import load_policy
 from reframe_envres.quota.admission import Admission, Claim, SlotLimit
 

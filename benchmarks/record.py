@@ -12,8 +12,9 @@ from pathlib import Path
 from measuring import best, report, run
 from playwright.sync_api import sync_playwright
 
+from reframe_envres.files import with_one_to_a_line
 from reframe_envres.history.files import RecordFile
-from reframe_envres.history.writer import Journal, pieces
+from reframe_envres.history.writer import Journal
 
 SEED = json.loads((Path(__file__).parents[1] / 'tests/records/v1-night-2.json').read_text())
 
@@ -83,7 +84,7 @@ def writing(count, folder):
         clock['now'] += file.pause
         for index in range(added, added := min(count, math.floor(clock['now']))):
             entries.add(lambda index=index: (pending[index], clock['now'] > index + 60))
-        file.write(pieces({'version': 1}, entries.jobs()))
+        file.write(with_one_to_a_line({'version': 1}, 'jobs', entries.jobs()))
         written += file.size
     return time.process_time() - started, written
 

@@ -17,7 +17,8 @@ from reframe_envres.model.allocation import Charge
 from reframe_envres.policy.loading import load_policy
 from reframe_envres.quota.admission import Claim
 from reframe_envres.quota.folder import Folder
-from reframe_envres.quota.shared import Observer, SharedAdmission
+from reframe_envres.quota.shared import SharedAdmission
+from reframe_envres.quota.sweeping import Observer
 
 RUNS, JOBS = 20, 500
 # In seconds: a run sees its turn, and ReFrame a job's end, at most so late.

@@ -2,8 +2,12 @@
 
 import json
 import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import jsonschema
 
 from .model.as_json import Json
 from .model.units import MIB, describe_size
@@ -30,6 +34,35 @@ def read_at_most(path: Path, most: int) -> bytearray | None:
     return content if len(content) <= most else None
 
 
+def draft_beside(path: Path) -> Path:
+    return path.with_name(f'.{path.name}.{os.urandom(6).hex()}')
+
+
+@contextmanager
+def drafted(
+    draft: Path, content: Iterable[bytes], opener: Callable[[str, int], int] | None = None
+) -> Iterator[None]:
+    """Write a whole file to the disk, for the block to rename. No reader then sees a part of it.
+
+    The draft is removed if the writing or the block fails.
+    """
+    try:
+        with open(draft, 'xb', opener=opener) as file:
+            file.writelines(content)
+            file.flush()
+            os.fsync(file.fileno())
+        yield
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def with_one_to_a_line(head: Mapping[str, object], key: str, items: Iterable[str]) -> Iterator[str]:
+    """Write a JSON object whose last member is a list of `items`, which are JSON already."""
+    yield f'{json.dumps(head)[:-1]}, "{key}": ['
+    yield from (f',\n{item}' if index else f'\n{item}' for index, item in enumerate(items))
+    yield '\n]}\n'
+
+
 def _refuse(constant: str) -> None:
     raise ValueError(f'{constant} is no number')
 
@@ -42,8 +75,6 @@ class Format(NamedTuple):
     max_bytes: int = MAX_BYTES
 
     def read(self, path: Path, schema: Any) -> Json:
-        import jsonschema
-
         try:
             if (content := read_at_most(path, self.max_bytes)) is None:
                 most = describe_size(self.max_bytes)
@@ -61,7 +92,7 @@ class Format(NamedTuple):
                 f'is of version {version}, and this release reads version {self.version}. '
                 'Upgrade reframe-envres.'
             )
-        if version != self.version:
+        if version not in range(1, self.version + 1):
             raise self.damaged('$.version', f'{version!r} is not the number {self.version}')
         for wrong in jsonschema.Draft202012Validator(schema).iter_errors(data):
             raise self.damaged(wrong.json_path, wrong.message)

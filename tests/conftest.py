@@ -3,12 +3,13 @@ import shutil
 import subprocess
 import tempfile
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 from support import builds
+from support.clock import SteppedClock
 from support.pbs import Pbs
 from support.runs import Site
 from support.slurm import Slurm
@@ -45,6 +46,12 @@ def skip_outside_ci(reason):
 @pytest.fixture
 def chromium():
     return shutil.which('chromium') or skip_outside_ci('needs chromium on the PATH')
+
+
+@pytest.fixture
+def clock():
+    with closing(SteppedClock()) as stepped:
+        yield stepped
 
 
 @pytest.fixture

@@ -11,12 +11,12 @@ import click
 from ..model.as_json import Json
 from ..model.findings import CommandError, Fault
 from ..model.queue_limits import QueueLimits
+from ..model.resources import CPUS, GPUS, LIMITED, MEMORY, TIME, Resource
 from ..model.selectors import Scope
 from ..model.units import KIB, MIB, describe_duration, spell_size
 from ..policy.rules import Policy
-from ..schedulers import scheduler_named
-from ..schedulers.clients import TIMEOUT, ClusterError, Commands
 from ..schedulers.cluster import KnownCluster
+from ..schedulers.commands import TIMEOUT, ClusterError, Commands
 from ..schedulers.snapshot import document as snapshot_of
 from . import options, terminal
 
@@ -56,14 +56,14 @@ def discover(timeout: float, snapshot: bool, wants_json: bool, **given: Any) -> 
       reframe-envres discover -C site.py --system daint --snapshot >daint.json
     """
     reader = _Reader(Commands(timeout=timeout))
-    surveys: dict[str, QueueLimits | None] = {}
+    queues: dict[str, QueueLimits | None] = {}
     with options.loaded_site(given) as site:
         for system in site.chosen_systems(detect=True):
             with site.system(system) as partitions:
-                surveys |= {p.name: reader.survey(p, snapshot) for p in partitions}
-    if not any(surveys.values()):
+                queues |= {p.name: reader.limits(p, snapshot) for p in partitions}
+    if not any(queues.values()):
         raise CommandError(
-            f'there is no Slurm or PBS partition among {", ".join(surveys)}. Choose a system with '
+            f'there is no Slurm or PBS partition among {", ".join(queues)}. Choose a system with '
             '--system.'
         )
     gaps = (gap for cluster in reader.clusters.values() for gap in cluster.gaps)
@@ -71,7 +71,7 @@ def discover(timeout: float, snapshot: bool, wants_json: bool, **given: Any) -> 
     if snapshot:
         terminal.show_json(snapshot_of({kind: c for (kind, _), c in reader.clusters.items()}))
         return 0
-    discovered = document({name: found or _NOTHING for name, found in surveys.items()})
+    discovered = document({name: found or _NOTHING for name, found in queues.items()})
     if wants_json:
         terminal.show_json(discovered)
     else:
@@ -87,63 +87,60 @@ class _Reader:
     commands: Commands
     clusters: dict[tuple[str, str], KnownCluster] = field(default_factory=dict)
 
-    def survey(self, partition: 'Partition', only_reads: bool) -> QueueLimits | None:
+    def limits(self, partition: 'Partition', only_reads: bool) -> QueueLimits | None:
         """None where there is nothing to read."""
         # With no policy: that may be the very file which this command is writing.
         outcome = partition.plain_job(Scope(partition.name, ''), Policy())
         if not (resolution := outcome.resolution):
             raise CommandError(f'{partition.name}: {outcome.findings[0].message}')
         access = {d.name: d.value or '' for d in resolution.directives if not d.component}
-        scheduler = scheduler_named(partition.spec.scheduler)
-        name = '' if only_reads else scheduler.cluster_name(access)
+        reader, elsewhere = outcome.scheduler.clusters, resolution.allocation.clusters
+        if not reader:
+            return None
+        key = reader.kind, elsewhere[0] if elsewhere and not only_reads else ''
         try:
-            cluster = self._read(scheduler.cluster_kind, name)
-            if not cluster:
-                return None
-            return QueueLimits() if only_reads else cluster.survey(access)
+            if key not in self.clusters:
+                self.clusters[key] = reader.read(self.commands, key[1])
+            cluster = self.clusters[key]
+            return QueueLimits() if only_reads else cluster.limits(access)
         except ClusterError as error:
             hint = "Run this where the scheduler's commands work."
             raise CommandError(f'{partition.name}: {error} {hint}') from None
         except (CommandError, Fault) as error:
             raise CommandError(f'{partition.name}: {error}') from None
 
-    def _read(self, kind: str, name: str) -> KnownCluster | None:
-        if (kind, name) not in self.clusters:
-            client = scheduler_named(kind).client(self.commands)
-            if not client or not (cluster := client.cluster(name)):
-                return None
-            self.clusters[kind, name] = cluster
-        return self.clusters[kind, name]
 
-
-def _spell(limit: str, amount: int) -> str | int:
-    if limit in ('memory_per_node', 'memory'):
+def _spell(resource: Resource, amount: int) -> str | int:
+    if resource is MEMORY:
         return spell_size(max(MIB, amount // MIB * MIB), _UNITS)
-    return describe_duration(amount) if limit == 'time' else amount
+    return describe_duration(amount) if resource is TIME else amount
 
 
-def document(surveys: Mapping[str, QueueLimits]) -> Json:
+def document(queues: Mapping[str, QueueLimits]) -> Json:
     rules = [
         {
             'partitions': [name],
             'limits': {
-                key: _spell(key, bound.amount) for key, bound in sorted(survey.limits.items())
+                key: _spell(resource, queue.limits[resource].amount)
+                for key, resource in sorted(LIMITED.items())
+                if resource in queue.limits
             },
             'node': {
-                key: _spell(key, amount)
-                for key, amount in survey.smallest_node._asdict().items()
-                if amount or (amount == 0 and key == 'gpus')
+                str(resource): _spell(resource, amount)
+                for resource in (CPUS, MEMORY, GPUS)
+                if (amount := getattr(queue.smallest_node, resource))
+                or (amount == 0 and resource is GPUS)
             },
         }
-        for name, survey in surveys.items()
-        if survey.limits
+        for name, queue in queues.items()
+        if queue.limits
     ]
     reasons = {
         name: {
-            'notes': survey.notes,
-            'reasons': {key: bound.reason for key, bound in survey.limits.items()},
+            'notes': queue.notes,
+            'reasons': {x.resource.limit_key: x.set_by for x in queue.limits.values()},
         }
-        for name, survey in surveys.items()
+        for name, queue in queues.items()
     }
     return {'version': VERSION, 'policy': {'version': 1, 'rules': rules}, 'partitions': reasons}
 

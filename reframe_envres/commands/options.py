@@ -1,6 +1,5 @@
 """What several commands take: ReFrame's options, records, and a file to write."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..files import draft_beside, drafted
 from ..history.files import load_records
-from ..model.as_json import Json
+from ..history.record import Record
 from ..model.findings import CommandError
 from ..policy.document import PolicyError
 from . import terminal
@@ -133,7 +133,7 @@ def require_sound_policy(site: 'Site') -> None:
         raise CommandError(f'the policy is wrong:\n{PolicyError(site.policy_problems)}')
 
 
-def loaded_records(paths: Iterable[str]) -> list[Json]:
+def loaded_records(paths: Iterable[str]) -> list[Record]:
     return load_records(paths, lambda message: terminal.warn([message]))
 
 
@@ -144,17 +144,13 @@ def write_output(name: str, text: str, records: Iterable[str]) -> None:
     if path.exists() and any(path.samefile(file) for file in places if file.is_file()):
         raise CommandError(f'{name} would replace a file that it reads. Name another file.')
     content, real = text.encode(errors='replace'), path.resolve()
-    draft = real.parent / f'.{real.name}.{os.getpid()}'
     try:
         if path.exists() and not path.is_file():  # such as /dev/stdout
             path.write_bytes(content)
             return
-        try:
-            draft.write_bytes(content)
+        with drafted(draft := draft_beside(real), [content]):
             if real.exists():
                 shutil.copymode(real, draft)
             draft.replace(real)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise CommandError(f'cannot write {name}: {error.strerror}. Name another file.') from None

@@ -1,22 +1,27 @@
 """`reframe-envres quota`: who holds and waits for what in a shared folder."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING
 
 import click
+import psutil
 
+from ..clock import Clock
 from ..model import as_json
-from ..model.allocation import Amounts, describe_amounts
 from ..model.as_json import Json
 from ..model.findings import CommandError
+from ..model.resources import Amounts, describe_amounts
 from ..policy.pools import NO_POOL
+from ..quota.folder import LOCKS, Folder, FolderError, LockedError
+from ..quota.ledger import Ledger, LookupResult, SharedState, entries
 from ..quota.lookup import JobFinder
+from ..quota.summary import as_table, borrowed, counted
+from ..quota.sweeping import Results, sweep, tidy
+from ..schedulers import scheduler_named
+from ..schedulers.commands import Commands
+from ..schedulers.control import JobControl
 from . import options, terminal
-
-if TYPE_CHECKING:
-    from ..quota.ledger import Ledger, LookupResult
 
 VERSION = 1
 
@@ -42,21 +47,23 @@ def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
       reframe-envres quota /project/ci/quota
       reframe-envres quota /project/ci/quota --release 1804289383
     """
-    from ..quota import shared
-    from ..quota.folder import LOCKS, Folder, FolderError, LockedError
-    from ..schedulers import scheduler_named
-    from ..schedulers.clients import Commands
 
     if not os.path.exists(os.path.join(folder, LOCKS)):
         raise CommandError(
             f'no run has used {folder!r} for a quota. Name the folder of quotas.shared.'
         )
     files, commands = Folder(os.path.abspath(folder)), Commands()
-    observer = JobFinder(cache(lambda name: scheduler_named(name).client(commands))).observer()
+
+    @cache
+    def control_of(name: str) -> JobControl | None:
+        control = scheduler_named(name).control
+        return control(commands) if control else None
+
+    observer = JobFinder(control_of).observer(Clock())
 
     def release() -> None:
         with files.ledger() as ledger:
-            shared.tidy(ledger, files, observer)
+            tidy(ledger, files, observer)
             _release(ledger, released, observer.host)
 
     try:
@@ -68,7 +75,7 @@ def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
             _release(files.peek(), released, observer.host)  # to check the names first
             files.break_locks()
             release()
-        seen = shared.sweep(files, observer)
+        seen = sweep(files, observer)
         with files.ledger() as ledger:
             shown = {'version': VERSION, 'folder': str(files.path), **_document(ledger, seen)}
     except FolderError as error:
@@ -85,9 +92,6 @@ def _release(ledger: 'Ledger', names: tuple[str, ...], host: str) -> None:
 
     A run that does live on another host enters its jobs again when it next looks.
     """
-    import psutil
-
-    from ..quota.ledger import SharedState
 
     runs = ledger['runs']
     for name in dict.fromkeys(names):
@@ -103,9 +107,7 @@ def _release(ledger: 'Ledger', names: tuple[str, ...], host: str) -> None:
     SharedState(ledger).admit()
 
 
-def _document(ledger: 'Ledger', seen: Mapping[tuple[str, str], 'LookupResult | None']) -> Json:
-    from ..quota.ledger import SharedState, entries
-    from ..quota.summary import borrowed, counted
+def _document(ledger: 'Ledger', seen: Results) -> Json:
 
     state = SharedState(ledger)
     waiting = dict.fromkeys(state.shares, Amounts())
@@ -148,12 +150,11 @@ def _document(ledger: 'Ledger', seen: Mapping[tuple[str, str], 'LookupResult | N
     return {'capacity': as_json.numbers(ledger['limits']['capacity']), 'pools': pools, 'runs': runs}
 
 
-def _said(sighting: 'LookupResult | None') -> str:
-    return sighting.fate.value if sighting else 'no answer'
+def _said(result: 'LookupResult | None') -> str:
+    return result.liveness.value if result else 'no answer'
 
 
 def _lines(shown: Json) -> Iterator[str]:
-    from ..quota.summary import as_table
 
     def told(amounts: Json) -> str:
         return describe_amounts(item for item in amounts.items() if item[1])

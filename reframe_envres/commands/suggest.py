@@ -9,17 +9,18 @@ from collections.abc import Iterator, Sequence
 import click
 import yaml
 
-from ..history.advice import MAX, MEMORY, TIME, Advice, Change, advise
+from ..history.advice import Advice, Change, advise
 from ..history.verdicts import rounded
 from ..model.as_json import Json, number
 from ..model.layers import printable_in
+from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
 from ..model.units import describe_duration
 from ..policy.yaml_text import MAX_BYTES
 from . import options, terminal
 
 VERSION = 1
 
-NOUNS = {MEMORY: 'memory', MAX: 'hard limit', TIME: 'time'}
+NOUNS = {MEMORY: 'memory', HARD_MEMORY: 'hard limit', TIME: 'time'}
 
 
 @click.command()
@@ -62,12 +63,12 @@ def suggest(records: tuple[str, ...], output: str | None, wants_json: bool) -> i
     return 0
 
 
-def _totals(advice: Sequence[Advice], quantity: str) -> Json:
+def _totals(advice: Sequence[Advice], resource: Resource) -> Json:
     """Of the cases that change, with memory on all of their nodes."""
     changes = (
-        (one.changes[quantity], one.nodes if quantity == MEMORY else 1)
+        (one.changes[resource], one.nodes if resource is MEMORY else 1)
         for one in advice
-        if quantity in one.changes
+        if resource in one.changes
     )
     known = [(c, nodes) for c, nodes in changes if c.own and c.own < math.inf]
     before = sum((change.own or 0) * nodes for change, nodes in known)
@@ -75,19 +76,19 @@ def _totals(advice: Sequence[Advice], quantity: str) -> Json:
     return {'before': number(before), 'after': number(after), 'saved': number(before - after)}
 
 
-def say(quantity: str, amount: float) -> str:
-    return describe_duration(amount) if quantity == TIME else rounded(amount)
+def say(resource: Resource, amount: float) -> str:
+    return describe_duration(amount) if resource is TIME else rounded(amount)
 
 
 def summary(advice: Sequence[Advice], records: int) -> list[str]:
     """The saving comes first."""
     parts = []
-    for quantity, noun in ((MEMORY, 'reserved memory'), (TIME, 'requested time')):
-        before, after, saved = _totals(advice, quantity).values()
+    for resource, noun in ((MEMORY, 'reserved memory'), (TIME, 'requested time')):
+        before, after, saved = _totals(advice, resource).values()
         if saved:
-            amounts = f'{say(quantity, before)} to {say(quantity, after)}'
+            amounts = f'{say(resource, before)} to {say(resource, after)}'
             verb = 'saves' if saved > 0 else 'adds'
-            parts.append(f'{verb} {say(quantity, abs(saved))} of {noun} ({amounts})')
+            parts.append(f'{verb} {say(resource, abs(saved))} of {noun} ({amounts})')
     changed = [one for one in advice if one.changes]
     raised = sum(any(map(is_raise, one.changes.values())) for one in changed)
     left = sum(bool(one.reasons) for one in advice)
@@ -102,30 +103,30 @@ def is_raise(change: Change) -> bool:
     return change.amount > (change.own or 0)
 
 
-def in_words(quantity: str, change: Change) -> str:
-    own = say(quantity, change.own) if change.own else 'the default'
+def in_words(resource: Resource, change: Change) -> str:
+    own = say(resource, change.own) if change.own else 'the default'
     step = '' if change.own == change.amount else f'{own} to '
-    return f'{NOUNS[quantity]} {step}{say(quantity, change.amount)}'
+    return f'{NOUNS[resource]} {step}{say(resource, change.amount)}'
 
 
 def _evidence(advice: Advice) -> Iterator[str]:
-    for quantity, change in advice.changes.items():
-        cause = 'out-of-time' if quantity == TIME else 'out-of-memory'
+    for resource, change in advice.changes.items():
+        cause = 'out-of-time' if resource is TIME else 'out-of-memory'
         facts = [f'{len(advice.jobs)} run(s)']
         if change.used:
-            most = 'the longest' if quantity == TIME else 'the highest peak'
-            facts.append(f'{most} {say(quantity, change.used)}')
+            most = 'the longest' if resource is TIME else 'the highest peak'
+            facts.append(f'{most} {say(resource, change.used)}')
         if deaths := sum(job['outcome']['died'] == cause for job in advice.jobs):
             facts.append(f'{deaths} {cause.replace("-", " ")}')
-        yield f'{in_words(quantity, change)}: {", ".join(facts)}'
+        yield f'{in_words(resource, change)}: {", ".join(facts)}'
         yield from change.remarks
 
 
 def _overrides(advice: Advice) -> dict[str, dict[str, str]]:
     overrides: dict[str, dict[str, str]] = defaultdict(dict)
     for change in advice.changes.values():
-        resource, key = change.binding.split('.')
-        overrides[resource][key] = change.value
+        name, key = change.binding.split('.')
+        overrides[name][key] = change.value
     return overrides
 
 
@@ -165,10 +166,10 @@ def policy_lines(advice: Sequence[Advice], records: int) -> Iterator[str]:
     for one in advice:
         if one.changes:
             yield from rule_lines(one)
-        for quantity, reason in one.reasons.items():
-            by_reason[quantity, reason].append(one.case)
-    for (quantity, reason), cases in sorted(by_reason.items()):
-        yield from ('', _comment(f'No advice on {NOUNS[quantity]}, as {reason}:'))
+        for resource, reason in one.reasons.items():
+            by_reason[resource, reason].append(one.case)
+    for (resource, reason), cases in sorted(by_reason.items()):
+        yield from ('', _comment(f'No advice on {NOUNS[resource]}, as {reason}:'))
         yield from (_comment(f'  {case}') for case in cases)
 
 
@@ -180,13 +181,13 @@ def document(advice: Sequence[Advice], records: int) -> Json:
     return {
         'version': VERSION,
         'records': records,
-        'totals': {quantity: _totals(advice, quantity) for quantity in (MEMORY, TIME)},
+        'totals': {resource: _totals(advice, resource) for resource in (MEMORY, TIME)},
         'cases': [
             {
                 **one.case._asdict(),
                 'runs': len(one.jobs),
                 'overrides': _overrides(one),
-                'changes': {quantity: change(found) for quantity, found in one.changes.items()},
+                'changes': {resource: change(found) for resource, found in one.changes.items()},
                 'no_advice': one.reasons,
             }
             for one in advice

@@ -1,1 +1,1 @@
-"""Follow running jobs, keep the record of a run, and judge it."""
+"""Everything about jobs that have ended: the run record, verdicts and advice."""

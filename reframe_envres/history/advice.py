@@ -6,16 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..model.as_json import ALL, Json
+from ..model.as_json import from_number
+from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
 from ..model.selectors import Scope, without_generated
 from ..model.units import MIB, describe_duration
 from . import verdicts
-from .ranges import ALL_OF_A_NODE, NO_REQUEST
+from .record import RangeJson, Record, RecordedJob
 from .verdicts import CLOSE, HEADROOM
+from .what_if import RESIZED
 
-MEMORY, MAX, TIME = 'memory', 'max', 'time'
 LEAST_HEADROOM = 64 * MIB  # for the shell, the launcher and modules, which a sample may miss
-_BINDINGS = {MEMORY: ('memory.size', 'memory.per_cpu'), MAX: ('memory.max',), TIME: ('time.limit',)}
+_BINDINGS = {
+    MEMORY: ('memory.size', 'memory.per_cpu'),
+    HARD_MEMORY: ('memory.max',),
+    TIME: ('time.limit',),
+}
 
 
 class Case(NamedTuple):
@@ -25,7 +30,7 @@ class Case(NamedTuple):
     phase: str
 
     @classmethod
-    def of(cls, job: Json) -> 'Case':
+    def of(cls, job: RecordedJob) -> 'Case':
         return cls(without_generated(job['test']), job['partition'], job['environ'], job['phase'])
 
     def __str__(self) -> str:
@@ -46,16 +51,18 @@ class Change(NamedTuple):
 @dataclass
 class Advice:
     case: Case
-    jobs: list[Json]  # oldest first
-    changes: dict[str, Change] = field(default_factory=dict)
-    reasons: dict[str, str] = field(default_factory=dict)  # why there is none, where that is news
+    jobs: list[RecordedJob]  # oldest first
+    changes: dict[Resource, Change] = field(default_factory=dict)
+    reasons: dict[Resource, str] = field(
+        default_factory=dict
+    )  # why there is none, where that is news
 
-    def news_for(self, job: Json) -> dict[str, Change]:
+    def news_for(self, job: RecordedJob) -> dict[Resource, Change]:
         """The changes that this job did not have yet."""
         return {
-            quantity: change
-            for quantity, change in self.changes.items()
-            if _spell(quantity, job['advised'].get(change.binding, 0)) != change.value
+            resource: change
+            for resource, change in self.changes.items()
+            if _spell(resource, job['advised'].get(change.binding, 0)) != change.value
         }
 
     @property
@@ -65,7 +72,7 @@ class Advice:
 
 
 class _Run(NamedTuple):
-    """One job, as evidence on one quantity."""
+    """One job, as evidence on one resource."""
 
     had: float  # 0 if it asked for none
     advised: float  # 0 if it ran with no advice
@@ -79,9 +86,9 @@ class _Run(NamedTuple):
     close_at: float  # the part of its request from which it needs more
 
 
-def advise(records: Sequence[Json]) -> list[Advice]:
+def advise(records: Sequence[Record]) -> list[Advice]:
     """`records` come oldest first."""
-    cases, node_memory = defaultdict(list), dict[tuple[str, str], int | None]()
+    cases, node_memory = defaultdict(list), dict[tuple[str, str], float | None]()
     for record in records:
         node_memory |= {(n['scheduler'], n['name']): n['memory'] for n in record['nodes']}
         for job in record['jobs']:
@@ -90,110 +97,103 @@ def advise(records: Sequence[Json]) -> list[Advice]:
     for advice in found:
         nodes = ((job['scheduler'], name) for job in advice.jobs for name in job['nodes'])
         largest = max(filter(None, map(node_memory.get, nodes)), default=0) // MIB * MIB
-        for quantity in (MEMORY, MAX, TIME):
-            _decide(advice, quantity, largest if largest and quantity != TIME else math.inf)
+        for resource in RESIZED:
+            _decide(advice, resource, largest if largest and resource is not TIME else math.inf)
         _keep_max_above_size(advice)
     return found
 
 
-def _decide(advice: Advice, quantity: str, node_memory: float) -> None:
+def _decide(advice: Advice, resource: Resource, node_memory: float) -> None:
     # The latest job that tells, since tests and limits change.
-    latest = next((job for job in reversed(advice.jobs) if job.get('resizing')), advice.jobs[-1])
-    leeway = _leeway(latest, quantity)
-    if leeway['key']:
-        runs = [_run(job, quantity, latest, leeway['times']) for job in advice.jobs]
-        outcome = _Weighing(quantity, leeway, runs, node_memory).outcome()
+    latest = next((job for job in reversed(advice.jobs) if job['resizing']), advice.jobs[-1])
+    allowed = (latest['resizing'] or latest['assumed_resizing'])[resource]
+    if allowed['key']:
+        runs = [_run(job, resource, latest, allowed['times']) for job in advice.jobs]
+        outcome = _Weighing(
+            resource, allowed, runs, node_memory, bool(latest['resizing'])
+        ).outcome()
     else:
-        outcome = _as_it_stands(advice.jobs[-1], quantity) or leeway['obstacle']
+        outcome = _as_it_stands(advice.jobs[-1], resource) or allowed['obstacle']
     if isinstance(outcome, Change):
-        advice.changes[quantity] = outcome
+        advice.changes[resource] = outcome
     elif outcome:
-        advice.reasons[quantity] = outcome
+        advice.reasons[resource] = outcome
 
 
-def _as_it_stands(job: Json, quantity: str) -> Change | None:
+def _as_it_stands(job: RecordedJob, resource: Resource) -> Change | None:
     """Where a run tells nothing against the advice that it had."""
-    for binding in _BINDINGS[quantity]:
+    for binding in _BINDINGS[resource]:
         if amount := job['advised'].get(binding):
             remark = 'This is kept as it was, since the last run cannot tell better.'
-            has = _had(job, quantity) or amount
-            return Change(binding, _spell(quantity, amount), has, has, None, (remark,))
+            has = verdicts.amount_had(job, resource) or amount
+            return Change(binding, _spell(resource, amount), has, has, None, (remark,))
     return None
 
 
-def _spell(quantity: str, amount: float) -> str:
-    return describe_duration(amount) if quantity == TIME else verdicts.spell_memory(amount)
+def _spell(resource: Resource, amount: float) -> str:
+    return describe_duration(amount) if resource is TIME else verdicts.spell_memory(amount)
 
 
 def _keep_max_above_size(advice: Advice) -> None:
-    size, hard = advice.changes.get(MEMORY), advice.changes.get(MAX)
+    size, hard = advice.changes.get(MEMORY), advice.changes.get(HARD_MEMORY)
     if size and hard and hard.amount < size.amount:
-        del advice.changes[MAX]  # the test's own rises with the size
+        del advice.changes[HARD_MEMORY]  # the test's own rises with the size
 
 
-def _leeway(job: Json, quantity: str) -> Json:
-    if job.get('resizing'):
-        return dict(job['resizing'][quantity])
-    own, obstacle = _had(job, quantity), ''
-    if 'resizing' in job:
-        obstacle = 'its job did not run, or was not seen to end'
-    elif quantity == MEMORY and not own:
-        obstacle = ALL_OF_A_NODE if job['memory']['size'] else NO_REQUEST
-    elif quantity == MEMORY and job['request']['nodes'] > 1 and job['scheduler'] != 'slurm':
-        obstacle = 'its record is of an earlier release, and does not tell how to resize it'
-    if obstacle or (quantity == MAX and not own):
-        return {'key': None, 'obstacle': '' if quantity == MAX else obstacle}
-    unknown = {'obstacle': '', 'times': 1, 'least': 0, 'most': None, 'rival': ''}
-    return {**unknown, 'own': own, 'key': _BINDINGS[quantity][0], 'is_unchecked': True}
+def _shape(job: RecordedJob) -> object:
+    return job['request']['nodes'], job['request']['cpus_per_node']
 
 
-def _had(job: Json, quantity: str) -> float | None:
-    if quantity == TIME:
-        return verdicts.time_limit(job)
-    memory = job['memory']
-    if quantity == MAX:
-        return memory['hard'] if verdicts.has_max(memory) else None
-    return verdicts.reserved(memory)
-
-
-def _run(job: Json, quantity: str, latest: Json, times: float) -> _Run:
+def _run(job: RecordedJob, resource: Resource, latest: RecordedJob, times: float) -> _Run:
     result, died, memory = job['outcome']['result'], job['outcome']['died'], job['memory']
-    close_at, its_own = CLOSE, job.get('resizing') and job['resizing'][quantity]
-    if quantity == TIME:
+    close_at, its_own = CLOSE, job['resizing'] and job['resizing'][resource]
+    if resource is TIME:
         used, at_most, has_died = job['elapsed'], job['elapsed_at_most'], died == 'out-of-time'
         thin, unproven = None if at_most is not None else 'its time was not measured', None
     else:
         used, at_most = job['peak'], job['peak_at_most']
-        is_in_the_way = (verdicts.limit_in_the_way(job)[0] == 'max') == (quantity == MAX)
+        is_in_the_way = (verdicts.limit_in_the_way(job)[0] == 'max') == (resource is HARD_MEMORY)
         has_died = died == 'out-of-memory' and is_in_the_way
         thin, unproven = job['peak_doubts']['too_low'], job['peak_doubts']['too_high']
-    if quantity == MEMORY:
+    if resource is MEMORY:
         close_at = math.inf if verdicts.has_max(memory) else CLOSE if memory['hard'] else 1
-    if any(job['request'][key] != latest['request'][key] for key in ('nodes', 'cpus_per_node')):
+    if _shape(job) != _shape(latest):
         thin = 'it ran with other nodes or CPUs than now'
     # Memory per CPU comes to another amount on a node that has more of the job's tasks.
     scale = times / its_own['times'] if its_own and its_own['key'] else 1
     return _Run(
-        scale * (_had(job, quantity) or 0),
-        times * max(job['advised'].get(key, 0) for key in _BINDINGS[quantity]),
-        scale * (used or 0),
-        scale * (at_most or 0),
-        has_died,
-        result == 'pass' and not died,
-        result in ('pass', 'xfail'),
-        thin,
-        unproven,
-        close_at,
+        had=scale * (verdicts.amount_had(job, resource) or 0),
+        advised=times * max(job['advised'].get(key, 0) for key in _BINDINGS[resource]),
+        used=scale * (used or 0),
+        at_most=scale * (at_most or 0),
+        has_died=has_died,
+        has_passed=result == 'pass' and not died,
+        is_expected=result in ('pass', 'xfail'),
+        thin=thin,
+        unproven=unproven,
+        close_at=close_at,
     )
 
 
 class _Weighing:
     """Each run sets a floor, so that more runs can only widen the margin."""
 
-    def __init__(self, quantity: str, leeway: Json, runs: list[_Run], node_memory: float) -> None:
-        self.quantity, self.leeway, self.runs = quantity, leeway, runs
-        self.own: float = math.inf if leeway['own'] == ALL else leeway['own'] or 0
-        self.most: float = leeway['most'] or node_memory
+    def __init__(
+        self,
+        resource: Resource,
+        allowed: RangeJson,
+        runs: list[_Run],
+        node_memory: float,
+        is_checked: bool,
+    ) -> None:
+        self.resource, self.allowed, self.runs, self.is_checked = (
+            resource,
+            allowed,
+            runs,
+            is_checked,
+        )
+        self.own: float = from_number(allowed['own']) or 0
+        self.most: float = allowed['most'] or node_memory
         self.used = max(run.used for run in runs)
         self.advised = max(run.advised for run in runs)
         self.deaths = [run for run in runs if run.has_died]
@@ -213,20 +213,20 @@ class _Weighing:
             )
         if not self.own:
             return 'it has no time limit'
-        return '' if self.quantity == MAX else self._less()
+        return '' if self.resource is HARD_MEMORY else self._less()
 
     def _more(self) -> Change | str:
         need = max(self._floor(run, run.used) for run in self.runs)
         if need <= self.own:
             return ''
-        if self.leeway.get('is_unchecked'):
+        if not self.is_checked:
             unknown = "its record is of an earlier release, which doesn't hold the policy's limits"
             if not self.deaths:  # a job that has died has nothing to lose
                 return f'it needs {self._say(need)}, but {unknown}'
             return self._change(min(need, self.most), f'This may be refused, as {unknown}.')
         if need <= self.most:
             return self._change(need)
-        bound = self.leeway['obstacle'] or 'its nodes have no more.'
+        bound = self.allowed['obstacle'] or 'its nodes have no more.'
         if self.most <= self.own or self.most < self.used:
             return f'it needs {self._say(need)}, which it cannot get: {bound.rstrip(".")}'
         return self._change(self.most, f'It should have {self._say(need)}, but: {bound}')
@@ -239,7 +239,7 @@ class _Weighing:
                 return f'it died at {self._say(death.had)}, and no run shows what it needs'
         at_most = max(run.at_most for run in self.runs)
         if not self._is_oversized(at_most) and not 0 < need <= self.advised:
-            if whole and self._is_oversized(self.used) and self.quantity == TIME:
+            if whole and self._is_oversized(self.used) and self.resource is TIME:
                 return 'the scheduler did not tell when it started and ended'
             if whole and self._is_oversized(self.used):
                 return f'its tasks may hold up to {self._say(at_most)} on one node'
@@ -249,16 +249,16 @@ class _Weighing:
             return f'the evidence is thin: {passed[-1].thin}' if passed else 'no run has passed'
         if need >= self.own:
             return ''
-        if self.leeway['least'] >= self.own:
+        if self.allowed['least'] >= self.own:
             return 'no less would be accepted'
-        return self._change(min(max(need, self.leeway['least']), self.leeway['most'] or math.inf))
+        return self._change(min(max(need, self.allowed['least']), self.allowed['most'] or math.inf))
 
     def _is_oversized(self, used: float) -> bool:
-        judge = verdicts.is_far_too_long if self.quantity == TIME else verdicts.is_far_too_big
+        judge = verdicts.is_far_too_long if self.resource is TIME else verdicts.is_far_too_big
         return judge(self.own, used)
 
     def _floor(self, run: _Run, used: float) -> float:
-        if run.has_died and self.quantity == TIME:
+        if run.has_died and self.resource is TIME:
             return verdicts.time_for(run.had if 0 < run.had < math.inf else run.used)
         if run.has_died:
             return max(verdicts.round_memory(2 * run.had), self._enough_for(used))
@@ -268,17 +268,19 @@ class _Weighing:
         return max(run.advised, self._enough_for(used))
 
     def _enough_for(self, used: float) -> float:
-        if self.quantity == TIME:
+        if self.resource is TIME:
             return verdicts.time_for(used)
         return verdicts.round_memory(max(used * HEADROOM, used + LEAST_HEADROOM))
 
     def _say(self, amount: float) -> str:
-        return describe_duration(amount) if self.quantity == TIME else verdicts.rounded(amount)
+        return describe_duration(amount) if self.resource is TIME else verdicts.rounded(amount)
 
     def _change(self, amount: float, *remarks: str) -> Change:
-        times, step = self.leeway['times'], 1 if self.quantity == TIME else MIB
+        times, step = self.allowed['times'], 1 if self.resource is TIME else MIB
         each = math.ceil(round(amount / times / step, 3)) * step
-        if rival := self.leeway['rival']:
+        if rival := self.allowed['rival']:
             remarks += (f'This has to come after {rival}, which overrides it too.',)
-        value, own = _spell(self.quantity, each), self.own or None
-        return Change(self.leeway['key'], value, each * times, own, self.used or None, remarks)
+        value, own = _spell(self.resource, each), self.own or None
+        return Change(
+            self.allowed['key'] or '', value, each * times, own, self.used or None, remarks
+        )

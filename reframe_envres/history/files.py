@@ -9,14 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..files import Format, Unreadable
-from ..model.as_json import Json, without_secrets
+from ..files import Format, Unreadable, draft_beside, drafted
+from ..model.as_json import Json
 from ..model.findings import CommandError
 from ..model.units import MIB
-from .migration import fill_in
+from .migration import upgrade
+from .record import FORMAT, VERSION, Record
 
-FORMAT = 'reframe-envres run record'
-VERSION = 1
 SCHEMA = Path(__file__).with_name('schema.json')
 MAX_BYTES = 1024 * MIB
 
@@ -40,17 +39,10 @@ class RecordFile:
         if self.wanted.exists() and not self.wanted.is_file():
             raise OSError(errno.EINVAL, 'It is not a plain file')
         self.wanted.parent.mkdir(parents=True, exist_ok=True)
-        draft = self.wanted.with_name(f'.{self.wanted.name}.{os.urandom(6).hex()}')
-        try:
-            with draft.open('x', encoding='ascii') as file:
-                file.writelines(pieces)
-                file.flush()
-                os.fsync(file.fileno())
-                self.size = file.tell()
-            self.path = self.path or self._claim()
+        draft = draft_beside(self.wanted)
+        with drafted(draft, (piece.encode('ascii') for piece in pieces)):
+            self.size, self.path = draft.stat().st_size, self.path or self._claim()
             draft.replace(self.path)
-        finally:
-            draft.unlink(missing_ok=True)
 
     def _claim(self) -> Path:
         """A name that no other run has, or can get."""
@@ -68,7 +60,7 @@ class NoRecord(CommandError):
     """The file is something else."""
 
 
-def load_records(paths: Iterable[str], warn: Callable[[str], object]) -> list[Json]:
+def load_records(paths: Iterable[str], warn: Callable[[str], object]) -> list[Record]:
     """Of files, and of the records in folders. Oldest first, and each run once."""
     records = []
     for path in paths:
@@ -93,7 +85,7 @@ def load_records(paths: Iterable[str], warn: Callable[[str], object]) -> list[Js
     return sorted(by_run.values(), key=lambda record: record['run']['started'])
 
 
-def load_record(path: str) -> Json:
+def load_record(path: str) -> Record:
     try:
         record = _read(Path(path))
     except OSError as error:
@@ -101,10 +93,8 @@ def load_record(path: str) -> Json:
     except Unreadable as problem:
         # A run that starts has an empty file for a moment.
         raise (NoRecord if problem.is_other_file else CommandError)(f'{path} {problem}') from None
-    for job in record['jobs']:
-        fill_in(job, record['run']['sample_every'])
-        job['directives'] = list(map(without_secrets, job['directives']))  # 0.1 wrote them
-    return record
+    jobs = [upgrade(job, record['run']['sample_every']) for job in record['jobs']]
+    return Record(run=record['run'], pools=record['pools'], nodes=record['nodes'], jobs=jobs)
 
 
 def _read(path: Path) -> Json:

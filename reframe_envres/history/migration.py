@@ -1,44 +1,75 @@
-"""The fields that a record of an earlier release lacks, as far as its other fields tell them."""
+"""Bring a stored job to the one form that the rest of the package reads.
+
+Version 1 of the record has two forms. The first one has no `resizing`, and lacks several other
+fields. No other module knows that.
+"""
 
 from itertools import pairwise
+from typing import cast
 
-from ..model.as_json import Json
+from ..model.as_json import Json, without_secrets
+from ..model.job import LOCAL
+from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
+from . import verdicts
+from .ranges import ALL_OF_A_NODE, NO_REQUEST, AllowedRange
+from .record import RangeJson, RecordedJob
 from .verdicts import ENOUGH_SAMPLES, NO_FIGURE, gap_in_sampling
+from .what_if import RESIZED
 
-_SLOWEST_POLL = 120  # PBS's default, in seconds
+_SLOWEST_POLL = 120  # PBS polls a job every so many seconds by default.
 
 
-def fill_in(job: Json, interval: float) -> None:
-    """All but `resizing`, by whose absence such a job is known."""
-    if 'resizing' in job:
-        return
+def upgrade(stored: Json, interval: float) -> RecordedJob:
+    """Complete a job in place. `interval` is its run's sample_every."""
+    is_first_form, job = 'resizing' not in stored, cast(RecordedJob, stored)
+    for name, absent in (('sums', []), ('allocation', None), ('not_enforced', None)):
+        stored.setdefault(name, absent)
+    job['directives'] = list(map(without_secrets, job['directives']))  # 0.1 wrote them unmasked.
+    if is_first_form:
+        _add_figures(job, interval)
+        job['is_well_sampled'] = len(job['samples']) >= ENOUGH_SAMPLES or job['peak_is_accounted']
+        job['assumed_resizing'] = {name: _unchecked_range(job, name) for name in RESIZED}
+        job['own_suggestion'] = _suggestion(job)
+    else:
+        unended = 'its job did not run, or was not seen to end'
+        job['is_well_sampled'] = not job['peak_doubts']['too_low']
+        job['assumed_resizing'] = {name: _no_range(name, unended) for name in RESIZED}
+        job['own_suggestion'] = None
+    return job
+
+
+def _add_figures(job: RecordedJob, interval: float) -> None:
+    """Work out the later fields, as far as the others tell them."""
     times, peak = job['times'], job['peak']
     submitted, started, ended = times['submitted'], times['started'], times['ended']
     elapsed = max(0, ended - started) if started and ended else None
-    # With no account of it, its start was that of its first sample.
-    is_exact = job['scheduler'] == 'local' or (started and started == int(started))
+    # If the scheduler gave no account of the job, its start was that of its first sample.
+    is_exact = job['scheduler'] == LOCAL or (started and started == int(started))
     at_most = max(0, ended - submitted) if submitted and ended and not is_exact else elapsed
     nodes = max((len(part['nodes']) for part in job['parts']), default=1)
     job.update(
-        held_because=None,
-        peak_at_most=peak and peak * max(nodes, job['request']['nodes']),
-        peak_doubts={
-            'too_high': peak and 'its record does not tell how it was measured',
-            'too_low': _why_too_low(job, elapsed, interval) if peak else NO_FIGURE,
-        },
-        elapsed=elapsed and round(elapsed, 1),
-        elapsed_at_most=at_most and round(at_most, 1),
-        cpu_seconds=None,
-        cpu_is_accounted=False,
-        queue={
-            'seconds': round(max(0, started - submitted), 1) if started and submitted else None,
-            'reasons': [],
-        },
-        advised={},
+        {
+            'held_because': None,
+            'peak_at_most': peak and peak * max(nodes, job['request']['nodes']),
+            'peak_doubts': {
+                'too_high': 'its record does not tell how it was measured' if peak else None,
+                'too_low': _why_too_low(job, elapsed, interval) if peak else NO_FIGURE,
+            },
+            'elapsed': elapsed and round(elapsed, 1),
+            'elapsed_at_most': at_most and round(at_most, 1),
+            'cpu_seconds': None,
+            'cpu_is_accounted': False,
+            'queue': {
+                'seconds': round(max(0, started - submitted), 1) if started and submitted else None,
+                'reasons': [],
+            },
+            'advised': {},
+            'resizing': None,
+        }
     )
 
 
-def _why_too_low(job: Json, elapsed: float | None, interval: float) -> str | None:
+def _why_too_low(job: RecordedJob, elapsed: float | None, interval: float) -> str | None:
     if elapsed is None:
         return 'the job had not ended'
     if len(job['samples']) < ENOUGH_SAMPLES:
@@ -47,5 +78,38 @@ def _why_too_low(job: Json, elapsed: float | None, interval: float) -> str | Non
         unknown = gap_in_sampling(_SLOWEST_POLL, elapsed, interval)
         if unknown or elapsed < _SLOWEST_POLL:
             return 'its record does not tell how often the scheduler polled'
-    moments = job['times']['started'], *(when for when, _ in job['samples']), job['times']['ended']
+    started, ended = job['times']['started'] or 0, job['times']['ended'] or 0
+    moments = started, *(when for when, _ in job['samples']), ended
     return gap_in_sampling(max(b - a for a, b in pairwise(moments)), elapsed, interval)
+
+
+def _no_range(resource: Resource, why: str) -> RangeJson:
+    """Most jobs have no max, so there is nothing to say about one that cannot be resized."""
+    return AllowedRange(None, obstacle='' if resource is HARD_MEMORY else why).as_json()
+
+
+def _unchecked_range(job: RecordedJob, resource: Resource) -> RangeJson:
+    own = verdicts.amount_had(job, resource)
+    if not own and resource is not TIME:
+        return _no_range(resource, ALL_OF_A_NODE if job['memory']['size'] else NO_REQUEST)
+    if resource is MEMORY and job['request']['nodes'] > 1 and job['scheduler'] != 'slurm':
+        why = 'its record is of an earlier release, and does not tell how to resize it'
+        return _no_range(resource, why)
+    return AllowedRange(own, RESIZED[resource]).as_json()
+
+
+def _suggestion(job: RecordedJob) -> dict[str, str]:
+    """Give the sizes that this job alone points to."""
+    verdict, peak = verdicts.on_memory(job)[0], job['peak'] or 0
+    key, limit = verdicts.limit_in_the_way(job)
+    if verdict == 'out of memory':  # What the job would have needed is unknown.
+        size = 2 * max(limit or 0, peak)
+    elif verdict in ('above its limit', 'close to its limit'):
+        size = peak * verdicts.HEADROOM
+    elif verdict == 'far too big' or (
+        verdict == 'above its reservation' and not verdicts.has_max(job['memory'])
+    ):
+        key, size = 'size', peak * verdicts.HEADROOM
+    else:
+        size = 0
+    return {key: verdicts.spell_memory(verdicts.round_memory(size))} if size else {}

@@ -1,78 +1,126 @@
-"""How far an override could resize a job, found by trying, so that advice is never refused."""
+"""How far an override could resize a job. We find that by trying, so advice is never refused."""
 
 import math
-from collections.abc import Callable, MutableMapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
 from ..model import as_json
-from ..model.as_json import Json
-from ..model.findings import Fault, Level
+from ..model.codes import Level
+from ..model.findings import Fault
 from ..model.job import ALWAYS_OFFERED, PER_CPU, SIZE, TIME_LIMIT, Key
 from ..model.layers import Binding, Layer
 from ..model.resolution import Resolution
-from ..model.units import KIB, MIB, describe_duration, divide_up, parse_duration, parse_size
+from ..model.resources import MEMORY, TIME, NodeSize, Resource
+from ..model.selectors import TestName
+from ..model.units import KIB, MIB, describe_duration, divide_up
 from ..policy.rules import Settings
+from ..resolve.forecast import describe_violation
 from ..schedulers import scheduler_named
-from .what_if import MEMORY, QUANTITIES, TIME, Quantity, WhatIf, shape_of
+from ..schedulers.cluster import Cluster
+from .record import RangeJson
+from .what_if import RESIZED, WhatIf, amount_of, shape_of
 
 NO_REQUEST = 'it has no memory request'
 ALL_OF_A_NODE = "it asks for all of a node's memory"
 
 _BEATEN = 'a limit, a template or a higher layer would keep an override from setting it'
-_LEAST = {'memory': 64 * MIB, 'time': 60}
-_MOST = {'memory': 64 * KIB**4, 'time': 360 * 86400}
-_PROBE = 16 * KIB * MIB  # large enough that no rounding hides how often it counts
+_LEAST = {MEMORY: 64 * MIB, TIME: 60}
+_MOST = {MEMORY: 64 * KIB**4, TIME: 360 * 86400}
+_PROBE = 16 * KIB * MIB  # This is so large that no rounding hides how often it counts.
 
 
 class AllowedRange(NamedTuple):
-    """Of one quantity, in bytes per node or in seconds."""
+    """The amounts of one resource that advice may give to a job, in bytes per node or seconds."""
 
-    own: float | None  # what the job gets with no advice
-    key: Key | None = None  # the binding that sets it, or None
-    obstacle: str = ''  # to any override, or else to one above `most`
-    times: int = 1  # that the binding counts on a node
+    own: float | None  # The job gets this much with no advice.
+    key: Key | None = None  # An override of this key sets the amount. With None, none can.
+    obstacle: str = ''  # This stands in the way of any override, or else of one above `most`.
+    times: int = 1  # The override's value counts this many times on a node.
     least: int = 0
     most: int | None = None
-    rival: str = ''  # a rule that overrides it too
+    rival: str = ''  # This other rule overrides the same resource.
 
     @property
     def is_per_cpu(self) -> bool:
         return self.key == PER_CPU or self.times > 1
 
-    def as_json(self, scale: float = 1) -> Json:
-        amounts = {name: getattr(self, name) for name in ('own', 'times', 'least', 'most')}
+    def as_json(self, scale: float = 1) -> RangeJson:
         return {
             'key': self.key and '.'.join(self.key),
-            **{name: as_json.number(x and x * scale) for name, x in amounts.items()},
+            'own': as_json.number(self.own and self.own * scale),
+            'times': as_json.finite(self.times * scale),
+            'least': as_json.finite(self.least * scale),
+            'most': self.most and as_json.finite(self.most * scale),
             'obstacle': self.obstacle,
             'rival': self.rival,
         }
 
 
-class Resizing(NamedTuple):
-    memory: AllowedRange
-    max: AllowedRange
-    time: AllowedRange
-
-    def as_json(self, crowding: float) -> Json:
-        """`crowding` is how many times the fewest CPUs the job has had on a node."""
-        memory = self.memory.as_json(crowding if self.memory.is_per_cpu else 1)
-        return {'memory': memory, 'max': self.max.as_json(), 'time': self.time.as_json()}
+Ranges = Mapping[Resource, AllowedRange]
 
 
-def advised(settings: Settings) -> dict[str, int]:
-    """The advice that is in force, by binding."""
-    amounts = {}
+def ranges_as_json(ranges: Ranges, crowding: float) -> dict[str, RangeJson]:
+    """The job has had `crowding` times its fewest CPUs on a node, and memory per CPU with them."""
+    return {
+        str(resource): allowed.as_json(crowding if resource is MEMORY and allowed.is_per_cpu else 1)
+        for resource, allowed in ranges.items()
+    }
+
+
+def advised(settings: Settings) -> dict[str, float]:
+    """Give the advice that is in force, by its keys."""
+    amounts: dict[str, float] = {}
     for binding in (binding for binding in settings.overrides if binding.is_advice):
         for key in ALWAYS_OFFERED:
             if binding.resource == key[0] and key[1] in binding.values:
                 with suppress(Fault):
-                    read = parse_duration if key == TIME_LIMIT else parse_size
-                    amounts['.'.join(key)] = read(str(binding.values[key[1]]))
+                    resource = TIME if key == TIME_LIMIT else MEMORY
+                    amounts['.'.join(key)] = resource.parse(str(binding.values[key[1]]))
     return amounts
+
+
+class KnownRanges:
+    """The ranges that one run has found. Each takes a dozen resolutions or more to find."""
+
+    def __init__(self) -> None:
+        self._by_request: dict[object, Ranges] = {}
+        self._last_ends: dict[object, int] = {}  # Other jobs' ranges tend to end at these too.
+
+    def of(self, what_if: WhatIf, actual: Resolution, cluster: Cluster | None) -> Ranges:
+        """The cluster's limits hold for advice even if the policy names no cluster."""
+        key = _request_of(what_if, actual), cluster
+        if key not in self._by_request:
+            # The job has run, so a cluster that would refuse it as it is must be misread.
+            cluster = None if _refusal(cluster, actual) else cluster
+            self._by_request[key] = RangeFinder(what_if, actual, cluster, self._last_ends).ranges()
+        return self._by_request[key]
+
+
+def _request_of(what_if: WhatIf, actual: Resolution) -> object:
+    """Give what is the same for all jobs that ask for the same under the same rules."""
+    job, naming = what_if.job, scheduler_named(what_if.job.scheduler).syntax.naming_options
+    unnamed = job._replace(
+        scope=job.scope._replace(test=TestName(), tags=frozenset()),
+        stagedir='',
+        # The commands matter only if they hold a directive.
+        commands=job.commands if any('#' in command for command in job.commands) else (),
+    )
+    header = (directive.text for directive in actual.directives if directive.name not in naming)
+    return repr(unnamed), what_if.settings, actual.charge and actual.charge.share, *header
+
+
+def _refusal(cluster: Cluster | None, resolution: Resolution) -> str:
+    if not cluster or not resolution.allocation.can_query:
+        return ''
+    job, directives = resolution.job, resolution.directives
+    proof, syntax = (
+        cluster.forecast(directives, job, NodeSize()).proof,
+        scheduler_named(job.scheduler).syntax,
+    )
+    return f'cannot-run: {describe_violation(proof, directives, syntax)}' if proof else ''
 
 
 def _override(key: Key, amount: int) -> Binding:
@@ -82,97 +130,110 @@ def _override(key: Key, amount: int) -> Binding:
 
 @dataclass
 class RangeFinder:
-    trials: WhatIf
+    what_if: WhatIf
     actual: Resolution
-    refusal: Callable[[Resolution], str]  # the scheduler's
-    bounds: MutableMapping[object, int]  # the last ones found, as like jobs have the same
+    cluster: Cluster | None
+    last_ends: dict[object, int]
+    _trials: dict[tuple[Key, int], Resolution] = field(default_factory=dict)
 
-    def resizing(self) -> Resizing:
-        others = tuple(b for b in self.trials.settings.overrides if not b.is_advice)
-        own = self.trials.first_attempt(others)
+    def ranges(self) -> Ranges:
+        overrides = self.what_if.settings.overrides
+        others = tuple(binding for binding in overrides if not binding.is_advice)
+        is_unadvised = others == overrides and not self.what_if.job.kill_reasons
+        unadvised = self.actual if is_unadvised else self.what_if.first_attempt(others)
         rivals = {
-            culprit.quantity: culprit.rule
-            for cause in ('memory', 'time')
-            for culprit in self.trials.culprits(cause, others)
+            override.resource: override.rule
+            for lacking in (MEMORY, TIME)
+            for override in self.what_if.responsible(lacking, others)
         }
-        return Resizing(
-            *(self._leeway(q, own)._replace(rival=rivals.get(q, '')) for q in QUANTITIES)
-        )
+        return {x: self._range(x, unadvised)._replace(rival=rivals.get(x, '')) for x in RESIZED}
 
-    def _leeway(self, quantity: Quantity, unadvised: Resolution) -> AllowedRange:
-        own, has = quantity.of(unadvised), quantity.of(self.actual)
-        timed = scheduler_named(self.trials.job.scheduler).timed_options
-        if quantity is not TIME and not own:
-            return AllowedRange(own, obstacle=NO_REQUEST if quantity is MEMORY else '')
-        if quantity is MEMORY and unadvised.memory.takes_all:
+    def _range(self, resource: Resource, unadvised: Resolution) -> AllowedRange:
+        own, has = amount_of(unadvised, resource), amount_of(self.actual, resource)
+        timed = scheduler_named(self.what_if.job.scheduler).syntax.timed_options
+        if resource is not TIME and not own:
+            return AllowedRange(own, obstacle=NO_REQUEST if resource is MEMORY else '')
+        if resource is MEMORY and unadvised.memory.takes_all:
             return AllowedRange(own, obstacle=ALL_OF_A_NODE)
-        for directive in unadvised.directives if quantity is TIME else ():
+        for directive in unadvised.directives if resource is TIME else ():
             if directive.name in timed:
                 return AllowedRange(own, obstacle=f'{directive.name} depends on its time limit')
-        start = int(has) if has and has < math.inf else _LEAST[quantity.cause]
-        keys = self._memory_keys(unadvised) if quantity is MEMORY else [(quantity.key, 1)]
+        start = int(has) if has and has < math.inf else _LEAST[resource.counts_as]
         obstacles = []
-        for key, times in keys:
-            leeway = AllowedRange(own, key, times=times)
+        for key, times in (
+            self._memory_keys(unadvised) if resource is MEMORY else [(RESIZED[resource], 1)]
+        ):
+            allowed = AllowedRange(own, key, times=times)
             amounts = (start // 2, start, 2 * start)
-            gets = (quantity.of(self._tried(leeway, amount)) for amount in amounts)
+            gets = (amount_of(self._tried(allowed, amount), resource) for amount in amounts)
             has_effect = any(a != b for a, b in pairwise(gets))
-            if not (obstacle := self._obstacle(quantity, leeway, start) if has_effect else _BEATEN):
-                return self._bounded(quantity, leeway, start)
+            if not (
+                obstacle := self._obstacle(resource, allowed, start) if has_effect else _BEATEN
+            ):
+                return self._with_ends(resource, allowed, start)
             obstacles.append(obstacle)
         return AllowedRange(own, obstacle=obstacles[0])
 
-    def _memory_keys(self, unadvised: Resolution) -> list[tuple[Key, int]]:
-        """First one that keeps the job's spelling, which its steps and its site may depend on."""
-        names, found = {directive.name for directive in unadvised.directives}, []
+    def _memory_keys(self, unadvised: Resolution) -> Iterator[tuple[Key, int]]:
+        """Give the keys that may set memory, each with how many times it counts on a node.
+
+        One that keeps the job's own option comes first, as its steps and its site may need that.
+        """
+        names, others = {directive.name for directive in unadvised.directives}, []
         for key in (SIZE, PER_CPU):
-            overrides = (*self.trials.settings.overrides, _override(key, _PROBE))
-            tried = self.trials.first_attempt(overrides, limits={})
-            is_respelt = not names <= {directive.name for directive in tried.directives}
-            size = min(tried.memory.size or 0, _MOST['memory'] * KIB)
-            found.append((is_respelt, key, max(1, round(size / _PROBE))))
-        return [(key, times) for _, key, times in sorted(found, key=lambda entry: entry[0])]
+            overrides = (*self.what_if.settings.overrides, _override(key, _PROBE))
+            tried = self.what_if.first_attempt(overrides, limits={})
+            times = max(1, round(min(tried.memory.size or 0, _MOST[MEMORY] * KIB) / _PROBE))
+            if names <= {directive.name for directive in tried.directives}:
+                yield key, times
+            else:
+                others.append((key, times))
+        yield from others
 
-    def _tried(self, leeway: AllowedRange, amount: int) -> Resolution:
-        assert leeway.key
-        step = 1 if leeway.key == TIME_LIMIT else MIB
-        override = _override(leeway.key, divide_up(amount or 1, leeway.times * step) * step)
-        return self.trials.first_attempt((*self.trials.settings.overrides, override))
+    def _tried(self, allowed: AllowedRange, amount: int) -> Resolution:
+        assert allowed.key
+        step = 1 if allowed.key == TIME_LIMIT else MIB
+        trial = allowed.key, divide_up(amount or 1, allowed.times * step) * step
+        if trial not in self._trials:
+            overrides = (*self.what_if.settings.overrides, _override(*trial))
+            self._trials[trial] = self.what_if.first_attempt(overrides)
+        return self._trials[trial]
 
-    def _obstacle(self, quantity: Quantity, leeway: AllowedRange, amount: int) -> str:
-        """Why an override of this amount would not simply take effect."""
-        tried = self._tried(leeway, amount)
-        known = {found[:2] for found in self.actual.findings}
+    def _obstacle(self, resource: Resource, allowed: AllowedRange, amount: int) -> str:
+        """Say why an override of this amount would not simply take effect."""
+        tried = self._tried(allowed, amount)
+        known = {(found.code, found.subject) for found in self.actual.findings}
         for found in tried.findings:
-            is_new = found.level is Level.WARNING and found[:2] not in known
+            is_new = found.level is Level.WARNING and (found.code, found.subject) not in known
             if found.refuses or is_new:
                 return f'{found.code}: {found.message}'
-        # Whole cores may double memory that is written per CPU.
-        is_set = amount <= (quantity.of(tried) or 0) <= 2 * amount
+        # Whole cores may double the memory that is written per CPU.
+        is_set = amount <= (amount_of(tried, resource) or 0) <= 2 * amount
         if not is_set or shape_of(tried) != shape_of(self.actual):
             return _BEATEN
-        return self.refusal(tried)
+        return _refusal(self.cluster, tried)
 
-    def _bounded(self, quantity: Quantity, leeway: AllowedRange, start: int) -> AllowedRange:
-        step = 1 if quantity is TIME else MIB * leeway.times
+    def _with_ends(self, resource: Resource, allowed: AllowedRange, start: int) -> AllowedRange:
+        step = 1 if resource is TIME else MIB * allowed.times
 
         def obstacle(steps: int) -> str:
-            return self._obstacle(quantity, leeway, steps * step)
+            return self._obstacle(resource, allowed, steps * step)
 
         def furthest(end: int, direction: int) -> int:
-            """From `start` towards `end`, in steps. What is refused lies all at the far side."""
+            """Bisect between `start` and `end`. All that is refused lies on the far side."""
             good, bad = divide_up(start, step), divide_up(end, step) + direction
-            place = self.trials.job.scope.partition, quantity.key, step, direction
-            last = self.bounds.get(place, bad - direction)
+            place = self.what_if.job.scope.partition, resource, step, direction
+            last = self.last_ends.get(place, bad - direction)
             guesses = [last + direction, last]
             while (bad - good) * direction > 1:
                 middle = guesses.pop() if guesses else (good + bad) // 2
                 if min(good, bad) < middle < max(good, bad):
                     good, bad = (good, middle) if obstacle(middle) else (middle, bad)
-            self.bounds[place] = good
+            self.last_ends[place] = good
             return good
 
-        least, most = furthest(_LEAST[quantity.cause], -1), furthest(_MOST[quantity.cause], +1)
-        if most * step >= _MOST[quantity.cause]:
-            return leeway._replace(least=least * step)
-        return leeway._replace(least=least * step, most=most * step, obstacle=obstacle(most + 1))
+        highest = _MOST[resource.counts_as]
+        least, most = furthest(_LEAST[resource.counts_as], -1), furthest(highest, +1)
+        if most * step >= highest:
+            return allowed._replace(least=least * step)
+        return allowed._replace(least=least * step, most=most * step, obstacle=obstacle(most + 1))

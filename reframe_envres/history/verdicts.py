@@ -2,8 +2,10 @@
 
 import math
 
-from ..model.as_json import ALL, Json
+from ..model.as_json import MemoryJson, from_number
+from ..model.resources import HARD_MEMORY, TIME, Resource
 from ..model.units import KIB, MIB, describe_duration, spell_size
+from .record import RecordedJob
 
 HEADROOM = 1.25
 CLOSE = 0.9
@@ -76,21 +78,21 @@ def gap_in_sampling(
     return f"for {unseen} of the job's {whole} there was no new figure"
 
 
-def has_max(memory: Json) -> bool:
+def has_max(memory: MemoryJson) -> bool:
     """Whether a max is in effect."""
     return memory['max'] is not None and not memory['max_ignored'] and memory['hard'] is not None
 
 
-def reserved(memory: Json) -> float | None:
-    return None if memory['size'] == ALL else memory['size']
+def reserved(memory: MemoryJson) -> float | None:
+    size = memory['size']
+    return None if isinstance(size, str) else size
 
 
-def time_limit(job: Json) -> float | None:
-    seconds: float | str | None = job['request']['seconds']
-    return math.inf if isinstance(seconds, str) else seconds
+def time_limit(job: RecordedJob) -> float | None:
+    return from_number(job['request']['seconds'])
 
 
-def limit_in_the_way(job: Json) -> tuple[str, float | None]:
+def limit_in_the_way(job: RecordedJob) -> tuple[str, float | None]:
     """The key of memory that stops the job, and its amount."""
     memory, size = job['memory'], reserved(job['memory'])
     limit = memory['hard'] or size
@@ -101,37 +103,33 @@ def limit_in_the_way(job: Json) -> tuple[str, float | None]:
     return 'max' if has_max(memory) else 'size', limit
 
 
-def on_memory(job: Json) -> tuple[str, float, Json | None]:
-    """The verdict, how bad it is among its kind, and a binding that this job alone points to."""
-    memory, peak = job['memory'], job['peak']
-    size, (key, limit) = reserved(memory), limit_in_the_way(job)
+def amount_had(job: RecordedJob, resource: Resource) -> float | None:
+    """Give the job's reservation, its max or its time limit."""
+    memory = job['memory']
+    if resource is HARD_MEMORY:
+        return memory['hard'] if has_max(memory) else None
+    return time_limit(job) if resource is TIME else reserved(memory)
+
+
+def on_memory(job: RecordedJob) -> tuple[str, float]:
+    """Give the verdict, and how bad the job is among those with the same one."""
+    hard, peak, size = job['memory']['hard'], job['peak'], reserved(job['memory'])
     if job['outcome']['died'] == 'out-of-memory':
-        # What it would have needed is unknown.
-        known = max(limit or 0, peak or 0)
-        twice = {key: spell_memory(round_memory(2 * known))}
-        return 'out of memory', known, twice if known else None
+        return 'out of memory', max(limit_in_the_way(job)[1] or 0, peak or 0)
     if not peak:
-        return 'not measured', size or 0, None
-    enough = spell_memory(round_memory(peak * HEADROOM))
-    if memory['hard'] and peak >= CLOSE * memory['hard']:
-        verdict = 'above its limit' if peak > memory['hard'] else 'close to its limit'
-        return verdict, peak / memory['hard'], {key: enough}
+        return 'not measured', size or 0
+    if hard and peak >= CLOSE * hard:
+        return 'above its limit' if peak > hard else 'close to its limit', peak / hard
     if not size:
-        return 'no request', peak, None
+        return 'no request', peak
     if peak > size:
-        return 'above its reservation', peak / size, None if has_max(memory) else {'size': enough}
-    if job['outcome']['result'] == 'pass' and _is_sampled(job) and is_far_too_big(size, peak):
-        return 'far too big', size - peak, {'size': enough}
-    return 'fits', peak / size, None
+        return 'above its reservation', peak / size
+    if job['outcome']['result'] == 'pass' and job['is_well_sampled'] and is_far_too_big(size, peak):
+        return 'far too big', size - peak
+    return 'fits', peak / size
 
 
-def _is_sampled(job: Json) -> bool:
-    if 'resizing' in job:
-        return not job['peak_doubts']['too_low']
-    return len(job['samples']) >= ENOUGH_SAMPLES or bool(job['peak_is_accounted'])
-
-
-def on_time(job: Json) -> str:
+def on_time(job: RecordedJob) -> str:
     limit = time_limit(job)
     if job['outcome']['died'] == 'out-of-time':
         return 'out of time'
@@ -143,17 +141,19 @@ def on_time(job: Json) -> str:
         return 'close to its limit'
     has_passed = job['outcome']['result'] == 'pass'
     return (
-        'far too long' if has_passed and is_far_too_long(limit, job['elapsed_at_most']) else 'fits'
+        'far too long'
+        if has_passed and is_far_too_long(limit, job['elapsed_at_most'] or 0)
+        else 'fits'
     )
 
 
-def cpus_of(job: Json) -> float | None:
-    allocation = job.get('allocation') or {}
-    cpus = (allocation.get('granted') or allocation.get('least') or {}).get('cpus')
-    return None if cpus == ALL else cpus
+def cpus_of(job: RecordedJob) -> float | None:
+    allocation = job['allocation']
+    cpus = (allocation['granted'] or allocation['least'])['cpus'] if allocation else None
+    return None if isinstance(cpus, str) else cpus
 
 
-def cpu_use(job: Json) -> float | None:
+def cpu_use(job: RecordedJob) -> float | None:
     """The part of its CPUs' time that it was busy."""
     cpus, elapsed = cpus_of(job), job['elapsed'] or 0
     is_whole = job['cpu_is_accounted'] or not job['peak_doubts']['too_low']
@@ -167,7 +167,7 @@ def cpu_use(job: Json) -> float | None:
     return round(float(job['cpu_seconds'] / (cpus * elapsed)), 3)
 
 
-def on_cpus(job: Json) -> str:
+def on_cpus(job: RecordedJob) -> str:
     if (use := cpu_use(job)) is None:
         return 'not measured'
     return 'mostly idle' if use < IDLE and (cpus_of(job) or 0) > 1 else 'fits'

@@ -1,4 +1,8 @@
-"""What a job would get with other overrides, and which of its own it has died of."""
+"""Resolve a job again with other overrides.
+
+This is how we know what an override has done to a job, and what another one would do. We never
+work that out in a second way, so the answer cannot disagree with `resolve`.
+"""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -9,44 +13,32 @@ from ..model.findings import Finding, Findings
 from ..model.job import MAX, PER_CPU, SIZE, TIME_LIMIT, Job, Key
 from ..model.layers import Binding
 from ..model.resolution import Resolution
-from ..model.units import describe_duration, describe_size
+from ..model.resources import CPUS, GPUS, HARD_MEMORY, MEMORY, NODES, TIME, Resource
 from ..policy.rules import Action, Policy, Settings
 
-
-class Quantity(NamedTuple):
-    """One that an override can resize. Memory is per node."""
-
-    key: Key
-    cause: str  # of a job's death at it
-    of: Callable[[Resolution], float | None]
-    describe: Callable[[float], str]
-
-
-def _max_of(resolution: Resolution) -> float | None:
-    memory = resolution.memory
-    return memory.hard if memory.max is not None and not memory.max_ignored else None
-
-
-MEMORY = Quantity(SIZE, 'memory', lambda resolution: resolution.memory.size, describe_size)
-HARD_MEMORY = Quantity(MAX, 'memory', _max_of, describe_size)
-TIME = Quantity(
-    TIME_LIMIT, 'time', lambda resolution: resolution.allocation.time, describe_duration
-)
-QUANTITIES = (MEMORY, HARD_MEMORY, TIME)
+# An override can resize these, each through this key.
+RESIZED = {MEMORY: SIZE, HARD_MEMORY: MAX, TIME: TIME_LIMIT}
 
 
 class ResponsibleOverride(NamedTuple):
-    """An override that sets a quantity."""
+    """An override that decides how much of a resource a job gets."""
 
-    quantity: Quantity
+    resource: Resource
     keys: frozenset[Key]
     rule: str
-    asked: float | None  # without it
+    asked: float | None  # The job would get this much without the override.
+
+
+def amount_of(resolution: Resolution, resource: Resource) -> float | None:
+    """Give the job's time limit, or its reservation or its max on one node."""
+    memory = resolution.memory
+    if resource is HARD_MEMORY:
+        return memory.hard if memory.max is not None and not memory.max_ignored else None
+    return resolution.allocation.time if resource is TIME else memory.size
 
 
 def shape_of(resolution: Resolution) -> tuple[float | None, ...]:
-    allocation = resolution.allocation
-    return allocation.nodes, allocation.cpus_per_node, allocation.gpus_per_node
+    return tuple(map(resolution.allocation.amount, (NODES, CPUS, GPUS)))
 
 
 def without(overrides: Iterable[Binding], keys: Collection[Key]) -> tuple[Binding, ...]:
@@ -59,11 +51,9 @@ def without(overrides: Iterable[Binding], keys: Collection[Key]) -> tuple[Bindin
 
 @dataclass
 class WhatIf:
-    """Each takes the same path as the job itself."""
-
     job: Job
     policy: Policy
-    resolve: Callable[[Job, Policy], Resolution]
+    resolve: Callable[[Job, Policy], Resolution]  # This takes the same path as the job itself.
 
     @property
     def settings(self) -> Settings:
@@ -73,10 +63,13 @@ class WhatIf:
         return self.policy.with_only(replace(self.settings, **changes), self.job.scope.phase)
 
     def first_attempt(self, overrides: Iterable[Binding], **changes: Any) -> Resolution:
+        """Resolve the job as if it had never been killed, with these overrides and settings."""
         policy = self._policy_with(overrides=tuple(overrides), **changes)
         return self.resolve(self.job._replace(kill_reasons=()), policy)
 
-    def culprits(self, cause: str, overrides: tuple[Binding, ...]) -> Iterator[ResponsibleOverride]:
+    def responsible(
+        self, lacking: Resource, overrides: tuple[Binding, ...]
+    ) -> Iterator[ResponsibleOverride]:
         """A site's template may give any key a say in memory or time, so each is tried."""
         rules = {
             frozenset({SIZE, PER_CPU} if key in (SIZE, PER_CPU) else {key}): binding.rule
@@ -88,50 +81,57 @@ class WhatIf:
         given = self.first_attempt(overrides, limits={})
         for keys, rule in rules.items():
             other = self.first_attempt(without(overrides, keys), limits={})
-            for quantity in (quantity for quantity in QUANTITIES if quantity.cause == cause):
-                has, asked = quantity.of(given), quantity.of(other)
+            for resource in (resource for resource in RESIZED if resource.counts_as is lacking):
+                has, asked = amount_of(given, resource), amount_of(other, resource)
                 if has and has != asked and shape_of(other) == shape_of(given):
-                    yield ResponsibleOverride(quantity, keys, rule, asked)
+                    yield ResponsibleOverride(resource, keys, rule, asked)
                     break
 
     def for_retry(self) -> tuple['WhatIf', tuple[Finding, ...]]:
-        """Less the overrides that have given it too little, where the test asks for more."""
-        trials, findings = self, Findings(self.policy.levels)
-        for cause in dict.fromkeys(self.job.kill_reasons):
-            for culprit in self.culprits(cause, self.settings.overrides):
-                other = trials._lifting(culprit)
-                has, could = (t.resolve(t.job, t.policy) for t in (trials, other))
+        """Take away the overrides that got the job killed, where its test asks for more."""
+        retry, findings = self, Findings(self.policy.levels)
+        for lacking in dict.fromkeys(self.job.kill_reasons):
+            for override in self.responsible(lacking, self.settings.overrides):
+                other, resource = retry._without(override), override.resource
+                has, could = (one.resolve(one.job, one.policy) for one in (retry, other))
                 # With no request, it gets the default that it has without the policy.
-                unasked = 0 if cause in self.settings.growth else math.inf
-                is_more = (culprit.quantity.of(could) or unasked) > (culprit.quantity.of(has) or 0)
-                if is_more and not any(found.refuses for found in could.findings):
-                    trials = other
-                    gets = culprit.quantity.of(could)
+                unasked, gets = (
+                    0 if lacking in self.settings.growth else math.inf,
+                    amount_of(could, resource),
+                )
+                if (gets or unasked) > (amount_of(has, resource) or 0) and not could.refuses:
+                    retry = other
                     findings.add(
                         'grown-on-retry',
-                        cause,
-                        f'an attempt died for lack of {cause}, so the override of {culprit.rule} '
-                        'is lifted, and this one gets '
-                        f'{culprit.quantity.describe(gets) if gets else "the default"}.',
+                        str(lacking),
+                        f'an attempt died for lack of {lacking}, so the override of {override.rule} '
+                        f'is lifted, and this one gets {_describe(resource, gets)}.',
                     )
-        return trials, tuple(findings)
+        return retry, tuple(findings)
 
-    def blame(self, cause: str) -> str:
-        """For the message of a job that has died."""
-        trials = self.for_retry()[0]
+    def blame(self, lacking: Resource) -> str:
+        """Name the overrides that have given too little to a job which was killed."""
+        retry = self.for_retry()[0]
         return ''.join(
-            f' That is by the override of {culprit.rule}, without which it would have '
-            f'{culprit.quantity.describe(culprit.asked) if culprit.asked else "the default"}.'
-            for culprit in trials.culprits(cause, trials.settings.overrides)
+            f' That is by the override of {override.rule}, without which it would have '
+            f'{_describe(override.resource, override.asked)}.'
+            for override in retry.responsible(lacking, retry.settings.overrides)
         )
 
-    def _lifting(self, culprit: ResponsibleOverride) -> 'WhatIf':
-        """That takes the place of the first growth, and goes no further than the limits."""
-        reasons, limits = list(self.job.kill_reasons), self.settings.limits
-        if culprit.quantity.cause in reasons:
-            reasons.remove(culprit.quantity.cause)
+    def _without(self, override: ResponsibleOverride) -> 'WhatIf':
+        """Return the job without the override that got it killed.
+
+        That counts as one step of grow_on_retry, and the result is clamped to the policy's limits.
+        """
+        reasons, settings = list(self.job.kill_reasons), self.settings
+        if override.resource.counts_as in reasons:
+            reasons.remove(override.resource.counts_as)
         policy = self._policy_with(
-            overrides=without(self.settings.overrides, culprit.keys),
-            limits={name: x and x._replace(action=Action.CLAMP) for name, x in limits.items()},
+            overrides=without(settings.overrides, override.keys),
+            over_limit=dict.fromkeys(settings.limits, Action.CLAMP),
         )
         return WhatIf(self.job._replace(kill_reasons=tuple(reasons)), policy, self.resolve)
+
+
+def _describe(resource: Resource, amount: float | None) -> str:
+    return resource.figure(amount) if amount else 'the default'

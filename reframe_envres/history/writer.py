@@ -2,104 +2,168 @@
 
 import json
 import os
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from ..files import with_one_to_a_line
 from ..model import as_json
 from ..model.allocation import Share
-from ..model.as_json import Json
-from ..model.resolution import Enforcer
-from ..monitor.poller import Follower
-from ..monitor.run import FollowedJob
-from ..policy.pools import settled
+from ..monitor.following import Monitor
+from ..monitor.pacing import Pace
+from ..monitor.poller import MOMENT
+from ..monitor.run import JobRun
 from ..policy.rules import Policy
-from . import evidence
-from .files import FORMAT, VERSION, RecordFile
-from .ranges import advised
+from ..schedulers.cluster import Cluster
+from .entries import entry_of
+from .files import RecordFile
+from .ranges import KnownRanges, Ranges
+from .record import FORMAT, VERSION, NodeJson, PoolJson, RunJson, StoredJob
+from .what_if import WhatIf
 
-# A job's entry, and whether it will stay as it is.
-Source = Callable[[], tuple[Json, bool]]
+# This gives a job's entry, and whether that will stay as it is.
+EntryMaker = Callable[[], tuple[StoredJob, bool]]
+
+
+@dataclass
+class _Resizing:
+    """The search for one job's ranges."""
+
+    what_if: WhatIf | None = None  # This is set while the search waits for the cluster.
+    ranges: Ranges | None = None
 
 
 class Recorder:
-    def __init__(self, policy: Policy, follower: Follower, reframe_version: str) -> None:
+    def __init__(
+        self, monitor: Monitor, reframe_version: str, debug: Callable[[str], object]
+    ) -> None:
+        policy, self._clock = monitor.policy, monitor.clock
         assert policy.record
-        name = policy.record.path.replace('{timestamp}', time.strftime('%Y%m%dT%H%M%S'))
+        started = self._clock.wall()
+        stamp = time.strftime('%Y%m%dT%H%M%S', time.localtime(started))
+        name = policy.record.path.replace('{timestamp}', stamp)
         self.file = RecordFile(Path(os.path.abspath(os.path.expanduser(name))))
-        self.problem = ''  # why a write has failed
-        self._policy, self._follower, self._journal = policy, follower, Journal()
-        self._run: Json = {
-            'started': _time(time.time()),
-            'state': 'running',
-            'reframe': reframe_version,
-            'sample_every': policy.record.interval,
-        }
+        self.problem = ''  # This says why a write has failed.
+        self._monitor, self._debug, self._journal = monitor, debug, Journal()
+        self._run = RunJson(
+            started=round(started, 3),
+            state='running',
+            reframe=reframe_version,
+            sample_every=policy.record.interval,
+            updated=0,
+        )
         self._pools = [_pool(share) for share in policy.quotas.shares] if policy.quotas else []
+        self._resizings: dict[JobRun, _Resizing] = {}
+        self._unresized: list[JobRun] = []
+        self._known_ranges = KnownRanges()
+        self._readings: dict[str, Pace] = defaultdict(partial(Pace, self._clock))
         self._written: list[str] | None = None
         self._write()
-        self._closing = threading.Event()
-        self._thread = threading.Thread(
-            target=self._keep_writing, name='envres-record', daemon=True
-        )
-        self._thread.start()
+        self._closing, self._closed = self._clock.event(), self._clock.event()
+        self._clock.start(self._keep_writing, 'envres-record')
 
-    def add(self, job: FollowedJob) -> None:
-        self._journal.add(partial(_job, job, self._policy))
+    def add(self, run: JobRun) -> None:
+        self._resizings[run] = resizing = _Resizing()
+        self._journal.add(partial(_entry, run, resizing, self._monitor.policy))
+
+    def find_ranges(self, run: JobRun, what_if: WhatIf) -> None:
+        """Find how far advice may resize a job that has ended.
+
+        That needs the cluster, which is read in the background. If that takes long, the search is
+        made when a later job ends, or else at the end of the run.
+        """
+        self._resizings[run].what_if = what_if
+        self._unresized.append(run)
+        self._find_ranges(MOMENT)
+
+    def forget(self, run: JobRun) -> None:
+        """The job's test has ended."""
+        if run not in self._unresized:
+            self._resizings.pop(run, None)
+
+    def _find_ranges(self, wait: float | None) -> None:
+        for run in self._unresized[:]:
+            poller, reader = self._monitor.poller(run.scheduler), run.scheduler.clusters
+            cluster = None
+            if poller and reader and run.resolution.allocation.can_query:
+                live, pace = self._monitor.clusters.of(reader), self._readings[reader.kind]
+                if not live.fullest:
+                    pace = pace if wait else Pace(self._clock)
+                    self._monitor.ask(pace, partial(live.read, poller.link.commands), wait)
+                if not (cluster := live.fullest):
+                    continue
+            self._unresized.remove(run)
+            self._resize(run, self._resizings.pop(run), cluster)
+
+    def _resize(self, run: JobRun, resizing: _Resizing, cluster: Cluster | None) -> None:
+        assert resizing.what_if
+        try:
+            resizing.ranges = self._known_ranges.of(resizing.what_if, run.resolution, cluster)
+        except Exception as error:  # A site's own backend may mind being tried. Its job has run.
+            self._debug(f'reframe-envres cannot try other sizes for {run.label}: {error!r}')
+        resizing.what_if = None
 
     def close(self, is_interrupted: bool) -> bool:
-        """True if the last state is in the file."""
+        """Return True if the run's last state is in the file."""
         self._closing.set()
-        self._thread.join()
+        self._closed.wait()
         self._run['state'] = 'interrupted' if is_interrupted else 'finished'
-        self._write(always=True)  # first too, as a signal may cut the wait short
+        self._write(always=True)  # We write first too, because a signal may cut the wait short.
         try:
-            self._follower.settle()
+            self._monitor.wait_for_accounting()
+            if not is_interrupted:
+                self._find_ranges(None)
         finally:
             self._write(always=True)
         return self._written is not None
 
     def _keep_writing(self) -> None:
-        while not self._closing.wait(self.file.pause):
-            self._write()
+        try:
+            while not self._closing.wait(self.file.pause):
+                self._write()
+        finally:
+            self._closed.set()
 
     def _write(self, always: bool = False) -> None:
         jobs = self._journal.jobs()
         if jobs == self._written and not always:
             return
-        self._written = None
-        size_of = self._follower.node_memory
+        self._written, self._run['updated'] = None, round(self._clock.wall(), 3)
+        nodes = [
+            NodeJson(
+                name=name, scheduler=scheduler, memory=self._monitor.node_memory(scheduler, name)
+            )
+            for scheduler, name in self._journal.nodes
+        ]
         head = {
             'format': FORMAT,
             'version': VERSION,
-            'run': {**self._run, 'updated': _time(time.time())},
+            'run': self._run,
             'pools': self._pools,
-            'nodes': [
-                {'name': name, 'scheduler': scheduler, 'memory': size_of(scheduler, name)}
-                for scheduler, name in self._journal.nodes
-            ],
+            'nodes': nodes,
         }
         try:
-            self.file.write(pieces(head, jobs))
+            self.file.write(with_one_to_a_line(head, 'jobs', jobs))
             self._written = jobs
-        except (OSError, ValueError) as error:  # the next write tries again
+        except (OSError, ValueError) as error:  # The next write tries again.
             self.problem = getattr(error, 'strerror', None) or str(error)
 
 
 class Journal:
-    """The text of jobs that keep changing."""
+    """The text of entries that keep changing."""
 
     def __init__(self) -> None:
-        self._entries: list[Source | str] = []
-        self.nodes: dict[tuple[str, str], None] = {}  # each with its scheduler
+        self._entries: list[EntryMaker | str] = []
+        self.nodes: dict[tuple[str, str], None] = {}  # Each key is a scheduler and a node.
 
-    def add(self, source: Source) -> None:
-        self._entries.append(source)
+    def add(self, maker: EntryMaker) -> None:
+        self._entries.append(maker)
 
     def jobs(self) -> list[str]:
-        """A final entry is turned into text once, and its source is let go."""
+        """Give each entry as JSON. A final entry is turned into text once, and its job is let go."""
         texts = []
         for index, entry in enumerate(self._entries[:]):
             if not isinstance(entry, str):
@@ -112,69 +176,13 @@ class Journal:
         return texts
 
 
-def pieces(head: Json, jobs: list[str]) -> Iterator[str]:
-    """One job to a line."""
-    yield json.dumps(head)[:-1] + ', "jobs": ['
-    yield from (f',\n{job}' if index else f'\n{job}' for index, job in enumerate(jobs))
-    yield '\n]}\n'
+def _entry(run: JobRun, resizing: _Resizing, policy: Policy) -> tuple[StoredJob, bool]:
+    # We decide this first, because the job may change while its entry is being made.
+    is_accounted = not run.memory_monitor or run.memory_monitor.log.accounting is not None
+    is_final = run.result is not None and is_accounted and not resizing.what_if
+    return entry_of(run, resizing.ranges, policy), is_final
 
 
-def _pool(share: Share) -> Json:
+def _pool(share: Share) -> PoolJson:
     deserved, most = map(as_json.numbers, (share.deserved, share.bounded_part(share.cap)))
     return {'name': share.name, 'deserved': deserved, 'max': most}
-
-
-def _time(when: float | None) -> float | None:
-    return when and round(when, 3)
-
-
-def _job(job: FollowedJob, policy: Policy) -> tuple[Json, bool]:
-    scope, resolution, watch = job.spec.scope, job.resolution, job.watch
-    is_final = job.result is not None and (not watch or watch.history is not None)
-    parts = evidence.parts_of(job)
-    memory = job.memory
-    held, charge = job.held, resolution.charge
-    if charge and held:
-        charge = settled(charge, held)
-    if lapse := watch and not watch.stopped_at and watch.limit and watch.lapse:
-        memory = memory._replace(hard=None, enforced_by=Enforcer.NOTHING)
-    ends = [part.ended for part in parts if part.ended]
-    entry = {
-        'test': job.test_name,
-        'partition': scope.partition,
-        'environ': scope.environ,
-        'phase': scope.phase,
-        'attempt': job.attempt,
-        'scheduler': job.spec.scheduler,
-        'id': job.id,
-        'directives': [
-            as_json.without_secrets(as_json.directive(d)) for d in resolution.directives
-        ],
-        'sums': list(resolution.sums),
-        'request': as_json.request(resolution.allocation),
-        'allocation': {
-            **as_json.allocation(resolution.allocation),
-            'granted': held and as_json.amounts(held),
-        },
-        'memory': as_json.memory(memory),
-        'not_enforced': lapse[1] if isinstance(lapse, tuple) else None,
-        'quota': as_json.quota(charge),
-        'held_because': job.held_because,
-        'times': {
-            'held': _time(job.held_at),
-            'submitted': _time(job.submitted_at),
-            'started': _time(min((part.started for part in parts if part.started), default=None)),
-            'ended': _time(max(ends, default=job.ended_at)),
-            'released': _time(job.ended_at),
-        },
-        'nodes': list(dict.fromkeys(name for part in parts for name in part.nodes)),
-        'parts': [
-            {'nodes': p.nodes, 'started': _time(p.started), 'ended': _time(p.ended)} for p in parts
-        ],
-        'outcome': {'result': job.result, 'died': job.kill and job.kill.code},
-        **evidence.figures(job),
-        'advised': advised(policy.settings_for(scope)),
-        'resizing': job.resizing and job.resizing.as_json(job.crowding),
-        'samples': [[round(when, 1), size] for when, size in watch.samples[:]] if watch else [],
-    }
-    return entry, is_final

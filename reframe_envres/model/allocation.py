@@ -1,151 +1,115 @@
-"""How much a job is allocated, and what its quota charges for that."""
+"""How much a job asks for and gets, and what its quota counts for that."""
 
 import math
-import operator
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from .layers import Line
-from .units import describe_size
-
-# The kinds of demand. Each but HARD_MEMORY is also the name of its limit.
-MEMORY = 'memory_per_node'
-HARD_MEMORY = 'memory_max'
-TIME = 'time'
-GPUS = 'gpus_per_node'
-CPUS = 'cpus_per_node'
-NODES = 'nodes'
+from .forecast import Forecast
+from .layers import Source
+from .resources import CPUS, GPUS, MEMORY, RESOURCES, TIME, Amounts, Resource
 
 
-class Amounts(NamedTuple):
-    """Of whole jobs. `math.inf` stands for "all there is"."""
+class Target(NamedTuple):
+    """The place in a header at which a dialect can change a requested amount."""
 
-    cpus: float = 0
-    gpus: float = 0
-    memory: float = 0
-    nodes: float = 0
-    jobs: float = 0
-
-    def plus(self, other: 'Amounts') -> 'Amounts':
-        return Amounts(*map(operator.add, self, other))
-
-    def times(self, factor: float) -> 'Amounts':
-        return Amounts(*(amount * factor if amount and factor else 0 for amount in self))
+    option: str
+    part: int = 0  # This is the component of a Slurm job, or the chunk of a PBS job.
+    times: float = 1  # The option's value counts this many times on a node.
 
 
 class RequestedAmount(NamedTuple):
-    """The least that a job provably asks for, on its busiest node of one kind."""
+    """The minimum of one resource that a job is certain to need on its busiest node."""
 
-    kind: str
+    resource: Resource
     amount: float
-    sources: tuple[Line | str, ...]
-    # Rewrites the request to ask for at most this amount, if it can; the text tells why.
-    change: Callable[[int, str], bool] | None = None
-    is_own: bool = True  # not only the site's or the scheduler's doing
-    is_all: bool = False  # whatever the node has
-    will_do_with: float | None = None  # the scheduler may shorten it to this
-
-
-@dataclass
-class Measurement:
-    """A reading of a header, which a change through one of its demands outdates."""
-
-    demands: list[RequestedAmount] = field(default_factory=list)
-    packed: list[RequestedAmount] = field(
-        default_factory=list
-    )  # the sums of chunks that share one node
-    held: list[RequestedAmount] = field(
-        default_factory=list
-    )  # more than it asks for, as in a whole node
-    most_memory: float = 0  # on one node
-    asked: Amounts = field(default_factory=Amounts)  # in all, by one job's options alone
-    # Where the scheduler chooses the layout, the totals are only bounded.
-    least: Amounts = field(default_factory=Amounts)
-    most: Amounts = field(default_factory=Amounts)
-    pinned_nodes: tuple[str, ...] = ()
-    has_parts: bool = False  # an array, or a job of several components
-    has_whole_nodes_by_access: bool = False
-    can_query: bool = False  # the watchdog can read this job's memory
-    clusters: tuple[str, ...] = ()  # those that it is sent to, in place of this host's
-
-    def largest(self, kind: str) -> RequestedAmount | None:
-        of_kind = (demand for demand in self.demands if demand.kind == kind)
-        return max(of_kind, key=lambda demand: demand.amount, default=None)
-
-    def holds(self, kind: str) -> float:
-        of_kind = (demand for demand in (*self.demands, *self.held) if demand.kind == kind)
-        return max((demand.amount for demand in of_kind), default=0)
-
-    def amount(self, kind: str) -> float | None:
-        demand = self.largest(kind)
-        return demand.amount if demand else None
-
-
-class Allocation(NamedTuple):
-    """None is what the request leaves to the scheduler."""
-
-    nodes: float | None
-    cpus_per_node: float | None
-    gpus_per_node: float | None
-    time: float | None
-    least: Amounts
-    most: Amounts
-    pinned_nodes: tuple[str, ...]
-    has_parts: bool
-    can_query: bool
-    clusters: tuple[str, ...]
-
-    @classmethod
-    def of(cls, measured: Measurement) -> 'Allocation':
-        nodes, cpus, gpus, time = map(measured.amount, (NODES, CPUS, GPUS, TIME))
-        facts = measured.pinned_nodes, measured.has_parts, measured.can_query, measured.clusters
-        return cls(nodes, cpus, gpus, time, measured.least, measured.most, *facts)
-
-    def settled(self, granted: 'Granted') -> Amounts:
-        """The scheduler's figures. One that it doesn't give is the most for that many nodes."""
-        nodes = max(granted.nodes, self.least.nodes) if granted.counts_hosts else granted.nodes
-        if granted.counts_hosts:  # a chunk may also span vnodes
-            nodes = min(nodes, self.most.nodes)
-        share = min(1, nodes / self.most.nodes)
-
-        def figure(name: str) -> float:
-            least, most = getattr(self.least, name), getattr(self.most, name)
-            given: float | None = getattr(granted, name)
-            if given is None:
-                return float(max(least, most if most == math.inf else math.ceil(most * share)))
-            return given
-
-        # Without a cluster, unstated memory counts as none.
-        memory = figure('memory') if self.most.memory else 0
-        return Amounts(figure('cpus'), figure('gpus'), memory, nodes, 1)
+    sources: tuple[Source | str, ...]
+    target: Target | None = None  # With None, the amount cannot be changed.
+    is_own: bool = True  # It is false if only the site or the scheduler has caused the amount.
+    is_all: bool = False  # The job takes whatever the node has.
+    will_do_with: float | None = None  # The scheduler may shorten the time to this.
 
 
 class Granted(NamedTuple):
-    """What the scheduler says that a running job holds. None is what it doesn't say."""
+    """What the scheduler says that a running job holds. None is an amount that it doesn't tell."""
 
     nodes: int
     cpus: int | None = None
     gpus: int | None = None
     memory: int | None = None
-    counts_hosts: bool = False  # where our nodes are chunks, which may share a host
+    counts_hosts: bool = False  # The request counts chunks, and several may share a host.
 
 
-RESOURCES = Amounts._fields
+class Allocation(NamedTuple):
+    """The size of a job, as read from its merged header.
 
+    A request doesn't always fix the size, because the scheduler may choose the number of nodes.
+    So the totals are a range, from `least` to `most`.
+    """
 
-_NOUNS = {'cpus': 'CPU', 'gpus': 'GPU', 'nodes': 'node', 'jobs': 'job'}
+    requested: tuple[RequestedAmount, ...]
+    least: Amounts
+    most: Amounts
+    stated: Amounts = Amounts()  # These are the totals of one job, by its options alone.
+    packed: tuple[RequestedAmount, ...] = ()  # These are the sums of chunks that share one node.
+    implied: tuple[RequestedAmount, ...] = ()  # It gets these unasked, as with a whole node.
+    most_memory: float = 0  # It may get this much on one node.
+    pinned_nodes: tuple[str, ...] = ()
+    has_parts: bool = False  # It is an array, or it has several components.
+    has_whole_nodes_by_access: bool = False
+    can_query: bool = False  # This host's scheduler knows the job by its id.
+    clusters: tuple[str, ...] = ()  # The job is sent to these in place of this host's cluster.
+    forecast: Forecast = Forecast()  # The cluster's view, on which the totals rest, is kept here.
+
+    def largest(self, resource: Resource) -> RequestedAmount | None:
+        own = (asked for asked in self.requested if asked.resource is resource)
+        return max(own, key=lambda asked: asked.amount, default=None)
+
+    def amount(self, resource: Resource) -> float | None:
+        """Give what the job asks for, or None if it leaves that to the scheduler."""
+        asked = self.largest(resource)
+        return asked.amount if asked else None
+
+    def holds(self, resource: Resource) -> float:
+        """Give what the job holds on its busiest node, whether or not it has asked for that."""
+        own = (asked for asked in (*self.requested, *self.implied) if asked.resource is resource)
+        return max((asked.amount for asked in own), default=0)
+
+    @property
+    def time(self) -> float | None:
+        return self.amount(TIME)
+
+    def settled(self, granted: Granted) -> Amounts:
+        """Give the job's real size. An amount that the scheduler omits is taken at its maximum."""
+        nodes: float = granted.nodes
+        if granted.counts_hosts:  # A chunk may share a host with others, or span several vnodes.
+            nodes = min(max(nodes, self.least.nodes), self.most.nodes)
+        share = min(1, nodes / self.most.nodes)
+
+        def figure(resource: Resource) -> float:
+            least, most = getattr(self.least, resource), getattr(self.most, resource)
+            given: float | None = getattr(granted, resource)
+            if given is None:
+                return float(max(least, most if most == math.inf else math.ceil(most * share)))
+            return given
+
+        # Without a cluster, a job that asks for no memory counts as having none.
+        memory = figure(MEMORY) if self.most.memory else 0
+        return Amounts(cpus=figure(CPUS), gpus=figure(GPUS), memory=memory, nodes=nodes, jobs=1)
 
 
 @dataclass(frozen=True, eq=False)
 class Share:
+    """One pool's part of a quota."""
+
     name: str
-    deserved: Mapping[str, float]
-    cap: Amounts  # math.inf where there is none
+    deserved: Mapping[str, float]  # This much is guaranteed to the pool.
+    cap: Amounts  # A resource with no cap has math.inf.
 
     @cached_property
     def bounded(self) -> list[str]:
+        """Name the resources that have a cap."""
         return [name for name, cap in zip(RESOURCES, self.cap, strict=True) if cap < math.inf]
 
     def bounded_part(self, amounts: Amounts) -> dict[str, float]:
@@ -153,24 +117,7 @@ class Share:
 
 
 class Charge(NamedTuple):
+    """What a job counts as in its pool."""
+
     share: Share
     amounts: Amounts
-
-
-def describe_amount(resource: str, amount: float) -> str:
-    if resource == 'memory':
-        return f'{describe_size(amount)} of memory' if amount else 'no memory'
-    return f'{round(amount, 2):.12g} {_NOUNS[resource]}{"" if amount == 1 else "s"}'
-
-
-def describe_range(resource: str, least: float, most: float) -> str:
-    if least == most:
-        return describe_amount(resource, least)
-    if most == math.inf:
-        return f'{describe_amount(resource, least)} or more'
-    start = describe_size(least) if resource == 'memory' and least else f'{least:.0f}'
-    return f'{start} to {describe_amount(resource, most)}'
-
-
-def describe_amounts(amounts: Iterable[tuple[str, float]]) -> str:
-    return ', '.join(describe_amount(*item) for item in amounts) or 'none'

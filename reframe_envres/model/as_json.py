@@ -2,52 +2,125 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final, Literal, TypedDict
 
-from .allocation import Allocation, Amounts, Charge
+from .allocation import Allocation, Charge
 from .findings import Finding
 from .layers import BoundValue, Line
 from .resolution import Directive, MemoryLimits
+from .resources import CPUS, GPUS, NODES, Amounts
 from .secrets import MASK, exports, masked, masked_value
 
 Json = dict[str, Any]
-
-ALL = 'all'  # JSON has no infinity
-
-
-def number(amount: float | None) -> float | str | None:
-    if amount is None:
-        return None
-    return ALL if amount == math.inf else int(amount) if amount == int(amount) else amount
+ALL: Final = 'all'  # JSON has no infinity, so this stands for it.
+Number = float | Literal['all'] | None
 
 
-def numbers(amounts: Mapping[str, float]) -> Json:
-    return {name: number(amount) for name, amount in amounts.items()}
+class ValueJson(TypedDict):
+    key: str
+    value: str
+    layer: str
 
 
-def _value(value: BoundValue) -> Json:
+class _LineText(TypedDict):
+    text: str
+    layer: str
+
+
+class LineJson(_LineText, total=False):
+    """A line and its origin. Only a line from a template has the keys from `resource` on."""
+
+    rule: str
+    job_values: dict[str, str]
+    resource: str
+    template: str | None
+    portable: bool
+    values: list[ValueJson]
+    replaced_values: list[ValueJson]
+
+
+class DirectiveJson(TypedDict):
+    name: str
+    value: str | None
+    text: str
+    line: str
+    component: int
+    on_command_line: bool
+    sources: list[LineJson]
+    overrides: list[LineJson]
+    adjustments: list[str]
+
+
+class RequestJson(TypedDict):
+    nodes: float
+    cpus_per_node: Number
+    gpus_per_node: Number
+    seconds: Number
+    at_once: float
+
+
+class AmountsJson(TypedDict):
+    nodes: Number
+    cpus: Number
+    gpus: Number
+    memory: Number
+
+
+class _MemoryLimits(TypedDict):
+    size: Number
+    max: Number
+    max_ignored: bool
+    hard: float | None
+    enforced_by: str
+
+
+class MemoryJson(_MemoryLimits, total=False):
+    size_at_most: Number
+
+
+class QuotaJson(TypedDict):
+    pool: str
+    charge: dict[str, float]
+
+
+def finite(amount: float) -> float:
+    """Write a whole number without its decimal point."""
+    return int(amount) if amount == int(amount) else amount
+
+
+def number(amount: float | None) -> Number:
+    return None if amount is None else ALL if amount == math.inf else finite(amount)
+
+
+def from_number(amount: Number) -> float | None:
+    return math.inf if isinstance(amount, str) else amount
+
+
+def numbers(amounts: Mapping[str, float]) -> dict[str, float]:
+    """These are amounts of a quota, which always has a bound."""
+    return {name: finite(amount) for name, amount in amounts.items()}
+
+
+def _value(value: BoundValue) -> ValueJson:
     return {'key': value.key, 'value': value.text, 'layer': value.layer.label}
 
 
-def _line(line: Line) -> Json:
+def _line(line: Line) -> LineJson:
     origin = line.origin
-    data: Json = {'text': line.text, 'layer': origin.label}
+    data: LineJson = {'text': line.text, 'layer': origin.label}
     if origin.rule:
         data['rule'] = origin.rule
     if origin.job_values:
         data['job_values'] = dict(origin.job_values)
     if origin.resource:
-        data |= {
-            'resource': origin.resource,
-            'template': origin.template,
-            'portable': origin.portable,
-            'values': [_value(value) for value in origin.values],
-            'replaced_values': [_value(value) for value in origin.replaced],
-        }
+        data['resource'], data['template'] = origin.resource, origin.template
+        data['portable'] = origin.portable
+        data['values'] = list(map(_value, origin.values))
+        data['replaced_values'] = list(map(_value, origin.replaced))
     return data
 
 
-def directive(found: Directive) -> Json:
+def directive(found: Directive) -> DirectiveJson:
     return {
         'name': found.name,
         'value': found.value,
@@ -61,71 +134,75 @@ def directive(found: Directive) -> Json:
     }
 
 
-def without_secrets(found: Json) -> Json:
-    """Mask the values of variables in what `directive` gave."""
-    name = found['name']
-
-    def line(data: Json) -> Json:
-        text, template = data['text'], data.get('template')
-        # Earlier records have one variable of a list without its option.
-        data = data | {'text': masked(text) if exports(text) else masked_value(name, text)}
-        if isinstance(template, str):
-            data['template'], is_secret = masked(template), exports(template)
-            for key in data.keys() & {'values', 'replaced_values'}:
-                data[key] = [
-                    value | {'value': MASK if is_secret else masked(value['value'])}
-                    for value in data[key]
-                ]
-        return data
-
-    texts = {
-        key: masked(found[key])
-        for key in ('name', 'text', 'line')
-        if isinstance(found.get(key), str)
-    }
-    if isinstance(found.get('value'), str):
-        texts['value'] = masked_value(name, found['value'])
-    return found | texts | {key: list(map(line, found[key])) for key in ('sources', 'overrides')}
+def without_secrets(found: DirectiveJson) -> DirectiveJson:
+    """Mask the values of variables. A stored record may lack `text` and `value`."""
+    name, safe = found['name'], found.copy()
+    safe['name'], safe['line'] = masked(name), masked(found['line'])
+    if isinstance(text := found.get('text'), str):
+        safe['text'] = masked(text)
+    if isinstance(value := found.get('value'), str):
+        safe['value'] = masked_value(name, value)
+    safe['sources'] = [_line_without_secrets(name, line) for line in found['sources']]
+    safe['overrides'] = [_line_without_secrets(name, line) for line in found['overrides']]
+    return safe
 
 
-def request(allocation: Allocation) -> Json:
+def _line_without_secrets(option: str, line: LineJson) -> LineJson:
+    safe, text, template = line.copy(), line['text'], line.get('template')
+    # A record of 0.1 may have one variable of a list without its option.
+    safe['text'] = masked(text) if exports(text) else masked_value(option, text)
+    if not isinstance(template, str):
+        return safe
+
+    def hidden(value: ValueJson) -> ValueJson:
+        return {**value, 'value': MASK if exports(template) else masked(value['value'])}
+
+    safe['template'] = masked(template)
+    if 'values' in line:
+        safe['values'] = list(map(hidden, line['values']))
+    if 'replaced_values' in line:
+        safe['replaced_values'] = list(map(hidden, line['replaced_values']))
+    return safe
+
+
+def request(allocation: Allocation) -> RequestJson:
     return {
-        'nodes': number(allocation.nodes),
-        'cpus_per_node': number(allocation.cpus_per_node),
-        'gpus_per_node': number(allocation.gpus_per_node or 0),
+        'nodes': finite(allocation.amount(NODES) or 0),
+        'cpus_per_node': number(allocation.amount(CPUS)),
+        'gpus_per_node': number(allocation.amount(GPUS) or 0),
         'seconds': number(allocation.time),
-        'at_once': number(allocation.least.jobs),
+        'at_once': finite(allocation.least.jobs),
     }
 
 
-def amounts(whole: Amounts) -> Json:
-    """Memory that nothing states is unknown."""
-    named = numbers({name: getattr(whole, name) for name in ('nodes', 'cpus', 'gpus', 'memory')})
-    return {**named, 'memory': named['memory'] or None}
+def amounts(whole: Amounts) -> AmountsJson:
+    """Memory that nothing states is unknown, and not zero."""
+    return {
+        'nodes': number(whole.nodes),
+        'cpus': number(whole.cpus),
+        'gpus': number(whole.gpus),
+        'memory': number(whole.memory) or None,
+    }
 
 
-def allocation(found: Allocation) -> Json:
-    return {'least': amounts(found.least), 'most': amounts(found.most)}
-
-
-def memory(limits: MemoryLimits) -> Json:
+def memory(limits: MemoryLimits) -> MemoryJson:
     return {
         'size': number(limits.size),
         'size_at_most': number(limits.most),
         'max': number(limits.max),
         'max_ignored': limits.max_ignored,
-        'hard': number(limits.hard),
+        'hard': None if limits.hard is None else finite(limits.hard),
         'enforced_by': limits.enforced_by.value,
     }
 
 
-def quota(charge: Charge | None) -> Json | None:
+def quota(charge: Charge | None) -> QuotaJson | None:
     if not charge:
         return None
     return {'pool': charge.share.name, 'charge': numbers(charge.share.bounded_part(charge.amounts))}
 
 
-def finding(found: Finding) -> Json:
+def finding(found: Finding) -> dict[str, str]:
     return {
         'code': found.code,
         'level': found.level.value,

@@ -1,78 +1,48 @@
-"""What a cluster means for one job: what it would get, and what stands in its way."""
+"""What a cluster will do with a job: what the job would get, and what keeps it from running."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .allocation import Amounts
 from .findings import suggestion
-from .units import describe_size
+from .resources import Amounts, NodeSize, highest, lowest, smallest
 
-LIVE = 'live'
-
-
-class NodeSize(NamedTuple):
-    """None is unknown."""
-
-    cpus: int | None = None
-    memory: int | None = None
-    gpus: int | None = None
-
-    def __str__(self) -> str:
-        memory = describe_size(self.memory) if self.memory else 'unknown memory'
-        return f'{self.cpus} CPUs, {memory}, {self.gpus or 0} GPUs'
-
-    def filled_from(self, other: 'NodeSize') -> 'NodeSize':
-        return NodeSize(*(b if a is None else a for a, b in zip(self, other, strict=True)))
-
-
-def smallest(nodes: Iterable[NodeSize]) -> NodeSize:
-    """Of each amount."""
-    columns = zip(*nodes, strict=True)
-    return NodeSize(*(None if None in amounts else min(amounts) for amounts in columns))
+LIVE = 'live'  # With this value of a rule's `cluster`, we ask the scheduler and not a snapshot.
 
 
 class SizeRange(NamedTuple):
-    """Of a job, or of one of its components."""
+    """The minimum and maximum that a job, or one of its components, gets on this cluster."""
 
     least: Amounts
     most: Amounts
-    node_least: Amounts  # on its busiest node
+    node_least: Amounts  # These two are about its busiest node.
     node_most: Amounts
     smallest_node: NodeSize = NodeSize()
-    default_time: float | None = None  # if it states none
+    default_time: float | None = None  # It gets this time limit if it states none.
 
 
 def either(choices: Iterable[SizeRange]) -> SizeRange:
-    """For a job that the scheduler may put into any of several queues."""
+    """Give the range of a job that the scheduler may put into any of several queues."""
     least, most, node_least, node_most, nodes, times = zip(*choices, strict=True)
     return SizeRange(
-        lowest(least),
-        highest(most),
-        lowest(node_least),
-        highest(node_most),
-        smallest(nodes),
-        None if None in times else min(times),
+        least=lowest(least),
+        most=highest(most),
+        node_least=lowest(node_least),
+        node_most=highest(node_most),
+        smallest_node=smallest(nodes),
+        default_time=None if None in times else min(times),
     )
 
 
-def lowest(amounts: Iterable[Amounts]) -> Amounts:
-    return Amounts(*map(min, zip(*amounts, strict=True)))
-
-
-def highest(amounts: Iterable[Amounts]) -> Amounts:
-    return Amounts(*map(max, zip(*amounts, strict=True)))
-
-
 class Violation(NamedTuple):
-    """Why a job can never run."""
+    """A reason why a job can never run. Messages say: it asks for `asked`, but `limit`."""
 
-    subject: str  # such as 'time', 'memory' or 'account'
+    subject: str  # Examples are 'time', 'memory' and 'account'.
     asked: str
-    options: tuple[str, ...]  # the names of the directives that ask for it
+    options: tuple[str, ...]  # The directives of these names ask for it.
     limit: str
-    shared_limit: str = ''  # the name of a limit on a sum over jobs, which this one breaks alone
+    shared_limit: str = ''  # This names a limit on all jobs together that the job breaks alone.
     component: int = 0
-    is_minimum: bool = False  # a larger job would do
+    is_minimum: bool = False  # A larger job would be accepted.
     is_proven: bool = True
 
 
@@ -82,13 +52,13 @@ def none_such(scheduler: str, name: str, known: Iterable[str]) -> str:
 
 
 class Forecast(NamedTuple):
-    """It is empty where we can't tell."""
+    """What we expect the cluster to do with a job. An empty one means that we cannot tell."""
 
     violations: tuple[Violation, ...] = ()
-    bounds: tuple[SizeRange, ...] = ()  # of each component
-    delay: str = ''  # what keeps it from running until an admin acts or a reservation ends
-    staleness: str = ''  # why a snapshot's verdict was set aside
-    caveat: str = ''  # what we cannot see, and what might change the outcome
+    bounds: tuple[SizeRange, ...] = ()  # Each component has one.
+    delay: str = ''  # This keeps the job waiting until an admin acts or a reservation ends.
+    staleness: str = ''  # This says why a snapshot's refusal was not followed.
+    caveat: str = ''  # This names something that we cannot see, and that may change the outcome.
 
     @property
     def proof(self) -> Violation | None:
@@ -96,7 +66,7 @@ class Forecast(NamedTuple):
 
 
 def in_any_queue(forecasts: list[Forecast]) -> Forecast:
-    """Of one component, which runs if one of the queues takes it."""
+    """Combine the forecasts for one component, which runs if any of the queues takes it."""
     if len(forecasts) == 1:
         return forecasts[0]
     open_to_it = [forecast for forecast in forecasts if not forecast.proof]
@@ -110,22 +80,37 @@ def in_any_queue(forecasts: list[Forecast]) -> Forecast:
 class Reason(NamedTuple):
     """Why the scheduler keeps a job waiting."""
 
-    text: str  # its own words
+    text: str  # These are the scheduler's own words.
     meaning: str
-    is_ordinary: bool = False  # every job on a busy cluster may get it
-    never_clears: bool = False  # no other job's end can clear it
-    limit: str = ''  # the limit or the resource that it names, in the words of its cluster
+    is_ordinary: bool = False  # Any job on a busy cluster may get this reason.
+    never_clears: bool = False  # The end of other jobs cannot clear it.
+    limit: str = ''  # The reason names this limit or resource.
     is_hold: bool = False
-    may_need_admin: bool = False  # it is also given for nodes that are down, or a stopped queue
+    may_need_admin: bool = False  # It is also given for nodes that are down, or a stopped queue.
+
+    @property
+    def kind(self) -> tuple[str, str]:
+        """Identify the reason without the amounts and nodes that change from listing to listing."""
+        return self.meaning, self.limit if ' ' in self.text else self.text
+
+    @property
+    def calls_for_a_reading(self) -> bool:
+        """Tell whether a job with this reason may be one that cannot start."""
+        return bool(self.never_clears or self.limit or self.may_need_admin)
 
     def __str__(self) -> str:
         return f'{self.meaning} ({"".join(filter(str.isprintable, self.text[:200]))})'
 
 
 class Diagnosis(NamedTuple):
-    """What a reading of the cluster shows about a job that waits. It is empty if nothing."""
+    """What a reading of the cluster shows about a job that waits. It may show nothing."""
 
     violation: Violation | None = None
-    delay: str = ''  # as in Forecast
-    is_confirmed: bool = False  # the scheduler's own reason says the same
-    has_nodes: bool = False  # nodes that can run it are up, so it only waits for its turn
+    delay: str = ''  # This means the same as in a Forecast.
+    is_confirmed: bool = False  # The scheduler's own reason says the same.
+    has_nodes: bool = False  # Nodes that can run the job are up, so it only waits for its turn.
+
+    @property
+    def cause(self) -> str:
+        """Name what is in the job's way, without the amounts and names that may change."""
+        return self.violation.subject if self.violation else 'unavailable' if self.delay else ''

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from .forecast import NodeSize
-from .layers import Binding, Layer, Line
+from .layers import Binding, Layer, Line, Source
+from .resources import NodeSize, Resource
 from .selectors import Scope
 
 Key = tuple[str, str]  # a resource, and one of its keys
@@ -12,6 +12,7 @@ Key = tuple[str, str]  # a resource, and one of its keys
 
 Templates = tuple[tuple[str, tuple[str, ...]], ...]  # each resource's name and lines
 
+LOCAL = 'local'  # This is the name of the scheduler that runs jobs on this machine.
 GPU_RESOURCE = '_rfm_gpu'  # ReFrame binds it to the test's num_gpus_per_node
 GPU_COUNT = 'num_gpus_per_node'
 SIZE = ('memory', 'size')
@@ -30,21 +31,21 @@ PORTABLE_KEYS = {
 
 
 class MemoryRequest(NamedTuple):
-    """What the bindings of memory.size and memory.max say, in bytes per node."""
+    """What the values of memory.size and memory.max say, in bytes per node."""
 
     size: float | None = None
-    size_source: str = ''
-    max: float | None = None  # as configured
-    max_source: str = ''
-    hard: float | None = None  # the max that is in force
+    size_source: Source | str = ''
+    max: float | None = None  # This is the configured value, even if it is ignored.
+    max_source: Source | str = ''
+    hard: float | None = None  # This is the max that is in force.
     oversubscription: bool = False
-    max_has_line: bool = False
-    max_yields: bool = False  # it is a default, which a larger reservation lifts
+    max_has_line: bool = False  # A template hands the max to the scheduler.
+    max_yields: bool = False  # The max is only a default, so a larger reservation raises it.
     by_policy: bool = False
 
 
 class Replacement(NamedTuple):
-    """Of a class's extra_resources, by -S."""
+    """A test class's extra_resources, before and after -S has replaced them."""
 
     before: Mapping[str, Mapping[str, object]]
     after: Mapping[str, Mapping[str, object]]
@@ -53,37 +54,49 @@ class Replacement(NamedTuple):
 class Job(NamedTuple):
     """A job as its partition, its environment, its test and the command line describe it."""
 
+    # These say where it runs.
     scope: Scope = Scope('', '')
-    scheduler: str = ''  # its name in the registry
+    scheduler: str = ''  # This is the scheduler's name in the registry.
+    node: NodeSize = NodeSize()  # This is ReFrame's view of a node, until a rule says better.
+    stagedir: str = ''
+    is_stand_in: bool = False  # A command has made it up, and it belongs to no test.
+
+    # These are its layers.
     templates: Templates = ()
-    exporting: frozenset[str] = frozenset()  # the resources that export variables on any partition
-    bindings: tuple[Binding, ...] = ()  # lowest layer first
+    exporting: frozenset[str] = frozenset()  # These resources export variables on some partition.
+    bindings: tuple[Binding, ...] = ()  # The lowest layer comes first.
     access: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
-    cli_options: tuple[str, ...] = ()  # less those that are bindings
+    cli_options: tuple[str, ...] = ()  # The resource values of -J are among the bindings instead.
     set_from_outside: Replacement | None = None
-    stagedir: str = ''
-    access_in_submit: bool = False
-    keeps_access_private: bool = False  # the site asks for that, whether or not the backend can
-    submit_variables: tuple[tuple[str, str], ...] = ()  # those that reach the submit command
-    commands: tuple[str, ...] = ()
-    node: NodeSize = NodeSize()  # as ReFrame knows it, until a rule says better
-    launcher_options: tuple[str, ...] = ()  # of a launcher that makes the allocation itself
-    is_stand_in: bool = False  # the plain job of a command, for no test
+
+    # These are its shape, by the test's attributes.
     num_tasks: int | None = None
-    fewest_tasks: int | None = None  # of a flexible test
+    fewest_tasks: int | None = None  # Only a flexible test has this.
     num_tasks_per_node: int | None = None
     num_cpus_per_task: int | None = None
     exclusive: bool = False
     time_limit: float | None = None
-    states_time: bool = False  # the time limit is the test's, not the partition's
-    is_distributed: bool = False  # --distribute has pinned it to a node
-    kill_reasons: tuple[str, ...] = ()  # 'memory' or 'time', for each attempt that was killed
+    states_time: bool = False  # The time limit is the test's own, and not the partition's.
+    is_distributed: bool = False  # --distribute has pinned the job to a node.
 
-    def tasks_on_a_node(self, is_local: bool) -> int | None:
-        """By the test's attributes. None where they leave it to the scheduler."""
+    # These say how it is submitted.
+    access_in_submit: bool = False
+    keeps_access_private: bool = False  # The site asks for that, even if the backend cannot do it.
+    submit_variables: tuple[tuple[str, str], ...] = ()  # These reach the submit command.
+    commands: tuple[str, ...] = ()
+    launcher_options: tuple[str, ...] = ()  # A launcher that allocates the nodes itself has these.
+    kill_reasons: tuple[Resource, ...] = ()  # Each earlier attempt that was killed lacked one.
+
+    @property
+    def is_local(self) -> bool:
+        return self.scheduler == LOCAL
+
+    @property
+    def tasks_on_a_node(self) -> int | None:
+        """Give what the test's attributes say, or None if they leave it to the scheduler."""
         tasks, per_node = self.num_tasks, self.num_tasks_per_node
-        if is_local or (not tasks and self.scope.phase == 'build'):
+        if self.is_local or (not tasks and self.scope.phase == 'build'):
             return tasks or 1
         return min(per_node, tasks or per_node) if per_node else 1 if tasks == 1 else None
 
@@ -92,12 +105,12 @@ class Request(NamedTuple):
     """A job with its templates filled."""
 
     job: Job
-    lines: tuple[Line, ...]  # access, resources, job.options, overrides and -J
-    preamble: tuple[str, ...] = ()  # what ReFrame's backend wrote for them
-    gpus_per_node: int = 0  # by the bindings, for a scheduler whose lines we can't read
+    lines: tuple[Line, ...]  # Their order is access, resources, job.options, overrides and -J.
+    preamble: tuple[str, ...] = ()  # ReFrame's backend has written this for those lines.
+    gpus_per_node: int = 0  # The resource values tell this where we cannot parse the options.
     memory: MemoryRequest = MemoryRequest()
     left_out: tuple[str, ...] = ()
-    sums: tuple[str, ...] = ()  # how the amounts came about that no directive holds
+    writes_memory_per_cpu: bool = False  # The policy has memory_per: cpu.
 
     @property
     def options(self) -> list[str]:

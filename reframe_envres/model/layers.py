@@ -62,7 +62,36 @@ _LABELS = {
 }
 
 
+class Tier(IntEnum):
+    """A few options rank just below or just above the others of their layer."""
+
+    BELOW = -1
+    USUAL = 0
+    ABOVE = 1
+
+
+class Priority(NamedTuple):
+    """Of two options that collide, the one with the higher priority wins.
+
+    The fields count in their order. If all are equal, the option that is written later wins.
+    """
+
+    layer: Layer
+    tier: Tier = Tier.USUAL
+    position: int = 0
+
+
+# The submit command line beats everything in the script.
+ON_SUBMIT_COMMAND = Priority(Layer.COMMAND_LINE, Tier.ABOVE)
+# An override is meant to resize the job, so an argument of the same kind has to lose to it.
+BELOW_OVERRIDES = Priority(Layer.OVERRIDES, Tier.BELOW)
+# PBS keeps the first of two `-l` values. In stock ReFrame's header that is the test's own.
+ABOVE_ACCESS = Priority(Layer.ACCESS, Tier.ABOVE)
+
+
 class BoundValue(NamedTuple):
+    """The value that one layer gives to one key of a resource."""
+
     key: str
     text: str
     layer: Layer
@@ -107,6 +136,7 @@ class Origin(NamedTuple):
         return f'{text} in {self.rule}' if self.rule else text
 
 
+DERIVED = Origin(Layer.DERIVED)  # ReFrame's backend writes such lines from a test's attributes.
 BY_QUOTA = Origin(Layer.DEFAULTS, by_policy=True)
 
 
@@ -118,6 +148,19 @@ class Line(NamedTuple):
 
     def __str__(self) -> str:
         return f'{brief(self.text)} ({self.origin})'
+
+
+class Mention(NamedTuple):
+    """Something that a message names and that is no line, such as the value of a resource."""
+
+    text: str
+    origin: Origin
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Source = Line | Mention
 
 
 class Binding(NamedTuple):

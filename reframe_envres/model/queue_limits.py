@@ -3,54 +3,41 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from .forecast import NodeSize, smallest
-
-
-@dataclass(frozen=True)
-class Bound:
-    amount: int
-    reason: str
+from .resources import CPUS, GPUS, MEMORY, Limit, NodeSize, Resource, smallest
 
 
 @dataclass
 class QueueLimits:
-    """Of one of ReFrame's partitions."""
+    """The limits that apply to the jobs of one of ReFrame's partitions."""
 
     notes: list[str] = field(default_factory=list)
-    limits: dict[str, Bound] = field(default_factory=dict)
+    limits: dict[Resource, Limit] = field(default_factory=dict)
     smallest_node: NodeSize = field(default_factory=NodeSize)
 
-    def bound(self, limit: str, amount: float | None, reason: str) -> None:
-        """The lowest bound is the limit. None is no bound, and so is 0 but for GPUs."""
-        if amount is None or (amount == 0 and limit != 'gpus_per_node'):
-            return
-        if limit not in self.limits or amount < self.limits[limit].amount:
-            self.limits[limit] = Bound(int(amount), reason)
+    def add(self, limit: Limit) -> None:
+        """Keep the lowest limit on each resource. Only for GPUs is 0 a limit."""
+        known = self.limits.get(limit.resource)
+        if (limit.amount or limit.resource is GPUS) and (not known or limit.amount < known.amount):
+            self.limits[limit.resource] = limit
 
-    def bound_by_nodes(self, kinds: Counter[NodeSize]) -> None:
-        self.smallest_node = smallest(kinds)
-        for limit, name in (
-            ('cpus_per_node', 'cpus'),
-            ('memory_per_node', 'memory'),
-            ('gpus_per_node', 'gpus'),
-        ):
-            amounts = [amount for node in kinds if (amount := getattr(node, name)) is not None]
-            self.bound(limit, max(amounts, default=None), 'the largest node')
-        listed = '; '.join(f'{count} with {node}' for node, count in kinds.most_common(8))
-        note = f'Nodes: {listed or "none that access allows"}{"; ..." if len(kinds) > 8 else ""}.'
-        if len(kinds) > 1:
+    def add_nodes(self, sizes: Counter[NodeSize]) -> None:
+        self.smallest_node = smallest(sizes)
+        for resource in (CPUS, MEMORY, GPUS):
+            if amounts := [has for node in sizes if (has := getattr(node, resource)) is not None]:
+                self.add(Limit(resource, max(amounts), 'the largest node'))
+        listed = '; '.join(f'{count} with {node}' for node, count in sizes.most_common(8))
+        note = f'Nodes: {listed or "none that access allows"}{"; ..." if len(sizes) > 8 else ""}.'
+        if len(sizes) > 1:
             note += ' They differ, so a request within every limit may still fit none.'
         self.notes.append(note)
 
 
-def widest(surveys: list[QueueLimits]) -> QueueLimits:
-    """For a job that may go to any of several queues."""
-    shared = (
-        name for name in surveys[0].limits if all(name in survey.limits for survey in surveys)
-    )
+def widest(queues: list[QueueLimits]) -> QueueLimits:
+    """Give the limits of a job that may go to any of several queues."""
+    shared = (name for name in queues[0].limits if all(name in queue.limits for queue in queues))
     limits = {
-        name: max((s.limits[name] for s in surveys), key=lambda bound: bound.amount)
+        name: max((queue.limits[name] for queue in queues), key=lambda limit: limit.amount)
         for name in shared
     }
-    notes = dict.fromkeys(note for survey in surveys for note in survey.notes)
-    return QueueLimits(list(notes), limits, smallest(survey.smallest_node for survey in surveys))
+    notes = dict.fromkeys(note for queue in queues for note in queue.notes)
+    return QueueLimits(list(notes), limits, smallest(queue.smallest_node for queue in queues))

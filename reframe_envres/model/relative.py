@@ -1,26 +1,23 @@
 """Amounts that are a part of a node: `all`, `50%` and `proportional`."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
-from .allocation import CPUS, GPUS, MEMORY, describe_amount
 from .findings import Fault
-from .forecast import NodeSize
-from .units import MIB, describe_size
+from .resources import CPUS, GPUS, MEMORY, Limit, NodeSize, Resource
+from .units import MIB
 
 PROPORTIONAL = 'proportional'
 WORD = rf'(?i:all|{PROPORTIONAL}|[-+]?(?:[0-9]{{1,20}}[.,]?[0-9]{{0,20}}|\.[0-9]{{1,20}})[ \xa0]?%)'
-# The names of NodeSize, and of a rule's `node`.
-FIELDS = {CPUS: 'cpus', GPUS: 'gpus', MEMORY: 'memory'}
 
 _WORD = re.compile(WORD)
-_NOUNS = {'cpus': 'CPUs', 'gpus': 'GPUs', 'memory': 'memory'}
 _FIXES = {
-    'cpus': 'node: {cpus: 64}, or the partition a processor',
-    'gpus': 'node: {gpus: 4}, with 0 for none, or the partition its devices',
-    'memory': 'node: {memory: 128Gi}',
+    CPUS: 'node: {cpus: 64}, or the partition a processor',
+    GPUS: 'node: {gpus: 4}, with 0 for none, or the partition its devices',
+    MEMORY: 'node: {memory: 128Gi}',
 }
 
 
@@ -32,15 +29,18 @@ def is_proportional(text: str) -> bool:
     return text.strip().lower() == PROPORTIONAL
 
 
-def turn_of(kind: str, follows_cpus: bool) -> int:
-    """Each amount narrows the choice of nodes for the next, and some depend on the CPUs."""
-    if kind == GPUS:
+def turn_of(resource: Resource, follows_cpus: bool) -> int:
+    """Give the order in which a job's relative amounts are computed.
+
+    Each amount narrows the choice of nodes for the next, and some depend on the job's CPUs.
+    """
+    if resource is GPUS:
         return 2 if follows_cpus else 0
-    return 1 if kind == CPUS else 3
+    return 1 if resource is CPUS else 3
 
 
 def share_of(text: str) -> Fraction | None:
-    """Of the node. None for `proportional`."""
+    """Give the part of a node that `text` stands for, or None for `proportional`."""
     word = text.strip().lower()
     if not word.endswith('%'):
         return None if word == PROPORTIONAL else Fraction(1)
@@ -53,14 +53,14 @@ def share_of(text: str) -> Fraction | None:
     return share
 
 
-def unknown_node(field: str, why: str = '') -> Fault:
-    """`why` says what the policy's cluster lacks, where it has one."""
-    fix = f'Give a rule of the policy cluster: live, or {_FIXES[field]}.'
+def unknown_node(resource: Resource, why: str = '') -> Fault:
+    """Make the fault for a node whose size is unknown. `why` says what the cluster lacks."""
+    fix = f'Give a rule of the policy cluster: live, or {_FIXES[resource]}.'
     if why:
-        fix = f'The cluster does not tell, as {why} A rule of the policy can state {_FIXES[field]}.'
+        fix = f'The cluster does not tell, as {why} A rule of the policy can state {_FIXES[resource]}.'
     return Fault(
         'unknown-amount',
-        f"it depends on a node's {_NOUNS[field]}, and nothing tells how much that is. {fix}",
+        f"it depends on a node's {resource.noun}, and nothing tells how much that is. {fix}",
     )
 
 
@@ -72,86 +72,86 @@ def unknown_layout(what: str = 'CPUs') -> Fault:
     )
 
 
-class Cap(NamedTuple):
-    kind: str
-    amount: int  # on one node
-    reason: str
-    only_proportional: bool = False  # above it, the scheduler would give the job more CPUs
-
-
 class NodeType(NamedTuple):
     """A kind of node that a job may get."""
 
     size: NodeSize
-    cpus: int | None  # that the job holds there
-    fewest_counted: int | None = None  # of those, for memory per CPU, if not all
+    cpus: int | None  # The job holds this many CPUs there.
+    fewest_counted: int | None = None  # Memory per CPU may count for only this many of them.
     gpus_by_type: Mapping[str, int] | None = None
-    is_whole: bool = False  # the job has it to itself
+    is_whole: bool = False  # The job has the node to itself.
 
 
 class ComputedAmount(NamedTuple):
     amount: int
-    text: str
+    text: str  # This tells the user how the amount came about.
+    memory_ceiling: float = math.inf  # A retry may grow a part of a node's memory only this far.
 
 
 class EligibleNodes(NamedTuple):
-    """What a job, a component or a chunk may have of a node."""
+    """The nodes that a job, a component or a chunk may get, and the limits on its part of one."""
 
-    candidates: tuple[NodeType, ...]
-    sources: Mapping[str, str]  # who tells each of a node's amounts
-    caps: tuple[Cap, ...] = ()
-    why_unknown: str = ''  # what keeps the policy's cluster from giving a node's amount
+    types: tuple[NodeType, ...]
+    sources: Mapping[str, str]  # This says for each of a node's amounts where we know it from.
+    limits: tuple[Limit, ...] = ()
+    why_unknown: str = ''  # This says why the policy's cluster doesn't give a node's amount.
 
-    def smallest(self, kind: str, gpu_type: str | None = None) -> tuple[int, NodeType]:
-        """Of the nodes that have any."""
-        field = FIELDS[kind]
+    def smallest(self, resource: Resource, gpu_type: str | None = None) -> tuple[int, NodeType]:
+        """Find the node with the least of a resource, among those that have any of it."""
+        has_type = any(gpu_type in (node.gpus_by_type or ()) for node in self.types)
 
         def amount(node: NodeType) -> int:
-            has: int | None = getattr(node.size, field)
+            has: int | None = getattr(node.size, resource)
             if has is None:
-                raise unknown_node(field, self.why_unknown)
+                raise unknown_node(resource, self.why_unknown)
             if gpu_type and node.gpus_by_type is not None:
-                # With none of that type it still asks for one, and is told that it cannot run.
+                # If no node has that type, the job asks for one, and is told that it cannot run.
                 return min(has, node.gpus_by_type.get(gpu_type, 0) if has_type else 1)
             return has
 
-        has_type = any(gpu_type in (node.gpus_by_type or ()) for node in self.candidates)
-        node = min(self.candidates, key=lambda n: (not amount(n), amount(n), n.size.cpus or 0))
+        node = min(self.types, key=lambda n: (not amount(n), amount(n), n.size.cpus or 0))
         return amount(node), node
 
-    def work_out(self, text: str, kind: str, gpu_type: str | None = None) -> ComputedAmount:
-        """Rounded down, to whole MiB or to at least one."""
-        share, field = share_of(text), FIELDS[kind]
-        whole, node = self.smallest(kind, gpu_type)
+    def compute(self, text: str, resource: Resource, gpu_type: str | None = None) -> ComputedAmount:
+        """Turn a relative amount into a number, rounded down to whole MiB, CPUs or GPUs."""
+        share = share_of(text)
+        whole, node = self.smallest(resource, gpu_type)
         if not whole:
-            return ComputedAmount(0, f'no {_NOUNS[field]}, by {self.sources[field]}')
-        caps = [
-            c for c in self.caps if c.kind == kind and (not c.only_proportional or share is None)
-        ]
+            nothing = f'no {resource.noun}, by {self.sources[resource]}'
+            return ComputedAmount(0, nothing, 0 if resource is MEMORY else math.inf)
+        limits = [limit for limit in self.limits if limit.resource is resource]
+        firm = [limit for limit in limits if not limit.only_proportional]
+        limit = min(limits if share is None else firm, key=lambda x: x.amount, default=None)
         part = 'all' if share == 1 else text.strip()
-        if share is None and node.is_whole:
-            share, part = Fraction(1), 'as it is exclusive, all'
-        elif share is None:
-            if not node.size.cpus or not node.cpus:
-                raise unknown_layout() if node.size.cpus else unknown_node('cpus', self.why_unknown)
-            cpus = min(node.cpus, node.size.cpus)
-            share, part = Fraction(cpus, node.size.cpus), f"{cpus} of {node.size.cpus} CPUs' share"
-        step = MIB if kind == MEMORY else 1
+        if share is None:
+            share, part = self._share_by_cpus(node)
+        step = MIB if resource is MEMORY else 1
         amount = max(1, int(whole * share) // step) * step
-        told = f'{part} of {describe(kind, whole)}, {self.sources[field]}'
-        if (cap := min(caps, key=lambda cap: cap.amount, default=None)) and cap.amount < amount:
-            amount = cap.amount // step * step
-            told += f'; held to {describe(kind, amount)} by {cap.reason}'
-        return ComputedAmount(amount, told)
+        told = f'{part} of {describe_part(resource, whole)}, {self.sources[resource]}'
+        if limit and limit.amount < amount:
+            amount = limit.amount // step * step
+            told += f'; held to {describe_part(resource, amount)} by {limit.set_by}'
+        ceiling = min((whole, *(limit.amount for limit in firm))) // MIB * MIB
+        return ComputedAmount(amount, told, ceiling if resource is MEMORY else math.inf)
+
+    def _share_by_cpus(self, node: NodeType) -> tuple[Fraction, str]:
+        if node.is_whole:
+            return Fraction(1), 'as it is exclusive, all'
+        if not node.size.cpus:
+            raise unknown_node(CPUS, self.why_unknown)
+        if not node.cpus:
+            raise unknown_layout()
+        cpus = min(node.cpus, node.size.cpus)
+        return Fraction(cpus, node.size.cpus), f"{cpus} of {node.size.cpus} CPUs' share"
 
 
-def describe(kind: str, amount: int) -> str:
-    return describe_size(amount) if kind == MEMORY else describe_amount(FIELDS[kind], amount)
+def describe_part(resource: Resource, amount: float) -> str:
+    return resource.figure(amount) if resource is MEMORY else resource.describe(amount)
 
 
 def anywhere(
-    candidates: Iterable[NodeType], place: str, caps: Iterable[Cap]
+    types: Iterable[NodeType], place: str, limits: Iterable[Limit]
 ) -> EligibleNodes | None:
-    """On the nodes of a partition or a queue."""
+    """Collect the nodes of a partition or a queue. The result is None if it has none."""
     sources = dict.fromkeys(NodeSize._fields, f'the smallest node of {place}')
-    return EligibleNodes(found, sources, tuple(caps)) if (found := tuple(candidates)) else None
+    return EligibleNodes(found, sources, tuple(limits)) if (found := tuple(types)) else None

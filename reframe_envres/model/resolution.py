@@ -4,22 +4,27 @@ import math
 from enum import Enum
 from typing import NamedTuple
 
-from .allocation import Allocation, Amounts, Charge
+from .allocation import Allocation, Charge
 from .findings import Finding
 from .forecast import Forecast
+from .job import Job
 from .layers import Line
+from .resources import Amounts
 
 
 class Directive(NamedTuple):
-    name: str  # canonical, such as '--partition' or '-l select'
+    """One option of the final header, with its history."""
+
+    name: str  # The name is canonical, such as '--partition' or '-l select'.
     value: str | None
-    text: str  # as it is written, less the prefix
-    sources: tuple[Line, ...]  # what it was made from, as typed
-    overridden: tuple[Line, ...] = ()  # what lost to it
-    component: int = 0  # of a heterogeneous job
+    text: str  # This is the option as it is written, without the prefix.
+    sources: tuple[Line, ...]  # It was made from these lines.
+    overridden: tuple[Line, ...] = ()  # These lines lost to it.
+    component: int = 0  # A heterogeneous job has several components.
     on_command_line: bool = False
-    prefix: str = ''  # such as '#SBATCH'
-    adjustments: tuple[str, ...] = ()  # what the policy did to it
+    prefix: str = ''  # An example is '#SBATCH'.
+    adjustments: tuple[str, ...] = ()  # These say what the policy did to it.
+    known: bool = True  # An option of a scheduler's plugin is not in our tables.
 
 
 class Enforcer(Enum):
@@ -56,16 +61,21 @@ class MemoryLimits(NamedTuple):
 
 
 class Resolution(NamedTuple):
+    job: Job  # The policy may have changed its tasks or its time limit.
     header: tuple[str, ...]
-    submit_arguments: tuple[str, ...]  # `access`, where it goes on the submit command line
+    submit_arguments: tuple[str, ...]  # `access` is here if it goes on the submit command line.
     directives: tuple[Directive, ...]
-    left_out: tuple[str, ...]  # templates that gave no line, and options that the policy removed
+    left_out: tuple[str, ...]  # These templates gave no line, or the policy removed these options.
     allocation: Allocation
     memory: MemoryLimits
-    charge: Charge | None  # None where the policy has no quotas
+    charge: Charge | None  # This is None if the policy has no quotas.
     findings: tuple[Finding, ...]
-    prologue: tuple[str, ...] = ()  # our own commands, which follow the header
-    dropped_attributes: tuple[str, ...] = ()  # the launcher must not repeat these
-    forecast: Forecast | None = None  # None without a cluster
-    sums: tuple[str, ...] = ()  # how the amounts came about that no directive holds
-    time_by_policy: bool = False  # a default, an override or a clamp gave it its time limit
+    prologue: tuple[str, ...]  # These are our own commands, which follow the header.
+    dropped_attributes: tuple[str, ...]  # The launcher must not repeat these of the test's.
+    forecast: Forecast | None  # This is None if the policy names no cluster.
+    calculations: tuple[str, ...]  # These explain the amounts that no directive holds.
+    time_by_policy: bool  # A default, an override or a limit gave the job its time limit.
+
+    @property
+    def refuses(self) -> bool:
+        return any(found.refuses for found in self.findings)

@@ -1,76 +1,72 @@
 """End the waits that a policy's give_up names. No other code cancels a job that waits."""
 
-import time
 from collections.abc import Mapping, Sequence
 
 from ..model.findings import Finding
 from ..model.units import describe_duration
 from ..policy.rules import GiveUpTime, Policy
-from ..schedulers.clients import Client
-from .run import FollowedJob
+from .link import Link
+from .run import JobRun
 
-NEVER_STARTS, ANY = 'never_starts', 'any'  # the keys of give_up
-MOST_AT_ONCE = 200  # jobs in one cancellation, so that the command ends within its time
+NEVER_STARTS, ANY = 'never_starts', 'any'  # These are the keys of give_up.
+MOST_AT_ONCE = 200  # One command cancels this many jobs at most, so that it ends within its time.
 
 
-def patience(policy: Policy, job: FollowedJob, key: str) -> GiveUpTime | None:
+def time_allowed(policy: Policy, run: JobRun, key: str) -> GiveUpTime | None:
     """Give the time after which the policy gives up on this job, if it does."""
-    if key == ANY and job.has_max_pending_time:
+    if key == ANY and run.submission.has_max_pending_time:
         return None
     # To cancel the rest of an array would leave its test with a part of its output.
-    if job.wait.has_run and job.resolution.allocation.has_parts and job.wait.reason:
+    if run.wait.has_run and run.resolution.allocation.has_parts and run.reason:
         return None
-    return policy.settings_for(job.spec.scope).give_up.get(key)
+    return policy.settings_for(run.job.scope).give_up.get(key)
 
 
-def outcome(policy: Policy, job: FollowedJob, key: str, code: str, subject: str) -> str:
+def outlook(policy: Policy, run: JobRun, key: str, code: str, subject: str) -> str:
     """Tell the user what will end a wait, or how to make that happen."""
-    own, anyhow = patience(policy, job, key), patience(policy, job, ANY)
-    if own and key == NEVER_STARTS and policy.finding(code, subject, '').refuses:
-        return f'The wait ends if that lasts for {describe(own, key)}.'
-    if anyhow and policy.finding('waited-too-long', subject, '').refuses:
-        return f'The wait ends after {describe(anyhow, ANY)}.'
+    own, anyhow = time_allowed(policy, run, key), time_allowed(policy, run, ANY)
+    if own and key == NEVER_STARTS and policy.refuses(code, subject):
+        return f'The wait ends if that lasts for {describe_time(own, key)}.'
+    if anyhow and policy.refuses('waited-too-long', subject):
+        return f'The wait ends after {describe_time(anyhow, ANY)}.'
     if own or anyhow:
         return "It is left waiting, as the policy's diagnostics keep give_up from ending the wait."
     example = '{never_starts: 10m}' if key == NEVER_STARTS else '{any: 12h}'
     return f'It is left waiting. A policy rule with give_up: {example} would end the wait.'
 
 
-def describe(own: GiveUpTime, key: str) -> str:
-    return f'{describe_duration(own.seconds)} (give_up.{key} in {own.rule})'
+def describe_time(allowed: GiveUpTime, key: str) -> str:
+    return f'{describe_duration(allowed.seconds)} (give_up.{key} in {allowed.rule})'
 
 
-def overdue(policy: Policy, jobs: Sequence[FollowedJob]) -> dict[FollowedJob, Finding]:
+def overdue(link: Link, runs: Sequence[JobRun]) -> dict[JobRun, Finding]:
     """Find the jobs that have waited for longer than give_up.any allows."""
-    verdicts, now = {}, time.monotonic()
-    for job in jobs:
-        reason, own = job.wait.reason, patience(policy, job, ANY)
-        if reason and own and now - job.wait.since >= own.seconds:
+    verdicts, policy, now = {}, link.policy, link.clock.now()
+    for run in runs:
+        reason, allowed = run.reason, time_allowed(policy, run, ANY)
+        if reason and allowed and now - run.wait.since >= allowed.seconds:
             message = (
-                f'job {job.id} has waited for {describe(own, ANY)}, and is cancelled. The '
+                f'job {run.id} has waited for {describe_time(allowed, ANY)}, and is cancelled. The '
                 f'scheduler says that {reason}.'
             )
-            found = policy.finding('waited-too-long', job.spec.scope.test.class_name, message)
+            found = policy.finding('waited-too-long', run.job.scope.test.class_name, message)
             if found.refuses:
-                verdicts[job] = found
+                verdicts[run] = found
     return verdicts
 
 
-def cancel(verdicts: Mapping[FollowedJob, Finding], client: Client) -> None:
-    """A job that has started meanwhile runs on, and gets no verdict."""
-    jobs = [job for job in verdicts if job.wait.reason and not job.ended_at][:MOST_AT_ONCE]
-    if not jobs:
-        return
-    for job in jobs:
-        job.wait.is_being_cancelled, job.wait.verdict_if_gone = True, verdicts[job]
+def cancel_overdue(link: Link, runs: Sequence[JobRun]) -> None:
+    """Our last listing may be old, and a job may have run and been requeued since."""
+    link.refresh(runs[:MOST_AT_ONCE])
+    cancel(link, overdue(link, runs[:MOST_AT_ONCE]))
+
+
+def cancel(link: Link, verdicts: Mapping[JobRun, Finding]) -> None:
+    """Cancel the jobs that still wait. One that has started meanwhile runs on, with no verdict."""
+    runs = [run for run, verdict in verdicts.items() if run.begin_cancelling(verdict)]
+    cancelled = None
     try:
-        cancelled = client.withdraw([job.ref for job in jobs])
-        for job in jobs:
-            job.wait.verdict_if_gone = None
-            if job.id in cancelled:
-                job.wait.give_up(verdicts[job])
-            else:  # nothing is tried again until a listing shows it waiting
-                job.wait.status = None
+        cancelled = link.control.cancel_pending([run.ref for run in runs]) if runs else set()
     finally:
-        for job in jobs:
-            job.wait.is_being_cancelled = False
+        for run in runs:
+            run.end_cancelling(None if cancelled is None else run.id in cancelled)

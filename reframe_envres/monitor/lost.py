@@ -4,80 +4,75 @@ Slurm's accounts may keep a cancelled job as REQUEUED, and ReFrame's PBS backend
 files that a job which never ran does not leave.
 """
 
-import time
 from collections.abc import Sequence
 
-from ..policy.rules import Policy
-from ..schedulers.clients import Client, End
+from ..schedulers.status import End
 from . import giving_up
 from .giving_up import ANY, NEVER_STARTS
-from .pending import LOST, WaitingJobs
-from .run import FollowedJob
+from .link import Link
+from .pending import LOST
+from .run import Absence, JobRun, State
 
 # Every job that ends is gone a moment before ReFrame notices, and ReFrame may be busy for long.
 # So a job is lost only after ReFrame has asked about it this often, over this many seconds.
 VAIN_POLLS, GRACE = 3, 15
-_ALIVE = ('PENDING', 'QUEUED', 'RUNNING')  # in ReFrame's words
+_ALIVE = ('PENDING', 'QUEUED', 'RUNNING')  # These are ReFrame's words.
 _FORGOTTEN = End('it has no record of how the job ended')
 
 
-class LostJobs:
-    def __init__(self, policy: Policy, waiting: WaitingJobs) -> None:
-        self._policy, self._waiting = policy, waiting
-
-    def needs_attention(self, job: FollowedJob) -> bool:
-        wait = job.wait
-        is_patient = wait.last_vain_poll_at - wait.first_vain_poll_at < GRACE
-        if wait.missing_since is None or wait.vain_polls < VAIN_POLLS or is_patient:
-            return False
-        # A site's own backend may submit to a scheduler that our commands don't reach.
-        if wait.is_abandoned or (not wait.was_listed and wait.reframe_state in _ALIVE):
-            return False
-        return not wait.end or bool(self._expired(job))
-
-    def attend(self, jobs: Sequence[FollowedJob], client: Client) -> None:
-        # The last listing may be old, if the later ones have failed.
-        statuses = client.statuses([job.ref for job in jobs])
-        gone = [job for job in jobs if job.id not in statuses]
-        unknown = [job.ref for job in gone if not job.wait.end]
-        ends = client.ends(unknown) if unknown else {}
-        for job in jobs:
-            self._waiting.take(job, statuses.get(job.id or ''))
-        for job in gone:
-            job.wait.end = job.wait.end or ends.get(job.id or '', _FORGOTTEN)
-            outcome = giving_up.outcome(self._policy, job, NEVER_STARTS, 'never-starts', LOST)
-            news = f'{_words(job, job.wait.end)} {outcome}'
-            self._waiting.tell(job, LOST, news, 'are no longer known to the scheduler')
-            self._give_up(job, job.wait.end)
-
-    def _expired(self, job: FollowedJob) -> tuple[str, str] | None:
-        """Give the code and the words of the key of give_up whose time is up."""
-        gone_for = time.monotonic() - (job.wait.missing_since or time.monotonic())
-        for key, code in ((NEVER_STARTS, 'never-starts'), (ANY, 'waited-too-long')):
-            own = giving_up.patience(self._policy, job, key)
-            if own and gone_for >= own.seconds and self._policy.finding(code, LOST, '').refuses:
-                return code, giving_up.describe(own, key)
-        return None
-
-    def _give_up(self, job: FollowedJob, end: End) -> None:
-        if not (expired := self._expired(job)):
-            return
-        code, after = expired
-        if end.has_finished:
-            self._waiting.say(f'{job.label}: job {job.id} has run, so its test is judged as usual.')
-            job.wait.is_abandoned = True
-        else:
-            message = f'job {job.id} {_words(job, end)} The wait was ended after {after}.'
-            job.wait.give_up(self._policy.finding(code, LOST, message))
+def needs_attention(link: Link, run: JobRun) -> bool:
+    absence = run.absence
+    if run.state is not State.MISSING or not absence:
+        return False
+    if absence.polls < VAIN_POLLS or absence.last_poll_at - absence.first_poll_at < GRACE:
+        return False
+    # A site's own backend may submit to a scheduler that our commands don't reach.
+    if not run.wait.was_listed and run.wait.reframe_state in _ALIVE:
+        return False
+    return not absence.end or bool(_expired(link, run, absence))
 
 
-def _words(job: FollowedJob, end: End) -> str:
-    state = job.wait.reframe_state
+def attend(link: Link, runs: Sequence[JobRun]) -> None:
+    link.refresh(runs)  # The last listing may be old, if the later ones have failed.
+    gone = {run: absence for run in runs if (absence := run.absence) and run.state is State.MISSING}
+    unknown = [run.ref for run, absence in gone.items() if not absence.end]
+    ends = link.control.ends(unknown) if unknown else {}
+    for run, absence in gone.items():
+        end = absence.end or ends.get(run.id or '', _FORGOTTEN)
+        run.note_end_by_scheduler(end)
+        outlook = giving_up.outlook(link.policy, run, NEVER_STARTS, 'never-starts', LOST)
+        news = f'{_words(run, end)} {outlook}'
+        link.lines.tell(run, LOST, news, 'are no longer known to the scheduler')
+        if expired := _expired(link, run, absence):
+            _give_up(link, run, end, *expired)
+
+
+def _expired(link: Link, run: JobRun, absence: Absence) -> tuple[str, str] | None:
+    """Give the code and the words of the key of give_up whose time is up."""
+    gone_for = link.clock.now() - absence.since
+    for key, code in ((NEVER_STARTS, 'never-starts'), (ANY, 'waited-too-long')):
+        allowed = giving_up.time_allowed(link.policy, run, key)
+        if allowed and gone_for >= allowed.seconds and link.policy.refuses(code, LOST):
+            return code, giving_up.describe_time(allowed, key)
+    return None
+
+
+def _give_up(link: Link, run: JobRun, end: End, code: str, after: str) -> None:
+    if end.has_finished:
+        link.lines.say(f'{run.label}: job {run.id} has run, so its test is judged as usual.')
+        run.give_up(None)
+    else:
+        message = f'job {run.id} {_words(run, end)} The wait was ended after {after}.'
+        run.give_up(link.policy.finding(code, LOST, message))
+
+
+def _words(run: JobRun, end: End) -> str:
+    state = run.wait.reframe_state
     seen = f' (its state there is {state})' if state and state != 'COMPLETED' else ''
     words = (
         f"is no longer in the scheduler's queue, but ReFrame still waits for it{seen}. The "
         f'scheduler says that {end.words}.'
     )
-    if job.resolution.allocation.clusters and not state:
+    if run.resolution.allocation.clusters and not state:
         words += " ReFrame sees another cluster's jobs only with its slurm_multi_cluster_mode."
     return words

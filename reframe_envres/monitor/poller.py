@@ -1,264 +1,167 @@
-"""Ask each scheduler about all of our jobs, for all who want to know.
+"""Ask one scheduler about all of our jobs, for everyone who wants to know.
 
-It has a thread of its own, because ReFrame's polling slows down to once in ten seconds.
+The poller has a thread of its own, because ReFrame's polling slows down to once in ten seconds.
+That thread only decides what to ask. Each question runs in a further thread, at a pace of its own.
 """
 
-import os
 import threading
-import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
 
-from ..model.resolution import Enforcer
-from ..policy.rules import Policy, Watchdog
-from ..schedulers import scheduler_named
-from ..schedulers.clients import Client, ClusterError, Commands, History
-from ..schedulers.live import LiveClusters
-from . import giving_up
-from .lost import LostJobs
-from .pacing import Pace, ask, wait_for
-from .pending import WaitingJobs
-from .run import FollowedJob
+from ..clock import Event
+from . import giving_up, lost
+from .link import Link
+from .pacing import Pace, ask
+from .run import JobRun, State
+from .sampling import Sampler
 from .stuck import StuckJobs
-from .watchdog import STUCK_AFTER, Watch
 
-LOCAL_INTERVAL = 0.5
+# These are in seconds.
 LISTING_INTERVAL, LONGEST_LISTING_PAUSE = 5, 15
-RUNNING_INTERVAL = 120  # for running jobs, in case the scheduler loses one
-FAILURES_TO_TELL = 3  # listings in a row
-UNDER_A_QUOTA = 1  # the first looks, as what a job really holds decides who goes next
-# Jobs in one query. sstat asks about them one by one, and a command line has to hold the ids.
-MOST_SAMPLED, MOST_LISTED = 25, 2000
-MOST_AT_ONCE = 16  # of the queries that are about a single job
+RUNNING_INTERVAL = 120  # We list running jobs this often, in case the scheduler loses one.
+WHILE_JOBS_ARE_HELD = 1  # What the running jobs really hold then decides which job goes next.
+LONGEST_CONFIRMING_PAUSE = 30
+MOMENT = 1  # A thread that could go on without an answer waits this long for it.
 
-Item = TypeVar('Item')
+FAILURES_TO_TELL = 3  # The user is told after this many failures in a row.
 
 
-class Follower:
-    def __init__(
-        self, policy: Policy, clusters: LiveClusters, tell: Callable[[str], object]
-    ) -> None:
-        self._policy, self._clusters, self._commands = policy, clusters, Commands()
-        self.waiting = WaitingJobs(tell)
-        self.starting_commands = self._commands.starting  # none starts while this is held
-        self._monitors: dict[str, _Monitor] = {}
-
-    def client(self, scheduler: str) -> Client | None:
-        if scheduler not in self._monitors:
-            # Not sooner, as a site's modules may bring the scheduler's commands.
-            commands = self._commands.within(dict(os.environ))
-            if client := scheduler_named(scheduler).client(commands):
-                monitor = _Monitor(client, self._policy, self._clusters, self.waiting)
-                self._monitors[scheduler] = monitor
-        return self._monitors[scheduler].client if scheduler in self._monitors else None
-
-    def prepare(self, job: FollowedJob) -> None:
-        """Before its submission."""
-        watch = self._watch_for(job)
-        if watch and watch.can_probe and (client := self.client(job.spec.scheduler)):
-            client.prepare(watch.job)
-
-    def start(self, job: FollowedJob) -> None:
-        watch, scheduler = self._watch_for(job), job.spec.scheduler
-        if (watch or not scheduler_named(scheduler).is_local) and self.client(scheduler):
-            job.watch, job.wait.since = watch, time.monotonic()
-            self._monitors[scheduler].add(job)
-
-    def _watch_for(self, job: FollowedJob) -> Watch | None:
-        record, watchdog = self._policy.record, self._policy.watchdog or Watchdog()
-        intervals: list[float] = [record.interval] if record else []
-        memory = job.resolution.memory
-        if limit := memory.hard if memory.enforced_by is Enforcer.WATCHDOG else None:
-            is_local = scheduler_named(job.spec.scheduler).is_local
-            intervals.append(LOCAL_INTERVAL if is_local else watchdog.interval)
-        if not intervals or not job.resolution.allocation.can_query:
-            return None
-        return Watch(job.ref, limit, min(intervals), watchdog.trusts_scheduler)
-
-    def stop(self, job: FollowedJob) -> None:
-        if monitor := self._monitors.get(job.spec.scheduler):
-            monitor.remove(job, bool(self._policy.record))
-        if job.watch:
-            job.watch.check_sampling(has_ended=True)
-
-    def settle(self) -> None:
-        """Wait for the last figures of the jobs that have ended."""
-        for monitor in self._monitors.values():
-            monitor.settle()
-
-    def close(self) -> None:
-        self._commands.close()
-
-    def node_memory(self, scheduler: str, node: str) -> int | None:
-        monitor = self._monitors.get(scheduler)
-        return (monitor.node_memory or {}).get(node) if monitor else None
-
-
-class _Monitor:
-    """Of one scheduler, so that one query serves the jobs of all its partitions."""
-
-    def __init__(
-        self, client: Client, policy: Policy, clusters: LiveClusters, waiting: WaitingJobs
-    ) -> None:
-        self.client, self._policy, self._waiting = client, policy, waiting
-        self._stuck, self._lost = StuckJobs(policy, clusters, waiting), LostJobs(policy, waiting)
-        self._interval = UNDER_A_QUOTA if policy.quotas else LISTING_INTERVAL
-        self._jobs: dict[FollowedJob, None] = {}
-        self.node_memory: dict[str, int] | None = None
-        self._watches: dict[Watch, None] = {}
-        self._ended: list[Watch] = []  # their history is yet to be asked for
-        self._listing, self._examining, self._recalling = Pace(), Pace(), Pace()
-        self._cancelling, self._searching = Pace(), Pace()
-        self._listed_at = self._all_listed_at = 0.0
+class Poller:
+    def __init__(self, link: Link, are_jobs_held: Callable[[], bool]) -> None:
+        self.link, self._clock, self._are_jobs_held = link, link.clock, are_jobs_held
+        self.sampler, self._stuck = Sampler(link), StuckJobs(link)
+        self._listing, self._examining = Pace(link.clock), Pace(link.clock)
+        self._searching, self._cancelling = Pace(link.clock), Pace(link.clock)
         self._has_told_failure = False
-        self._last_news = time.monotonic()  # a job came, started or went
-        self._changed = threading.Condition()
-        self._asking = threading.Lock()
-        self._has_thread = False
 
-    def add(self, job: FollowedJob) -> None:
-        with self._changed:
-            self._jobs[job], self._last_news = None, time.monotonic()
-            if job.watch:
-                self._watches[job.watch] = None
-            self._changed.notify()
+        self._lock, self._wake = threading.Lock(), link.clock.event()
+        self._runs: dict[JobRun, None] = {}
+        self._has_thread = False
+        self._waits_for: float = LISTING_INTERVAL  # This is the thread's latest interval.
+        self._listed = link.clock.event()  # This is set when the latest listing is over.
+        self._listed_at = self._news_at = self._unconfirmed_at = link.clock.now()
+
+    def add(self, run: JobRun) -> None:
+        with self._lock:
+            self._runs[run], self._news_at = None, self._clock.now()
             if not self._has_thread:
                 self._has_thread = True
-                threading.Thread(target=self._run, name='envres-follower', daemon=True).start()
+                self._clock.start(self._poll, 'envres-poller')
+        if run.memory_monitor and run.memory_monitor.interval < self._waits_for:
+            self.wake()
 
-    def remove(self, job: FollowedJob, wants_history: bool) -> None:
-        with self._changed:
-            self._jobs.pop(job, None)
-            self._last_news = time.monotonic()
-            if job.watch:
-                del self._watches[job.watch]
-                self._ended += [job.watch] if wants_history else []
+    def wake(self) -> None:
+        """Make the poller look again at how soon it has to ask."""
+        self._wake.set()
 
-    def _run(self) -> None:
-        self._listed_at, self._all_listed_at = 0.0, time.monotonic()
-        while interval := self._wait_an_interval():
-            with self._changed:
-                jobs, watches = list(self._jobs), list(self._watches)
-            self._ask_for_listing(jobs, interval)
-            self._attend_to_waiting(jobs, interval)
-            wait_for(self._ask_for_samples(watches, interval), 1)
-            room = MOST_AT_ONCE - sum(watch.probing.asked_at is not None for watch in watches)
-            suspects = (watch for watch in watches if watch.is_suspect and watch in self._watches)
-            for watch in sorted(suspects, key=lambda watch: watch.probing.next_at)[:room]:
-                ask([watch.probing], partial(watch.judge, self.client), interval)
-            if self._ended and self._recalling.is_due:
-                ask([self._recalling], self.settle, interval)
-
-    def _wait_an_interval(self) -> float:
-        """The shortest that any job wants, also one that comes meanwhile. 0 with no job."""
-        started = time.monotonic()
-        with self._changed:
-            while self._jobs or self._ended:
-                intervals = (watch.interval for watch in (*self._watches, *self._ended))
-                interval = min((self._interval, *intervals))
-                if (left := started + interval - time.monotonic()) <= 0:
-                    return interval
-                self._changed.wait(min(left, 3600))
-            self._has_thread = False
-            return 0
-
-    def _ask_for_listing(self, jobs: list[FollowedJob], interval: float) -> None:
-        now = time.monotonic()
-        # The longer nothing starts, the more rarely we look.
-        pause = min((self._listed_at - self._last_news) / 2, LONGEST_LISTING_PAUSE - interval / 2)
-        if not self._listing.is_due or now < self._listed_at + pause:
+    def note_end(self, run: JobRun) -> None:
+        """ReFrame is done with a job. Another of ours may start now."""
+        self._news_at = self._clock.now()
+        if run.state is not State.UNCONFIRMED:
             return
-        waiting = list(filter(_may_be_waiting, jobs))
-        if waiting or now >= self._all_listed_at + RUNNING_INTERVAL:
-            # One query costs the scheduler the same, however many jobs it is about.
-            self._listed_at = self._all_listed_at = now
-            listed = [job for job in jobs if not job.wait.is_abandoned]
-            wait_for([ask([self._listing], partial(self._list, listed), interval)], 1)
+        self._unconfirmed_at = self._clock.now()
+        self.wake()
+        # A healthy scheduler answers at once, so the next job finds the quota free. One listing
+        # also confirms the jobs that have ended at the same time.
+        pace = self._listing
+        if not pace.failures and max(pace.took, pace.waited) < MOMENT:
+            if pace.asked_at is not None:
+                self._listed.wait(MOMENT)
+            if run.state is State.UNCONFIRMED:
+                self._ask_for_listing(WHILE_JOBS_ARE_HELD).wait(MOMENT)
 
-    def _list(self, jobs: list[FollowedJob]) -> None:
-        for batch in batches(jobs, MOST_LISTED):
-            statuses = self.client.statuses([job.ref for job in batch])
-            for job in (job for job in batch if job in self._jobs):
-                was_waiting = _may_be_waiting(job)
-                self._waiting.take(job, statuses.get(job.id or ''))
-                if job.wait.is_running and was_waiting:
-                    self._last_news = time.monotonic()
-                    if job.watch:
-                        job.watch.is_running = True
+    def _poll(self) -> None:
+        turn_at = self._clock.now()
+        while interval := self._interval():
+            self._waits_for, left = interval, turn_at + interval - self._clock.now()
+            if left > 0:
+                self._wake.wait(min(left, 3600))
+                self._wake.clear()
+                continue
+            self._take_turn(interval)
+            turn_at = self._clock.now()
 
-    def _attend_to_waiting(self, jobs: list[FollowedJob], interval: float) -> None:
-        """Each question has a pace of its own, so that one that is stuck holds up no other."""
-        self._waiting.summarise(jobs)
-        if self._examining.is_due and (suspects := list(filter(self._stuck.is_suspect, jobs))):
-            ask([self._examining], partial(self._stuck.examine, suspects, self.client), interval)
-        if self._searching.is_due and (lost := list(filter(self._lost.needs_attention, jobs))):
-            ask([self._searching], partial(self._lost.attend, lost, self.client), interval)
-        if self._cancelling.is_due and (verdicts := giving_up.overdue(self._policy, jobs)):
-            ask([self._cancelling], partial(giving_up.cancel, verdicts, self.client), interval)
+    def _interval(self) -> float:
+        """Give the shortest time between two turns that any job wants, or 0 if there is no job."""
+        with self._lock:
+            self._runs = {run: None for run in self._runs if run.state is not State.ENDED}
+            runs, intervals = list(self._runs), self.sampler.intervals
+            self._has_thread = bool(runs or intervals)
+            if not self._has_thread:
+                return 0
+        intervals += (run.memory_monitor.interval for run in runs if run.memory_monitor)
+        is_urgent = self._are_jobs_held() or any(run.state is State.UNCONFIRMED for run in runs)
+        return min((WHILE_JOBS_ARE_HELD if is_urgent else LISTING_INTERVAL, *intervals))
+
+    def _current_runs(self) -> list[JobRun]:
+        with self._lock:
+            return [run for run in self._runs if run.state not in (State.GIVEN_UP, State.ENDED)]
+
+    def _take_turn(self, interval: float) -> None:
+        if self._listing.is_due and self._wants_listing(self._current_runs(), interval):
+            self._ask_for_listing(interval).wait(MOMENT)
+        followed = [run for run in self._current_runs() if not run.ended_at]
+        self._attend_to_waiting(followed, interval)
+        self.sampler.take_turn(followed, interval)
+
+    def _wants_listing(self, runs: Sequence[JobRun], interval: float) -> bool:
+        """The longer nothing happens, the more rarely we look."""
+        since_listing = self._clock.now() - self._listed_at
+        if any(run.state is State.UNCONFIRMED for run in runs):
+            pause = (self._listed_at - self._unconfirmed_at) / 4
+            if since_listing >= min(pause, LONGEST_CONFIRMING_PAUSE):
+                return True
+        if not any(map(_may_be_waiting, runs)):
+            return bool(runs) and since_listing >= RUNNING_INTERVAL
+        quiet_for = self._listed_at - max(self._news_at, self.sampler.last_end_at)
+        pause = min(quiet_for / 2, LONGEST_LISTING_PAUSE - interval / 2)
+        return since_listing >= max(pause, interval / 2)
+
+    def _ask_for_listing(self, interval: float) -> Event:
+        """List all of our jobs, unless such a query is open. It costs the same for any number."""
+        with self._lock:
+            if self._listing.asked_at is None:
+                self._listed_at = self._clock.now()
+                self._listed = ask(self._clock, [self._listing], self._list, interval)
+            return self._listed
+
+    def _list(self) -> None:
+        runs = self._current_runs()
+        waiting = list(filter(_may_be_waiting, runs))
+        self.link.refresh(runs)
+        for run in (run for run in waiting if run.state is State.RUNNING):
+            self._news_at = self._clock.now()
+            if run.memory_monitor:
+                run.memory_monitor.is_running = True
+
+    def _attend_to_waiting(self, runs: Sequence[JobRun], interval: float) -> None:
+        link = self.link
+        link.lines.summarise(runs)
+        if self._examining.is_due and (suspects := list(filter(self._stuck.is_suspect, runs))):
+            ask(self._clock, [self._examining], partial(self._stuck.examine, suspects), interval)
+        if self._searching.is_due and (gone := [r for r in runs if lost.needs_attention(link, r)]):
+            ask(self._clock, [self._searching], partial(lost.attend, link, gone), interval)
+        if self._cancelling.is_due and (overdue := list(giving_up.overdue(link, runs))):
+            ask(
+                self._clock,
+                [self._cancelling],
+                partial(giving_up.cancel_overdue, link, overdue),
+                interval,
+            )
+
         paces = (self._listing, self._examining, self._cancelling)
         failing = next((pace for pace in paces if pace.failures >= FAILURES_TO_TELL), None)
-        if failing and not self._has_told_failure and any(job.wait.is_doubted for job in jobs):
+        if failing and not self._has_told_failure and any(run.wait.is_doubted for run in runs):
             self._has_told_failure = True
-            self._waiting.say(
+            link.lines.say(
                 f'the scheduler fails to answer us about the jobs that wait: {failing.problem} '
                 'Until it does, we may be unable to say why they wait, or to give up on one.'
             )
 
-    def _ask_for_samples(self, watches: list[Watch], interval: float) -> list[threading.Thread]:
-        """One hung node stalls a query about many jobs, so those of a slow one are asked apart."""
-        together: list[Watch] = []
-        apart: list[Watch] = []
-        room = MOST_AT_ONCE
-        for watch in watches:
-            watch.check_sampling(has_ended=False)
-            if watch.sampling.waited > STUCK_AFTER >= watch.sampling.took:
-                watch.sampling = Pace(took=watch.sampling.waited)
-            is_slow = watch.sampling.took > STUCK_AFTER
-            room -= is_slow and watch.sampling.asked_at is not None
-            if watch.is_running and watch.sampling.is_due:
-                (apart if is_slow else together).append(watch)
-        apart.sort(key=lambda watch: watch.sampling.next_at)
-        for watch in (*together, *apart):  # the listing may want a shorter interval
-            watch.sampling.rest(watch.interval - interval)
-        return [
-            ask([watch.sampling for watch in batch], partial(self._sample, batch), interval)
-            for batch in (*batches(together, MOST_SAMPLED), *batches(apart[: max(0, room)], 1))
-        ]
 
-    def _sample(self, watches: list[Watch]) -> None:
-        found = self.client.sample([watch.job for watch in watches])
-        for watch in watches:
-            if watch in self._watches:
-                had_gone = watch.gone_at
-                watch.take(found.get(watch.job.id), self.client)
-                if watch.gone_at and not had_gone:  # another of ours may now start
-                    self._last_news = time.monotonic()
-
-    def settle(self) -> None:
-        """Ask for the history of the jobs that have ended. What can't be had stays unknown."""
-        with self._asking:
-            while ended := self._ended[:MOST_LISTED]:
-                found = {}
-                with suppress(ClusterError):
-                    found = self.client.history([watch.job for watch in ended])
-                    if self.node_memory is None:
-                        self.node_memory = {}
-                        self.node_memory = self.client.node_memory()
-                with self._changed:
-                    del self._ended[: len(ended)]
-                for watch in ended:
-                    watch.gauge = self.client.gauge()
-                    watch.history = found.get(watch.job.id, History())
-
-
-def _may_be_waiting(job: FollowedJob) -> bool:
+def _may_be_waiting(run: JobRun) -> bool:
     """A job that has run may have been requeued, if it gives no sample or ReFrame says so."""
-    wait = job.wait
-    gives_no_sample = bool(job.watch and not job.watch.is_running)
-    return not wait.is_abandoned and (not wait.is_running or wait.is_doubted or gives_no_sample)
-
-
-def batches(items: list[Item], size: int) -> list[list[Item]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
+    gives_no_sample = bool(run.memory_monitor and not run.memory_monitor.is_running)
+    return not run.ended_at and (
+        run.state is not State.RUNNING or run.wait.is_doubted or gives_no_sample
+    )

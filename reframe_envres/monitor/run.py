@@ -1,129 +1,362 @@
-"""What has become of a job so far."""
+"""One job, from its finished script to its end.
+
+ReFrame's thread and the poller's threads both bring news of a job. They all go through the
+methods of JobRun, which hold one lock. Its other parts are immutable, so reading needs no lock.
+"""
 
 import math
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+import threading
+from enum import Enum, auto
+from typing import NamedTuple
 
-from ..history.ranges import Resizing
-from ..model.allocation import Amounts, Granted
+from ..clock import Clock
+from ..model.allocation import Granted
 from ..model.findings import Finding
 from ..model.forecast import Diagnosis, Reason
 from ..model.job import Job
 from ..model.resolution import MemoryLimits, Resolution
-from .watchdog import Watch
+from ..model.resources import Amounts, Resource
+from ..schedulers import scheduler_named
+from ..schedulers.status import End, JobRef, KillSign, Status
+from .watchdog import MemoryMonitor
 
-if TYPE_CHECKING:  # a dry run asks no scheduler
-    from ..schedulers.clients import End, JobRef, Status
+MOST_REASONS = 12  # The record keeps this many of a job's reasons: the first ones, and the last.
+
+
+class State(Enum):
+    PREPARED = auto()  # Its script is written.
+    HELD = auto()  # It waits for room in its quota.
+    SUBMITTED = auto()  # The scheduler has it, but we don't know that it waits or that it runs.
+    QUEUED = auto()
+    RUNNING = auto()
+    MISSING = auto()  # The scheduler no longer lists it, and ReFrame has yet to see its end.
+    CANCELLING = auto()  # We have asked the scheduler to cancel it, unless it has started.
+    GIVEN_UP = auto()  # We have ended the wait for it, and ReFrame has yet to notice.
+    UNCONFIRMED = auto()  # ReFrame is done with it, but the scheduler may still have it.
+    ENDED = auto()
+
+
+# In these states a job is with the scheduler, and ReFrame waits for it.
+FOLLOWED = frozenset((State.SUBMITTED, State.QUEUED, State.RUNNING, State.MISSING))
+_OVER = frozenset((State.UNCONFIRMED, State.ENDED))
+_NEXT = {
+    State.PREPARED: {State.HELD, State.SUBMITTED, *_OVER},
+    State.HELD: {State.HELD, State.PREPARED, State.ENDED},
+    State.SUBMITTED: {*FOLLOWED, State.GIVEN_UP, *_OVER},
+    State.QUEUED: {*FOLLOWED, State.CANCELLING, State.GIVEN_UP, *_OVER},
+    State.RUNNING: {*FOLLOWED, State.GIVEN_UP, *_OVER},
+    State.MISSING: {*FOLLOWED, State.GIVEN_UP, State.ENDED},
+    State.CANCELLING: {*FOLLOWED, State.GIVEN_UP, *_OVER},
+    State.GIVEN_UP: {State.ENDED},
+    State.UNCONFIRMED: {State.ENDED},
+    State.ENDED: set(),
+}
+
+
+class Hold(NamedTuple):
+    """A job's wait for its quota."""
+
+    at: float  # This is a time of day, for the record.
+    since: float
+    because: str
+    seconds: float = 0  # This is known once the wait is over.
+
+
+class Wait(NamedTuple):
+    """What the scheduler's listings and ReFrame's polls have shown of a job."""
+
+    since: float = 0  # It was submitted or requeued at this moment.
+    status: Status | None = None  # This is from the latest listing, if that had the job.
+    listed_at: float = -math.inf  # That listing was asked for at this moment.
+    was_listed: bool = False
+    has_run: bool = False
+    granted: Granted | None = None
+    reasons: tuple[tuple[float, Reason], ...] = ()  # Each has the time of day when it first came.
+    last_seen_at: float | None = None  # It was still in the queue at this time of day.
+    reframe_state: str | None = None
+    is_doubted: bool = False  # ReFrame has polled since our listing, and has not seen it running.
+    spared_since: float | None = None  # ReFrame first wanted to cancel it for its nodes then.
+    # We tried to cancel it for this reason, and the scheduler gave no answer.
+    verdict_if_gone: Finding | None = None
+
+
+class Absence(NamedTuple):
+    """A job's time in the state MISSING, and ReFrame's polls that have not seen its end."""
+
+    since: float
+    polls: int = 0
+    first_poll_at: float = 0
+    last_poll_at: float = 0
+    end: End | None = None
 
 
 class Stuck(NamedTuple):
     """A reading of the cluster and the scheduler's reason have agreed that a job cannot start."""
 
-    cause: object  # the clock starts again when this changes
+    cause: str  # The time starts again when this changes.
     since: float
 
 
-@dataclass(eq=False)
-class Wait:
-    """A job's time in the scheduler's queue. Its moments are those of the monotonic clock."""
+class Examination(NamedTuple):
+    """What our latest reading of the cluster has shown about a job that waits."""
 
-    since: float = 0  # when it was submitted or requeued
-    status: 'Status | None' = None  # from the latest listing, if that had the job
-    was_listed: bool = False
-    has_run: bool = False
-    granted: Granted | None = None
-    # For the record, on the wall clock.
-    reasons: list[tuple[float, Reason]] = field(default_factory=list)  # each from when it was seen
-    last_seen_at: float | None = None  # in the queue
-
-    told: set[object] = field(default_factory=set)  # what the user has been told about it
-    examined: 'Status | None' = None
-    diagnosis: Diagnosis = field(default_factory=Diagnosis)
+    status: Status | None = None  # The reading was for this listing of the job.
+    diagnosis: Diagnosis = Diagnosis()
     stuck: Stuck | None = None
-    spared_since: float | None = None  # when ReFrame first wanted to cancel it for its nodes
 
-    # For a job that the scheduler no longer lists, while ReFrame still waits for it.
-    missing_since: float | None = None
-    reframe_state: str | None = None
-    is_doubted: bool = False  # ReFrame has not seen it running since our last listing
-    vain_polls: int = 0  # ReFrame's, since it went missing
-    first_vain_poll_at: float = 0
-    last_vain_poll_at: float = 0
-    end: 'End | None' = None
 
-    is_being_cancelled: bool = False
-    verdict_if_gone: Finding | None = None  # the scheduler gave no answer to our cancellation
-    verdict: Finding | None = None  # why we have given it up
-    is_abandoned: bool = False  # ReFrame is to wait for it no longer
+class Cause(NamedTuple):
+    """What has ended a job, if it did not just exit."""
+
+    sign: KillSign | None = None
+    is_confirmed: bool | None = False  # None means that the scheduler cannot tell.
+    has_missed_deadline: bool = False
 
     @property
-    def reason(self) -> Reason | None:
-        return self.status.reason if self.status and not self.is_abandoned else None
-
-    @property
-    def is_running(self) -> bool:
-        return bool(self.status and self.status.is_running)
-
-    def give_up(self, verdict: Finding) -> None:
-        self.verdict, self.is_abandoned = verdict, True
-
-    def note_vain_poll(self, state: str | None, now: float) -> None:
-        """ReFrame has asked whether the job has finished, and by its own figures it has not."""
-        self.reframe_state, self.is_doubted = state, 'RUNNING' not in (state or '')
-        if self.missing_since is not None:
-            self.first_vain_poll_at = self.first_vain_poll_at if self.vain_polls else now
-            self.vain_polls, self.last_vain_poll_at = self.vain_polls + 1, now
+    def killed_for(self) -> Resource | None:
+        """Give the resource for whose lack the whole job has surely been killed."""
+        is_sure = self.is_confirmed and self.sign and not self.sign.step_limit
+        return self.sign.resource if self.sign and is_sure else None
 
 
-@dataclass(eq=False)
-class FollowedJob:
-    test_name: str
-    spec: Job
-    resolution: Resolution
-    folder: str = ''  # where it runs
+class Submission(NamedTuple):
+    """The facts about a job that are known only when ReFrame submits it."""
+
+    folder: str = ''
+    script: str = ''  # This is the name of the script in that folder.
     attempt: int = 1
-    id: str | None = None
-    local_nodes: tuple[str, ...] = ()
-    watch: 'Watch | None' = None
-    held_at: float | None = None
-    held_because: str | None = None
+    is_process: bool = False  # ReFrame runs the job's script itself, on this machine.
     has_max_pending_time: bool = False
-    submitted_at: float | None = None
-    ended_at: float | None = None
-    kill: Finding | None = None  # why it was killed
-    result: str | None = None  # of its test
-    resizing: 'Resizing | None' = None
 
-    @cached_property
-    def wait(self) -> Wait:
-        return Wait()
+
+class JobRun:
+    """Moments are those of `clock.now`. The names that end in `_at` here are times of day."""
+
+    def __init__(
+        self, test_name: str, resolution: Resolution, submission: Submission, clock: Clock
+    ) -> None:
+        self.test_name, self.resolution, self.submission = test_name, resolution, submission
+        self.scheduler = scheduler_named(resolution.job.scheduler)
+        self._clock, self._lock = clock, threading.RLock()
+        self.state = State.PREPARED
+        self.hold: Hold | None = None
+        self.id: str | None = None
+        self.local_nodes: tuple[str, ...] = ()
+        self.memory_monitor: MemoryMonitor | None = None
+        self.submitted_at: float | None = None
+        self.wait, self.examination = Wait(), Examination()
+        self.absence: Absence | None = None
+        self.is_given_up = self.is_aborted = False
+        self.verdict: Finding | None = None  # This says why we gave up, if its test is to know.
+        self.cause: Cause | None = None  # This is None until its end has been looked into.
+        self.ended_at: float | None = None  # ReFrame was done with it then.
+        self.result: str | None = None  # This is its test's result.
+
+    @property
+    def job(self) -> Job:
+        return self.resolution.job
 
     @property
     def label(self) -> str:
-        return self.spec.scope.label(self.test_name)
+        return self.job.scope.label(self.test_name)
 
     @property
-    def ref(self) -> 'JobRef':
-        from ..schedulers.clients import JobRef
-
-        allocation, phase = self.resolution.allocation, self.spec.scope.phase
-        return JobRef(self.id or '', allocation.has_parts, self.folder, phase, allocation.clusters)
+    def ref(self) -> JobRef:
+        allocation, scope = self.resolution.allocation, self.job.scope
+        user_option = self.scheduler.syntax.user_option
+        users = (d.text for d in self.resolution.directives if d.name == user_option)
+        return JobRef(
+            id=self.id or '',
+            has_parts=allocation.has_parts,
+            folder=self.submission.folder,
+            phase=scope.phase,
+            clusters=allocation.clusters,
+            route=' '.join((scope.partition, *users)),
+        )
 
     @property
-    def held(self) -> Amounts | None:
-        """By the scheduler's own figures, once it has run."""
-        history = self.watch.history if self.watch else None
-        granted = self.wait.granted or (history and history.granted)
+    def reason(self) -> Reason | None:
+        """Give the scheduler's reason, if the job waits in the queue."""
+        status = self.wait.status
+        return status.reason if status and self.state in (State.QUEUED, State.CANCELLING) else None
+
+    @property
+    def real_size(self) -> Amounts | None:
+        """Give what the job holds by the scheduler's own figures, once it has run."""
+        account = self.memory_monitor and self.memory_monitor.log.accounting
+        granted = self.wait.granted or (account and account.granted)
         return self.resolution.allocation.settled(granted) if granted else None
 
     @property
     def memory(self) -> MemoryLimits:
         has_parts = self.resolution.allocation.has_parts
-        return self.resolution.memory.settled(None if has_parts else self.held)
+        return self.resolution.memory.settled(None if has_parts else self.real_size)
 
-    @property
-    def crowding(self) -> float:
-        """Above 1 if the scheduler has put more of it on a node than it had to."""
-        least, given = self.resolution.memory.size, self.memory.size
-        return given / least if least and given and given < math.inf else 1
+    def _move(self, state: State) -> None:
+        assert state in _NEXT[self.state], f'{self.label} cannot go from {self.state} to {state}'
+        self.state = state
+
+    # ReFrame's thread calls the following methods.
+
+    def note_hold(self, because: str) -> None:
+        with self._lock:
+            self._move(State.HELD)
+            self.hold = self.hold or Hold(self._clock.wall(), self._clock.now(), because)
+
+    def note_admission(self) -> None:
+        """The job's quota has room for it, and it is about to be submitted."""
+        with self._lock:
+            if self.state is State.HELD:
+                self._move(State.PREPARED)
+                self._end_hold()
+
+    def _end_hold(self) -> None:
+        assert self.hold
+        self.hold = self.hold._replace(seconds=self._clock.now() - self.hold.since)
+
+    def note_new_script(self, resolution: Resolution) -> None:
+        """A flexible test has counted its nodes again."""
+        with self._lock:
+            assert self.state in (State.PREPARED, State.HELD)
+            self.resolution = resolution
+
+    def note_submission(
+        self, job_id: str, local_nodes: tuple[str, ...], memory_monitor: MemoryMonitor | None
+    ) -> None:
+        with self._lock:
+            self._move(State.SUBMITTED)
+            self.id, self.local_nodes, self.memory_monitor = job_id, local_nodes, memory_monitor
+            self.submitted_at, self.wait = self._clock.wall(), Wait(since=self._clock.now())
+
+    def note_vain_poll(self, state: str | None) -> None:
+        """ReFrame has asked whether the job has finished, and by its own figures it has not."""
+        with self._lock:
+            is_doubted, now = 'RUNNING' not in (state or ''), self._clock.now()
+            self.wait = self.wait._replace(reframe_state=state, is_doubted=is_doubted)
+            if absence := self.absence:
+                first = absence.first_poll_at if absence.polls else now
+                self.absence = absence._replace(
+                    polls=absence.polls + 1, first_poll_at=first, last_poll_at=now
+                )
+
+    def note_spared(self) -> float:
+        """ReFrame wants to cancel the job for its nodes. Give the seconds since it first did."""
+        with self._lock:
+            since = self.wait.spared_since or self._clock.now()
+            self.wait = self.wait._replace(spared_since=since)
+            return self._clock.now() - since
+
+    def note_abort(self) -> None:
+        with self._lock:
+            self.is_aborted = True
+
+    def note_reframe_is_done(self, has_surely_ended: bool) -> None:
+        with self._lock:
+            if self.state is State.HELD:
+                self._end_hold()
+            is_sure = has_surely_ended or self.state in (State.HELD, State.MISSING, State.GIVEN_UP)
+            self._move(State.ENDED if is_sure else State.UNCONFIRMED)
+            self.ended_at = self._clock.wall()
+
+    def note_result(self, result: str) -> None:
+        with self._lock:
+            self.result = result
+
+    # Any thread may call the following methods. News that comes too late changes nothing.
+
+    def note_listing(self, status: Status | None, asked_at: float) -> None:
+        """Take what a listing says of the job. None means that it did not have the job."""
+        with self._lock:
+            if self.state is State.UNCONFIRMED and not status:
+                self._move(State.ENDED)
+            if asked_at < self.wait.listed_at or self.state not in (*FOLLOWED, State.CANCELLING):
+                return
+            wait = self._wait_with(status) if status else self.wait
+            self.wait = wait._replace(status=status, listed_at=asked_at, is_doubted=False)
+            self.absence = None if status else self.absence or Absence(self._clock.now())
+            if status and (not status.reason or status.reason.is_hold):
+                self.examination = self.examination._replace(stuck=None)
+            if self.state is not State.CANCELLING:
+                self._move(self._state_by_listing())
+
+    def _state_by_listing(self) -> State:
+        if not (status := self.wait.status):
+            return State.MISSING if self.absence else State.SUBMITTED
+        if status.reason:
+            return State.QUEUED
+        return State.RUNNING if status.is_running else State.SUBMITTED
+
+    def _wait_with(self, status: Status) -> Wait:
+        wait, reason = self.wait, status.reason
+        has_run = wait.has_run or status.has_run or status.is_running
+        is_requeued = reason and has_run and not self.reason
+        wait = wait._replace(
+            since=self._clock.now() if is_requeued else wait.since,
+            was_listed=True,
+            has_run=has_run,
+            granted=status.granted or wait.granted,
+            verdict_if_gone=wait.verdict_if_gone if self.state is State.CANCELLING else None,
+        )
+        if not reason:
+            return wait
+        now, reasons = self._clock.wall(), wait.reasons
+        if not reasons or reasons[-1][1].kind != reason.kind:
+            reasons = (*reasons[: MOST_REASONS - 1], (now, reason))
+        return wait._replace(reasons=reasons, last_seen_at=now)
+
+    def note_examination(self, status: Status, diagnosis: Diagnosis) -> None:
+        """Take what a reading of the cluster shows about the job, as it was listed in `status`."""
+        with self._lock:
+            stuck = self.examination.stuck
+            if stuck and stuck.cause != diagnosis.cause:
+                stuck = None
+            if diagnosis.is_confirmed and self.reason and not self.reason.is_hold:
+                stuck = stuck or Stuck(diagnosis.cause, self._clock.now())
+            self.examination = Examination(status, diagnosis, stuck)
+
+    def note_end_by_scheduler(self, end: End) -> None:
+        with self._lock:
+            if self.absence:
+                self.absence = self.absence._replace(end=end)
+
+    def note_cause(self, cause: Cause) -> None:
+        with self._lock:
+            self.cause = self.cause or cause
+
+    def confirm_end(self) -> None:
+        with self._lock:
+            if self.state is State.UNCONFIRMED:
+                self._move(State.ENDED)
+
+    def begin_cancelling(self, verdict: Finding) -> bool:
+        """Return False if the job no longer waits, and so must not be cancelled."""
+        with self._lock:
+            if self.state is not State.QUEUED:
+                return False
+            self._move(State.CANCELLING)
+            self.wait = self.wait._replace(verdict_if_gone=verdict)
+            return True
+
+    def end_cancelling(self, is_cancelled: bool | None) -> None:
+        """Take the scheduler's answer. None means that it gave none."""
+        with self._lock:
+            if self.state is not State.CANCELLING:
+                return
+            if is_cancelled:
+                self._give_up(self.wait.verdict_if_gone)
+                return
+            # Nothing is tried again until a new listing shows the job waiting.
+            verdict = self.wait.verdict_if_gone if is_cancelled is None else None
+            status = self.wait.status if is_cancelled is None else None
+            self.wait = self.wait._replace(status=status, verdict_if_gone=verdict)
+            self._move(self._state_by_listing())
+
+    def give_up(self, verdict: Finding | None) -> None:
+        """End ReFrame's wait for the job. With no verdict, its test is judged as usual."""
+        with self._lock:
+            if self.state in FOLLOWED:
+                self._give_up(verdict)
+
+    def _give_up(self, verdict: Finding | None) -> None:
+        self._move(State.GIVEN_UP)
+        self.is_given_up, self.verdict = True, verdict

@@ -4,207 +4,191 @@ Our model of a cluster is no proof. So we give up on a job only if the scheduler
 confirms what a new reading shows about the request that the scheduler holds.
 """
 
-import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
 
-from ..model.findings import Finding
+from ..model.findings import Finding, joined
 from ..model.forecast import Diagnosis, Reason
-from ..policy.rules import Policy
 from ..resolve.forecast import sources_of
-from ..schedulers import scheduler_named
-from ..schedulers.clients import Client, ClusterError, Status
-from ..schedulers.cluster import Cluster
-from ..schedulers.live import LiveClusters
+from ..schedulers.cluster import Cluster, UnknownCluster
+from ..schedulers.commands import ClusterError
+from ..schedulers.status import Status
 from . import giving_up
 from .giving_up import ANY, NEVER_STARTS
-from .pending import WaitingJobs, calls_for_a_reading, kind_of
-from .run import FollowedJob, Stuck
+from .link import Link
+from .run import JobRun
 
-# These are in seconds.
-ORDINARY_WAIT = 60  # after which a job is examined, whatever its reason
-# An older reading than this is never used. It can only show that nothing is wrong.
+ORDINARY_WAIT = 60  # After this many seconds a job is examined, whatever its reason.
+# A reading that is more seconds old is never used. An earlier one can only show that all is well.
 OLDEST_READING, OLDEST_WHEN_IN_DOUBT = 300, 60
 # Slurm gives one job's whole request in a query, so only this many are asked for at a time.
 MOST_REQUESTS = 20
 
 
+class _Listed(NamedTuple):
+    """A job that waits, as one listing has shown it."""
+
+    run: JobRun
+    status: Status
+    reason: Reason
+
+
 class StuckJobs:
-    def __init__(self, policy: Policy, clusters: LiveClusters, waiting: WaitingJobs) -> None:
-        self._policy, self._clusters, self._waiting = policy, clusters, waiting
+    def __init__(self, link: Link) -> None:
+        self._link, self._policy, self._lines = link, link.policy, link.lines
         self._requests: dict[object, Mapping[str, str]] = {}
 
-    def is_suspect(self, job: FollowedJob) -> bool:
-        """Whether it is time for `examine`."""
-        wait, reason = job.wait, job.wait.reason
-        if not reason or reason.is_hold or wait.examined is wait.status:
+    def is_suspect(self, run: JobRun) -> bool:
+        """Tell whether it is time to examine a job."""
+        wait, reason = run.wait, run.reason
+        if not reason or reason.is_hold or run.examination.status is wait.status:
             return False
-        is_long = time.monotonic() - wait.since > ORDINARY_WAIT
-        return calls_for_a_reading(reason) or is_long or wait.spared_since is not None
+        is_long = self._link.clock.now() - wait.since > ORDINARY_WAIT
+        return reason.calls_for_a_reading or is_long or wait.spared_since is not None
 
-    def examine(self, jobs: Sequence[FollowedJob], client: Client) -> None:
-        groups: dict[tuple[str, str], dict[FollowedJob, Status]] = defaultdict(dict)
-        for job in jobs:
-            if (status := job.wait.status) and status.reason and not job.ended_at:
-                kind = scheduler_named(job.spec.scheduler).cluster_kind
-                groups[kind, status.cluster][job] = status
+    def examine(self, runs: Sequence[JobRun]) -> None:
+        by_cluster = defaultdict(list)
+        for job in _waiting(runs):
+            by_cluster[job.status.cluster].append(job)
         try:
-            for (kind, name), statuses in groups.items():
-                self._examine(statuses, client, kind, name)
+            for name, jobs in by_cluster.items():
+                self._examine(jobs, name)
         except ClusterError:
-            for job in jobs:  # the scheduler's reason is worth telling by itself
-                if (reason := job.wait.reason) and job.wait.diagnosis == Diagnosis():
-                    self._waiting.tell_reason(job, reason)
+            for run, _, reason in _waiting(runs):  # The reason is worth telling by itself.
+                if run.examination.diagnosis == Diagnosis():
+                    self._lines.tell_reason(run, reason)
             raise
 
-    def _examine(
-        self, statuses: Mapping[FollowedJob, Status], client: Client, kind: str, name: str
-    ) -> None:
-        now, requests = time.monotonic(), self._requests_of(statuses, client)
+    def _examine(self, jobs: list[_Listed], cluster_name: str) -> None:
+        now = self._link.clock.now()
+        jobs = self._those_with_requests(jobs)
 
-        def read(age: float) -> tuple[Cluster, dict[FollowedJob, Diagnosis]]:
-            cluster = self._clusters.read_since(now - age, kind, client, name)
-            return cluster, {j: _diagnose(cluster, requests[j], statuses[j]) for j in requests}
+        def read(age: float) -> tuple[Cluster, list[tuple[_Listed, Diagnosis]]]:
+            cluster = self._read(cluster_name, now - age)
+            return cluster, [(job, self._diagnose(cluster, job)) for job in jobs]
 
-        is_in_doubt = any(self._is_in_doubt(job, statuses[job]) for job in requests)
+        is_in_doubt = any(map(self._is_in_doubt, jobs))
         cluster, found = read(OLDEST_WHEN_IN_DOUBT if is_in_doubt else OLDEST_READING)
-        if any(self._needs_new_reading(job, statuses[job], found[job], now) for job in found):
+        if any(self._needs_new_reading(job, diagnosis, now) for job, diagnosis in found):
             cluster, found = read(0)
-        for job, diagnosis in found.items():
-            self._note(job, statuses[job], diagnosis)
-        if due := [job for job in found if self._verdict(job, found[job], now)][:MOST_REQUESTS]:
-            self._give_up(due, cluster, client, now)
+        for job, diagnosis in found:
+            job.run.note_examination(job.status, diagnosis)
+            if job.run.reason:  # Otherwise it has started while we read the cluster.
+                self._tell(job, diagnosis)
+        if due := [job.run for job, diagnosis in found if self._verdict(job, diagnosis, now)]:
+            self._give_up(due[:MOST_REQUESTS], cluster, now)
 
-    def _requests_of(
-        self, statuses: Mapping[FollowedJob, Status], client: Client
-    ) -> dict[FollowedJob, Mapping[str, str]]:
+    def _read(self, name: str, since: float) -> Cluster:
+        link = self._link
+        if not link.scheduler.clusters:
+            return UnknownCluster('it cannot be read.')
+        return link.clusters.of(link.scheduler.clusters, name).read_since(since, link.commands)
+
+    def _those_with_requests(self, jobs: list[_Listed]) -> list[_Listed]:
         """Jobs with the same header that the listing shows alike share one query."""
-        requests, room = {}, MOST_REQUESTS
-        for job, status in statuses.items():
-            key = _likeness(job, status)
-            if not self._requests.get(key) and room:
-                self._requests[key], room = client.request_of(job.ref, status), room - 1
-            if key in self._requests:
-                requests[job] = self._requests[key]
-        return requests
+        unknown = {key: job for job in jobs if not self._requests.get(key := _likeness(job))}
+        for job in islice(unknown.values(), MOST_REQUESTS):
+            self._ask_for_request(job)
+        return [job for job in jobs if _likeness(job) in self._requests]
 
-    def _is_in_doubt(self, job: FollowedJob, status: Status) -> bool:
+    def _ask_for_request(self, job: _Listed) -> None:
+        self._requests[_likeness(job)] = self._link.control.request_of(job.run.ref, job.status)
+
+    def _diagnose(self, cluster: Cluster, job: _Listed) -> Diagnosis:
+        return cluster.diagnose(self._requests[_likeness(job)], job.reason)
+
+    def _is_in_doubt(self, job: _Listed) -> bool:
         """Where a cancellation depends on it, we follow a change of the cluster sooner."""
-        if job.wait.spared_since is not None:
+        if job.run.wait.spared_since is not None:
             return True
-        is_unusual = job.wait.stuck or (status.reason and not status.reason.is_ordinary)
-        return bool(is_unusual and giving_up.patience(self._policy, job, NEVER_STARTS))
+        is_unusual = job.run.examination.stuck or not job.reason.is_ordinary
+        return bool(is_unusual and giving_up.time_allowed(self._policy, job.run, NEVER_STARTS))
 
-    def _needs_new_reading(
-        self, job: FollowedJob, status: Status, found: Diagnosis, now: float
-    ) -> bool:
+    def _needs_new_reading(self, job: _Listed, found: Diagnosis, now: float) -> bool:
         """We say or do nothing about a job on the strength of an earlier reading."""
-        wait, cause = job.wait, _cause(found)
-        is_news = cause != _cause(wait.diagnosis) or (found.is_confirmed and not wait.stuck)
-        reason = status.reason
-        is_grave = reason and reason.never_clears and kind_of(reason) not in wait.told
-        return bool(
-            (cause and is_news) or (is_grave and not cause) or self._verdict(job, found, now)
-        )
+        before = job.run.examination
+        if not found.cause:
+            return job.reason.never_clears and job.reason.kind not in self._lines.topics_of(job.run)
+        is_news = found.cause != before.diagnosis.cause or (found.is_confirmed and not before.stuck)
+        return is_news or bool(self._verdict(job, found, now))
 
-    def _note(self, job: FollowedJob, status: Status, found: Diagnosis) -> None:
-        wait, cause, reason = job.wait, _cause(found), status.reason
-        assert reason
-        wait.examined, wait.diagnosis = status, found
-        if wait.stuck and wait.stuck.cause != cause:
-            wait.stuck = None
-        if not wait.reason or job.ended_at:  # it has started while we read the cluster
+    def _tell(self, job: _Listed, found: Diagnosis) -> None:
+        run, _, reason = job
+        if not found.cause and not reason.never_clears:
+            self._lines.tell_reason(run, reason)
             return
-        if found.is_confirmed and not wait.stuck:
-            wait.stuck = Stuck(cause, time.monotonic())
-        if cause or reason.never_clears:
-            self._tell(job, reason, found)
-        else:
-            self._waiting.tell_reason(job, reason)
-
-    def _tell(self, job: FollowedJob, reason: Reason, found: Diagnosis) -> None:
-        code, subject = _code_and_subject(job, found)
-        is_for_good = found.is_confirmed and found.violation
-        gives_up = is_for_good or (found.is_confirmed and self._refuses(code, subject))
-        if is_for_good:
-            ours = f'It cannot start on the cluster as it is now: {_words(job, found)}'
-        elif found.violation:
-            ours = (
-                f'By our reading it cannot start on the cluster as it is now: {_words(job, found)} '
-                "The scheduler's reason does not confirm that."
-            )
-        elif found.delay:
-            ours = f'It cannot start for now: {_words(job, found)}'
-        else:
-            ours = 'Our reading of the cluster does not prove that it cannot start.'
+        code, subject = _code_and_subject(run, found)
+        gives_up = found.is_confirmed and (found.violation or self._policy.refuses(code, subject))
         key, code = (NEVER_STARTS, code) if gives_up else (ANY, 'waited-too-long')
-        outcome = giving_up.outcome(self._policy, job, key, code, subject)
-        topic = (subject, key) if _cause(found) else kind_of(reason)
-        job.wait.told.update([kind_of(reason)] if _cause(found) else [])
-        news = f'waits, as {reason}. {ours} {outcome}'
-        self._waiting.tell(job, topic, news, f'wait, as {reason}, and may be unable to start')
+        outlook = giving_up.outlook(self._policy, run, key, code, subject)
+        news = f'waits, as {reason}. {_our_view(run, found)} {outlook}'
+        topic = (subject, key) if found.cause else reason.kind
+        self._lines.tell(run, topic, news, f'wait, as {reason}, and may be unable to start')
+        self._lines.topics_of(run).add(reason.kind)
 
-    def _refuses(self, code: str, subject: str) -> bool:
-        return self._policy.finding(code, subject, '').refuses
-
-    def _verdict(self, job: FollowedJob, found: Diagnosis, now: float) -> Finding | None:
+    def _verdict(self, job: _Listed, found: Diagnosis, now: float) -> Finding | None:
         """Give the finding that ends a job's wait, if its time was up at that moment."""
-        stuck, own = job.wait.stuck, giving_up.patience(self._policy, job, NEVER_STARTS)
-        if not (stuck and own and found.is_confirmed and stuck.cause == _cause(found)):
+        run, stuck = job.run, job.run.examination.stuck
+        allowed = giving_up.time_allowed(self._policy, run, NEVER_STARTS)
+        if not (stuck and allowed and found.is_confirmed and stuck.cause == found.cause):
             return None
-        code, subject = _code_and_subject(job, found)
-        if now - stuck.since < own.seconds or not self._refuses(code, subject):
+        code, subject = _code_and_subject(run, found)
+        if now - stuck.since < allowed.seconds or not self._policy.refuses(code, subject):
             return None
         message = (
-            f'job {job.id} could not start for {giving_up.describe(own, NEVER_STARTS)}, and is '
-            f'cancelled: {_words(job, found)} The scheduler says that {job.wait.reason}.'
+            f'job {run.id} could not start for {giving_up.describe_time(allowed, NEVER_STARTS)}, '
+            f'and is cancelled: {_words(run, found)} The scheduler says that {job.reason}.'
         )
         return self._policy.finding(code, subject, message)
 
-    def _give_up(
-        self, jobs: Sequence[FollowedJob], cluster: Cluster, client: Client, now: float
-    ) -> None:
+    def _give_up(self, runs: Sequence[JobRun], cluster: Cluster, now: float) -> None:
         """The reading took time, so the scheduler is asked again about each job."""
-        statuses, verdicts = client.statuses([job.ref for job in jobs]), {}
-        for job in jobs:
-            self._waiting.take(job, status := statuses.get(job.id or ''))
-            if status and status.reason:
-                request = self._requests[_likeness(job, status)] = client.request_of(
-                    job.ref, status
-                )
-                found = _diagnose(cluster, request, status)
-                if verdict := self._verdict(job, found, now):
-                    verdicts[job] = verdict
-                job.wait.examined = status
-        giving_up.cancel(verdicts, client)
+        self._link.refresh(runs)
+        verdicts = {}
+        for job in _waiting(runs):
+            self._ask_for_request(job)
+            if verdict := self._verdict(job, self._diagnose(cluster, job), now):
+                verdicts[job.run] = verdict
+        giving_up.cancel(self._link, verdicts)
 
 
-def _likeness(job: FollowedJob, status: Status) -> object:
-    naming = scheduler_named(job.spec.scheduler).naming_options
-    header = (d.text for d in job.resolution.directives if d.name not in naming)
-    return status.cluster, *status.request.items(), *header
+def _waiting(runs: Iterable[JobRun]) -> Iterator[_Listed]:
+    for run in runs:
+        if run.reason and (status := run.wait.status) and status.reason:
+            yield _Listed(run, status, status.reason)
 
 
-def _diagnose(cluster: Cluster, request: Mapping[str, str], status: Status) -> Diagnosis:
-    assert status.reason
-    return cluster.diagnose(request, status.reason)
+def _likeness(job: _Listed) -> object:
+    naming = job.run.scheduler.syntax.naming_options
+    header = (d.text for d in job.run.resolution.directives if d.name not in naming)
+    return job.status.cluster, *job.status.request.items(), *header
 
 
-def _cause(found: Diagnosis) -> str:
-    """Name what is in a job's way, without the amounts and names that may change."""
-    return found.violation.subject if found.violation else 'unavailable' if found.delay else ''
-
-
-def _code_and_subject(job: FollowedJob, found: Diagnosis) -> tuple[str, str]:
+def _code_and_subject(run: JobRun, found: Diagnosis) -> tuple[str, str]:
     if found.violation:
         return 'never-starts', found.violation.subject
-    return 'nodes-unavailable', scheduler_named(job.spec.scheduler).cluster_kind
+    return 'nodes-unavailable', run.scheduler.cluster_kind
 
 
-def _words(job: FollowedJob, found: Diagnosis) -> str:
+def _our_view(run: JobRun, found: Diagnosis) -> str:
+    if found.violation and found.is_confirmed:
+        return f'It cannot start on the cluster as it is now: {_words(run, found)}'
+    if found.violation:
+        return (
+            f'By our reading it cannot start on the cluster as it is now: {_words(run, found)} '
+            "The scheduler's reason does not confirm that."
+        )
+    if found.delay:
+        return f'It cannot start for now: {_words(run, found)}'
+    return 'Our reading of the cluster does not prove that it cannot start.'
+
+
+def _words(run: JobRun, found: Diagnosis) -> str:
     """A submit filter may have changed the job, so its header is only named beside the request."""
     if not (violation := found.violation):
         return f'{found.delay}.'
-    sources = sources_of(violation, job.resolution.directives, scheduler_named(job.spec.scheduler))
-    header = f' Its header has {sources}.' if sources else ''
+    sources = sources_of(violation, run.resolution.directives, run.scheduler.syntax)
+    header = f' Its header has {joined(sources)}.' if sources else ''
     return f'it asks for {violation.asked}, but {violation.limit.rstrip("?")}.{header}'

@@ -1,135 +1,112 @@
-"""One job's memory: its samples, and as the watchdog, the proof that it is above its limit."""
+"""Follow one job's memory, and stop the job once there is proof that it is above its limit."""
 
 import math
-import time
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from ..clock import Clock
 from ..model.units import describe_size
-from ..schedulers.clients import (
-    AccountingMethod,
-    Client,
-    ClusterError,
-    History,
-    JobRef,
-    MemoryTotals,
-    Usage,
-)
+from ..schedulers.commands import ClusterError
+from ..schedulers.control import JobControl
+from ..schedulers.status import JobRef, Usage
 from .pacing import Pace
+from .usage import UsageLog
 
-MAX_SAMPLES = 240
-STUCK_AFTER = 3  # seconds
-# An exact reading costs the job a little, and on Slurm a step, so they get rarer as it ages.
+STUCK_AFTER = 3  # A sample that takes more seconds than this is probably stuck.
+# An exact reading costs the job a little, and on Slurm a step, so they get rarer as the job ages.
 AGE_PER_PAUSE, LONGEST_PAUSE = 5, 300
+_NO_FIGURE = Usage(0, 0)
 
 
-@dataclass
-class SampleTimes:
-    """The moments at which a job's memory was read."""
+class Trouble(NamedTuple):
+    """Why a job is not measured, or why its limit is not enforced."""
 
-    first: float = 0
-    last: float = 0
-    longest_gap: float = 0
-    count: int = 0
-
-    def add(self, when: float) -> bool:
-        """False if it is no new one."""
-        if when <= self.last:
-            return False
-        self.longest_gap = max(self.longest_gap, when - (self.last or when))
-        self.first, self.last, self.count = self.first or when, when, self.count + 1
-        return True
+    code: str
+    message: str
 
 
-@dataclass(eq=False)
-class Watch:
-    job: JobRef
-    limit: float | None  # stop the job above this
-    interval: float = 0
-    trusts_scheduler: bool = False
-    samples: list[tuple[float, int]] = field(default_factory=list)  # time and bytes
-    peak: int | None = None
-    nodes: tuple[str, ...] = ()
-    looks: SampleTimes = field(default_factory=SampleTimes)
-    extent: MemoryTotals = field(default_factory=MemoryTotals)
-    exact_peak: int = 0
-    cpu_seconds: dict[str, float] = field(default_factory=dict)  # by step
-    started_at: float | None = None  # by the scheduler's word
-    gone_at: float | None = None
-    history: History | None = None
-    gauge: AccountingMethod | None = None
-    stopped_at: int | None = None  # the use that was found above the limit
-    is_overcounted: bool = False  # an exact reading has contradicted the scheduler's figure
-    # Why the job isn't measured or its limit isn't enforced: a code and a message.
-    lapse: tuple[str, str] | None = None
+class MemoryMonitor:
+    """With no `limit`, it only keeps the job's samples for the record."""
 
-    is_running: bool | None = None  # None until it first is
-    sampling: Pace = field(default_factory=Pace)
-    probing: Pace = field(default_factory=Pace)
-    _usage: Usage | None = None  # the scheduler's latest
-    _blanks: int = 0  # samples in a row that had no figure
-    _suspect_since: float | None = None
-    _cleared_up_to: float = 0  # the scheduler's figure at which the job could first be over again
-    _stride: int = 1
-    _seen: int = 0
-
-    def take(self, usage: Usage | None, client: Client) -> None:
-        """The scheduler's answer, which has nothing for a job that has just ended."""
-        self.is_running, now = usage is not None, time.time()
-        self.gone_at = None if usage or not self.looks.count else self.gone_at or now
-        self._usage = usage = usage or Usage(0, 0)
-        self._blanks = 0 if usage.peak else self._blanks + 1
-        self.nodes = max(self.nodes, usage.nodes, key=len)
-        is_over = bool(self.limit and usage.now > self.limit)
-        self.extent = self.extent.widened(usage.extent)
-        self.started_at = usage.started_at or self.started_at
-        for step, busy in usage.cpu_seconds.items():
-            self.cpu_seconds[step] = max(busy, self.cpu_seconds.get(step, 0))
-        when = usage.polled_at or now
-        is_new = bool(usage.peak) and self.looks.add(when)
-        if usage.peak and (not is_over or self.trusts_scheduler or self.lapse):
-            peak = usage.now if self.is_overcounted else usage.peak
-            if is_new or peak > (self.peak or 0):
-                self.add(max(when, self.looks.last), usage.now, peak)
-        if usage.peak and not is_over and self.lapse and self.lapse[0] == 'not-measured':
-            self.lapse = None
-
-        # A reading also fails if the job ends, so a failure counts only now that it still runs.
-        failure = self.probing.problem if self.is_running or self.probing.failures > 1 else ''
-        if failure and is_over:
-            self.lapse = 'unconfirmed-excess', self._unconfirmed(usage, failure, client)
-        elif self._blanks > 1 and (failure or not self.can_probe):
-            gauge = client.gauge()
-            if failure or gauge.is_blind:
-                cause = gauge.caveat if gauge.is_blind else 'the scheduler gives no figure'
-                self.give_up(f'{cause}, and {failure}' if failure else f'{cause}.')
-
-    def _unconfirmed(self, usage: Usage, failure: str, client: Client) -> str:
-        return (
-            f'the scheduler counts {describe_size(usage.now)} per node for job {self.job.id}, '
-            f'above its hard limit of {describe_size(self.limit or 0)}. That is no proof, as '
-            f'{client.gauge().caveat}, and {failure} So the limit is not enforced. To stop such '
-            'jobs all the same, put watchdog: {trust: scheduler} into the policy.'
-        )
-
-    def give_up(self, why: str) -> None:
-        what = ', so its hard limit is not enforced' if self.limit else ''
-        self.lapse = 'not-measured', f"the job's memory cannot be measured{what}: {why}"
-
-    def check_sampling(self, has_ended: bool) -> None:
-        """One failure may be a hiccup, unless it is all that there has been."""
-        pace, is_blank = self.sampling, has_ended and not self.samples and not self._usage
-        if pace.failures > 1 or (is_blank and pace.problem):
-            self.give_up(pace.problem)
-        elif is_blank and max(pace.took, pace.waited) > STUCK_AFTER:
-            self.give_up('the scheduler gave no answer while the job ran.')
+    def __init__(
+        self,
+        job: JobRef,
+        limit: float | None,
+        interval: float,
+        trusts_scheduler: bool,
+        control: JobControl,
+        clock: Clock,
+    ) -> None:
+        self.job, self.limit, self.interval = job, limit, interval
+        self.trusts_scheduler, self._control, self._clock = trusts_scheduler, control, clock
+        self.log = UsageLog()
+        self.sampling, self.probing = Pace(clock), Pace(clock)
+        self.is_running: bool | None = None  # This is None until the job has first run.
+        self.stopped_at: int | None = None  # We have stopped the job for using this much.
+        self.is_overcounted = False  # An exact reading has contradicted the scheduler's figure.
+        self.trouble: Trouble | None = None
+        self._usage: Usage | None = None  # This is the scheduler's latest figure.
+        self._blanks = 0  # This many samples in a row have had no figure.
+        self._first_cleared_at: float | None = None
+        self._cleared_up_to: float = 0  # At this figure, the job could first be over again.
 
     @property
     def can_probe(self) -> bool:
         return bool(self.limit) and not self.trusts_scheduler
 
+    def take(self, found: Usage | None) -> None:
+        """Take the scheduler's sample, which is None for a job that has just ended."""
+        self.is_running, now = found is not None, self._clock.wall()
+        self._usage = usage = found or _NO_FIGURE
+        self._blanks = 0 if usage.peak else self._blanks + 1
+        self.log.note_facts(found, now)
+        is_over = bool(self.limit and usage.now > self.limit)
+        if usage.peak:
+            self._log_figure(usage, usage.polled_at or now, is_over)
+        self._check_probing(usage, is_over)
+
+    def _log_figure(self, usage: Usage, when: float, is_over: bool) -> None:
+        log, is_new = self.log, self.log.times.add(when)
+        # A figure above the limit waits for an exact reading, if there can be one.
+        if not is_over or self.trusts_scheduler or self.trouble:
+            peak = usage.now if self.is_overcounted else usage.peak
+            if is_new or peak > (log.peak or 0):
+                log.add(max(when, log.times.last), usage.now, peak)
+        if not is_over and self.trouble and self.trouble.code == 'not-measured':
+            self.trouble = None
+
+    def _check_probing(self, usage: Usage, is_over: bool) -> None:
+        # A reading also fails if the job ends, so a failure counts only now that it still runs.
+        failure = self.probing.problem if self.is_running or self.probing.failures > 1 else ''
+        if failure and is_over:
+            self.trouble = Trouble(
+                'unconfirmed-excess',
+                f'the scheduler counts {describe_size(usage.now)} per node for job {self.job.id}, '
+                f'above its hard limit of {describe_size(self.limit or 0)}. That is no proof, as '
+                f'{self._control.probe.method().caveat}, and {failure} So the limit is not '
+                'enforced. To stop such jobs all the same, put watchdog: {trust: scheduler} into '
+                'the policy.',
+            )
+        elif self._blanks > 1 and (failure or not self.can_probe):
+            method = self._control.probe.method()
+            if failure or method.is_blind:
+                cause = method.caveat if method.is_blind else 'the scheduler gives no figure'
+                self._cannot_measure(f'{cause}, and {failure}' if failure else f'{cause}.')
+
+    def _cannot_measure(self, why: str) -> None:
+        what = ', so its hard limit is not enforced' if self.limit else ''
+        self.trouble = Trouble('not-measured', f"the job's memory cannot be measured{what}: {why}")
+
+    def check_sampling(self, has_ended: bool) -> None:
+        """One failed sample may be a hiccup, unless it is all that there has been."""
+        pace, is_blank = self.sampling, has_ended and not self.log.samples and not self._usage
+        if pace.failures > 1 or (is_blank and pace.problem):
+            self._cannot_measure(pace.problem)
+        elif is_blank and max(pace.took, pace.waited) > STUCK_AFTER:
+            self._cannot_measure('the scheduler gave no answer while the job ran.')
+
     @property
     def is_suspect(self) -> bool:
-        """Whether it is time for `judge`."""
+        """Tell whether it is time for `judge`."""
         usage, pace = self._usage, self.probing
         if not usage or not self.limit or pace.asked_at is not None:
             return False
@@ -138,50 +115,38 @@ class Watch:
         has_grown = usage.most > self._cleared_up_to and not pace.failures and pace.took < 1
         return (usage.most > self.limit or self._blanks > 1) and (pace.is_due or has_grown)
 
-    def judge(self, client: Client) -> None:
-        usage, self._usage, limit = self._usage, Usage(0, 0), self.limit or math.inf
-        assert usage
-        used = usage.peak if self.trusts_scheduler else client.measure(self.job, usage, limit)
-        if used is None:
+    def judge(self) -> None:
+        """Read the job's memory exactly, and stop the job if that is above its limit."""
+        usage, self._usage, limit = self._usage or _NO_FIGURE, _NO_FIGURE, self.limit or math.inf
+        used = usage.peak if self.trusts_scheduler else self._read_exactly(usage, limit)
+        if used is None:  # The job has ended.
             self._blanks = 0
             return
-        self.lapse, self.is_overcounted = None, self.is_overcounted or used <= limit < usage.now
-        if not self.trusts_scheduler and (usage.now > limit or used > usage.now):
-            self.add(time.time(), used, used)
-            self.exact_peak = max(self.exact_peak, used)
-        if not self.trusts_scheduler and not usage.peak:  # the scheduler has no figures
-            self.looks.add(time.time())
+        self.trouble = None
+        self.is_overcounted |= used <= limit < usage.now
         if used > limit:
-            self._stop(used, client)
+            self._stop(used)
             return
-        self._cleared_up_to = usage.most + limit - used
-        self._suspect_since = self._suspect_since or time.monotonic()
-        age = time.monotonic() - self._suspect_since
-        self.probing.rest(min(age / AGE_PER_PAUSE, LONGEST_PAUSE))
+        now, self._cleared_up_to = self._clock.now(), usage.most + limit - used
+        self._first_cleared_at = self._first_cleared_at or now
+        self.probing.rest(min((now - self._first_cleared_at) / AGE_PER_PAUSE, LONGEST_PAUSE))
 
-    def _stop(self, used: int, client: Client) -> None:
-        # First, as ReFrame may see the job's end before the command returns.
+    def _read_exactly(self, usage: Usage, limit: float) -> int | None:
+        used, log = self._control.probe.measure(self.job, usage, limit), self.log
+        if used is not None and (usage.now > limit or used > usage.now):
+            log.add(self._clock.wall(), used, used)
+            log.exact_peak = max(log.exact_peak, used)
+        if used is not None and not usage.peak:  # The scheduler has no figures of its own.
+            log.times.add(self._clock.wall())
+        return used
+
+    def _stop(self, used: int) -> None:
+        # We note this first, because ReFrame may see the job's end before the command returns.
         before, self.stopped_at = self.stopped_at, self.stopped_at or used
         try:
-            client.stop(self.job.id)
+            self._control.cancel(self.job)
         except ClusterError as error:
             self.stopped_at = before
-            self.lapse = 'unenforced-limit', f'job {self.job.id} is above its hard limit: {error}'
+            message = f'job {self.job.id} is above its hard limit: {error}'
+            self.trouble = Trouble('unenforced-limit', message)
             self.probing.rest(2 * self.interval)
-
-    def add(self, when: float, size: int, peak: int) -> None:
-        """A long job's samples are thinned out, keeping the larger of each two."""
-        self.peak = max(self.peak or 0, peak)
-        if self._seen % self._stride:
-            self.samples[-1] = max(self.samples[-1], (when, size), key=_size)
-        else:
-            if len(self.samples) == MAX_SAMPLES:
-                pairs = zip(self.samples[::2], self.samples[1::2], strict=True)
-                self.samples = [max(pair, key=_size) for pair in pairs]
-                self._stride *= 2
-            self.samples.append((when, size))
-        self._seen += 1
-
-
-def _size(sample: tuple[float, int]) -> int:
-    return sample[1]

@@ -3,32 +3,20 @@
 import functools
 import os
 from collections.abc import Callable
-from pkgutil import resolve_name
 from typing import Any
 
 import reframe
 from reframe.core.exceptions import ConfigError
 from reframe.core.logging import getlogger
-from reframe.core.runtime import runtime
 
 from ..policy.document import PolicyError
 from ..policy.loading import load_policy
 from . import patches
+from .patches import Original
 from .session import Session
 
 SWITCH = 'REFRAME_ENVRES'
 POLICY_VARIABLE = 'REFRAME_ENVRES_POLICY'
-# By module and function. They are imported at their first call, which `reframe -l` never makes.
-_WRAPPERS = {
-    patches.UPDATE_CONFIG: 'activation:_update_config',
-    patches.START_LOADER: 'activation:_start_loader',
-    patches.MAP_RESOURCES: 'scripts:map_resources',
-    patches.PREPARE: 'scripts:prepare',
-    patches.FILTER_NODES: 'nodes:filter_nodes',
-    patches.SATISFIES: 'nodes:satisfies',
-    patches.RUN_ALL: 'activation:_run_all',
-}
-
 session = Session()
 
 
@@ -67,29 +55,21 @@ def _switched_off() -> bool:
 @functools.cache
 def _install() -> None:
     check_reframe(for_commands=False)
-    for name, wrapper in _WRAPPERS.items():
-        patches.wrap(name, functools.partial(_call, wrapper))
+    for patch, wrapper in WRAPPERS.items():
+        patches.wrap(patch, wrapper)
 
 
-def _call(wrapper: str, /, *arguments: Any, **keywords: Any) -> Any:
-    return _imported(wrapper)(session, *arguments, **keywords)
+# Each of these imports its work at its first call, which keeps `reframe -l` within its target.
 
 
-@functools.cache
-def _imported(wrapper: str) -> Any:
-    return resolve_name(f'{__package__}.{wrapper}')
-
-
-def _update_config(session: Session, original: Callable[..., Any], *arguments: Any) -> Any:
-    """ReFrame is in a configuration file's folder while it runs it, and is back by now."""
+def _update_config(original: Original, *arguments: Any) -> Any:
+    """ReFrame is in a configuration file's folder while it runs that file, and is back by now."""
     while session.policies_to_load:
         activate(session.policies_to_load.pop(), '', None)
     return original(*arguments)
 
 
-def _start_loader(
-    session: Session, original: Callable[..., Any], loader: Any, *arguments: Any, **keywords: Any
-) -> None:
+def _start_loader(original: Original, loader: Any, *arguments: Any, **keywords: Any) -> None:
     original(loader, *arguments, **keywords)
     if variables := patches.read(loader, patches.EXTERNAL_VARIABLES):
         from .command_line import watch_variables
@@ -97,28 +77,52 @@ def _start_loader(
         watch_variables(session, variables)
 
 
-def _run_all(
-    session: Session,
-    original: Callable[..., Any],
-    runner: Any,
-    cases: Any,
-    *arguments: Any,
-    **keywords: Any,
-) -> Any:
-    from .command_line import unmatched
+def _map_resources(original: Original, test: Any) -> list[str]:
+    from .script import map_resources
+
+    return map_resources(session, original, test)
+
+
+def _prepare(original: Original, *arguments: Any, **keywords: Any) -> Any:
+    from .script import prepare
+
+    return prepare(session, original, *arguments, **keywords)
+
+
+def _filter_nodes(original: Original, backend: Any, job: Any, nodes: Any) -> Any:
+    from .slurm import filter_nodes
+
+    return filter_nodes(session, original, backend, job, nodes)
+
+
+def _satisfies(original: Original, node: Any, constraint: str) -> bool:
+    from .slurm import satisfies
+
+    return satisfies(node, constraint)
+
+
+def _run_all(original: Original, runner: Any, cases: Any, *arguments: Any, **keywords: Any) -> Any:
+    from .command_line import report_unmatched
 
     session.strict_logger = getlogger() if getattr(getlogger(), 'warn_as_error', False) else None
-    classes = {type(case.check).__name__ for case in cases}
-    resources = {name for partition in runtime().system.partitions for name in partition.resources}
-    for test, message in unmatched(runner.policy.sched_options, classes, resources):
-        session.report([session.policy.finding('matches-nothing', test, message)], '-J', '')
-    arguments = (cases, *arguments)
+    report_unmatched(session, runner.policy.sched_options, cases)
     if runner.policy.dry_run_mode:
-        return original(runner, *arguments, **keywords)
-    from .running import following  # a dry run needs none of that
+        return original(runner, cases, *arguments, **keywords)
+    from .stages import following
 
     with following(session, runner):
-        return original(runner, *arguments, **keywords)
+        return original(runner, cases, *arguments, **keywords)
+
+
+WRAPPERS: dict[patches.Patch, Callable[..., Any]] = {
+    patches.UPDATE_CONFIG: _update_config,
+    patches.START_LOADER: _start_loader,
+    patches.MAP_RESOURCES: _map_resources,
+    patches.PREPARE: _prepare,
+    patches.FILTER_NODES: _filter_nodes,
+    patches.SATISFIES: _satisfies,
+    patches.RUN_ALL: _run_all,
+}
 
 
 def check_reframe(for_commands: bool) -> None:

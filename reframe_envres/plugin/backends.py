@@ -8,10 +8,10 @@ from typing import Any
 from reframe.core.backends import getlauncher
 from reframe.core.runtime import runtime
 
-from ..model.forecast import NodeSize
-from ..model.job import GPU_COUNT, GPU_RESOURCE, Job, Request
+from ..model.job import GPU_COUNT, GPU_RESOURCE, LOCAL, Job, Request
 from ..model.layers import Binding, Layer
 from ..model.resolution import Resolution
+from ..model.resources import NodeSize
 from ..model.secrets import exports
 from ..model.selectors import Scope, TestName, without_generated
 from ..model.templates import LINE_END
@@ -21,50 +21,54 @@ from ..resolve import resolve
 from ..schedulers import scheduler_named
 from ..schedulers.base import Scheduler
 from ..schedulers.cluster import Cluster
+from ..schedulers.slurm import backend as slurm_backend
 from . import patches
 from .command_line import scheduler_options
 
+SLURM = 'slurm'
+Emit = Callable[[Any], list[str]]  # This is the backend's own `emit_preamble`.
+
 
 def scheduler_of(backend: Any) -> Scheduler:
-    # The nearest of ReFrame's own classes decides: SGE, LSF and OAR derive from PBS's.
+    # The nearest of ReFrame's own classes decides, because SGE, LSF and OAR derive from PBS's.
     stock = next(cls for cls in type(backend).__mro__ if cls.__module__.startswith('reframe.'))
     scheduler = scheduler_named(stock.__name__.removesuffix('JobScheduler').lower())
     # A subclass with another prefix only borrows the code, for another scheduler.
-    prefix = patches.read(backend, patches.PREFIX) or ''
-    is_own = prefix == (scheduler.prefix or scheduler.unread_prefix)
-    return scheduler if is_own else scheduler_named('')
+    prefix, syntax = patches.read(backend, patches.PREFIX) or '', scheduler.syntax
+    return scheduler if prefix == (syntax.prefix or syntax.copied_prefix) else scheduler_named('')
 
 
-def job_spec(job: Any, partition: Any = None) -> Job:
-    """Less what only its test and its environment can tell."""
-    spec = _of_backend(job.scheduler)._replace(
-        access=tuple(job.sched_access),
-        options=tuple(job.options),
-        cli_options=scheduler_options(job.cli_options),
-        stagedir=job.workdir,
-        num_tasks=job.num_tasks,
-        num_tasks_per_node=job.num_tasks_per_node,
-        num_cpus_per_task=job.num_cpus_per_task,
-        exclusive=job.exclusive_access,
-        time_limit=job.time_limit,
+def job_of(reframe_job: Any, partition: Any = None) -> Job:
+    """Build a Job from one of ReFrame's. The caller adds what its test and its environment say."""
+    job = _of_backend(reframe_job.scheduler)._replace(
+        access=tuple(reframe_job.sched_access),
+        options=tuple(reframe_job.options),
+        cli_options=scheduler_options(reframe_job.cli_options),
+        stagedir=reframe_job.workdir,
+        num_tasks=reframe_job.num_tasks,
+        num_tasks_per_node=reframe_job.num_tasks_per_node,
+        num_cpus_per_task=reframe_job.num_cpus_per_task,
+        exclusive=reframe_job.exclusive_access,
+        time_limit=reframe_job.time_limit,
     )
-    if spec.scheduler == 'local' and isinstance(job.launcher, getlauncher('srunalloc')):
-        words = scheduler_options((*job.launcher.command(job)[1:], *job.launcher.options))
-        spec = spec._replace(scheduler='srunalloc', launcher_options=words)
-    return spec if partition is None else on_partition(spec, partition)
+    launcher = reframe_job.launcher
+    if job.is_local and isinstance(launcher, getlauncher('srunalloc')):
+        words = scheduler_options((*launcher.command(reframe_job)[1:], *launcher.options))
+        job = job._replace(scheduler='srunalloc', launcher_options=words)
+    return job if partition is None else on_partition(job, partition)
 
 
-def on_partition(spec: Job, partition: Any) -> Job:
+def on_partition(job: Job, partition: Any) -> Job:
     devices = partition.select_devices('gpu')
     gpus = sum(device.num_devices for device in devices) if devices else None
-    node = NodeSize(partition.processor.num_cpus, None, gpus)
-    return spec._replace(
-        scope=spec.scope._replace(
+    node = NodeSize(cpus=partition.processor.num_cpus, gpus=gpus)
+    return job._replace(
+        scope=job.scope._replace(
             partition=partition.fullname, features=frozenset(partition.features)
         ),
         templates=tuple((name, tuple(texts)) for name, texts in partition.resources.items()),
         exporting=_exporting(runtime().site_config),
-        node=node.filled_from(_this_machine()) if spec.scheduler == 'local' else node,
+        node=node.filled_from(_this_machine()) if job.is_local else node,
     )
 
 
@@ -83,7 +87,7 @@ def _exporting(config: Any) -> frozenset[str]:
 @cache
 def _this_machine() -> NodeSize:
     memory = os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE')
-    return NodeSize(os.cpu_count(), memory // MIB * MIB, 0)
+    return NodeSize(cpus=os.cpu_count(), gpus=0, memory=memory // MIB * MIB)
 
 
 def name_of(test: Any) -> TestName:
@@ -98,13 +102,17 @@ def scope_of(test: Any, partition: Any, environ: Any, phase: str = 'run') -> Sco
 
 @lru_cache(maxsize=256)
 def _of_backend(backend: Any) -> Job:
-    scheduler = scheduler_of(backend)
-    is_asked = not scheduler.is_local and bool(backend.get_option('sched_access_in_submit'))
+    scheduler, variables = scheduler_of(backend), tuple[tuple[str, str], ...]()
+    is_asked = scheduler.name != LOCAL and bool(backend.get_option('sched_access_in_submit'))
+    if scheduler.name == SLURM:
+        variables = slurm_backend.submit_variables(
+            os.environ, backend.get_option('slurm_envvar_whitelist')
+        )
     return Job(
         scheduler=scheduler.name,
-        access_in_submit=is_asked and scheduler.reads_directives,
+        access_in_submit=is_asked and scheduler.syntax.parses_header,
         keeps_access_private=is_asked,
-        submit_variables=scheduler.submit_variables(os.environ, backend.get_option),
+        submit_variables=variables,
     )
 
 
@@ -122,30 +130,31 @@ def bindings_of(environ: Any, test: Any = None) -> tuple[Binding, ...]:
 
 
 def resolve_job(
-    spec: Job,
+    job: Job,
     policy: Policy,
-    job: Any,
-    emit: Callable[[Any], list[str]],
+    reframe_job: Any,
+    emit: Emit,
     cluster: Cluster | None = None,
     read_cluster: Callable[[], Cluster] | None = None,
 ) -> Resolution:
-    """`emit` is the backend's `emit_preamble`. `job` is left ready for submission."""
-    protect = scheduler_named(spec.scheduler).protect
-
-    if any('\n' in option for option in spec.access):  # the backend reads these by itself
-        patches.write(job, patches.ACCESS, [option.rstrip(LINE_END) for option in spec.access])
+    """Resolve a job through ReFrame's backend, and leave `reframe_job` ready for submission."""
+    escape = slurm_backend.escape_for_reframe if job.scheduler == SLURM else str
+    if any('\n' in option for option in job.access):  # The backend reads these by itself.
+        patches.write(reframe_job, patches.ACCESS, [text.rstrip(LINE_END) for text in job.access])
 
     def backend(request: Request) -> list[str]:
-        if request.job is not spec:  # the policy has changed it
-            job.num_tasks, job.time_limit = request.job.num_tasks, request.job.time_limit
-        options, cli_options = request.options, request.cli_options
-        job.options, job.cli_options[:] = [*map(protect, options)], map(protect, cli_options)
+        if request.job is not job:  # The policy may have changed these.
+            reframe_job.num_tasks = request.job.num_tasks
+            reframe_job.time_limit = request.job.time_limit
+        options = request.options
+        reframe_job.options = list(map(escape, options))
+        reframe_job.cli_options[:] = map(escape, request.cli_options)
         try:
-            return emit(job)
-        finally:  # as in stock, for hooks and reports that read them
-            job.options, job.cli_options[:] = options, spec.cli_options
+            return emit(reframe_job)
+        finally:  # Hooks and reports read these, and must find what they find without us.
+            reframe_job.options, reframe_job.cli_options[:] = options, job.cli_options
 
-    resolution = resolve(spec, policy, backend, cluster, read_cluster)
-    if spec.access_in_submit:
-        patches.write(job, patches.ACCESS, list(resolution.submit_arguments))
+    resolution = resolve(job, policy, backend, cluster, read_cluster)
+    if job.access_in_submit:
+        patches.write(reframe_job, patches.ACCESS, list(resolution.submit_arguments))
     return resolution

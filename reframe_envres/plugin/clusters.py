@@ -1,145 +1,112 @@
 """Resolve a job against the cluster that its rules name."""
 
 import copy
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from reframe.core.runtime import runtime
 
-from ..history.ranges import RangeFinder, Resizing
 from ..history.what_if import WhatIf
 from ..model.findings import Finding
-from ..model.forecast import NodeSize
 from ..model.job import Job
 from ..model.layers import Layer
 from ..model.resolution import Resolution
+from ..model.resources import NodeSize
 from ..policy.rules import Policy
-from ..resolve.forecast import describe
+from ..resolve.forecast import describe_violation
 from ..schedulers import scheduler_named
 from ..schedulers.cluster import Cluster, UnknownCluster
+from ..schedulers.live import Rechecked
 from . import patches
-from .backends import bindings_of, on_partition, resolve_job
-from .jobs import TestJob
+from .backends import Emit, bindings_of, on_partition, resolve_job
 from .session import Session
 
-Emit = Callable[[Any], list[str]]
-
-_MOST_TRIED = 12  # of the other partitions
+_MOST_TRIED = 12  # For a job that cannot run, we try this many other partitions.
 
 
 def resolve_on_cluster(
-    session: Session, policy: Policy, spec: Job, job: Any, emit: Emit, submits: bool = False
+    session: Session, policy: Policy, job: Job, reframe_job: Any, emit: Emit, submits: bool = False
 ) -> Resolution:
-    cluster = _cluster_for(session, policy, spec, submits)
-    untouched = copy.copy(job) if cluster else None
-    kind = scheduler_named(spec.scheduler).cluster_kind
-    read_cluster = partial(session.clusters.read, kind) if submits and kind else None
-    resolution = resolve_job(spec, policy, job, emit, cluster, read_cluster)
+    cluster, reader = (
+        _cluster_for(session, policy, job, submits),
+        scheduler_named(job.scheduler).clusters,
+    )
+    untouched = copy.copy(reframe_job) if cluster else None
+    read_cluster = session.clusters.of(reader).read if submits and reader else None
+    resolution = resolve_job(job, policy, reframe_job, emit, cluster, read_cluster)
     if not cluster or not any(found.code == 'cannot-run' for found in resolution.findings):
         return resolution
-    other = next(_partitions_that_take(spec, policy, untouched, emit, cluster), None)
+    other = next(_partitions_that_take(job, policy, untouched, emit, cluster), None)
 
     def with_hint(found: Finding) -> Finding:
-        applies = other and found.code == 'cannot-run'
-        return (
-            found._replace(message=f'{found.message} {other} would take it.') if applies else found
-        )
+        if not other or found.code != 'cannot-run':
+            return found
+        return found._replace(message=f'{found.message} {other} would take it.')
 
     return resolution._replace(findings=tuple(map(with_hint, resolution.findings)))
 
 
-def what_if_of(session: Session, spec: Job, job: Any, emit: Emit) -> WhatIf:
-    """Before `job` is resolved, which changes it."""
-    untouched = copy.copy(job)
+def what_if_of(session: Session, job: Job, reframe_job: Any, emit: Emit) -> WhatIf:
+    """Call this before `reframe_job` is resolved, because that changes it."""
+    untouched = copy.copy(reframe_job)
 
-    def resolve(spec: Job, policy: Policy) -> Resolution:
-        cluster = _cluster_for(session, policy, spec, submits=False)
-        return resolve_job(spec, policy, copy.copy(untouched), emit, cluster)
+    def resolve(job: Job, policy: Policy) -> Resolution:
+        cluster = _cluster_for(session, policy, job, submits=False)
+        return resolve_job(job, policy, copy.copy(untouched), emit, cluster)
 
-    return WhatIf(spec, session.policy, resolve)
+    return WhatIf(job, session.policy, resolve)
 
 
-def resizing_of(session: Session, ended: TestJob) -> Resizing | None:
-    """Also with no `cluster` in the policy, as the scheduler's limits hold all the same."""
-    scheduler, trials = scheduler_named(ended.spec.scheduler), ended.trials
-    assert session.follower
-    client = session.follower.client(scheduler.name)
-
-    def refusal(resolution: Resolution) -> str:
-        if not (scheduler.cluster_kind and client and resolution.allocation.can_query):
-            return ''
-        cluster = session.clusters.read(scheduler.cluster_kind, client)
-        proof = cluster.forecast(resolution.directives, ended.spec, NodeSize()).proof
-        return f'cannot-run: {describe(proof, resolution.directives, scheduler)}' if proof else ''
-
-    if not trials:
+def _cluster_for(session: Session, policy: Policy, job: Job, submits: bool) -> Cluster | None:
+    """Give the cluster of the job's rules. Before a submission, it checks its refusals again."""
+    source, reader = policy.settings_for(job.scope).cluster, scheduler_named(job.scheduler).clusters
+    if not source or not reader:
         return None
-    # It has run, so a refusal of the job itself would be our mistake.
-    judge = (lambda _: '') if refusal(ended.resolution) else refusal
-    return RangeFinder(trials, ended.resolution, judge, session.resizing_bounds).resizing()
-
-
-def _cluster_for(session: Session, policy: Policy, spec: Job, submits: bool) -> Cluster | None:
-    source = policy.settings_for(spec.scope).cluster
-    kind = scheduler_named(spec.scheduler).cluster_kind
-    if not source or not kind:
-        return None
+    live = session.clusters.of(reader)
     if isinstance(source, str):
-        known, path = session.clusters.read(kind), ''
-    elif stored := source.clusters.get(kind):
+        known, path = live.read(), ''
+    elif stored := source.clusters.get(reader.kind):
         known, path = stored, source.path
     else:
-        return UnknownCluster(f'the snapshot {source.path} has no {kind} cluster.')
-    if not submits:
-        return known
-    from ..schedulers.live import Rechecked
-
-    return Rechecked(known, session.clusters, kind, path)
+        return UnknownCluster(f'the snapshot {source.path} has no {reader.kind} cluster.')
+    return Rechecked(known, live, path) if submits else known
 
 
 def _partitions_that_take(
-    spec: Job, policy: Policy, job: Any, emit: Emit, cluster: Cluster
+    job: Job, policy: Policy, reframe_job: Any, emit: Emit, cluster: Cluster
 ) -> Iterator[str]:
-    scope = spec.scope
+    scope = job.scope
     others = (
         partition
         for partition in runtime().system.partitions
-        if type(partition.scheduler) is type(job.scheduler)
-        and tuple(partition.access) != spec.access
+        if type(partition.scheduler) is type(reframe_job.scheduler)
+        and tuple(partition.access) != job.access
         and (not scope.environ or partition.environment(scope.environ))
     )
-    own = tuple(binding for binding in spec.bindings if binding.layer is not Layer.ENVIRONMENT)
+    own = tuple(binding for binding in job.bindings if binding.layer is not Layer.ENVIRONMENT)
     for partition in islice(others, _MOST_TRIED):
-        there = copy.copy(job)
+        there = copy.copy(reframe_job)
         patches.write(there, patches.ACCESS, list(partition.access))
-        there.time_limit = spec.time_limit if spec.states_time else partition.time_limit
+        there.time_limit = job.time_limit if job.states_time else partition.time_limit
         environ = bindings_of(partition.environment(scope.environ)) if scope.environ else ()
-        moved = on_partition(spec, partition)._replace(
-            access=tuple(partition.access),
-            bindings=environ + own,
-            time_limit=there.time_limit,
+        moved = on_partition(job, partition)._replace(
+            access=tuple(partition.access), bindings=environ + own, time_limit=there.time_limit
         )
         tried = resolve_job(moved, policy, there, emit, cluster)
         is_sure = tried.forecast and tried.forecast.bounds and not tried.forecast.violations
-        if is_sure and not any(found.refuses for found in tried.findings):
+        if is_sure and not tried.refuses:
             yield partition.fullname
 
 
-def explain_refusal(session: Session, job: TestJob) -> str:
-    """Why the scheduler has refused a job, if the cluster shows it."""
-    scheduler, directives = scheduler_named(job.spec.scheduler), job.resolution.directives
-    if not scheduler.cluster_kind or not session.follower:
+def explain_refusal(session: Session, resolution: Resolution) -> str:
+    """Say why the scheduler has refused a job, if the cluster shows that."""
+    job, directives = resolution.job, resolution.directives
+    scheduler = scheduler_named(job.scheduler)
+    if not scheduler.clusters or not scheduler.control:
         return ''
-    client = session.follower.client(scheduler.name)
-    if not client:
-        return ''
-    from ..schedulers.live import Rechecked
-
-    kind = scheduler.cluster_kind
-    cluster = Rechecked(session.clusters.read(kind, client), session.clusters, kind)
-    forecast = cluster.forecast(directives, job.spec, NodeSize())
+    live = session.clusters.of(scheduler.clusters)
+    forecast = Rechecked(live.read(), live).forecast(directives, job, NodeSize())
     if forecast.proof:
-        return describe(forecast.proof, directives, scheduler)
+        return describe_violation(forecast.proof, directives, scheduler.syntax)
     return forecast.delay and f'{forecast.delay}.'

@@ -75,6 +75,13 @@ def unmatched(
             yield test, f'-J {name}.{key} has no effect: no test has the class {test!r}.{hint}'
 
 
+def report_unmatched(session: Session, options: Iterable[str], cases: Iterable[Any]) -> None:
+    classes = {type(case.check).__name__ for case in cases}
+    resources = {name for partition in runtime().system.partitions for name in partition.resources}
+    for test, message in unmatched(options, classes, resources):
+        session.report([session.policy.finding('matches-nothing', test, message)], '-J', '')
+
+
 def watch_variables(session: Session, variables: Mapping[str, str]) -> None:
     """Only for a run that has such a -S, as every test's making goes through this function."""
     if session.replacements is None and any(name.endswith(_VARIABLE) for name in variables):

@@ -7,16 +7,15 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..model.allocation import Share
+from ..monitor.run import JobRun
+from ..quota.admission import SlotLimit
+from ..quota.claims import Claims
 from . import patches
 from .backends import scope_of
 from .jobs import TestJob
 from .session import Session
-
-if TYPE_CHECKING:
-    from .claims import Claims
 
 _NAP = 0.25  # seconds
 
@@ -50,31 +49,43 @@ def _set_environment(variables: Mapping[str, str]) -> None:
     os.environ.update(variables.items() - os.environ.items())
 
 
+def slots_of(job: TestJob) -> SlotLimit | None:
+    """Give the max_jobs that ReFrame counts the job against, unless it runs it locally."""
+    test, partition = job.test, job.test.current_partition
+    if _is_local(test, job.resolution.job.scope.phase):
+        return None
+    return SlotLimit(f'max_jobs of {partition.fullname}', partition.max_jobs)
+
+
+def _is_local(test: Any, phase: str) -> bool:
+    return bool(test.local or (phase == 'build' and test.build_locally))
+
+
 def discount_wait(task: Any, job: TestJob) -> None:
-    """From ReFrame's time_run, or time_compile."""
-    if job.held_at and job.submitted_at and not job.is_discounted:
+    """Take the time for which a job was held out of ReFrame's time_run or time_compile."""
+    if job.run and job.run.hold and job.run.submitted_at and not job.is_discounted:
         job.is_discounted = True
-        start = 'compile_start' if job.spec.scope.phase == 'build' else 'run_start'
-        patches.read(task, patches.TIMESTAMPS)[start] += job.held_for
+        start = 'compile_start' if job.run.job.scope.phase == 'build' else 'run_start'
+        patches.read(task, patches.TIMESTAMPS)[start] += job.run.hold.seconds
 
 
-def wait_for_turn(claims: 'Claims', job: TestJob) -> None:
-    """The serial policy has nothing else to do."""
-    while not claims.is_due(job):
+def wait_for_turn(claims: Claims, run: JobRun) -> None:
+    """Under the serial policy, ReFrame has nothing else to do meanwhile."""
+    while not claims.is_due(run):
         time.sleep(_NAP)
         claims.look()
 
 
 @contextmanager
-def light_sleep(claims: 'Claims') -> Iterator[None]:
-    """ReFrame sleeps for up to ten seconds between polls, and another run may free room sooner."""
+def light_sleep(claims: Claims) -> Iterator[None]:
+    """ReFrame sleeps for up to ten seconds between polls, and a held job may be due sooner."""
 
     def sleep(seconds: float) -> None:
-        end, had_turn = time.monotonic() + seconds, set(filter(claims.is_due, claims.held))
+        end, had_turn = time.monotonic() + seconds, claims.due_jobs()
         while (left := end - time.monotonic()) > 0:
-            time.sleep(min(left, _NAP) if claims.held else left)
+            time.sleep(min(left, _NAP) if claims.is_waiting else left)
             claims.look()
-            if any(claims.is_due(job) and job not in had_turn for job in claims.held):
+            if claims.due_jobs() - had_turn:
                 return
 
     usual = patches.original(patches.POLICY_CLOCK)
@@ -86,20 +97,19 @@ def light_sleep(claims: 'Claims') -> Iterator[None]:
 
 
 def advance_ready(session: Session, original: Callable[..., int], policy: Any, task: Any) -> int:
-    """Wraps the async policy's step that prepares and submits a job."""
-    claims, quotas = session.claims, session.policy.quotas
-    if not claims or not quotas:
-        return original(policy, task)
-    progress = original(policy, task)
-    if not progress:  # for lack of a slot
+    """Wrap the asynchronous policy's step that prepares and submits a job."""
+    claims, progress = session.run and session.run.claims, original(policy, task)
+    if not claims:
+        return progress
+    if not progress:  # The partition has no free slot.
         test, partition = task.check, task.check.current_partition
         phase = 'build' if task.state == 'ready_compile' else 'run'
-        if test.local or (phase == 'build' and test.build_locally):
+        if _is_local(test, phase):
             return 0
-        share = quotas.share_for(scope_of(test, partition, test.current_environ, phase))
-        if _has_room(claims, share):
-            claims.kept_by_slots[partition.fullname, partition.max_jobs].add(id(task))
-        elif _is_owed_a_turn(claims, share):
+        share = claims.quotas.share_for(scope_of(test, partition, test.current_environ, phase))
+        if claims.has_room_for_another(share):
+            claims.note_kept_by_slots(partition.fullname, partition.max_jobs, id(task))
+        elif claims.is_owed_a_turn(share):
             slots, name = patches.read(policy, patches.MAX_JOBS), partition.fullname
             usual, slots[name] = slots[name], math.inf
             try:
@@ -111,38 +121,20 @@ def advance_ready(session: Session, original: Callable[..., int], policy: Any, t
     return progress
 
 
-def _has_room(claims: 'Claims', share: Share) -> bool:
-    """For one more job like those in flight."""
-    accounts = claims.admission.accounts
-    used = accounts[share].in_flight
-    if not used.jobs:
-        used = max((account.in_flight for account in accounts.values()), key=lambda a: a.jobs)
-    return not used.jobs or not claims.admission.lack(share, used.times(1 / used.jobs))
-
-
-def _is_owed_a_turn(claims: 'Claims', share: Share) -> bool:
-    """With the quota full and no slot free, the pool whose tests come first would keep it all."""
-    accounts = claims.admission.accounts
-    if not share.deserved or accounts[share].dominant_share >= 1:
-        return False
-    is_lent = any(account.dominant_share > 1 for account in accounts.values())
-    return is_lent and not any(job.claim and job.claim.charge.share is share for job in claims.held)
-
-
 def advance_submitted(
     session: Session, original: Callable[..., int], policy: Any, task: Any
 ) -> int:
-    """Wraps the step that asks whether a job has finished."""
-    if claims := session.claims:
+    """Wrap the asynchronous policy's step that asks whether a job has finished."""
+    if claims := session.run and session.run.claims:
         claims.look()
-    if claims and (job := _held_job(session, task)):
+    if claims and (job := _held_job(session, task)) and (run := job.run):
         occupants = patches.read(policy, patches.PARTITION_TASKS)[job.slot]
         slots = patches.read(policy, patches.MAX_JOBS)[job.slot]
         if len(occupants) >= slots:
-            if job.claim and job.claim.slot_limits and not claims.admission.lack(*job.claim.charge):
-                claims.kept_by_slots[job.spec.scope.partition, slots].add(id(task))
+            if claims.lacks_only_a_slot(run):
+                claims.note_kept_by_slots(run.job.scope.partition, slots, id(task))
             return 0
-        if not claims.is_due(job):
+        if not claims.is_due(run):
             return 0
         occupants.add(task)
     progress = original(policy, task)
@@ -153,7 +145,8 @@ def advance_submitted(
 
 
 def _held_job(session: Session, task: Any) -> TestJob | None:
-    return next((job for job in session.jobs_of(task.check) if job.submit), None)
+    assert session.run
+    return next((job for job in session.run.jobs_of(task.check) if job.is_held), None)
 
 
 def _vacate(policy: Any, task: Any) -> str:

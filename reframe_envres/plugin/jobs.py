@@ -1,41 +1,88 @@
-"""A test's job, while a run follows it."""
+"""A test's job, with ReFrame's own objects."""
 
+import glob
+import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any, cast
 
 from ..history.what_if import WhatIf
-from ..model.allocation import Granted
 from ..model.findings import Finding
-from ..monitor.run import FollowedJob
+from ..model.resolution import Resolution
+from ..monitor.kills import Explanation
+from ..monitor.run import JobRun, State
+from ..schedulers.status import Ending
 
-if TYPE_CHECKING:
-    from ..quota.admission import Claim
+_TAIL_BYTES = 64 * 1024
 
 
-@dataclass(eq=False, kw_only=True)
-class TestJob(FollowedJob):
-    """With ReFrame's own objects. Nothing is stored on those, as it would go into its report."""
+@dataclass(eq=False)
+class TestJob:
+    """We store nothing on ReFrame's test or job, because it would go into ReFrame's report.
+
+    Only ReFrame's thread uses this. What the other threads know of the job is in its `run`.
+    """
 
     test: Any
-    job: Any
-    trials: 'WhatIf | None' = None
-    claim: 'Claim | None' = None
-    submit: Callable[[], object] | None = None  # ReFrame's own, kept while the job is held
-    # What may explain a failure of its test, though it is no reason for one.
-    mishap: Finding | None = None
-    # Findings that would fail its test, and so wait until the test's hooks have run.
-    postponed: list[Finding] = field(default_factory=list)
-    is_aborted: bool = False
-    has_told_lapse: bool = False
+    reframe_job: Any
+    resolution: Resolution
+    what_if: WhatIf | None
+    run: JobRun | None = None  # This is made when ReFrame submits the job.
+    submit: Callable[[], object] | None = None  # This is ReFrame's own function for that.
     may_be_submitted: bool = False
-    charged_for: Granted | None = None
-    # Of a flexible test under a quota: writes its script anew, and whether it found too few nodes.
+    explanation: Explanation = field(default_factory=Explanation)
+    # These would fail its test, so they wait until the test's hooks have run.
+    postponed: list[Finding] = field(default_factory=list)
+    has_told_trouble: bool = False
+
+    # A flexible test under a quota has these. `recount` writes its script again.
     recount: Callable[[], object] | None = None
-    is_short: bool = False
-    # Of a held job.
-    slot: str = ''  # where ReFrame counts it against max_jobs
+    is_short: bool = False  # It has found too few nodes.
+
+    # A job that has been held has these.
+    slot: str = ''  # ReFrame counts it against this partition's max_jobs.
     environment: Mapping[str, str] | None = None
-    held_since: float = 0  # by the monotonic clock
-    held_for: float = 0
     is_discounted: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.resolution.job.scope.label(self.test.display_name)
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self.run and self.run.state is State.HELD)
+
+    @property
+    def verdict(self) -> Finding | None:
+        return self.run.verdict if self.run else None
+
+    @property
+    def state(self) -> str | None:
+        return cast(str | None, self.reframe_job.state)
+
+    @property
+    def exit_code(self) -> int | None:
+        return cast(int | None, self.reframe_job.exitcode)
+
+    @property
+    def output_files(self) -> tuple[Path, Path]:
+        assert self.run
+        folder = Path(self.run.submission.folder)
+        return folder / self.reframe_job.stdout, folder / self.reframe_job.stderr
+
+    def has_output(self) -> bool:
+        return self.output_files[0].exists()
+
+    def ending(self) -> Ending:
+        return Ending(self.state or '', self.exit_code, *map(self._tail, self.output_files))
+
+    def _tail(self, path: Path) -> str:
+        """Each task of an array has a file of its own, until ReFrame joins them."""
+        is_array, tails = getattr(self.reframe_job, 'is_array', False), []
+        for part in (path, *(glob.glob(f'{glob.escape(str(path))}_*') if is_array else ())):
+            with suppress(OSError), open(part, 'rb') as file:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+                tails.append(file.read().decode(errors='replace'))
+        return '\n'.join(tails)

@@ -1,4 +1,8 @@
-"""Every private name of ReFrame's that we rely on, and every function that we wrap."""
+"""Everything in ReFrame that we replace, and every private name of ReFrame's that we use.
+
+No other module changes ReFrame or reads a private name. The whole table is checked before the
+first patch is made, so a ReFrame that lacks a name is refused with a clear message.
+"""
 
 import functools
 import inspect
@@ -8,138 +12,175 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 
-class Name(NamedTuple):
-    owner: str  # a class or a module
+class Patch(NamedTuple):
+    owner: str  # This is a class or a module.
     name: str
-    is_attribute: bool = False  # of the class's objects
-    only_for_commands: bool = False
+    why: str
+    is_attribute: bool = False  # The objects of the class have it, and not the class itself.
+    only_for_commands: bool = False  # A run works without it.
+    is_optional: bool = False  # Some releases lack it, or it only saves time.
 
 
-NEEDED: list[Name] = []
+Original = Callable[..., Any]  # A wrapper gets the function of ReFrame's that it replaces.
+PATCHES: list[Patch] = []
 
 
-def _needed(owner: str, name: str, **kind: bool) -> Name:
-    NEEDED.append(Name(f'reframe.{owner}', name, **kind))
-    return NEEDED[-1]
+def _patch(owner: str, name: str, why: str, **kind: bool) -> Patch:
+    PATCHES.append(Patch(f'reframe.{owner}', name, why, **kind))
+    return PATCHES[-1]
 
 
+_attribute = functools.partial(_patch, is_attribute=True)
+_for_commands = functools.partial(_patch, only_for_commands=True)
+
+_CONFIG = 'core.config:_SiteConfig'
+_LOADER = 'frontend.loader:RegressionCheckLoader'
 _TEST = 'core.pipeline:RegressionTest'
 _JOB = 'core.schedulers:Job'
+_BACKEND = 'core.schedulers:JobScheduler'
 _SLURM = 'core.schedulers.slurm:SlurmJobScheduler'
 _NODE = 'core.schedulers.slurm:_SlurmNode'
+_PBS = 'core.schedulers.pbs:PbsJobScheduler'
+_TASK = 'frontend.executors:RegressionTask'
 _ASYNC = 'frontend.executors.policies:AsynchronousExecutionPolicy'
 
-# The header
-UPDATE_CONFIG = _needed('core.config:_SiteConfig', 'update_config')
-WHOLE_CONFIG = _needed('core.config:_SiteConfig', '_site_config', is_attribute=True)
-MAP_RESOURCES = _needed(_TEST, '_map_resources_to_jobopts')
-PREPARE = _needed(_JOB, 'prepare')
-ACCESS = _needed(_JOB, '_sched_access', is_attribute=True)
-PREFIX = _needed(_SLURM, '_prefix', is_attribute=True)
-_needed('core.schedulers.pbs:PbsJobScheduler', '_prefix', is_attribute=True)
+# These switch the plugin on.
+UPDATE_CONFIG = _patch(_CONFIG, 'update_config', 'We load the policy that a variable names.')
+START_LOADER = _patch(_LOADER, '__init__', 'We learn whether the run has a -S.')
+EXTERNAL_VARIABLES = _attribute(_LOADER, '_external_vars', 'It has the variables of -S.')
+SET_VARIABLE = _patch('core.meta:RegressionTestMeta', 'setvar', 'We see what -S replaces.')
+RUN_ALL = _patch('frontend.executors:Runner', 'runall', 'We follow the jobs of the run.')
 
-# What -S does to extra_resources
-START_LOADER = _needed('frontend.loader:RegressionCheckLoader', '__init__')
-EXTERNAL_VARIABLES = _needed(
-    'frontend.loader:RegressionCheckLoader', '_external_vars', is_attribute=True
+# These write the header.
+MAP_RESOURCES = _patch(_TEST, '_map_resources_to_jobopts', 'We fill the templates later.')
+PREPARE = _patch(_JOB, 'prepare', 'We resolve the job, also in a subclass that overrides this.')
+EMIT_PREAMBLE = _patch(_BACKEND, 'emit_preamble', 'We give the merged header in its place.')
+ACCESS = _attribute(_JOB, '_sched_access', 'We put the merged submit arguments there.')
+WHOLE_CONFIG = _attribute(_CONFIG, '_site_config', 'It has the templates of all partitions.')
+PREFIX = _attribute(_SLURM, '_prefix', 'It tells whether a subclass is for another scheduler.')
+_attribute(_PBS, '_prefix', 'It tells whether a subclass is for another scheduler.')
+
+# These count the nodes of a flexible or distributed test.
+FILTER_NODES = _patch(_SLURM, 'filternodes', 'We filter by the merged request.')
+SATISFIES = _patch(_NODE, 'satisfies', 'We read a constraint as Slurm does.')
+GUESS_TASKS = _patch(_JOB, 'guess_num_tasks', 'A held or unsubmitted test takes its minimum.')
+_patch(_NODE, 'active_features', 'We read it to match a constraint.')
+DISTRIBUTED_NODE = '.nid'  # --distribute gives this parameter to the tests that it generates.
+
+# These follow jobs.
+SUBMIT = _patch(_JOB, 'submit', 'We hold the job for its quota, and then follow it.')
+RUN_STAGE = _patch(_TASK, '_safe_call', 'We see each stage of a test, and explain its failure.')
+ABORT = _patch(_TASK, 'abort', 'We stop waiting for a job that ReFrame cannot cancel.')
+FINISHED = [_patch(x, 'finished', 'We end the wait for a job on give_up.') for x in (_SLURM, _PBS)]
+JOB_STATE = _attribute(_JOB, '_state', 'We set it for a job that we have given up.')
+POLL_LOCAL = _patch(
+    'core.schedulers.local:LocalJobScheduler', 'poll', 'It must not reap our commands.'
 )
-SET_VARIABLE = _needed('core.meta:RegressionTestMeta', 'setvar')
+CANCEL_IF_BLOCKED = _patch(_SLURM, '_cancel_if_blocked', 'We spare a job whose nodes are busy.')
+CANCEL = _patch(_BACKEND, 'cancel', 'We collect the jobs that it takes for blocked.')
+CANCEL_MANY = _patch(_SLURM, 'cancel_many', 'Newer releases call it instead.', is_optional=True)
+JOB_ERROR = _attribute(_JOB, '_exception', 'We clear it for a job that we have spared.')
 
-# Counting nodes
-FILTER_NODES = _needed(_SLURM, 'filternodes')
-SATISFIES = _needed(_NODE, 'satisfies')
-_needed(_NODE, 'active_features')
-DISTRIBUTED_NODE = '.nid'  # the parameter that --distribute gives to the tests that it generates
-
-# Following and holding jobs
-RUN_ALL = _needed('frontend.executors:Runner', 'runall')
-SUBMIT = _needed(_JOB, 'submit')
-POLL_LOCAL = _needed('core.schedulers.local:LocalJobScheduler', 'poll')
-RUN_STAGE = _needed('frontend.executors:RegressionTask', '_safe_call')
-FINISHED = [
-    _needed(backend, 'finished') for backend in (_SLURM, 'core.schedulers.pbs:PbsJobScheduler')
+# These hold jobs back for a quota.
+ADVANCE_READY = [
+    _patch(_ASYNC, f'_advance_ready_{phase}', 'A held job gives its slot back.')
+    for phase in ('compile', 'run')
 ]
-CANCEL_IF_BLOCKED = _needed(_SLURM, '_cancel_if_blocked')
-ABORT = _needed('frontend.executors:RegressionTask', 'abort')
-JOB_STATE = _needed(_JOB, '_state', is_attribute=True)
-JOB_ERROR = _needed(_JOB, '_exception', is_attribute=True)
-ADVANCE_READY = [_needed(_ASYNC, f'_advance_ready_{phase}') for phase in ('compile', 'run')]
-ADVANCE_SUBMITTED = [_needed(_ASYNC, f'_advance_{state}') for state in ('compiling', 'running')]
-MAX_JOBS = _needed(_ASYNC, '_max_jobs', is_attribute=True)
-PARTITION_TASKS = _needed(_ASYNC, '_partition_tasks', is_attribute=True)
-TIMESTAMPS = _needed('frontend.executors:RegressionTask', '_timestamps', is_attribute=True)
-POLICY_CLOCK = _needed('frontend.executors.policies', 'time')
+ADVANCE_SUBMITTED = [
+    _patch(_ASYNC, f'_advance_{state}', 'A held job takes a slot when it may go.')
+    for state in ('compiling', 'running')
+]
+MAX_JOBS = _attribute(_ASYNC, '_max_jobs', 'We lift it for one call, to queue a starved pool.')
+PARTITION_TASKS = _attribute(_ASYNC, '_partition_tasks', 'It has the tasks that take a slot.')
+TIMESTAMPS = _attribute(_TASK, '_timestamps', "We take a hold out of the test's time.")
+POLICY_CLOCK = _patch('frontend.executors.policies', 'time', 'We wake it when a held job may go.')
 
-# A dry run that leaves nothing behind
-PARSE_ARGUMENTS = _needed('frontend.argparse:ArgumentParser', 'parse_args', only_for_commands=True)
-SAVE_TOPOLOGY = _needed('frontend.autodetect', '_save_info', only_for_commands=True)
-GUESS_TASKS = _needed(_JOB, 'guess_num_tasks', only_for_commands=True)
-DRY_RUN = _needed(_TEST, '_rfm_dry_run', is_attribute=True, only_for_commands=True)
+# These let a command load a site and its tests, and leave nothing behind.
+PARSE_ARGUMENTS = _for_commands(
+    'frontend.argparse:ArgumentParser', 'parse_args', 'We take the parser.'
+)
+LOG_WARNING = _for_commands('core.logging:LoggerAdapter', 'warning', 'We collect the warnings.')
+LOAD_FILE = _for_commands(_LOADER, 'load_from_file', 'A file that fails becomes a finding.')
+LOAD_MODULE = _for_commands(_LOADER, 'load_from_module', 'We note the classes that it defines.')
+DRY_RUN = _for_commands(_TEST, '_rfm_dry_run', 'We set it on each test.', is_attribute=True)
+SAVE_TOPOLOGY = _for_commands('frontend.autodetect', '_save_info', 'We save nothing.')
+GET_OPTION = _for_commands('core.runtime:RuntimeContext', 'get_option', 'We detect no remote node.')
+GIT_CLONE = _for_commands('utility.osext', 'git_clone', 'We clone nothing.')
 BACKENDS = [
-    _needed('core.backends', name, only_for_commands=True) for name in ('_launchers', '_schedulers')
+    _for_commands('core.backends', name, "We drop a test file's backends before its next import.")
+    for name in ('_launchers', '_schedulers')
 ]
-# Replaced only for speed, so it doesn't matter if they go.
+
+# These only make the commands faster.
+SELECT_SUBCONFIG = _for_commands(_CONFIG, 'select_subconfig', 'It copies the whole configuration.')
+GET_SETTING = _for_commands(_CONFIG, 'get', 'It looks each environment up for each partition.')
+RUN_COMMAND = _for_commands('utility.osext', 'run_command', 'A launcher asks its version per job.')
 DEPRECATION_WARNINGS = [
-    Name(f'reframe.core.{module}', 'user_deprecation_warning') for module in ('fields', 'variables')
+    _for_commands(
+        f'core.{module}', 'user_deprecation_warning', 'It walks the whole stack.', is_optional=True
+    )
+    for module in ('fields', 'variables')
 ]
 
 
 def missing(for_commands: bool) -> list[str]:
-    """What the installed ReFrame lacks. What only the commands need stops no run."""
-    wanted = (name for name in NEEDED if for_commands or not name.only_for_commands)
-    return [f'{name.owner.replace(":", ".")}.{name.name}' for name in wanted if not _exists(name)]
+    """Name what the installed ReFrame lacks. What only the commands need stops no run."""
+    wanted = (x for x in PATCHES if not x.is_optional and (for_commands or not x.only_for_commands))
+    return [f'{x.owner.replace(":", ".")}.{x.name}' for x in wanted if not _exists(x)]
 
 
-def _exists(name: Name) -> bool:
+def _exists(patch: Patch) -> bool:
     try:
-        owner = resolve_name(name.owner)
+        owner = resolve_name(patch.owner)
     except (ImportError, AttributeError):
         return False
-    if not name.is_attribute:
-        return hasattr(owner, name.name)
-    # A scheduler can't be instantiated while the configuration loads, so look at its code.
+    if not patch.is_attribute:
+        return hasattr(owner, patch.name)
+    # A scheduler can't be instantiated while the configuration loads, so we look at its code.
     methods = (member for member in vars(owner).values() if inspect.isfunction(member))
-    return any(name.name in inspect.unwrap(method).__code__.co_names for method in methods)
+    return any(patch.name in inspect.unwrap(method).__code__.co_names for method in methods)
 
 
-def original(name: Name) -> Any:
-    return getattr(resolve_name(name.owner), name.name)
+def original(patch: Patch) -> Any:
+    return getattr(resolve_name(patch.owner), patch.name)
 
 
-def replace(name: Name, function: object) -> None:
-    setattr(resolve_name(name.owner), name.name, function)
+def replace(patch: Patch, function: object) -> None:
+    setattr(resolve_name(patch.owner), patch.name, function)
 
 
-def wrap(name: Name, wrapper: Callable[..., Any]) -> None:
-    """`wrapper` gets the function that it replaces as its first argument."""
-    replace(name, wrapped(original(name), wrapper))
+def wrap(patch: Patch, wrapper: Callable[..., Any], target: object = None) -> None:
+    """Put `wrapper` in the place of a function, which it gets as its first argument.
 
+    `target` is a subclass or an object that is to be changed instead of the patch's owner.
+    """
+    owner = resolve_name(patch.owner) if target is None else target
+    function = getattr(owner, patch.name)
 
-def wrapped(function: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def method(*arguments: Any, **keywords: Any) -> Any:
         return wrapper(function, *arguments, **keywords)
 
-    return method
+    setattr(owner, patch.name, method)
 
 
-def read(target: object, name: Name) -> Any:
-    return getattr(target, name.name, None)
+def read(target: object, patch: Patch) -> Any:
+    return getattr(target, patch.name, None)
 
 
-def write(target: object, name: Name, value: object) -> None:
-    setattr(target, name.name, value)
+def write(target: object, patch: Patch, value: object) -> None:
+    setattr(target, patch.name, value)
 
 
 @contextmanager
-def shadowed(target: object, name: str, method: object) -> Iterator[None]:
-    """Give one object another method for a while: this wraps a subclass's override too."""
-    before = vars(target).get(name)
-    setattr(target, name, method)
+def shadowed(target: object, patch: Patch, method: object) -> Iterator[None]:
+    """Give one object another method for a while. This also hides a subclass's override."""
+    before = vars(target).get(patch.name)
+    setattr(target, patch.name, method)
     try:
         yield
     finally:
         if before is None:
-            delattr(target, name)
+            delattr(target, patch.name)
         else:
-            setattr(target, name, before)
+            setattr(target, patch.name, before)

@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from reframe.core.exceptions import ReframeError, SkipTestError
 
-from ..model.findings import Finding, Level
+from ..model.codes import Level
+from ..model.findings import Finding
 
 
 # ReFrame fails a case with the name and message of its own kind of error, and no traceback.

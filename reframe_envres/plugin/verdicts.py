@@ -1,11 +1,10 @@
 """Let what became of a job count in its test's result, after the test has had its say."""
 
-from collections.abc import Iterable
-
 from reframe.core import exceptions
 from reframe.core.exceptions import ReframeError, SkipTestError
 
-from ..model.findings import Finding, Level
+from ..model.codes import Level
+from ..model.findings import Finding
 from .jobs import TestJob
 from .refusals import ResourceRequestError
 from .session import Session
@@ -48,7 +47,7 @@ def _as_error(found: Finding, label: str) -> Exception:
 
 def explained(job: TestJob, error: Exception) -> Exception:
     """Give the error that names the cause of this one, or else this one itself."""
-    cause = job.wait.verdict or job.kill or job.mishap
+    cause = job.verdict or job.explanation.kill or job.explanation.mishap
     if not cause or isinstance(error, _LEFT_ALONE):
         return error
     if isinstance(error, _UNEXPECTED_SUCCESS):
@@ -58,24 +57,23 @@ def explained(job: TestJob, error: Exception) -> Exception:
     return _as_error(cause, job.label)
 
 
-def tell(session: Session, job: TestJob, findings: Iterable[Finding]) -> None:
+def tell(session: Session, job: TestJob, found: Finding) -> None:
     """Warn at once, but let nothing fail a test before its job has ended and its hooks have run."""
-    for found in findings:
-        if found.refuses or session.strict_logger:
-            job.postponed.append(found)
-        else:
-            session.report([found], job.label, job.spec.scope.partition)
+    if found.refuses or session.strict_logger:
+        job.postponed.append(found)
+    else:
+        session.report([found], job.label, job.resolution.job.scope.partition)
 
 
 def skip_if_given_up(job: TestJob) -> None:
-    if job.wait.verdict and job.wait.verdict.level is Level.SKIP:
-        raise _as_error(job.wait.verdict, job.label)
+    if job.verdict and job.verdict.level is Level.SKIP:
+        raise _as_error(job.verdict, job.label)
 
 
 def conclude(session: Session, job: TestJob) -> None:
     """The test has found nothing wrong. Fail it where the policy says so, or else warn."""
-    cause = job.wait.verdict or job.kill
+    cause = job.verdict or job.explanation.kill
     if cause and cause.refuses:
         raise _as_error(cause, job.label)
     findings = [*job.postponed, *([cause] if cause else [])]
-    session.report(findings, job.label, job.spec.scope.partition)
+    session.report(findings, job.label, job.resolution.job.scope.partition)

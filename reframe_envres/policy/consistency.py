@@ -2,36 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..model.allocation import describe_amount
 from ..model.findings import Fault
 from ..model.job import GPU_COUNT, GPU_RESOURCE, MAX, SIZE, Key
-from ..model.units import describe_size, parse_size
+from ..model.resources import GPUS, MEMORY, describe_amount
+from ..model.units import describe_size
 from .document import Document, KeyPath
 from .pools import Pool, Quotas
 from .rules import Rule, Settings, combined
 
-_LIMITED = {
-    SIZE: 'memory_per_node',
-    MAX: 'memory_per_node',
-    ('gpu', GPU_COUNT): 'gpus_per_node',
-    (GPU_RESOURCE, GPU_COUNT): 'gpus_per_node',
-}
+_LIMITED = {SIZE: MEMORY, MAX: MEMORY, ('gpu', GPU_COUNT): GPUS, (GPU_RESOURCE, GPU_COUNT): GPUS}
 
 
 def check_scope(rules: Mapping[int, Rule], document: Document) -> None:
     """`rules` have the same selectors, and come by their index."""
     settings = combined(rules.values())
     amounts = {}
-    for key, name in _LIMITED.items():
+    for key, resource in _LIMITED.items():
         if found := _default(key, settings, rules):
             amount, path = amounts[key] = found
-            limit = settings.limits.get(name)
+            limit = settings.limits.get(resource)
             if limit and amount > limit.amount:
-                say = describe_size if key[0] == 'memory' else str
                 document.complain(
                     path,
-                    f'the default of {say(amount)} is above the limit {name} of '
-                    f'{say(limit.amount)} ({limit.rule}). Lower the default, or raise the limit.',
+                    f'the default of {resource.figure(amount)} is above the limit '
+                    f'{resource.limit_key} of {resource.figure(limit.amount)} ({limit.set_by}). '
+                    'Lower the default, or raise the limit.',
                 )
     if SIZE in amounts and MAX in amounts and amounts[MAX][0] < amounts[SIZE][0]:
         document.complain(
@@ -45,7 +40,7 @@ def _default(key: Key, settings: Settings, rules: Mapping[int, Rule]) -> tuple[i
     for resource, name in (settings.aliases.get(key, key), key):
         text = str(settings.defaults.get(resource, {}).get(name))
         try:
-            amount = parse_size(text) if key[0] == 'memory' else int(text)
+            amount = _LIMITED[key].parse(text)
         except (Fault, ValueError):
             continue  # unset, or left for the job's own checks
         index = max(

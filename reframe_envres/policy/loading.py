@@ -7,23 +7,23 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from os.path import abspath, expanduser, realpath, relpath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..model.findings import CAN_SKIP, SEVERITIES, Fault, Level, suggestion
-from ..model.forecast import LIVE, NodeSize
+from ..model.codes import CODES, Level
+from ..model.findings import Fault, suggestion
+from ..model.forecast import LIVE
 from ..model.job import Key
 from ..model.layers import Binding, Layer, Line, Origin
+from ..model.resources import LIMITED, Limit, NodeSize, Resource
 from ..model.selectors import Selector
-from ..model.units import parse_duration, parse_size
+from ..model.units import parse_duration
+from ..schedulers.snapshot import Snapshot, load_snapshot
 from .consistency import check_quotas, check_scope
 from .document import Document, PolicyError, from_mapping
 from .pools import Pool, Quotas
-from .rules import Action, GiveUpTime, Limit, Policy, Recording, Rule, Settings, Watchdog
+from .rules import Action, GiveUpTime, Policy, Recording, Rule, Settings, Watchdog
 from .validation import valid_part
 from .yaml_text import MAX_BYTES, from_yaml
-
-if TYPE_CHECKING:
-    from ..schedulers.snapshot import Snapshot
 
 POLICY_SCHEMA = Path(__file__).with_name('schema.json')
 MAX_INCLUDE_DEPTH = 10
@@ -116,9 +116,6 @@ def _joined(earlier: Policy, later: Policy) -> Policy:
     return policy
 
 
-_LIMIT_READERS = {'memory_per_node': parse_size, 'time': parse_duration}
-
-
 def parse(document: Document, schema: Mapping[str, Any], empty: list[str] | None = None) -> Policy:
     path = Path(document.file)
     includes = _Includes(schema, [realpath(path)], str(path.parent), [] if empty is None else empty)
@@ -153,28 +150,30 @@ def _parse(document: Document, name: str, includes: _Includes) -> Policy:
 
 def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -> Rule:
     action, selector = Action(entry.get('over_limit', 'error')), Selector.of(entry)
+    stated = {LIMITED[key]: value for key, value in entry.get('limits', {}).items()}
     limits = {
-        key: None if value is None else Limit(_LIMIT_READERS.get(key, int)(value), action, name)
-        for key, value in entry.get('limits', {}).items()
+        resource: None if value is None else Limit(resource, resource.parse(value), name)
+        for resource, value in stated.items()
     }
     settings = Settings(
-        entry.get('defaults', {}),
-        limits,
-        {_key(source): _key(target) for source, target in entry.get('aliases', {}).items()},
-        entry.get('grow_on_retry', {}),
-        entry.get('portable'),
-        entry.get('memory_oversubscription'),
-        _cluster(entry['cluster'], index, document) if 'cluster' in entry else None,
-        NodeSize(**_amounts(entry.get('node', {}))),
-        tuple(
+        defaults=entry.get('defaults', {}),
+        limits=limits,
+        over_limit=dict.fromkeys(limits, action),
+        aliases={_key(source): _key(target) for source, target in entry.get('aliases', {}).items()},
+        growth=entry.get('grow_on_retry', {}),
+        portable=entry.get('portable'),
+        oversubscription=entry.get('memory_oversubscription'),
+        cluster=_cluster(entry['cluster'], index, document) if 'cluster' in entry else None,
+        node=NodeSize(**_amounts(entry.get('node', {}))),
+        options=tuple(
             Line(text, Origin(Layer.DEFAULTS, by_policy=True, rule=name))
             for text in entry.get('options', ())
         ),
-        tuple(
+        overrides=tuple(
             Binding(resource, values, Layer.OVERRIDES, rule=name, is_advice=selector.is_one_case)
             for resource, values in entry.get('overrides', {}).items()
         ),
-        entry.get('memory_per'),
+        memory_per=entry.get('memory_per'),
         give_up={
             key: None if text is None else GiveUpTime(parse_duration(text), name)
             for key, text in entry.get('give_up', {}).items()
@@ -184,7 +183,7 @@ def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -
     return Rule(selector, settings, name, document.file, document.line_of(('rules', index)), idle)
 
 
-def _cluster(value: str | None, index: int, document: Document) -> 'Snapshot | str':
+def _cluster(value: str | None, index: int, document: Document) -> Snapshot | str:
     try:
         return cluster_named(value or '', Path(document.file).parent)
     except Fault as fault:
@@ -192,10 +191,9 @@ def _cluster(value: str | None, index: int, document: Document) -> 'Snapshot | s
         return ''
 
 
-def cluster_named(value: str, folder: Path) -> 'Snapshot | str':
+def cluster_named(value: str, folder: Path) -> Snapshot | str:
     if value in ('', LIVE):
         return value
-    from ..schedulers.snapshot import load_snapshot  # most policies name none
 
     return load_snapshot(folder / expanduser(value))
 
@@ -219,12 +217,12 @@ def _key(text: str) -> Key:
 def _levels(entries: Mapping[str, str], document: Document) -> dict[str, Level]:
     for key, level in entries.items():
         code = key.partition(':')[0]
-        if code not in SEVERITIES:
-            hint = suggestion(code, SEVERITIES) or ' docs/diagnostics.md lists the codes.'
+        if code not in CODES:
+            hint = suggestion(code, CODES) or ' docs/diagnostics.md lists the codes.'
             document.complain(('diagnostics', key), f'unknown code.{hint}')
-        elif code in ('control-character', 'invalid-policy', 'quota-folder') and level != 'error':
+        elif not CODES[code].can_lower and level != 'error':
             document.complain(('diagnostics', key), 'this error cannot be lowered. Remove the key.')
-        elif level == 'skip' and code not in CAN_SKIP:
+        elif level == 'skip' and not CODES[code].can_skip:
             message = 'this code refuses no job, so it cannot skip one. Use warning or ignore.'
             document.complain(('diagnostics', key), message)
     return {key: Level(level) for key, level in entries.items()}
@@ -251,6 +249,4 @@ def _quotas(entry: Mapping[str, Any], document: Document) -> Quotas:
 
 
 def _amounts(entry: Mapping[str, Any]) -> dict[str, int]:
-    return {
-        name: parse_size(value) if name == 'memory' else int(value) for name, value in entry.items()
-    }
+    return {name: Resource(name).parse(value) for name, value in entry.items()}

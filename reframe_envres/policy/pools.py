@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ..model.allocation import RESOURCES, Allocation, Amounts, Charge, Share, describe_amount
-from ..model.findings import Findings
+from ..model.allocation import Charge, Share
+from ..model.resources import RESOURCES, Amounts
 from ..model.selectors import Scope, Selector
 
 NO_POOL = '(no pool)'
@@ -65,30 +65,6 @@ def as_caps(*bounds: Mapping[str, float]) -> Amounts:
 
 def owner(share: Share) -> str:
     return 'the capacity' if share.name == NO_POOL else f'the pool {share.name!r}'
-
-
-def charge(share: Share, allocation: Allocation, findings: Findings) -> Charge:
-    """A size that is only bounded is charged at its upper bound, but at most the whole quota."""
-    amounts = []
-    for name, least, most, cap in zip(
-        RESOURCES, allocation.least, allocation.most, share.cap, strict=True
-    ):
-        if least > cap:
-            findings.add(
-                'never-fits',
-                share.name,
-                f'it needs {describe_amount(name, least)}, but {owner(share)} never allows more '
-                f'than {describe_amount(name, cap)}. Lower the request, or raise the quota.',
-            )
-        amounts.append(least if min(most, cap) == math.inf else min(most, cap))
-    if 'memory' in share.bounded and not allocation.most.memory:
-        findings.add(
-            'unstated-memory',
-            'memory',
-            f'it asks for no memory, which {owner(share)} then counts as none. '
-            'Give the policy a default, such as defaults: {memory: {size: 2Gi}}.',
-        )
-    return Charge(share, Amounts(*amounts))
 
 
 def exceeded(amounts: Amounts, caps: Amounts) -> list[str]:

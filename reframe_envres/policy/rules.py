@@ -6,18 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
-from ..model.findings import Finding, Findings, Level
-from ..model.forecast import NodeSize
+from ..model.codes import Level
+from ..model.findings import Finding, Findings
 from ..model.job import PER_CPU, SIZE, Key
 from ..model.layers import Binding, Line
-from ..model.relative import Cap
+from ..model.resources import Limit, NodeSize, Resource
 from ..model.selectors import Scope, Selector, TestName
+from ..schedulers.snapshot import Snapshot
 from .pools import Quotas
-
-if TYPE_CHECKING:
-    from ..schedulers.snapshot import Snapshot
 
 
 class Action(Enum):
@@ -26,83 +24,69 @@ class Action(Enum):
     CLAMP = 'clamp'
 
 
-class Limit(NamedTuple):
-    amount: int
-    action: Action
-    rule: str  # such as 'envres.yaml, rule 1'
-
-
 class GiveUpTime(NamedTuple):
-    """One of the keys of a rule's give_up."""
+    """The value of one key of a rule's give_up."""
 
     seconds: int
     rule: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Settings:
-    """Of one rule, or of all that match a job. None is what no rule has said."""
+    """What one rule says, or all the rules that match a job. None is what no rule has set."""
 
     defaults: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
-    limits: Mapping[str, Limit | None] = field(default_factory=dict)
+    limits: Mapping[Resource, Limit | None] = field(default_factory=dict)
+    over_limit: Mapping[Resource, Action] = field(default_factory=dict)
     aliases: Mapping[Key, Key] = field(default_factory=dict)
     growth: Mapping[str, float] = field(default_factory=dict)
     portable: bool | None = None
     oversubscription: bool | None = None
-    cluster: 'Snapshot | str | None' = None  # LIVE, or '' for none
+    cluster: Snapshot | str | None = None  # As text, it is LIVE or else '' for no cluster.
     node: NodeSize = field(default_factory=NodeSize)
     options: tuple[Line, ...] = ()
     overrides: tuple[Binding, ...] = ()
     memory_per: str | None = None
-    default_is_per_cpu: bool | None = None  # memory.per_cpu came after memory.size
+    default_is_per_cpu: bool | None = None  # The default of memory.per_cpu came after memory.size.
     give_up: Mapping[str, GiveUpTime | None] = field(default_factory=dict)
 
-    def __hash__(self) -> int:
-        return id(self)  # enough for a cache, as a policy hands out few
-
     def followed_by(self, later: 'Settings') -> 'Settings':
+        """Merge mappings key by key and join lists. Of single values, the later one wins."""
+        merged: dict[str, Any] = {}
+        for name, new in vars(later).items():
+            old = getattr(self, name)
+            if isinstance(new, NodeSize):
+                merged[name] = new.filled_from(old)
+            elif isinstance(new, Mapping):
+                merged[name] = {**old, **new}
+            elif type(new) is tuple:
+                merged[name] = old + new
+            else:
+                merged[name] = old if new is None else new
+        for resource, values in later.defaults.items():
+            if values:  # An empty mapping cancels the earlier defaults.
+                merged['defaults'][resource] = {**self.defaults.get(resource, {}), **values}
         memory = later.defaults.get(SIZE[0], {})
-        defaults = {
-            resource: {**self.defaults.get(resource, {}), **values} if values else {}
-            for resource, values in later.defaults.items()
-        }
-        return Settings(
-            {**self.defaults, **defaults},
-            {**self.limits, **later.limits},
-            {**self.aliases, **later.aliases},
-            {**self.growth, **later.growth},
-            self.portable if later.portable is None else later.portable,
-            self.oversubscription if later.oversubscription is None else later.oversubscription,
-            self.cluster if later.cluster is None else later.cluster,
-            later.node.filled_from(self.node),
-            self.options + later.options,
-            self.overrides + later.overrides,
-            later.memory_per or self.memory_per,
-            SIZE[1] not in memory if {SIZE[1], PER_CPU[1]} & {*memory} else self.default_is_per_cpu,
-            {**self.give_up, **later.give_up},
-        )
+        if SIZE[1] in memory or PER_CPU[1] in memory:
+            merged['default_is_per_cpu'] = SIZE[1] not in memory
+        return Settings(**merged)
 
-    @cached_property
+    @property
     def manages_memory(self) -> bool:
-        """Whether the site has asked us to look after memory. Only then may we stop a job."""
+        """Tell whether the site has asked us to look after memory. Only then may we stop a job."""
         name = SIZE[0]
         is_overridden = any(binding.resource == name for binding in self.overrides)
-        is_bound = is_overridden or self.defaults.get(name)
-        return bool(self.portable or self.oversubscription or is_bound)
-
-    @cached_property
-    def caps(self) -> tuple[Cap, ...]:
-        limits = self.limits.items()
-        return tuple(Cap(kind, x.amount, f'the limit ({x.rule})') for kind, x in limits if x)
+        is_set = is_overridden or self.defaults.get(name)
+        return bool(self.portable or self.oversubscription or is_set)
 
 
 class Rule(NamedTuple):
     selector: Selector
     settings: Settings
     name: str  # such as 'envres.yaml, rule 1'
-    file: str
-    line: int | None
-    has_idle_action: bool  # over_limit, with no limits
+    file: str = ''
+    line: int | None = None
+    has_idle_action: bool = False  # The rule has over_limit, but no limits.
 
 
 def combined(rules: Iterable[Rule], phase: str = 'run') -> Settings:
@@ -153,7 +137,7 @@ class Policy:
 
     def with_only(self, settings: Settings, phase: str) -> 'Policy':
         """For trying out other settings on one job."""
-        return replace(self, rules=(Rule(Selector(phase=phase), settings, '', '', None, False),))
+        return replace(self, rules=(Rule(Selector(phase=phase), settings, ''),))
 
     @cached_property
     def _names_tests(self) -> bool:
@@ -169,9 +153,21 @@ class Policy:
                 by_name[name].append(index)
         return by_name
 
-    def finding(self, code: str, subject: str, message: str, usual: Level | None = None) -> Finding:
-        """A finding, at the level that this policy gives to it."""
-        return Finding(code, subject, message, Findings(self.levels).level_of(code, subject, usual))
+    def finding(
+        self,
+        code: str,
+        subject: str,
+        message: str,
+        usual: Level | None = None,
+        about: Iterable[object] = (),
+    ) -> Finding:
+        """Make a finding, at the level that this policy gives to it."""
+        findings = Findings(self.levels)
+        return findings.add(code, subject, message, about, findings.level_of(code, subject, usual))
+
+    def refuses(self, code: str, subject: str) -> bool:
+        """Tell whether such a finding fails or skips its test under this policy."""
+        return self.finding(code, subject, '').refuses
 
     def followed_by(self, later: 'Policy') -> 'Policy':
         """The later rules follow these, and each other section replaces its namesake."""

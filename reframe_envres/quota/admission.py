@@ -14,7 +14,8 @@ from functools import cached_property
 from operator import attrgetter, le, sub
 from typing import NamedTuple, Protocol
 
-from ..model.allocation import RESOURCES, Amounts, Charge, Share, describe_amount
+from ..model.allocation import Charge, Share
+from ..model.resources import RESOURCES, Amounts, describe_amount
 from ..policy.pools import as_caps, exceeded, owner
 
 # Smaller jobs may pass a pool's oldest with this many times the pool's cap, in all.

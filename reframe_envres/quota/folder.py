@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 
-from ..files import MAX_BYTES, read_at_most
+from ..files import MAX_BYTES, drafted, read_at_most
 from .ledger import Ledger, new_ledger
 from .mounts import why_locks_are_private
 
@@ -179,12 +179,9 @@ class Folder:
         if (text := head.encode() + b'\n' + body) == self._text:
             return
         draft = self.path / DRAFT
-        draft.unlink(missing_ok=True)  # of a run that was killed here
-        with open(self._open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL), 'wb') as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.path / LEDGER)
+        draft.unlink(missing_ok=True)  # A run that was killed here may have left one.
+        with drafted(draft, [text], lambda path, flags: self._open(Path(path), flags)):
+            draft.replace(self.path / LEDGER)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

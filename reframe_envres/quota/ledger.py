@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
 from typing import Literal, NamedTuple, TypedDict
 
-from ..model.allocation import RESOURCES, Amounts, Charge, Share, describe_amounts
+from ..model.allocation import Charge, Share
+from ..model.resources import RESOURCES, Amounts, describe_amounts
 from ..policy.pools import Quotas, as_caps, exceeded, owner
 from .admission import Admission, Claim, SlotLimit
 
@@ -234,11 +235,11 @@ class Liveness(Enum):
 class LookupResult(NamedTuple):
     """What a scheduler has said of a job. A query that fails gives none."""
 
-    fate: Liveness
+    liveness: Liveness
     id: str | None = None
 
 
-def has_ended(job: JobLocator, sighting: LookupResult, seconds: float) -> bool:
+def has_ended(job: JobLocator, result: LookupResult, seconds: float) -> bool:
     """`seconds` have passed since nobody attends to it, by the start of that query."""
     patience = {
         Liveness.LIVES: math.inf,
@@ -247,4 +248,4 @@ def has_ended(job: JobLocator, sighting: LookupResult, seconds: float) -> bool:
         Liveness.NOT_LISTED: LATE_SUBMISSION,
         Liveness.NEVER_SUBMITTED: SETTLING,
     }
-    return seconds >= patience[sighting.fate]
+    return seconds >= patience[result.liveness]

@@ -1,57 +1,55 @@
-"""Ask the schedulers whether jobs still live, also those of another run or user."""
+"""Ask the schedulers whether the jobs of a ledger still live, also those of another user."""
 
 import os
 import pwd
 import socket
-import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ..monitor.poller import MOST_LISTED, batches
-from ..quota.ledger import JobLocator, Liveness, LookupResult
-from ..quota.shared import Observer
-from ..schedulers.clients import Client, ClusterError, NotInstalled, View
+from ..clock import Clock
+from ..model.job import LOCAL
+from ..monitor.link import MOST_LISTED
+from ..monitor.pacing import batches
+from ..schedulers.commands import ClusterError, NotInstalled
+from ..schedulers.control import JobControl
+from ..schedulers.status import JobRef, View
+from .ledger import JobLocator, Liveness, LookupResult
+from .sweeping import Observer
 
 
 class JobFinder:
-    def __init__(self, client: Callable[[str], Client | None]) -> None:
-        self._client = client
-        self._views: dict[str, View] = {}
+    def __init__(self, control: Callable[[str], JobControl | None]) -> None:
+        self._control = control
+        self.views: dict[str, View] = {}  # A scheduler is here once it has answered.
         self.user = str(os.getuid())
         with suppress(KeyError):
             self.user = pwd.getpwuid(os.getuid()).pw_name
-        self.system = self.cluster_of('local')
+        self.system = self.view(LOCAL).cluster
 
-    def observer(self) -> Observer:
+    def observer(self, clock: Clock) -> Observer:
         host, pid = socket.gethostname(), os.getpid()
-        return Observer(self.user, host, pid, self.system, time.monotonic, self.of_other_runs)
+        return Observer(self.user, host, pid, self.system, clock.now, self.of_other_runs)
 
-    def cluster_of(self, scheduler: str) -> str:
-        """Empty if that can't be told."""
-        with suppress(ClusterError):
-            return self._view(scheduler).cluster
-        return ''
-
-    def _view(self, scheduler: str) -> View:
-        if scheduler not in self._views:
-            client = self._client(scheduler)
-            self._views[scheduler] = client.view() if client else View('', False)
-        return self._views[scheduler]
+    def view(self, scheduler: str) -> View:
+        if scheduler not in self.views:
+            control = self._control(scheduler)
+            self.views[scheduler] = control.search.view() if control else View()
+        return self.views[scheduler]
 
     def of_other_runs(
         self, jobs: Sequence[JobLocator], known: set[str]
     ) -> list[LookupResult | None]:
-        """A job that we aren't allowed to see, or that is on another cluster, is hidden."""
+        """A job that we aren't allowed to see, or that is on another cluster, counts as hidden."""
         groups = defaultdict(list)
         for index, job in enumerate(jobs):
             groups[job['scheduler'], job['cluster'], job['user']].append(index)
         seen: dict[int, LookupResult | None] = {}
         for (scheduler, cluster, user), indices in groups.items():
             try:
-                view = self._view(scheduler)
+                view = self.view(scheduler)
             except NotInstalled:
-                view = View('', False)
+                view = View()
             except ClusterError:
                 continue
             found: Sequence[LookupResult | None] = [LookupResult(Liveness.HIDDEN)] * len(indices)
@@ -63,29 +61,30 @@ class JobFinder:
     def of(
         self, scheduler: str, jobs: Sequence[JobLocator], known: set[str]
     ) -> list[LookupResult | None]:
-        """A job with no id is none of those that are `known`."""
-        client, ids = self._client(scheduler), [job['id'] for job in jobs if job['id']]
-        assert client
+        """Look up jobs of one scheduler. A job with no id is none of those that are `known`."""
+        control, refs = self._control(scheduler), [JobRef(job['id']) for job in jobs if job['id']]
+        assert control
         try:
-            living = set().union(*map(client.living, batches(ids, MOST_LISTED)))
+            living = set().union(*map(control.statuses, batches(refs, MOST_LISTED)))
             return [
                 LookupResult(Liveness.LIVES if job['id'] in living else Liveness.ENDED)
                 if job['id']
-                else self._search(client, job, known)
+                else self._search(control, job, known)
                 for job in jobs
             ]
         except ClusterError:
             return [None] * len(jobs)
 
-    def _search(self, client: Client, job: JobLocator, known: set[str]) -> LookupResult:
-        """For one whose run died while it was being submitted."""
-        here, clues = self._client('local'), (job['script'], job['user'], job['name'])
+    def _search(self, control: JobControl, job: JobLocator, known: set[str]) -> LookupResult:
+        """Look for a job whose run died, or got no answer, while it was being submitted."""
+        here, clues = self._control(LOCAL), (job['script'], job['user'], job['name'])
         is_here = (job['system'], job['user']) == (self.system, self.user)
-        is_submitting = here and is_here and here.submitted_from(*clues)
-        if client is here and not is_here:  # another user's processes don't show their folder
+        is_submitting = here and is_here and here.search.submitted_from(*clues)
+        if control is here and not is_here:  # Another user's processes don't show their folder.
             return LookupResult(Liveness.HIDDEN)
-        # Asked second, so that a command that ends in between is missed by neither.
-        ids = [] if client is here else [i for i in client.submitted_from(*clues) if i not in known]
+        # We ask the scheduler second, so that a command that ends in between is missed by neither.
+        listed = [] if control is here else control.search.submitted_from(*clues)
+        ids = [job_id for job_id in listed if job_id not in known]
         if ids or is_submitting:
             return LookupResult(Liveness.LIVES, ids[-1] if ids else None)
         return LookupResult(Liveness.NEVER_SUBMITTED if is_here else Liveness.NOT_LISTED)

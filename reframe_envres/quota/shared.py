@@ -7,99 +7,26 @@ from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
 
-from ..model.allocation import Amounts, Charge, Share
+from ..model.allocation import Charge, Share
+from ..model.resources import Amounts
+from ..monitor.poller import MOMENT
 from ..policy.pools import Quotas
+from ..schedulers.commands import TIMEOUT
 from . import ledger as book
 from .admission import LOOKAHEAD, Account, Claim
 from .folder import MAX_RUNS, Folder, FolderError
-from .ledger import ClaimEntry, JobLocator, Ledger, Liveness, LookupResult, RunEntry, SharedState
+from .ledger import ClaimEntry, JobLocator, Ledger, RunEntry, SharedState
+from .sweeping import Observer, Orphans, Results, find_orphans, free_orphans, tidy
 
 # In seconds.
 LOOK_EVERY, LOOK_WHEN_IDLE, ASK_EVERY = 0.5, 10, 5
 LOCK_LOSS_APART = 120  # a run that is taken for dead twice within this has not just lost its lock
 
-# Asks the schedulers about these jobs, of which none can have one of those ids.
-Ask = Callable[[Sequence[JobLocator], set[str]], list[LookupResult | None]]
 
-
-class Observer(NamedTuple):
-    user: str
-    host: str
-    pid: int
-    system: str
-    clock: Callable[[], float]
-    ask: Ask
-
-
-def tidy(ledger: Ledger, folder: Folder, observer: Observer, own: str = '') -> bool:
-    """Drop what dead and suspended runs have no use for. True if that changed anything."""
-    runs, now = ledger['runs'], observer.clock()
-
-    def state() -> object:
-        return ledger['is_complete'], [
-            (run['is_dead'], len(run['claims'])) for run in runs.values()
-        ]
-
-    before = state()
-    for name, run in list(runs.items()):
-        if run['is_dead'] or not folder.is_alive(int(name)):
-            book.drop_dead_run(ledger, name)
-        elif name != own:
-            book.pass_over(run, observer.system, now)
-    if not ledger['is_complete']:
-        ledger['is_complete'] = not folder.has_other_runs(map(int, runs))
-    return state() != before
-
-
-def sweep(folder: Folder, observer: Observer) -> dict[tuple[str, str], LookupResult | None]:
-    """End the claims of dead runs whose jobs have ended. Gives what was seen of the others."""
-    with folder.ledger() as ledger:
-        changed, now = tidy(ledger, folder, observer), observer.clock()
-        orphans = {
-            (name, key): (job, book.age(entry, observer.system, now))
-            for name, run in ledger['runs'].items()
-            for key, entry in run['claims'].items()
-            if run['is_dead'] and (job := entry['job'])
-        }
-        known = {job['id'] for _, e in book.entries(ledger) if (job := e['job']) and job['id']}
-        if changed:
-            SharedState(ledger).admit()
-    if not orphans:
-        return {}
-    # With no lock, as a scheduler may be slow.
-    seen = dict(
-        zip(orphans, observer.ask([job for job, _ in orphans.values()], known), strict=True)
-    )
-    with folder.ledger() as ledger:
-        runs = ledger['runs']
-        for (name, key), sighting in seen.items():
-            claims = runs[name]['claims'] if name in runs and runs[name]['is_dead'] else {}
-            if sighting and key in claims and (job := claims[key]['job']):
-                # Another run may have seen it live meanwhile, and then its age begins anew.
-                seconds = min(orphans[name, key][1], book.age(claims[key], observer.system, now))
-                if book.has_ended(job, sighting, seconds):
-                    del claims[key]
-                elif sighting.fate is Liveness.LIVES:
-                    job['id'] = job['id'] or sighting.id
-                    claims[key]['since'].clear()  # its time limit may not have begun
-        _drop_doubles(ledger)
-        tidy(ledger, folder, observer)
-        SharedState(ledger).admit()
-    return seen
-
-
-def _drop_doubles(ledger: Ledger) -> None:
-    """A later run may use a dead run's stage folder, and so be taken for the one with its job."""
-    ids = set()
-    for run in sorted(ledger['runs'].values(), key=lambda run: run['is_dead']):
-        for key, entry in list(run['claims'].items()):
-            if (job := entry['job']) and job['id'] and job['cluster']:
-                name = job['scheduler'], job['cluster'], job['id']
-                if run['is_dead'] and name in ids:
-                    del run['claims'][key]
-                ids.add(name)
+# This asks a question in another thread, and waits for the answer for at most so many seconds.
+InBackground = Callable[[Callable[[], None], float], object]
 
 
 @dataclass
@@ -115,7 +42,13 @@ class _Own:
 class SharedAdmission:
     """As `Admission`, but a claim may also be admitted, or lose its turn, at any `look`."""
 
-    def __init__(self, quotas: Quotas, folder: Folder, observer: Observer) -> None:
+    def __init__(
+        self,
+        quotas: Quotas,
+        folder: Folder,
+        observer: Observer,
+        in_background: InBackground = lambda question, wait: question(),
+    ) -> None:
         self.accounts = {share: Account(share) for share in quotas.shares}
         self.problem, self._failing_since = '', 0.0
         self.disagreements: dict[str, None] = {}
@@ -129,6 +62,8 @@ class SharedAdmission:
         self._entries: Mapping[str, ClaimEntry] = {}
         self._looked_at = self._asked_at = observer.clock()
         self._is_behind = False
+        self._in_background, self._is_asking = in_background, False
+        self._answer: tuple[Orphans, Results] | None = None
         folder.create()
         with folder.ledger() as ledger:
             numbers = iter(lambda: random.SystemRandom().randint(1, MAX_RUNS), None)
@@ -136,7 +71,7 @@ class SharedAdmission:
             self.name = str(next(filter(folder.enter, free)))
             self._exchange(ledger)
         if self.dead_runs:
-            sweep(folder, observer)
+            self._sweep(MOMENT)
 
     def request(self, claim: Claim) -> None:
         kind = _kind(claim.charge.share.name, claim.charge.amounts)
@@ -184,15 +119,16 @@ class SharedAdmission:
         waits = self._is_behind or any(not own.job for own in self._claims.values())
         if not waits and now - self._looked_at < LOOK_WHEN_IDLE:
             return
-        if waits and self.dead_runs and now - self._asked_at >= ASK_EVERY:
-            self._sweep()
+        if self._answer or (waits and self.dead_runs and now - self._asked_at >= ASK_EVERY):
+            self._sweep(0)
         self._sync()
 
     def close(self) -> None:
         """What it still holds is then a dead run's."""
         self._sync()
         self._folder.leave()
-        self._sweep()
+        self._is_asking, self._answer = False, None  # An earlier question lacks our own jobs.
+        self._sweep(TIMEOUT)
         self._folder.leave()
 
     @property
@@ -213,12 +149,29 @@ class SharedAdmission:
         told = self._state.obstacle(self.name, entry)
         return f'{told}; other runs have {others} job(s) in flight' if others else told
 
-    def _sweep(self) -> None:
+    def _sweep(self, wait: float) -> None:
+        """Ask about the jobs of dead runs, and free those that an answer shows to have ended.
+
+        Only the question is asked in the background. A process holds its file locks for all of
+        its threads, so only one thread may use the folder.
+        """
         try:
-            sweep(self._folder, self._observer)
+            if not self._is_asking and (orphans := find_orphans(self._folder, self._observer)).jobs:
+                self._is_asking = True
+                self._in_background(partial(self._look_up, orphans), wait)
+            if answer := self._answer:
+                self._is_asking, self._answer = False, None
+                free_orphans(self._folder, self._observer, *answer)
         except FolderError as error:
             self._fail(error)
         self._asked_at = self._observer.clock()
+
+    def _look_up(self, orphans: Orphans) -> None:
+        results: Results = {}
+        try:
+            results = orphans.look_up(self._observer)
+        finally:
+            self._answer = orphans, results
 
     def _fail(self, error: FolderError) -> None:
         self._failing_since = self._failing_since if self.problem else self._observer.clock()

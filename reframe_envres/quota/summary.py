@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tabulate import tabulate
 
-from ..model.allocation import Amounts, Share, describe_amounts
+from ..model.allocation import Share
 from ..model.layers import printable
+from ..model.resources import Amounts, describe_amounts
 from ..model.units import describe_duration
 from ..policy.pools import NO_POOL
 from .admission import Account

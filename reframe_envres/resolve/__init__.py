@@ -1,28 +1,29 @@
-"""From a job to what it gets: bind, fill, merge, limit, check."""
+"""From a job to what it gets. A run, `explain` and `lint` all go through `resolve`.
 
-from collections.abc import Callable, Iterable
-from functools import partial
+Nothing here reads a file, runs a command or looks at a clock. The caller hands in the two things
+that may: ReFrame's backend, and the cluster.
+"""
 
-from ..model.allocation import Allocation, Measurement
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+
 from ..model.findings import Findings
-from ..model.forecast import Forecast, NodeSize
 from ..model.job import Job, Request
-from ..model.relative import EligibleNodes
-from ..model.resolution import Directive, Enforcer, Resolution
-from ..policy.pools import charge
-from ..policy.rules import Policy, Settings
+from ..model.resolution import Directive, Resolution
+from ..model.resources import NodeSize
+from ..policy.rules import Policy
 from ..schedulers import scheduler_named
 from ..schedulers.cluster import Cluster
 from ..schedulers.header import Header
+from ..schedulers.nodes import NodeLookup
 from ..schedulers.parsing import as_emitted
-from ..schedulers.sizer import Sizer
-from . import forecast, memory, quota
-from .job_values import JobValues
+from . import forecast, job_values, limits, memory, quota, templates, unparsed, unused, values
+from .catalogue import catalogue_for
+from .context import Context
 from .limits import Limiter
-from .templates import fill
-from .unused import less_met_requests
+from .values import ResourceValues
 
-# Given a job's options, ReFrame's backend writes a header, with its own lines among them.
+# ReFrame's backend writes a header from the job's options, with lines of its own among them.
 Backend = Callable[[Request], Iterable[str]]
 
 
@@ -33,111 +34,139 @@ def resolve(
     cluster: Cluster | None = None,
     read_cluster: Callable[[], Cluster] | None = None,
 ) -> Resolution:
-    """With no `cluster`, `read_cluster` keeps the directives that we add from harming the job."""
-    scheduler, settings = scheduler_named(job.scheduler), policy.settings_for(job.scope)
-    if settings.node != NodeSize():
-        job = job._replace(node=settings.node.filled_from(job.node))
+    """Resolve a job. With no `cluster`, `read_cluster` keeps our own directives from harming it."""
+    shrinking = Findings(policy.levels)
+    while True:
+        context = _context(job, policy, cluster, read_cluster)
+        resolution = _resolve_once(context, policy, backend)
+        # A flexible test may have found more nodes than its quota allows. It then takes fewer.
+        tasks = quota.fewer_tasks(resolution, shrinking)
+        if not tasks:
+            return resolution._replace(findings=(*shrinking, *resolution.findings))
+        job = job._replace(num_tasks=tasks)
 
-    def draft(room: EligibleNodes | None) -> tuple[JobValues, Limiter, Request, Header]:
-        values, limiter = _start(job, policy, settings, cluster, room)
-        values.sizer.read_cluster = read_cluster
-        request = fill(values, limiter)
-        request = request._replace(preamble=tuple(backend(request)))
-        return values, limiter, request, scheduler.merge(request, values.findings, values.sizer)
 
-    values, limiter, request, header = draft(None)
-    if values.wants_room:
-        values, limiter, request, header = draft(scheduler.room(header, values.sizer))
-    findings = values.findings
-    prospect = Forecast()
+def _resolve_once(context: Context, policy: Policy, backend: Backend) -> Resolution:
+    # 1. Merge what the layers say about each resource.
+    resources = values.merge(context)
 
-    def measure(header: Header = header) -> Measurement:
-        nonlocal prospect
-        if cluster:
-            directives = header.directives(scheduler.prefix, scheduler.spell)
-            prospect = cluster.forecast(directives, job, settings.node)
-        return scheduler.measure(header, request, prospect)
+    # 2. Find the job's nodes, if a value depends on them. They follow from a trial header.
+    if job_values.depend_on_nodes(context, resources):
+        trial = context.for_a_trial()
+        _, header = _merged_header(trial, values.merge(trial), Limiter(trial), backend)
+        context = replace(context, eligible=context.dialect.eligible_nodes(header, context.nodes))
 
-    measured = limiter.apply(measure)
-    share = policy.quotas and policy.quotas.share_for(job.scope)
-    if share and (tasks := quota.fewer_tasks(request.job, measured.least, share)):
-        smaller = resolve(job._replace(num_tasks=tasks), policy, backend, cluster, read_cluster)
-        told = quota.told_of_fewer(request.job, tasks, share, Findings(policy.levels))
-        return smaller._replace(findings=told + smaller.findings)
-    # After the limits, which are meant for the memory of a node.
-    if values.sizer.writes_memory_per_cpu and scheduler.write_memory_per_cpu(
-        header, request, values.sizer, findings
-    ):
-        measured = measure()
-    if share and quota.may_exceed(measured, share):
-        widest = partial(
-            values.sizer.widest_range, header.directives(scheduler.prefix, scheduler.spell)
-        )
-        quota.bound(header, measure, measured, share, widest, scheduler, findings)
-        measured = measure()
-    limits = memory.settle(request.memory, measured, scheduler, settings, findings)
-    trusts_scheduler = policy.watchdog and policy.watchdog.trusts_scheduler
-    if limits.enforced_by is Enforcer.WATCHDOG and not trusts_scheduler:
-        header.prologue += scheduler.probe_commands(job.scope.phase)
-    directives = header.directives(scheduler.prefix, scheduler.spell)
-    is_followed = measured.can_query or measured.clusters
-    if any(settings.give_up.values()) and not is_followed:
-        message = (
-            'give_up has no effect, as we cannot ask this scheduler about the job. Give the test a '
-            'max_pending_time, or keep the rule from this partition.'
-        )
-        findings.add('no-effect', 'give_up', message)
-    if cluster:
-        forecast.check(prospect, cluster, job, directives, scheduler, findings)
-    allocation = Allocation.of(measured)
-    charged = charge(share, allocation, findings) if share else None
+    # 3. Fill the templates, let ReFrame's backend write its header, and merge the options in it.
+    limiter = Limiter(context)
+    request, header = _merged_header(context, resources, limiter, backend)
 
-    lines, arguments = header.render(scheduler.prefix, scheduler.spell)
-    # Lines such as `#DW` take no part in the merge.
-    verbatim = tuple(
-        Directive(line.text, None, line.text, (line,))
-        for line in request.lines
-        if scheduler.is_verbatim(line.text) and line.text in lines
-    )
+    # 4. Grow the request for a retry, and clamp or refuse it at the policy's limits.
+    allocation = limiter.fit_header(header, request)
+
+    # 5. Write memory per CPU, if a rule asks for that. The limits were for the memory of a node.
+    if request.writes_memory_per_cpu:
+        context.dialect.write_memory_per_cpu(header, request, context.nodes, context.findings)
+        allocation = context.allocation(header, request)
+
+    # 6. Keep the job from spreading over more nodes than its quota allows.
+    share = policy.quotas and policy.quotas.share_for(context.job.scope)
+    if share and quota.limit_nodes(context, header, request, allocation, share):
+        allocation = context.allocation(header, request)
+
+    # 7. Settle the job's hard limit on memory, and who enforces it.
+    memory_limits = memory.settle(context, header, request.memory, allocation)
+    memory.start_watchdog_helper(context, header, memory_limits, policy.watchdog)
+
+    # 8. Refuse the job if the cluster can never run it, or if its quota can never hold it.
+    directives = header.directives()
+    unused.check_give_up(context, allocation)
+    forecast.check(context, allocation.forecast, directives)
+    charge = quota.charge(share, allocation, context.findings) if share else None
+
+    lines, arguments = header.render()
     return Resolution(
-        lines,
-        arguments,
-        directives + verbatim,
-        request.left_out + header.removed(),
-        allocation,
-        limits,
-        charged,
-        less_met_requests(findings, request, measured, scheduler.knows_options),
-        tuple(header.prologue),
-        scheduler.dropped_attributes(header),
-        prospect if cluster else None,
-        request.sums,
-        limiter.has_set_time(request, measured),
+        job=request.job,
+        header=lines,
+        submit_arguments=arguments,
+        directives=directives + _verbatim_directives(context, request, lines),
+        left_out=request.left_out + header.removed(),
+        allocation=allocation,
+        memory=memory_limits,
+        charge=charge,
+        findings=unused.without_met_requests(context, request, allocation),
+        prologue=tuple(header.prologue),
+        dropped_attributes=header.dropped_attributes,
+        forecast=allocation.forecast if context.nodes.cluster else None,
+        calculations=tuple(computed.text for computed in context.computed),
+        time_by_policy=limits.has_set_time(context, request, allocation),
     )
 
 
-def _start(
+def _context(
     job: Job,
     policy: Policy,
-    settings: Settings,
     cluster: Cluster | None = None,
-    room: EligibleNodes | None = None,
-) -> tuple[JobValues, Limiter]:
+    read_cluster: Callable[[], Cluster] | None = None,
+) -> Context:
+    scheduler, settings = scheduler_named(job.scheduler), policy.settings_for(job.scope)
     findings = Findings(policy.levels)
-    sizer = Sizer(job, settings.node, settings.caps, cluster, settings.memory_per == 'cpu')
-    limiter = Limiter(job, settings, findings, sizer)
-    scheduler = scheduler_named(job.scheduler)
-    return JobValues(limiter.fit_tasks(), scheduler, sizer, findings, room), limiter
+    if settings.node != NodeSize():
+        job = job._replace(node=settings.node.filled_from(job.node))
+    job = limits.cap_flexible_test(job, settings, findings)
+    in_force = tuple(filter(None, settings.limits.values()))
+    return Context(
+        job=job,
+        scheduler=scheduler,
+        settings=settings,
+        catalogue=catalogue_for(job.templates, scheduler, settings),
+        nodes=NodeLookup(job, settings.node, in_force, cluster, read_cluster),
+        findings=findings,
+    )
+
+
+def _merged_header(
+    context: Context, resources: list[ResourceValues], limiter: Limiter, backend: Backend
+) -> tuple[Request, Header]:
+    request = _request(context, resources, limiter)
+    request = request._replace(preamble=tuple(backend(request)))
+    return request, context.dialect.merge(request, context.findings, context.nodes)
+
+
+def _request(context: Context, resources: list[ResourceValues], limiter: Limiter) -> Request:
+    """Settle the resources' values, and fill the templates with them."""
+    unused.check_replacement(context)
+    job_values.insert(context, resources)
+    asked = memory.read_request(context, resources, limiter)
+    job, gpus = unparsed.settle_values(context, resources, limiter)
+    lines, left_out = templates.fill(context, resources)
+    return Request(
+        job=job,
+        lines=lines,
+        gpus_per_node=gpus,
+        memory=asked,
+        left_out=left_out,
+        writes_memory_per_cpu=context.settings.memory_per == 'cpu',
+    )
+
+
+def _verbatim_directives(
+    context: Context, request: Request, written: Collection[str]
+) -> tuple[Directive, ...]:
+    """Lines such as `#DW` take no part in the merge, but `explain` shows them too."""
+    return tuple(
+        Directive(line.text, None, line.text, (line,))
+        for line in request.lines
+        if context.syntax.is_verbatim(line.text) and line.text in written
+    )
 
 
 def preview(job: Job, policy: Policy) -> tuple[Request, tuple[Directive, ...], Findings]:
-    """The steps up to the merge, with no backend: a flexible job's size depends on them."""
-    if job.fewest_tasks is not None:  # any size will do for its job values
-        job = job._replace(
-            num_tasks=job.fewest_tasks or job.num_tasks_per_node or 1, fewest_tasks=None
-        )
-    values, limiter = _start(job, policy, policy.settings_for(job.scope))
-    request, scheduler, findings = fill(values, limiter), values.scheduler, values.findings
-    preamble = tuple(as_emitted(line, scheduler.prefix) for line in request.script_lines)
-    header = scheduler.merge(request._replace(preamble=preamble), findings)
-    return request, header.directives(scheduler.prefix, scheduler.spell), findings
+    """Take steps 1 and 3 without a backend. ReFrame needs them to size a flexible test."""
+    if job.fewest_tasks is not None:  # Any size will do for its job values.
+        tasks = job.fewest_tasks or job.num_tasks_per_node or 1
+        job = job._replace(num_tasks=tasks, fewest_tasks=None)
+    context = _context(job, policy)
+    request = _request(context, values.merge(context), Limiter(context))
+    preamble = tuple(as_emitted(line, context.syntax.prefix) for line in request.script_lines)
+    header = context.dialect.merge(request._replace(preamble=preamble), context.findings, None)
+    return request, header.directives(), context.findings

@@ -13,7 +13,6 @@ from ..model.job import (
     Key,
     Templates,
 )
-from ..model.layers import Line
 from ..model.templates import keys_of
 from ..policy.rules import Settings
 from ..schedulers.base import Scheduler
@@ -21,11 +20,11 @@ from ..schedulers.base import Scheduler
 
 class Catalogue:
     def __init__(self, templates: Templates, scheduler: Scheduler, settings: Settings) -> None:
-        own = dict(templates)
+        own, portable = dict(templates), scheduler.syntax.portable
         offered = {
-            'memory': scheduler.portable_memory,
-            'gpu': scheduler.portable_gpu,
-            GPU_RESOURCE: scheduler.portable_gpu,
+            'memory': portable.memory,
+            'gpu': portable.gpu,
+            GPU_RESOURCE: portable.gpu,
         }
         self.portable = {
             name: texts
@@ -42,17 +41,15 @@ class Catalogue:
         # Where a site's memory template has no size, `max` is just its own word for it.
         self.has_size = self.uses(self.size) or self.templates.get(self.size[0]) == ()
         # The scheduler's own spelling of one key, for where no template takes it.
-        memory = scheduler.portable_memory
+        memory = portable.memory
         self.spellings = {
             key: memory and tuple(text for text in memory if key[1] in keys_of((text,)))
             for key in (SIZE, MAX)
-        } | {PER_CPU: scheduler.portable_memory_per_cpu, TIME_LIMIT: scheduler.portable_time}
+        } | {PER_CPU: portable.memory_per_cpu, TIME_LIMIT: portable.time}
         # These go to every layer, and the others only to overrides.
         added = {PER_CPU: self.has_size, TIME_LIMIT: TIME_LIMIT[0] not in own}
         self.added = {key for key, is_wanted in added.items() if is_wanted and settings.portable}
-        self.reads_directives = scheduler.reads_directives
-        # What the bindings of a resource gave, with no finding: most come again in many jobs.
-        self.filled: dict[object, tuple[list[Line], list[str]]] = {}
+        self.parses_header = scheduler.syntax.parses_header
 
     def uses(self, key: Key) -> bool:
         return key[1] in keys_of(self.templates.get(key[0], ()))
@@ -72,4 +69,4 @@ class Catalogue:
         return keys_of(self.templates.get(resource, ())).union(keys)
 
 
-catalogue = lru_cache(maxsize=1024)(Catalogue)
+catalogue_for = lru_cache(maxsize=1024)(Catalogue)

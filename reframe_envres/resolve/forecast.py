@@ -1,68 +1,75 @@
-"""Say what the cluster would do with a job."""
+"""Turn what the cluster would do with a job into findings."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from ..model.findings import Findings, joined
+from ..model.findings import joined
 from ..model.forecast import Forecast, Violation
-from ..model.job import Job
-from ..model.layers import Layer, Line
+from ..model.layers import Layer, Line, Mention, Source
 from ..model.resolution import Directive
-from ..schedulers import Scheduler
-from ..schedulers.cluster import Cluster
+from ..schedulers.dialect import Syntax
+from .context import Context
 
 
-def check(
-    forecast: Forecast,
-    cluster: Cluster,
-    job: Job,
-    directives: Iterable[Directive],
-    scheduler: Scheduler,
-    findings: Findings,
-) -> None:
-    kind = scheduler.cluster_kind
-    if cluster.gaps:
+def check(context: Context, forecast: Forecast, directives: Sequence[Directive]) -> None:
+    cluster, findings, kind = (
+        context.nodes.cluster,
+        context.findings,
+        context.scheduler.cluster_kind,
+    )
+    if cluster and cluster.gaps:
         message = f'{" Also, ".join(cluster.gaps)} Jobs go ahead without those facts.'
         findings.add('cluster-not-read', kind, f'the cluster is not fully known, as {message}')
     if forecast.staleness:
         fix = 'The job goes ahead. Renew the snapshot with reframe-envres discover --snapshot.'
         findings.add('stale-snapshot', kind, f'{forecast.staleness} {fix}')
-    if findings.refuses:  # then it won't be submitted as it stands
+    if findings.refuses:  # The job won't be submitted as it stands.
         return
-    # The tests that a stand-in stands for may well be large enough.
-    violations = tuple(o for o in forecast.violations if not (o.is_minimum and job.is_stand_in))
-    if proof := Forecast(violations).proof:
-        message = f'{describe(proof, directives, scheduler)} {forecast.caveat}'
-        findings.add('cannot-run', proof.subject, message.rstrip())
-    elif violations:
-        doubt = 'It goes ahead, since we cannot tell whether the scheduler minds that resource.'
-        if forecast.caveat:
-            doubt = f'{forecast.caveat} So it goes ahead.'
-        message = f'{describe(violations[0], directives, scheduler)} {doubt}'
-        findings.warn('cannot-run', violations[0].subject, message)
-    elif forecast.delay:
-        findings.add('nodes-unavailable', kind, f'{forecast.delay}, so it cannot start for now.')
+    # A stand-in may be below a queue's minimum, though the real tests are large enough.
+    violations = [v for v in forecast.violations if not (v.is_minimum and context.job.is_stand_in)]
+    if not violations:
+        if forecast.delay:
+            findings.add(
+                'nodes-unavailable', kind, f'{forecast.delay}, so it cannot start for now.'
+            )
+        return
+    first = Forecast(tuple(violations)).proof or violations[0]
+    problem = describe_violation(first, directives, context.syntax)
+    sources = sources_of(first, directives, context.syntax)
+    if first.is_proven:
+        findings.add('cannot-run', first.subject, f'{problem} {forecast.caveat}'.rstrip(), sources)
+        return
+    doubt = 'It goes ahead, since we cannot tell whether the scheduler minds that resource.'
+    if forecast.caveat:
+        doubt = f'{forecast.caveat} So it goes ahead.'
+    findings.warn('cannot-run', first.subject, f'{problem} {doubt}', sources)
 
 
-def describe(violation: Violation, directives: Iterable[Directive], scheduler: Scheduler) -> str:
-    sources = sources_of(violation, directives, scheduler)
-    origin = f', from {sources}' if sources else ' by default'
+def describe_violation(
+    violation: Violation, directives: Sequence[Directive], syntax: Syntax
+) -> str:
+    sources = sources_of(violation, directives, syntax)
+    origin = f', from {joined(sources)}' if sources else ' by default'
     end = '' if violation.limit.endswith('?') else '.'
     return f'it asks for {violation.asked}{origin}, but {violation.limit}{end}'
 
 
-def sources_of(violation: Violation, directives: Iterable[Directive], scheduler: Scheduler) -> str:
-    """Name the lines of a job that ask for what the violation is about."""
+def sources_of(
+    violation: Violation, directives: Sequence[Directive], syntax: Syntax
+) -> list[Source]:
+    """Find the lines of a job that ask for what the violation is about."""
 
-    def source(name: str, line: Line) -> str:
-        if line.origin.layer is Layer.DERIVED and name in scheduler.attributes:
-            return f'{line.text!r} ({Layer.DERIVED.label}: {scheduler.attributes[name]})'
-        return str(line)
+    def source(name: str, line: Line) -> Source:
+        if line.origin.layer is not Layer.DERIVED or name not in syntax.attributes:
+            return line
+        return Mention(
+            f'{line.text!r} ({Layer.DERIVED.label}: {syntax.attributes[name]})', line.origin
+        )
 
-    sources = dict.fromkeys(
+    sources = (
         source(directive.name, line)
         for directive in directives
         if directive.name in violation.options
         and (directive.component == violation.component or directive.on_command_line)
         for line in directive.sources
     )
-    return joined(sources)
+    return list({str(found): found for found in sources}.values())

@@ -1,25 +1,18 @@
 """Hold a request to the policy's limits, and let a retry grow up to them."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
-from ..model.allocation import (
-    CPUS,
-    GPUS,
-    HARD_MEMORY,
-    MEMORY,
-    NODES,
-    TIME,
-    Measurement,
-    RequestedAmount,
-)
-from ..model.findings import Findings, Level, joined
+from ..model.allocation import Allocation, RequestedAmount
+from ..model.codes import Level
+from ..model.findings import Findings, joined
 from ..model.job import TIME_LIMIT, Job, Request
-from ..model.layers import Layer, Line
-from ..model.units import describe_duration, describe_size
-from ..policy.rules import Action, Limit, Settings
-from ..schedulers.sizer import Sizer
+from ..model.layers import Layer, Line, Source
+from ..model.relative import ComputedAmount
+from ..model.resources import CPUS, GPUS, HARD_MEMORY, MEMORY, NODES, TIME, Amounts, Limit, Resource
+from ..policy.rules import Action, Settings
+from ..schedulers.header import Header
+from .context import Context
 
 _NOUNS = {
     MEMORY: '{} of memory per node',
@@ -34,190 +27,209 @@ _EVERYTHING = {
     HARD_MEMORY: 'no hard limit on memory',
     TIME: 'unlimited time',
 }
-# The keys of grow_on_retry.
-_GROWS_WITH = {MEMORY: 'memory', HARD_MEMORY: 'memory', TIME: 'time'}
 
 
-def _quantity(kind: str, amount: float) -> str:
-    if kind == TIME:
-        return describe_duration(amount)
-    return describe_size(amount) if kind in (MEMORY, HARD_MEMORY) else str(amount)
+def cap_flexible_test(job: Job, settings: Settings, findings: Findings) -> Job:
+    """A flexible test takes the nodes that there are, so it is no fault to give it fewer."""
+    limit = settings.limits.get(NODES)
+    if job.fewest_tasks is None or not job.num_tasks or not limit:
+        return job
+    per_node = job.num_tasks_per_node or 1
+    tasks = min(job.num_tasks, max(job.fewest_tasks, limit.amount * per_node))
+    if tasks < job.num_tasks and tasks <= limit.amount * per_node:
+        findings.add(
+            'clamped',
+            NODES.limit_key,
+            f'the flexible test could have {job.num_tasks // per_node} nodes, and is capped at the '
+            f'limit of {limit.amount} ({limit.set_by}).',
+        )
+    return job._replace(num_tasks=tasks)
 
 
-def _describe(demand: RequestedAmount) -> str:
-    kind, amount = demand.kind, demand.amount
-    what = _EVERYTHING[kind] if amount == math.inf else _NOUNS[kind].format(_quantity(kind, amount))
-    return f'{what}, from {joined(dict.fromkeys(demand.sources))}'
+def has_set_time(context: Context, request: Request, allocation: Allocation) -> bool:
+    """Tell whether the job's time limit is the policy's, and not what its test or user chose."""
+    if context.findings.has('clamped', TIME.limit_key):
+        return True
+    asked = allocation.largest(TIME)
+    layers = {s.origin.layer for s in asked.sources if isinstance(s, Line)} if asked else set()
+    if not layers and request.job.time_limit != context.job.time_limit:  # No directive holds it.
+        bindings = (*context.job.bindings, *context.settings.overrides)
+        given = (binding.layer for binding in bindings if binding.resource == TIME_LIMIT[0])
+        layers = {max(given, default=Layer.DEFAULTS)}
+    return not layers.isdisjoint((Layer.DEFAULTS, Layer.OVERRIDES))
 
 
-@dataclass
 class Limiter:
-    job: Job
-    settings: Settings
-    findings: Findings
-    sizer: Sizer
-    _fitted: set[str] = field(default_factory=set)
-    _refused: set[str] = field(default_factory=set)
+    """Applies the limits to one job. It remembers what it has done, so as to do nothing twice."""
 
-    def _limit(self, kind: str) -> Limit | None:
-        return self.settings.limits.get(MEMORY if kind == HARD_MEMORY else kind)
+    def __init__(self, context: Context) -> None:
+        self._context, self._findings = context, context.findings
+        self._fitted: set[Resource] = set()
+        self._refused: set[Resource] = set()
 
-    def apply(self, measure: Callable[[], Measurement]) -> Measurement:
-        """Grow, clamp or refuse a request, and measure what is left."""
-        measured = measure()
-        if self.job.kill_reasons:
-            for demand in sorted(measured.demands, key=lambda demand: demand.amount):
-                if demand.kind not in self._fitted:  # which has grown already
-                    self._grow(demand)
-            measured = measure()
-        # Memory can depend on CPUs and GPUs, so it comes last, on a new reading.
-        for kind in (GPUS, CPUS, NODES, TIME, HARD_MEMORY, MEMORY):
-            while self._hold(measured.largest(kind)):
-                measured = measure()
-        while any(self._hold(demand) for demand in measured.held if demand.is_own):
-            measured = measure()
-        for demand in measured.packed:
-            self._hold(demand)
-        self._check_totals(measured)
-        for demand in measured.held:
-            self._warn_if_over(demand)
-        return measured
+    def fit_header(self, header: Header, request: Request) -> Allocation:
+        """Grow, clamp or refuse each amount in the header, and give the size that is left."""
+        context = self._context
+        allocation = context.allocation(header, request)
+        if context.job.kill_reasons:
+            self._grow_header(header, allocation)
+            allocation = context.allocation(header, request)
+        # Memory can depend on the CPUs and GPUs, so it comes last.
+        for resource in (GPUS, CPUS, NODES, TIME, HARD_MEMORY, MEMORY):
+            while self._clamp_or_refuse(header, allocation.largest(resource)):
+                allocation = context.allocation(header, request)
+        while any(self._clamp_or_refuse(header, x) for x in allocation.implied if x.is_own):
+            allocation = context.allocation(header, request)
+        for asked in allocation.packed:
+            self._clamp_or_refuse(header, asked)
+        self._check_totals(allocation.stated)
+        for asked in allocation.implied:
+            self._warn_if_over(asked)
+        return allocation
 
-    def fit(self, kind: str, amount: float, source: str) -> float:
-        """The same for one amount that no directive holds."""
-        self._fitted.add(kind)
-        amounts = [amount]
+    def fit_value(self, resource: Resource, amount: float, source: Source | str) -> float:
+        """Grow, clamp or refuse one amount that no parsed option holds, and give what is left."""
+        self._fitted.add(resource)
+        asked = RequestedAmount(resource, amount, (source,))
+        if grown := self._grown(asked, self._context.computed):
+            self._report_growth(asked, grown)
+            asked = asked._replace(amount=grown)
+        limit = self._exceeded(asked)
+        if limit and self._is_to_be_clamped(asked):
+            self._report_clamp(asked, limit)
+            return limit.amount
+        if limit:
+            self._refuse_amount(asked, limit)
+        return asked.amount
 
-        def change(new: int, _: str) -> bool:
-            amounts.append(new)
-            return True
+    def _limit_on(self, resource: Resource) -> Limit | None:
+        return self._context.settings.limits.get(resource.counts_as)
 
-        self._grow(RequestedAmount(kind, amount, (source,), change))
-        self._hold(RequestedAmount(kind, amounts[-1], (source,), change))
-        return amounts[-1]
+    def _grow_header(self, header: Header, allocation: Allocation) -> None:
+        computed = [*self._context.computed, *header.computed]
+        for asked in sorted(allocation.requested, key=lambda asked: asked.amount):
+            if asked.target and asked.resource not in self._fitted:
+                amount = self._grown(asked, computed)
+                why = self._describe_growth(asked, amount)
+                if amount and self._context.dialect.set(header, asked, amount, why):
+                    self._report_growth(asked, amount)
 
-    def has_set_time(self, request: Request, measured: Measurement) -> bool:
-        """Whether the job's time limit is the policy's, and not what its test or its user chose."""
-        if any((found.code, found.subject) == ('clamped', TIME) for found in self.findings):
-            return True
-        demand = measured.largest(TIME)
-        layers = (
-            {s.origin.layer for s in demand.sources if isinstance(s, Line)} if demand else set()
+    def _grown(self, asked: RequestedAmount, computed: Iterable[ComputedAmount]) -> int:
+        """Give the larger amount that a retry gets, or 0 if it gets no more."""
+        lacking = asked.resource.counts_as
+        kills = min(self._context.job.kill_reasons.count(lacking), 64)
+        factor = self._context.settings.growth.get(lacking, 1) ** kills
+        if factor == 1 or asked.is_all or not 0 < asked.amount < math.inf:
+            return 0
+        limit = self._limit_on(asked.resource)
+        ceilings = [found.memory_ceiling for found in computed if lacking is MEMORY]
+        amount = int(
+            min(math.ceil(asked.amount * factor), limit.amount if limit else 2**62, *ceilings)
         )
-        if not layers and request.job.time_limit != self.job.time_limit:  # no directive holds it
-            bound = (b.layer for b in self.job.bindings if b.resource == TIME_LIMIT[0])
-            overrides = (b.layer for b in self.settings.overrides if b.resource == TIME_LIMIT[0])
-            layers = {max((*bound, *overrides), default=Layer.DEFAULTS)}
-        return not layers.isdisjoint((Layer.DEFAULTS, Layer.OVERRIDES))
+        return amount if amount > asked.amount else 0
 
-    def fit_tasks(self) -> Job:
-        job = self.job
-        if job.fewest_tasks is None or not job.num_tasks:
-            return job
-        per_node = job.num_tasks_per_node or 1
-        return job._replace(num_tasks=self._cap(job.num_tasks, job.fewest_tasks, per_node))
+    def _describe_growth(self, asked: RequestedAmount, amount: int) -> str:
+        limit, text = self._limit_on(asked.resource), f'grown to {asked.resource.figure(amount)}'
+        is_at_limit = limit and amount == limit.amount
+        return f'{text}, which is the limit ({limit.set_by})' if limit and is_at_limit else text
 
-    def _cap(self, tasks: int, fewest: int, per_node: int) -> int:
-        """A flexible test takes what there is, so fewer nodes are no fault."""
-        limit = self._limit(NODES)
-        capped = min(tasks, max(fewest, limit.amount * per_node)) if limit else tasks
-        if limit and capped < tasks and capped <= limit.amount * per_node:
-            self.findings.add(
-                'clamped',
-                NODES,
-                f'the flexible test could have {tasks // per_node} nodes, and is capped at the '
-                f'limit of {limit.amount} ({limit.rule}).',
-            )
-        return capped
-
-    def _grow(self, demand: RequestedAmount) -> None:
-        cause = _GROWS_WITH.get(demand.kind, '')
-        factor = self.settings.growth.get(cause, 1) ** min(self.job.kill_reasons.count(cause), 64)
-        if factor == 1 or not demand.change or demand.is_all or not 0 < demand.amount < math.inf:
-            return
-        limit = self._limit(demand.kind)
-        amount = min(math.ceil(demand.amount * factor), limit.amount if limit else 2**62)
-        if cause == 'memory':
-            amount = int(min(amount, self.sizer.most_memory))
-        at_limit = (
-            f', which is the limit ({limit.rule})' if limit and amount == limit.amount else ''
-        )
-        grown = f'grown to {_quantity(demand.kind, amount)}{at_limit}'
-        if amount <= demand.amount or not demand.change(amount, grown):
-            return
-        self.findings.add(
+    def _report_growth(self, asked: RequestedAmount, amount: int) -> None:
+        lacking = asked.resource.counts_as
+        self._findings.add(
             'grown-on-retry',
-            cause,
-            f'an attempt died for lack of {cause}, so the request for {_describe(demand)}, has '
-            f'{grown}.',
+            str(lacking),
+            f'an attempt died for lack of {lacking}, so the request for {_describe(asked)}, has '
+            f'{self._describe_growth(asked, amount)}.',
+            asked.sources,
         )
 
-    def _hold(self, demand: RequestedAmount | None) -> bool:
-        """True if the request was changed."""
-        limit = demand and self._limit(demand.kind)
-        if not demand or not limit or demand.amount <= limit.amount or demand.kind in self._refused:
+    def _exceeded(self, asked: RequestedAmount) -> Limit | None:
+        """Give the limit that an amount is over, unless the user has been told of that already."""
+        limit = self._limit_on(asked.resource)
+        is_over = limit and asked.amount > limit.amount and asked.resource not in self._refused
+        return limit if is_over else None
+
+    def _can_be_clamped(self, asked: RequestedAmount) -> bool:
+        """A test depends on its CPUs, GPUs and nodes. A build has no such shape to keep."""
+        is_build = self._context.job.scope.phase == 'build'
+        return is_build or asked.resource.counts_as in (MEMORY, TIME)
+
+    def _is_to_be_clamped(self, asked: RequestedAmount) -> bool:
+        action = self._context.settings.over_limit[asked.resource.counts_as]
+        return action is Action.CLAMP and self._can_be_clamped(asked)
+
+    def _clamp_or_refuse(self, header: Header, asked: RequestedAmount | None) -> bool:
+        """Return True if the header has changed."""
+        if not asked or not (limit := self._exceeded(asked)):
             return False
-        bound = f'the limit of {_quantity(demand.kind, limit.amount)} ({limit.rule})'
-        subject = MEMORY if demand.kind == HARD_MEMORY else demand.kind
-        # A build has no shape of its own to keep.
-        may_clamp = demand.kind in _GROWS_WITH or self.job.scope.phase == 'build'
-        if (
-            limit.action is Action.CLAMP
-            and may_clamp
-            and demand.change
-            and demand.change(limit.amount, f'clamped to {bound}')
-        ):
-            self.findings.add(
-                'clamped', subject, f'it asks for {_describe(demand)}; that is lowered to {bound}.'
-            )
-            return True
-        if demand.will_do_with is not None and demand.will_do_with <= limit.amount:
-            return False
-        self._refused.add(demand.kind)
-        self._refuse(
-            subject, f'it asks for {_describe(demand)}; that is over {bound}.', limit, may_clamp
-        )
+        if asked.target and self._is_to_be_clamped(asked):
+            why = f'clamped to {_describe_limit(limit)}'
+            if self._context.dialect.set(header, asked, limit.amount, why):
+                self._report_clamp(asked, limit)
+                return True
+        if asked.will_do_with is None or asked.will_do_with > limit.amount:
+            self._refuse_amount(asked, limit)
         return False
 
-    def _warn_if_over(self, demand: RequestedAmount) -> None:
-        limit = self._limit(demand.kind)
-        if not limit or demand.amount <= limit.amount or demand.kind in self._refused:
-            return
-        self._refused.add(demand.kind)
-        self.findings.warn(
-            'over-limit',
-            demand.kind,
-            f'it will hold {_describe(demand)}; that is over the limit of '
-            f'{_quantity(demand.kind, limit.amount)} ({limit.rule}). It goes ahead, as it did not '
-            'ask for that itself.',
-        )
+    def _report_clamp(self, asked: RequestedAmount, limit: Limit) -> None:
+        message = f'it asks for {_describe(asked)}; that is lowered to {_describe_limit(limit)}.'
+        self._findings.add('clamped', asked.resource.limit_key, message, asked.sources)
 
-    def _check_totals(self, measured: Measurement) -> None:
-        """With no layout given, no node is provably over, but the whole job may be."""
-        nodes = self._limit(NODES)
-        if not nodes or any(found.code == 'over-limit' for found in self.findings):
+    def _refuse_amount(self, asked: RequestedAmount, limit: Limit) -> None:
+        self._refused.add(asked.resource)
+        problem = f'it asks for {_describe(asked)}; that is over {_describe_limit(limit)}.'
+        self._refuse(limit, problem, asked.sources, self._can_be_clamped(asked))
+
+    def _warn_if_over(self, asked: RequestedAmount) -> None:
+        if limit := self._exceeded(asked):
+            self._refused.add(asked.resource)
+            self._findings.warn(
+                'over-limit',
+                asked.resource.limit_key,
+                f'it will hold {_describe(asked)}; that is over {_describe_limit(limit)}. It goes '
+                'ahead, as it did not ask for that itself.',
+                asked.sources,
+            )
+
+    def _check_totals(self, stated: Amounts) -> None:
+        """If a job leaves its layout open, no single node is sure to be over, but the job may be."""
+        nodes = self._limit_on(NODES)
+        if not nodes or self._findings.has('over-limit'):
             return
-        asked = measured.asked
-        for kind, total in ((CPUS, asked.cpus), (GPUS, asked.gpus), (MEMORY, asked.memory)):
-            limit = self._limit(kind)
+        for resource in (CPUS, GPUS, MEMORY):
+            limit, total = self._limit_on(resource), getattr(stated, resource)
             if limit and total > limit.amount * nodes.amount:
-                what = _NOUNS[kind].format(_quantity(kind, total)).removesuffix(' per node')
-                self._refuse(
-                    NODES,
+                what = _NOUNS[resource].format(resource.figure(total)).removesuffix(' per node')
+                problem = (
                     f'it asks for {what} in all; that is over the limit of {nodes.amount} node(s) '
-                    f'({nodes.rule}) with {_quantity(kind, limit.amount)} each ({limit.rule}).',
-                    nodes,
-                    may_clamp=False,
+                    f'({nodes.set_by}) with {resource.figure(limit.amount)} each ({limit.set_by}).'
                 )
+                self._refuse(nodes, problem, (), can_be_clamped=False)
 
-    def _refuse(self, subject: str, problem: str, limit: Limit, may_clamp: bool) -> None:
-        level = self.findings.level_of('over-limit', subject)
-        if limit.action is Action.SKIP and level is Level.ERROR:
-            self.findings.add('over-limit', subject, problem, Level.SKIP)
+    def _refuse(
+        self, limit: Limit, problem: str, sources: Iterable[object], can_be_clamped: bool
+    ) -> None:
+        subject, action = (
+            limit.resource.limit_key,
+            self._context.settings.over_limit[limit.resource],
+        )
+        if action is Action.SKIP and self._findings.level_of('over-limit', subject) is Level.ERROR:
+            self._findings.add('over-limit', subject, problem, sources, Level.SKIP)
             return
-        if limit.action is Action.CLAMP:
+        if action is Action.CLAMP:
             fix = 'It cannot be clamped: lower the request, or set over_limit to skip.'
         else:
-            actions = 'clamp or skip' if may_clamp else 'skip'
+            actions = 'clamp or skip' if can_be_clamped else 'skip'
             fix = f'Lower the request, or set over_limit to {actions}.'
-        self.findings.add('over-limit', subject, f'{problem} {fix}')
+        self._findings.add('over-limit', subject, f'{problem} {fix}', sources)
+
+
+def _describe(asked: RequestedAmount) -> str:
+    resource, amount = asked.resource, asked.amount
+    what = _NOUNS[resource].format(resource.figure(amount))
+    what = _EVERYTHING[resource] if amount == math.inf else what
+    return f'{what}, from {joined(dict.fromkeys(asked.sources))}'
+
+
+def _describe_limit(limit: Limit) -> str:
+    return f'the limit of {limit.resource.figure(limit.amount)} ({limit.set_by})'

@@ -4,30 +4,32 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..model.allocation import HARD_MEMORY, MEMORY, Measurement
-from ..model.findings import Fault, Findings, joined
-from ..model.job import MAX, PER_CPU, SIZE, Key, MemoryRequest
-from ..model.layers import Layer, Line
-from ..model.relative import is_relative
+from ..model.allocation import Allocation
+from ..model.findings import Findings, joined
+from ..model.job import MAX, PER_CPU, SIZE, Job, Key, MemoryRequest
+from ..model.layers import Layer, Line, Mention
+from ..model.relative import ComputedAmount, is_relative
 from ..model.resolution import Enforcer, MemoryLimits
+from ..model.resources import HARD_MEMORY, MEMORY
 from ..model.templates import keys_of
 from ..model.units import MIB, describe_size, is_bare_number, parse_size
-from ..policy.rules import Settings
-from ..schedulers.base import Scheduler
+from ..policy.rules import Watchdog
+from ..schedulers.header import Header
+from . import relative
 from .catalogue import Catalogue
-from .job_values import JobValues
+from .context import Context
 from .limits import Limiter
 from .values import ResourceValues
 
-_AS_THEY_ARE = {key: key for key in (SIZE, PER_CPU, MAX)}
-
 
 @dataclass
-class _BoundSize:
+class _Size:
+    """The value of memory.size, memory.per_cpu or memory.max, in bytes per node."""
+
     resource: ResourceValues
     key: str
     amount: float
-    source: str
+    source: Mention
 
     @property
     def layer(self) -> Layer:
@@ -36,179 +38,216 @@ class _BoundSize:
     def change(self, amount: float) -> None:
         if amount != self.amount:
             self.amount = amount
-            self.resource.values[self.key] = f'{int(amount) // MIB}M'  # every scheduler reads it
+            self.resource.values[self.key] = f'{int(amount) // MIB}M'  # Every scheduler reads this.
             self.resource.by_policy = True
 
 
-def read_memory_request(
-    resources: Sequence[ResourceValues], offer: Catalogue, values: JobValues, limiter: Limiter
+# This tells for each of the three keys which resource has its value, and under which name.
+_Given = dict[Key, tuple[ResourceValues, str]]
+
+
+def read_request(
+    context: Context, resources: Sequence[ResourceValues], limiter: Limiter
 ) -> MemoryRequest:
-    """Settle the bound values before they fill templates."""
-    findings, scheduler = limiter.findings, values.scheduler
-    may_exceed = bool(limiter.settings.oversubscription)
-    in_templates = {SIZE: offer.size, MAX: offer.max} if offer.has_size else {}
-    bound: dict[Key, tuple[ResourceValues, str]] = {}
-    for resource in resources:  # those in the scheduler's own spelling come last
-        names = in_templates if resource.spelling is None else _AS_THEY_ARE
-        for key, (name, own_key) in names.items():
-            if resource.name == name and resource.has(own_key):
-                bound[key] = resource, own_key
-    if not bound:
-        return MemoryRequest(oversubscription=offer.has_size and may_exceed)
-    # A scheduler that reads its directives checks and adjusts the size there, in its final form.
-    size = hard = None
-    if SIZE in bound:
-        is_ours = scheduler.is_local and limiter.settings.manages_memory
-        shares = _shares_of(*bound[SIZE], offer, values) if is_ours else 1
-        told = findings if is_ours else Findings()
-        size = _read(*bound[SIZE], values, told, may_be_relative=not scheduler.knows_options)
-        if size:
-            size.amount *= shares
-        if size and scheduler.is_local and not is_ours and size.layer is Layer.COMMAND_LINE:
-            findings.add(
-                'unenforced-limit',
-                size.resource.name,
-                f'nothing enforces {size.source} on this machine. Give a rule of the policy '
-                'portable: true, to have the watchdog do that.',
-            )
-    elif PER_CPU in bound and scheduler.is_local:
-        size = _read_per_cpu(*bound[PER_CPU], values)
-    if MAX in bound:
-        hard = _read(*bound[MAX], values, findings, may_be_relative=True)
+    """Settle the values for memory, before they fill the templates."""
+    given, may_exceed = (
+        _given(context.catalogue, resources),
+        bool(context.settings.oversubscription),
+    )
+    if not given:
+        return MemoryRequest(oversubscription=context.catalogue.has_size and may_exceed)
+    size = _read_size(context, given)
+    hard = _read(context, *given[MAX], context.findings, True) if MAX in given else None
+
     # A default never stands in the way of a request, nor a test's own max in that of an override.
-    is_resized = any(r.layers[k] >= Layer.OVERRIDES for key, (r, k) in bound.items() if key != MAX)
+    is_resized = any(r.layers[k] >= Layer.OVERRIDES for key, (r, k) in given.items() if key != MAX)
     yields = hard is not None and hard.layer < (Layer.OVERRIDES if is_resized else Layer.DERIVED)
     if size and hard and hard.amount < size.amount < math.inf:
         if yields:
             hard.change(size.amount)
         else:
-            _report_max_below(hard.amount, hard.source, size.amount, size.source, findings)
-    if size and not scheduler.reads_directives:
-        size.change(limiter.fit(MEMORY, size.amount, size.source))
-    asked = MemoryRequest(
-        size.amount if size else None,
-        size.source if size else '',
-        oversubscription=may_exceed,
-        by_policy=bool(size and size.resource.by_policy),
-    )
-    if not hard:
-        return asked
-    asked = asked._replace(max=hard.amount, max_source=hard.source)
-    if not asked.oversubscription:
-        hard.resource.values[hard.key] = None
-        hard.resource.by_policy = True
-        findings.add(
-            'max-ignored',
-            hard.resource.name,
-            f'{hard.source} is ignored, as memory_oversubscription is off: the size is the hard '
-            "limit. Switch it on in the policy if the scheduler doesn't kill at the reservation.",
-        )
-        return asked
-    hard.change(limiter.fit(HARD_MEMORY, hard.amount, hard.source))
-    spelling = hard.resource.spelling
-    has_line = offer.uses(offer.max) if spelling is None else bool(spelling)
-    return asked._replace(hard=hard.amount, max_has_line=has_line, max_yields=yields)
+            _report_max_below(context, hard.amount, hard.source, size.amount, [size.source])
 
-
-def _shares_of(resource: ResourceValues, key: str, offer: Catalogue, values: JobValues) -> int:
-    """A template such as `--mem-per-cpu={size}` gives the size to the job several times."""
-    if resource.spelling is not None or is_relative(resource.text(key)):
-        return 1
-    lines = (text for text in offer.templates[resource.name] if key in keys_of((text,)))
-    return max((values.scheduler.size_shares(text, values.job) for text in lines), default=1)
-
-
-def _read_per_cpu(resource: ResourceValues, key: str, values: JobValues) -> _BoundSize | None:
-    size = _read(resource, key, values, values.findings, may_be_relative=False)
+    asked = MemoryRequest(oversubscription=may_exceed)
     if size:
-        size.amount *= (values.job.num_tasks or 1) * (values.job.num_cpus_per_task or 1)
+        if not context.syntax.parses_header:  # Otherwise the merged header is limited, later.
+            size.change(limiter.fit_value(MEMORY, size.amount, size.source))
+        by_policy = size.resource.by_policy
+        asked = asked._replace(size=size.amount, size_source=size.source, by_policy=by_policy)
+    return _with_max(context, asked._replace(max_yields=yields), hard, limiter) if hard else asked
+
+
+def _given(catalogue: Catalogue, resources: Sequence[ResourceValues]) -> _Given:
+    in_templates = {SIZE: catalogue.size, MAX: catalogue.max} if catalogue.has_size else {}
+    as_they_are = {key: key for key in (SIZE, PER_CPU, MAX)}
+    given: _Given = {}
+    for resource in resources:  # Those in the scheduler's own spelling come last, and so win.
+        names = in_templates if resource.spelling is None else as_they_are
+        for key, (name, own_key) in names.items():
+            if resource.name == name and resource.has(own_key):
+                given[key] = resource, own_key
+    return given
+
+
+def _read_size(context: Context, given: _Given) -> _Size | None:
+    """Read the reservation. Faults in it are the dialect's to report, unless we enforce it."""
+    job, may_be_relative = context.job, not context.syntax.parses_options
+    if job.is_local and SIZE not in given and PER_CPU in given:
+        return _for_each_cpu(job, _read(context, *given[PER_CPU], context.findings, False))
+    if SIZE not in given:
+        return None
+    resource, key = given[SIZE]
+    if job.is_local and context.settings.manages_memory:
+        is_per_cpu = _fills_a_template_per_cpu(context, resource, key)
+        size = _read(context, resource, key, context.findings, may_be_relative)
+        return _for_each_cpu(job, size) if is_per_cpu else size
+    size = _read(context, resource, key, Findings(), may_be_relative)
+    if size and job.is_local and size.layer is Layer.COMMAND_LINE:
+        context.findings.add(
+            'unenforced-limit',
+            resource.name,
+            f'nothing enforces {size.source} on this machine. Give a rule of the policy '
+            'portable: true, to have the watchdog do that.',
+            [size.source],
+        )
+    return size
+
+
+def _fills_a_template_per_cpu(context: Context, resource: ResourceValues, key: str) -> bool:
+    """A template such as `--mem-per-cpu={size}` gives the size to the job several times."""
+    pattern = context.syntax.per_cpu_templates
+    if not pattern or resource.spelling is not None or is_relative(resource.text(key)):
+        return False
+    texts = context.catalogue.templates[resource.name]
+    return any(key in keys_of((text,)) and pattern.search(text) for text in texts)
+
+
+def _for_each_cpu(job: Job, size: _Size | None) -> _Size | None:
+    if size:
+        size.amount *= (job.num_tasks or 1) * (job.num_cpus_per_task or 1)
     return size
 
 
 def _read(
-    resource: ResourceValues, key: str, values: JobValues, findings: Findings, may_be_relative: bool
-) -> _BoundSize | None:
-    text, source, scheduler = resource.text(key), resource.source(key), values.scheduler
+    context: Context, resource: ResourceValues, key: str, findings: Findings, may_be_relative: bool
+) -> _Size | None:
+    text, source = resource.text(key), resource.mention(key)
     if may_be_relative and is_relative(text):
-        with values.catching(resource, key):
-            worked_out = values.work_out(text, MEMORY, source)
-            size = _BoundSize(resource, key, 0, source)
-            size.change(worked_out or MIB)  # any size will do until the node is known
-            return size if worked_out else None
-        return None
-    if is_bare_number(text) and not scheduler.bare_memory_unit:
-        findings.add(
-            'unenforced-limit',
-            resource.name,
-            f'{source} has no unit, so nothing enforces it here. Write it like 512Mi or 4Gi.',
+        computed, size = (
+            relative.compute(context, resource, key, MEMORY),
+            _Size(resource, key, 0, source),
         )
+        if computed is not None:
+            size.change(computed or MIB)  # Any size will do until the job's nodes are known.
+        return size if computed else None
+    if is_bare_number(text) and not context.syntax.bare_memory_unit:
+        message = f'{source} has no unit, so nothing enforces it here. Write it like 512Mi or 4Gi.'
+        findings.add('unenforced-limit', resource.name, message, [source])
         return None
-    try:
-        amount = parse_size(text, scheduler.bare_memory_unit)
-    except Fault as fault:
-        findings.add(fault.code, resource.name, f'{source}: {fault}')
-        return None
-    has_no_line = scheduler.is_local or resource.spelling == ()
-    if has_no_line and resource.layers[key] >= Layer.OVERRIDES:
-        values.sums.append(f'{source} resizes it')
-    return _BoundSize(resource, key, amount or math.inf, source)
+    with findings.catching(resource.name, source):
+        amount = parse_size(text, context.syntax.bare_memory_unit)
+        has_no_line = context.job.is_local or resource.spelling == ()
+        if has_no_line and resource.layers[key] >= Layer.OVERRIDES:
+            context.computed.append(ComputedAmount(amount, f'{source} resizes it'))
+        return _Size(resource, key, amount or math.inf, source)
+    return None
+
+
+def _with_max(
+    context: Context, asked: MemoryRequest, hard: _Size, limiter: Limiter
+) -> MemoryRequest:
+    asked = asked._replace(max=hard.amount, max_source=hard.source)
+    if not asked.oversubscription:
+        hard.resource.values[hard.key] = None
+        hard.resource.by_policy = True
+        context.findings.add(
+            'max-ignored',
+            hard.resource.name,
+            f'{hard.source} is ignored, as memory_oversubscription is off: the size is the hard '
+            "limit. Switch it on in the policy if the scheduler doesn't kill at the reservation.",
+            [hard.source],
+        )
+        return asked
+    hard.change(limiter.fit_value(HARD_MEMORY, hard.amount, hard.source))
+    catalogue, spelling = context.catalogue, hard.resource.spelling
+    has_line = catalogue.uses(catalogue.max) if spelling is None else bool(spelling)
+    return asked._replace(hard=hard.amount, max_has_line=has_line)
 
 
 def _report_max_below(
-    hard: float, source: str, size: float, other: str, findings: Findings
+    context: Context, hard: float, source: object, size: float, others: Sequence[object]
 ) -> None:
-    findings.add(
+    context.findings.add(
         'max-below-size',
         'memory',
         f'the max of {describe_size(hard)}, from {source}, is below the {describe_size(size)} '
-        f'reserved by {other}. Raise max, or reserve less.',
+        f'reserved by {joined(others)}. Raise max, or reserve less.',
+        [source, *others],
     )
 
 
 def settle(
-    asked: MemoryRequest,
-    measured: Measurement,
-    scheduler: Scheduler,
-    settings: Settings,
-    findings: Findings,
+    context: Context, header: Header, asked: MemoryRequest, allocation: Allocation
 ) -> MemoryLimits:
-    """The limits in effect, now that every layer has had its say."""
-    reserved = measured.largest(MEMORY)
-    size = reserved.amount if reserved else None
-    sources = reserved.sources if reserved else ()
-    by_policy = asked.by_policy or any(isinstance(s, Line) and s.origin.by_policy for s in sources)
-    held = size and measured.holds(MEMORY)  # a whole node's CPUs count, for one
-    most = measured.most_memory if held and measured.most_memory > held else None
-    is_ignored = asked.max is not None and asked.hard is None
-    takes_all = bool(reserved and reserved.is_all) or size == math.inf
-    limits = MemoryLimits(
-        held, asked.max, is_ignored, by_policy=by_policy, most=most, takes_all=takes_all
-    )
-
-    hard = asked.hard
-    written = measured.largest(HARD_MEMORY) if asked.max_has_line and hard else None
-    if written:
-        hard = written.amount  # a higher layer may have replaced the line
-    if hard and size and reserved and not reserved.is_all and hard < size < math.inf:
-        if not asked.max_yields:
-            _report_max_below(hard, asked.max_source, size, joined(sources), findings)
-        elif written and written.change:
-            written.change(int(size), 'raised to the reservation')
-        hard = size
+    """Give the limits that are in effect, now that the header is final."""
+    limits = _reservation(asked, allocation)
+    hard, is_local = _max_in_force(context, header, asked, allocation), context.job.is_local
     if hard is None:
         # With oversubscription the site says that its scheduler doesn't kill at the reservation.
-        hard = held if scheduler.is_local or not asked.oversubscription else None
-    elif not scheduler.is_local and not asked.max_has_line and not measured.can_query:
-        findings.add(
+        hard = limits.size if is_local or not asked.oversubscription else None
+    elif not is_local and not asked.max_has_line and not allocation.can_query:
+        context.findings.add(
             'unenforced-limit',
             'memory',
             f'nothing enforces {asked.max_source}: the watchdog cannot sample this job. '
             "Add a line with {max} to the partition's memory template.",
+            [asked.max_source],
         )
         hard = None
-    if hard is None or hard == math.inf or (scheduler.is_local and not settings.manages_memory):
+    if hard is None or hard == math.inf or (is_local and not context.settings.manages_memory):
         return limits
-    by_watchdog = scheduler.is_local or (asked.hard and not asked.max_has_line)
-    return limits._replace(
-        hard=hard, enforced_by=Enforcer.WATCHDOG if by_watchdog else Enforcer.SCHEDULER
+    by_watchdog = is_local or (asked.hard and not asked.max_has_line)
+    enforcer = Enforcer.WATCHDOG if by_watchdog else Enforcer.SCHEDULER
+    return limits._replace(hard=hard, enforced_by=enforcer)
+
+
+def _reservation(asked: MemoryRequest, allocation: Allocation) -> MemoryLimits:
+    reserved = allocation.largest(MEMORY)
+    lines = [s for s in reserved.sources if isinstance(s, Line)] if reserved else []
+    # A job may hold more than it asks for, as when all the CPUs of a whole node count.
+    size = reserved and reserved.amount and allocation.holds(MEMORY)
+    return MemoryLimits(
+        size=size,
+        max=asked.max,
+        max_ignored=asked.max is not None and asked.hard is None,
+        by_policy=asked.by_policy or any(line.origin.by_policy for line in lines),
+        most=allocation.most_memory if size and allocation.most_memory > size else None,
+        takes_all=bool(reserved and (reserved.is_all or reserved.amount == math.inf)),
     )
+
+
+def _max_in_force(
+    context: Context, header: Header, asked: MemoryRequest, allocation: Allocation
+) -> float | None:
+    """A higher layer may have replaced the line of the max, or reserved more than the max."""
+    written = allocation.largest(HARD_MEMORY) if asked.max_has_line and asked.hard else None
+    hard, reserved = written.amount if written else asked.hard, allocation.largest(MEMORY)
+    if not (hard and reserved and not reserved.is_all and hard < reserved.amount < math.inf):
+        return hard
+    if not asked.max_yields:
+        _report_max_below(context, hard, asked.max_source, reserved.amount, reserved.sources)
+    elif written and written.target:
+        context.dialect.set(header, written, int(reserved.amount), 'raised to the reservation')
+    return reserved.amount
+
+
+def start_watchdog_helper(
+    context: Context, header: Header, limits: MemoryLimits, watchdog: Watchdog | None
+) -> None:
+    """On some schedulers, the watchdog gets an exact reading only from a helper in the job."""
+    helper, trusts_scheduler = (
+        context.syntax.watchdog_helper,
+        watchdog and watchdog.trusts_scheduler,
+    )
+    if helper and limits.enforced_by is Enforcer.WATCHDOG and not trusts_scheduler:
+        header.prologue.append(helper.format(context.job.scope.phase))

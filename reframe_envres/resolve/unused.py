@@ -3,10 +3,12 @@
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 
-from ..model.allocation import GPUS, Measurement
+from ..model.allocation import Allocation
 from ..model.findings import Finding, Findings, joined, suggestion
-from ..model.job import GPU_COUNT, Job, Replacement, Request
+from ..model.job import GPU_COUNT, Request
 from ..model.layers import Layer
+from ..model.resources import GPUS
+from .context import Context
 from .values import ResourceValues
 
 
@@ -18,11 +20,15 @@ def report_unknown(resource: ResourceValues, known: Iterable[str], findings: Fin
         'unused-gpu-request' if resource.top.implicit else 'unknown-resource',
         resource.name,
         f'{resource} has no effect: the partition has no resource named {resource.name!r}.{hint}',
+        [resource],
     )
 
 
-def report_lost_bindings(job: Job, replacement: Replacement, findings: Findings) -> None:
+def check_replacement(context: Context) -> None:
     """-S replaces a test's extra_resources whole, and only until a hook assigns them."""
+    job, replacement = context.job, context.job.set_from_outside
+    if not replacement:
+        return
     test = job.scope.test.class_name
     before, given = map(_by_key, replacement)
     final = _by_key({b.resource: b.values for b in job.bindings if b.layer is Layer.TEST})
@@ -34,7 +40,7 @@ def report_lost_bindings(job: Job, replacement: Replacement, findings: Findings)
         return
     words = (shlex.quote(f'{test}.{key}={given[key]}') for key in given if given[key] != {})
     fix = ' -J '.join(words) or f'{test}.RESOURCE.KEY=VALUE'
-    findings.add('lost-binding', test, f'{problem}. Write -J {fix} in place of -S.')
+    context.findings.add('lost-binding', test, f'{problem}. Write -J {fix} in place of -S.')
 
 
 def _by_key(bound: Mapping[str, Mapping[str, object]]) -> dict[str, object]:
@@ -50,14 +56,7 @@ def report_stray_keys(resource: ResourceValues, known: Collection[str], findings
         for key in resource.values
         if key not in known and resource.layers[key] is not Layer.DEFAULTS
     ]
-    if (
-        not known
-        or not stray
-        or any(
-            (found.code, found.subject) == ('unbound-placeholder', resource.name)
-            for found in findings
-        )
-    ):
+    if not known or not stray or findings.has('unbound-placeholder', resource.name):
         return
     for key in stray:
         layer = resource.layers[key]
@@ -67,13 +66,23 @@ def report_stray_keys(resource: ResourceValues, known: Collection[str], findings
         findings.add(
             'unknown-key' if hint or alone else 'surplus-key',
             resource.name,
-            f'{resource.source(key)} has no effect: no template uses {key!r}.'
+            f'{resource.mention(key)} has no effect: no template uses {key!r}.'
             + (hint or f' The keys are {", ".join(sorted(known))}.'),
+            [resource.mention(key)],
         )
 
 
-def less_met_requests(
-    findings: Iterable[Finding], request: Request, measured: Measurement, can_read: bool
+def check_give_up(context: Context, allocation: Allocation) -> None:
+    if any(context.settings.give_up.values()) and not (allocation.can_query or allocation.clusters):
+        message = (
+            'give_up has no effect, as we cannot ask this scheduler about the job. Give the test a '
+            'max_pending_time, or keep the rule from this partition.'
+        )
+        context.findings.add('no-effect', 'give_up', message)
+
+
+def without_met_requests(
+    context: Context, request: Request, allocation: Allocation
 ) -> tuple[Finding, ...]:
     """A count of GPUs with no template is not lost where `access` or the like gives as many."""
 
@@ -82,15 +91,15 @@ def less_met_requests(
         count = str(bound[-1].get(GPU_COUNT)) if bound else ''
         if not count.isdecimal() or any(values.keys() - {GPU_COUNT} for values in bound):
             return False
-        if not can_read:
+        if not context.syntax.parses_options:
             return any('gpu' in line.text.lower() for line in request.lines)
-        if measured.has_whole_nodes_by_access and request.job.node.gpus is None:
+        if allocation.has_whole_nodes_by_access and request.job.node.gpus is None:
             return True
-        least = measured.least
-        return max(measured.holds(GPUS), least.gpus / (least.nodes or 1)) >= float(count)
+        least = allocation.least
+        return max(allocation.holds(GPUS), least.gpus / (least.nodes or 1)) >= float(count)
 
     return tuple(
         found
-        for found in findings
+        for found in context.findings
         if found.code not in ('unknown-resource', 'unused-gpu-request') or not is_met(found.subject)
     )

@@ -10,14 +10,14 @@ from ..model.job import (
     PER_CPU,
     SIZE,
     TIME_LIMIT,
-    Job,
     Key,
 )
-from ..model.layers import Binding, BoundValue, Layer, brief
+from ..model.layers import Binding, BoundValue, Layer, Mention, Origin, brief
 from ..model.secrets import MASK
 from ..model.units import is_bare_number
 from ..policy.rules import Settings
 from .catalogue import Catalogue
+from .context import Context
 
 
 @dataclass
@@ -48,29 +48,42 @@ class ResourceValues:
     def bound(self, key: str) -> BoundValue:
         return BoundValue(key, self.text(key), self.layers[key])
 
-    def source(self, key: str) -> str:
-        text = f'{self.layers[key].label} {self.name}.{key}={self._shown(key)}'
-        return f'{text} in {rule}' if (rule := self.givers[key].rule) else text
+    @property
+    def source(self) -> Mention:
+        return Mention(str(self), self._origin(self.top.layer, self.top.rule, self.values))
+
+    def mention(self, key: str) -> Mention:
+        """Name one key's value, for a message."""
+        layer, rule = self.layers[key], self.givers[key].rule
+        text = f'{layer.label} {self.name}.{key}={self._shown(key)}'
+        return Mention(f'{text} in {rule}' if rule else text, self._origin(layer, rule, [key]))
+
+    def _origin(self, layer: Layer, rule: str, keys: Iterable[str]) -> Origin:
+        values = (BoundValue(key, self._shown(key), self.layers[key]) for key in keys)
+        return Origin(layer, self.name, values=tuple(values), rule=rule)
 
     def has(self, key: str) -> bool:
         return self.values.get(key) is not None
 
 
-def bind(job: Job, offer: Catalogue, settings: Settings) -> list[ResourceValues]:
-    """A default alone switches a resource on only if it has all that is required."""
+def merge(context: Context) -> list[ResourceValues]:
+    """Give the job's resources. Defaults alone switch one on only if they fill its templates."""
+    job, catalogue, settings = context.job, context.catalogue, context.settings
     layers = [Binding(name, values, Layer.DEFAULTS) for name, values in settings.defaults.items()]
     layers += job.bindings
     if settings.overrides:
         layers = sorted([*layers, *settings.overrides], key=lambda binding: binding.layer)
-    if offer.aliases:
-        layers = list(_rename(layers, offer.aliases))
+    if catalogue.aliases:
+        layers = list(_rename(layers, catalogue.aliases))
     merged = _merge(layers)
     spelt = {
-        key: _spelt(merged, key, offer) for key in ALWAYS_OFFERED if _lacks(merged, key, offer)
+        key: _spelt(merged, key, catalogue)
+        for key in ALWAYS_OFFERED
+        if _lacks(merged, key, catalogue)
     }
-    waived = _choose_memory(spelt, merged, layers, offer, settings) if PER_CPU in spelt else ()
+    waived = _choose_memory(spelt, merged, layers, catalogue, settings) if PER_CPU in spelt else ()
     if spelt or waived:
-        merged = _merge(_without(layers, {*spelt, *waived}, offer))
+        merged = _merge(_without(layers, {*spelt, *waived}, catalogue))
     if PER_CPU not in spelt:
         waived = ()
 
@@ -78,33 +91,36 @@ def bind(job: Job, offer: Catalogue, settings: Settings) -> list[ResourceValues]
         resource.is_secret = resource.name in job.exporting
 
     def is_on(resource: ResourceValues) -> bool:
-        if resource.top.layer is not Layer.DEFAULTS or resource.name not in offer.templates:
+        if resource.top.layer is not Layer.DEFAULTS or resource.name not in catalogue.templates:
             return True
-        required = offer.required(resource.name)
+        required = catalogue.required(resource.name)
         return all(resource.has(key) or (resource.name, key) in waived for key in required)
 
     return [*filter(is_on, merged.values()), *spelt.values()]
 
 
-def _lacks(merged: Mapping[str, ResourceValues], key: Key, offer: Catalogue) -> bool:
+def _lacks(merged: Mapping[str, ResourceValues], key: Key, catalogue: Catalogue) -> bool:
     """Whether a bound key needs the scheduler's own spelling, as no template takes it."""
     resource = merged.get(key[0])
-    if not resource or not resource.has(key[1]) or offer.spellings[key] is None:
+    if not resource or not resource.has(key[1]) or catalogue.spellings[key] is None:
         return False
     if resource.layers[key[1]] < Layer.OVERRIDES:
-        return key in offer.added and not offer.uses(key)
-    if not (offer.uses(key) or (key in (SIZE, MAX) and offer.has_size and offer.size == SIZE)):
+        return key in catalogue.added and not catalogue.uses(key)
+    if not (
+        catalogue.uses(key)
+        or (key in (SIZE, MAX) and catalogue.has_size and catalogue.size == SIZE)
+    ):
         return True
-    if key == TIME_LIMIT and not offer.reads_directives:
+    if key == TIME_LIMIT and not catalogue.parses_header:
         return True  # ReFrame knows how to write it there
     # A template such as `--mem={size}M` takes only a number.
     with_unit = re.compile(rf'\{{{key[1]}[:!]|[{{<]{key[1]}[}}>][\w:]')
-    takes_number = any(map(with_unit.search, offer.templates[key[0]]))
-    is_complete = all(map(resource.has, offer.required(key[0])))
+    takes_number = any(map(with_unit.search, catalogue.templates[key[0]]))
+    is_complete = all(map(resource.has, catalogue.required(key[0])))
     return not is_complete or (takes_number and not is_bare_number(resource.text(key[1])))
 
 
-def _spelt(merged: Mapping[str, ResourceValues], key: Key, offer: Catalogue) -> ResourceValues:
+def _spelt(merged: Mapping[str, ResourceValues], key: Key, catalogue: Catalogue) -> ResourceValues:
     whole, name = merged[key[0]], key[1]
     top = whole.givers[name]
     return ResourceValues(
@@ -115,7 +131,7 @@ def _spelt(merged: Mapping[str, ResourceValues], key: Key, offer: Catalogue) -> 
         [value for value in whole.replaced if value.key == name],
         by_policy=True,
         givers={name: top},
-        spelling=offer.spellings[key],
+        spelling=catalogue.spellings[key],
     )
 
 
@@ -123,14 +139,14 @@ def _choose_memory(
     spelt: dict[Key, ResourceValues],
     merged: Mapping[str, ResourceValues],
     layers: list[Binding],
-    offer: Catalogue,
+    catalogue: Catalogue,
     settings: Settings,
 ) -> tuple[Key, ...]:
     """Of `size` and `per_cpu` the later one counts, or else `size`. Gives the key that doesn't."""
-    per_cpu, key = spelt[PER_CPU], SIZE if SIZE in spelt else offer.size
+    per_cpu, key = spelt[PER_CPU], SIZE if SIZE in spelt else catalogue.size
     size = merged.get(key[0])
     if not size or not size.has(key[1]):
-        return (offer.size,)
+        return (catalogue.size,)
     own, other = per_cpu.top, size.givers[key[1]]
     is_later = layers.index(own) > layers.index(other)
     if own.layer is other.layer is Layer.DEFAULTS:
@@ -140,15 +156,17 @@ def _choose_memory(
         return () if own is other and own.layer is not Layer.DEFAULTS else (PER_CPU,)
     spelt.pop(SIZE, None)
     per_cpu.replaced.append(size.bound(key[1]))
-    return key, offer.size
+    return key, catalogue.size
 
 
-def _without(bindings: Iterable[Binding], keys: set[Key], offer: Catalogue) -> Iterator[Binding]:
+def _without(
+    bindings: Iterable[Binding], keys: set[Key], catalogue: Catalogue
+) -> Iterator[Binding]:
     """What is left for the templates. Their lines for those keys are left out, with no finding."""
     for binding in bindings:
         gone = {key for name, key in keys if name == binding.resource}
         values = {key: value for key, value in binding.values.items() if key not in gone}
-        unset = [key for key in gone if offer.uses((binding.resource, key))]
+        unset = [key for key in gone if catalogue.uses((binding.resource, key))]
         # A test's binding has switched on the lines that need no value, and they stay on.
         stays_on = binding.layer < Layer.OVERRIDES and any(key in binding.values for key in unset)
         if not gone or not binding.values:

@@ -5,24 +5,23 @@ from pkgutil import resolve_name
 
 from .base import Scheduler
 
-__all__ = ['Scheduler', 'scheduler_named']
+__all__ = ['REGISTRY', 'Scheduler', 'scheduler_named']
 
-# By the name of ReFrame's backend. A site imports only those that it uses.
-_SCHEDULERS = {
-    'local': 'local:Local',
-    'pbs': 'pbs:Pbs',
-    'pbspro': 'pbs:Pbs',
-    'sge': 'sge:Sge',
-    'slurm': 'slurm:Slurm',
-    'squeue': 'slurm:Slurm',
-    'srunalloc': 'slurm.srunalloc:SrunAlloc',
-    'torque': 'pbs:Torque',
+# The keys are the names of ReFrame's backends. A site imports only the schedulers that it uses.
+REGISTRY = {
+    'local': f'{__name__}.local:THIS_MACHINE',
+    'pbs': f'{__name__}.pbs.scheduler:PBS',
+    'pbspro': f'{__name__}.pbs.scheduler:PBS',
+    'sge': f'{__name__}.sge:SGE',
+    'slurm': f'{__name__}.slurm.scheduler:SLURM',
+    'squeue': f'{__name__}.slurm.scheduler:SLURM',
+    'srunalloc': f'{__name__}.slurm.scheduler:SRUNALLOC',
+    'torque': f'{__name__}.pbs.scheduler:TORQUE',
 }
 
 
 @cache
 def scheduler_named(name: str) -> Scheduler:
-    """The lines of a scheduler that we don't know pass through."""
-    kind = resolve_name(f'{__name__}.{_SCHEDULERS.get(name, "generic:Generic")}')
-    scheduler: Scheduler = kind()
+    """Find a scheduler. The lines of one that we don't support are copied unchanged."""
+    scheduler: Scheduler = resolve_name(REGISTRY.get(name, f'{__name__}.generic:UNSUPPORTED'))
     return scheduler

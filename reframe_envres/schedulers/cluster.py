@@ -1,37 +1,39 @@
-"""A scheduler's nodes, queues and limits, as a value."""
+"""A scheduler's nodes, queues and limits, and what they mean for a job."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..model.forecast import Diagnosis, Forecast, NodeSize, Reason
+from ..model.forecast import Diagnosis, Forecast, Reason
 from ..model.job import Job
 from ..model.queue_limits import QueueLimits
 from ..model.relative import EligibleNodes
-from ..model.resolution import Directive
+from ..model.resolution import Directive, Resolution
+from ..model.resources import NodeSize
+from .commands import Commands
 
 
 class Cluster(ABC):
-    gaps: tuple[str, ...] = ()  # what the scheduler did not tell, and why
+    gaps: tuple[str, ...] = ()  # These say what the scheduler did not tell, and why.
 
     @property
     def widest_safe_range(self) -> float:
-        """The most nodes that every queue allows to which a submit filter may move a job."""
+        """Give the most nodes that are allowed in every queue to which a filter may move a job."""
         return math.inf
 
     @abstractmethod
     def forecast(self, directives: Sequence[Directive], job: Job, node: NodeSize) -> Forecast:
-        """`node` has what a rule says of the nodes, which counts for the allocation only."""
+        """Judge a job. `node` is what a rule says of the nodes, and only affects the job's size."""
 
-    def room(
+    def eligible_nodes(
         self, directives: Sequence[Directive], job: Job, node: NodeSize, part: int
     ) -> EligibleNodes | None:
-        """The nodes that a component or a chunk may get. Its relative amounts rule out none."""
+        """Find the nodes that a component or a chunk may get. Relative amounts rule out none."""
         return None
 
     def why_no_nodes(self, directives: Sequence[Directive], job: Job, part: int) -> str:
-        """Say what keeps `room` from knowing the job's nodes."""
+        """Say why `eligible_nodes` doesn't know the job's nodes."""
         return self.gaps[0] if self.gaps else "it does not show the nodes of the job's queue."
 
     def diagnose(self, request: Mapping[str, str], reason: Reason) -> Diagnosis:
@@ -44,14 +46,15 @@ class Cluster(ABC):
 
 
 class KnownCluster(Cluster):
-    @property
-    @abstractmethod
-    def lasting_facts(self) -> Mapping[str, Any]:
-        """Its section of a snapshot."""
+    """A cluster whose facts we have, from the scheduler or from a snapshot."""
 
     @abstractmethod
-    def survey(self, access: Mapping[str, str]) -> QueueLimits:
-        """Of the queue that the merged `access` leads to."""
+    def snapshot(self) -> Mapping[str, Any]:
+        """Give the lasting facts, which are this cluster's section of a snapshot."""
+
+    @abstractmethod
+    def limits(self, access: Mapping[str, str]) -> QueueLimits:
+        """Give the limits of the queue to which a partition's merged `access` leads."""
 
 
 class UnknownCluster(Cluster):
@@ -64,3 +67,18 @@ class UnknownCluster(Cluster):
 
     def forecast(self, directives: Sequence[Directive], job: Job, node: NodeSize) -> Forecast:
         return Forecast()
+
+
+class ClusterReader(ABC):
+    kind: str  # This names the scheduler in the registry, and its section of a snapshot.
+
+    @abstractmethod
+    def read(self, commands: Commands, name: str = '') -> KnownCluster:
+        """Ask the scheduler, in a fixed number of queries. `name` is that of another cluster."""
+
+    @abstractmethod
+    def from_snapshot(self, facts: Any) -> KnownCluster: ...
+
+    def test_submit(self, commands: Commands, resolution: Resolution) -> str:
+        """Let the scheduler try a request without making a job, and give its complaint if any."""
+        return ''

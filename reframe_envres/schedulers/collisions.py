@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from ..model.findings import Fault, Findings, joined
-from ..model.layers import Layer
+from ..model.layers import BELOW_OVERRIDES, Layer
 from ..model.secrets import masked_value
 from ..model.units import is_bare_number
 from .header import Header, Option, by_priority
@@ -24,7 +24,7 @@ def let_overrides_beat_arguments(header: Header, family: Callable[[Option], str]
     overridden = {family(option) for option in header.options if option.line.origin.is_override}
     for option in header.options if overridden else ():
         if option.on_command_line and family(option) in overridden:
-            option.rank = Layer.OVERRIDES - 0.25
+            option.priority = BELOW_OVERRIDES
 
 
 def highest_wins(options: Sequence[Option]) -> None:
@@ -46,7 +46,7 @@ def combine(options: Sequence[Option], used: Sequence[Option], value: str) -> No
     merging = arguments or used
     home = merging[-1]
     home.rewrite(value)
-    home.merged, home.rank = list(used), used[-1].rank
+    home.merged, home.priority = list(used), used[-1].priority
     for option in options:
         if option not in used:
             home.override(option)
@@ -139,6 +139,7 @@ def report_changes(changes: Iterable[tuple[Option, str | None]], findings: Findi
             option.name,
             f'{option.name} is {now!r}, from {joined(option.sources)}; with stock ReFrame '
             + ('it has no effect.' if before is None else f'the job gets {before!r}.'),
+            option.sources,
         )
 
 

@@ -3,19 +3,20 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from ..model.layers import Layer, Line
+from ..model.layers import Layer, Line, Priority
+from ..model.relative import ComputedAmount
 from ..model.resolution import Directive
 from ..model.secrets import EXPORTING
 
 
 @dataclass(eq=False)
 class Option:
-    """One occurrence of an option. The highest rank wins; ties go to the later one."""
+    """One occurrence of an option."""
 
     name: str
     value: str | None
     line: Line  # this option alone, as typed
-    rank: float = 0
+    priority: Priority = field(default=Priority(Layer.DEFAULTS))
     known: bool = True
     component: int = 0
     on_command_line: bool = False
@@ -35,6 +36,10 @@ class Option:
     @property
     def text(self) -> str:
         return self.value or ''
+
+    @property
+    def source(self) -> Line:
+        return self.line
 
     @property
     def sources(self) -> tuple[Line, ...]:
@@ -85,7 +90,12 @@ class Entry:
 @dataclass
 class Header:
     entries: list[Entry]
-    prologue: list[str] = field(default_factory=list)  # commands that its options call for
+    prefix: str
+    spell: Callable[[Option], str]  # This gives the text of an option whose value was rewritten.
+    prologue: list[str] = field(default_factory=list)  # Its options call for these commands.
+    computed: list[ComputedAmount] = field(default_factory=list)  # These were relative amounts.
+    # These attributes of the test lost to an option of another name, and would fail a launcher.
+    dropped_attributes: tuple[str, ...] = ()
 
     @property
     def touched(self) -> bool:
@@ -134,39 +144,39 @@ class Header:
             if placed != entry.options:
                 entry.options, entry.edited = placed, True
 
-    def render(
-        self, prefix: str, spell: Callable[[Option], str]
-    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def render(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The header and the submit arguments."""
         header: list[str] = []
         arguments: list[str] = []
         for entry in self.entries:
             lines = entry.lines
             if entry.touched:
-                start = '' if entry.on_command_line else f'{prefix} '
+                start = '' if entry.on_command_line else f'{self.prefix} '
                 lines = [
-                    start + (spell(option) if option.rewritten else option.line.text)
-                    for option in entry.options
-                    if not option.dropped
+                    start + self._text_of(option) for option in entry.options if not option.dropped
                 ]
             (arguments if entry.on_command_line else header).extend(lines)
         return tuple(header), tuple(arguments)
 
-    def directives(self, prefix: str, spell: Callable[[Option], str]) -> tuple[Directive, ...]:
+    def directives(self) -> tuple[Directive, ...]:
         return tuple(
             Directive(
-                option.name,
-                option.value,
-                spell(option) if option.rewritten else option.line.text,
-                option.sources,
-                tuple(loser.line for loser in dict.fromkeys(option.overridden)),
-                option.component,
-                option.on_command_line,
-                '' if option.on_command_line else prefix,
-                tuple(dict.fromkeys(option.adjustments)),
+                name=option.name,
+                value=option.value,
+                text=self._text_of(option),
+                sources=option.sources,
+                overridden=tuple(loser.line for loser in dict.fromkeys(option.overridden)),
+                component=option.component,
+                on_command_line=option.on_command_line,
+                prefix='' if option.on_command_line else self.prefix,
+                adjustments=tuple(dict.fromkeys(option.adjustments)),
+                known=option.known,
             )
             for option in self.options
         )
+
+    def _text_of(self, option: Option) -> str:
+        return self.spell(option) if option.rewritten else option.line.text
 
     def removed(self) -> tuple[str, ...]:
         gone = (option for option in self.all_options if option.dropped and option.adjustments)
@@ -174,4 +184,4 @@ class Header:
 
 
 def by_priority(options: Iterable[Option]) -> list[Option]:
-    return sorted(options, key=lambda option: option.rank)
+    return sorted(options, key=lambda option: option.priority)

@@ -1,9 +1,10 @@
 """Lists of nodes, such as `n[1-2],gpu7`."""
 
+import itertools
 import math
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from ..model.findings import Fault
@@ -11,6 +12,8 @@ from ..model.findings import Fault
 MAX_NODES = 200_000
 
 _HOSTS = re.compile(r'(?:[\w.-]|\[[0-9,-]*\])+', re.ASCII)
+_NUMBER = re.compile('[0-9]+')
+_LAST_NUMBER = re.compile(r'((?:[\w.-]*[A-Za-z_.-])?)([0-9]{1,18})([A-Za-z_.-]*)', re.ASCII)
 _RANGE = re.compile(r'([0-9]+)(?:-([0-9]+))?')
 
 
@@ -33,29 +36,61 @@ def check(text: str) -> None:
 
 @lru_cache(maxsize=1024)
 def expand(text: str) -> tuple[str, ...]:
-    """The names; none for a file of names, or for a list that Slurm will refuse."""
+    """Give the names in a list. A file of names, or a list that Slurm will refuse, has none.
+
+    ClusterShell only reads the ranges. Its sets of nodes take minutes over thousands of names
+    that have several numbers each, because they keep looking for the shortest way to write them.
+    """
     if text.isalnum():
         return (text,)
-    names = ','.join(_HOSTS.findall(text))
-    if not text or names != text.replace(' ', ',').strip(','):
+    patterns = _HOSTS.findall(text)
+    if not text or ','.join(patterns) != text.replace(' ', ',').strip(','):
         return ()
-    from ClusterShell import NodeSet  # slow to import, and most runs name no nodes
+    try:
+        check(text)
+        names = {name for pattern in patterns for name in _names_of(pattern)}
+    except (Fault, ValueError):
+        return ()
+    return tuple(sorted(names, key=_natural_order))
+
+
+def _names_of(pattern: str) -> Iterator[str]:
+    pieces = re.split(r'\[(.*?)\]', pattern)
+    choices = [_numbers(piece) if index % 2 else [piece] for index, piece in enumerate(pieces)]
+    return map(''.join, itertools.product(*choices))
+
+
+def _numbers(ranges: str) -> list[str]:
+    from ClusterShell import RangeSet  # It is slow to import, and most runs name no nodes.
 
     try:
-        check(names)
-        return tuple(NodeSet.NodeSet(names, resolver=NodeSet.RESOLVER_NOGROUP))
-    except (Fault, NodeSet.NodeSetException, ValueError, AssertionError):  # it asserts on ranges
-        return ()
+        numbers = list(RangeSet.RangeSet(ranges))
+    except (RangeSet.RangeSetException, AssertionError):  # It asserts on some wrong ranges.
+        numbers = []
+    if not numbers:
+        raise ValueError(ranges)
+    return numbers
+
+
+def _natural_order(name: str) -> tuple[str, list[tuple[int, str]]]:
+    return _NUMBER.sub('%s', name), [(len(number), number) for number in _NUMBER.findall(name)]
 
 
 def fold(names: Iterable[str]) -> str:
-    from ClusterShell import NodeSet
+    """Write names as a list, with a range for each run of names that differ in their last number."""
+    from ClusterShell import RangeSet
 
-    listed = sorted(names)
-    if all(re.fullmatch(r'[\w.-]+', name, re.ASCII) for name in listed):
-        with suppress(NodeSet.NodeSetException, ValueError):  # numbers that are too long for it
-            return str(NodeSet.NodeSet.fromlist(listed, resolver=NodeSet.RESOLVER_NOGROUP))
-    return ','.join(listed)
+    alike = defaultdict(list)
+    for name in sorted(set(names), key=_natural_order):
+        found = _LAST_NUMBER.fullmatch(name)
+        start, number, end = found.groups() if found else (name, '', '')
+        alike[start, end, bool(number)].append(number)
+    return ','.join(
+        f'{start}[{RangeSet.RangeSet.fromlist(numbers)}]{end}'
+        if len(numbers) > 1
+        else f'{start}{numbers[0]}{end}'
+        for (start, end, _), numbers in alike.items()
+    )
 
 
 def shortened(names: str) -> str:

@@ -1,95 +1,103 @@
 """Read each scheduler's cluster, and let no old reading or snapshot refuse a job by itself."""
 
-import threading
-import time
-from collections import defaultdict
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..model.forecast import Forecast, NodeSize
+from ..clock import Clock
+from ..model.forecast import Forecast
 from ..model.job import Job
 from ..model.relative import EligibleNodes
 from ..model.resolution import Directive
-from . import scheduler_named
-from .clients import Client, ClusterError, Commands
-from .cluster import Cluster, UnknownCluster
+from ..model.resources import NodeSize
+from .cluster import Cluster, ClusterReader, UnknownCluster
+from .commands import ClusterError, Commands
 
 # For this many seconds a reading may refuse jobs before their submission.
 RECENT = 5
-RETRY_AFTER = 60  # seconds, for a reading that has failed
+RETRY_AFTER = 60  # A reading that has failed is tried again after this many seconds.
 
 
-@dataclass
-class _Reading:
+class _Reading(NamedTuple):
     cluster: Cluster
     started_at: float
     ended_at: float
 
 
-class LiveClusters:
-    """The readings of one run, by the kind of scheduler and the name of the cluster."""
+class LiveCluster:
+    """The readings that one process takes of one cluster.
 
-    def __init__(self) -> None:
-        self._latest: dict[tuple[str, str], _Reading] = {}
-        self._fullest: dict[str, Cluster] = {}  # of this host's clusters
-        self._locks: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
+    A method that is called in the background needs `commands` that were made beforehand, because
+    ReFrame changes the environment at any moment.
+    """
 
-    def read(self, kind: str, client: Client | None = None) -> Cluster:
-        """Give a reading of any age. A later one that has failed takes no facts away."""
-        if kind not in self._fullest:
-            self.read_since(-1, kind, client)
-        return self._fullest[kind]
+    def __init__(self, reader: ClusterReader, clock: Clock, name: str = '') -> None:
+        self._reader, self._clock, self._name = reader, clock, name
+        self._latest: _Reading | None = None
+        self.fullest: Cluster | None = None  # A later reading that fails takes no facts away.
+        self._lock = clock.lock()
 
-    def read_recently(self, kind: str) -> Cluster:
+    def read(self, commands: Commands | None = None) -> Cluster:
+        """Give a reading of any age."""
+        return self.fullest or self.read_since(-math.inf, commands)
+
+    def read_recently(self) -> Cluster:
         """Give a reading of the last seconds. A slow cluster is asked less often."""
-        if last := self._latest.get((kind, '')):
+        if last := self._latest:
             rest = max(RECENT, 3 * (last.ended_at - last.started_at))
-            if time.monotonic() < last.ended_at + rest:
+            if self._clock.now() < last.ended_at + rest:
                 return last.cluster
-        return self.read_since(time.monotonic(), kind)
+        return self.read_since(self._clock.now())
 
-    def read_since(
-        self, moment: float, kind: str, client: Client | None = None, name: str = ''
-    ) -> Cluster:
-        """Give a reading that began at that moment of the monotonic clock, or later."""
-        with self._locks[kind, name]:
-            last = self._latest.get((kind, name))
+    def read_since(self, moment: float, commands: Commands | None = None) -> Cluster:
+        """Give a reading that began at that moment of the clock, or later."""
+        with self._lock:
+            last, started_at = self._latest, self._clock.now()
             if last and isinstance(last.cluster, UnknownCluster):
-                moment = max(moment, time.monotonic() - RETRY_AFTER)
+                moment = max(moment, started_at - RETRY_AFTER)
             if last and last.started_at >= moment:
                 return last.cluster
-            started_at = time.monotonic()
-            cluster = _ask(client or scheduler_named(kind).client(Commands()), name)
-            self._latest[kind, name] = _Reading(cluster, started_at, time.monotonic())
-            if not name and (kind not in self._fullest or not cluster.gaps):
-                self._fullest[kind] = cluster
+            try:
+                cluster: Cluster = self._reader.read(commands or Commands(), self._name)
+            except ClusterError as error:
+                cluster = UnknownCluster(f'it cannot be read: {error}')
+            self._latest = _Reading(cluster, started_at, self._clock.now())
+            if not self.fullest or not cluster.gaps:
+                self.fullest = cluster
             return cluster
 
 
-def _ask(client: Client | None, name: str) -> Cluster:
-    try:
-        return (client and client.cluster(name)) or UnknownCluster('it cannot be read.')
-    except ClusterError as error:
-        return UnknownCluster(f'it cannot be read: {error}')
+class LiveClusters:
+    """All the clusters that one process reads."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock, self._known = clock, dict[tuple[str, str], LiveCluster]()
+
+    def of(self, reader: ClusterReader, name: str = '') -> LiveCluster:
+        """Give this host's cluster, or else the one of that name."""
+        key = reader.kind, name
+        if key not in self._known:
+            self._known.setdefault(key, LiveCluster(reader, self._clock, name))
+        return self._known[key]
 
 
 class Rechecked(Cluster):
     """A snapshot or an earlier reading, whose refusals count only if a recent reading agrees."""
 
-    def __init__(self, earlier: Cluster, clusters: LiveClusters, kind: str, path: str = '') -> None:
-        self._earlier, self._clusters, self._kind, self._path = earlier, clusters, kind, path
+    def __init__(self, earlier: Cluster, live: LiveCluster, path: str = '') -> None:
+        self._earlier, self._live, self._path = earlier, live, path
         self.gaps = earlier.gaps
 
     @property
     def widest_safe_range(self) -> float:
         # A snapshot may be older than the cluster's submit filter.
-        return self._clusters.read(self._kind).widest_safe_range
+        return self._live.read().widest_safe_range
 
     def forecast(self, directives: Sequence[Directive], job: Job, node: NodeSize) -> Forecast:
         stored = self._earlier.forecast(directives, job, node)
         if not (stored.proof or stored.delay):
             return stored
-        live = self._clusters.read_recently(self._kind)
+        live = self._live.read_recently()
         current = live.forecast(directives, job, node)
         if current.proof or not stored.proof or not self._path:
             return current
@@ -99,14 +107,14 @@ class Rechecked(Cluster):
         said = f'by the snapshot {self._path} it cannot run: {stored.proof.limit.rstrip("?")}.'
         return current._replace(staleness=f'{said} {verdict}')
 
-    def room(
+    def eligible_nodes(
         self, directives: Sequence[Directive], job: Job, node: NodeSize, part: int
     ) -> EligibleNodes | None:
-        stored = self._earlier.room(directives, job, node, part)
-        return stored or self._clusters.read_recently(self._kind).room(directives, job, node, part)
+        stored = self._earlier.eligible_nodes(directives, job, node, part)
+        return stored or self._live.read_recently().eligible_nodes(directives, job, node, part)
 
     def why_no_nodes(self, directives: Sequence[Directive], job: Job, part: int) -> str:
-        return self._clusters.read_recently(self._kind).why_no_nodes(directives, job, part)
+        return self._live.read_recently().why_no_nodes(directives, job, part)
 
     def default_placement(self, directives: Sequence[Directive]) -> str | None:
         return self._earlier.default_placement(directives)

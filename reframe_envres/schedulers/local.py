@@ -10,88 +10,89 @@ from pathlib import Path
 
 import psutil
 
-from ..model.job import Job
+from ..model.job import LOCAL
 from ..model.units import KIB
-from .clients import AccountingMethod, Client, ClusterError, Commands, JobRef, Status, Usage, View
+from .base import Scheduler
+from .commands import ClusterError
+from .control import JobControl, JobSearch, MemoryProbe
+from .dialect import Portable
 from .generic import Generic
+from .status import AccountingMethod, JobRef, Status, Usage, View
 
 # How Slurm, PBS and Grid Engine spell memory for each CPU, process or slot.
 _PER_CPU = re.compile(r'per[-_]?(?:cpu|core|slot|task)|\bpv?mem\b|\b[hs]_(?:vmem|data|rss)\b')
 
 
-class Local(Generic):
-    """No directives at all: the watchdog enforces the memory."""
+class LocalDialect(Generic):
+    """A local job has no directives at all, so the watchdog enforces its memory."""
 
-    name = 'local'
-    is_local = True
-    portable_memory = portable_memory_per_cpu = portable_gpu = ()
-
-    def kill_reason(self, state: str, exit_code: int | None) -> str | None:
-        return 'time' if state == 'TIMEOUT' else None
-
-    def size_shares(self, template: str, job: Job) -> int:
-        """A site may give `local` the templates of its cluster, so that tests run on both."""
-        is_per_cpu = _PER_CPU.search(template)
-        return (job.num_tasks or 1) * (job.num_cpus_per_task or 1) if is_per_cpu else 1
-
-    def client(self, commands: Commands) -> Client:
-        return LocalClient()
+    syntax = Generic.syntax._replace(
+        portable=Portable(memory=(), memory_per_cpu=(), gpu=()),
+        # A site may give `local` the templates of its cluster, so that its tests run on both.
+        per_cpu_templates=_PER_CPU,
+    )
 
 
-class LocalClient(Client):
-    def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
-        return {job.id: Status(is_running=True) for job in jobs}
-
-    def living(self, ids: Sequence[str]) -> set[str]:
-        trees = _trees(list(map(int, ids)))
-        return {str(leader) for leader, tree in trees.items() if any(map(_is_alive, tree))}
-
-    def submitted_from(self, script: str, user: str, name: str) -> list[str]:
-        """Also a submit command that has outlived its run."""
-        folder, file = os.path.split(script)
-        found = (process.info for process in psutil.process_iter(('pid', 'cwd', 'cmdline')))
-        own = [
-            p['pid'] for p in found if p['cwd'] == folder and file in ' '.join(p['cmdline'] or ())
-        ]
-        return [str(pid) for pid in own]
-
-    def view(self) -> View:
-        """Until the next boot, and within one container."""
-        system = f'{socket.gethostname()} {psutil.boot_time():.0f}'
-        with suppress(OSError):
-            boot = Path('/proc/sys/kernel/random/boot_id').read_text().strip()
-            system = f'{boot} {os.readlink("/proc/self/ns/pid")}'
-        return View(system, has_other_users=1 in psutil.pids())
-
-    def sample(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:
-        trees = _trees([int(job.id) for job in jobs])
-        used = {str(leader): sum(map(_held, tree)) for leader, tree in trees.items()}
-        return {
-            job_id: Usage(size, size, size, cpu_seconds={'': sum(map(_busy, trees[int(job_id)]))})
-            for job_id, size in used.items()
-            if size
-        }
-
-    def gauge(self) -> AccountingMethod:
-        return AccountingMethod(
-            'that counts a shared page once for each process', may_overcount=not psutil.LINUX
-        )
+class LocalProbe(MemoryProbe):
+    def method(self) -> AccountingMethod:
+        caveat = 'that counts a shared page once for each process'
+        return AccountingMethod(caveat, may_overcount=not psutil.LINUX)
 
     def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
         if not psutil.LINUX:
             raise ClusterError('only Linux gives an exact reading.')
         # A page can count more than once while the processes that share it come and go.
-        again = self.sample([job]).get(job.id)
+        again = _usage([job]).get(job.id)
         return min(usage.now, again.now) if again else None
 
     def node_memory(self) -> dict[str, int]:
         name = socket.gethostname()
         return dict.fromkeys((name, name.partition('.')[0]), psutil.virtual_memory().total)
 
-    def stop(self, job_id: str) -> None:
-        for process in _trees([int(job_id)])[int(job_id)]:
+
+class LocalSearch(JobSearch):
+    def view(self) -> View:
+        """A process id means the same only until the next boot, and within one container."""
+        system = f'{socket.gethostname()} {psutil.boot_time():.0f}'
+        with suppress(OSError):
+            boot = Path('/proc/sys/kernel/random/boot_id').read_text().strip()
+            system = f'{boot} {os.readlink("/proc/self/ns/pid")}'
+        return View(system, has_other_users=1 in psutil.pids())
+
+    def submitted_from(self, script: str, user: str, name: str) -> list[str]:
+        """This also finds a submit command that has outlived its run."""
+        folder, file = os.path.split(script)
+        found = (process.info for process in psutil.process_iter(('pid', 'cwd', 'cmdline')))
+        own = (p for p in found if p['cwd'] == folder and file in ' '.join(p['cmdline'] or ()))
+        return [str(process['pid']) for process in own]
+
+
+class LocalControl(JobControl):
+    probe, search = LocalProbe(), LocalSearch()
+
+    def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
+        trees = _trees([int(job.id) for job in jobs])
+        living = (leader for leader, tree in trees.items() if any(map(_is_alive, tree)))
+        return {str(leader): Status(is_running=True) for leader in living}
+
+    def usage(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:
+        return _usage(jobs)
+
+    def cancel(self, job: JobRef) -> None:
+        for process in _trees([int(job.id)])[int(job.id)]:
             with suppress(psutil.Error):
                 process.kill()
+
+
+THIS_MACHINE = Scheduler(LOCAL, LocalDialect(), lambda commands: LocalControl())
+
+
+def _usage(jobs: Sequence[JobRef]) -> dict[str, Usage]:
+    found = {}
+    for leader, tree in _trees([int(job.id) for job in jobs]).items():
+        if size := sum(map(_held, tree)):
+            found[str(leader)] = Usage(size, size, size, cpu_seconds={'': sum(map(_busy, tree))})
+    return found
 
 
 def _trees(leaders: Sequence[int]) -> dict[int, set[psutil.Process]]:

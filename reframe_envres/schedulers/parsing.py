@@ -13,15 +13,12 @@ from typing import NamedTuple
 
 from ..model.findings import Fault, Findings
 from ..model.job import Request
-from ..model.layers import Layer, Line, Origin
+from ..model.layers import DERIVED, ON_SUBMIT_COMMAND, Layer, Line, Priority
 from ..model.secrets import MASK, exports, masked
 from ..model.templates import refuse_too_long
 from .header import Entry, Option
 from .words import Splitter, Word, split_as_shell
 
-DERIVED = Origin(Layer.DERIVED)
-# The submit command line beats everything in the script.
-SUBMIT_RANK = max(Layer) + 1
 _WORD = re.compile(r'^.*(?= is not an option)|(?<=Write a resource as ).*')
 
 
@@ -30,7 +27,7 @@ class Emitted(NamedTuple):
 
     text: str
     line: Line | None
-    rank: float = 0
+    priority: Priority = Priority(Layer.DEFAULTS)
 
 
 def as_emitted(line: Line, prefix: str) -> str:
@@ -53,19 +50,37 @@ def attribute(request: Request, prefix: str) -> Iterator[Emitted]:
     for text, origin in zip(head, reversed(origins), strict=True):
         highest = max(highest, origin.layer)
         # The backend's own line beats what precedes it, as in stock: --hint beats access.
-        rank = highest if origin is DERIVED else origin.layer
+        priority = Priority(highest if origin is DERIVED else origin.layer)
         is_directive = text.startswith(prefix)
         yield Emitted(
-            text, Line(text[len(prefix) :].strip(), origin) if is_directive else None, rank
+            text, Line(text[len(prefix) :].strip(), origin) if is_directive else None, priority
         )
     yield from (Emitted(text, None) for text in texts[len(head) :])
 
 
 def submit_arguments(request: Request) -> Iterator[Emitted]:
-    return (Emitted(line.text, line, SUBMIT_RANK) for line in request.argument_lines)
+    return (Emitted(line.text, line, ON_SUBMIT_COMMAND) for line in request.argument_lines)
 
 
 Parser = Callable[[list[Word], Line], Iterable[Option]]
+
+
+def read_entries(
+    request: Request,
+    prefix: str,
+    split: Splitter,
+    parse: Parser,
+    findings: Findings,
+    is_value_of: Callable[[str, str], bool] = lambda text, before: False,
+) -> Iterator[tuple[Entry, Emitted]]:
+    """Read the script's lines, and then the arguments of the submit command."""
+    for lines, on_command_line in (
+        (attribute(request, prefix), False),
+        (submit_arguments(request), True),
+    ):
+        for entry, emitted in join_values(lines, on_command_line, is_value_of):
+            entry.options = read_options(emitted, on_command_line, split, parse, findings)
+            yield entry, emitted
 
 
 def read_options(
@@ -83,14 +98,14 @@ def read_options(
             # A word that is no option may be the rest of a variable's value.
             problem = _WORD.sub(repr(MASK), str(fault)) if exports(line.text) else fault
             subject = line.origin.resource or masked(line.text)[:100]
-            findings.add(fault.code, subject, f'{line}: {problem}')
+            findings.add(fault.code, subject, f'{line}: {problem}', [line])
         return []
     return [
         type(found)(
             found.name,
             found.value,
             line if found.line.text == line.text else Line(found.line.text, line.origin),
-            emitted.rank,
+            emitted.priority,
             found.known,
             on_command_line=on_command_line,
             rewritten=found.rewritten,

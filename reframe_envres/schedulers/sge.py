@@ -3,17 +3,18 @@
 from ..model.findings import Findings, joined
 from ..model.job import Request
 from ..model.layers import Layer
+from .base import Scheduler
 from .generic import Generic
 from .header import Header
+from .nodes import NodeLookup
 from .parsing import as_emitted
-from .sizer import Sizer
 
 
-class Sge(Generic):
-    name, unread_prefix = 'sge', '#$'
+class SgeDialect(Generic):
+    syntax = Generic.syntax._replace(copied_prefix='#$')
 
-    def merge(self, request: Request, findings: Findings, sizer: Sizer | None = None) -> Header:
-        lines = {as_emitted(line, self.unread_prefix): line for line in request.lines}
+    def merge(self, request: Request, findings: Findings, nodes: NodeLookup | None) -> Header:
+        lines = {as_emitted(line, self.syntax.copied_prefix): line for line in request.lines}
         # A site's own backend may have written them.
         missing = {
             text: line
@@ -26,6 +27,7 @@ class Sge(Generic):
                 'access',
                 f"{joined(missing.values())} has no effect: ReFrame's SGE backend passes no access "
                 'to qsub. Switch sched_access_in_submit off, to have it written into the script.',
+                missing.values(),
             )
         elif missing:
             # Grid Engine takes the later of two options, so they go before those of the test.
@@ -34,4 +36,7 @@ class Sge(Generic):
             directives = sum(text.startswith('#') for text in preamble)
             preamble[(start := next(given, directives)) : start] = missing
             request = request._replace(preamble=tuple(preamble))
-        return super().merge(request, findings, sizer)
+        return super().merge(request, findings, nodes)
+
+
+SGE = Scheduler('sge', SgeDialect())

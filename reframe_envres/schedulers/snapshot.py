@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..files import Format, Unreadable
 from ..model.findings import Fault
-from . import scheduler_named
+from . import REGISTRY, scheduler_named
 from .cluster import KnownCluster
 
 FORMAT, VERSION = 'reframe-envres cluster snapshot', 1
@@ -17,11 +17,11 @@ _REMAKE = 'Make it anew with reframe-envres discover --snapshot.'
 
 class Snapshot(NamedTuple):
     path: str
-    clusters: Mapping[str, KnownCluster | None]  # by scheduler
+    clusters: Mapping[str, KnownCluster]  # by scheduler
 
 
 def document(clusters: Mapping[str, KnownCluster]) -> dict[str, Any]:
-    sections = {kind: clusters[kind].lasting_facts for kind in sorted(clusters)}
+    sections = {kind: clusters[kind].snapshot() for kind in sorted(clusters)}
     return {'format': FORMAT, 'version': VERSION, **sections}
 
 
@@ -36,7 +36,6 @@ def load_snapshot(path: Path) -> Snapshot:
         raise wrong(f"cannot be read: {error.strerror}. Check its path, or write 'live'.") from None
     except Unreadable as problem:
         raise wrong(str(problem)) from None
-    kinds = (kind for kind in ('pbs', 'slurm') if kind in data)
-    return Snapshot(
-        str(path), {kind: scheduler_named(kind).cluster_of(data[kind]) for kind in kinds}
-    )
+    readers = (scheduler_named(name).clusters for name in REGISTRY if name in data)
+    found = {r.kind: r.from_snapshot(data[r.kind]) for r in readers if r and r.kind in data}
+    return Snapshot(str(path), found)

@@ -25,6 +25,7 @@ def check_empty(
                 'empty-value',
                 option.name,
                 f'{option} has no value. Give it one, or bind None to leave it out.',
+                [option],
             )
 
 
@@ -39,6 +40,7 @@ def check_variables(options: Iterable[Option], findings: Findings) -> None:
                     option.name,
                     f'{line} reaches the scheduler with {variable} as it stands, as no shell '
                     'reads a directive. Write the value, or take it from os.environ.',
+                    [line],
                 )
 
 
@@ -51,6 +53,7 @@ def check_lines(request: Request, prefix: str, findings: Findings) -> None:
                 start,
                 f"{line} is a line for {_PREFIXES[start]}, which is not this partition's "
                 'scheduler, so it is not merged and no limit sees it. Bind it through a resource.',
+                [line],
             )
     for stray in stray_directives(request.job.commands, prefix):
         findings.add(
@@ -100,4 +103,5 @@ def report_lowered(
         subject,
         f'the job gets {less} than its test asks for with {own}, as {joined(winners)} wins. '
         f'Take that out of {place}, or make it a default of the policy.',
+        [own, *winners],
     )

@@ -8,7 +8,7 @@ from support.inprocess import script
 from support.pages import BLOCK, follow
 from support.runs import ROOT
 
-from reframe_envres.model.findings import SEVERITIES
+from reframe_envres.model.codes import CODES
 
 PAGES = [ROOT / 'README.md', *sorted((ROOT / 'docs').glob('*.md')), ROOT / 'CHANGELOG.md']
 
@@ -40,7 +40,7 @@ def test_the_merge_tables_are_true(scheduler, access, options, result):
 
 def test_every_code_is_documented_with_its_level():
     rows = re.findall(r'^\| `([\w-]+)` \| (\w+) ', (ROOT / 'docs/diagnostics.md').read_text(), re.M)
-    assert dict(rows) == {code: severity.value for code, severity in SEVERITIES.items()}
+    assert dict(rows) == {name: code.level.value for name, code in CODES.items()}
 
 
 @pytest.mark.parametrize('page', pages_with(']('))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from reframe_envres.commands import discover
 from reframe_envres.model.findings import CommandError, Fault
-from reframe_envres.model.forecast import NodeSize
 from reframe_envres.model.job import Job
 from reframe_envres.model.layers import Binding, Layer
+from reframe_envres.model.resources import NodeSize
 from reframe_envres.model.selectors import Scope
 from reframe_envres.model.units import parse_duration, parse_size
 from reframe_envres.policy.document import PolicyError
@@ -17,7 +17,6 @@ from reframe_envres.policy.rules import Policy
 from reframe_envres.policy.yaml_text import from_yaml
 from reframe_envres.resolve import preview, resolve
 from reframe_envres.schedulers import scheduler_named
-from reframe_envres.schedulers.clients import Ending
 from reframe_envres.schedulers.parsing import as_emitted
 from reframe_envres.schedulers.pbs import jobs as pbs
 from reframe_envres.schedulers.pbs.cluster import PbsCluster
@@ -25,6 +24,7 @@ from reframe_envres.schedulers.pbs.cluster import reading as pbs_reading
 from reframe_envres.schedulers.slurm import constraints, features, jobs, queue
 from reframe_envres.schedulers.slurm.cluster import SlurmCluster, reading
 from reframe_envres.schedulers.snapshot import load_snapshot
+from reframe_envres.schedulers.status import Ending
 
 SCHEMA = json.loads(POLICY_SCHEMA.read_text())
 SNAPSHOTS = Path(__file__).parents[1] / 'snapshots'
@@ -135,14 +135,14 @@ def constraint_lists(text):
 
 def scheduler_output(text):
     jobs.read_steps(text, {'1': '1', '2': '1'})
-    jobs.read_history(text, 1)
+    jobs.read_accounting(text, 1)
     jobs.read_verdict(text, '1', 'memory', Ending('', None, text))
     queue.read_statuses(text)
     queue.read_ends(text)
     queue.read_request(f' UserId=me Partition=p {text}')
     pbs.read_statuses(text)
     pbs.read_ends(text)
-    pbs.read_history(text)
+    pbs.read_accounting(text)
     pbs.read_node_memory(text)
     for name in ('slurm', 'pbs'):
         scheduler_named(name).claimed_kill(text, text)

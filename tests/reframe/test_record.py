@@ -7,9 +7,9 @@ from support.memory import HOLDS_300, MIB, assert_reported_within_15_percent, re
 from support.runs import ROOT
 
 from reframe_envres.history.files import RecordFile
-from reframe_envres.schedulers.clients import History, Part
 from reframe_envres.schedulers.pbs import jobs as pbs
 from reframe_envres.schedulers.slurm import jobs as slurm
+from reframe_envres.schedulers.status import Accounting, Part
 
 
 def test_a_local_job(site):
@@ -130,12 +130,12 @@ def test_sacct_counts_only_steps_that_slurm_had_time_to_sample():
 6|None assigned|None|1798211351||
 """
     rows = rows.replace('\n', '||01:02.500\n')  # with no AllocTRES
-    found = slurm.read_history(rows, gathering_interval=1)
+    found = slurm.read_accounting(rows, gathering_interval=1)
     parts = [Part(('n1', 'n2'), 1798211349, 1798211355)]
-    assert found['4'] == History(parts, 332034048, cpu_seconds=62.5)
+    assert found['4'] == Accounting(parts, 332034048, cpu_seconds=62.5)
     assert (found['4'].extent, found['4'].unseen) == ((664068096, 166060032), 1)
     assert (found['5'].peak, '6' in found) == (None, False)
-    assert slurm.read_history(rows, gathering_interval=30)['4'].peak is None
+    assert slurm.read_accounting(rows, gathering_interval=30)['4'].peak is None
 
 
 @pytest.mark.parametrize(
@@ -149,11 +149,11 @@ def test_sacct_counts_only_steps_that_slurm_had_time_to_sample():
 def test_when_slurms_accounts_have_the_whole_peak(steps, unseen):
     rows = ['1.batch|n1|1000|1600|9M|mem=9M||']
     rows += (f'1.{i}|n1|{1000 + a}|{1000 + b}|1G|mem=1G||' for i, (a, b) in enumerate(steps))
-    assert slurm.read_history('\n'.join(rows), 30)['1'].unseen == unseen
+    assert slurm.read_accounting('\n'.join(rows), 30)['1'].unseen == unseen
 
 
 def test_recorded_qstat_history():
     text = (ROOT / 'tests/support/pbs-output/job-killed-mem.txt').read_text()
-    history = pbs.read_history(text)['314.pbshost']
+    history = pbs.read_accounting(text)['314.pbshost']
     (part,) = history.parts
     assert (history.peak, part.nodes, part.ended - part.started) == (423672 << 10, ('cpu0',), 12)

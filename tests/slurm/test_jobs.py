@@ -10,9 +10,9 @@ import yaml
 from support.quotas import wait_until
 from support.runs import REFRAME_VERSION
 
-from reframe_envres.schedulers.clients import Commands, History, JobRef, Usage
+from reframe_envres.schedulers.commands import Commands
 from reframe_envres.schedulers.slurm import table
-from reframe_envres.schedulers.slurm.control import SlurmClient
+from reframe_envres.schedulers.status import Accounting, JobRef, Usage
 
 GRES_AND_FEATURES = {
     'access': ['--gres=nvme:1', '-C intel|amd'],
@@ -142,7 +142,9 @@ def test_a_heterogeneous_job_is_sampled_and_stopped_as_a_whole(slurm):
         time.sleep(0.5)
     client.stop(job.id)
     assert slurm.call('squeue', '-h', '-t', 'R', '-j', job.id) == ''
-    wait_until(lambda: len(client.history([job]).get(job.id, History()).parts) == 2)  # sacct lags
+    wait_until(
+        lambda: len(client.history([job]).get(job.id, Accounting()).parts) == 2
+    )  # sacct lags
     slurm.drain()
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from reframe_envres.schedulers import scheduler_named
-from reframe_envres.schedulers.clients import Commands
+from reframe_envres.schedulers.commands import Commands
 from reframe_envres.schedulers.live import LiveClusters
 
 from .inprocess import script

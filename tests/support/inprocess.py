@@ -19,14 +19,15 @@ from reframe.core.exceptions import ReframeError, SkipTestError
 
 import reframe_envres
 from reframe_envres.history.ranges import RangeFinder
-from reframe_envres.monitor.run import FollowedJob
-from reframe_envres.plugin import activation, backends, patches, scripts, session
+from reframe_envres.model.resources import Resource
+from reframe_envres.plugin import activation, backends, patches, session
+from reframe_envres.plugin import script as plugin_script
 
 BOILERPLATE = re.compile(
     r'#SBATCH --(job-name="rfm_|(output|error)=rfm_|ntasks=1$)|#PBS -[Noe] rfm_'
 )
 
-BOUNDS = {}  # shared by unlike jobs, as in a run
+LAST_ENDS = {}  # Unlike jobs share these, as they do in a run.
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Outcome:
     test: object = None
     job: object = None
     resolution: object = None
-    surveyed: object = None  # the job, with how far it could be resized
+    ranges: object = None  # This says how far advice could resize the job.
 
     @property
     def lines(self):
@@ -66,27 +67,26 @@ class Probe(rfm.RegressionTest):
 @contextlib.contextmanager
 def stock_reframe():
     with contextlib.ExitStack() as stack:
-        for name in activation._WRAPPERS:
+        for name in activation.WRAPPERS:
             wrapped = patches.original(name)
             patches.replace(name, getattr(wrapped, '__wrapped__', wrapped))
             stack.callback(patches.replace, name, wrapped)
         yield
 
 
-def surveying(outcome):
-    """As at the end of a job that is recorded."""
-    resolve = scripts.resolve_on_cluster
+def finding_ranges(outcome):
+    """Find how far the job could be resized, as a run does at the end of a recorded job."""
+    resolve = plugin_script.resolve_on_cluster
 
-    def resolve_and_survey(session, policy, spec, job, emit, submits):
-        trials = scripts.what_if_of(session, spec, job, emit)
-        resolution = resolve(session, policy, spec, job, emit, submits)
-        if not any(found.refuses for found in resolution.findings):
-            resizing = RangeFinder(trials, resolution, lambda _: '', BOUNDS).resizing()
-            outcome.surveyed = FollowedJob('Probe', spec, resolution, resizing=resizing)
+    def resolve_and_find(session, policy, job, reframe_job, emit, submits):
+        what_if = plugin_script.what_if_of(session, job, reframe_job, emit)
+        resolution = resolve(session, policy, job, reframe_job, emit, submits)
+        if not resolution.refuses:
+            outcome.ranges = RangeFinder(what_if, resolution, None, LAST_ENDS).ranges()
         outcome.resolution = resolution
         return resolution
 
-    return mock.patch.object(scripts, 'resolve_on_cluster', resolve_and_survey)
+    return mock.patch.object(plugin_script, 'resolve_on_cluster', resolve_and_find)
 
 
 def site_of(
@@ -118,7 +118,7 @@ def script(
     policy=None,
     kills=None,
     clusters=None,
-    survey=False,
+    find_ranges=False,
     **site,
 ):
     """`cli` holds job options as ReFrame hands them on from -J."""
@@ -128,7 +128,7 @@ def script(
         reframe_envres.enable(policy)
         if clusters:
             activation.session.clusters = clusters
-        reasons = Counter(kills).elements()
+        reasons = map(Resource, Counter(kills).elements())
         activation.session.kill_reasons = mock.Mock(get=lambda *_: reasons)
         config = reframe.core.config.load_config()
         config.update_config(site_of(**site), 'site.py')
@@ -145,8 +145,8 @@ def script(
             return outcome.resolution
 
         stack.enter_context(mock.patch.object(backends, 'resolve', keep_resolution))
-        if survey:
-            stack.enter_context(surveying(outcome))
+        if find_ranges:
+            stack.enter_context(finding_ranges(outcome))
         if stock:
             stack.enter_context(stock_reframe())
 

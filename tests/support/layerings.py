@@ -8,7 +8,7 @@ import re
 import shlex
 from collections import Counter
 
-from reframe_envres.commands.explain.difference import agree, reading_of
+from reframe_envres.commands.explain.difference import agree, effective_of
 from reframe_envres.schedulers import scheduler_named
 
 from .inprocess import script
@@ -23,7 +23,7 @@ def submit(cluster, outcome):
 def misleading_diff(case, stock, stock_job, ours, job):
     """What `explain --diff` would say that the scheduler does not bear out."""
     scheduler = scheduler_named(case.get('scheduler', 'slurm'))
-    before, after = (reading_of(scheduler, side.header, side.arguments) for side in (stock, ours))
+    before, after = (effective_of(scheduler, side.header, side.arguments) for side in (stock, ours))
     if ours.error and before is None and stock_job:
         return '--diff says that it fails in stock too'
     if job and stock_job and agree(scheduler, before, after):

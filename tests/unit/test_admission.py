@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from support.inprocess import script
 
-from reframe_envres.model.allocation import Amounts, Charge
+from reframe_envres.model.allocation import Charge
+from reframe_envres.model.resources import Amounts
 from reframe_envres.policy.document import PolicyError
 from reframe_envres.policy.loading import load_policy
 from reframe_envres.quota.admission import Admission, Claim, SlotLimit

@@ -4,6 +4,7 @@ import json
 import tempfile
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -12,17 +13,20 @@ from hypothesis import strategies as st
 from support.inprocess import script
 
 from reframe_envres.commands.suggest import policy_lines
-from reframe_envres.history import writer
 from reframe_envres.history.advice import advise
-from reframe_envres.model.findings import Finding, Level
+from reframe_envres.history.entries import entry_of
+from reframe_envres.history.migration import upgrade
+from reframe_envres.model.resources import Resource
 from reframe_envres.model.selectors import Scope
 from reframe_envres.model.selectors import TestName as Name
-from reframe_envres.monitor.watchdog import Watch
+from reframe_envres.monitor.run import Cause, JobRun, Submission
+from reframe_envres.monitor.watchdog import MemoryMonitor
 from reframe_envres.policy.loading import load_policy
-from reframe_envres.schedulers.clients import (
+from reframe_envres.schedulers.status import (
+    Accounting,
     AccountingMethod,
-    History,
     JobRef,
+    KillSign,
     MemoryTotals,
     Part,
     Usage,
@@ -46,19 +50,24 @@ class Site:
             self.policy = load_policy(given)
             return script(policy=given, **self.case, **more)
 
-    def night(self, peak=300 * MIB, elapsed=60, died=None, result=None, gauge=PSS, **seen):
-        job = self.job(survey=True).surveyed
-        if not job:
+    def night(self, peak=300 * MIB, elapsed=60, died=None, result=None, method=PSS, **seen):
+        job, now = self.job(find_ranges=True), [START]
+        if not job.ranges:
             return None
-        job.submitted_at, job.ended_at = START, START + elapsed + 1
-        job.result = result or ('fail' if died else 'pass')
-        job.kill = died and Finding(f'out-of-{died}', '', '', Level.ERROR)
-        job.watch = watch = Watch(JobRef('1'), None, 1, gauge=gauge)
+        clock = SimpleNamespace(now=lambda: now[0], wall=lambda: now[0])
+        run = JobRun('Probe', job.resolution, Submission(), clock)
+        memory = MemoryMonitor(JobRef('1'), None, 1, False, None, clock)
+        run.note_submission('1', (), memory)
         for age in seen.get('at', range(1, elapsed, max(1, elapsed // 50))):
-            extent = seen.get('extent', MemoryTotals(peak, peak))
-            watch.take(Usage(peak, peak, extent=extent, polled_at=START + age), None)
-        watch.history = History([Part(('n1',), START, START + elapsed)])
-        entry = json.loads(json.dumps(writer._job(job, self.policy)[0]))
+            totals = seen.get('totals', MemoryTotals(peak, peak))
+            memory.take(Usage(peak, peak, totals=totals, polled_at=START + age))
+        now[0] = START + elapsed + 1
+        run.note_cause(Cause(KillSign(Resource(died)), is_confirmed=True) if died else Cause())
+        run.note_reframe_is_done(has_surely_ended=True)
+        run.note_result(result or ('fail' if died else 'pass'))
+        memory.log.method = method
+        memory.log.accounting = Accounting([Part(('n1',), START, START + elapsed)])
+        entry = upgrade(json.loads(json.dumps(entry_of(run, job.ranges, self.policy))), 1)
         self.records.append({'nodes': [], 'jobs': [entry]})
         return entry
 
@@ -113,19 +122,19 @@ def test_advice_takes_effect_in_the_jobs_own_spelling(case, lines):
         ({}, {'elapsed': 7200, 'at': range(1, 6500, 10)}, 'there was no new figure'),
         (
             {},
-            {'elapsed': 25, 'gauge': AccountingMethod('', interval=30)},
+            {'elapsed': 25, 'method': AccountingMethod('', interval=30)},
             "shorter than the scheduler's",
         ),
         ({}, {'result': 'fail'}, 'no run has passed'),
         ({}, {'died': 'memory', 'result': 'pass'}, 'its test is content'),
-        ({}, {'peak': 39 * GIB, 'gauge': AccountingMethod('it counts twice')}, 'is no proof'),
+        ({}, {'peak': 39 * GIB, 'method': AccountingMethod('it counts twice')}, 'is no proof'),
         ({'extra_resources': {}}, {}, 'no memory request'),
         ({'extra_resources': {}}, {'died': 'memory'}, 'no memory request'),
         ({'job_options': ['--mem=0']}, {}, "all of a node's memory"),
         ({'cli': ['--mem=30G']}, {}, 'a higher layer'),
         (
             {'test': {'num_tasks': 64}},
-            {'extent': MemoryTotals(19 * GIB, 300 * MIB)},
+            {'totals': MemoryTotals(19 * GIB, 300 * MIB)},
             'up to 19 GiB',
         ),
     ],
@@ -141,7 +150,7 @@ def test_a_long_job_needs_no_quick_polling_and_an_overcount_may_lower():
     night = {
         'elapsed': 1800,
         'at': range(10, 1800, 120),
-        'gauge': AccountingMethod('it counts twice'),
+        'method': AccountingMethod('it counts twice'),
     }
     assert advice_after(**night)[0] == {'memory.size': '384Mi', 'time.limit': '1h'}
 
@@ -154,14 +163,14 @@ def test_time_that_a_signal_depends_on_stays():
 def test_the_largest_task_bounds_a_node():
     case = {'test': {'num_tasks': 8, 'num_tasks_per_node': 2}}
     # One task holds most of it, so an even share of 400 MiB says too little.
-    changes = advice_after(case=case, peak=900 * MIB, extent=MemoryTotals(1600 * MIB, 900 * MIB))[0]
+    changes = advice_after(case=case, peak=900 * MIB, totals=MemoryTotals(1600 * MIB, 900 * MIB))[0]
     assert changes == {'memory.size': '2016Mi'}
 
 
 def test_a_pbs_job_with_a_chunk_for_each_task_is_resized_per_cpu():
     memory = {'memory': {'per_cpu': '4Gi'}}
     case = {'scheduler': 'pbs', 'extra_resources': memory, 'test': {'num_tasks': 4}}
-    changes, site = advice_after(case=case, peak=100 * MIB, extent=MemoryTotals(400 * MIB))
+    changes, site = advice_after(case=case, peak=100 * MIB, totals=MemoryTotals(400 * MIB))
     assert changes == {'memory.per_cpu': '512Mi'}
     assert site.job().lines == ['-l select=4:mpiprocs=1:ncpus=1:mem=512mb']
 
@@ -253,8 +262,8 @@ def play(site, night):
     died = 'memory' if night['memory'] > 1 else 'time' if night['time'] > 1 else None
     peak, elapsed = int(size * min(1, night['memory'])), max(3, int(limit * min(1, night['time'])))
     more = {'at': [1]} if night['is_thin'] else {}
-    gauge = PSS._replace(may_overcount=night['may_overcount'])
-    return site.night(max(peak, 1), elapsed, died, gauge=gauge, **more)
+    method = PSS._replace(may_overcount=night['may_overcount'])
+    return site.night(max(peak, 1), elapsed, died, method=method, **more)
 
 
 @given(
@@ -296,12 +305,12 @@ def test_advice_covers_each_peak_is_never_refused_and_stays(
     last = site.records[-1]['jobs'][0]
     if last['outcome']['died'] or nights[-1]['is_thin']:
         return
-    gauge = PSS._replace(may_overcount=nights[-1]['may_overcount'])
+    method = PSS._replace(may_overcount=nights[-1]['may_overcount'])
     is_roomy = (
         last['peak'] < 0.85 * got.memory.size and last['elapsed'] < 0.85 * got.allocation.time
     )
     noise = 1.03 if is_roomy and len(advice) == 2 else 1
-    site.night(int(last['peak'] * noise), int(last['elapsed'] * noise), gauge=gauge)
+    site.night(int(last['peak'] * noise), int(last['elapsed'] * noise), method=method)
     assert site.suggest() == advice
     assert advice.items() <= site.suggest(last=1).items()
 

@@ -50,7 +50,7 @@ def test_only_the_plugin_imports_reframe():
 
 
 def test_only_one_module_starts_programs():
-    assert [name for name in MODULES if 'subprocess' in imports(name)] == ['schedulers/clients.py']
+    assert [name for name in MODULES if 'subprocess' in imports(name)] == ['schedulers/commands.py']
 
 
 @pytest.mark.parametrize('name', sorted(name for name in MODULES if name.startswith(CORE)))

@@ -110,7 +110,7 @@ def test_a_finding_of_the_fuzzer_raises_nothing(target, text):
     assert target(text) is None
 
 
-@pytest.mark.parametrize('load', [load_record, load_snapshot, baseline.load])
+@pytest.mark.parametrize('load', [load_record, load_snapshot, baseline.Baseline.load])
 def test_an_oversized_file_is_refused_unread(tmp_path, load):
     path = tmp_path / 'big.json'
     with path.open('wb') as file:

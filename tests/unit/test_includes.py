@@ -1,6 +1,6 @@
 import pytest
 
-from reframe_envres.model.findings import Level
+from reframe_envres.model.codes import Level
 from reframe_envres.model.selectors import Scope
 from reframe_envres.policy.document import PolicyError
 from reframe_envres.policy.loading import MAX_INCLUDE_DEPTH, load_policy

@@ -4,11 +4,13 @@ import pytest
 from support.inprocess import script
 from support.runs import ROOT
 
-from reframe_envres.monitor.watchdog import MAX_SAMPLES, Watch
+from reframe_envres.monitor.usage import MAX_SAMPLES, UsageLog
 from reframe_envres.schedulers import scheduler_named
-from reframe_envres.schedulers.clients import ClusterError, Commands, Ending, JobRef, Usage
+from reframe_envres.schedulers.commands import ClusterError, Commands
 from reframe_envres.schedulers.pbs.jobs import read_jobs, read_usage
-from reframe_envres.schedulers.slurm.jobs import read_steps, read_verdict
+from reframe_envres.schedulers.slurm.jobs import read_steps
+from reframe_envres.schedulers.slurm.kills import read_verdict
+from reframe_envres.schedulers.status import Ending, Usage
 
 GIB = 1024**3
 RECORDED_PBS = ROOT / 'tests' / 'support' / 'pbs-output'
@@ -135,6 +137,11 @@ def test_recorded_qstat_output_is_read_per_chunk():
     assert read_usage(text.replace('nodect = 1', 'nodect = 2'))['314.pbshost'].now == 423672 << 9
 
 
+def kill_sign(scheduler, ending):
+    control = scheduler_named(scheduler).control(Commands())
+    return control.find_kill(ending, script(scheduler=scheduler).resolution)
+
+
 @pytest.mark.parametrize(
     ('name', 'cause'),
     [
@@ -147,7 +154,8 @@ def test_recorded_qstat_output_is_read_per_chunk():
 )
 def test_recorded_pbs_exit_statuses(name, cause):
     (job,) = read_jobs((RECORDED_PBS / f'job-{name}.txt').read_text()).values()
-    assert scheduler_named('pbs').kill_reason('COMPLETED', int(job['Exit_status'])) == cause
+    sign = kill_sign('pbs', Ending('COMPLETED', int(job['Exit_status'])))
+    assert (sign and sign.is_certain and sign.resource) == cause
 
 
 @pytest.mark.parametrize(
@@ -184,9 +192,9 @@ def test_recorded_pbs_exit_statuses(name, cause):
     ],
 )
 def test_states_and_messages(scheduler, state, output, cause):
-    scheduler = scheduler_named(scheduler)
-    assert (scheduler.kill_reason(state, None) or scheduler.claimed_kill('', output)) == cause
-    assert bool(scheduler.kill_reason(state, None)) == (not output)
+    sign = kill_sign(scheduler, Ending(state, None, errors=output))
+    assert (sign and sign.resource) == cause
+    assert bool(sign and sign.is_certain) == (not output)
 
 
 TIME_LIMIT = 'error: *** JOB 4 ON n1 CANCELLED AT 2026-12-25T14:00:52 DUE TO TIME LIMIT ***'
@@ -215,17 +223,17 @@ OOM_KILL = 'error: Detected 1 oom_kill event in StepId=4.0. Some of the step tas
         ('44', '44|FAILED', OOM_KILL, False),
     ],
 )
-def test_a_message_counts_only_if_slurm_bears_it_out(job_id, states, output, verdict):
-    cause = scheduler_named('slurm').claimed_kill(output, '')
-    assert read_verdict(states, job_id, cause, Ending('COMPLETED', None, output)) is verdict
+def test_a_message_counts_only_if_slurm_confirms_it(job_id, states, output, verdict):
+    ending = Ending('COMPLETED', None, output)
+    assert read_verdict(states, job_id, kill_sign('slurm', ending).resource, ending) is verdict
 
 
 def test_a_long_jobs_samples_are_thinned_but_keep_its_spike():
-    watch = Watch(JobRef('1'), None)
+    log = UsageLog()
     for second in range(10_000):
-        watch.add(second, *[999 if second == 4321 else 1] * 2)
-    assert MAX_SAMPLES / 2 <= len(watch.samples) <= MAX_SAMPLES
-    assert (4321, 999) in watch.samples
+        log.add(second, *[999 if second == 4321 else 1] * 2)
+    assert MAX_SAMPLES / 2 <= len(log.samples) <= MAX_SAMPLES
+    assert (4321, 999) in log.samples
 
 
 def test_a_hanging_client_is_given_up():

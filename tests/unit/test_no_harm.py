@@ -1,17 +1,18 @@
 """A header that runs without us still runs with us, and gets the same."""
 
+import copy
 from types import SimpleNamespace
 
 import pytest
 from support.clusters import GIB, bounds_of, judged, stored
 from support.inprocess import script
 
-from reframe_envres.model.forecast import NodeSize
 from reframe_envres.model.job import Job
 from reframe_envres.model.resolution import Enforcer
-from reframe_envres.schedulers import scheduler_named
-from reframe_envres.schedulers.live import LiveClusters, Rechecked
+from reframe_envres.model.resources import NodeSize
+from reframe_envres.schedulers.live import LiveCluster, Rechecked
 from reframe_envres.schedulers.slurm import cluster as slurm_cluster
+from reframe_envres.schedulers.slurm.backend import submit_variables
 from reframe_envres.schedulers.slurm.cluster import reading
 
 MEMORY = {'memory': ['--mem={size}']}
@@ -72,7 +73,7 @@ def test_a_script_that_the_job_writes_leaves_it_judged(kind, options, prefix):
 
 @pytest.mark.parametrize('name', ['OVERCOMMIT', 'SPREAD_JOB', 'USE_MIN_NODES'])
 def test_a_variable_that_changes_the_shape_leaves_a_job_unjudged(name):
-    variables = scheduler_named('slurm').submit_variables({f'SBATCH_{name}': '1'}, lambda _: None)
+    variables = submit_variables({f'SBATCH_{name}': '1'}, None)
     directives = script(job_options=['-n200', '-N1']).resolution.directives
     cluster = slurm_cluster.SlurmCluster(stored('slurm')['slurm'])
     assert cluster.forecast(directives, Job(), NodeSize()).proof
@@ -286,17 +287,15 @@ def test_hidden_nodes_leave_the_facts_of_the_other_partitions():
     )
 
 
-def test_a_run_refuses_no_job_on_an_old_reading(monkeypatch):
-    facts, now = stored('slurm')['slurm'], [0]
-    monkeypatch.setattr('time.monotonic', lambda: now[0])
-    client = SimpleNamespace(cluster=lambda _: slurm_cluster.SlurmCluster(stored('slurm')['slurm']))
-    clusters = LiveClusters()
-    earlier = Rechecked(clusters.read('slurm', client), clusters, 'slurm')
+def test_a_run_refuses_no_job_on_an_old_reading(clock):
+    facts = stored('slurm')['slurm']
+    reader = SimpleNamespace(read=lambda *_: slurm_cluster.SlurmCluster(copy.deepcopy(facts)))
+    live = LiveCluster(reader, clock)
+    earlier = Rechecked(live.read(), live)
     directives = script(job_options=['-p small', '-t 31']).resolution.directives
     assert earlier.forecast(directives, Job(), NodeSize()).proof
-    facts['partitions']['small']['max_time'], now[0] = 3600, 10
-    client.cluster = lambda _: slurm_cluster.SlurmCluster(facts)
-    monkeypatch.setattr(type(scheduler_named('slurm')), 'client', lambda *_: client)
+    facts['partitions']['small']['max_time'] = 3600
+    clock.sleep(10)
     assert not earlier.forecast(directives, Job(), NodeSize()).proof
 
 

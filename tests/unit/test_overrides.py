@@ -75,7 +75,7 @@ def test_on_local_it_sets_the_watchdog_and_the_time(resize):
     want = (2 * GIB, []) if resize is by_policy else (None, ['unenforced-limit'])
     assert (outcome.resolution.memory.hard, outcome.codes) == want
     layer = 'policy overrides' if resize is by_policy else '-J'
-    assert [told.startswith(layer) for told in outcome.resolution.sums] == [True, True]
+    assert [told.startswith(layer) for told in outcome.resolution.calculations] == [True, True]
 
 
 @pytest.mark.parametrize('resize', [by_policy, by_option])

@@ -132,7 +132,7 @@ def test_anchors_and_merge_keys(load):
           - limits: {<<: *small, nodes: 2}
     """)
     limits = policy.rules[1].settings.limits
-    assert {name: limit.amount for name, limit in limits.items()} == {
+    assert {resource.limit_key: limit.amount for resource, limit in limits.items()} == {
         'nodes': 2,
         'gpus_per_node': 1,
     }
@@ -141,7 +141,7 @@ def test_anchors_and_merge_keys(load):
 @pytest.mark.parametrize('encoding', ['utf-8', 'utf-8-sig', 'utf-16'])
 def test_a_file_saved_on_windows_reads_the_same(load, encoding):
     text = (ROOT / 'config' / 'envres.yaml').read_text()
-    assert load(text.replace('\n', '\r\n').encode(encoding)) == load(text)
+    assert repr(load(text.replace('\n', '\r\n').encode(encoding))) == repr(load(text))
 
 
 @pytest.mark.parametrize('text', ['', '# nothing yet\n', 'version: 1'])

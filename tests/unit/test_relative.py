@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from support.clusters import GIB, judged
 from support.inprocess import script
 
+from reframe_envres.model.resources import CPUS, GPUS
+
 MIB = 1024**2
 NODE = {'cpus': 32, 'memory': '64Gi', 'gpus': 4}
 ONE = '-l select=1:mpiprocs=1:ncpus=1'
@@ -201,8 +203,10 @@ def test_on_local_it_sets_the_watchdog():
         rule=rule, scheduler='local', test=shape(4, None, 2), extra_resources=bound
     ).resolution
     assert (found.memory.size, found.memory.hard) == (16 * GIB, 32 * GIB)
-    assert found.allocation.gpus_per_node == 4
-    assert found.sums[0].endswith("is 16 GiB: 8 of 32 CPUs' share of 64 GiB, the policy's node")
+    assert found.allocation.amount(GPUS) == 4
+    assert found.calculations[0].endswith(
+        "is 16 GiB: 8 of 32 CPUs' share of 64 GiB, the policy's node"
+    )
 
 
 def test_a_relative_max_reaches_the_watchdog_and_a_template():
@@ -419,9 +423,9 @@ def test_a_relative_amount_is_within_the_node_and_the_limits(
     assert not outcome.error, outcome.error
     got = outcome.resolution
     assert 1 <= got.memory.size / MIB <= min(node['memory'], most['memory'])
-    assert 1 <= got.allocation.cpus_per_node <= min(node['cpus'], most['cpus'])
+    assert 1 <= got.allocation.amount(CPUS) <= min(node['cpus'], most['cpus'])
     room = min(node['gpus'], most['gpus'])
-    assert min(1, room) <= (got.allocation.gpus_per_node or 0) <= room
+    assert min(1, room) <= (got.allocation.amount(GPUS) or 0) <= room
 
 
 @given(nodes, st.data(), st.booleans())

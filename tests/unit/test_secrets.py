@@ -8,7 +8,6 @@ from support.inprocess import script
 from reframe_envres.commands.lint import baseline
 from reframe_envres.commands.lint.places import NOWHERE
 from reframe_envres.model import as_json
-from reframe_envres.model.findings import Finding, Level
 from reframe_envres.model.secrets import masked
 
 TEMPLATE = {'env': ['--export=ALL,TOKEN={token} --mem={size}']}
@@ -93,6 +92,6 @@ def test_a_baseline_that_has_a_value_still_accepts_the_masked_finding(tmp_path):
     entry = {'level': 'warning', 'code': found.code, 'subject': '--export', 'of': clear}
     path = tmp_path / 'baseline.json'
     path.write_text(json.dumps({'format': baseline.FORMAT, 'version': 1, 'accepted': [entry]}))
-    assert baseline.load(path) == baseline.entries_of(found, NOWHERE)
-    other = Finding(found.code, '--export', found.message.replace('A=', 'B='), Level.WARNING)
-    assert baseline.load(path) != baseline.entries_of(other, NOWHERE)
+    assert baseline.Baseline.load(path).accepts(found, NOWHERE)
+    other = found._replace(message=found.message.replace('A=', 'B='))
+    assert not baseline.Baseline.load(path).accepts(other, NOWHERE)

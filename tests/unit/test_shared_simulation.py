@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 import pytest
 
-from reframe_envres.model.allocation import Amounts, Charge
+from reframe_envres.model.allocation import Charge
+from reframe_envres.model.resources import Amounts
 from reframe_envres.policy.loading import load_policy
 from reframe_envres.quota import shared
 from reframe_envres.quota.admission import Admission, Claim
 from reframe_envres.quota.folder import FolderError
 from reframe_envres.quota.ledger import LATE_SUBMISSION, Liveness, LookupResult, new_ledger
+from reframe_envres.quota.sweeping import Observer, sweep
 
 QUOTAS = load_policy(
     {
@@ -94,7 +96,7 @@ class World:
                 return LookupResult(Liveness.LIVES, found[0])
             return LookupResult(Liveness.NEVER_SUBMITTED if is_here else Liveness.NOT_LISTED)
 
-        return shared.Observer(user, 'host', 1, str(system), lambda: self.now + offset, ask)
+        return Observer(user, 'host', 1, str(system), lambda: self.now + offset, ask)
 
 
 class FakeFolder:
@@ -213,7 +215,7 @@ def test_no_overrun_no_leak_and_no_starved_run(seed):
     world.trouble, last = 0, world.observer('w', 2)
     for _ in range(2):
         world.wait(TIME_LIMIT + LATE_SUBMISSION)
-        shared.sweep(FakeFolder(world), last)
+        sweep(FakeFolder(world), last)
     assert json.loads(world.text)['runs'] == {}
 
 

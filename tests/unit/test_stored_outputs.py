@@ -16,6 +16,7 @@ from support.policies import job_under_a_policy
 from support.runs import REFRAME_VERSION, ROOT
 
 from reframe_envres.commands import command, explain
+from reframe_envres.history.ranges import ranges_as_json
 from reframe_envres.plugin.offline.outcomes import Outcome
 
 STORED = ROOT / 'tests' / 'outputs'
@@ -36,8 +37,8 @@ def explained(case):
         return {'error': 'the policy is wrong'}
     outcome = Outcome(done.job, None, done.resolution.findings, done.resolution)
     (group,) = explain.document([outcome], only_differences=False)['groups']
-    if done.surveyed:
-        group['resizing'] = done.surveyed.resizing.as_json(1)
+    if done.ranges:
+        group['resizing'] = ranges_as_json(done.ranges, 1)
     text = json.dumps(group).replace(str(ROOT), '')
     return json.loads(re.sub(rf'{tempfile.gettempdir()}/tmp\w+', '', text))
 
@@ -85,7 +86,7 @@ def test_the_acceptance_cases_are_explained_as_before(path):
 SEEDED = {
     'slurm': lambda seed: slurm_layering(seed, is_new=True),
     'pbs': pbs_layering,
-    'policies': lambda seed: {**job_under_a_policy(seed), 'survey': seed % 5 == 0},
+    'policies': lambda seed: {**job_under_a_policy(seed), 'find_ranges': seed % 5 == 0},
 }
 
 

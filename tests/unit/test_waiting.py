@@ -1,25 +1,27 @@
-"""Jobs that wait, with a snapshot for the cluster, a fake scheduler and a clock that we move."""
+"""Which waiting jobs we explain or give up on, with a snapshot for the cluster."""
 
 import copy
 from unittest import mock
 
 import pytest
+from support.clock import SteppedClock
 from support.clusters import stored
 from support.inprocess import script
 
-from reframe_envres.model.job import Job
-from reframe_envres.monitor import giving_up
-from reframe_envres.monitor.lost import LostJobs
-from reframe_envres.monitor.pending import WaitingJobs
-from reframe_envres.monitor.run import FollowedJob
+from reframe_envres.monitor import giving_up, lost
+from reframe_envres.monitor.link import Link
+from reframe_envres.monitor.pending import PendingLines
+from reframe_envres.monitor.run import JobRun, Submission
 from reframe_envres.monitor.stuck import StuckJobs
 from reframe_envres.policy.loading import load_policy
-from reframe_envres.schedulers.clients import ClusterError, End, Status
+from reframe_envres.schedulers import scheduler_named
+from reframe_envres.schedulers.commands import ClusterError, Commands
 from reframe_envres.schedulers.live import LiveClusters
 from reframe_envres.schedulers.pbs import cluster as pbs_cluster
 from reframe_envres.schedulers.pbs import jobs as pbs_jobs
 from reframe_envres.schedulers.slurm import cluster as slurm_cluster
 from reframe_envres.schedulers.slurm.queue import read_request, read_statuses
+from reframe_envres.schedulers.status import End, Status
 
 GIVE_UP = {'rules': [{'give_up': {'never_starts': '30s'}}]}
 RUNNING = Status(is_running=True)
@@ -57,29 +59,35 @@ class World:
     """One scheduler, which holds the same request for every job, and is listed every 5 s."""
 
     def __init__(self, kind='slurm', policy=GIVE_UP):
-        self.kind, self.told, self.now, self.readings = kind, [], 1000, 0
+        self.kind, self.told, self.readings, self.clock = kind, [], 0, SteppedClock()
         self.facts = stored(kind)[kind]
         module = slurm_cluster if kind == 'slurm' else pbs_cluster
-        self.passing = module.CurrentState()
+        self.current = module.CurrentState()
         self.make_cluster = module.SlurmCluster if kind == 'slurm' else module.PbsCluster
         self.status, self.request, self.end, self.cancelled = None, {}, None, []
         self.while_reading = self.while_cancelling = lambda: None
-        self.policy, self.waiting = load_policy(policy), WaitingJobs(self.told.append)
-        self.stuck = StuckJobs(self.policy, LiveClusters(), self.waiting)
-        self.lost = LostJobs(self.policy, self.waiting)
-        self.jobs = [self.job('7')]
-        self.wait = self.jobs[0].wait
+        self.link = Link(
+            scheduler=scheduler_named(kind)._replace(clusters=self),
+            control=self,
+            commands=Commands(),
+            clusters=LiveClusters(self.clock),
+            policy=load_policy(policy),
+            clock=self.clock,
+            lines=PendingLines(self.told.append, self.clock),
+        )
+        self.stuck, self.resolution = StuckJobs(self.link), script(scheduler=kind).resolution
+        self.jobs = []
+        self.job = self.submit('7')
 
-    def job(self, job_id, resolution=None):
-        resolution = resolution or script(scheduler=self.kind).resolution
-        job = FollowedJob('T', Job(scheduler=self.kind), resolution, id=job_id)
-        job.wait.since = self.now
-        return job
+    def submit(self, job_id, **facts):
+        self.jobs.append(JobRun('T', self.resolution, Submission(**facts), self.clock))
+        self.jobs[-1].note_submission(job_id, (), None)
+        return self.jobs[-1]
 
     def pends(self, reason, fields=(), restarts=0):
         self.request = read_request(shown(dict(fields)))
         summary = abs(hash(str(fields)))
-        self.status = read_statuses(f'7|PD|{restarts}|p|q|a|5:00|cpu={summary}|{reason}|')['7']
+        self.status = read_statuses(f'7|0|PD|{restarts}|p|q|a|5:00|cpu={summary}|{reason}|')['7']
         return self
 
     def queues(self, comment, select, queue='workq', place='free'):
@@ -100,38 +108,36 @@ class World:
     def ends(self, jobs):
         return {job.id: self.end for job in jobs if self.end}
 
-    def cluster(self, name):
+    def read(self, commands, name):
         self.readings += 1
-        cluster = self.make_cluster(copy.deepcopy(self.facts), self.passing)
+        cluster = self.make_cluster(copy.deepcopy(self.facts), self.current)
         self.while_reading()
         return cluster
 
-    def withdraw(self, jobs):
+    def cancel_pending(self, jobs):
         self.while_cancelling()
         ids = {job.id for job in jobs if self.status.reason}
         self.cancelled += ids
         return ids
 
     def run(self, seconds=100, reframe_state=None):
-        with mock.patch('time.monotonic', lambda: self.now):
-            for _ in range(seconds // 5):
-                self.now += 5
-                jobs = [job for job in self.jobs if not job.wait.is_abandoned]
-                statuses = self.statuses(jobs)
-                for job in jobs:
-                    self.waiting.take(job, statuses.get(job.id))
-                    if reframe_state:
-                        job.wait.note_vain_poll(reframe_state, self.now)
-                self.waiting.summarise(jobs)
-                self.stuck.examine(list(filter(self.stuck.is_suspect, jobs)), self)
-                if lost := list(filter(self.lost.needs_attention, jobs)):
-                    self.lost.attend(lost, self)
-                giving_up.cancel(giving_up.overdue(self.policy, jobs), self)
+        link = self.link
+        for _ in range(seconds // 5):
+            self.clock.sleep(5)
+            jobs = [job for job in self.jobs if not job.is_given_up]
+            link.refresh(jobs)
+            for job in jobs if reframe_state else ():
+                job.note_vain_poll(reframe_state)
+            link.lines.summarise(jobs)
+            self.stuck.examine(list(filter(self.stuck.is_suspect, jobs)))
+            if gone := [job for job in jobs if lost.needs_attention(link, job)]:
+                lost.attend(link, gone)
+            giving_up.cancel(link, giving_up.overdue(link, jobs))
         return self
 
     @property
     def outcome(self):
-        assert bool(self.cancelled) == bool(self.wait.verdict)
+        assert bool(self.cancelled) == bool(self.job.verdict)
         said = ' '.join(self.told)
         if self.cancelled:
             return 'cancelled'
@@ -231,7 +237,7 @@ def test_a_limit_of_pbs_counts_if_the_comment_names_it_and_the_job_alone_is_over
     world = World('pbs').queues(f'Not Running: {comment}', f'1:ncpus={ncpus}')
     world.facts['queues']['workq']['resources_available'] = {'ncpus': '8'}
     limits = {'workq': {'ncpus': '[u:PBS_GENERIC=4],[u:ann=6]'}}
-    world.passing = world.passing._replace(run_limits=limits)
+    world.current = world.current._replace(run_limits=limits)
     assert world.run().outcome == want
 
 
@@ -239,8 +245,8 @@ def test_the_job_is_cancelled_soon_after_the_time_and_not_before():
     world = World().pends('PartitionTimeLimit', TOO_LONG)
     assert world.run(30).outcome == 'told'
     assert world.run(5).outcome == 'cancelled'
-    assert 'allows 30m (MaxTime)' in world.wait.verdict.message
-    assert 'PartitionTimeLimit' in world.wait.verdict.message
+    assert 'allows 30m (MaxTime)' in world.job.verdict.message
+    assert 'PartitionTimeLimit' in world.job.verdict.message
 
 
 def test_the_clock_starts_with_the_obstacle_and_not_with_the_wait():
@@ -271,7 +277,7 @@ def test_a_job_that_starts_at_the_last_moment_runs_on(moment):
     world = World().pends('PartitionTimeLimit', TOO_LONG).run(30)
     setattr(world, moment, lambda: setattr(world, 'status', RUNNING))
     assert world.run().outcome == 'told'
-    assert (world.wait.is_abandoned, world.wait.verdict_if_gone) == (False, None)
+    assert (world.job.is_given_up, world.job.wait.verdict_if_gone) == (False, None)
 
 
 def test_a_job_that_an_admin_has_changed_at_the_last_moment_is_left():
@@ -317,7 +323,7 @@ def test_a_later_rule_lifts_give_up():
 @pytest.mark.parametrize(('level', 'is_cancelled'), [('warning', False), ('skip', True)])
 def test_a_drained_node_is_waited_for_unless_the_site_names_that_too(level, is_cancelled):
     world = World(policy=GIVE_UP | {'diagnostics': {'nodes-unavailable': level}})
-    world.passing = world.passing._replace(unavailable=frozenset({'n1'}))
+    world.current = world.current._replace(unavailable=frozenset({'n1'}))
     world.pends('ReqNodeNotAvail, UnavailableNodes:n1', {'ReqNodeList': 'n1'}).run()
     assert 'it needs some of n1, which are down, drained or reserved' in world.told[0]
     assert bool(world.cancelled) == is_cancelled
@@ -325,13 +331,12 @@ def test_a_drained_node_is_waited_for_unless_the_site_names_that_too(level, is_c
 
 def test_any_ends_every_wait_but_yields_to_max_pending_time_and_starts_again_on_a_requeue():
     world = World(policy={'rules': [{'give_up': {'any': '1m'}}]})
-    world.jobs.append(patient := world.job('8'))
-    patient.has_max_pending_time = True
+    world.submit('8', has_max_pending_time=True)
     world.pends('Priority').run(50)
     world.status = RUNNING
     assert not world.run(100).pends('BeginTime', restarts=1).run(55).cancelled
     assert world.run(10).cancelled == ['7']
-    assert world.wait.verdict.code == 'waited-too-long'
+    assert world.job.verdict.code == 'waited-too-long'
 
 
 def test_a_cancellation_that_gets_no_answer_is_kept_in_mind_until_the_job_is_seen():
@@ -339,13 +344,13 @@ def test_a_cancellation_that_gets_no_answer_is_kept_in_mind_until_the_job_is_see
     world.while_cancelling = mock.Mock(side_effect=ClusterError('no answer.'))
     with pytest.raises(ClusterError):
         world.run(5)
-    assert (world.wait.verdict, world.wait.verdict_if_gone.code) == (None, 'never-starts')
+    assert (world.job.verdict, world.job.wait.verdict_if_gone.code) == (None, 'never-starts')
     world.status = RUNNING
-    assert world.run(5).wait.verdict_if_gone is None
+    assert world.run(5).job.wait.verdict_if_gone is None
 
 
 @pytest.mark.parametrize(
-    ('policy', 'end', 'is_abandoned', 'code'),
+    ('policy', 'end', 'is_given_up', 'code'),
     [
         ({}, End('its state is CANCELLED'), False, None),
         (GIVE_UP, End('its state is CANCELLED'), True, 'never-starts'),
@@ -354,14 +359,14 @@ def test_a_cancellation_that_gets_no_answer_is_kept_in_mind_until_the_job_is_see
         ({'rules': [{'give_up': {'any': '30s'}}]}, None, True, 'waited-too-long'),
     ],
 )
-def test_a_job_that_the_scheduler_no_longer_lists(policy, end, is_abandoned, code):
+def test_a_job_that_the_scheduler_no_longer_lists(policy, end, is_given_up, code):
     world = World(policy=policy).pends('Priority').run(5)
     world.status, world.end = None, end
-    assert not world.run(25, 'REQUEUED').wait.is_abandoned
+    assert not world.run(25, 'REQUEUED').job.is_given_up
     assert 'but ReFrame still waits for it (its state there is REQUEUED)' in world.told[0]
     assert 'give_up' in world.told[0]
-    wait = world.run(10, 'REQUEUED').wait
-    assert (wait.is_abandoned, wait.verdict and wait.verdict.code) == (is_abandoned, code)
+    job = world.run(10, 'REQUEUED').job
+    assert (job.is_given_up, job.verdict and job.verdict.code) == (is_given_up, code)
 
 
 def test_a_job_is_not_lost_while_reframe_is_busy_or_where_our_commands_never_saw_it():
@@ -381,7 +386,8 @@ def test_a_short_ordinary_wait_says_nothing_and_asks_nothing():
 )
 def test_three_hundred_jobs_in_ten_minutes(reason, lines):
     world = World(policy={}).pends(reason)
-    world.jobs = [world.job(str(n), world.jobs[0].resolution) for n in range(300)]
+    for number in range(299):
+        world.submit(str(100 + number))
     world.request_of = mock.Mock(return_value=world.request)
     world.run(600)
     assert (len(world.told), world.readings, world.request_of.call_count) == (lines, 2, 1)
@@ -400,6 +406,6 @@ def test_three_hundred_jobs_in_ten_minutes(reason, lines):
 )
 def test_busy_nodes_are_told_from_those_that_are_away(fields, drained, has_nodes):
     world = World(policy={}).pends('ReqNodeNotAvail, May be reserved for other job', fields)
-    world.passing = world.passing._replace(unavailable=frozenset(drained))
-    assert world.run(5).wait.diagnosis.has_nodes == has_nodes
+    world.current = world.current._replace(unavailable=frozenset(drained))
+    assert world.run(5).job.examination.diagnosis.has_nodes == has_nodes
     assert ('down' in world.told[0]) != has_nodes

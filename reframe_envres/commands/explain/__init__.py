@@ -10,12 +10,11 @@ import click
 
 from ...model import as_json
 from ...model.as_json import Json
-from ...model.findings import Level
+from ...model.codes import Level
 from ...model.job import Job
 from ...model.layers import Layer
 from ...model.selectors import Scope
 from ...plugin.offline.outcomes import Outcome
-from ...schedulers import scheduler_named
 from .. import options, terminal
 from . import difference
 from .text import lines
@@ -137,7 +136,7 @@ def _result(outcome: Outcome) -> Json:
         'diagnostics': list(map(as_json.finding, shown)),
     }
     if resolution := outcome.resolution:
-        naming = scheduler_named(outcome.job.scheduler).naming_options
+        naming = outcome.scheduler.syntax.naming_options
         # The names that ReFrame gives differ from case to case, and tell nothing.
         telling = (
             directive
@@ -148,9 +147,12 @@ def _result(outcome: Outcome) -> Json:
         result |= {
             'directives': list(map(as_json.directive, telling)),
             'left_out': list(resolution.left_out),
-            'sums': list(resolution.sums),
+            'sums': list(resolution.calculations),
             'request': as_json.request(resolution.allocation),
-            'allocation': as_json.allocation(resolution.allocation),
+            'allocation': {
+                'least': as_json.amounts(resolution.allocation.least),
+                'most': as_json.amounts(resolution.allocation.most),
+            },
             'memory': as_json.memory(resolution.memory),
             'quota': as_json.quota(resolution.charge),
         }

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...model.as_json import Json
-from ...model.findings import Level, joined
+from ...model.codes import Level
+from ...model.findings import joined
 from ...model.job import Job, Request
-from ...model.layers import Layer, Line
+from ...model.layers import DERIVED, Layer, Line
 from ...model.resolution import Directive, Enforcer
 from ...plugin.offline.outcomes import Outcome
-from ...schedulers import scheduler_named
-from ...schedulers.base import Reading, Scheduler
-from ...schedulers.parsing import DERIVED
+from ...schedulers.base import Scheduler
+from ...schedulers.dialect import Effective
 
 # The kinds of case.
 DIFFERENT, SAME_MEANING, SAME = 'different', 'same_meaning', 'same'
@@ -19,19 +19,19 @@ SKIPPED, FAILS_ANYWAY = 'skipped', 'fails_in_stock_too'
 KINDS = (DIFFERENT, SAME_MEANING, SAME, SKIPPED, FAILS_ANYWAY)
 
 
-def reading_of(
+def effective_of(
     scheduler: Scheduler, header: Sequence[str], arguments: Sequence[str]
-) -> Reading | None:
+) -> Effective | None:
     job = Job(access=tuple(arguments), access_in_submit=True)
     lines = tuple(Line(text, DERIVED) for text in arguments)
-    return scheduler.reading(Request(job, lines, tuple(header)))
+    return scheduler.dialect.effective(Request(job, lines, tuple(header)))
 
 
-def agree(scheduler: Scheduler, before: Reading | None, after: Reading | None) -> bool:
+def agree(scheduler: Scheduler, before: Effective | None, after: Effective | None) -> bool:
     if before is None or after is None or before.keys() != after.keys():
         return False
     return all(
-        text == after[key] or scheduler.means_the_same(key[1], text, after[key])
+        text == after[key] or scheduler.dialect.means_the_same(key[1], text, after[key])
         for key, text in before.items()
     )
 
@@ -48,16 +48,16 @@ def compare(outcome: Outcome) -> tuple[str, Json]:
         return SKIPPED, {}
     if not resolution or not stock:
         return FAILS_ANYWAY if 'test-failed' in codes else SAME, {}
-    scheduler = scheduler_named(outcome.job.scheduler)
+    scheduler = outcome.scheduler
     refusals = [found for found in resolution.findings if found.refuses]
     before = _written(stock.header, stock.submit_arguments)
     after = _written(resolution.header, resolution.submit_arguments)
     is_watched = not refusals and resolution.memory.enforced_by is Enforcer.WATCHDOG
-    if before == after and not (refusals or is_watched or resolution.sums):
+    if before == after and not (refusals or is_watched or resolution.calculations):
         return SAME, {}
 
-    theirs = None if stock.error else reading_of(scheduler, stock.header, stock.submit_arguments)
-    ours = reading_of(scheduler, resolution.header, resolution.submit_arguments)
+    theirs = None if stock.error else effective_of(scheduler, stock.header, stock.submit_arguments)
+    ours = effective_of(scheduler, resolution.header, resolution.submit_arguments)
     is_alike = before == after or agree(scheduler, theirs, ours)
     never_runs = is_alike and {found.code for found in refusals} == {'cannot-run'}
     if (theirs is None or never_runs) and any(f.level is Level.ERROR for f in refusals):
@@ -68,9 +68,9 @@ def compare(outcome: Outcome) -> tuple[str, Json]:
     why = [f'{found.code}: {found.message}' for found in refusals]
     if not refusals:
         why += _reasons(outcome, theirs, added, removed) if before != after else ()
-        why += resolution.sums
+        why += resolution.calculations
         why += ['the watchdog enforces its memory, which stock leaves alone'] if is_watched else ()
-    has_effect = refusals or is_watched or resolution.sums or not is_alike
+    has_effect = refusals or is_watched or resolution.calculations or not is_alike
     return DIFFERENT if has_effect else SAME_MEANING, {
         'removed': removed,
         'added': added,
@@ -83,7 +83,7 @@ def compare(outcome: Outcome) -> tuple[str, Json]:
 
 
 def _reasons(
-    outcome: Outcome, stock: Reading | None, added: list[str], removed: list[str]
+    outcome: Outcome, stock: Effective | None, added: list[str], removed: list[str]
 ) -> list[str]:
     assert outcome.resolution and outcome.stock
     if outcome.stock.error:
@@ -104,7 +104,7 @@ def _reasons(
 
 
 def _is_kept(had: str | None, directive: Directive, outcome: Outcome) -> bool:
-    value, same = directive.value or '', scheduler_named(outcome.job.scheduler).means_the_same
+    value, same = directive.value or '', outcome.scheduler.dialect.means_the_same
     return had is not None and (value in had.split('\n') or same(directive.name, had, value))
 
 

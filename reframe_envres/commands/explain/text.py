@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from ...model.allocation import describe_amounts, describe_range
 from ...model.as_json import ALL, Json
+from ...model.resources import describe_amounts, describe_range
 from ...model.units import describe_size
 
 # A line, and the name of its style.

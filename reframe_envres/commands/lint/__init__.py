@@ -10,7 +10,8 @@ import click
 from ...model.as_json import Json
 from ...model.forecast import LIVE
 from .. import options, terminal
-from . import baseline, plain_jobs, policy
+from . import plain_jobs, policy
+from .baseline import Baseline
 from .places import NOWHERE, Place, Places
 from .report import Report
 from .trial_submission import TrialSubmission
@@ -52,13 +53,13 @@ def lint(
       reframe-envres lint -C site.yaml --policy envres.yaml -c checks/ -R --strict
       reframe-envres lint -C site.py --mode nightly --strict --baseline accepted.json
     """
-    known = baseline.load(accepted) if accepted and not write_baseline else None
+    baseline = Baseline() if write_baseline else Baseline.load(accepted) if accepted else None
     with options.loaded_site(given) as site:
-        found = Report(site.policy, known, accepts_all=bool(write_baseline))
-        _check(site, found, rehearses=given['cluster'] == LIVE)
+        found = Report(site.policy, baseline)
+        _check(site, found, tries_requests=given['cluster'] == LIVE)
     report = found.document()
-    if write_baseline and not report['errors']:
-        options.write_output(write_baseline, baseline.as_text(found.met), site.files)
+    if write_baseline and baseline and not report['errors']:
+        options.write_output(write_baseline, baseline.as_text(), site.files)
     if wants_json:
         terminal.show_json(report)
     else:
@@ -69,7 +70,7 @@ def lint(
     return int(bool(report['errors'] or (strict and report['warnings'])))
 
 
-def _check(site: 'Site', found: Report, rehearses: bool) -> None:
+def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
     from ...plugin.offline.checks import Checks
     from ...plugin.offline.site import BrokenSystem
     from .site import SiteLinter
@@ -81,7 +82,7 @@ def _check(site: 'Site', found: Report, rehearses: bool) -> None:
         message = ': '.join(filter(None, (problem.key, problem.message)))
         found.add('invalid-policy', problem.key, message, Place(problem.file, problem.line))
     linter.check_files()
-    rehearsal = TrialSubmission(site.policy) if rehearses else None
+    trial = TrialSubmission(site.policy) if tries_requests else None
 
     partitions: list[Partition] = []
 
@@ -93,9 +94,7 @@ def _check(site: 'Site', found: Report, rehearses: bool) -> None:
         progress = partial(terminal.progress, label=system)
         for outcome, where in plain_jobs.resolve_all(own, site.policy, progress):
             is_tried = not site.has_tests  # which may add what a filter wants
-            linter.check_job(
-                rehearsal.checked(outcome) if rehearsal and is_tried else outcome, where
-            )
+            linter.check_job(trial.checked(outcome) if trial and is_tried else outcome, where)
         if site.has_tests:
             checks.run(progress)
         partitions.extend(own)
@@ -111,7 +110,7 @@ def _check(site: 'Site', found: Report, rehearses: bool) -> None:
             linter.report_broken(system, str(broken))
             is_whole = False
     for outcome in sorted(checks.outcomes, key=lambda outcome: outcome.label):
-        linter.check_job(rehearsal.checked(outcome) if rehearsal else outcome, [outcome.label])
+        linter.check_job(trial.checked(outcome) if trial else outcome, [outcome.label])
     if none_found := checks.none_found():
         found.take(none_found, lambda: NOWHERE, [])
 

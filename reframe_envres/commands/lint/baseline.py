@@ -1,17 +1,24 @@
-"""The findings that a site has accepted for now, known by what stays when lines move."""
+"""The findings that a site has accepted for now.
+
+A baseline knows a finding by what stays the same when lines move and messages are reworded: its
+level, its code, its subject, and whose text it is about.
+"""
 
 import json
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from ...files import Format, Unreadable
-from ...model.findings import CommandError, Finding, Level
-from ...model.secrets import EXPORTING, MASK, exports
+from ...files import Format, Unreadable, with_one_to_a_line
+from ...model.codes import CODES, Level
+from ...model.findings import CommandError, Finding
+from ...model.layers import Line
+from ...model.secrets import EXPORTING, MASK, exports, masked
 from .places import Place
 
-FORMAT, VERSION = 'reframe-envres lint baseline', 1
-
-Entry = tuple[str, str, str, str]
+FORMAT, VERSION = 'reframe-envres lint baseline', 2
 _FIELDS = ('level', 'code', 'subject', 'of')
 _SCHEMA = {
     'required': ['accepted'],
@@ -26,43 +33,96 @@ _SCHEMA = {
         }
     },
 }
-# With one of these, the lint has checked too little to vouch for anything.
-_NEVER_ACCEPTED = ('invalid-policy', 'no-tests')
 _VALUE = re.compile(r"""(?<==)(?<!--export=)(?:"[^"]*"|'[^']*'(?![\w,])|[^,'])+""")
+_QUOTED_OPTION = re.compile(r"(?<!\w)'(-[^']*)'")
 _RULE_NUMBER = re.compile(r', rule \d+')
+# An owner is a class, a file, a system, a partition, or `environment NAME`.
+_OWNER = re.compile(r'(?:environment )?\S+')
 
 
-def entries_of(found: Finding, place: Place) -> set[Entry]:
-    """None for a finding that can't be accepted, or needn't be."""
-    if found.level is Level.NOTE or found.code in _NEVER_ACCEPTED:
-        return set()
-    subject, message = (_RULE_NUMBER.sub('', text) for text in (found.subject, found.message))
-    # A message's hints change with the rest of the site.
-    owners = place.owners or (re.split(r'\. (?=[A-Z])', message)[0],)
-    return {_blurred((found.level.value, found.code, subject, owner)) for owner in owners}
+class Accepted(NamedTuple):
+    level: str
+    code: str
+    subject: str
+    of: str  # This is the finding's owner, or else the user's own text that the finding is about.
+
+    def blurred(self) -> 'Accepted':
+        """A baseline of 0.1 has the values of variables, and still has to match their masks."""
+        if self.subject not in EXPORTING and not exports(f'{self.subject} {self.of}'):
+            return self
+        return self._replace(subject=_VALUE.sub(MASK, self.subject), of=_VALUE.sub(MASK, self.of))
 
 
-def _blurred(entry: Entry) -> Entry:
-    """A baseline of 0.1 has the values of variables, and still has to match their masks."""
-    level, code, subject, owner = entry
-    if subject not in EXPORTING and not exports(f'{subject} {owner}'):
-        return entry
-    return level, code, _VALUE.sub(MASK, subject), _VALUE.sub(MASK, owner)
+class Baseline:
+    """With no entries at all, it accepts every finding that can be accepted."""
+
+    def __init__(self, entries: set[Accepted] | None = None, version: int = VERSION) -> None:
+        self._entries, self.met = entries, set[Accepted]()
+        # For a finding with no owner, version 1 has the first sentence of its message.
+        self._sentences: dict[tuple[str, ...], list[Accepted]] = defaultdict(list)
+        for entry in (entries or ()) if version == 1 else ():
+            if not _OWNER.fullmatch(entry.of):
+                self._sentences[entry[:3]].append(entry)
+
+    @classmethod
+    def load(cls, path: str) -> 'Baseline':
+        fix = f'Write it with --write-baseline {path}.'
+        stored = Format(FORMAT, VERSION, 'baseline', fix)
+        try:
+            data = stored.read(Path(path), _SCHEMA)
+        except OSError as error:
+            raise CommandError(f'cannot read {path}: {error.strerror}. {fix}') from None
+        except Unreadable as problem:
+            raise CommandError(f'{path} {problem}') from None
+        entries = (Accepted(*(entry[name] for name in _FIELDS)) for entry in data['accepted'])
+        return cls({entry.blurred() for entry in entries}, data['version'])
+
+    @property
+    def gone(self) -> set[Accepted]:
+        return (self._entries or set()) - self.met
+
+    def accepts(self, found: Finding, place: Place) -> bool:
+        """Tell whether the baseline has the finding for all of its owners, and note those."""
+        if found.level is Level.NOTE or not CODES[found.code].can_accept:
+            return False
+        subject = _RULE_NUMBER.sub('', found.subject)
+        wanted = {
+            Accepted(found.level.value, found.code, subject, owner).blurred()
+            for owner in place.owners or [', '.join(place.names or _texts_of(found))]
+        }
+        known = wanted if self._entries is None else wanted & self._entries
+        by_sentence = set() if place.owners else self._by_sentence(min(wanted), found, place.names)
+        self.met |= known | by_sentence
+        return known == wanted or bool(by_sentence)
+
+    def _by_sentence(self, wanted: Accepted, found: Finding, names: Sequence[str]) -> set[Accepted]:
+        """Find the entries of version 1 for a finding with no owner, whatever their wording.
+
+        The names and the quoted options in such a sentence are the user's, and still have to match.
+        """
+        options = set(_QUOTED_OPTION.findall(wanted._replace(of=found.message).blurred().of))
+        return {
+            entry
+            for entry in self._sentences.get(wanted[:3], ())
+            if all(name in entry.of for name in names)
+            and options.issuperset(_QUOTED_OPTION.findall(entry.of))
+        }
+
+    def as_text(self) -> str:
+        """Write the entries that were met, one to a line, so that a change is easy to review."""
+        lines = (json.dumps(entry._asdict()) for entry in sorted(self.met))
+        return ''.join(
+            with_one_to_a_line({'format': FORMAT, 'version': VERSION}, 'accepted', lines)
+        )
 
 
-def as_text(entries: set[Entry]) -> str:
-    """One to a line, for a review."""
-    lines = (json.dumps(dict(zip(_FIELDS, entry, strict=True))) for entry in sorted(entries))
-    head = json.dumps({'format': FORMAT, 'version': VERSION})[:-1]
-    return f'{head}, "accepted": [' + ','.join(f'\n{line}' for line in lines) + '\n]}\n'
-
-
-def load(path: str) -> set[Entry]:
-    stored = Format(FORMAT, VERSION, 'baseline', f'Write it with --write-baseline {path}.')
-    try:
-        data = stored.read(Path(path), _SCHEMA)
-    except OSError as error:
-        raise CommandError(f'cannot read {path}: {error.strerror}. {stored.fix}') from None
-    except Unreadable as problem:
-        raise CommandError(f'{path} {problem}') from None
-    return {_blurred((e['level'], e['code'], e['subject'], e['of'])) for e in data['accepted']}
+def _texts_of(found: Finding) -> list[str]:
+    """Give the options and the resource values that a finding is about, as the user typed them."""
+    texts = set()
+    for source in found.sources:
+        origin = source.origin
+        if isinstance(source, Line):
+            texts.add(masked(source.text))
+        else:
+            texts.update(f'{origin.resource}.{value.key}={value.text}' for value in origin.values)
+    return sorted(texts)

@@ -15,7 +15,8 @@ import yaml
 class Place(NamedTuple):
     file: str | None = None
     line: int | None = None
-    owners: tuple[str, ...] = ()  # the test, environment or partitions whose text it is
+    owners: tuple[str, ...] = ()  # The text belongs to this test, environment or these partitions.
+    names: tuple[str, ...] = ()  # With no owner, these words of the user's tell such places apart.
 
 
 NOWHERE = Place()

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ...model.layers import Layer, Line
 from ...model.selectors import Scope, Selector, TestName
 from ...policy.rules import Policy
-from ...schedulers import scheduler_named
 
 if TYPE_CHECKING:
     from ...plugin.offline.outcomes import Outcome
@@ -72,21 +71,21 @@ def _kinds_of_partition(
     """Each with all that decides how its templates are filled."""
     kinds: dict[tuple[object, ...], _Kind] = {}
     for partition in partitions:
-        bare, spec = partition.plain_job(Scope(partition.name, ''), Policy()), partition.spec
+        bare, job = partition.plain_job(Scope(partition.name, ''), Policy()), partition.job
         bound = repr({name: environ.resources for name, environ in partition.environs.items()})
         names = _idle_names(bare, unless_in=bound)  # a binding may count on the same name
         options = {line.text: option for line, option in names.items()}
         offer = (
             partition.backend,
-            spec.templates,
+            job.templates,
             tuple(
                 selector.matches_partition(partition.name, partition.features)
                 for selector in selectors
             ),
             bound,
         )
-        unnamed = spec._replace(
-            scope=Scope('', ''), access=tuple(options.get(text, text) for text in spec.access)
+        unnamed = job._replace(
+            scope=Scope('', ''), access=tuple(options.get(text, text) for text in job.access)
         )
         key = (offer, unnamed, _written(bare, names))
         kinds.setdefault(key, _Kind([], names)).members.append(partition)
@@ -129,18 +128,22 @@ def _idle_names(
         outcome.resolution and outcome.resolution.forecast is not None
     ):  # every name matters to a cluster
         return {}
-    value_is_a_name = scheduler_named(outcome.job.scheduler).value_is_a_name
-    said = ' '.join(found.message for found in outcome.findings)
+    name_options = outcome.scheduler.syntax.name_options
+    sources = {source for found in outcome.findings for source in found.sources}
+    subjects = {found.subject for found in outcome.findings}
+    subjects.update(source.origin.resource for source in sources if source.origin.resource)
     return {
         line: directive.name
         for directive in outcome.directives
         for line in directive.sources[:1]
-        if value_is_a_name(directive.name)
+        # We take the value of a plugin's option, such as that of an image, for a name too.
+        if (directive.name in name_options or (not directive.known and directive.name[:2] == '--'))
         and line.origin.layer in ([layer] if layer else [Layer.ACCESS, Layer.ENVIRONMENT])
         and (line.text, len(directive.sources), directive.overridden) == (directive.text, 1, ())
         and _PLAIN_NAME.fullmatch(directive.value or '')
         and str(directive.value) not in unless_in
-        and not any(text in said for text in (line.text, *(v.text for v in line.origin.values)))
+        and line not in sources
+        and subjects.isdisjoint((directive.name, line.origin.resource))
     }
 
 

@@ -56,19 +56,13 @@ class Tests:
 def check_selectors(policy: Policy, layout: Layout, tests: Tests | None, found: Report) -> None:
     """`tests` are all that the site has, where they are known."""
     for rule in policy.rules:
-        if reason := _why_nothing(rule.selector, layout, tests):
-            found.add(
-                'matches-nothing',
-                rule.name,
-                f'this rule matches nothing: {reason}',
-                Place(rule.file, rule.line),
-            )
+        if miss := _why_nothing(rule.selector, layout, tests):
+            place = Place(rule.file, rule.line, names=miss.names)
+            found.add('matches-nothing', rule.name, f'this rule matches nothing: {miss.why}', place)
     pools = policy.quotas.pools if policy.quotas else ()
     for index, pool in enumerate(pools):
-        reason = _why_nothing(pool.selector, layout, tests) or _why_shadowed(
-            pool, pools[:index], layout
-        )
-        if reason:
+        miss = _why_nothing(pool.selector, layout, tests)
+        if reason := miss.why if miss else _why_shadowed(pool, pools[:index], layout):
             found.add(
                 'matches-nothing',
                 pool.name,
@@ -77,10 +71,16 @@ def check_selectors(policy: Policy, layout: Layout, tests: Tests | None, found: 
             )
 
 
-def _why_nothing(selector: Selector, layout: Layout, tests: Tests | None) -> str:
-    def none_of(kind: str, wanted: frozenset[str], known: Collection[str]) -> str:
+class _Miss(NamedTuple):
+    why: str
+    names: tuple[str, ...] = ()  # These values of the selector match nothing, each in quotes.
+
+
+def _why_nothing(selector: Selector, layout: Layout, tests: Tests | None) -> _Miss | None:
+    def none_of(kind: str, wanted: frozenset[str], known: Collection[str]) -> _Miss:
         hint = suggestion(min(wanted), known) or ' Correct it, or remove the entry.'
-        return f'no {kind} matches {", ".join(map(repr, sorted(wanted)))}.{hint}'
+        names = tuple(map(repr, sorted(wanted)))
+        return _Miss(f'no {kind} matches {", ".join(names)}.{hint}', names)
 
     environs, partitions = (
         layout.environs,
@@ -91,7 +91,7 @@ def _why_nothing(selector: Selector, layout: Layout, tests: Tests | None) -> str
         return (
             none_of('system:partition', selector.partitions, environs)
             if not same
-            else f'partitions are named with their system. Did you mean {same[0]!r}?'
+            else _Miss(f'partitions are named with their system. Did you mean {same[0]!r}?')
         )
     if selector.features and not layout.partitions(selector):
         known = {feature for name in partitions for feature in layout.features[name]}
@@ -110,7 +110,7 @@ def _why_nothing(selector: Selector, layout: Layout, tests: Tests | None) -> str
         return none_of("test's tag", selector.tags, tests.tags)
     if selector.tests and tests and not tests.has_match(selector):
         return none_of('test', selector.tests, tests.texts)
-    return ''
+    return None
 
 
 def _why_shadowed(pool: Pool, earlier: Sequence[Pool], layout: Layout) -> str:
@@ -148,37 +148,51 @@ def check_settings(
         keys |= {name: keys.get(name, set()) | own for name, own in PORTABLE_KEYS.items()}
     aliased = {key for rule in policy.rules for key in rule.settings.aliases}
     for rule in policy.rules:
-        for subject, message in _idle_settings(rule, keys, aliased):
-            found.add('no-effect', subject, message, Place(rule.file, rule.line))
+        for setting, message in _idle_settings(rule, keys, aliased):
+            place = Place(rule.file, rule.line, names=('.'.join(setting),))
+            found.add('no-effect', setting[0], message, place)
     if policy.quotas:
         _check_pools(policy.quotas, found)
 
 
 def _idle_settings(
     rule: Rule, keys: Mapping[str, set[str]], aliased: set[Key]
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Give each setting that has no effect, as its name and perhaps its key, with a message."""
     for name in sorted(rule.settings.defaults.keys() - keys.keys() - {name for name, _ in aliased}):
         hint = suggestion(name, keys) or ' Add a template, or set portable.'
-        yield name, f'the default for {name!r} has no effect: no partition has that resource.{hint}'
+        yield (
+            (name,),
+            f'the default for {name!r} has no effect: no partition has that resource.{hint}',
+        )
     for name, values in rule.settings.defaults.items():
         for key in sorted(values.keys() - keys[name] if keys.get(name) else ()):
             if (name, key) not in {*aliased, MAX}:
                 hint = suggestion(key, keys[name]) or ' Correct it, or add an alias.'
-                yield name, f'the default {name}.{key} has no effect: no template uses it.{hint}'
+                yield (
+                    (name, key),
+                    f'the default {name}.{key} has no effect: no template uses it.{hint}',
+                )
     for name, key in ((b.resource, key) for b in rule.settings.overrides for key in b.values):
         if (name, key) not in {*aliased, *ALWAYS_OFFERED} and key not in keys.get(name, ()):
             known = [f'{own}.{k}' for own in keys for k in keys[own]] + [
                 *map('.'.join, ALWAYS_OFFERED)
             ]
             hint = suggestion(f'{name}.{key}', known) or ' Add a template, or set portable.'
-            yield name, f'the override {name}.{key} has no effect: no template uses it.{hint}'
+            yield (
+                (name, key),
+                f'the override {name}.{key} has no effect: no template uses it.{hint}',
+            )
     for name, key in rule.settings.aliases.values():
         if key not in keys.get(name, ()):
             hint = suggestion(key, keys.get(name, ())) or ' Correct it.'
-            yield name, f'the alias to {name}.{key} has no effect: no template uses that key.{hint}'
+            yield (
+                (name, key),
+                f'the alias to {name}.{key} has no effect: no template uses that key.{hint}',
+            )
     if rule.has_idle_action:
         yield (
-            'over_limit',
+            ('over_limit',),
             "over_limit has no effect: it is for its own rule's limits. Move it to the rule that "
             'has them.',
         )
@@ -193,7 +207,7 @@ def _check_pools(quotas: Quotas, found: Report) -> None:
                     f'the pool {pool.name!r} can never reach its max of {name}: there is no '
                     f'capacity to borrow from. Add {name} to quotas.capacity.'
                 )
-                found.add('no-effect', pool.name, message, place)
+                found.add('no-effect', pool.name, message, place._replace(names=(name,)))
         if pool.weight and not any(share.deserved.values()):
             message = (
                 f'the weight of the pool {pool.name!r} gives it nothing: other pools deserve the '

@@ -5,34 +5,14 @@ from dataclasses import dataclass, field
 
 from ...model import as_json
 from ...model.as_json import Json
-from ...model.findings import Finding, Level
+from ...model.codes import CODES, Grouped, Level
+from ...model.findings import Finding
 from ...policy.rules import Policy
-from .baseline import Entry, entries_of
+from .baseline import Baseline
 from .places import NOWHERE, Place
 
 VERSION = 1
 MAX_EXAMPLES = 5
-
-# One line for all that these say about a subject, as real sites have them by the hundred.
-_BY_SUBJECT = (
-    'changed-from-stock',
-    'cluster-not-read',
-    'layer-conflict',
-    'surplus-key',
-    'unknown-resource',
-    'unstated-memory',
-    'unused-gpu-request',
-    'unused-template',
-)
-_BY_LINE = (
-    'cannot-run',
-    'clamped',
-    'max-ignored',
-    'multiplied-request',
-    'never-fits',
-    'over-limit',
-    'unknown-key',
-)
 
 
 @dataclass
@@ -44,9 +24,8 @@ class _Group:
 
 
 class Report:
-    def __init__(self, policy: Policy, accepted: set[Entry] | None, accepts_all: bool) -> None:
-        self._policy, self._accepted, self._accepts_all = policy, accepted, accepts_all
-        self.met: set[Entry] = set()  # of those that are accepted
+    def __init__(self, policy: Policy, baseline: Baseline | None) -> None:
+        self._policy, self._baseline = policy, baseline
         self._groups: dict[tuple[object, ...], _Group] = {}
 
     def add(
@@ -56,15 +35,11 @@ class Report:
         self.take(found, lambda: place, [where] if where else [])
 
     def take(self, found: Finding, locate: Callable[[], Place], where: Sequence[str]) -> None:
-        """`where` names the partitions or cases that have it."""
-        if found.level is Level.IGNORE:
+        """`where` names the partitions or the cases that have the finding."""
+        if found.level is Level.IGNORE or (
+            self._baseline and self._baseline.accepts(found, locate())
+        ):
             return
-        if self._accepted or self._accepts_all:
-            entries = entries_of(found, locate())
-            known = entries if self._accepts_all else entries & (self._accepted or set())
-            self.met |= known
-            if entries and known == entries:
-                return
         key = (found.code, found.subject, found.level, self._occasion(found, locate))
         if key not in self._groups:
             self._groups[key] = _Group(found, locate())
@@ -76,12 +51,11 @@ class Report:
 
     def _occasion(self, found: Finding, locate: Callable[[], Place]) -> object:
         """What tells two findings about one subject apart."""
-        if found.code in _BY_SUBJECT:
+        grouped = CODES[found.code].grouped
+        if grouped is Grouped.BY_SUBJECT:
             return None
-        place = locate()[:2]
-        # One line may go wrong with many amounts, as for each of a test's parameters.
-        by_line = place[1] and found.code in _BY_LINE
-        return place if by_line else (place, found.message)
+        file, line, *_ = locate()
+        return (file, line) if line and grouped is Grouped.BY_LINE else (file, line, found.message)
 
     def document(self) -> Json:
         order = list(Level)
@@ -109,6 +83,6 @@ class Report:
             'errors': levels.count('error'),
             'warnings': levels.count('warning'),
             'findings': findings,
-            'accepted': len(self.met),
-            'accepted_but_gone': len((self._accepted or set()) - self.met),
+            'accepted': len(self._baseline.met) if self._baseline else 0,
+            'accepted_but_gone': len(self._baseline.gone) if self._baseline else 0,
         }

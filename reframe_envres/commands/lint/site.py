@@ -1,6 +1,5 @@
 """Findings about a site's own files and the jobs that they give."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,17 +8,19 @@ from functools import cache, partial
 
 import yaml
 
-from ...model.findings import Fault, Finding, Level, joined
+from ...model.codes import Level
+from ...model.findings import Fault, Finding, joined
 from ...model.job import GPU_COUNT, GPU_RESOURCE, Job
 from ...model.layers import Layer
 from ...model.secrets import masked
 from ...model.templates import keys_of, parse_template
 from ...plugin.offline.checks import Checks
-from ...plugin.offline.outcomes import Outcome, TestSource
+from ...plugin.offline.outcomes import Outcome
 from ...plugin.offline.site import Partition
 from ...policy.rules import Policy
 from ...schedulers import scheduler_named
-from .places import NOWHERE, Place, Places
+from .locating import Locator
+from .places import Place, Places
 from .report import Report
 
 
@@ -77,7 +78,7 @@ class SiteLinter:
                     'Keep one.'
                 )
                 add('duplicate-template', name, message, name)
-        texts = list(partition.spec.access)
+        texts = list(partition.job.access)
         for name, templates in partition.resources:
             texts += templates
             for text in templates:
@@ -86,7 +87,7 @@ class SiteLinter:
                 except Fault as fault:
                     add(fault.code, name, f'the template {masked(text)!r}: {fault}', text)
         for text in texts:
-            for name, hint in scheduler_named(partition.spec.scheduler).misspellings(text):
+            for name, hint in scheduler_named(partition.job.scheduler).dialect.misspellings(text):
                 add('misspelt-option', name, _misspelt(name, repr(masked(text)), hint), text)
 
     def check_templates(
@@ -109,7 +110,7 @@ class SiteLinter:
             names |= {
                 to for rule in rules for (name, _), (to, _) in rule.aliases.items() if name in names
             }
-            for name in [name for name, _ in partition.spec.templates if name not in names]:
+            for name in [name for name, _ in partition.job.templates if name not in names]:
                 message = (
                     f'no test, environment or default binds the resource {name!r}. Remove it, or '
                     'correct its name.'
@@ -126,27 +127,29 @@ class SiteLinter:
                 self.found.add('unused-template', name, message, place, partition.name)
 
     def check_job(self, outcome: Outcome, where: Sequence[str]) -> None:
+        locator = Locator(self.files, self.policy, self.places)
         for finding in (*self._own(outcome), *self._extra(outcome)):
-            self.found.take(finding, cache(partial(self._locate, finding, outcome, where)), where)
+            self.found.take(finding, cache(partial(locator.locate, finding, outcome, where)), where)
 
     def _own(self, outcome: Outcome) -> Iterator[Finding]:
+        """Give the job's own findings. Some have another level in `lint` than in a run."""
+
+        def at(level: Level, finding: Finding) -> Finding:
+            return self.policy.finding(*finding[:3], level, finding.sources)
+
         for finding in outcome.findings:
-            code, subject, message, _ = finding
-            if code == 'broken-template':
-                continue  # reported with its partition
-            if code == 'unused-gpu-request' and not scheduler_named(outcome.job.scheduler).is_local:
-                yield self.policy.finding(code, subject, message, Level.WARNING)
+            code, subject = finding.code, finding.subject
+            is_of_plain_job = code == 'unbound-placeholder' and not outcome.test
+            if code == 'unused-gpu-request' and not outcome.job.is_local:
+                yield at(Level.WARNING, finding)
             elif code == 'changed-from-stock' and _replaces_a_default(subject, outcome):
-                yield self.policy.finding(code, subject, message, Level.NOTE)
-            elif (
-                code != 'unbound-placeholder'
-                or outcome.test
-                or not _may_be_completed(subject, outcome.job)
-            ):
+                yield at(Level.NOTE, finding)
+            elif is_of_plain_job and _may_be_completed(subject, outcome.job):
+                if not self.with_tests:
+                    message = f'{finding.message} Or have every test bind it.'
+                    yield at(Level.WARNING, finding._replace(message=message))
+            elif code != 'broken-template':  # That is reported with its partition.
                 yield finding
-            elif not self.with_tests:
-                message += ' Or have every test bind it.'
-                yield self.policy.finding(code, subject, message, Level.WARNING)
 
     def _extra(self, outcome: Outcome) -> Iterator[Finding]:
         for directive in outcome.directives:
@@ -161,80 +164,15 @@ class SiteLinter:
                     # What access loses to a higher layer is a default. This is a slip.
                     is_at_odds = directive.sources[-1].origin.layer is layer is Layer.ACCESS
                     usual = Level.WARNING if is_at_odds else None
-                    yield self.policy.finding('layer-conflict', directive.name, message, usual)
+                    yield self.policy.finding(
+                        'layer-conflict', directive.name, message, usual, [lost, *directive.sources]
+                    )
         # Those of the site's own lines are reported with their partition.
         for line in outcome.lines:
             if not line.origin.resource and line.origin.layer not in (Layer.DERIVED, Layer.ACCESS):
-                for name, hint in scheduler_named(outcome.job.scheduler).misspellings(line.text):
+                for name, hint in outcome.scheduler.dialect.misspellings(line.text):
                     message = _misspelt(name, str(line), hint)
-                    yield self.policy.finding('misspelt-option', name, message)
-
-    def _locate(self, finding: Finding, outcome: Outcome, where: Sequence[str]) -> Place:
-        """The highest layer that the message speaks of."""
-        if outcome.test and finding.code == 'test-failed':
-            return self._locate_failure(finding.message, outcome.test)
-        rules = (
-            rule for rule in self.policy.rules if rule.settings.overrides or rule.settings.options
-        )
-        for rule in rules if ', rule ' in finding.message else ():
-            if re.search(rf' in {re.escape(rule.name)}(?!\d)', finding.message):
-                return Place(rule.file, rule.line)
-        named = [line for line in outcome.lines if str(line) in finding.message]
-        clues = [(line.origin.layer, [line.origin.resource or line.text]) for line in named]
-        resources = [
-            b
-            for b in outcome.job.bindings
-            if finding.subject == b.resource or f' {b.resource}.' in finding.message
-        ]
-        clues += [(binding.layer, [binding.resource]) for binding in resources]
-        if not clues and outcome.resolution:  # a line too wrong to be read gives no directive
-            clues = [
-                (layer, [finding.subject])
-                for layer in Layer
-                if f'({layer.label})' in finding.message
-            ]
-        layer, texts = max(
-            clues,
-            default=(Layer.DEFAULTS if 'policy defaults' in finding.message else Layer.TEST, []),
-        )
-        scope, test = outcome.job.scope, outcome.test
-        if layer is Layer.DEFAULTS:
-            own = [
-                r for r in self.policy.rules if r.selector.matches(scope) and r.settings.defaults
-            ]
-            own = [rule for rule in own if rule.settings.defaults.keys() & texts] or own
-            return Place(own[-1].file, own[-1].line) if own else NOWHERE
-        if layer is Layer.ENVIRONMENT:
-            place = self.places.find(self.files, [*texts, scope.environ], scope.environ)
-            return place._replace(owners=(f'environment {scope.environ}',))
-        if layer is Layer.COMMAND_LINE:
-            return NOWHERE
-        if layer is Layer.ACCESS or not test:
-            owner = scope.partition.partition(':')[2]
-            partitions = [scope.partition] if test else [name.partition('+')[0] for name in where]
-            place = self.places.find(self.files, [*texts, owner], owner)
-            return place._replace(owners=tuple(partitions))
-        attributes = scheduler_named(outcome.job.scheduler).attributes
-        names = [d.name for d in outcome.directives if {*d.sources} & {*named}]
-        texts = [GPU_COUNT if text == GPU_RESOURCE else text for text in texts]
-        return self._locate_in(test, [*texts, *filter(None, map(attributes.get, names))])
-
-    def _locate_in(self, test: TestSource, texts: Sequence[str]) -> Place:
-        """In its own class or a base, or else at the class."""
-        owners = (test.class_name or test.name,)
-        for wanted in (texts, [test.class_name]):
-            for file, name in test.classes:
-                if (place := self.places.find([file], wanted, name, strict=True)).line:
-                    return place._replace(owners=owners)
-        return Place(test.file or None, None, owners)
-
-    def _locate_failure(self, message: str, test: TestSource) -> Place:
-        place = self._locate_in(test, [])
-        for name, line in re.findall(r'([^\s(]+\.py)(?::|, line )(\d+)', message):
-            file = test.file if test.file.endswith(name) else os.path.abspath(name)
-            if os.path.isfile(file):
-                return place._replace(file=file, line=int(line))
-        return place
+                    yield self.policy.finding('misspelt-option', name, message, about=[line])
 
 
 def _replaces_a_default(option: str, outcome: Outcome) -> bool:

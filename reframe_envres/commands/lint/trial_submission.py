@@ -3,8 +3,7 @@
 from ...model.findings import Finding
 from ...plugin.offline.outcomes import Outcome
 from ...policy.rules import Policy
-from ...schedulers import scheduler_named
-from ...schedulers.clients import ClusterError, Commands
+from ...schedulers.commands import ClusterError, Commands
 
 
 class TrialSubmission:
@@ -20,15 +19,15 @@ class TrialSubmission:
         if not resolution or forecast is None or forecast.violations or forecast.delay:
             return outcome
         is_known = not any(f.refuses or f.code == 'cluster-not-read' for f in outcome.findings)
-        if self._has_failed or not is_known:
+        # The options of srun under the srunalloc launcher are not for sbatch to judge.
+        if self._has_failed or not is_known or not outcome.scheduler.syntax.parses_header:
             return outcome
-        scheduler = scheduler_named(job.scheduler)
-        telling = (d.text for d in resolution.directives if d.name not in scheduler.naming_options)
-        request = (job.scheduler, *telling)
+        reader, naming = outcome.scheduler.clusters, outcome.scheduler.syntax.naming_options
+        assert reader
+        request = (job.scheduler, *(d.text for d in resolution.directives if d.name not in naming))
         try:
             if request not in self._complaints:
-                client = scheduler.client(self._commands)
-                self._complaints[request] = client.rehearse(job, resolution) if client else ''
+                self._complaints[request] = reader.test_submit(self._commands, resolution)
         except ClusterError as error:
             self._has_failed = True
             message = f'the scheduler cannot try the requests: {error}'

@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator
 import jinja2
 
 from ...history import verdicts
+from ...history.record import RecordedJob
 from ...history.verdicts import rounded
-from ...model.allocation import describe_amount
-from ...model.as_json import Json
+from ...model.as_json import Json, LineJson
+from ...model.resources import describe_amount
 from ...model.units import MIB, divide_up
 from ...schedulers import scheduler_named
 from .. import suggest
 from . import totals, words
-from .runs import Row, Runs
+from .runs import Night, Row, RowFields, Runs
 
 # Points that all jobs share, which keeps a large run's page small.
 SAMPLE_BUDGET, FEWEST_SAMPLES = 60_000, 8
@@ -132,7 +133,7 @@ class _Data:
             self._rules.get(row.advice.case),
         ]
 
-    def _night(self, night: Json) -> list[object]:
+    def _night(self, night: Night) -> list[object]:
         limit, outcome = night['time_limit'], night['died'] or night['result'] or 'unfinished'
         return [
             self._nights[night['run']],
@@ -195,12 +196,12 @@ def _resource(found: Json) -> Json:
     }
 
 
-def _hold(fields: Json) -> tuple[str, str]:
+def _hold(fields: RowFields) -> tuple[str, str]:
     length = 'to the end' if fields['held_for'] is None else words.duration(fields['held_for'])
     return length, fields['held_because'] or 'the record does not say'
 
 
-def _findings(fields: Json) -> str:
+def _findings(fields: RowFields) -> str:
     found = {
         'memory': words.verdict(fields),
         'time': fields['time_verdict'],
@@ -226,9 +227,10 @@ def _facts(row: Row) -> Iterator[tuple[str, str]]:
     if fields['not_enforced']:
         yield '', fields['not_enforced']
     yield 'Peak', words.peak(fields)
-    for name, claim in (('too_low', 'It may be too low'), ('too_high', 'It may be too high')):
-        if job['peak'] and (doubt := job['peak_doubts'][name]):
-            yield '', f'{claim}: {doubt}.'
+    doubts = job['peak_doubts']
+    for way, doubt in (('low', doubts['too_low']), ('high', doubts['too_high'])):
+        if job['peak'] and doubt:
+            yield '', f'It may be too {way}: {doubt}.'
     yield 'Time', words.time(fields)
     if job['cpu_seconds'] is not None:
         text = words.duration(job['cpu_seconds']) + ('' if job['cpu_is_accounted'] else ' or more')
@@ -246,13 +248,13 @@ def _facts(row: Row) -> Iterator[tuple[str, str]]:
         yield 'Nodes', ', '.join(nodes[:8]) + more
     yield 'Job', job['id'] or 'never submitted'
     yield 'Run of', _date(fields['run'])
-    for text in job.get('sums', ()):
+    for text in job['sums']:
         yield 'Resized', text
-    for quantity, reason in row.advice.reasons.items():
-        yield 'No advice', f'On {suggest.NOUNS[quantity]}, as {reason}.'
+    for resource, reason in row.advice.reasons.items():
+        yield 'No advice', f'On {suggest.NOUNS[resource]}, as {reason}.'
 
 
-def _queue(job: Json) -> Iterator[tuple[str, str]]:
+def _queue(job: RecordedJob) -> Iterator[tuple[str, str]]:
     seconds, reasons = job['queue']['seconds'], job['queue']['reasons']
     yield 'In the queue', 'not known' if seconds is None else words.duration(seconds)
     for reason in reasons:
@@ -260,14 +262,14 @@ def _queue(job: Json) -> Iterator[tuple[str, str]]:
         yield '', f'After {since}: {reason["meaning"]} ({reason["text"]}).'
 
 
-def _source(line: Json) -> str:
+def _source(line: LineJson) -> str:
     details = [str(line[key]) for key in ('resource', 'rule') if line.get(key)]
     return f'{line["layer"]} ({"; ".join(details)})' if details else str(line['layer'])
 
 
-def _directives(job: Json) -> Iterator[tuple[str, str, str]]:
+def _directives(job: RecordedJob) -> Iterator[tuple[str, str, str]]:
     """Each line, the layers that it came from, and what else had a say."""
-    naming = scheduler_named(job['scheduler']).naming_options
+    naming = scheduler_named(job['scheduler']).syntax.naming_options
     for found in (found for found in job['directives'] if found['name'] not in naming):
         notes = [
             *map(str, found['adjustments']),

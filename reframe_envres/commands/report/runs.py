@@ -1,24 +1,73 @@
 """One or more records: each case as it last ran, judged, with its history."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from ...history import verdicts
-from ...history.advice import MAX, MEMORY, TIME, Advice, Case, advise
-from ...model.as_json import Json, number
+from ...history.advice import Advice, Case, advise
+from ...history.record import AllocationJson, DoubtsJson, QueueJson, Record, RecordedJob
+from ...model.as_json import MemoryJson, Number, number
+from ...model.resources import HARD_MEMORY, MEMORY, TIME
+
+
+class Night(TypedDict):
+    """One case in one record."""
+
+    run: float
+    reserved: float | None
+    peak: float | None
+    time_limit: Number
+    elapsed: float | None
+    died: str | None
+    result: str | None
+
+
+class RowFields(TypedDict):
+    """One job, as the report's JSON has it."""
+
+    test: str
+    partition: str
+    environ: str
+    phase: str
+    attempt: int
+    id: str | None
+    nodes: list[str]
+    memory: MemoryJson
+    peak: float | None
+    peak_doubts: DoubtsJson
+    elapsed: float | None
+    elapsed_at_most: float | None
+    cpu_seconds: float | None
+    queue: QueueJson
+    held_because: str | None
+    result: str | None
+    died: str | None
+    not_enforced: str | None
+    allocation: AllocationJson | None
+    verdict: str
+    suggested: dict[str, str] | None
+    time_limit: Number
+    time_verdict: str
+    time_suggested: str | None
+    cpu_use: float | None
+    cpu_verdict: str
+    pool: str | None
+    held_for: float | None
+    run: float
+    history: list[Night]
 
 
 class Row(NamedTuple):
-    fields: Json  # as the JSON has them
-    job: Json
+    fields: RowFields  # as the JSON has them
+    job: RecordedJob
     advice: Advice
 
 
 class Runs:
-    def __init__(self, records: list[Json]) -> None:
+    def __init__(self, records: list[Record]) -> None:
         """`records` come oldest first."""
         self.records, self.advice = records, advise(records)
-        nights: dict[Case, dict[int, list[Json]]] = defaultdict(lambda: defaultdict(list))
+        nights: dict[Case, dict[int, list[RecordedJob]]] = defaultdict(lambda: defaultdict(list))
         for index, record in enumerate(records):
             for job in record['jobs']:
                 nights[Case.of(job)][index].append(job)
@@ -36,32 +85,30 @@ class Runs:
         judged.sort(key=lambda entry: (verdicts.VERDICTS.index(entry[0][0]), -entry[0][1]))
         self.rows = [
             Row(
-                _fields(job, verdict, hint, advice[case]) | {'run': run, 'history': history[case]},
+                _fields(job, verdict, advice[case], run, history[case]),
                 job,
                 advice[case],
             )
-            for (verdict, _, hint), job, case, run in judged
+            for (verdict, _), job, case, run in judged
         ]
         self.latest = _together(records)
 
 
-def _together(records: list[Json]) -> Json:
+def _together(records: list[Record]) -> Record:
     """The last run, with those beside it, as they may have shared nodes and pools."""
     last = records[-1]
     beside = [r for r in records if r['run']['updated'] > last['run']['started'] or r is last]
-    span = {
-        'started': min(record['run']['started'] for record in beside),
-        'updated': max(record['run']['updated'] for record in beside),
-    }
+    started = min(record['run']['started'] for record in beside)
+    updated = max(record['run']['updated'] for record in beside)
     return {
-        'run': last['run'] | span,
+        'run': {**last['run'], 'started': started, 'updated': updated},
         'pools': list({pool['name']: pool for r in beside for pool in r['pools']}.values()),
         'nodes': [node for record in beside for node in record['nodes']],
         'jobs': [job for record in beside for job in record['jobs']],
     }
 
 
-def _night(record: Json, jobs: list[Json]) -> Json:
+def _night(record: Record, jobs: list[RecordedJob]) -> Night:
     """The request is that of its first attempt, and the use the highest of any."""
     first = jobs[0]
     return {
@@ -77,32 +124,43 @@ def _night(record: Json, jobs: list[Json]) -> Json:
     }
 
 
-def _fields(job: Json, verdict: str, hint: Json | None, advice: Advice) -> Json:
-    news, times = advice.news_for(job), job['times']
-    if 'resizing' in job:  # else the report stays as its release gave it
-        sizes = (('size', news.get(MEMORY)), ('max', news.get(MAX)))
-        hint = {
-            key: verdicts.spell_memory(change.amount) for key, change in sizes if change
-        } or None
-    left_hold = times['submitted'] or times['released']
-    names = (
-        *('test', 'partition', 'environ', 'phase', 'attempt', 'id', 'nodes', 'memory', 'peak'),
-        *('peak_doubts', 'elapsed', 'elapsed_at_most', 'cpu_seconds', 'queue', 'held_because'),
+def _fields(
+    job: RecordedJob, verdict: str, advice: Advice, run: float, history: list[Night]
+) -> RowFields:
+    news, times, suggested = advice.news_for(job), job['times'], job['own_suggestion']
+    if suggested is None:
+        sizes = (('size', news.get(MEMORY)), ('max', news.get(HARD_MEMORY)))
+        suggested = {key: verdicts.spell_memory(change.amount) for key, change in sizes if change}
+    held, left_hold = times['held'], times['submitted'] or times['released']
+    return RowFields(
+        test=job['test'],
+        partition=job['partition'],
+        environ=job['environ'],
+        phase=job['phase'],
+        attempt=job['attempt'],
+        id=job['id'],
+        nodes=job['nodes'],
+        memory=job['memory'],
+        peak=job['peak'],
+        peak_doubts=job['peak_doubts'],
+        elapsed=job['elapsed'],
+        elapsed_at_most=job['elapsed_at_most'],
+        cpu_seconds=job['cpu_seconds'],
+        queue=job['queue'],
+        held_because=job['held_because'],
+        result=job['outcome']['result'],
+        died=job['outcome']['died'],
+        not_enforced=job['not_enforced'],
+        allocation=job['allocation'],
+        verdict=verdict,
+        suggested=suggested or None,
+        time_limit=number(verdicts.time_limit(job)),
+        time_verdict=verdicts.on_time(job),
+        time_suggested=news[TIME].value if TIME in news else None,
+        cpu_use=verdicts.cpu_use(job),
+        cpu_verdict=verdicts.on_cpus(job),
+        pool=job['quota']['pool'] if job['quota'] else None,
+        held_for=round(max(0, left_hold - held), 1) if held and left_hold else None,
+        run=run,
+        history=history,
     )
-    return {
-        **{name: job[name] for name in names},
-        **job['outcome'],
-        'not_enforced': job.get('not_enforced'),
-        'allocation': job.get('allocation'),
-        'verdict': verdict,
-        'suggested': hint,
-        'time_limit': number(verdicts.time_limit(job)),
-        'time_verdict': verdicts.on_time(job),
-        'time_suggested': news[TIME].value if TIME in news else None,
-        'cpu_use': verdicts.cpu_use(job),
-        'cpu_verdict': verdicts.on_cpus(job),
-        'pool': job['quota'] and job['quota']['pool'],
-        'held_for': round(max(0, left_hold - times['held']), 1)
-        if times['held'] and left_hold
-        else None,
-    }

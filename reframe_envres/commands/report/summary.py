@@ -9,7 +9,7 @@ from ...model.as_json import Json
 from ...model.layers import printable
 from .. import suggest
 from . import totals, words
-from .runs import Runs
+from .runs import RowFields, Runs
 
 VERSION = 1
 
@@ -39,7 +39,7 @@ def _judged(verdict: str, bindings: Json) -> str:
     return ': '.join(filter(None, (said, advice and f'try {advice}')))
 
 
-def _cells(row: Json) -> list[str]:
+def _cells(row: RowFields) -> list[str]:
     memory = {f'memory.{key}': value for key, value in (row['suggested'] or {}).items()}
     on_time = row['time_verdict'] if row['time_verdict'] != 'no request' else ''
     notes = (

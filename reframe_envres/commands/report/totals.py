@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from ...history.record import Record, RecordedJob
 from ...history.verdicts import has_max, reserved
 from ...model.as_json import Json
 
@@ -12,7 +13,7 @@ from ...model.as_json import Json
 _MOMENT = 0.001
 
 
-def sums(jobs: list[Json]) -> list[Json]:
+def sums(jobs: list[RecordedJob]) -> list[Json]:
     """The whole run first, then each partition and environment."""
     submitted = [job for job in jobs if job['times']['submitted']]
     places = defaultdict(list)
@@ -21,7 +22,7 @@ def sums(jobs: list[Json]) -> list[Json]:
     return [_sum(None, submitted), *(_sum(name, places[name]) for name in sorted(places))]
 
 
-def _sum(name: str | None, jobs: list[Json]) -> Json:
+def _sum(name: str | None, jobs: list[RecordedJob]) -> Json:
     soft = hard = 0.0
     for job in jobs:
         memory, request = job['memory'], job['request']
@@ -63,7 +64,7 @@ class Stay(NamedTuple):
     end: float
     hard: float
     soft: float
-    job: Json
+    job: RecordedJob
 
 
 class Node(NamedTuple):
@@ -71,7 +72,7 @@ class Node(NamedTuple):
     stays: list[Stay]  # at its busiest moment, largest first
 
 
-def nodes(record: Json) -> list[Node]:
+def nodes(record: Record) -> list[Node]:
     """Each node at the moment when its jobs' hard limits add up highest, fullest first."""
     stays = defaultdict(list)
     for job in record['jobs']:
@@ -98,7 +99,6 @@ def _node(name: str, memory: float | None, stays: list[Stay]) -> Node:
     levels = _levels((stay.start, stay.end, (stay.hard, stay.soft, 1)) for stay in stays)
     when, (hard, soft, jobs) = max(levels, key=lambda level: level[1])
     there = sorted((s for s in stays if s.start <= when < s.end), key=lambda stay: -stay.hard)
-    names = ('test', 'partition', 'environ', 'id')
     fields = {
         'name': name,
         'partitions': sorted({stay.job['partition'] for stay in stays}),
@@ -109,32 +109,35 @@ def _node(name: str, memory: float | None, stays: list[Stay]) -> Node:
         'oversubscribed': hard > memory if memory else None,
         'busiest_at': when,
         'held_by': [
-            {**{name: stay.job[name] for name in names}, 'soft': stay.soft, 'hard': stay.hard}
+            {
+                'test': stay.job['test'],
+                'partition': stay.job['partition'],
+                'environ': stay.job['environ'],
+                'id': stay.job['id'],
+                'soft': stay.soft,
+                'hard': stay.hard,
+            }
             for stay in there
         ],
     }
     return Node(fields, there)
 
 
-def pools(record: Json) -> list[Json]:
-    """For each pool and bounded resource, what was in flight over time."""
+def pools(record: Record) -> list[Json]:
+    """Return how much of each pool's resources was queued or running over time."""
+    start, end = record['run']['started'], record['run']['updated']
     members = defaultdict(list)
     for job in record['jobs']:
-        if job['quota'] and job['times']['submitted']:
-            members[job['quota']['pool']].append(job)
-    start, end = record['run']['started'], record['run']['updated']
+        quota, submitted = job['quota'], job['times']['submitted']
+        if quota and submitted:
+            released = job['times']['released'] or end
+            members[quota['pool']].append((submitted, released, quota['charge']))
     rows = []
     for pool in record['pools']:
         jobs = members[pool['name']]
-        for resource, most in (pool['max'] or {'jobs': None}).items() if jobs else ():
-            spans = (
-                (
-                    job['times']['submitted'],
-                    job['times']['released'] or end,
-                    (job['quota']['charge'].get(resource, 1),),
-                )
-                for job in jobs
-            )
+        # For a pool without a maximum, the number of jobs is shown.
+        for resource in (pool['max'] or ['jobs']) if jobs else ():
+            spans = ((since, until, (charge.get(resource, 1),)) for since, until, charge in jobs)
             use = [
                 (0, 0.0),
                 *((round(when - start, 1), level[0]) for when, level in _levels(spans)),
@@ -148,7 +151,7 @@ def pools(record: Json) -> list[Json]:
                         'pool': pool['name'],
                         'resource': resource,
                         'deserved': deserved,
-                        'max': most,
+                        'max': pool['max'].get(resource),
                         'peak': peak,
                         'use': use,
                         'borrowed': 0 if deserved is None else max(0, peak - deserved),

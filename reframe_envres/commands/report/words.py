@@ -2,9 +2,11 @@
 
 import math
 
+from ...history.record import RunJson
 from ...history.verdicts import rounded
-from ...model.as_json import ALL, Json
+from ...model.as_json import ALL
 from ...model.units import describe_duration
+from .runs import RowFields
 
 _UNFINISHED = {
     'running': 'The run was still going, or was killed, when its record was written.',
@@ -12,7 +14,7 @@ _UNFINISHED = {
 }
 
 
-def caveat(run: Json) -> str:
+def caveat(run: RunJson) -> str:
     return _UNFINISHED.get(run['state'], '')
 
 
@@ -20,21 +22,21 @@ def duration(seconds: float | str) -> str:
     return describe_duration(math.inf if isinstance(seconds, str) else max(0, round(seconds)))
 
 
-def test(row: Json) -> str:
+def test(row: RowFields) -> str:
     extras = [('build', row['phase'] == 'build'), (f'attempt {row["attempt"]}', row['attempt'] > 1)]
     return ', '.join([row['test'], *(text for text, applies in extras if applies)])
 
 
-def where(row: Json) -> str:
+def where(row: RowFields) -> str:
     return f'{row["partition"]}+{row["environ"]}'
 
 
-def result(row: Json) -> str:
+def result(row: RowFields) -> str:
     text = row['result'] or 'unfinished'
     return f'{text}, out of time' if row['died'] == 'out-of-time' else text
 
 
-def reserved(row: Json) -> str:
+def reserved(row: RowFields) -> str:
     size, most = row['memory']['size'], row['memory'].get('size_at_most')
     if size == ALL:
         return "all of a node's"
@@ -42,7 +44,7 @@ def reserved(row: Json) -> str:
     return text if not most else f'{text} or more' if most == ALL else f'{text} to {rounded(most)}'
 
 
-def hard_limit(row: Json) -> str:
+def hard_limit(row: RowFields) -> str:
     memory, text = row['memory'], 'none'
     if memory['hard']:
         how = 'watchdog' if memory['enforced_by'] == 'watchdog' else 'left to the scheduler'
@@ -54,21 +56,21 @@ def hard_limit(row: Json) -> str:
     return f'{text}, max ignored' if memory['max_ignored'] else text
 
 
-def peak(row: Json) -> str:
+def peak(row: RowFields) -> str:
     return rounded(row['peak']) if row['peak'] else 'not measured'
 
 
-def verdict(row: Json) -> str:
+def verdict(row: RowFields) -> str:
     """Of memory. A peak that may have been missed doesn't show that a request fits."""
     is_thin = row['verdict'] == 'fits' and row['peak_doubts']['too_low']
     return 'thin evidence' if is_thin else str(row['verdict'])
 
 
-def time(row: Json) -> str:
+def time(row: RowFields) -> str:
     least, most, limit = row['elapsed'], row['elapsed_at_most'], row['time_limit']
     if least is None:
         return f'not measured, with a limit of {duration(limit)}' if limit else 'not measured'
     text = duration(least)
-    if most - least > max(2, least / 10):
+    if most is not None and most - least > max(2, least / 10):
         text += f' to {duration(most)}'
     return f'{text} of {duration(limit)}' if limit else text

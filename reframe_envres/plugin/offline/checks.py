@@ -81,28 +81,30 @@ class Checks:
     def _prepare(
         self,
         prepare: Callable[..., Any],
-        job: Any,
+        reframe_job: Any,
         commands: Any,
         _: Any = None,
         *more: Any,
         **keywords: Any,
     ) -> Any:
         """A run's own path, but with no environments, as loading them asks the modules system."""
-        self._site.session.collect = partial(self._collect, self._with_stock and copy.copy(job))
-        return prepare(job, commands, None, *more, **keywords)
+        self._site.session.collect = partial(
+            self._collect, self._with_stock and copy.copy(reframe_job)
+        )
+        return prepare(reframe_job, commands, None, *more, **keywords)
 
     def _collect(
         self,
         untouched: Any,
         test: Any,
-        spec: Job,
+        job: Job,
         findings: tuple[Finding, ...],
         resolution: Resolution | None,
     ) -> None:
         stock = (
-            Stock.of(spec, test.current_partition, untouched) if untouched and resolution else None
+            Stock.of(job, test.current_partition, untouched) if untouched and resolution else None
         )
-        self.outcomes.append(Outcome(spec, source_of(test), findings, resolution, stock))
+        self.outcomes.append(Outcome(job, source_of(test), findings, resolution, stock))
 
     def _cases(self) -> list[Any]:
         site, options = self._site, self._site.options

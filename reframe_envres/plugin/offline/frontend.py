@@ -1,7 +1,6 @@
 """The parts of the `reframe` command that we borrow, and those that we keep from acting."""
 
 import functools
-import gettext
 import io
 import os
 import shlex
@@ -75,23 +74,18 @@ def describe(error: BaseException) -> str:
 
 
 def leave_no_trace() -> None:
-    """Nothing is submitted, cloned or saved, and what has no bearing on a job is spared."""
+    """Keep ReFrame from submitting, cloning or saving, and from work that affects no job."""
     patches.replace(patches.SUBMIT, _refuse_to_submit)
-    patches.replace(patches.SAVE_TOPOLOGY, _do_nothing)
-    osext.git_clone = _do_nothing
     patches.wrap(patches.GUESS_TASKS, _guess_tasks)
-    for name in patches.DEPRECATION_WARNINGS:  # each walks the whole stack, twice per test
-        patches.replace(name, _do_nothing)
-    # For each job, Slurm's backend makes two parsers, which look for translations on disk.
-    gettext.find = functools.cache(gettext.find)  # type: ignore[assignment]
-    once = functools.cache(osext.run_command)
+    for patch in (patches.SAVE_TOPOLOGY, patches.GIT_CLONE, *patches.DEPRECATION_WARNINGS):
+        patches.replace(patch, _do_nothing)
+    once = functools.cache(patches.original(patches.RUN_COMMAND))
 
     def run_command(original: Callable[..., Any], *given: Any, **keywords: Any) -> Any:
         asks_version = len(given) == 1 and not keywords and str(given[0]).endswith(' --version')
         return (once if asks_version else original)(*given, **keywords)
 
-    # A launcher may ask for its version with every job.
-    osext.run_command = patches.wrapped(osext.run_command, run_command)
+    patches.wrap(patches.RUN_COMMAND, run_command)
 
 
 def _do_nothing(*arguments: object, **keywords: object) -> None:

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -102,8 +102,8 @@ class Suite:
         self.paths, self.unset_variables = loader.load_path, loader.unset_vars
         if absent := [path for path in self.paths if not os.path.exists(path)]:
             raise CommandError(f'there are no tests at {absent[0]}. Check the path of -c.')
-        loader.load_from_file = partial(self._load_file, loader.load_from_file)
-        loader.load_from_module = partial(self._load_module, loader.load_from_module)
+        patches.wrap(patches.LOAD_FILE, self._load_file, loader)
+        patches.wrap(patches.LOAD_MODULE, self._load_module, loader)
         return list(loader.load_all(force=True))
 
     def _load_module(self, load: Callable[..., list[Any]], module: Any) -> list[Any]:
@@ -143,7 +143,7 @@ class Suite:
                 fail(source, text.split("rerun with '-v'")[0].rstrip('( \n'))
 
         try:
-            with patches.shadowed(getlogger(), 'warning', take_warning):
+            with patches.shadowed(getlogger(), patches.LOG_WARNING, take_warning):
                 return load(file, force)
         except (Exception, SystemExit) as error:
             fail(whole, describe(error))

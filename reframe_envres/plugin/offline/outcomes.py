@@ -6,6 +6,8 @@ from ...model.findings import Finding
 from ...model.job import Job
 from ...model.layers import Layer, Line
 from ...model.resolution import Directive, Resolution
+from ...schedulers import scheduler_named
+from ...schedulers.base import Scheduler
 
 
 class Stock(NamedTuple):
@@ -16,21 +18,22 @@ class Stock(NamedTuple):
     error: str = ''
 
     @classmethod
-    def of(cls, spec: Job, partition: Any, job: Any) -> 'Stock':
-        """`job` is a copy from before it was resolved."""
+    def of(cls, job: Job, partition: Any, reframe_job: Any) -> 'Stock':
+        """`reframe_job` is a copy from before it was resolved."""
         try:
             bound = {
                 binding.resource: binding.values
-                for binding in spec.bindings
+                for binding in job.bindings
                 if binding.layer <= Layer.TEST
             }
             lines = [line for name in bound for line in partition.get_resource(name, **bound[name])]
-            job.options, job.num_tasks = [*lines, *spec.options], spec.num_tasks
-            header = tuple(job.scheduler.emit_preamble(job))
+            reframe_job.options, reframe_job.num_tasks = [*lines, *job.options], job.num_tasks
+            header = tuple(reframe_job.scheduler.emit_preamble(reframe_job))
         except Exception as error:  # stock fails the test with whatever str.format raises
             return cls(error=f'{type(error).__name__}: {error}')
         return cls(
-            header, tuple(job.sched_access) if spec.access_in_submit else spec.launcher_options
+            header,
+            tuple(reframe_job.sched_access) if job.access_in_submit else job.launcher_options,
         )
 
 
@@ -49,6 +52,10 @@ class Outcome(NamedTuple):
     findings: tuple[Finding, ...]
     resolution: Resolution | None = None
     stock: Stock | None = None
+
+    @property
+    def scheduler(self) -> Scheduler:
+        return scheduler_named(self.job.scheduler)
 
     @property
     def label(self) -> str:

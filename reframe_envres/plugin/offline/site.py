@@ -26,7 +26,7 @@ from ...policy.document import PolicyError, Problem
 from ...policy.loading import cluster_named, load_policy
 from ...policy.rules import Policy, Rule, Settings
 from .. import activation, patches
-from ..backends import bindings_of, job_spec
+from ..backends import bindings_of, job_of
 from ..clusters import resolve_on_cluster
 from ..command_line import bindings_in, unmatched
 from .frontend import CommandLine, describe, leave_no_trace
@@ -84,7 +84,7 @@ def _on_cluster(name: str) -> Policy:
         settings = Settings(cluster=cluster_named(name, Path()))
     except Fault as fault:
         raise CommandError(f'--cluster: {fault}') from None
-    return Policy((Rule(Selector(), settings, '--cluster', '', None, False),))
+    return Policy((Rule(Selector(), settings, '--cluster'),))
 
 
 class Partition:
@@ -100,16 +100,16 @@ class Partition:
         # Another launcher may start a program, and has no say in the allocation.
         allocates = issubclass(partition.launcher_type, getlauncher('srunalloc'))
         launcher = partition.launcher_type if allocates else getlauncher('local')
-        self._job = reframe_schedulers.Job.create(
+        self._reframe_job = reframe_schedulers.Job.create(
             partition.scheduler,
             launcher(),
             'rfm_job',
             sched_access=partition.access,
             sched_options=job_options,
         )
-        self._job.time_limit = partition.time_limit
-        self.spec = job_spec(self._job, partition)._replace(is_stand_in=True)
-        self.features = self.spec.scope.features
+        self._reframe_job.time_limit = partition.time_limit
+        self.job = job_of(self._reframe_job, partition)._replace(is_stand_in=True)
+        self.features = self.job.scope.features
         self._from_cli = tuple(bindings_in(job_options, '', partition.resources))
 
     def bindings(self, environ: str) -> tuple[Binding, ...]:
@@ -117,16 +117,16 @@ class Partition:
 
     def plain_job(self, scope: Scope, policy: Policy, with_stock: bool = False) -> Outcome:
         bindings = self.bindings(scope.environ) + (self._from_cli if scope.phase == 'run' else ())
-        spec = self.spec._replace(scope=scope._replace(features=self.features), bindings=bindings)
+        job = self.job._replace(scope=scope._replace(features=self.features), bindings=bindings)
         try:
-            job = copy.copy(self._job)
-            emit = job.scheduler.emit_preamble
-            resolution = resolve_on_cluster(activation.session, policy, spec, job, emit)
+            reframe_job = copy.copy(self._reframe_job)
+            emit = reframe_job.scheduler.emit_preamble
+            resolution = resolve_on_cluster(activation.session, policy, job, reframe_job, emit)
         except (Exception, SystemExit) as error:  # of the backend, as a run would meet it
             message = f"ReFrame cannot write a job's header: {describe(error)}"
-            return Outcome(spec, None, (policy.finding('test-failed', self.name, message),))
-        stock = Stock.of(spec, self._partition, copy.copy(self._job)) if with_stock else None
-        return Outcome(spec, None, resolution.findings, resolution, stock)
+            return Outcome(job, None, (policy.finding('test-failed', self.name, message),))
+        stock = Stock.of(job, self._partition, copy.copy(self._reframe_job)) if with_stock else None
+        return Outcome(job, None, resolution.findings, resolution, stock)
 
 
 class Site:
@@ -141,7 +141,9 @@ class Site:
         self.policy_problems: list[Problem] = []
         session.policy_problems = self.policy_problems
         # ReFrame's logger is silent until it is given files to write.
-        getlogger().warning = lambda message, *_, **__: self.warnings.append(str(message))
+        patches.write(
+            getlogger(), patches.LOG_WARNING, lambda text, *_, **__: self.warnings.append(str(text))
+        )
         if policy_file:
             session.policy_is_final = True
             try:
@@ -306,9 +308,11 @@ class Site:
 
         self.config.add_sticky_option('systems/modules_system', 'nomod')
         with (
-            patches.shadowed(self.config, 'select_subconfig', select_if_targeted),
+            patches.shadowed(self.config, patches.SELECT_SUBCONFIG, select_if_targeted),
             patches.shadowed(
-                self.config, 'get', lambda option: remembered(self.config.subconfig_system, option)
+                self.config,
+                patches.GET_SETTING,
+                lambda option: remembered(self.config.subconfig_system, option),
             ),
         ):
             runtime.init_runtime(self.config)
@@ -325,7 +329,7 @@ class Site:
 
         with (
             suppress(ReframeError),
-            patches.shadowed(runtime.runtime(), 'get_option', get_but_remote),
+            patches.shadowed(runtime.runtime(), patches.GET_OPTION, get_but_remote),
         ):
             autodetect.detect_topology()
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from ...model.allocation import Granted
 from ...model.findings import Fault
 from ...model.layers import brief
-from ..clients import End, History, MemoryTotals, Part, Status, Usage
+from ..status import Accounting, End, MemoryTotals, Part, Status, Usage
 from . import reasons
 from .values import seconds, size_of
 
@@ -90,7 +90,7 @@ def _usage(jobs: Mapping[str, Mapping[str, str]]) -> dict[str, Usage]:
                     used,
                     total // fewest,
                     _nodes(job),
-                    extent=MemoryTotals(total),
+                    totals=MemoryTotals(total),
                     cpu_seconds={job_id: busy} if busy is not None else {},
                     polled_at=_polled_at(job, started),
                     started_at=started,
@@ -124,10 +124,10 @@ def chunks_by_host(job: Mapping[str, str]) -> Counter[str]:
     )  # Torque lists CPUs
 
 
-def read_history(text: str) -> dict[str, History]:
+def read_accounting(text: str) -> dict[str, Accounting]:
     jobs = read_jobs(text)
     found = {
-        job_id: History(peak=used.peak or None, extent=used.extent)
+        job_id: Accounting(peak=used.peak or None, totals=used.totals)
         for job_id, used in _usage(jobs).items()
     }
     for job_id, job in jobs.items():
@@ -135,12 +135,12 @@ def read_history(text: str) -> dict[str, History]:
             part = Part(
                 nodes, _time(job, 'stime', 'start_time'), _time(job, 'obittime', 'comp_time')
             )
-            history = found.setdefault(re.sub(r'\[\d+\]', '[]', job_id), History())
-            history.parts.append(part)
+            account = found.setdefault(re.sub(r'\[\d+\]', '[]', job_id), Accounting())
+            account.parts.append(part)
             if '[' not in job_id:
-                history.granted = _granted(job)
+                account.granted = _granted(job)
             if '[' not in job_id and job.get('job_state') != 'R':
-                history.elapsed, history.cpu_seconds = _used(job, 'walltime'), _used(job, 'cput')
+                account.elapsed, account.cpu_seconds = _used(job, 'walltime'), _used(job, 'cput')
     return found
 
 

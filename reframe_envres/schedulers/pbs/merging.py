@@ -1,12 +1,12 @@
 """Settle the collisions in a PBS or Torque header."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ...model.findings import Fault, Findings
 from ...model.job import Request
-from ...model.layers import Layer, Line
+from ...model.layers import DERIVED, Layer, Line, Priority
 from ...model.relative import PROPORTIONAL
 from ..collisions import (
     combine,
@@ -19,7 +19,7 @@ from ..collisions import (
     variable_name,
 )
 from ..header import Header, Option
-from ..parsing import DERIVED
+from ..nodes import NodeLookup
 from . import table, values
 from .chunks import Statement
 from .parsing import Fragment
@@ -61,6 +61,7 @@ def merge(header: Header, request: Request, usual: str, findings: Findings) -> S
             rivals[0].name,
             f'{rivals[0]} cannot stand beside {written[0]}. Write it as {name}=..., or set '
             'num_tasks to None so that ReFrame writes no statement.',
+            [rivals[0], written[0]],
         )
         return None
 
@@ -110,16 +111,18 @@ def _settle_other_spellings(header: Header, is_torque: bool) -> None:
             header.ranked(_SPELLS[other.name]) if is_torque or other.name != '-l pmem' else ()
         ):
             origin = usual.line.origin
-            if origin.is_override and usual.rank > other.rank:
+            if origin.is_override and usual.priority > other.priority:
                 usual.override(other)
-            elif origin.portable and usual.name == '-l walltime' and usual.rank < other.rank:
+            elif (
+                origin.portable and usual.name == '-l walltime' and usual.priority < other.priority
+            ):
                 other.override(usual)
 
 
 def _add_exclusive(header: Header, has_select: bool, findings: Findings) -> None:
     if has_select:
         statement = next((option for option in header.options if option.name == SELECT), None)
-        header.insert(Option(PLACE, 'excl', _EXCLUSIVE, Layer.DERIVED), after=statement)
+        header.insert(Option(PLACE, 'excl', _EXCLUSIVE, Priority(Layer.DERIVED)), after=statement)
     elif not header.ranked('-n'):
         findings.add(
             'dropped-request',
@@ -129,14 +132,12 @@ def _add_exclusive(header: Header, has_select: bool, findings: Findings) -> None
         )
 
 
-def keep_default_placement(
-    header: Header, default: Callable[[], str | None], findings: Findings
-) -> None:
+def keep_default_placement(header: Header, nodes: NodeLookup, findings: Findings) -> None:
     """Our `place` for exclusive_access would replace the whole of the queue's default."""
     ours = next(iter(header.ranked(PLACE)), None)
     if not ours or ours.sources != (_EXCLUSIVE,):
         return
-    usual = default()
+    usual = nodes.default_placement(header.directives())
     if usual is None and sum(chunk.copies for chunk in Statement.of(header).chunks) > 1:
         ours.remove("as it would replace the queue's default placement")
         findings.add(
@@ -159,10 +160,11 @@ def _give_place_a_select(header: Header, placement: Option, findings: Findings) 
                 'cannot-merge',
                 PLACE,
                 f'PBS refuses {placement} beside {nodes[0]}. Write -l select=... for the nodes.',
+                [placement, nodes[0]],
             )
     elif not header.ranked(SELECT):
         # PBS refuses place with no select; one chunk is its own default.
-        header.insert(Option(SELECT, '1', Line('-l select=1', DERIVED), Layer.DERIVED))
+        header.insert(Option(SELECT, '1', Line('-l select=1', DERIVED), Priority(Layer.DERIVED)))
 
 
 def _merge_places(options: Sequence[Option]) -> None:
@@ -198,6 +200,7 @@ def keep_per_node(header: Header, request: Request, findings: Findings) -> None:
                     f'{line} is meant for a node or the job, but with no num_tasks_per_node each '
                     f'of the {request.job.num_tasks} tasks gets a chunk of its own, and that '
                     f'amount with it. Set num_tasks_per_node in the test{other}.',
+                    [line],
                 )
     if statement.nodes > 1:
         for option in (option for option in job_wide if not option.adjustments):  # else a sum

@@ -1,20 +1,19 @@
 """Read qsub options from a header. Each item of a `-l` or `-W` list is an option."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...model.findings import Fault, Findings
 from ...model.job import Request
-from ...model.layers import Layer, Line
+from ...model.layers import ABOVE_ACCESS, ON_SUBMIT_COMMAND, Layer, Line, Priority
 from ..header import Entry, Header, Option
-from ..parsing import SUBMIT_RANK, Emitted, attribute, join_values, read_options, submit_arguments
+from ..parsing import Emitted, attribute, join_values, read_options, submit_arguments
 from ..words import Word
 from . import quoting
 
 PREFIX = '#PBS'
-# PBS keeps the first of two `-l` values, which in stock's header is the test's, not access's.
-DERIVED_RESOURCE_RANK = Layer.ACCESS + 0.5
 
 _STATEMENT = re.compile(r'-l ?(select|nodes)=')
 _RESOURCE = re.compile(r""" *(preempt_targets=.*|[^=,]*(?:= *(?:"[^"]*"|'[^']*'|[^, ])*)?),?""")
@@ -45,20 +44,22 @@ class Reader:
             entry.options = self._options(emitted._replace(line=line), False, findings)
             for option in entry.options:
                 if option.layer is Layer.DERIVED and option.name.startswith('-l '):
-                    option.rank = DERIVED_RESOURCE_RANK
+                    option.priority = ABOVE_ACCESS
             for fragment in appended:
-                entry.options += self._fragment(fragment, fragment.origin.layer, False, findings)
+                entry.options += self._fragment(
+                    fragment, Priority(fragment.origin.layer), False, findings
+                )
                 entry.edited |= not fragment.text.strip()  # it leaves a colon that PBS refuses
             entries.append(entry)
         _rank_in_given_order(entries, request.script_lines)
 
         for entry, emitted in join_values(submit_arguments(request), True, self._is_value_of):
             if emitted.line and is_fragment(emitted.line.text):
-                entry.options = self._fragment(emitted.line, SUBMIT_RANK, True, findings)
+                entry.options = self._fragment(emitted.line, ON_SUBMIT_COMMAND, True, findings)
             else:
                 entry.options = self._options(emitted, True, findings)
             entries.append(entry)
-        return Header(entries)
+        return Header(entries, PREFIX, _spell)
 
     def _is_value_of(self, text: str, before: str) -> bool:
         last = before.rpartition(' ')[2]
@@ -68,9 +69,9 @@ class Reader:
         return read_options(emitted, on_command_line, quoting.split, self.parse, findings)
 
     def _fragment(
-        self, line: Line, rank: float, on_command_line: bool, findings: Findings
+        self, line: Line, priority: Priority, on_command_line: bool, findings: Findings
     ) -> list[Option]:
-        emitted = Emitted(line.text, line, rank)
+        emitted = Emitted(line.text, line, priority)
         return read_options(emitted, on_command_line, quoting.split, self.parse_fragment, findings)
 
     def parse_fragment(self, words: list[Word], line: Line) -> Iterator[Option]:
@@ -112,12 +113,18 @@ class Reader:
                 yield Option(name, value, line._replace(text=typed), known=known)
 
 
+def _spell(option: Option) -> str:
+    letter, _, key = option.name.partition(' ')
+    word = f'{key}={option.text}' if key and option.value is not None else key or option.text
+    return f'{letter} {(shlex.quote if option.on_command_line else quoting.quote)(word)}'
+
+
 def _rank_in_given_order(entries: list[Entry], lines: Sequence[Line]) -> None:
     """Within a layer the later resource wins, though ReFrame writes its fragments first."""
     places = {id(line.origin): index for index, line in enumerate(lines)}
     for option in (option for entry in entries for option in entry.options):
         if option.name.startswith('-l ') and id(option.line.origin) in places:
-            option.rank += places[id(option.line.origin)] / len(lines) / 4
+            option.priority = option.priority._replace(position=places[id(option.line.origin)])
 
 
 def _resources(text: str) -> list[str]:

@@ -111,12 +111,13 @@ class Shaper:
                 key,
                 f'{option} is left out, as PBS gives no GPU to a job with a nodes statement. '
                 'Write -l select=... for the nodes.',
+                [option],
             )
         else:
             chunk.keys[key] = value
 
     def _move_out(self, key: str, value: str | None, option: Option) -> None:
-        moved = Option(f'-l {key}', value, option.line, option.rank, rewritten=True)
+        moved = Option(f'-l {key}', value, option.line, option.priority, rewritten=True)
         self.header.insert(moved, after=option)
 
     def _write_loose(self, parts: list[_Part]) -> None:
@@ -160,7 +161,7 @@ class Shaper:
                 del chunk.keys[key]
 
     def _overlay(self, parts: list[_Part]) -> list[Chunk]:
-        ranked = sorted(parts, key=lambda part: part.option.rank)
+        ranked = sorted(parts, key=lambda part: part.option.priority)
         shapes = [part for part in ranked if part.sets_shape] or ranked
         shape = shapes[-1]
         merged = [Chunk(chunk.count) for chunk in shape.chunks]
@@ -190,6 +191,7 @@ class Shaper:
             f'{part.option} has {len(part.chunks)} kinds of chunk, but {shape.option} replaces '
             'them, so only the resources that they all share are kept. Use the same chunks in '
             'both, or set num_tasks to None.',
+            [part.option, shape.option],
         )
         shared = {
             key: value
@@ -252,7 +254,7 @@ class Shaper:
             and not isinstance(option, Fragment)
         ]
         if not script and not arguments:
-            script = [Option(self.name, None, options[0].line, options[0].rank)]
+            script = [Option(self.name, None, options[0].line, options[0].priority)]
             self.header.insert(script[0])
         return script[:1] + arguments[-1:]
 
@@ -284,6 +286,7 @@ class Shaper:
                 f'with {joined(others)} the job is {self.name}={chunks.spell(merged)}, which has '
                 f'{slots} slot(s) for {tasks} tasks. Leave the chunk count and {keys[0]} to the '
                 'test, or raise them.',
+                others,
             )
         elif lowered:
             winner = Statement.of(self.header).owner(

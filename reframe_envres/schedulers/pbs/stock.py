@@ -8,7 +8,7 @@ from .parsing import Fragment
 from .table import PLACE, SELECT, TORQUE_NODES
 
 
-def reading(header: Header) -> dict[tuple[int, str], str] | None:
+def effective(header: Header) -> dict[tuple[int, str], str] | None:
     """The value of each option, or None if PBS refuses the job. Call it before merging."""
     read: dict[str, str] = {}
     for option in stock_options(header):

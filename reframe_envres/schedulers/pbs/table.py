@@ -20,8 +20,8 @@ CHUNK_RESOURCES = _names("""
     accelerator accelerator_group accelerator_memory accelerator_model aoe arch eoe hbmem host mem
     mpiprocs naccelerators ncpus ngpus ompthreads vmem vnode vntype
 """)
-MEMORY = _names('mem pmem pvmem vmem')
-SIZES = MEMORY | {'accelerator_memory', 'file', 'hbmem'}
+MEMORY_KEYS = _names('mem pmem pvmem vmem')
+SIZES = MEMORY_KEYS | {'accelerator_memory', 'file', 'hbmem'}
 DURATIONS = _names('cput max_walltime min_walltime pcput soft_walltime walltime')
 COUNTS = _names('gpus mpiprocs naccelerators ncpus ngpus ompthreads ppn')
 # These may be a part of a node.
@@ -33,7 +33,7 @@ JOB_RESOURCES = (SIZES | DURATIONS) - CHUNK_RESOURCES | _names("""
     ssinodes
 """)
 # What leaves a `nodes` statement.
-NOT_IN_NODES = MEMORY | DURATIONS | {'file', 'place'}
+NOT_IN_NODES = MEMORY_KEYS | DURATIONS | {'file', 'place'}
 RESOURCES = CHUNK_RESOURCES | JOB_RESOURCES | COUNTS | {'nodes', 'procs', 'select'}
 BUILT_IN = (RESOURCES - {'gpus', 'ngpus', 'ppn', 'procs'}) | _names("""
     cpupercent energy exec_vnode nchunk nodect nodemask partition pe_mask start_time

@@ -67,11 +67,12 @@ def normalise(key: str, value: str, source: Option, findings: Findings) -> str:
         refuse_bare_default(text, source)
     if key in table.SIZES:
         size = size_of(text)
-        if key in table.MEMORY and 0 < size < MIB:
+        if key in table.MEMORY_KEYS and 0 < size < MIB:
             findings.add(
                 'tiny-memory',
                 key,
                 f'{source}: PBS reads {key}={text} as {size} bytes. Give it a unit such as mb.',
+                [source],
             )
         return value if _SIZE.fullmatch(text) else spell_memory(size)
     if key in table.DURATIONS and not _DURATION.fullmatch(text):

@@ -38,7 +38,7 @@ _TOLERATED = (
 )
 _ONE_OF = (
     *_TOLERATED,
-    table.MEMORY,
+    table.MEMORY_OPTIONS,
     _TASKS_PER_GPU,
     ('--bb', '--bbf'),
     ('--core-spec', '--thread-spec'),
@@ -93,7 +93,7 @@ _Objection = Callable[[_Ask, Iterable[_Ask]], _Ask | None]
 
 def family(option: Option) -> str:
     """The same for all spellings of memory, of GPUs and of CPUs."""
-    families = (table.MEMORY, table.GPU_REQUESTS, table.CPU_REQUESTS)
+    families = (table.MEMORY_OPTIONS, table.GPU_REQUESTS, table.CPU_REQUESTS)
     return next((names[0] for names in families if option.name in names), option.name)
 
 
@@ -254,7 +254,7 @@ def _keep_gpu_type(options: Sequence[Option]) -> None:
 
 def settle_inherited_memory(header: Header, findings: Findings) -> None:
     """Of the three memory options, --mem carries over into a job's later components."""
-    for higher, lower in itertools.combinations(reversed(header.ranked(*table.MEMORY)), 2):
+    for higher, lower in itertools.combinations(reversed(header.ranked(*table.MEMORY_OPTIONS)), 2):
         first, second = sorted((higher, lower), key=lambda option: option.component)
         if first.name != '--mem' or second.name == '--mem' or higher.dropped or lower.dropped:
             continue
@@ -265,4 +265,5 @@ def settle_inherited_memory(header: Header, findings: Findings) -> None:
                 lower.name,
                 f'{lower} is left out, as Slurm refuses it beside {higher} in another component. '
                 f'Use {higher.name} in all components.',
+                [lower, higher],
             )

@@ -12,7 +12,7 @@ from ...model.allocation import Granted
 from ...model.findings import Fault
 from ...model.units import MIB, parse_duration, parse_size
 from .. import hosts
-from ..clients import Ending, History, MemoryTotals, Part, Usage
+from ..status import Accounting, MemoryTotals, Part, Usage
 from . import values
 
 _TOTAL_MEMORY = re.compile(r'(?<![\w/])mem=([^,]+)')
@@ -59,9 +59,9 @@ def read_steps(text: str, parents: Mapping[str, str]) -> dict[str, Usage]:
         other = usage.get(job_id, Usage(0, 0))
         now = max(other.now, *even[part].values())
         peak, nodes = max(other.peak, now, largest_task[part]), (*other.nodes, *even[part])
-        extent = other.extent.widened(MemoryTotals(in_all[part], largest_task[part]))
+        totals = other.totals.widened(MemoryTotals(in_all[part], largest_task[part]))
         usage[job_id] = Usage(
-            now, peak, max(most[part].values()), nodes, part, extent, busy[job_id]
+            now, peak, max(most[part].values()), nodes, part, totals, busy[job_id]
         )
     return usage
 
@@ -71,66 +71,42 @@ def _cpu_seconds(text: str) -> float:
     return parse_duration(whole) + (float(point + fraction) if fraction.isdecimal() else 0)
 
 
-def read_verdict(text: str, job_id: str, cause: str, ending: Ending) -> bool | None:
-    """Whether the states of a job's parts and steps bear out the kill that its output tells of."""
-    rows = re.findall(r'^(\d+)(\.\S+)?\|([A-Z_]+)', text, re.MULTILINE)
-    steps = {state for _, step, state in rows if step}
-    jobs = {state for _, step, state in rows if not step}
-    if ending.exit_code is not None:  # then ReFrame has its state from the accounts too
-        jobs.update(ending.state.split(','))
-    ids = '|'.join({job_id, *(own for own, _, _ in rows)})
-    if cause == 'time':
-        is_its_own = re.search(rf'JOB ({ids}) ON .* TIME LIMIT', ending.output)
-        return 'TIMEOUT' in jobs or (None if is_its_own and not jobs else False)
-    if 'OUT_OF_MEMORY' in jobs | steps:
-        return True
-    # Of a kill for memory the states tell only that it was one, and its message names the job.
-    named = rf'(?:StepId=|Step |[Jj]ob |step )({ids})\b'
-    if not re.search(rf'{named}\S* exceeded .*memory|oom[-_]kill event.* {named}', ending.output):
-        is_cancelled = re.search(rf'\*\*\* (JOB|STEP) ({ids})\b.* CANCELLED', ending.output)
-        if not (is_cancelled and 'Exceeded job memory limit' in ending.output):
-            return False
-    if (jobs | steps) & {'FAILED', 'CANCELLED'}:
-        return True
-    return False if steps == {'COMPLETED'} else None
-
-
 class _Step(NamedTuple):
     started: int
     ended: int
     peak: int  # per node
-    extent: MemoryTotals
+    totals: MemoryTotals
 
 
-def read_history(text: str, gathering_interval: int) -> dict[str, History]:
-    found: dict[str, History] = defaultdict(History)
+def read_accounting(text: str, gathering_interval: int) -> dict[str, Accounting]:
+    found: dict[str, Accounting] = defaultdict(Accounting)
     steps: dict[str, dict[str, list[_Step]]] = defaultdict(lambda: defaultdict(list))
     for row in (line.split('|') for line in text.splitlines()):
         if len(row) != 8 or row[1].startswith(('None', '(')):
             continue
         job_id, nodes = re.split('[_+.]', row[0])[0], hosts.expand(row[1])
-        history, (part, _, step) = found[job_id], row[0].partition('.')
+        account, (part, _, step) = found[job_id], row[0].partition('.')
         started, ended = (
             int(when) if re.fullmatch('[0-9]{1,12}', when) else None for when in row[2:4]
         )
         with suppress(Fault):
             if not step and nodes:
-                history.parts.append(Part(nodes, started, ended))
-                history.granted = read_granted([row[6]]) if row[0].isdecimal() else None
+                account.parts.append(Part(nodes, started, ended))
+                account.granted = read_granted([row[6]]) if row[0].isdecimal() else None
                 if ended and (busy := _cpu_seconds(row[7])):  # none until its steps are in
-                    history.cpu_seconds = (history.cpu_seconds or 0) + busy
+                    account.cpu_seconds = (account.cpu_seconds or 0) + busy
             elif step != 'extern' and nodes and started:
                 total = _TOTAL_MEMORY.search(row[5])
                 sizes = (total[1], row[4]) if total and ended else ('0', '0')
-                extent = MemoryTotals(*(parse_size(size or '0', bare_unit=1) for size in sizes))
-                peak = max(extent.total // len(nodes), extent.largest_task)
-                steps[job_id][part].append(_Step(started, ended or _UNENDED, peak, extent))
+                totals = MemoryTotals(*(parse_size(size or '0', bare_unit=1) for size in sizes))
+                peak = max(totals.total // len(nodes), totals.largest_task)
+                steps[job_id][part].append(_Step(started, ended or _UNENDED, peak, totals))
     for job_id, parts in steps.items():
         _take_peak(found[job_id], list(parts.values()), gathering_interval)
     return dict(found)
 
 
-def _take_peak(history: History, parts: list[list[_Step]], interval: int) -> None:
+def _take_peak(account: Accounting, parts: list[list[_Step]], interval: int) -> None:
     """Steps may have run one after the other, so the peak is that of the largest."""
     unseen: float = interval or math.inf
     for steps in parts:
@@ -141,12 +117,12 @@ def _take_peak(history: History, parts: list[list[_Step]], interval: int) -> Non
             unseen = math.inf
             continue
         top = max(sampled, key=lambda step: step.peak)
-        history.peak = max(history.peak or 0, top.peak)
+        account.peak = max(account.peak or 0, top.peak)
         for step in sampled:
-            history.extent = history.extent.widened(step.extent)
+            account.totals = account.totals.widened(step.totals)
         if _most_at_once(sampled) > top.peak + max(top.peak // 8, _BATCH_SCRIPT):
             unseen = math.inf  # they may have added up
-    history.unseen = unseen if unseen < math.inf else None
+    account.unseen = unseen if unseen < math.inf else None
 
 
 def _most_at_once(steps: list[_Step]) -> int:

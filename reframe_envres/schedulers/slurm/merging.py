@@ -1,13 +1,12 @@
 """Settle the collisions in a Slurm header. Options come lowest first."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...model.findings import Fault, Findings, joined
 from ...model.job import Job
 from ...model.layers import Layer
-from ...model.units import divide_up
 from ..collisions import (
     combine,
     highest_wins,
@@ -21,7 +20,8 @@ from ..collisions import (
 )
 from ..header import Header, Option, by_priority
 from ..words import split_list
-from . import conflicts, constraints, gres, shape, table, values
+from . import conflicts, constraints, gres, node_count, shape, table, values
+from .components import components_of
 from .parsing import SEPARATOR
 
 CONSTRAINT = '--constraint'
@@ -46,7 +46,7 @@ def round_up_nodes(header: Header) -> None:
     if len(given) == len(own) == len(_SHAPE):
         nodes, tasks, per_node = (gres.number(given[name].text) for name in _SHAPE)
         if per_node and nodes == tasks // per_node:
-            given['--nodes'].rewrite(str(divide_up(tasks, per_node)))
+            given['--nodes'].rewrite(str(node_count.for_tasks(tasks, per_node)))
 
 
 def merge(header: Header, job: Job, findings: Findings) -> None:
@@ -65,17 +65,8 @@ def merge(header: Header, job: Job, findings: Findings) -> None:
         # srun passes on only the variables that --export names.
         keep_values_in_the_script(header, '--export', split_list, lambda v: v, keeps_names=True)
     if not job.is_distributed:  # else its test is skipped on such a node
-        for given in in_force(header):
+        for given in components_of(header.options):
             shape.settle_excluded(given, findings)
-
-
-def in_force(header: Header) -> Iterator[dict[str, Option]]:
-    """The options of each component of a merged header, with those that carry over."""
-    options, given = header.options, dict[str, Option]()
-    for index in header.components:
-        given = {name: given[name] for name in table.INHERITED if name in given}
-        given |= {o.name: o for o in options if o.component == index or o.on_command_line}
-        yield given
 
 
 def _merge_component(header: Header, component: int, findings: Findings) -> None:
@@ -97,7 +88,8 @@ def _merge_component(header: Header, component: int, findings: Findings) -> None
         with findings.catching(CONSTRAINT, *used):
             texts = list(dict.fromkeys(option.text for option in used))
             if len(texts) > 1 or (texts[0] and not constraints.is_read_as_meant(texts[0])):
-                texts = [constraints.conjoin(tuple(texts), _node_count(options(), texts))]
+                nodes = node_count.fixed({option.name: option.text for option in options()}, texts)
+                texts = [constraints.conjoin(tuple(texts), nodes)]
             if len(group) > 1:
                 combine(group, used, texts[0])
             else:
@@ -116,23 +108,6 @@ def _constraints_in_force(options: Sequence[Option]) -> list[Option]:
     if not used:
         options[-1].rewrite('')
     return used or [options[-1]]
-
-
-def _node_count(options: Sequence[Option], texts: Sequence[str]) -> int | None:
-    given = {option.name: option.text for option in options}
-    if '--nodes' in given:
-        fixed = re.fullmatch(r'(\d{1,9})(?:-\1)?', given['--nodes'], re.ASCII)
-        return int(fixed[1]) if fixed else None
-    tasks, per_node = (
-        gres.number(given.get(name, '')) for name in ('--ntasks', '--ntasks-per-node')
-    )
-    if not tasks:
-        return None
-    if per_node:
-        return divide_up(tasks, per_node)
-    # Each node has a task, so counts that add up to the tasks leave room for no other node.
-    counts = sum(map(constraints.counted_nodes, texts))
-    return counts if counts == tasks else None
 
 
 def _defaults_to_first(header: Header) -> None:

@@ -1,5 +1,6 @@
 """Read sbatch options from a header."""
 
+import shlex
 from collections.abc import Iterator
 
 from ...model.findings import Fault, Findings
@@ -7,35 +8,38 @@ from ...model.job import Request
 from ...model.layers import Line
 from ...model.secrets import masked
 from ..header import Header, Option
-from ..parsing import attribute, join_values, read_options, submit_arguments
+from ..parsing import read_entries
 from ..words import Word
 from . import quoting, table
 
-PREFIX = '#SBATCH'
 SEPARATOR = 'hetjob'
 
 
 def read(request: Request, findings: Findings) -> Header:
-    entries = []
-    component = 0
-    for lines, on_command_line in (
-        (attribute(request, PREFIX), False),
-        (submit_arguments(request), True),
+    entries, component, prefix = [], 0, table.PREFIX
+    for entry, emitted in read_entries(
+        request, prefix, quoting.split, parse, findings, _is_value_of
     ):
-        for entry, emitted in join_values(lines, on_command_line, _is_value_of):
-            entry.options = read_options(emitted, on_command_line, quoting.split, parse, findings)
-            for option in entry.options:
-                component += option.name == SEPARATOR
-                option.component = 0 if on_command_line else component
-            if emitted.line and emitted.line.text.startswith(PREFIX):
-                findings.add(
-                    'dropped-request',
-                    masked(emitted.line.text),
-                    f'{emitted.line} is written as a comment, as ReFrame adds {PREFIX} to '
-                    f'every access option. Remove {PREFIX} from it.',
-                )
-            entries.append(entry)
-    return Header(entries)
+        for option in entry.options:
+            component += option.name == SEPARATOR
+            option.component = 0 if entry.on_command_line else component
+        if emitted.line and emitted.line.text.startswith(prefix):
+            findings.add(
+                'dropped-request',
+                masked(emitted.line.text),
+                f'{emitted.line} is written as a comment, as ReFrame adds {prefix} to '
+                f'every access option. Remove {prefix} from it.',
+                [emitted.line],
+            )
+        entries.append(entry)
+    return Header(entries, prefix, _spell)
+
+
+def _spell(option: Option) -> str:
+    if option.value is None:
+        return option.name
+    quote = shlex.quote if option.on_command_line else quoting.quote
+    return f'{option.name}={quote(option.value) if option.value else ""}'
 
 
 def _is_value_of(text: str, before: str) -> bool:

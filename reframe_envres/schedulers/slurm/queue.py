@@ -2,16 +2,18 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..clients import End, Status
+from ..status import End, Status
 from . import gres, reasons, values
 from .jobs import read_granted
 
 STATUS_FIELDS = (
-    *('JobArrayID', 'StateCompact', 'RestartCnt', 'Partition', 'QOS', 'Account', 'TimeLimit'),
-    *('tres-alloc', 'Reason'),
+    *('JobArrayID', 'UserID', 'StateCompact', 'RestartCnt', 'Partition', 'QOS', 'Account'),
+    *('TimeLimit', 'tres-alloc', 'Reason'),
 )
+RUNNING_FORMAT = '%A|%i|%D|%r'
 _WAITING = frozenset(('PD', 'RD', 'RH', 'SE'))  # pending, or held after a requeue
 _FINISHED = frozenset(('COMPLETED', 'FAILED', 'OUT_OF_MEMORY', 'TIMEOUT'))
 _CUT_OFF = frozenset(('BOOT_FAIL', 'CANCELLED', 'DEADLINE', 'NODE_FAIL', 'PREEMPTED'))
@@ -47,6 +49,7 @@ class _Row(NamedTuple):
     """One line with the STATUS_FIELDS."""
 
     id: str
+    user: str
     state: str
     restarts: str
     partition: str
@@ -57,6 +60,15 @@ class _Row(NamedTuple):
     reason: str
 
 
+class RunningPart(NamedTuple):
+    """A running job, or a running task of an array, or a running component."""
+
+    id: str
+    job: str
+    component: str
+    nodes: str
+
+
 def job_of(part: str) -> str:
     """Give the id of the job that an array's task or a component belongs to."""
     return re.split('[_+]', part)[0]
@@ -65,11 +77,27 @@ def job_of(part: str) -> str:
 def read_statuses(text: str) -> dict[str, Status]:
     """An array or a heterogeneous job runs once any of its parts does."""
     parts = defaultdict(list)
+    for row in _rows(text):
+        parts[job_of(row.id)].append(row)
+    return {job_id: _status(rows) for job_id, rows in parts.items()}
+
+
+def read_owners(text: str) -> dict[str, str]:
+    """Give the user id of each job in the same listing."""
+    return {job_of(row.id): row.user for row in _rows(text)}
+
+
+def _rows(text: str) -> Iterator[_Row]:
     for line in text.splitlines():
         cells = line.removesuffix('|').split('|', len(STATUS_FIELDS) - 1)
         if len(cells) == len(STATUS_FIELDS):
-            parts[job_of(cells[0])].append(_Row(*cells))
-    return {job_id: _status(rows) for job_id, rows in parts.items()}
+            yield _Row(*cells)
+
+
+def read_running_parts(text: str) -> list[RunningPart]:
+    """Read lines of the RUNNING_FORMAT. A job that is still in its prolog takes no step."""
+    rows = re.findall(r'^(\d+)\|(\d+)(?:_\d+|\+(\d+))?\|(\d+)\|(?!Prolog)', text, re.MULTILINE)
+    return [RunningPart(*row) for row in rows]
 
 
 def _status(rows: list[_Row]) -> Status:

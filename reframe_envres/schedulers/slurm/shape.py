@@ -1,22 +1,13 @@
 """Whether a job's tasks, nodes and GPUs fit each other."""
 
 import math
-import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from ...model.findings import Findings, joined
-from ...model.units import KIB, divide_up
 from .. import hosts
 from ..header import Option
-from . import gres, table
-
-_NODE_COUNT = re.compile(r'(\d{1,9})([kK]?)')
-
-
-def stated_nodes(text: str) -> list[int]:
-    """The numbers in a value of --nodes."""
-    counts = _NODE_COUNT.findall(text.partition(':')[0])
-    return [max(1, int(number) * (KIB if kilo else 1)) for number, kilo in counts]
+from . import gres, node_count, table
 
 
 def gpu_counts_agree(
@@ -41,22 +32,29 @@ def gpu_counts_agree(
     # Then the counts imply a number of nodes, or of tasks on each.
     tasks = count('--ntasks') or (job // task if task else 0) or math.inf
     per_node = count('--ntasks-per-node') or (node // task if task else 0)
-    stated = stated_nodes(layout.get('--nodes', ''))
+    stated = node_count.stated(layout.get('--nodes', ''))
     fewest = min(min(stated, default=len(hosts.expand(layout.get('--nodelist', '')))), tasks)
     most = min(max(stated, default=math.inf), tasks)
     if job:
         fewest, most = max(fewest, job // node), min(most, job // node)
     if per_node and tasks < math.inf:
-        filled = divide_up(int(tasks), per_node)
+        filled = node_count.for_tasks(int(tasks), per_node)
         fewest, most = max(fewest, filled), min(most, filled if tasks >= per_node else 0)
     return fewest <= most
+
+
+class _Misfit(NamedTuple):
+    subject: str
+    message: str
+    names: tuple[str, ...]  # The message names the options of these names.
 
 
 def check_shape(given: Mapping[str, Option], findings: Findings) -> None:
     """No layer can yield here, as each of these options may be the one that is wrong."""
     for check in (_too_many_tasks, _too_few_gpus, _other_tasks_by_gpus):
         if found := check(given):
-            findings.add('contradictory-shape', *found)
+            named = [given[name] for name in found.names if name in given]
+            findings.add('contradictory-shape', found.subject, found.message, named)
 
 
 def _count(given: Mapping[str, Option], name: str) -> int:
@@ -67,25 +65,24 @@ def _named(given: Mapping[str, Option], *names: str) -> str:
     return joined(given[name] for name in names if name in given)
 
 
-def _too_many_tasks(given: Mapping[str, Option]) -> tuple[str, str] | None:
+def _too_many_tasks(given: Mapping[str, Option]) -> _Misfit | None:
     if '--nodes' not in given:
         return None
-    room = max(stated_nodes(given['--nodes'].text), default=0) * _count(given, '--ntasks-per-node')
+    room = max(node_count.stated(given['--nodes'].text), default=0) * _count(
+        given, '--ntasks-per-node'
+    )
     if not 0 < room < _count(given, '--ntasks'):
         return None
-    return '--nodes', (
+    message = (
         f'{_named(given, "--nodes", "--ntasks-per-node")} leave room for {room} task(s), but it '
         f'asks for {given["--ntasks"]}. Slurm refuses that, or runs another shape. Change one of '
         'the three.'
     )
+    return _Misfit('--nodes', message, ('--nodes', '--ntasks-per-node', '--ntasks'))
 
 
 def _fewest_nodes(given: Mapping[str, Option]) -> int:
-    tasks, per_node = _count(given, '--ntasks'), _count(given, '--ntasks-per-node')
-    stated = stated_nodes(given['--nodes'].text) if '--nodes' in given else []
-    listed = hosts.expand(given['--nodelist'].text) if '--nodelist' in given else ()
-    fewest = min(stated, default=max(len(listed), divide_up(tasks, per_node) if per_node else 1))
-    return max(1, min(fewest, tasks or fewest))
+    return node_count.fewest({name: option.text for name, option in given.items()})
 
 
 def _gpu_counts(given: Mapping[str, Option]) -> dict[str, int]:
@@ -93,7 +90,7 @@ def _gpu_counts(given: Mapping[str, Option]) -> dict[str, int]:
     return {name: gres.total(given[name].text, named=name == '--gres') for name in names}
 
 
-def _too_few_gpus(given: Mapping[str, Option]) -> tuple[str, str] | None:
+def _too_few_gpus(given: Mapping[str, Option]) -> _Misfit | None:
     counts, per_gpu = _gpu_counts(given), _count(given, '--ntasks-per-gpu')
     if per_gpu and not any(counts.values()):
         name, gpus = '--ntasks-per-gpu', _count(given, '--ntasks') // per_gpu
@@ -101,14 +98,15 @@ def _too_few_gpus(given: Mapping[str, Option]) -> tuple[str, str] | None:
         name, gpus = '--gpus', counts.get('--gpus', 0)
     if not gpus or gpus >= (nodes := _fewest_nodes(given)):
         return None
-    return name, (
+    message = (
         f'{given[name]} gives {gpus} GPU(s) to the {nodes} nodes of '
         f'{_named(given, *table.LAYOUT)}, and Slurm refuses a node with none. Ask for more GPUs, '
         'or for a number per node.'
     )
+    return _Misfit(name, message, (name, *table.LAYOUT))
 
 
-def _other_tasks_by_gpus(given: Mapping[str, Option]) -> tuple[str, str] | None:
+def _other_tasks_by_gpus(given: Mapping[str, Option]) -> _Misfit | None:
     """Slurm counts the tasks anew from the GPUs, or with none the GPUs from the tasks."""
     tasks, per_gpu = _count(given, '--ntasks'), _count(given, '--ntasks-per-gpu')
     if not tasks or not per_gpu:
@@ -121,10 +119,11 @@ def _other_tasks_by_gpus(given: Mapping[str, Option]) -> tuple[str, str] | None:
         outcome = f'Slurm gives it {gpus * per_gpu} task(s) for its {gpus} GPU(s)'
     else:
         return None
-    return '--ntasks-per-gpu', (
+    message = (
         f'it asks for {given["--ntasks"]}, but with {given["--ntasks-per-gpu"]} {outcome}. '
         'Change one of them.'
     )
+    return _Misfit('--ntasks-per-gpu', message, ('--ntasks', '--ntasks-per-gpu'))
 
 
 def settle_excluded(given: Mapping[str, Option], findings: Findings) -> None:
@@ -136,7 +135,9 @@ def settle_excluded(given: Mapping[str, Option], findings: Findings) -> None:
     left = [name for name in listed if name not in excluded]
     if len(left) == len(listed):
         return
-    bounds = (stated_nodes(given[name].text) for name in ('--nodes', '--ntasks') if name in given)
+    bounds = (
+        node_count.stated(given[name].text) for name in ('--nodes', '--ntasks') if name in given
+    )
     if len(left) >= min((min(bound, default=1) for bound in bounds), default=len(listed)):
         listing.adjust(','.join(left), f'less the nodes of {joined(exclusion.sources)}')
         return
@@ -146,4 +147,5 @@ def settle_excluded(given: Mapping[str, Option], findings: Findings) -> None:
         '--nodelist',
         f'{listing} needs {names}, which {joined(exclusion.sources)} rules out. Name other '
         'nodes, or add an empty --exclude= to clear the exclusions.',
+        [listing, *exclusion.sources],
     )

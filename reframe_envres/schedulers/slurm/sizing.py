@@ -7,15 +7,14 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from ...model.allocation import Amounts
 from ...model.findings import Fault
-from ...model.forecast import NodeSize, SizeRange, highest, lowest, smallest
+from ...model.forecast import SizeRange
 from ...model.relative import NodeType
+from ...model.resources import Amounts, NodeSize, highest, lowest, smallest
 from ...model.units import MIB, divide_up, parse_size
-from .. import hosts
-from . import constraints, gres, shape, table
+from . import gres, node_count, table
 
-_MEMORY_PER = dict(zip(table.MEMORY, ('node', 'cpu', 'gpu'), strict=True))
+_MEMORY_PER = dict(zip(table.MEMORY_OPTIONS, ('node', 'cpu', 'gpu'), strict=True))
 _RANGE = {'--nodes', '--use-min-nodes'}
 
 
@@ -69,10 +68,10 @@ class Asked(NamedTuple):
         per_task = max(gpus('--gpus-per-task'), gpus('--tres-per-task'))
         tasks = tasks or (in_all // per_task if per_task else 0)
         if per_gpu := count('--ntasks-per-gpu'):  # then the GPUs decide the tasks, if there are any
-            stated = in_all or on_each * _node_range(given, tasks, 0, 0, 0)[0]
+            stated = in_all or on_each * node_count.node_range(given, tasks)[0]
             tasks = stated * per_gpu or tasks
             in_all = in_all if stated else divide_up(tasks, per_gpu)
-        fewest, most = _node_range(given, tasks, per_node, in_all, on_each)
+        fewest, most = node_count.node_range(given, tasks, per_node, in_all, on_each)
         memory_per, memory = _memory(given)
         cpus = count('--cpus-per-task') or gpus('--tres-per-task', 'cpu') or 1
         overcommits = '--overcommit' in given
@@ -80,24 +79,24 @@ class Asked(NamedTuple):
         min_cpus = max(count('--mincpus'), cpus * min(per_node, tasks) if overcommits else 0)
         hint, exclusive = given.get('--hint', ''), given.get('--exclusive', 'user')
         return cls(
-            fewest,
-            most,
-            tasks,
-            per_node,
-            cpus,
-            count('--cpus-per-gpu'),
-            min_cpus,
-            in_all,
-            on_each,
-            per_task,
-            memory_per,
-            memory,
-            count('--threads-per-core') or int(hint in ('nomultithread', 'compute_bound')),
-            count('--ntasks-per-core'),
-            overcommits,
-            exclusive in ('', 'topo'),
-            not table.WIDENING.isdisjoint(given) or hint.endswith('_bound'),
-            '--spread-job' in given or (fewest < most and {*given} & _RANGE == {'--nodes'}),
+            fewest=fewest,
+            most=most,
+            tasks=tasks,
+            tasks_per_node=per_node,
+            cpus_per_task=cpus,
+            cpus_per_gpu=count('--cpus-per-gpu'),
+            min_cpus=min_cpus,
+            gpus=in_all,
+            gpus_per_node=on_each,
+            gpus_per_task=per_task,
+            memory_per=memory_per,
+            memory=memory,
+            threads=count('--threads-per-core') or int(hint in ('nomultithread', 'compute_bound')),
+            tasks_per_core=count('--ntasks-per-core'),
+            overcommits=overcommits,
+            is_exclusive=exclusive in ('', 'topo'),
+            may_widen=not table.WIDENING.isdisjoint(given) or hint.endswith('_bound'),
+            spreads='--spread-job' in given or (fewest < most and {*given} & _RANGE == {'--nodes'}),
         )
 
     def tasks_on(self, nodes: int) -> int:
@@ -128,26 +127,6 @@ class Asked(NamedTuple):
         if self.most == 1:
             return self.busiest
         return self.busiest[0] if self.tasks_per_node else 1, min(1, self.gpus)
-
-
-def _node_range(
-    given: Mapping[str, str], tasks: int, per_node: int, gpus: int, on_each: int
-) -> tuple[int, int]:
-    """No node is without a task, nor without one of the job's GPUs."""
-    by_tasks = divide_up(tasks, per_node) if per_node else 0
-    room = min(tasks or math.inf, gpus or math.inf)
-    if stated := shape.stated_nodes(given.get('--nodes', '')):
-        most = int(min(max(stated), room))
-        return min(most, max(min(stated), by_tasks)), most
-    listed = len(hosts.expand(given.get('--nodelist', '')))
-    counted = constraints.counted_nodes(given.get('--constraint', ''))
-    fewest = max(1, by_tasks, counted, int(min(listed, room)))
-    if '--spread-job' in given and tasks:
-        return fewest, max(fewest, int(room))
-    by_gpus = divide_up(gpus, on_each or 1)
-    if by_tasks and gpus:  # it takes more nodes for the GPUs
-        return fewest, max(fewest, min(tasks, by_gpus))
-    return fewest, max(fewest, by_tasks or min(tasks or by_gpus, by_gpus or tasks))
 
 
 def _memory(given: Mapping[str, str]) -> tuple[str, float]:
@@ -272,7 +251,7 @@ def most_of(asked: Asked, node: Node, tasks: int, nodes: int) -> Amounts:
 
 
 def room_on(asked: Asked, node: Node) -> Amounts:
-    cpus, memory, gpus = node.size
+    cpus, gpus, memory = node.size
     # Threads that it leaves idle don't count towards MaxCPUsPerNode.
     cap = asked.max_cpus * ((node.threads or 1) if _limits_threads(asked) else 1)
     return Amounts(
@@ -354,7 +333,7 @@ def is_even(asked: Asked) -> bool:
     return bool(asked.tasks_per_node) or asked.most == 1 or asked.tasks <= asked.fewest
 
 
-def candidate(asked: Asked, node: Node) -> NodeType:
+def node_type(asked: Asked, node: Node) -> NodeType:
     if not (node.size.cpus if asked.is_exclusive else is_even(asked)):
         return NodeType(node.size, None, is_whole=asked.is_exclusive)
     least = least_of(asked._replace(memory_per='cpu', memory=1), node, *asked.busiest)

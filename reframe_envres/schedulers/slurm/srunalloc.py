@@ -2,29 +2,26 @@
 
 import re
 
-from ...model.allocation import Measurement
+from ...model.allocation import Allocation
 from ...model.findings import Findings
 from ...model.forecast import Forecast
 from ...model.job import Request
 from ...model.layers import Layer, Line
 from ...model.units import spell_clock
-from ..base import Scheduler
+from ..dialect import Dialect, Effective
 from ..header import Entry, Header
-from ..sizer import Sizer
-from . import Slurm, merging, parsing, values
+from ..nodes import NodeLookup
+from . import merging, parsing, table, values
+from .dialect import SlurmDialect
+from .relative import RelativeAmounts
 
 
-class SrunAlloc(Slurm):
-    """Its options are the launcher's, which we read as we read sbatch's."""
+class SrunAllocDialect(SlurmDialect):
+    """The job's options are the launcher's, which we read as we read those of sbatch."""
 
-    name = 'srunalloc'
-    reads_directives = False
-    reading = Scheduler.reading  # srun has options that sbatch lacks
+    syntax = SlurmDialect.syntax._replace(parses_header=False)
 
-    def protect(self, text: str) -> str:
-        return text
-
-    def merge(self, request: Request, findings: Findings, sizer: Sizer | None = None) -> Header:
+    def merge(self, request: Request, findings: Findings, nodes: NodeLookup | None) -> Header:
         """ReFrame's launcher passes on a job's own options, but not its resources."""
         job = request.job
         added = [line for line in request.lines if _is_from_outside(line)]
@@ -35,6 +32,7 @@ class SrunAlloc(Slurm):
                     line.origin.resource,
                     f'{line} does not reach srun, as the srunalloc launcher passes on no '
                     "resources. Put it into job.options, or use the policy's portable resources.",
+                    [line],
                 )
         words = list(job.launcher_options)
         for index, word in enumerate(words[:2]):  # its name, and then its time
@@ -49,33 +47,29 @@ class SrunAlloc(Slurm):
         as_script = request._replace(
             job=job._replace(access=(), access_in_submit=False),
             lines=(*own, *added),
-            preamble=tuple(f'{self.prefix} {text}' for text in texts),
+            preamble=tuple(f'{table.PREFIX} {text}' for text in texts),
         )
         # srun has options that sbatch lacks, so what looks wrong to us may be right.
         header = parsing.read(as_script, Findings())
         if added or any(map(values.relative_amounts, header.options)):
             merging.normalise(header, Findings())
             merging.merge(header, job, Findings())
-            if sizer:
-                self._amounts(header, sizer).work_out(findings)
+            if nodes:
+                RelativeAmounts(header, nodes).compute(findings)
         for entry in header.entries:
-            entry.lines = [line.removeprefix(f'{self.prefix} ') for line in entry.lines]
+            entry.lines = [line.removeprefix(f'{table.PREFIX} ') for line in entry.lines]
             entry.on_command_line = True
             for option in entry.options:
                 option.on_command_line = True
         header.entries.append(Entry(list(request.preamble)))
         return header
 
-    def measure(self, header: Header, request: Request, forecast: Forecast) -> Measurement:
-        measured = super().measure(header, request, forecast)
-        measured.can_query = False  # ReFrame knows no job id
-        return measured
+    def allocation(self, header: Header, request: Request, forecast: Forecast) -> Allocation:
+        return super().allocation(header, request, forecast)._replace(can_query=False)
 
-    def claimed_kill(self, output: str, errors: str) -> None:
-        return None
-
-    def client(self, commands: object) -> None:  # type: ignore[override]
-        return None
+    def effective(self, request: Request) -> Effective | None:
+        """We compare the plain lines, because srun has options that sbatch lacks."""
+        return Dialect.effective(self, request)
 
 
 def _is_from_outside(line: Line) -> bool:

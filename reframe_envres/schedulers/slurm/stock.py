@@ -4,15 +4,14 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 
-from ...model.layers import Layer, Line
+from ...model.layers import DERIVED, Layer, Line
 from ..collisions import stock_options
 from ..header import Header, Option
-from ..parsing import DERIVED
 from . import conflicts, constraints, gres, table
 from .merging import CONSTRAINT, MERGERS
 
 
-def reading(header: Header) -> dict[tuple[int, str], str] | None:
+def effective(header: Header) -> dict[tuple[int, str], str] | None:
     """The value of each option, or None if Slurm refuses one. Call it before merging."""
     options = stock_options(header)
     components = {option.component for option in options}
@@ -37,7 +36,7 @@ def is_refused(values: Mapping[tuple[int, str], str]) -> bool:
     for (component, name), text in values.items():
         components[component].append(Option(name, text, Line(text, DERIVED)))
     first_mem = min((component for component, name in values if name == '--mem'), default=math.inf)
-    inherits = any(name in table.MEMORY[1:] and index > first_mem for index, name in values)
+    inherits = any(name in table.MEMORY_OPTIONS[1:] and index > first_mem for index, name in values)
     return inherits or any(map(conflicts.are_refused, components.values()))
 
 

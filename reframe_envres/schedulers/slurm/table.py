@@ -10,6 +10,8 @@ def _long(names: str) -> frozenset[str]:
     return frozenset(f'--{name}' for name in names.split())
 
 
+PREFIX = '#SBATCH'
+
 FLAGS = _long("""
     consolidate-segments contiguous external help hold ignore-pbs no-requeue overcommit
     oversubscribe parsable quiet reboot spread-job spread-segments stepmgr test-only usage
@@ -57,8 +59,9 @@ SHORT = {
 SEPARATORS = ('hetjob', 'packjob')
 # --mail-type adds up until Slurm 25.05; from then on the highest layer's, written last, wins.
 ACCUMULATING = _long('mail-type quiet verbose')
-MEMORY = ('--mem', '--mem-per-cpu', '--mem-per-gpu')
-INHERITED = ('--mem', '--time', '--exclude')  # by the later components of a job
+MEMORY_OPTIONS = ('--mem', '--mem-per-cpu', '--mem-per-gpu')
+# The later components of a heterogeneous job take these over from the earlier ones.
+INHERITED = ('--mem', '--time', '--time-min', '--exclude', '--account', '--qos', '--reservation')
 SIZES = _long('mem mem-per-cpu mem-per-gpu tmp')
 DURATIONS = _long('time time-min')
 COUNTS = _long('cpus-per-gpu cpus-per-task ntasks ntasks-per-gpu ntasks-per-node')

@@ -31,6 +31,7 @@ def check(header: Header, job: Job, per_cpu: bool, findings: Findings) -> None:
                 option.name,
                 f'sbatch has no option {option.name}, as in {option}. If it is another '
                 "scheduler's, bind it through a resource, which each partition spells its own way.",
+                [option],
             )
     given = {option.name: option for option in options if not option.component}
     if hints := by_priority(
@@ -47,6 +48,7 @@ def check(header: Header, job: Job, per_cpu: bool, findings: Findings) -> None:
                 'overriding-variable',
                 variable,
                 f'{variable} is set, and sbatch takes it in place of {own}. Unset it.',
+                [own],
             )
 
 
@@ -54,11 +56,12 @@ def _check_hint(hint: Option, given: Mapping[str, Option], findings: Findings) -
     for rival in (given[name] for name in _BEAT_A_HINT if name in given):
         says = 'nomultithread' if gres.number(rival.text) == 1 else 'multithread'
         is_same = rival.name in _PER_CORE and hint.text == says
-        if rival.line.origin.layer != hint.layer and rival.rank <= hint.rank and not is_same:
+        if rival.layer != hint.layer and rival.priority <= hint.priority and not is_same:
             findings.add(
                 'dropped-request',
                 '--hint',
                 f'Slurm takes only one of {hint} and {rival}. Keep the one that you mean.',
+                [hint, rival],
             )
 
 
@@ -67,7 +70,7 @@ def _check_inherited_memory(
 ) -> None:
     """ReFrame itself may run in a job."""
     exported = given['--export'].text.upper().split(',') if '--export' in given else ['ALL']
-    own = next((given[name] for name in table.MEMORY if name in given), None)
+    own = next((given[name] for name in table.MEMORY_OPTIONS if name in given), None)
     if not own or 'ALL' not in exported:
         return
     is_respelt = per_cpu and own.name == '--mem'
@@ -82,4 +85,5 @@ def _check_inherited_memory(
         variable,
         f'{variable} is set, as in a job that runs ReFrame. It contradicts {own}, so {outcome}. '
         'Unset it before you start ReFrame.',
+        [own],
     )

@@ -6,26 +6,19 @@ from functools import lru_cache
 from typing import Any
 
 from ....model.findings import Fault
-from ....model.forecast import (
-    Diagnosis,
-    Forecast,
-    NodeSize,
-    Reason,
-    Violation,
-    in_any_queue,
-    none_such,
-)
+from ....model.forecast import Diagnosis, Forecast, Reason, Violation, in_any_queue, none_such
 from ....model.job import Job
 from ....model.queue_limits import QueueLimits
 from ....model.relative import EligibleNodes
 from ....model.resolution import Directive
+from ....model.resources import NodeSize
 from ...cluster import KnownCluster
 from ...warnings import stray_directives
 from ..table import PLACE, TORQUE_NODES
 from . import discovery, eligible, queues, waiting
 from .facts import CurrentState, Facts, is_reservation
 from .nodes import Hosts
-from .queues import Given
+from .queues import Given, Route
 
 
 class PbsCluster(KnownCluster):
@@ -36,12 +29,11 @@ class PbsCluster(KnownCluster):
         self._hosts = Hosts(facts, self.state)
         self._judge = lru_cache(maxsize=4096)(self._judge_job)
 
-    @property
-    def lasting_facts(self) -> Mapping[str, Any]:
+    def snapshot(self) -> Mapping[str, Any]:
         return self.facts
 
-    def survey(self, access: Mapping[str, str]) -> QueueLimits:
-        return discovery.survey(self.facts, self.state, self._hosts, access, ())
+    def limits(self, access: Mapping[str, str]) -> QueueLimits:
+        return discovery.limits_of(self.facts, self._hosts, access, self._route(access))
 
     def forecast(self, directives: Sequence[Directive], job: Job, node: NodeSize) -> Forecast:
         given = _given(directives)
@@ -55,12 +47,13 @@ class PbsCluster(KnownCluster):
             return waiting.diagnose(self.facts, self.state, self._hosts, request, reason)
         return Diagnosis()
 
-    def room(
+    def eligible_nodes(
         self, directives: Sequence[Directive], job: Job, node: NodeSize, part: int
     ) -> EligibleNodes | None:
         with suppress(Fault):  # reported already
+            given = _given(directives)
             return eligible.eligible_nodes(
-                self.facts, self.state, self._hosts, _given(directives), node, part
+                self.facts, self._hosts, given, self._route(given), node, part
             )
         return None
 
@@ -88,26 +81,22 @@ class PbsCluster(KnownCluster):
         with suppress(Fault):  # reported already
             if violations := tuple(queues.misplaced(self.facts, given)):
                 return Forecast(violations)
-            return self._in_queue(name, given, node, ())
+            return self._in_queue(self._route(given), given, node)
         return Forecast()
 
-    def _in_queue(
-        self, queue: str, given: Given, node: NodeSize, seen: tuple[str, ...]
-    ) -> Forecast:
-        facts, name = self.facts, queues.local_name(self.facts, queue)
+    def _in_queue(self, route: Route, given: Given, node: NodeSize) -> Forecast:
+        facts, name = self.facts, route.name
         if not name:
             return Forecast()
         broken = Forecast(tuple(queues.broken_limits(facts, name, given)))
         if broken.proof:
             return broken
-        routes = queues.destinations(facts, self.state, name, seen)
-        if not routes:
+        if not route.onward:
             forecast = self._hosts.forecast(name, given, node)
         elif facts['queues'][name].keys() & {'default_chunk', 'resources_default'}:
             return Forecast()  # the job may take those along
         else:
-            seen = (*seen, name)
-            forecast = in_any_queue([self._in_queue(to, given, node, seen) for to in routes])
+            forecast = in_any_queue([self._in_queue(to, given, node) for to in route.onward])
         forecast = forecast._replace(violations=forecast.violations + broken.violations)
         if name in self.state.disabled | self.state.stopped:
             state = 'disabled' if name in self.state.disabled else 'stopped'
@@ -117,21 +106,22 @@ class PbsCluster(KnownCluster):
     def default_placement(self, directives: Sequence[Directive]) -> str | None:
         given = {name: text for name, text in _given(directives).items() if name != PLACE}
         with suppress(Fault):  # reported already
-            if queue := self._destination(given.get('-q', ''), given, ()):
+            if queue := self._destination(self._route(given), given):
                 return queues.setting(self.facts, queue, 'resources_default').get('place', '')
         return None
 
-    def _destination(self, queue: str, given: Given, seen: tuple[str, ...]) -> str:
+    def _destination(self, route: Route, given: Given) -> str:
         """PBS sends a job to the first of a routing queue's destinations that admits it."""
-        name = queues.local_name(self.facts, queue)
-        if name not in self.facts['queues']:
-            return ''
-        routes = queues.destinations(self.facts, self.state, name, seen)
-        for to in routes:
-            own = queues.local_name(self.facts, to)
-            if not own or not Forecast(tuple(queues.broken_limits(self.facts, own, given))).proof:
-                return self._destination(to, given, (*seen, name))
-        return '' if routes else name
+        if not route.onward:
+            return route.name if route.name in self.facts['queues'] else ''
+        for to in route.onward:
+            broken = queues.broken_limits(self.facts, to.name, given) if to.name else ()
+            if not Forecast(tuple(broken)).proof:
+                return self._destination(to, given)
+        return ''
+
+    def _route(self, given: Given) -> Route:
+        return queues.route_from(self.facts, self.state, given.get('-q', ''))
 
 
 def _given(directives: Sequence[Directive]) -> dict[str, str]:

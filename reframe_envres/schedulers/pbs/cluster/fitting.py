@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ....model.allocation import CPUS, GPUS, MEMORY
 from ....model.findings import Fault
-from ....model.forecast import NodeSize, Violation
+from ....model.forecast import Violation
+from ....model.resources import CPUS, GPUS, MEMORY, NODES, TIME, NodeSize
 from ....model.units import describe_size
 from ... import hosts
 from .. import table, values
@@ -18,14 +18,11 @@ from ..quoting import unquote_item
 from ..table import PLACE, SELECT
 from .facts import Facts, HostKind, Vnode
 
-SUBJECTS = {
-    'ncpus': 'cpus',
-    'ngpus': 'gpus',
-    'mem': 'memory',
-    'walltime': 'time',
-    'nodect': 'nodes',
-}
-PER_CHUNK = {'ncpus': CPUS, 'mem': MEMORY, 'ngpus': GPUS}
+# These are the resources that PBS's names stand for.
+RESOURCE_OF = {'walltime': TIME, 'nodect': NODES, 'ncpus': CPUS, 'mem': MEMORY, 'ngpus': GPUS}
+SUBJECTS = {key: str(resource) for key, resource in RESOURCE_OF.items()}
+PER_CHUNK = (CPUS, MEMORY, GPUS)
+
 _CONSUMED = ('ncpus', 'mem', 'ngpus', 'naccelerators', 'accelerator_memory', 'hbmem')
 # The scheduler doesn't choose hosts by these, or does so in ways that we can't follow.
 _IDLE = ('mpiprocs', 'ompthreads', 'vmem', 'aoe', 'eoe', 'vnode', 'host')
@@ -129,7 +126,7 @@ def _switch(text: str) -> bool | None:
 
 
 def _size(has: Mapping[str, float]) -> NodeSize:
-    return NodeSize(*(int(has.get(key, 0)) for key in ('ncpus', 'mem', 'ngpus')))
+    return NodeSize(*(int(has.get(key, 0)) for key in ('ncpus', 'ngpus', 'mem')))
 
 
 HostCounts = dict[HostGroup, int]  # how many hosts of each kind

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import cache, partial
 
-from ....model.allocation import Amounts
-from ....model.forecast import Forecast, NodeSize, SizeRange, highest, smallest
+from ....model.forecast import Forecast, SizeRange
+from ....model.resources import Amounts, NodeSize, highest, smallest
 from ....model.units import divide_up
 from ... import hosts
 from .. import values

@@ -1,8 +1,10 @@
 """What a queue makes of a request, and what it refuses."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from ....model.forecast import Violation, none_such
+from ....model.resources import Limit, Resource
 from ....model.units import describe_duration
 from .. import chunks as syntax
 from .. import table, values
@@ -23,12 +25,29 @@ def local_name(facts: Facts, queue: str) -> str:
     return (name or facts['default_queue']) if host in ('', facts['name'].partition('.')[0]) else ''
 
 
-def destinations(facts: Facts, state: CurrentState, queue: str, seen: tuple[str, ...]) -> list[str]:
-    """Of a routing queue, which a job has reached through the queues `seen`."""
-    routes = {to: local_name(facts, to) for to in facts['queues'][queue].get('routes', ())}
-    known = facts['queues'].keys() - {*seen, queue}
-    usable = [to for to, name in routes.items() if not name or name in known]
-    return [to for to in usable if routes[to] not in state.disabled] or usable
+class Route(NamedTuple):
+    """A queue, and the queues to which it may pass a job on."""
+
+    typed: str  # This is the queue as it was named, perhaps with its server.
+    name: str  # This is empty for a queue on another server.
+    onward: tuple['Route', ...] = ()
+
+    def paths(self) -> Iterator[tuple[str, ...]]:
+        """Give each series of queues through which a job may pass, up to the one that runs it."""
+        if not self.onward:
+            yield (self.name,)
+        for route in self.onward:
+            yield from ((self.name, *path) for path in route.paths())
+
+
+def route_from(facts: Facts, state: CurrentState, queue: str, seen: tuple[str, ...] = ()) -> Route:
+    """Follow the routing queues. A job never comes back to one of those that it has `seen`."""
+    name, known = local_name(facts, queue), facts['queues']
+    routes = {to: local_name(facts, to) for to in known.get(name, {}).get('routes', ())}
+    unseen = known.keys() - {*seen, name}
+    usable = [to for to, there in routes.items() if not there or there in unseen]
+    enabled = [to for to in usable if routes[to] not in state.disabled] or usable
+    return Route(queue, name, tuple(route_from(facts, state, to, (*seen, name)) for to in enabled))
 
 
 def setting(facts: Facts, queue: str, name: str) -> Resources:
@@ -36,6 +55,24 @@ def setting(facts: Facts, queue: str, name: str) -> Resources:
     server, own = (part.get(name, {}) for part in (facts['server'], facts['queues'][queue]))
     assert isinstance(server, dict) and isinstance(own, dict)
     return {**own} if 'routes' in facts['queues'][queue] else {**server, **own}
+
+
+def amounts(facts: Facts, queue: str, name: str) -> dict[str, float]:
+    """Give the numbers in one of a queue's settings, such as resources_max."""
+    found = {
+        key: fitting.amount(facts, key, text) for key, text in setting(facts, queue, name).items()
+    }
+    return {key: number for key, number in found.items() if number is not None}
+
+
+def maxima(facts: Facts, queue: str) -> dict[Resource, Limit]:
+    """Give the queue's limits on a job. They hold for the sums over all of its chunks."""
+    most = amounts(facts, queue, 'resources_max')
+    return {
+        resource: Limit(resource, int(most[key]), f'resources_max.{key}')
+        for key, resource in fitting.RESOURCE_OF.items()
+        if key in most
+    }
 
 
 def placement(facts: Facts, queue: str, given: Given) -> dict[str, str]:
@@ -99,10 +136,10 @@ def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Violation]
     asked = totals(facts, given, chunks)
     place = f"PBS's queue {queue!r}"
     for name in ('resources_max', 'resources_min', 'resources_available'):
-        for key, text in setting(facts, queue, name).items():
-            bound, is_minimum = fitting.amount(facts, key, text), name == 'resources_min'
+        is_minimum = name == 'resources_min'
+        for key, bound in amounts(facts, queue, name).items():
             for own in _TIMES.get(key, (key,)):
-                if bound is None or own not in asked:
+                if own not in asked:
                     continue
                 if asked[own] < bound if is_minimum else asked[own] > bound:
                     verb = 'wants at least' if is_minimum else 'allows'

@@ -7,14 +7,16 @@ from functools import lru_cache, partial
 from typing import Any
 
 from ....model.findings import CommandError, Fault
-from ....model.forecast import Diagnosis, Forecast, NodeSize, Reason, Violation, in_any_queue
+from ....model.forecast import Diagnosis, Forecast, Reason, Violation, in_any_queue
 from ....model.job import Job
 from ....model.queue_limits import QueueLimits
 from ....model.relative import EligibleNodes
 from ....model.resolution import Directive
+from ....model.resources import NodeSize
 from ...cluster import KnownCluster
 from ...warnings import stray_directives
 from .. import gres, reasons, sizing, table, values
+from ..components import components_of
 from ..sizing import Asked
 from . import accounts, discovery, eligible, names, partitions
 from .facts import CurrentState, Facts
@@ -27,7 +29,6 @@ _UNRELATED = (
 )
 # Of the SBATCH_* variables, which beat the script, these simply replace an option.
 _REPLACEABLE = ('--account', '--partition', '--qos', '--reservation', '--time', *_UNRELATED)
-_INHERITED = (*table.INHERITED, '--account', '--qos', '--reservation', '--time-min')
 # With one of these we can't tell where the job goes, or what it takes there.
 _ELSEWHERE = frozenset(('--clusters', '--external'))
 _BEYOND_US = _ELSEWHERE | {'--nodefile', '--resources', '--segment'}
@@ -48,8 +49,7 @@ class SlurmCluster(KnownCluster):
         self._rights = lru_cache(maxsize=1024)(partial(accounts.rights_in, facts))
         self._settings = lru_cache(maxsize=1024)(partial(partitions.settings_of, facts))
 
-    @property
-    def lasting_facts(self) -> Mapping[str, Any]:
+    def snapshot(self) -> Mapping[str, Any]:
         return self.facts
 
     @property
@@ -61,7 +61,7 @@ class SlurmCluster(KnownCluster):
             return math.inf
         return min(partition.get('max_nodes', math.inf) for partition in known.values())
 
-    def survey(self, access: Mapping[str, str]) -> QueueLimits:
+    def limits(self, access: Mapping[str, str]) -> QueueLimits:
         if self.facts['partitions'] is None:
             raise CommandError(f'Slurm shows no partition, as {self.gaps[0]}')
 
@@ -69,7 +69,7 @@ class SlurmCluster(KnownCluster):
             choosing = access.get('--constraint', ''), access.get('--exclude', '')
             return {k: n for pool in self._nodes.pools(name, *choosing) for k, n in pool.items()}
 
-        return discovery.survey(self.facts, self._partitions_of(access), access, pool_of)
+        return discovery.limits_of(self.facts, self._partitions_of(access), access, pool_of)
 
     def forecast(self, directives: Sequence[Directive], job: Job, node: NodeSize) -> Forecast:
         components = _components(directives, job) if self.facts['partitions'] else []
@@ -121,7 +121,7 @@ class SlurmCluster(KnownCluster):
             next((part.delay for part in parts if part.delay), ''),
         )
 
-    def room(
+    def eligible_nodes(
         self, directives: Sequence[Directive], job: Job, node: NodeSize, part: int
     ) -> EligibleNodes | None:
         known = self.facts['partitions'] or {}
@@ -166,8 +166,8 @@ class SlurmCluster(KnownCluster):
                 return Forecast()
             forecasts: list[Forecast] = []
             for name in choices:
-                manners = partitions.manners(self.facts)
-                ways = dict.fromkeys(self._admit(asked, given, name, new) for new in manners)
+                versions = partitions.versions_to_assume(self.facts)
+                ways = dict.fromkeys(self._admit(asked, given, name, one) for one in versions)
                 if self.facts['checks_all_partitions'] and all(broken for _, broken in ways):
                     return Forecast(next(iter(ways))[1])
                 forecasts += (self._in_partition(given, node, name, *way) for way in ways)
@@ -175,21 +175,20 @@ class SlurmCluster(KnownCluster):
         return Forecast()
 
     def _admit(
-        self, stated: Asked, given: Given, name: str, is_new: bool
+        self, stated: Asked, given: Given, name: str, version: partitions.SlurmVersion
     ) -> tuple[Asked, tuple[Violation, ...]]:
         """The request as the partition's settings leave it, and those of them that it breaks."""
         settings, sizes = self._settings(name), self._nodes.sizes(name)
         rights = self._rights(name, given.get('--account', ''), given.get('--qos', ''))
-        asked = partitions.applied(stated, given, settings, rights.flags, is_new)
+        asked = partitions.applied(stated, given, settings, rights.flags, version)
         asked = partitions.with_cpus_for_memory(asked, settings, sizes)
         shortest = _times(given, settings.get('default_time', 0))[0]
         violations = [
             *rights.violations,
             *partitions.barred_groups(self.facts, name, settings),
             *partitions.broken_limits(asked, given, shortest, name, settings, rights.flags, sizes),
+            *partitions.too_wide(stated, given, name, settings, rights.flags, version),
         ]
-        if 'PartitionMaxNodes' not in rights.flags:
-            violations += partitions.too_wide(stated, given, name, settings, is_new)
         return asked if asked.min_cpus else asked._replace(holds_min_cpus=None), tuple(violations)
 
     def _in_partition(
@@ -255,11 +254,11 @@ def _components(directives: Sequence[Directive], job: Job) -> list[dict[str, str
 
 def _options_of(directives: Sequence[Directive], job: Job) -> list[dict[str, str]]:
     """Of each component, as sbatch will have them."""
-    components, given = [], dict[str, str]()
-    for index in range(1 + max((directive.component for directive in directives), default=0)):
-        own = [d for d in directives if d.component == index or d.on_command_line]
-        inherited = {name: given[name] for name in _INHERITED if name in given}
-        given = inherited | {d.name: d.value or '' for d in own if not d.on_command_line}
-        given |= _variables(job) | {d.name: d.value or '' for d in own if d.on_command_line}
+    components = []
+    for directives_by_name in components_of(directives):
+        given = {name: directive.value or '' for name, directive in directives_by_name.items()}
+        for name, text in _variables(job).items():
+            if name not in given or not directives_by_name[name].on_command_line:
+                given[name] = text
         components.append({name: text for name, text in given.items() if name not in _UNRELATED})
     return components

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ....model.forecast import SizeRange, Violation, none_such
+from ....model.resources import CPUS, GPUS, MEMORY, NODES, TIME, Limit
 from ....model.units import describe_duration, describe_size
 from .. import reasons, sizing, table
 from .facts import Association, Facts, Partition, Qos, TresLimits
@@ -14,13 +15,15 @@ _OPTIONS = {
     'time': ('--time',),
     'node': table.LAYOUT,
     'cpu': (*table.LAYOUT, *table.CPU_REQUESTS, '--exclusive'),
-    'mem': (*table.MEMORY, '--exclusive'),
+    'mem': (*table.MEMORY_OPTIONS, '--exclusive'),
     'gres': (*table.GPU_REQUESTS, '--exclusive'),
     'license': ('--licenses',),
 }
 NO_MAXIMA = ('MinTRESPerJob', 'MaxTRESMinsPerJob')
 _QOS_OWNER = 'the QOS'
 _AMOUNTS = ('cpu', 'gres/gpu', 'mem', 'node')  # in the order of Amounts
+# These are the resources that Slurm's names in a limit stand for.
+RESOURCE_OF = {'time': TIME, 'node': NODES, 'cpu': CPUS, 'mem': MEMORY, 'gres/gpu': GPUS}
 _SUBJECTS = {'node': 'nodes', 'cpu': 'cpus', 'mem': 'memory', 'license': 'licences'}
 
 
@@ -181,6 +184,14 @@ class Use(NamedTuple):
             certain |= zip(_AMOUNTS, sizing.stated_total(asked), strict=False)
         # Unlike a partition's, a QOS's limit on time has no regard for --time-min.
         return cls({**least, 'time': longest}, most, per_node, shortest, certain)
+
+
+def maxima(rights: AccountRights) -> Iterator[tuple[Limit, bool]]:
+    """Give the limits of a job's QOS and account, each with whether it counts for one node."""
+    for kind, tres, amount, owner in rights.limits:
+        if tres in RESOURCE_OF and kind not in NO_MAXIMA and amount < math.inf:
+            limit = Limit(RESOURCE_OF[tres], int(amount), f'{kind} of {owner}')
+            yield limit, kind == 'MaxTRESPerNode'
 
 
 def cap(limits: tuple[TresLimit, ...], tres: str) -> float:

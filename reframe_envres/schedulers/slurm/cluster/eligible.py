@@ -1,11 +1,9 @@
-"""The nodes that a request allows, and the caps on one of them."""
+"""The nodes that a request allows, and the limits on one of them."""
 
-import math
 from collections.abc import Iterator, Sequence
 
-from ....model.allocation import CPUS, GPUS, MEMORY
-from ....model.forecast import NodeSize
-from ....model.relative import Cap, EligibleNodes, NodeType, anywhere, is_relative
+from ....model.relative import EligibleNodes, NodeType, anywhere, is_relative
+from ....model.resources import MEMORY, Limit, NodeSize
 from ... import hosts
 from .. import gres, sizing
 from ..sizing import Asked
@@ -14,8 +12,6 @@ from .facts import Facts, Partition
 from .fitting import Given, Needs, NodeGroup
 from .nodes import Nodes, narrowed
 
-_KINDS = {'cpu': CPUS, 'gres/gpu': GPUS, 'mem': MEMORY}
-
 
 def eligible_nodes(
     facts: Facts, nodes: Nodes, names: Sequence[str], given: Given, stated: NodeSize
@@ -23,24 +19,24 @@ def eligible_nodes(
     """`names` are the job's partitions."""
     fit: list[NodeType] = []
     unfit: list[NodeType] = []
-    caps: list[Cap] = []
+    limits: list[Limit] = []
     for name in names:
         settings = partitions.settings_of(facts, name)
         rights = accounts.rights_in(facts, name, given.get('--account', ''), given.get('--qos', ''))
-        is_new = partitions.manners(facts)[-1]
-        asked = partitions.applied(Asked.of(given), given, settings, rights.flags, is_new)
+        version = partitions.versions_to_assume(facts)[-1]
+        asked = partitions.applied(Asked.of(given), given, settings, rights.flags, version)
         if is_relative(given.get('--mem', '')):  # then the partition's default won't count
             asked = asked._replace(memory_per='', memory=0)
         pool = _allowed(nodes, name, given)
         holding = fitting.capacities(asked, Needs.of(given), pool)
-        own = [_candidate(asked, kind, stated) for kind in holding or pool]
-        caps += _caps(name, settings, rights, asked.fewest)
+        own = [_node_type(asked, kind, stated) for kind in holding or pool]
+        limits += _limits(name, settings, rights, asked.fewest)
         if per_cpu := settings.get('max_memory_per_cpu'):
-            caps += _caps_by_cpus(asked, own, per_cpu, f'MaxMemPerCPU of {name!r}')
+            limits += _limits_by_cpus(asked, own, per_cpu, f'MaxMemPerCPU of {name!r}')
             own = [_as_multiplied(asked, node, per_cpu) for node in own]
         (fit if holding else unfit).extend(own)
     # A job that fits no node still gets its numbers, and then is told that it cannot run.
-    return anywhere(fit or unfit, ' or '.join(map(repr, names)), caps)
+    return anywhere(fit or unfit, ' or '.join(map(repr, names)), limits)
 
 
 def _allowed(nodes: Nodes, partition: str, given: Given) -> fitting.NodeCounts:
@@ -52,41 +48,37 @@ def _allowed(nodes: Nodes, partition: str, given: Given) -> fitting.NodeCounts:
     return pool or nodes.pools(partition)[0]
 
 
-def _candidate(asked: Asked, kind: NodeGroup, stated: NodeSize) -> NodeType:
-    found = sizing.candidate(asked, kind.node._replace(size=stated.filled_from(kind.known_size)))
+def _node_type(asked: Asked, kind: NodeGroup, stated: NodeSize) -> NodeType:
+    found = sizing.node_type(asked, kind.node._replace(size=stated.filled_from(kind.known_size)))
     items = map(gres.parse, (f'{key}:1' for key in kind.facts['gres']))
     types = {item.type for item in items if item.name == 'gpu' and item.type}
     return found._replace(gpus_by_type={name: kind.count_of(('gpu', name)) for name in types})
 
 
-def _caps(
+def _limits(
     name: str, settings: Partition, rights: accounts.AccountRights, nodes: int
-) -> Iterator[Cap]:
-    for kind, amount, setting in (
-        (CPUS, settings.get('max_cpus_per_node'), 'MaxCPUsPerNode'),
-        (MEMORY, settings.get('max_memory_per_node'), 'MaxMemPerNode'),
-    ):
-        if amount:
-            yield Cap(kind, amount, f'{setting} of {name!r}')
-    for limit, tres, most, owner in rights.limits:
-        if tres in _KINDS and limit not in accounts.NO_MAXIMA and most < math.inf:
-            each = int(most) // (1 if limit == 'MaxTRESPerNode' else nodes)
-            if each or not most:  # else it cannot run, and is told so
-                yield Cap(_KINDS[tres], each, f'{limit} of {owner}')
+) -> Iterator[Limit]:
+    """Give the limits on what a job of that many nodes may have of each."""
+    for limit in partitions.maxima(settings).values():
+        yield limit._replace(set_by=f'{limit.set_by} of {name!r}')
+    for limit, is_per_node in accounts.maxima(rights):
+        each = limit.amount // (1 if is_per_node else nodes)
+        if each or not limit.amount:  # Otherwise the job cannot run, and is told so.
+            yield limit._replace(amount=each)
 
 
-def _caps_by_cpus(
+def _limits_by_cpus(
     asked: Asked, nodes: Sequence[NodeType], per_cpu: int, reason: str
-) -> Iterator[Cap]:
+) -> Iterator[Limit]:
     """Slurm multiplies a job's CPUs until they cover its memory, and those must fit the node."""
     cpus = sizing.wanted(asked, *asked.busiest)[0]
     for node in nodes:
         threads = (node.size.cpus or 0) * (node.fewest_counted or 1) // (node.cpus or 1)
         usable = int(min(threads, asked.max_cpus))
         if usable >= cpus:
-            yield Cap(MEMORY, (usable - usable % cpus) * per_cpu, reason)
+            yield Limit(MEMORY, (usable - usable % cpus) * per_cpu, reason)
     if not asked.is_exclusive:
-        yield Cap(MEMORY, cpus * per_cpu, reason, only_proportional=True)
+        yield Limit(MEMORY, cpus * per_cpu, reason, only_proportional=True)
 
 
 def _as_multiplied(asked: Asked, node: NodeType, per_cpu: int) -> NodeType:

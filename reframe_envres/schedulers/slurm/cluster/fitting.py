@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ....model.forecast import NodeSize, Violation
+from ....model.forecast import Violation
+from ....model.resources import NodeSize
 from ....model.units import MIB, describe_size, divide_up, parse_size
 from ... import hosts
 from .. import features, gres, sizing, table
@@ -39,7 +40,9 @@ class NodeGroup:
     @cached_property
     def node(self) -> Node:
         facts = self.facts
-        size = NodeSize(facts['cpus'], facts['memory'], self.count_of(('gpu', None)))
+        size = NodeSize(
+            cpus=facts['cpus'], gpus=self.count_of(('gpu', None)), memory=facts['memory']
+        )
         return Node(size, facts['threads'], facts['sockets'])
 
     @property
@@ -118,9 +121,13 @@ def _shortfalls(
 ) -> list[_Shortfall]:
     node, room = kind.node, sizing.room_on(asked, kind.node)
     least = sizing.needed_on(asked, node, tasks, gpus)
-    for_cpus = (*_FOR_CPUS, '--exclusive', *(table.MEMORY if asked.memory_adds_cpus else ()))
+    for_cpus = (
+        *_FOR_CPUS,
+        '--exclusive',
+        *(table.MEMORY_OPTIONS if asked.memory_adds_cpus else ()),
+    )
     for_memory = (
-        *table.MEMORY,
+        *table.MEMORY_OPTIONS,
         *((*_FOR_CPUS, '--exclusive') if asked.memory_per == 'cpu' else ()),
     )
     amounts = [

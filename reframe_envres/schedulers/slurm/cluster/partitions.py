@@ -2,20 +2,58 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
-from typing import cast
+from enum import Enum
+from typing import NamedTuple, cast
 
 from ....model.forecast import Violation
+from ....model.resources import CPUS, MEMORY, NODES, TIME, Limit, Resource
 from ....model.units import MIB, describe_duration, describe_size, divide_up
 from .. import table
 from ..sizing import Asked, Node
 from .facts import Defaults, Facts, Partition
 
 
-def manners(facts: Facts) -> tuple[bool, ...]:
-    """False is how 22.05 behaves, and True how 26.05.3 does. Any other release may do either."""
+class SlurmVersion(Enum):
+    """The two releases whose behaviour we have measured."""
+
+    OLD = '22.05'
+    NEW = '26.05.3'
+
+
+class _Maximum(NamedTuple):
+    key: str  # This is its key among a partition's facts.
+    setting: str  # This is its name in slurm.conf.
+    lifted_by: str = ''  # A QOS with this flag is exempt from it.
+
+
+_MAXIMA = {
+    NODES: _Maximum('max_nodes', 'MaxNodes', 'PartitionMaxNodes'),
+    TIME: _Maximum('max_time', 'MaxTime', 'PartitionTimeLimit'),
+    CPUS: _Maximum('max_cpus_per_node', 'MaxCPUsPerNode'),
+    MEMORY: _Maximum('max_memory_per_node', 'MaxMemPerNode'),
+}
+
+
+def versions_to_assume(facts: Facts) -> tuple[SlurmVersion, ...]:
+    """A release that we haven't measured may behave like either of those that we have."""
     if facts['release'][:2] == [22, 5]:
-        return (False,)
-    return (True,) if [26, 5] <= facts['release'] <= [26, 5, 3] else (False, True)
+        return (SlurmVersion.OLD,)
+    return (SlurmVersion.NEW,) if [26, 5] <= facts['release'] <= [26, 5, 3] else (*SlurmVersion,)
+
+
+def maxima(settings: Partition, flags: Collection[str] = ()) -> dict[Resource, Limit]:
+    """Give the partition's limits on a job whose QOS has these flags."""
+    return {
+        resource: Limit(resource, amount, maximum.setting)
+        for resource, maximum in _MAXIMA.items()
+        if (amount := cast(int, settings.get(maximum.key))) and maximum.lifted_by not in flags
+    }
+
+
+def _allows(name: str, limit: Limit) -> str:
+    return (
+        f"Slurm's partition {name!r} allows {limit.resource.figure(limit.amount)} ({limit.set_by})"
+    )
 
 
 def settings_of(facts: Facts, name: str) -> Partition:
@@ -35,18 +73,19 @@ def applied(
     given: Mapping[str, str],
     settings: Partition,
     flags: Collection[str],
-    is_new: bool,
+    version: SlurmVersion,
 ) -> Asked:
     """`flags` are those of the job's QOS."""
     unit, has_gpus = settings.get('unit', 'core'), any(_gpu_counts(asked))
-    fewest, most = asked.fewest, asked.most
+    fewest, most, is_new = asked.fewest, asked.most, version is SlurmVersion.NEW
+    limits = maxima(settings, flags)
     if 'PartitionMinNodes' not in flags and fewest < settings.get('min_nodes', 0):
         # Slurm raises the nodes of a job that leaves it the choice.
         if '--nodes' not in given and not (is_new and 0 < asked.tasks < settings['min_nodes']):
             most = max(most, settings['min_nodes'])
         fewest = min(most, settings['min_nodes'])
-    if 'PartitionMaxNodes' not in flags:
-        most = max(fewest, min(most, settings.get('max_nodes', most)))
+    if NODES in limits:
+        most = max(fewest, min(most, limits[NODES].amount))
     is_irregular = has_gpus or '--gres' in given or asked.overcommits
     by_default = has_gpus and not {'--cpus-per-task', '--tres-per-task'} & given.keys()
     has_one_task_per_core = (
@@ -62,7 +101,7 @@ def applied(
         holds_min_cpus=False if is_new else None if is_irregular else True,
         counts_memory=settings.get('counts_memory', False),
         # A job gets a whole socket even where that is more.
-        max_cpus=math.inf if unit == 'socket' else settings.get('max_cpus_per_node', math.inf),
+        max_cpus=limits[CPUS].amount if CPUS in limits and unit != 'socket' else math.inf,
     )
     most_per_cpu = settings.get('max_memory_per_cpu', math.inf)
     if asked.memory_per in ('', 'gpu') and settings.get('default_memory_per_cpu', 0) > most_per_cpu:
@@ -112,20 +151,24 @@ def with_cpus_for_memory(asked: Asked, settings: Partition, nodes: Collection[No
 
 
 def too_wide(
-    stated: Asked, given: Mapping[str, str], name: str, settings: Partition, is_new: bool
+    stated: Asked,
+    given: Mapping[str, str],
+    name: str,
+    settings: Partition,
+    flags: Collection[str],
+    version: SlurmVersion,
 ) -> Iterator[Violation]:
     """Slurm holds the most nodes that a job would take to MaxNodes, not only the fewest."""
-    most, why = stated.fewest, ''
+    most, why, is_new = stated.fewest, '', version is SlurmVersion.NEW
     if '--nodes' in given:
         most = stated.most
     elif is_new and stated.tasks > most and '--ntasks' in given and '--spread-job' not in given:
         most = stated.tasks
         why = '. Without --nodes, this release counts a node for each task: set use_nodes_option'
-    if most > settings.get('max_nodes', math.inf):
+    if (limit := maxima(settings, flags).get(NODES)) and most > limit.amount:
         asked = f'{"up to " if most > stated.fewest else ""}{most} nodes'
-        why = why if stated.fewest <= settings['max_nodes'] else ''
-        limit = f"Slurm's partition {name!r} allows {settings['max_nodes']} (MaxNodes){why}"
-        yield Violation('nodes', asked, table.LAYOUT, limit)
+        why = why if stated.fewest <= limit.amount else ''
+        yield Violation('nodes', asked, table.LAYOUT, _allows(name, limit) + why)
 
 
 def broken_limits(
@@ -138,18 +181,22 @@ def broken_limits(
     nodes: Collection[Node],
 ) -> Iterator[Violation]:
     place = f"Slurm's partition {name!r}"
-    longest = settings.get('max_time', math.inf)
-    if seconds > longest and 'PartitionTimeLimit' not in flags:
+    limits = maxima(settings, flags)
+    if TIME in limits and seconds > limits[TIME].amount:
         time = 'unlimited time' if seconds == math.inf else describe_duration(seconds)
-        limit = f'{place} allows {describe_duration(longest)} (MaxTime)'
+        limit = _allows(name, limits[TIME])
         yield Violation('time', time, ('--time-min' if '--time-min' in given else '--time',), limit)
     if asked.most < settings.get('min_nodes', 0) and 'PartitionMinNodes' not in flags:
         limit = f'{place} wants at least {settings["min_nodes"]} (MinNodes)'
         yield Violation('nodes', f'{asked.most} node(s)', table.LAYOUT, limit, is_minimum=True)
     memory = _memory_at_submission(asked, given, nodes)
-    if memory > settings.get('max_memory_per_node', math.inf):
-        limit = f'{place} allows {describe_size(settings["max_memory_per_node"])} (MaxMemPerNode)'
-        options = (*table.MEMORY, '--exclusive') if asked.memory_per == 'cpu' else table.MEMORY
+    if MEMORY in limits and memory > limits[MEMORY].amount:
+        limit = _allows(name, limits[MEMORY])
+        options = (
+            (*table.MEMORY_OPTIONS, '--exclusive')
+            if asked.memory_per == 'cpu'
+            else table.MEMORY_OPTIONS
+        )
         yield Violation('memory', f'{describe_size(memory)} of memory per node', options, limit)
     yield from _unmet_min_cpus(asked, given, place, nodes)
     if settings.get('needs_reservation') and not given.get('--reservation'):

@@ -2,29 +2,26 @@
 
 import subprocess
 import sys
-import time
 
 import pytest
 
 from reframe_envres.monitor.pacing import LONGEST_BACK_OFF, Pace, ask
-from reframe_envres.monitor.watchdog import Watch
-from reframe_envres.schedulers.clients import (
-    MEMORY_PROBE,
-    AccountingMethod,
-    ClusterError,
-    Commands,
-    JobRef,
-    Usage,
-)
+from reframe_envres.monitor.watchdog import MemoryMonitor
+from reframe_envres.schedulers.commands import ClusterError, Commands
+from reframe_envres.schedulers.control import MEMORY_PROBE
+from reframe_envres.schedulers.status import AccountingMethod, JobRef, Usage
 
 LIMIT = 100
 
 
 class Scheduler:
-    def __init__(self, exact):
-        self.exact, self.stopped = exact, False
+    """It has one job, which the watchdog follows."""
 
-    def gauge(self):
+    def __init__(self, exact, clock):
+        self.exact, self.stopped, self.probe, self.clock = exact, False, self, clock
+        self.watchdog = MemoryMonitor(JobRef('1'), LIMIT, 1, False, self, clock)
+
+    def method(self):
         return AccountingMethod('it guesses')
 
     def measure(self, job, usage, limit):
@@ -32,14 +29,13 @@ class Scheduler:
             raise self.exact
         return self.exact
 
-    def stop(self, job_id):
+    def cancel(self, job):
         self.stopped = True
 
-
-def sample(watch, scheduler, usage):
-    watch.take(usage, scheduler)
-    if watch.is_suspect:
-        ask([watch.probing], lambda: watch.judge(scheduler), 1).join()
+    def reports(self, usage):
+        self.watchdog.take(usage)
+        if self.watchdog.is_suspect:
+            ask(self.clock, [self.watchdog.probing], self.watchdog.judge, 1).wait()
 
 
 @pytest.mark.parametrize(
@@ -52,43 +48,43 @@ def sample(watch, scheduler, usage):
         (Usage(60, 900, 60), 170, False),  # a past peak can't be confirmed
     ],
 )
-def test_only_an_exact_reading_stops_a_job(usage, exact, stopped):
-    watch, scheduler = Watch(JobRef('1'), LIMIT), Scheduler(exact)
-    sample(watch, scheduler, usage)
-    assert (scheduler.stopped, watch.lapse) == (stopped, None)
+def test_only_an_exact_reading_stops_a_job(clock, usage, exact, stopped):
+    scheduler = Scheduler(exact, clock)
+    scheduler.reports(usage)
+    assert (scheduler.stopped, scheduler.watchdog.trouble) == (stopped, None)
 
 
-def test_a_job_that_was_cleared_is_read_again_as_soon_as_it_grows():
-    watch, scheduler = Watch(JobRef('1'), LIMIT), Scheduler(60)
-    sample(watch, scheduler, Usage(300, 300, 300))
-    watch.probing.rest(3600)
+def test_a_job_that_was_cleared_is_read_again_as_soon_as_it_grows(clock):
+    scheduler = Scheduler(60, clock)
+    scheduler.reports(Usage(300, 300, 300))
+    scheduler.watchdog.probing.rest(3600)
     scheduler.exact = 130
-    sample(watch, scheduler, Usage(330, 330, 330))
+    scheduler.reports(Usage(330, 330, 330))
     assert not scheduler.stopped
-    sample(watch, scheduler, Usage(370, 370, 370))
+    scheduler.reports(Usage(370, 370, 370))
     assert scheduler.stopped
 
 
 @pytest.mark.parametrize('goes_on', [False, True])
-def test_a_reading_that_fails_as_the_job_ends_is_no_news(goes_on):
-    watch, scheduler = Watch(JobRef('1'), LIMIT), Scheduler(ClusterError('no step.'))
+def test_a_reading_that_fails_as_the_job_ends_is_no_news(clock, goes_on):
+    scheduler = Scheduler(ClusterError('no step.'), clock)
     over = Usage(900, 900, 900)
-    sample(watch, scheduler, over)
-    sample(watch, scheduler, over if goes_on else None)
+    scheduler.reports(over)
+    scheduler.reports(over if goes_on else None)
     assert not scheduler.stopped
-    assert (watch.lapse and watch.lapse[0]) == ('unconfirmed-excess' if goes_on else None)
+    trouble = scheduler.watchdog.trouble
+    assert (trouble and trouble.code) == ('unconfirmed-excess' if goes_on else None)
 
 
-def test_a_failing_question_is_asked_ever_more_rarely_up_to_a_bound():
+def test_a_failing_question_is_asked_ever_more_rarely_up_to_a_bound(clock):
     def fail():
         raise ClusterError('down')
 
-    pace, pauses = Pace(), []
+    pace, pauses = Pace(clock), []
     for _ in range(8):
-        ask([pace], fail, 1).join()
-        pauses.append(round(pace.next_at - time.monotonic(), -1))
-    assert pauses == sorted(pauses)
-    assert (pauses[0], pauses[-1]) == (0, LONGEST_BACK_OFF)
+        ask(clock, [pace], fail, 1).wait()
+        pauses.append(pace.next_at - clock.now())
+    assert pauses == [2, 4, 8, 16, 32, *[LONGEST_BACK_OFF] * 3]
 
 
 def test_no_command_starts_once_the_run_has_ended():

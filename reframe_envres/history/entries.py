@@ -1,0 +1,68 @@
+"""Turn a job that a run follows into its entry in the record."""
+
+from ..model import as_json
+from ..model.resolution import Enforcer
+from ..monitor.run import JobRun
+from ..policy.pools import settled
+from ..policy.rules import Policy
+from .evidence import Evidence, crowding
+from .ranges import Ranges, advised, ranges_as_json
+from .record import StoredJob
+
+
+def time_of_day(when: float | None) -> float | None:
+    return when and round(when, 3)
+
+
+def entry_of(run: JobRun, ranges: Ranges | None, policy: Policy) -> StoredJob:
+    scope, resolution, monitor = run.job.scope, run.resolution, run.memory_monitor
+    evidence, size, charge, memory = (
+        Evidence(run, ranges),
+        run.real_size,
+        resolution.charge,
+        run.memory,
+    )
+    trouble = monitor.trouble if monitor and monitor.limit and not monitor.stopped_at else None
+    if trouble:
+        memory = memory._replace(hard=None, enforced_by=Enforcer.NOTHING)
+    parts, killed_for = evidence.parts, run.cause and run.cause.killed_for
+    return {
+        'test': run.test_name,
+        'partition': scope.partition,
+        'environ': scope.environ,
+        'phase': scope.phase,
+        'attempt': run.submission.attempt,
+        'scheduler': run.job.scheduler,
+        'id': run.id,
+        'directives': [
+            as_json.without_secrets(as_json.directive(d)) for d in resolution.directives
+        ],
+        'sums': list(resolution.calculations),
+        'request': as_json.request(resolution.allocation),
+        'allocation': {
+            'least': as_json.amounts(resolution.allocation.least),
+            'most': as_json.amounts(resolution.allocation.most),
+            'granted': as_json.amounts(size) if size else None,
+        },
+        'memory': as_json.memory(memory),
+        'not_enforced': trouble.message if trouble else None,
+        'quota': as_json.quota(settled(charge, size) if charge and size else charge),
+        'held_because': run.hold.because if run.hold else None,
+        'times': {
+            'held': time_of_day(run.hold.at if run.hold else None),
+            'submitted': time_of_day(run.submitted_at),
+            'started': time_of_day(min((p.started for p in parts if p.started), default=None)),
+            'ended': time_of_day(max((p.ended for p in parts if p.ended), default=run.ended_at)),
+            'released': time_of_day(run.ended_at),
+        },
+        'nodes': list(dict.fromkeys(name for part in parts for name in part.nodes)),
+        'parts': [
+            {'nodes': [*p.nodes], 'started': time_of_day(p.started), 'ended': time_of_day(p.ended)}
+            for p in parts
+        ],
+        'outcome': {'result': run.result, 'died': f'out-of-{killed_for}' if killed_for else None},
+        **evidence.figures(),
+        'advised': advised(policy.settings_for(scope)),
+        'resizing': ranges_as_json(ranges, crowding(run)) if ranges else None,
+        'samples': [[round(at, 1), held] for at, held in monitor.log.samples[:]] if monitor else [],
+    }

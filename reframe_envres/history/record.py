@@ -1,0 +1,139 @@
+"""The run record as types. `schema.json` describes each field, and a test holds the two together.
+
+Sizes are bytes per node, and times of day are seconds since 1970. None is unknown, or not yet.
+"""
+
+from typing import TypedDict
+
+from ..model.as_json import AmountsJson, DirectiveJson, MemoryJson, Number, QuotaJson, RequestJson
+
+FORMAT, VERSION = 'reframe-envres run record', 1
+
+
+class RunJson(TypedDict):
+    started: float
+    state: str
+    reframe: str
+    sample_every: float
+    updated: float
+
+
+class PoolJson(TypedDict):
+    name: str
+    deserved: dict[str, float]
+    max: dict[str, float]
+
+
+class NodeJson(TypedDict):
+    name: str
+    scheduler: str
+    memory: float | None
+
+
+class AllocationJson(TypedDict):
+    least: AmountsJson
+    most: AmountsJson
+    granted: AmountsJson | None
+
+
+class TimesJson(TypedDict):
+    held: float | None
+    submitted: float | None
+    started: float | None
+    ended: float | None
+    released: float | None
+
+
+class PartJson(TypedDict):
+    nodes: list[str]
+    started: float | None
+    ended: float | None
+
+
+class OutcomeJson(TypedDict):
+    result: str | None
+    died: str | None
+
+
+class DoubtsJson(TypedDict):
+    too_high: str | None
+    too_low: str | None
+
+
+class ReasonJson(TypedDict):
+    since: float
+    text: str
+    meaning: str
+
+
+class QueueJson(TypedDict):
+    seconds: float | None
+    reasons: list[ReasonJson]
+
+
+class RangeJson(TypedDict):
+    key: str | None
+    own: Number
+    times: float
+    least: float
+    most: float | None
+    obstacle: str
+    rival: str
+
+
+class Figures(TypedDict):
+    """What a job has used, and how far that can be trusted."""
+
+    peak: float | None
+    peak_is_accounted: bool
+    peak_at_most: float | None
+    peak_doubts: DoubtsJson
+    elapsed: float | None
+    elapsed_at_most: float | None
+    cpu_seconds: float | None
+    cpu_is_accounted: bool
+    queue: QueueJson
+
+
+class StoredJob(Figures):
+    """One attempt of a job, as a run writes it."""
+
+    test: str
+    partition: str
+    environ: str
+    phase: str
+    attempt: int
+    scheduler: str
+    id: str | None
+    directives: list[DirectiveJson]
+    sums: list[str]
+    request: RequestJson
+    allocation: AllocationJson | None
+    memory: MemoryJson
+    not_enforced: str | None
+    quota: QuotaJson | None
+    held_because: str | None
+    times: TimesJson
+    nodes: list[str]
+    parts: list[PartJson]
+    outcome: OutcomeJson
+    advised: dict[str, float]
+    resizing: dict[str, RangeJson] | None
+    samples: list[list[float]]
+
+
+class RecordedJob(StoredJob):
+    """A job as it is loaded. `migration.py` adds these fields, whatever form it was stored in."""
+
+    is_well_sampled: bool
+    # If no run of its case has `resizing`, advice goes by these ranges, which nothing has checked.
+    assumed_resizing: dict[str, RangeJson]
+    # The report shows these sizes for the job. With None, it shows the advice for its case.
+    own_suggestion: dict[str, str] | None
+
+
+class Record(TypedDict):
+    run: RunJson
+    pools: list[PoolJson]
+    nodes: list[NodeJson]
+    jobs: list[RecordedJob]

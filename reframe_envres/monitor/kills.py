@@ -1,0 +1,136 @@
+"""Find out whether a job was killed for its memory or its time, or missed its deadline.
+
+A kill needs the scheduler's word. A job's output only tells us to ask for that.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..model.codes import Level
+from ..model.findings import Finding, Findings, joined
+from ..model.resolution import Enforcer, MemoryLimits
+from ..model.resources import MEMORY, TIME, Resource
+from ..model.units import describe_duration, describe_size
+from ..policy.rules import Policy
+from ..schedulers.control import JobControl
+from ..schedulers.status import Ending, KillSign
+from .run import Cause, JobRun
+
+
+class Explanation(NamedTuple):
+    """What the job's test has to learn about the job's end."""
+
+    kill: Finding | None = None
+    mishap: Finding | None = None  # This may explain a failure of the test, but doesn't cause one.
+    doubt: Finding | None = None  # The job may have been killed, but the scheduler can't tell.
+    lacked: Resource | None = None  # A retry should get more of this.
+
+
+def plain_cause(run: JobRun, ending: Ending, control: JobControl | None) -> Cause:
+    """Give what can be told without asking the scheduler."""
+    sign = control.find_kill(ending, run.resolution) if control else None
+    if run.memory_monitor and run.memory_monitor.stopped_at:
+        sign = KillSign(MEMORY, is_certain=True)
+    elif run.submission.is_process and ending.state == 'TIMEOUT':
+        sign = KillSign(TIME, is_certain=True)
+    return Cause(sign, bool(sign and sign.is_certain), not sign and 'DEADLINE' in ending.state)
+
+
+def needs_a_query(run: JobRun, cause: Cause, ending: Ending) -> bool:
+    if cause.sign:
+        return not cause.is_confirmed and run.resolution.allocation.can_query
+    # ReFrame's squeue backend knows no final state, and a job that is removed leaves no output.
+    return bool(_deadline_of(run)) and not cause.has_missed_deadline and ending.exit_code is None
+
+
+def ask_for_cause(run: JobRun, cause: Cause, ending: Ending, control: JobControl) -> None:
+    try:
+        if cause.sign:
+            is_confirmed = control.confirms_kill(run.ref, cause.sign.resource, ending)
+            cause = cause._replace(is_confirmed=is_confirmed)
+        elif end := control.ends([run.ref]).get(run.id or ''):
+            cause = cause._replace(has_missed_deadline=end.has_missed_deadline)
+    finally:
+        run.note_cause(cause)
+
+
+def explain_end(run: JobRun, policy: Policy, blame: Callable[[Resource], str]) -> Explanation:
+    """`blame` gives a sentence that names the override by which a job had too little, if any."""
+    cause, test = run.cause or Cause(), run.job.scope.test.class_name
+    if cause.has_missed_deadline:
+        return Explanation(mishap=policy.finding('deadline-missed', test, _missed_deadline(run)))
+    if not cause.sign or cause.is_confirmed is False:
+        return Explanation()
+    lacked, findings = cause.sign.resource, Findings(policy.levels)
+    code = f'out-of-{lacked}'
+    if step := cause.sign.step_limit:
+        what = f'a step of job {run.id} ran out of memory at {step}. Give that step more.'
+        return Explanation(mishap=findings.warn(code, test, what) if cause.is_confirmed else None)
+    override = blame(lacked)
+    if not cause.is_confirmed:
+        message = (
+            f'the output of job {run.id} says that it ran out of {lacked}, but the scheduler does '
+            f'not confirm that, so its sanity check decides.{override}'
+        )
+        # It needs no proof to give a test its own request back.
+        return Explanation(
+            doubt=findings.warn(code, test, message), lacked=lacked if override else None
+        )
+    what, by_policy = _memory_kill(run, policy) if lacked is MEMORY else _time_kill(run)
+    fix = f"Ask for more {lacked}, or set the policy's grow_on_retry and use --max-retries."
+    if override:
+        fix = 'Raise or remove that rule. With --max-retries, a retry gets what its test asks for.'
+    # Some tests provoke a kill at their own request, so there the test decides.
+    usual = Level.ERROR if by_policy else Level.WARNING
+    return Explanation(policy.finding(code, test, f'{what}{override} {fix}', usual), lacked=lacked)
+
+
+def _deadline_of(run: JobRun) -> str:
+    name = run.scheduler.syntax.deadline_option
+    return joined(line for d in run.resolution.directives if d.name == name for line in d.sources)
+
+
+def _missed_deadline(run: JobRun) -> str:
+    source = f', from {deadline}' if (deadline := _deadline_of(run)) else ''
+    return (
+        f'the scheduler removed job {run.id}, as it could no longer end before its deadline'
+        f'{source}. Give it a later deadline, or a shorter time limit.'
+    )
+
+
+def _memory_kill(run: JobRun, policy: Policy) -> tuple[str, bool]:
+    """Describe the kill, and tell whether the limit was the policy's."""
+    memory = run.memory
+    if used := run.memory_monitor and run.memory_monitor.stopped_at:
+        return (
+            f'the watchdog stopped job {run.id} at {describe_size(used)} of memory per node, '
+            f'above its hard limit of {describe_size(memory.hard or 0)}.'
+        ), True
+    what = f'the scheduler killed job {run.id}, which ran out of memory at {_limit(memory)}.'
+    return what, memory.by_policy and policy.settings_for(run.job.scope).manages_memory
+
+
+def _time_kill(run: JobRun) -> tuple[str, bool]:
+    """Describe the kill, and tell whether the limit was the policy's."""
+    seconds, limit = run.resolution.allocation.time, "the scheduler's default time limit"
+    if seconds is not None:
+        limit = f'its time limit of {describe_duration(seconds)}'
+    if deadline := _deadline_of(run):
+        limit = f'its deadline, from {deadline}' + ('' if seconds is None else f', or at {limit}')
+    return (
+        f'job {run.id} ran out of time, and was killed at {limit}.',
+        run.resolution.time_by_policy,
+    )
+
+
+def _limit(memory: MemoryLimits) -> str:
+    if memory.size is None:
+        return "the scheduler's default limit"
+    if memory.most and memory.enforced_by is not Enforcer.WATCHDOG:
+        return f'its limit of {describe_size(memory.size)} or more per node'
+    if memory.hard in (None, memory.size):
+        return f'its limit of {describe_size(memory.size)} per node'
+    size, hard = describe_size(memory.size), describe_size(memory.hard or 0)
+    if memory.enforced_by is Enforcer.WATCHDOG:
+        return f'its reservation of {size} per node, in spite of memory_oversubscription'
+    return f'its reservation of {size} or its hard limit of {hard} per node'

@@ -1,0 +1,97 @@
+"""Ask one scheduler what its jobs use while they run, and what they have used once they end."""
+
+import math
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from ..clock import Event
+from ..schedulers.commands import ClusterError
+from ..schedulers.status import Accounting
+from .link import MOST_LISTED, Link
+from .pacing import Pace, ask, batches, wait_for
+from .run import JobRun
+from .watchdog import STUCK_AFTER, MemoryMonitor
+
+MOST_SAMPLED = 25  # sstat asks about the jobs of one query one by one, so a query has this many.
+MOST_AT_ONCE = 16  # This many queries that are about a single job may be open at a time.
+
+
+class Sampler:
+    def __init__(self, link: Link) -> None:
+        self._control, self._clock = link.control, link.clock
+        self._recalling, self._asking = Pace(link.clock), link.clock.lock()
+        self._ended: deque[MemoryMonitor] = deque()  # We have yet to ask for their accounting.
+        self.node_memory: dict[str, int] | None = None
+        self.last_end_at = -math.inf  # A sample then showed that a job had ended.
+
+    @property
+    def intervals(self) -> list[float]:
+        """Give the intervals of the ended jobs that still wait for their accounting."""
+        return [memory.interval for memory in self._ended.copy()]
+
+    def add_ended(self, memory: MemoryMonitor) -> None:
+        self._ended.append(memory)
+
+    def take_turn(self, runs: Sequence[JobRun], interval: float) -> None:
+        """Sample the jobs, have the watchdog judge the suspects, and ask about the ended ones."""
+        watched = {run.memory_monitor: run for run in runs if run.memory_monitor}
+        wait_for(self._clock, self._ask_for_samples(watched, interval), 1)
+        room = MOST_AT_ONCE - sum(memory.probing.asked_at is not None for memory in watched)
+        suspects = (m for m, run in watched.items() if m.is_suspect and not run.ended_at)
+        for memory in sorted(suspects, key=lambda memory: memory.probing.next_at)[: max(0, room)]:
+            ask(self._clock, [memory.probing], memory.judge, interval)
+        if self._ended and self._recalling.is_due:
+            ask(self._clock, [self._recalling], self.ask_for_accounting, interval)
+
+    def _ask_for_samples(
+        self, watched: Mapping[MemoryMonitor, JobRun], interval: float
+    ) -> list[Event]:
+        """One hung node stalls a query about many jobs, so those of a slow one are asked apart."""
+        together: list[MemoryMonitor] = []
+        apart: list[MemoryMonitor] = []
+        room = MOST_AT_ONCE
+        for memory in watched:
+            memory.check_sampling(has_ended=False)
+            if memory.sampling.waited > STUCK_AFTER >= memory.sampling.took:
+                memory.sampling = Pace(self._clock, took=memory.sampling.waited)
+            is_slow = memory.sampling.took > STUCK_AFTER
+            room -= is_slow and memory.sampling.asked_at is not None
+            if memory.is_running and memory.sampling.is_due:
+                (apart if is_slow else together).append(memory)
+        apart.sort(key=lambda memory: memory.sampling.next_at)
+        for memory in (*together, *apart):  # The poller's interval may be shorter than the job's.
+            memory.sampling.rest(memory.interval - interval)
+        return [
+            ask(
+                self._clock,
+                [m.sampling for m in batch],
+                partial(self._sample, batch, watched),
+                interval,
+            )
+            for batch in (*batches(together, MOST_SAMPLED), *batches(apart[: max(0, room)], 1))
+        ]
+
+    def _sample(self, batch: Sequence[MemoryMonitor], runs: Mapping[MemoryMonitor, JobRun]) -> None:
+        found = self._control.usage([memory.job for memory in batch])
+        for memory in (memory for memory in batch if not runs[memory].ended_at):
+            had_gone = memory.log.gone_at
+            memory.take(found.get(memory.job.id))
+            if memory.log.gone_at and not had_gone:
+                self.last_end_at = self._clock.now()
+
+    def ask_for_accounting(self) -> None:
+        """Get the last figures of the jobs that have ended. What can't be had stays unknown."""
+        with self._asking:
+            while ended := list(self._ended.copy())[:MOST_LISTED]:
+                found = {}
+                with suppress(ClusterError):
+                    found = self._control.accounting([memory.job for memory in ended])
+                    if self.node_memory is None:
+                        self.node_memory = {}  # After a failure, we don't ask again.
+                        self.node_memory = self._control.probe.node_memory()
+                for memory in ended:
+                    memory.log.method = self._control.probe.method()
+                    memory.log.accounting = found.get(memory.job.id, Accounting())
+                    self._ended.popleft()

@@ -1,0 +1,201 @@
+"""A ReFrame run that submits jobs: its monitor, its quota and its record, and each job's way."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+
+import reframe
+from reframe.core.exceptions import ConfigError, SpawnedProcessError
+from reframe.core.logging import getlogger
+from reframe.core.runtime import runtime
+from reframe.utility.osext import change_dir
+
+from ..clock import Clock
+from ..history.what_if import WhatIf
+from ..history.writer import Recorder
+from ..model.resolution import Resolution
+from ..monitor.following import Monitor
+from ..monitor.kills import explain_end
+from ..monitor.run import JobRun, Submission
+from ..policy.pools import Quotas
+from ..quota.claims import Claims, Notify
+from ..quota.folder import FolderError
+from ..quota.shared_claims import SharedClaims
+from . import clusters, holding, patches, verdicts
+from .jobs import TestJob
+from .refusals import ResourceRequestError
+from .session import Session
+
+
+class Run:
+    def __init__(self, session: Session, runner: Any) -> None:
+        self._session, self.jobs = (
+            session,
+            dict[int, TestJob](),
+        )  # The keys are ids of ReFrame's jobs.
+        self._retries = bool(runner.max_retries)
+        self.skips_sanity: bool = runner.policy.skip_sanity_check
+        self._is_serial = patches.read(runner.policy, patches.MAX_JOBS) is None
+        # We take the logger of no test now, because the monitor speaks from its own threads.
+        self._logger = getlogger()
+        self.monitor = Monitor(session.policy, session.clusters, Clock(), self._logger.info)
+        self.claims: Claims | None = None
+        self.recorder: Recorder | None = None
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        policy, is_interrupted = self._session.policy, True
+        with closing(self.monitor), ExitStack() as stack:
+            if policy.quotas:
+                self.claims = stack.enter_context(closing(self._open_claims(policy.quotas)))
+                stack.enter_context(holding.light_sleep(self.claims))
+            if policy.record:
+                self.recorder = Recorder(self.monitor, reframe.VERSION, self._logger.debug)
+            self._report_unwritten_record()
+            try:
+                yield
+                is_interrupted = False
+            finally:
+                self._sum_up(is_interrupted)
+
+    def _open_claims(self, quotas: Quotas) -> Claims:
+        notify = Notify(lambda line: getlogger().info(line), self._session.warn)
+        try:
+            return (SharedClaims if quotas.shared else Claims)(quotas, self.monitor, notify)
+        except FolderError as error:
+            raise ConfigError(f'quota-folder: {error}') from None
+
+    def _sum_up(self, is_interrupted: bool) -> None:
+        if self.claims:
+            self._session.say(self.claims.summary())
+        if self.recorder and self.recorder.close(is_interrupted):
+            file = self.recorder.file
+            taken = '' if file.path == file.wanted else f' ({file.wanted.name} is of another run)'
+            getlogger().info(f'Record of reframe-envres saved in {str(file.path)!r}{taken}')
+        self._report_unwritten_record()
+
+    def _report_unwritten_record(self) -> None:
+        if self.recorder and (problem := self.recorder.problem):
+            fix = 'The tests go on. Free some space, or change record.path in the policy.'
+            message = f'cannot write {self.recorder.file.wanted}: {problem}. {fix}'
+            self._session.warn('record-not-written', 'record', message)
+
+    def jobs_of(self, test: Any) -> list[TestJob]:
+        return [self.jobs[id(job)] for job in (test.build_job, test.job) if id(job) in self.jobs]
+
+    def job_run(self, reframe_job: Any) -> JobRun | None:
+        job = self.jobs.get(id(reframe_job))
+        return job.run if job else None
+
+    # The following methods are the steps of one job, in their order.
+
+    def take(
+        self, test: Any, reframe_job: Any, resolution: Resolution, what_if: WhatIf | None
+    ) -> None:
+        """The job's script has been written, or has been written again."""
+        job = self.jobs.setdefault(id(reframe_job), TestJob(test, reframe_job, resolution, what_if))
+        job.resolution, job.what_if = resolution, what_if
+
+    def submit(self, job: TestJob, submit: Callable[[], object]) -> None:
+        """ReFrame wants to submit the job. Under the asynchronous policy, it may be left held."""
+        reframe_job = job.reframe_job
+        submission = Submission(
+            folder=os.path.abspath(reframe_job.workdir),
+            script=reframe_job.script_filename,
+            attempt=runtime().current_run + 1,
+            is_process=reframe_job.scheduler.is_local,
+            has_max_pending_time=bool(reframe_job.max_pending_time),
+        )
+        job.run = run = JobRun(
+            job.test.display_name, job.resolution, submission, self.monitor.clock
+        )
+        job.submit = submit
+        if self.recorder:
+            self.recorder.add(run)
+        if self.claims:
+            self.claims.request(run, holding.slots_of(job))
+        while not self.launch(job) and self.claims and self._is_serial:
+            holding.wait_for_turn(self.claims, run)
+
+    def launch(self, job: TestJob) -> bool:
+        """Submit the job if its quota has room. Return False if it has to wait, or to wait again."""
+        claims, run = self.claims, job.run
+        assert run
+        with holding.own_environment(job), change_dir(run.submission.folder):
+            if claims and job.recount and claims.is_due(run) and (run.hold or job.is_short):
+                job.recount()
+                run.note_new_script(job.resolution)
+                claims.renew(run)
+            try:
+                may_go = not claims or claims.begin(run)
+            except FolderError as error:
+                raise ResourceRequestError(f'quota-folder: {run.label}: {error}') from None
+            if may_go:
+                self._hand_over(job, run)
+            else:
+                holding.keep_environment(job)
+        return may_go
+
+    def _hand_over(self, job: TestJob, run: JobRun) -> None:
+        assert job.submit
+        self.monitor.prepare(run)
+        job.may_be_submitted = True
+        try:
+            job.submit()
+        except SpawnedProcessError as error:
+            # A request that has timed out may have reached the scheduler all the same.
+            job.may_be_submitted = 'timed out' in str(error).lower()
+            if explanation := clusters.explain_refusal(self._session, run.resolution):
+                said = ' '.join(str(error.stderr or error).split())
+                message = f'cannot-run: {run.label}: {explanation} The scheduler says: {said}'
+                raise ResourceRequestError(message) from None
+            raise
+        local_nodes = tuple(job.reframe_job.nodelist or ()) if run.job.is_local else ()
+        self.monitor.start(run, str(job.reframe_job.jobid), local_nodes)
+        if self.claims:
+            self.claims.note_submission(run)
+
+    def look_after(self, job: TestJob, run: JobRun, has_ended: bool) -> None:
+        """ReFrame has polled the job, or has waited for it."""
+        if self.claims:
+            self.claims.settle(run)
+        if has_ended:
+            self.end(job, run)
+        self.monitor.note_state(run, job.state)
+        if (
+            trouble := run.memory_monitor and run.memory_monitor.trouble
+        ) and not job.has_told_trouble:
+            job.has_told_trouble = True
+            found = self._session.policy.finding(trouble.code, 'memory', trouble.message)
+            verdicts.tell(self._session, job, found)
+
+    def end(self, job: TestJob, run: JobRun, finds_ranges: bool = True) -> None:
+        """ReFrame is done with the job, though the job's test goes on."""
+        if run.ended_at:
+            return
+        self.monitor.end(run, job, job.may_be_submitted)
+        if self.claims:
+            self.claims.end(run)
+        blame = job.what_if.blame if job.what_if else lambda lacking: ''
+        job.explanation = found = explain_end(run, self._session.policy, blame)
+        if found.lacked and self._retries:
+            key = job.test.unique_name, run.job.scope
+            self._session.kill_reasons.setdefault(key, []).append(found.lacked)
+        if found.doubt:
+            verdicts.tell(self._session, job, found.doubt)
+        if found.mishap and run.cause and run.cause.has_missed_deadline:
+            job.postponed.append(found.mishap)
+        if finds_ranges and self.recorder and job.what_if and run.submitted_at:
+            self.recorder.find_ranges(run, job.what_if)
+
+    def note_result(self, task: Any) -> None:
+        """The test has ended, perhaps by an abort, which should not wait for the cluster."""
+        for job in self.jobs_of(task.check):
+            if run := job.run:
+                self.end(job, run, finds_ranges=False)
+                run.note_result(task.result)
+            if run and self.recorder:
+                self.recorder.forget(run)
+            del self.jobs[id(job.reframe_job)]
+        self._report_unwritten_record()

@@ -1,0 +1,231 @@
+"""One job's way from ReFrame to its script. The functions stand in the order in which they run."""
+
+import copy
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+from ..model.findings import Finding
+from ..model.job import LOCAL, Job
+from ..model.resolution import Resolution
+from ..model.selectors import Scope
+from ..policy.rules import Policy
+from ..resolve import preview, resolve
+from . import patches, slurm
+from .backends import bindings_of, job_of, scope_of
+from .clusters import resolve_on_cluster, what_if_of
+from .command_line import bindings_in, replacement_for, scheduler_options
+from .patches import Original
+from .refusals import raise_if_refused
+from .session import Session
+
+
+class _Resources(str):
+    """Stands for a test's resources among the options of the job that ReFrame means them for."""
+
+    test: Any
+    stock_lines: Callable[[], list[str]]
+
+
+def map_resources(session: Session, original: Original, test: Any) -> list[str]:
+    """ReFrame would fill the templates now. We leave that to `prepare`, which knows the job."""
+    for kind in (type(test.build_job), type(test.job)):
+        # A site's own kind of job may never call ReFrame's `prepare`.
+        own = patches.read(kind, patches.PREPARE)
+        if own and not hasattr(own, '__wrapped__'):
+            patches.wrap(patches.PREPARE, partial(prepare, session), kind)
+    resources = _Resources('#reframe_envres was not asked to write the resources of this job')
+    resources.test, resources.stock_lines = test, partial(original, test)
+    return [resources]
+
+
+def prepare(
+    session: Session, original: Original, reframe_job: Any, *arguments: Any, **keywords: Any
+) -> Any:
+    """ReFrame is about to write a job's script. The test's hooks have set its size by now."""
+    write_script = partial(original, reframe_job, *arguments, **keywords)
+    commands = arguments[0] if arguments else keywords['commands']
+    typed = _take_resource_values_out(reframe_job, commands)
+    resources = next((x for x in reframe_job.options if isinstance(x, _Resources)), None)
+    if not resources:  # The job belongs to no test.
+        return write_script()
+    reframe_job.options = options = [
+        x for x in reframe_job.options if not isinstance(x, _Resources)
+    ]
+    test, backend = resources.test, resources.test.current_partition.scheduler
+    is_the_tests = reframe_job is test.job or reframe_job is test.build_job
+    if is_the_tests and _runs_here_instead(test, reframe_job):
+        if backend.is_local:
+            _count_local_build(session, test, reframe_job)
+        return write_script()
+    if is_the_tests and type(reframe_job.scheduler) is type(backend):
+        script = _Script(session, test, reframe_job, commands, typed)
+        result = script.write(write_script)
+        if script.is_resolved:
+            return result
+    reframe_job.options = resources.stock_lines() + options
+    _report_unrecognised(session, test, reframe_job)
+    return write_script()
+
+
+class _Script:
+    """The script of a test's job, whose header ReFrame asks us for in place of its backend."""
+
+    def __init__(
+        self,
+        session: Session,
+        test: Any,
+        reframe_job: Any,
+        commands: list[str],
+        cli: tuple[str, ...],
+    ) -> None:
+        self._session, self._test, self._reframe_job = session, test, reframe_job
+        self._commands, self._emit = commands, reframe_job.scheduler.emit_preamble
+        self.is_resolved = False  # It stays so if ReFrame never asks us for the header.
+        scope, tasks, partition = (
+            _scope_of(test, reframe_job),
+            reframe_job.num_tasks,
+            test.current_partition,
+        )
+        bindings = bindings_of(test.current_environ, test)
+        if cli and scope.phase == 'run':
+            bindings += (*bindings_in(cli, scope.test.class_name, partition.resources),)
+        self._job = job_of(reframe_job, partition)._replace(
+            scope=scope,
+            bindings=bindings,
+            set_from_outside=replacement_for(session, test),
+            fewest_tasks=-tasks if tasks is not None and tasks <= 0 else None,
+            commands=tuple(map(str, commands)),
+            states_time=bool(test.build_time_limit if scope.phase == 'build' else test.time_limit),
+            is_distributed=hasattr(test, patches.DISTRIBUTED_NODE),
+            kill_reasons=tuple(session.kill_reasons.get((test.unique_name, scope), ())),
+        )
+        self._label = scope.label(test.display_name)
+
+    def write(self, write_script: Callable[[], Any]) -> Any:
+        """Let ReFrame write the script. It first sizes a flexible job, and then calls `_header`."""
+        reframe_job, fewest, run = self._reframe_job, self._job.fewest_tasks, self._session.run
+        if fewest is None or not run or not run.claims:
+            return self._write(write_script)
+        # The job may yet wait for its quota, and the nodes that it lacks now may be free by then.
+        least, count = (
+            fewest or reframe_job.num_tasks_per_node or 1,
+            cache(reframe_job.guess_num_tasks),
+        )
+        with patches.shadowed(reframe_job, patches.GUESS_TASKS, lambda: max(least, count())):
+            result = self._write(write_script)
+        if test_job := run.jobs.get(id(reframe_job)):
+            test_job.is_short = count() < least
+            test_job.recount = partial(self._write_again, write_script)
+        return result
+
+    def _write_again(self, write_script: Callable[[], Any]) -> None:
+        self._reframe_job.num_tasks = self._job.num_tasks
+        self._write(write_script)
+        self._test.num_tasks = self._reframe_job.num_tasks
+
+    def _write(self, write_script: Callable[[], Any]) -> Any:
+        session, reframe_job = self._session, self._reframe_job
+        if self._job.fewest_tasks is not None:
+            reframe_job.options = preview(self._job, session.policy)[0].options
+            session.being_sized[id(reframe_job)] = self._job, self._label
+        try:
+            with patches.shadowed(reframe_job.scheduler, patches.EMIT_PREAMBLE, self._header):
+                return write_script()
+        finally:
+            session.being_sized.pop(id(reframe_job), None)
+
+    def _header(self, reframe_job: Any) -> list[str]:
+        """Resolve the job, tell the user what there is to tell, and give the header."""
+        session, test, policy = self._session, self._test, self._session.policy
+        job, submits = self._job._replace(num_tasks=reframe_job.num_tasks), not test.is_dry_run()
+        what_if, lifted = None, tuple[Finding, ...]()
+        if (submits or job.kill_reasons) and (
+            policy.record or policy.settings_for(job.scope).overrides
+        ):
+            what_if = what_if_of(session, job, reframe_job, self._emit)
+        if what_if and job.kill_reasons:  # An override may have got an earlier attempt killed.
+            retry, lifted = what_if.for_retry()
+            job, policy = retry.job, retry.policy
+
+        resolution = resolve_on_cluster(session, policy, job, reframe_job, self._emit, submits)
+        self.is_resolved = True
+
+        if session.collect:
+            session.collect(test, job, resolution.findings, resolution)
+        else:
+            pinned = slurm.check_pinned(session, reframe_job, resolution)
+            session.report(
+                [*lifted, *resolution.findings, *pinned], self._label, job.scope.partition
+            )
+        if submits and session.run:
+            session.run.take(test, reframe_job, resolution, what_if)
+        self._correct_launcher(resolution)
+        return [*resolution.header, *resolution.prologue]
+
+    def _correct_launcher(self, resolution: Resolution) -> None:
+        """ReFrame has made the launcher's command already, but has not yet written it."""
+        job = self._job
+        if job.launcher_options:
+            before, after = ' '.join(job.launcher_options), ' '.join(resolution.submit_arguments)
+        elif resolution.dropped_attributes:
+            as_it_was = copy.copy(self._reframe_job)
+            as_it_was.options, as_it_was.num_tasks = list(job.options), job.num_tasks
+            before = as_it_was.launcher.run_command(as_it_was)
+            for name in resolution.dropped_attributes:
+                setattr(as_it_was, name, None)
+            after = as_it_was.launcher.run_command(as_it_was)
+        else:
+            return
+        self._commands[:] = [command.replace(before, after) for command in self._commands]
+
+
+def _take_resource_values_out(reframe_job: Any, commands: list[str]) -> tuple[str, ...]:
+    """Take `-J resource.key=value` away from the scheduler and the launcher. Give all of -J."""
+    typed = tuple(reframe_job.cli_options)
+    if (others := scheduler_options(typed)) != typed:
+        before = reframe_job.launcher.run_command(reframe_job)
+        reframe_job.cli_options[:] = others
+        after = reframe_job.launcher.run_command(reframe_job)
+        commands[:] = [command.replace(before, after) for command in commands]
+    return typed
+
+
+def _scope_of(test: Any, reframe_job: Any) -> Scope:
+    phase = 'build' if reframe_job is test.build_job else 'run'
+    return scope_of(test, test.current_partition, test.current_environ, phase)
+
+
+def _runs_here_instead(test: Any, reframe_job: Any) -> bool:
+    """A local build asks nothing of its partition, and neither does a local test on a cluster's."""
+    if not reframe_job.scheduler.is_local:
+        return False
+    is_local_build = reframe_job is test.build_job and (test.local or test.build_locally)
+    return bool(is_local_build or not test.current_partition.scheduler.is_local)
+
+
+def _count_local_build(session: Session, test: Any, reframe_job: Any) -> None:
+    """On a local partition, a quota counts a build as one job of one CPU. No rule applies to it."""
+    if not session.run or not session.run.claims:
+        return
+    job = Job(_scope_of(test, reframe_job), LOCAL, num_tasks=1, time_limit=reframe_job.time_limit)
+    quotas_alone = Policy(levels=session.policy.levels, quotas=session.policy.quotas)
+    resolution = resolve(job, quotas_alone, lambda _: ())
+    session.run.take(test, reframe_job, resolution, None)
+    too_large = [found for found in resolution.findings if found.code == 'never-fits']
+    raise_if_refused(too_large, job.scope.label(test.display_name))
+
+
+def _report_unrecognised(session: Session, test: Any, reframe_job: Any) -> None:
+    found = session.policy.finding(
+        'unrecognised-job',
+        'job',
+        'reframe-envres does not recognise how this job is made, so it gets the header of stock '
+        'ReFrame: nothing is merged, and the policy does not apply. Upgrade reframe-envres, or '
+        "look for a hook that replaces the test's job or its scheduler.",
+    )
+    scope = _scope_of(test, reframe_job)
+    if session.collect:
+        session.collect(test, Job(scope), (found,), None)
+    else:
+        session.report([found], scope.label(test.display_name), scope.partition)

@@ -1,0 +1,160 @@
+"""The wrappers through which ReFrame's stages reach a `Run`."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from reframe.core.exceptions import BuildError, JobError, PerformanceError, SanityError
+
+from . import holding, patches, slurm, verdicts
+from .patches import Original
+from .run import Run
+from .session import Session
+
+# A killed job can look like one of these to ReFrame, or to a hook that reads its output.
+_SYMPTOMS = (BuildError, JobError, OSError, PerformanceError, SanityError)
+_TEST_ENDS = ('success', 'failure', 'skip', 'abort', 'xfailure', 'xsuccess')
+
+
+class _Stage(NamedTuple):
+    """What one of a test's stages has to do with its jobs."""
+
+    is_of_build: bool = False
+    polls: bool = False  # It asks whether the job has ended, and returns the answer.
+    waits: bool = False  # It returns once the job has ended.
+    concludes: bool = False  # The test has had its say on the job after it.
+    concludes_without_sanity: bool = False  # It is the last such stage under --skip-sanity-check.
+
+
+_STAGES = {
+    'compile': _Stage(is_of_build=True),
+    'compile_complete': _Stage(is_of_build=True, polls=True),
+    'compile_wait': _Stage(is_of_build=True, waits=True, concludes=True),
+    'run_complete': _Stage(polls=True),
+    'run_wait': _Stage(waits=True, concludes_without_sanity=True),
+    'sanity': _Stage(concludes=True),
+}
+
+
+@contextmanager
+def following(session: Session, runner: Any) -> Iterator[None]:
+    """Follow the jobs that ReFrame submits within the block."""
+    if not session.run:
+        wrappers: dict[patches.Patch, Callable[..., Any]] = {
+            patches.SUBMIT: _submit,
+            patches.RUN_STAGE: _run_stage,
+            patches.POLL_LOCAL: _poll_local,
+            patches.ABORT: _abort,
+            patches.CANCEL_IF_BLOCKED: slurm.cancel_if_blocked,
+            **dict.fromkeys(patches.FINISHED, _finished),
+            **dict.fromkeys(patches.ADVANCE_READY, holding.advance_ready),
+            **dict.fromkeys(patches.ADVANCE_SUBMITTED, holding.advance_submitted),
+        }
+        for patch, wrapper in wrappers.items():
+            patches.wrap(patch, partial(wrapper, session))
+    session.run = run = Run(session, runner)
+    # Ours comes first, because one of ReFrame's own listeners may end the run.
+    runner.policy.task_listeners.insert(0, _Listener(run))
+    with run.opened():
+        yield
+
+
+def _run_of(session: Session) -> Run:
+    assert session.run
+    return session.run
+
+
+def _submit(session: Session, original: Original, reframe_job: Any) -> Any:
+    run = _run_of(session)
+    job = run.jobs.get(id(reframe_job))
+    if not job or job.run:  # The job is none of ours, or a test submits it a second time.
+        return original(reframe_job)
+    return run.submit(job, partial(original, reframe_job))
+
+
+def _poll_local(session: Session, original: Original, *arguments: Any) -> Any:
+    """ReFrame waits for any child in its process group, and ours are there until they start."""
+    with _run_of(session).monitor.no_command_starts():
+        return original(*arguments)
+
+
+def _finished(session: Session, original: Original, backend: Any, reframe_job: Any) -> bool:
+    """ReFrame asks its backend this in every one of its waits for a job."""
+    run, is_done = _run_of(session), bool(original(backend, reframe_job))
+    job = run.jobs.get(id(reframe_job))
+    if not job or not job.run:
+        return is_done
+    is_finished = run.monitor.is_finished(job.run, is_done, job)
+    if job.run.is_given_up:
+        if not is_done:
+            absence = job.run.absence
+            has_run = absence and absence.end and absence.end.has_finished
+            patches.write(reframe_job, patches.JOB_STATE, 'COMPLETED' if has_run else 'CANCELLED')
+        for file in job.output_files:  # The test's hooks and its sanity check may read them.
+            with suppress(OSError):
+                file.touch(exist_ok=False)
+    return is_finished
+
+
+def _abort(
+    session: Session, original: Original, task: Any, *arguments: Any, **keywords: Any
+) -> Any:
+    """ReFrame waits for the jobs of a test that it aborts, and ignores signals from then on."""
+    for job in _run_of(session).jobs_of(task.check):
+        if job.run:
+            job.run.note_abort()
+    return original(task, *arguments, **keywords)
+
+
+def _run_stage(
+    session: Session,
+    original: Original,
+    task: Any,
+    function: Original,
+    *arguments: Any,
+    **keywords: Any,
+) -> Any:
+    """We act inside the stage, so that what we raise fails that test and no other."""
+    run, stage = _run_of(session), _STAGES.get(function.__name__, _Stage())
+    job = run.jobs.get(id(task.check.build_job if stage.is_of_build else task.check.job))
+    if not job or not (job_run := job.run):
+        return original(task, function, *arguments, **keywords)
+
+    @functools.wraps(function)
+    def followed(*arguments: Any, **keywords: Any) -> Any:
+        if job.is_held:  # `holding` lets this stage run once the job's quota has room.
+            run.launch(job)
+            return False
+        holding.discount_wait(task, job)
+        try:
+            result = function(*arguments, **keywords)
+        except Exception as error:
+            if (stage.polls or stage.waits) and isinstance(error, _SYMPTOMS):
+                run.end(job, job_run)
+            if (explained := verdicts.explained(job, error)) is error:
+                raise
+            # If the job never ran, it is no news what its test makes of the missing output.
+            raise explained from (None if job.verdict else error)
+        if stage.polls or stage.waits:
+            run.look_after(job, job_run, has_ended=stage.waits or bool(result))
+        if stage.waits:
+            verdicts.skip_if_given_up(job)
+        if stage.concludes or (stage.concludes_without_sanity and run.skips_sanity):
+            verdicts.conclude(session, job)
+        return result
+
+    return original(task, followed, *arguments, **keywords)
+
+
+@dataclass
+class _Listener:
+    """ReFrame calls `on_task_<event>`, and its events differ from release to release."""
+
+    run: Run
+
+    def __getattr__(self, event: str) -> Callable[[Any], None]:
+        is_end = event.removeprefix('on_task_') in _TEST_ENDS
+        return self.run.note_result if is_end else lambda task: None

@@ -1,0 +1,110 @@
+"""How a scheduler's header is read, merged and changed. A dialect handles text and nothing else."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ..model.allocation import Allocation, RequestedAmount
+from ..model.findings import Findings
+from ..model.forecast import Forecast
+from ..model.job import Request
+from ..model.relative import EligibleNodes, NodeType
+from .header import Header
+from .nodes import NodeLookup
+
+# This has the value that the scheduler goes by, for each component and option.
+Effective = dict[tuple[int, str], str]
+
+
+class Portable(NamedTuple):
+    """The templates that a rule's `portable` adds. None means that we know no such option."""
+
+    memory: tuple[str, ...] | None = None
+    memory_per_cpu: tuple[str, ...] | None = None
+    time: tuple[str, ...] = ()  # With no template, ReFrame is given the time limit to write.
+    gpu: tuple[str, ...] | None = None
+    typed_gpu: tuple[str, ...] | None = None
+
+
+class Syntax(NamedTuple):
+    """The plain facts about a scheduler's options."""
+
+    prefix: str = ''  # Each directive that we parse starts with this, such as '#SBATCH'.
+    copied_prefix: str = ''  # The directives start with this instead, if we only copy them.
+    parses_header: bool = True  # The job's requests are in the header, and we understand them.
+    parses_options: bool = True  # We understand the options, at least on a launcher's command line.
+    bare_memory_unit: int | None = None  # A size with no unit counts in this many bytes.
+    portable: Portable = Portable()
+    attributes: Mapping[str, str] = {}  # ReFrame writes each of these options for a test attribute.
+    naming_options: tuple[
+        str, ...
+    ] = ()  # These name the job and its files. The first is the job's.
+    name_options: frozenset[str] = frozenset()  # Their values only name a queue or the like.
+    timed_options: tuple[str, ...] = ()  # These count back from the job's time limit.
+    deadline_option: str = ''
+    user_option: str = ''  # This submits the job as another user.
+    accepts_none: re.Pattern[str] | None = None  # In such a line, the text None has a meaning.
+    per_cpu_templates: re.Pattern[str] | None = None  # These give their size to each CPU.
+    watchdog_helper: str = ''  # A job starts this itself, with its phase in the place of {}.
+
+    def is_verbatim(self, text: str) -> bool:
+        """Tell whether a line is for another reader than the scheduler, as a `#DW` line is."""
+        return text.startswith('#') and not text.startswith(self.prefix)
+
+
+class Dialect(ABC):
+    """A new dialect needs `syntax` and the first two methods. Each of the others adds a feature."""
+
+    syntax: Syntax
+
+    @abstractmethod
+    def merge(self, request: Request, findings: Findings, nodes: NodeLookup | None) -> Header:
+        """Parse the request's header, and settle every collision in it.
+
+        Without `nodes`, relative amounts stay as they were typed.
+        """
+
+    @abstractmethod
+    def allocation(self, header: Header, request: Request, forecast: Forecast) -> Allocation:
+        """Work out what a merged header asks for, and what the job gets."""
+
+    def set(self, header: Header, asked: RequestedAmount, amount: int, why: str) -> bool:
+        """Make the header ask for `amount` at the target of `asked`. Return False if it can't."""
+        return False
+
+    def limit_nodes(self, header: Header, nodes: int, why: str = '') -> bool:
+        """Let the job spread over no more than these nodes. Return False if it can't be told so."""
+        return False
+
+    def write_memory_per_cpu(
+        self, header: Header, request: Request, nodes: NodeLookup, findings: Findings
+    ) -> bool:
+        """Turn memory per node into memory per CPU. Return True if the header has changed."""
+        return False
+
+    def eligible_nodes(self, header: Header, nodes: NodeLookup) -> EligibleNodes:
+        """Find the nodes that the job's first component or chunk may get."""
+        job, tasks = nodes.job, nodes.job.tasks_on_a_node
+        cpus = tasks and tasks * (job.num_cpus_per_task or 1)
+        return nodes.eligible((), 0, NodeType(job.node, cpus, is_whole=job.exclusive))
+
+    def quote(self, pieces: Sequence[str]) -> str:
+        """Join a template's text and its `Value`s, so that each value stays one value."""
+        return ''.join(pieces)
+
+    def accepts(self, text: str) -> bool:
+        """Tell whether the scheduler would take this option as it stands, as far as we know."""
+        return True
+
+    def misspellings(self, text: str) -> Iterable[tuple[str, str]]:
+        """Find the names in an option or a template that look misspelt, each with a hint."""
+        return ()
+
+    def effective(self, request: Request) -> Effective | None:
+        """Tell what the scheduler makes of a header, or give None if it refuses or misreads it."""
+        return {(0, 'lines'): '\n'.join((*request.job.access, *request.preamble))}
+
+    def means_the_same(self, option: str, before: str, after: str) -> bool:
+        """Tell whether two values of an option are the same to the scheduler."""
+        return False

@@ -1,0 +1,60 @@
+"""Tell a dialect which nodes a job may get, for the amounts that depend on them."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ..model.job import Job
+from ..model.relative import EligibleNodes, NodeType
+from ..model.resolution import Directive
+from ..model.resources import CPUS, GPUS, MEMORY, Limit, NodeSize
+from .cluster import Cluster
+
+_BY_REFRAME: dict[str, str] = {
+    CPUS: "the partition's processor",
+    GPUS: "the partition's devices",
+    MEMORY: 'this machine',
+}
+
+
+class NodeLookup(NamedTuple):
+    """What the policy, the cluster and ReFrame's configuration say about one job's nodes."""
+
+    job: Job
+    stated: NodeSize  # A rule's `node` gives this.
+    limits: tuple[Limit, ...]  # These are the policy's.
+    cluster: Cluster | None
+    # With no cluster in the policy, a run still reads it to keep our own directives harmless.
+    read_cluster: Callable[[], Cluster] | None = None
+
+    def eligible(
+        self, directives: Sequence[Directive], part: int, by_reframe: NodeType
+    ) -> EligibleNodes:
+        """Find the nodes of a component or a chunk. `by_reframe` counts if no cluster tells."""
+        found, why = None, ''
+        if self.cluster:
+            found = self.cluster.eligible_nodes(directives, self.job, self.stated, part)
+            why = 'the scheduler has no figure for that.'
+            if not found:
+                why = self.cluster.why_no_nodes(directives, self.job, part)
+        types, sources, limits, _ = found or EligibleNodes((by_reframe,), _BY_REFRAME)
+        stated = [name for name, has in self.stated._asdict().items() if has is not None]
+        sources = {**sources, **dict.fromkeys(stated, "the policy's node")}
+        limits += tuple(x._replace(set_by=f'the limit ({x.set_by})') for x in self.limits)
+        return EligibleNodes(types, sources, limits, why)
+
+    def default_placement(self, directives: Sequence[Directive]) -> str | None:
+        """Give the placement of the job's queue. It is None if we have asked and cannot tell."""
+        known = self.cluster or (self.read_cluster and self.read_cluster())
+        return known.default_placement(directives) if known else ''
+
+    def widest_range(self, directives: Sequence[Directive]) -> float:
+        """Give the highest top that a range of nodes may have.
+
+        Slurm never starts a job whose range ends above the partition's MaxNodes.
+        """
+        if self.cluster or not self.read_cluster:
+            return self.cluster.widest_safe_range if self.cluster else math.inf
+        live = self.read_cluster()
+        bounds = live.forecast(directives, self.job, NodeSize()).bounds
+        return min((live.widest_safe_range, *(part.most.nodes - 1 for part in bounds)))

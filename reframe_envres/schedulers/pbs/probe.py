@@ -1,0 +1,70 @@
+"""Read the memory of a PBS job exactly, through a helper that the job starts."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from ...model.units import KIB
+from ..commands import ClusterError
+from ..control import MEMORY_PROBE, MemoryProbe
+from ..status import AccountingMethod, JobRef, Usage
+from .commands import PbsCommands
+from .jobs import chunks_by_host, read_jobs, read_node_memory
+from .table import PROBE_FILE
+
+_HELPER_SECONDS = 6
+_HELPER = """
+file=${0%.sh}.memory
+while kill -0 "$1"; do
+    read -r line <"$file" && [ "$line" = '?' ] && line=$(measure PBS_JOBID) && echo "$line" >"$file"
+    sleep 1
+done
+"""
+
+
+class PbsProbe(MemoryProbe):
+    def __init__(self, pbs: PbsCommands) -> None:
+        self._pbs = pbs
+
+    def prepare(self, job: JobRef) -> None:
+        """PBS can't start a command in a running job, so the job starts a helper that waits."""
+        with suppress(OSError):  # then `measure` gets no answer, and says so
+            _probe_file(job, '.sh').write_text(MEMORY_PROBE.read_text() + _HELPER)
+            _probe_file(job, '.memory').write_text('\n')
+
+    def method(self) -> AccountingMethod:
+        return AccountingMethod('PBS may count a shared page once for each process')
+
+    def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
+        """On the job's first host, for each of the chunks that it has there."""
+        found = read_jobs(self._pbs.qstat([job], subjobs=True)).get(job.id, {})
+        if found.get('job_state') not in ('R', 'B'):
+            return None
+        first, *others = chunks_by_host(found).values() or [1]
+        used = self._ask_helper(_probe_file(job, '.memory')) * KIB // first
+        if others and used <= limit < usage.now:
+            raise ClusterError("only the first of a job's hosts can be read exactly.")
+        return used
+
+    def _ask_helper(self, file: Path) -> int:
+        # In a file that exists, as NFS may hide a new one for a minute.
+        try:
+            file.write_text('?\n')
+            for _ in range(_HELPER_SECONDS * 5):
+                if (answer := file.read_text()).endswith('\n') and answer.strip().isdecimal():
+                    return int(answer)
+                if self._pbs.commands.closed.wait(0.2):
+                    break
+        except OSError as error:
+            raise ClusterError(f'cannot use {file}: {error.strerror}.') from None
+        raise ClusterError(f'our helper in the job gave no reading within {_HELPER_SECONDS} s.')
+
+    def node_memory(self) -> dict[str, int]:
+        return (
+            read_node_memory(self._pbs.commands.run('pbsnodes', '-av'))
+            if not self._pbs.is_torque
+            else {}
+        )
+
+
+def _probe_file(job: JobRef, suffix: str) -> Path:
+    return Path(job.folder, PROBE_FILE.format(job.phase) + suffix)

@@ -1,0 +1,28 @@
+"""Ask PBS for its hosts, queues and limits."""
+
+from typing import Any
+
+from ...model.findings import Fault
+from ..cluster import ClusterReader, KnownCluster
+from ..commands import ClusterError, Commands, Inquiry
+from .cluster import PbsCluster, reading
+
+
+class PbsReader(ClusterReader):
+    kind = 'pbs'
+
+    def read(self, commands: Commands, name: str = '') -> KnownCluster:
+        # A site may well keep qmgr from its users. It comes first, because it is the slowest,
+        # and what may change at any moment should be read last.
+        resources = Inquiry(commands).ask('resources', 'qmgr', '-c', 'list resource')
+        # With no names, as some releases print only the first of several as JSON.
+        server, queues = (commands.run('qstat', what, '-F', 'json') for what in ('-Bf', '-Qf'))
+        inquiry = Inquiry(commands)
+        vnodes = inquiry.ask('nodes', 'pbsnodes', '-av', '-F', 'json')
+        try:
+            return PbsCluster(*reading.read(server, queues, vnodes, resources), inquiry.gaps)
+        except Fault as fault:
+            raise ClusterError(str(fault)) from None
+
+    def from_snapshot(self, facts: Any) -> KnownCluster:
+        return PbsCluster(facts)

@@ -1,0 +1,84 @@
+"""Run Slurm's commands. Only `sacct` and `sacctmgr` need accounting, and we can do without them."""
+
+import math
+import os
+import re
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from ..commands import ClusterError, Commands
+from ..status import JobRef
+from .queue import RUNNING_FORMAT, RunningPart, read_running_parts
+
+EPOCH: dict[str, Any] = {'SLURM_TIME_FORMAT': '%s'}
+# With these variables, a user makes Slurm's commands filter their output or ask questions.
+_USERS_OWN = ('SACCT_', 'SCANCEL_', 'SINFO_', 'SQUEUE_', 'SLURM_TIME_FORMAT')
+_ACCOUNTS_BACK_OFF = 300  # For this many seconds, a sacct that has failed is not asked again.
+
+
+def plain(commands: Commands) -> Commands:
+    """Take the user's own settings of Slurm's commands out of the environment."""
+    given = commands.environment
+    return commands.within({name: given[name] for name in given if not name.startswith(_USERS_OWN)})
+
+
+def on_cluster(name: str) -> list[str]:
+    return [f'--clusters={name}'] if name else []
+
+
+def columns(names: Sequence[str]) -> str:
+    return ','.join(f'{name}:|' for name in names)
+
+
+class SlurmCommands:
+    def __init__(self, commands: Commands) -> None:
+        self.commands = plain(commands)
+        self.run = self.commands.run
+        self.own_routes: set[str] = set()  # Jobs of these routes have been seen to be this user's.
+        self._accounts_again_at = 0.0
+        self._config: str | None = None
+
+    def queue(self, jobs: Sequence[JobRef], *options: str, on: str = '') -> str:
+        """Ask squeue about these jobs.
+
+        For more than one id, the controller sends every job of the cluster, unless squeue names a
+        user. A site may submit as another user, so we name ours only once we know better.
+        """
+        ids = ','.join(job.id for job in jobs)
+        is_own = all(job.route in self.own_routes for job in jobs)
+        options += (f'--user={os.getuid()}',) if is_own and len(jobs) > 1 else ()
+        try:
+            return self.run('squeue', *on_cluster(on), '-a', '-h', *options, '-j', ids, **EPOCH)
+        except ClusterError as error:
+            if 'Invalid job id' not in str(error):
+                raise
+            return ''
+
+    def running_parts(self, jobs: Sequence[JobRef]) -> list[RunningPart]:
+        return read_running_parts(self.queue(jobs, '-t', 'R', '-o', RUNNING_FORMAT))
+
+    def accounts(self, *options: str) -> str | None:
+        """Ask sacct. Give None if there is no accounting, or if it has lately given no answer."""
+        if time.monotonic() >= self._accounts_again_at:
+            try:
+                return self.run('sacct', '-n', '-P', *options, **EPOCH)
+            except ClusterError as error:
+                has_none = re.search('disabled|cannot run', str(error))
+                pause = math.inf if has_none else _ACCOUNTS_BACK_OFF
+                self._accounts_again_at = time.monotonic() + pause
+        return None
+
+    def read_config(self) -> None:
+        """Read Slurm's settings, unless we have them already."""
+        self._config = self._config or self.run('scontrol', 'show', 'config')
+
+    def setting(self, name: str) -> str:
+        """Give one of Slurm's settings. It is empty if they could not be read at the first try."""
+        if self._config is None:
+            try:
+                self.read_config()
+            except ClusterError:
+                self._config = ''
+        found = re.search(rf'^{name} += (.*)', self._config or '', re.MULTILINE)
+        return found[1].strip() if found else ''

@@ -1,0 +1,125 @@
+"""What a scheduler says about a job, in the same terms for all schedulers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..model.allocation import Granted
+from ..model.forecast import Reason
+from ..model.resources import Resource
+
+
+class JobRef(NamedTuple):
+    """What a query needs to know about a job."""
+
+    id: str
+    has_parts: bool = False  # The job is an array, or has several components.
+    folder: str = ''
+    phase: str = 'run'
+    clusters: tuple[str, ...] = ()  # It was sent to these in place of this host's cluster.
+    route: str = ''  # Jobs with the same route are submitted in the same way, as the same user.
+
+
+class Status(NamedTuple):
+    """What the scheduler lists about a job that has not ended."""
+
+    reason: Reason | None = None  # Only a job that waits in the queue has a reason.
+    is_running: bool = False  # A job that is suspended, starting or ending neither waits nor runs.
+    has_run: bool = False  # It waits again, because it was requeued.
+    granted: Granted | None = None
+    request: Mapping[str, str] = {}  # This is as much of its request as the listing shows.
+    part: str = ''  # This is the id of the component that the reason is about.
+    cluster: str = ''  # It is on this cluster, and not on this host's.
+
+
+class End(NamedTuple):
+    """What the scheduler remembers of a job that has ended."""
+
+    words: str
+    has_finished: bool = False  # It ran until it exited, or until it was killed at a limit.
+    has_missed_deadline: bool = False
+
+
+class Ending(NamedTuple):
+    """What ReFrame knows of a job's end. The two texts are the last parts of the job's files."""
+
+    state: str
+    exit_code: int | None
+    output: str = ''
+    errors: str = ''
+
+    @property
+    def text(self) -> str:
+        return f'{self.output}\n{self.errors}'
+
+
+class KillSign(NamedTuple):
+    """A sign that a job was killed for lack of memory or time."""
+
+    resource: Resource
+    is_certain: bool = False  # The job's state says so. Its output might quote another job's.
+    step_limit: str = ''  # Only a step was killed, at this limit of its own.
+
+
+class MemoryTotals(NamedTuple):
+    """Two upper bounds on a job's busiest node, however its tasks are spread. 0 is unknown."""
+
+    total: int = 0  # The job holds this many bytes on all of its nodes together.
+    largest_task: int = 0
+
+    def widened(self, other: 'MemoryTotals') -> 'MemoryTotals':
+        return MemoryTotals(*map(max, self, other))
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The resident bytes on a running job's busiest node. 0 means that there is no figure."""
+
+    now: int  # This holds if the job's nodes are loaded evenly.
+    peak: int  # The scheduler's own sampler may have seen more than we have.
+    most: int = field(default=0, compare=False)  # This holds however the nodes are loaded.
+    nodes: tuple[str, ...] = field(default=(), compare=False)
+    part: str = field(default='', compare=False)  # This task or component has the most.
+    totals: MemoryTotals = field(default=MemoryTotals(), compare=False)
+    cpu_seconds: Mapping[str, float] = field(default_factory=dict, compare=False)  # Keys are steps.
+    # Some schedulers repeat their last poll until the next one. Others look when they are asked.
+    polled_at: float | None = field(default=None, compare=False)
+    started_at: float | None = field(default=None, compare=False)
+
+
+class AccountingMethod(NamedTuple):
+    """How a site's scheduler measures memory."""
+
+    caveat: str
+    is_blind: bool = False
+    may_overcount: bool = True
+    interval: int = 0  # It samples every so many seconds, if it tells us that.
+
+
+class Part(NamedTuple):
+    """A job that has run, or one task or component of it. On PBS a node comes once per chunk."""
+
+    nodes: tuple[str, ...]
+    started: float | None
+    ended: float | None
+
+
+@dataclass
+class Accounting:
+    """The scheduler's account of a job that has ended."""
+
+    parts: list[Part] = field(default_factory=list)
+    peak: int | None = None
+    granted: Granted | None = None
+    totals: MemoryTotals = field(default=MemoryTotals(), compare=False)
+    cpu_seconds: float | None = None
+    elapsed: float | None = None  # This is set where it is not the time from start to end.
+    # If the peak is that of the whole job, this is the longest time without a sample.
+    unseen: float | None = field(default=None, compare=False)
+
+
+class View(NamedTuple):
+    """What a scheduler shows to this user on this host."""
+
+    cluster: str = ''  # Within this cluster, a job id always means the same job.
+    has_other_users: bool = False
