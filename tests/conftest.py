@@ -8,18 +8,23 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import builds
-from support.clock import SteppedClock
-from support.pbs import Pbs
-from support.runs import Site
-from support.slurm import Slurm
+
+# This has to come before the helpers are imported, so that their assertions show their values.
+pytest.register_assert_rewrite('support')
+
+from support import builds  # noqa: E402
+from support.clock import SteppedClock  # noqa: E402
+from support.effort import tries  # noqa: E402
+from support.pbs import Pbs  # noqa: E402
+from support.runs import Site  # noqa: E402
+from support.slurm import Slurm  # noqa: E402
 
 settings.register_profile(
     'seeded',
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=150,
+    max_examples=tries(150),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile('seeded')
@@ -33,10 +38,13 @@ os.environ['SLURM_CONF'] = os.devnull
 os.environ.pop('PYTHONDONTWRITEBYTECODE', None)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if 'chromium' in item.fixturenames:
             item.add_marker('browser')
+        if {'cluster', 'own_pbs'}.intersection(item.fixturenames):
+            item.add_marker('cluster')
 
 
 def skip_outside_ci(reason):

@@ -11,7 +11,6 @@ from reframe.core.logging import getlogger
 from reframe.core.runtime import runtime
 from reframe.utility.osext import change_dir
 
-from ..clock import Clock
 from ..history.what_if import WhatIf
 from ..history.writer import Recorder
 from ..model.resolution import Resolution
@@ -30,16 +29,14 @@ from .session import Session
 
 class Run:
     def __init__(self, session: Session, runner: Any) -> None:
-        self._session, self.jobs = (
-            session,
-            dict[int, TestJob](),
-        )  # The keys are ids of ReFrame's jobs.
+        self._session = session
+        self.jobs: dict[int, TestJob] = {}  # The keys are the ids of ReFrame's job objects.
         self._retries = bool(runner.max_retries)
         self.skips_sanity: bool = runner.policy.skip_sanity_check
         self._is_serial = patches.read(runner.policy, patches.MAX_JOBS) is None
         # We take the logger of no test now, because the monitor speaks from its own threads.
         self._logger = getlogger()
-        self.monitor = Monitor(session.policy, session.clusters, Clock(), self._logger.info)
+        self.monitor = Monitor(session.policy, session.clusters, session.clock, self._logger.info)
         self.claims: Claims | None = None
         self.recorder: Recorder | None = None
 

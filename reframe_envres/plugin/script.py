@@ -103,7 +103,7 @@ class _Script:
         self._label = scope.label(test.display_name)
 
     def write(self, write_script: Callable[[], Any]) -> Any:
-        """Let ReFrame write the script. It first sizes a flexible job, and then calls `_header`."""
+        """Let ReFrame write the script. It first sizes a flexible job, and then calls `_answer`."""
         reframe_job, fewest, run = self._reframe_job, self._job.fewest_tasks, self._session.run
         if fewest is None or not run or not run.claims:
             return self._write(write_script)
@@ -130,10 +130,15 @@ class _Script:
             reframe_job.options = preview(self._job, session.policy)[0].options
             session.being_sized[id(reframe_job)] = self._job, self._label
         try:
-            with patches.shadowed(reframe_job.scheduler, patches.EMIT_PREAMBLE, self._header):
+            with patches.shadowed(reframe_job.scheduler, patches.EMIT_PREAMBLE, self._answer):
                 return write_script()
         finally:
             session.being_sized.pop(id(reframe_job), None)
+
+    def _answer(self, reframe_job: Any) -> list[str]:
+        """While we work, the backend is its own self again, as `explain --diff` needs it to be."""
+        with patches.shadowed(reframe_job.scheduler, patches.EMIT_PREAMBLE, self._emit):
+            return self._header(reframe_job)
 
     def _header(self, reframe_job: Any) -> list[str]:
         """Resolve the job, tell the user what there is to tell, and give the header."""

@@ -32,7 +32,7 @@ class Session:
     policy: Policy = field(default_factory=Policy)
     policies_to_load: list[str] = field(default_factory=list)
     enabling_files: set[str] = field(default_factory=set)
-    clusters: LiveClusters = field(default_factory=lambda: LiveClusters(Clock()))
+    clock: Clock = field(default_factory=Clock)
     replacements: dict[type, Replacement] | None = None  # -S has made these in each test class.
     # This is set under --warn-as-error. ReFrame gives each test a logger that ignores that flag.
     strict_logger: Any = None
@@ -51,6 +51,9 @@ class Session:
     run: 'Run | None' = None
     # The earlier attempts of each test were killed for lack of these.
     kill_reasons: dict[tuple[str, Scope], list[Resource]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.clusters = LiveClusters(self.clock)
 
     def report(self, findings: Collection[Finding], label: str, partition: str) -> None:
         """Fail or skip the test, or else log each warning once per subject and partition."""

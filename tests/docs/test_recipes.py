@@ -6,14 +6,9 @@ import textwrap
 import pytest
 from cases.runner import meaning
 from support.runs import ROOT
+from support.suites import suite
 
 HEAD, *RECIPES = (ROOT / 'docs' / 'recipes.md').read_text().split('\n## ')
-STREAM = """
-class Stream(Base):
-    num_tasks = 8
-    num_tasks_per_node = 4
-    num_cpus_per_task = 2
-"""
 
 
 def block(text, language):
@@ -22,7 +17,7 @@ def block(text, language):
 
 def header(site, partition, head='', hook=''):
     site.write('site.py', head + block(HEAD, 'python'))
-    site.checks(STREAM + textwrap.indent(hook, '    '))
+    site.checks(suite('stream') + textwrap.indent(hook, '    '))
     run = site.reframe('--dry-run', f'--system={partition}')
     assert run.status == 0 and 'WARNING' not in run.output, run.output
     (script,) = site.folder.glob('stage/*/*/*/Stream/rfm_job.sh')

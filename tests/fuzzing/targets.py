@@ -8,7 +8,7 @@ from reframe_envres.commands import discover
 from reframe_envres.model.findings import CommandError, Fault
 from reframe_envres.model.job import Job
 from reframe_envres.model.layers import Binding, Layer
-from reframe_envres.model.resources import NodeSize
+from reframe_envres.model.resources import MEMORY, TIME, NodeSize
 from reframe_envres.model.selectors import Scope
 from reframe_envres.model.units import parse_duration, parse_size
 from reframe_envres.policy.document import PolicyError
@@ -17,12 +17,14 @@ from reframe_envres.policy.rules import Policy
 from reframe_envres.policy.yaml_text import from_yaml
 from reframe_envres.resolve import preview, resolve
 from reframe_envres.schedulers import scheduler_named
+from reframe_envres.schedulers.commands import Commands
 from reframe_envres.schedulers.parsing import as_emitted
 from reframe_envres.schedulers.pbs import jobs as pbs
 from reframe_envres.schedulers.pbs.cluster import PbsCluster
 from reframe_envres.schedulers.pbs.cluster import reading as pbs_reading
 from reframe_envres.schedulers.slurm import constraints, features, jobs, queue
 from reframe_envres.schedulers.slurm.cluster import SlurmCluster, reading
+from reframe_envres.schedulers.slurm.kills import read_verdict
 from reframe_envres.schedulers.snapshot import load_snapshot
 from reframe_envres.schedulers.status import Ending
 
@@ -56,7 +58,7 @@ def _job(scheduler, variant):
         num_tasks=4,
         num_tasks_per_node=2 if variant % 5 else None,
         exclusive=variant % 7 == 0,
-        kill_reasons=('memory', 'time') if variant & 1 else (),
+        kill_reasons=(MEMORY, TIME) if variant & 1 else (),
     )
 
 
@@ -98,7 +100,7 @@ def _options(name, text, emit):
     )
     resolve(job, POLICY, emit)
     resolve(job, Policy(), emit, CLUSTERS.get(name))
-    list(scheduler_named(name).misspellings(text))
+    list(scheduler_named(name).dialect.misspellings(text))
 
 
 def slurm_options(text):
@@ -136,7 +138,7 @@ def constraint_lists(text):
 def scheduler_output(text):
     jobs.read_steps(text, {'1': '1', '2': '1'})
     jobs.read_accounting(text, 1)
-    jobs.read_verdict(text, '1', 'memory', Ending('', None, text))
+    read_verdict(text, '1', MEMORY, Ending('', None, text))
     queue.read_statuses(text)
     queue.read_ends(text)
     queue.read_request(f' UserId=me Partition=p {text}')
@@ -145,15 +147,16 @@ def scheduler_output(text):
     pbs.read_accounting(text)
     pbs.read_node_memory(text)
     for name in ('slurm', 'pbs'):
-        scheduler_named(name).claimed_kill(text, text)
-    for survey in (
-        lambda: SlurmCluster(*reading.read(reading.Answers(*[text] * 9), 'me', []), ('',)).survey(
+        control = scheduler_named(name).control(Commands())
+        control.find_kill(Ending('', None, text, text), resolve(Job(), Policy(), lambda _: ()))
+    for limits in (
+        lambda: SlurmCluster(*reading.read(reading.Answers(*[text] * 9), 'me', []), ('',)).limits(
             {}
         ),
-        lambda: PbsCluster(*pbs_reading.read(*[text] * 4)).survey({'-l select': 'model=a'}),
+        lambda: PbsCluster(*pbs_reading.read(*[text] * 4)).limits({'-l select': 'model=a'}),
     ):
         with suppress(CommandError, Fault):
-            list(discover.yaml_lines(discover.document({'a:b': survey()})))
+            list(discover.yaml_lines(discover.document({'a:b': limits()})))
 
 
 def policies(text):

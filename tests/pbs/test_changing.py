@@ -4,17 +4,9 @@ from functools import partial
 
 import pytest
 from support.changing import Event, Scenario
+from support.suites import suite
 
 # It gives each chunk that states no memory 2 GiB, and moves the jobs of one account.
-HOOK = """
-import pbs
-job = pbs.event().job
-chunks = str(job.Resource_List['select'])
-if 'mem=' not in chunks:
-    job.Resource_List['select'] = pbs.select(chunks + ':mem=2gb')
-if job.Account_Name == 'filtered':
-    job.queue = pbs.server().queue('workq')
-"""
 SETUP = """
 create resource scratch type=size, flag=nh
 set node gpu0 resources_available.scratch=100gb
@@ -43,7 +35,7 @@ IMPOSSIBLE = {'endless': [(CPUS, 17)], 'huge': ['-q total', (CPUS, 9)]}
 
 @pytest.fixture
 def changing(own_pbs, sites_on, tmp_path):
-    own_pbs.home.joinpath('hook.py').write_text(HOOK)
+    own_pbs.home.joinpath('hook.py').write_text(suite('pbs_submit_hook'))
     own_pbs.manage(SETUP)
 
     def event(template, worse, usual, *blocks):

@@ -5,6 +5,7 @@ import yaml
 from support.inprocess import site_of
 from support.quotas import peak, prepare, started
 from support.runs import EXAMPLE
+from support.suites import noting, plain, suite
 
 
 def test_the_example_checks_pass(pbs_site, pbs):
@@ -37,14 +38,7 @@ def test_a_job_gets_the_resources_and_variables_of_every_layer(pbs_site, pbs, in
         templates={'memory': ['-l mem={size}']},
         environment={'memory': {'size': '1.5Gi'}},
     )
-    pbs_site.checks("""
-        class T(Base):
-            num_tasks, num_tasks_per_node = 3, 2
-            executable = 'echo done $A $B'
-            @run_before('run')
-            def ask(self):
-                self.job.options = ['-v B=2', 'ncpus=3', '-l walltime=5m']
-    """)
+    pbs_site.checks(suite('pbs_every_layer'))
     run = pbs_site.reframe('-r').passed()
     chunks = dict(pbs.allocation(run.cases['T']['jobid']))
     assert list(chunks.values()) == [{'ncpus': 3, 'mem': 1536}] * 2
@@ -61,7 +55,7 @@ def test_each_exported_value_stays_where_it_was_written_and_reaches_the_job(pbs_
         environment={'own': {'value': f'sesame{value}'}},
     )
     pbs_site.program('qsub', 'echo "$@" >"$HOME/arguments"; PATH=${PATH#*:} exec qsub "$@"')
-    pbs_site.checks("class T(Base):\n    executable = 'printenv TOKEN OWN; echo done'")
+    pbs_site.checks(plain(T={'executable': 'printenv TOKEN OWN; echo done'}))
     run = pbs_site.reframe('-r').passed()
     assert run.file('T', 'rfm_job.out') == f'hunter2\nsesame{value}\ndone\n'
     assert 'hunter2' not in run.file('T')
@@ -95,20 +89,12 @@ def test_a_discovered_policy_refuses_what_qsub_refuses(pbs_site, pbs):
 def test_partitions_of_different_schedulers_share_a_quota(pbs_site):
     config = site_of('pbs')
     config['systems'][0]['partitions'] += site_of('local', name='here')['systems'][0]['partitions']
-    prepare(pbs_site, 'class T(Base):\n    i = parameter(range(2))', config=config)
+    prepare(pbs_site, noting(T={'i': range(2)}), config=config)
     pbs_site.reframe('-r').passed()
     assert (len(started(pbs_site)), peak(pbs_site)) == (4, 1)
 
 
 def test_a_pool_peaks_at_what_it_deserves(pbs_site):
-    checks = """
-        class T(Base):
-            gpus = parameter([1, 2, 3])
-            seconds = 2.0
-            @run_before('run')
-            def ask(self):
-                self.num_gpus_per_node = self.gpus
-    """
-    prepare(pbs_site, checks, {'pools': [{'deserved': {'gpus': 3}}]})
+    prepare(pbs_site, suite('pbs_pool'), {'pools': [{'deserved': {'gpus': 3}}]})
     pbs_site.reframe('-r').passed()
     assert (len(started(pbs_site)), peak(pbs_site)) == (3, 3)

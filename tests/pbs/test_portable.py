@@ -1,23 +1,11 @@
+from support.suites import suite
+
 """One request for every machine, on a real OpenPBS whose vnodes differ."""
-
-from support.portable import RELATIVE_CHECKS
-
-CHECKS = """
-class PerCpu(Base):
-    num_tasks = 2
-    num_cpus_per_task = 3
-    extra_resources = {'memory': {'per_cpu': '100Mi'}}
-
-class Shrinking(Base):
-    @run_before('run')
-    def ask(self):
-        self.job.options = ['-l min_walltime=1:00:00,max_walltime=2:00:00', '-l mem=3gb']
-"""
 
 
 def run_with(site, pbs, *arguments, access=(), **rule):
     site.configure(policy={'rules': [{'portable': True, 'cluster': 'live', **rule}]}, access=access)
-    site.checks(RELATIVE_CHECKS, CHECKS)
+    site.checks(suite('relative_amounts'), suite('pbs_portable'))
     run = site.reframe('-r', *arguments).passed()
     assert 'WARNING' not in run.output
     return {name: case['jobid'] for name, case in run.cases.items()}

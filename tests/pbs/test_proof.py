@@ -5,27 +5,21 @@ import re
 
 from support.inprocess import script
 from support.memory import (
-    ABOVE_512,
-    OVERCOUNTED,
     assert_only_real_use_counts,
     bursting,
 )
+from support.suites import suite
 
 
 def test_shared_pages_threads_and_mapped_files_kill_no_job(lenient_pbs_site):
     lenient_pbs_site.configure(policy=bursting())
-    lenient_pbs_site.checks(OVERCOUNTED, ABOVE_512)
+    lenient_pbs_site.checks(suite('overcounted'), suite('above_512'))
     assert_only_real_use_counts(lenient_pbs_site.reframe('-r'))
 
 
 def test_our_helper_holds_up_no_wait_and_prints_nothing(lenient_pbs_site):
     lenient_pbs_site.configure(policy=bursting())
-    lenient_pbs_site.checks("""
-        class T(Base):
-            extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
-            time_limit = '30s'
-            prerun_cmds = ['sleep 1 &', 'wait']
-    """)
+    lenient_pbs_site.checks(suite('waits_for_children'))
     run = lenient_pbs_site.reframe('-r').passed()
     assert (run.file('T', 'rfm_job.out'), run.file('T', 'rfm_job.err')) == ('done\n', '')
 
@@ -33,7 +27,7 @@ def test_our_helper_holds_up_no_wait_and_prints_nothing(lenient_pbs_site):
 def test_an_excess_that_cannot_be_confirmed_only_warns(lenient_pbs_site):
     site = lenient_pbs_site
     site.configure(policy=bursting())
-    site.checks(OVERCOUNTED.replace('sleep(8)', 'sleep(20)'))
+    site.checks(suite('overcounted', SECONDS=20))
     site.program('qsub', 'rm .envres-run.sh; PATH=${PATH#*:} exec qsub "$@"')
     (warning,) = re.findall('WARNING: (.*)', site.reframe('-r', '-n', 'Forks').passed().output)
     assert re.match('unconfirmed-excess: .*gave no reading.*trust: scheduler', warning)
@@ -41,7 +35,7 @@ def test_an_excess_that_cannot_be_confirmed_only_warns(lenient_pbs_site):
 
 def test_a_policy_may_accept_the_schedulers_figure(lenient_pbs_site):
     lenient_pbs_site.configure(policy=bursting(trust='scheduler'))
-    lenient_pbs_site.checks(OVERCOUNTED.replace('sleep(8)', 'sleep(60)'))
+    lenient_pbs_site.checks(suite('overcounted', SECONDS=60))
     run = lenient_pbs_site.reframe('-r', '-n', 'Forks')
     assert 'the watchdog stopped' in run.cases['Forks']['fail_reason']
     assert '.envres' not in run.file('Forks')
@@ -49,18 +43,7 @@ def test_a_policy_may_accept_the_schedulers_figure(lenient_pbs_site):
 
 def test_a_log_that_a_job_prints_is_no_cause_of_death(pbs_site):
     pbs_site.configure()
-    pbs_site.checks("""
-        class T(Base):
-            line = parameter([
-                '=>> PBS: job killed: walltime 6 exceeded limit 5',
-                '=>> PBS: job killed: mem job total 1331200 kb exceeded limit 1048576 kb',
-                'Cgroup mem limit exceeded: oom-kill',
-            ])
-            status = parameter([0, 1])
-            @run_before('run')
-            def ask(self):
-                self.postrun_cmds = [f'echo "{self.line}" >&2', f'exit {self.status}']
-    """)
+    pbs_site.checks(suite('pbs_quotes_a_kill'))
     run = pbs_site.reframe('-r').passed()
     assert len(run.results) == 6
     assert 'WARNING' not in run.output

@@ -3,6 +3,7 @@ import re
 from support import rightsizing
 from support.memory import record_of
 from support.runs import Site
+from support.suites import suite
 
 
 def test_the_loop(pbs_site):
@@ -17,13 +18,7 @@ def test_slow_polling_is_thin_evidence_and_a_queues_minimum_holds(own_pbs):
     own_pbs.folder.chmod(0o777)
     site = Site(own_pbs.folder, own_pbs.environment, umask=0, scheduler='pbs')
     rightsizing.configure(site)
-    site.checks("""
-        class Late(Base):
-            time_limit = '1h'
-            extra_resources = {'memory': {'size': '4Gi'}}
-            prerun_cmds = ['sleep 14']
-            executable = hold(500, 4)
-    """)
+    site.checks(suite('grows_late'))
     site.reframe('-r').passed()
     (job,) = record_of(site, 'runs/run.json')['jobs']
     assert len(job['samples']) <= 3  # of about 18 reads

@@ -3,10 +3,9 @@
 import pytest
 from support.memory import record_of
 from support.quotas import wait_until
+from support.suites import asking, plain, suite
 from support.waiting import (
     GIVE_UP,
-    REMOTE_BUILD,
-    asking,
     assert_ends_on_sigterm,
     assert_never_start,
     finish_after,
@@ -24,12 +23,12 @@ def test_with_give_up_a_suite_ends_by_itself(own_pbs, sites_on):
     site.configure(max_jobs=20, policy=GIVE_UP)
     site.checks(
         asking(
-            Busy='ncpus=16',
-            Behind='ncpus=16',
-            Wide='ncpus=17',
-            Model='model=h100',
-            Total='-q maxonly;ncpus=5',
-            User='-q chunkdef;ncpus=5',
+            Busy=['ncpus=16'],
+            Behind=['ncpus=16'],
+            Wide=['ncpus=17'],
+            Model=['model=h100'],
+            Total=['-q maxonly', 'ncpus=5'],
+            User=['-q chunkdef', 'ncpus=5'],
         )
     )
     process = site.start_reframe('-r', '--exec-order=rname', PYTHONUNBUFFERED='1')
@@ -46,7 +45,7 @@ def test_with_give_up_a_suite_ends_by_itself(own_pbs, sites_on):
 def test_a_job_that_starts_while_we_give_it_up_runs_on(own_pbs, sites_on):
     site = sites_on(own_pbs)
     site.configure(policy={'rules': [{'give_up': {'any': '1s'}}]})
-    site.checks(asking(Busy='network=eth'))
+    site.checks(asking(Busy=['network=eth']))
     wait = 'touch $HOME/asked; until [ -e $HOME/runs ]; do sleep 0.2; done'
     site.program('qalter', f'{wait}\nPATH=${{PATH#*:}} exec qalter "$@"')
     process = site.start_reframe('-r')
@@ -66,7 +65,7 @@ def test_a_job_that_a_routing_queue_takes_and_then_drops(own_pbs, sites_on, poli
     own_pbs.manage('create queue drop queue_type=r, route_destinations=limited, enabled=true')
     site = sites_on(own_pbs)
     site.configure(policy=policy)
-    site.checks(asking(Fat='-q drop;ncpus=9'))
+    site.checks(asking(Fat=['-q drop', 'ncpus=9']))
     process = site.start_reframe('-r', PYTHONUNBUFFERED='1')
     wait_until(lambda: own_pbs.call('qselect'))
     own_pbs.manage('set queue drop started=true')
@@ -79,13 +78,13 @@ def test_a_job_that_a_routing_queue_takes_and_then_drops(own_pbs, sites_on, poli
 
 def test_a_build_that_reframe_waits_for_in_one_call(pbs_site):
     pbs_site.configure(access=['ngpus=5'], policy=GIVE_UP)
-    pbs_site.checks(REMOTE_BUILD)
+    pbs_site.checks(suite('remote_build'))
     assert_never_start(pbs_site.reframe('-r', '--exec-policy=serial'), Build='has 4 GPU(s)')
 
 
 def test_a_refusal_gets_our_explanation_beside_that_of_pbs(pbs_site):
     pbs_site.configure()
-    pbs_site.checks(asking(Fat='-q limited;mem=9gb'))
+    pbs_site.checks(asking(Fat=['-q limited', 'mem=9gb']))
     reason = pbs_site.reframe('-r').cases['Fat']['fail_reason']
     assert 'resources_max.mem' in reason
     assert 'Job violates queue and/or server resource limits' in reason
@@ -95,7 +94,7 @@ def test_exclusive_access_keeps_the_default_placement_with_no_policy(own_pbs, si
     own_pbs.manage('set server resources_default.place=scatter')
     site = sites_on(own_pbs)
     site.configure()
-    site.checks('class Whole(Base):\n    num_tasks, exclusive_access = 2, True')
+    site.checks(plain(Whole={'num_tasks': 2, 'exclusive_access': True}))
     job_id = site.reframe('-r').passed().cases['Whole']['jobid']
     assert len(dict(own_pbs.allocation(job_id))) == 2
     assert own_pbs.job(job_id)['Resource_List']['place'] == 'scatter:excl'
@@ -106,7 +105,7 @@ def test_an_offline_host_is_waited_for(own_pbs, sites_on):
     site = sites_on(own_pbs)
     rule = {'cluster': 'live', **GIVE_UP['rules'][0]}
     site.configure(policy={'rules': [rule], 'record': {'path': 'run.json'}})
-    site.checks(asking(Gpu='ngpus=1;-q chunkdef'))
+    site.checks(asking(Gpu=['ngpus=1', '-q chunkdef']))
     process = site.start_reframe('-r', PYTHONUNBUFFERED='1')
     said = read_until(process, 'It cannot start for now', 1)
     own_pbs.manage('set node gpu0 state=free')

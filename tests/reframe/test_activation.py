@@ -2,14 +2,11 @@ import subprocess
 import sys
 
 import pytest
+from support.suites import suite
 
 from reframe_envres.plugin import patches
 
 COLLIDING = {'access': ['--mem-per-cpu=1G'], 'templates': {'memory': ['--mem={size}']}}
-ONE_TEST = """
-class T(Base):
-    extra_resources = {'memory': {'size': '2G'}}
-"""
 
 
 def is_merged(run):
@@ -29,13 +26,13 @@ def is_merged(run):
 )
 def test_a_python_site(site, head, variables, merged):
     site.configure(head, **COLLIDING)
-    site.checks(ONE_TEST)
+    site.checks(suite('one_with_resources'))
     assert is_merged(site.reframe('--dry-run', **variables)) == merged
 
 
 def test_a_site_that_is_not_edited(site):
     site.configure('', **COLLIDING)
-    site.checks(ONE_TEST)
+    site.checks(suite('one_with_resources'))
     switch = site.call('reframe-envres', 'config-path').output.strip()
     files = ('-C', switch, '-C', 'site.py', '-c', 'checks.py')
     assert is_merged(site.reframe('--dry-run', files=files))
@@ -49,21 +46,15 @@ def test_importing_the_package_does_not_import_reframe():
 
 def test_a_misspelt_switch_is_refused(site):
     site.configure()
-    site.checks(ONE_TEST)
+    site.checks(suite('one_with_resources'))
     run = site.reframe('-l', REFRAME_ENVRES='of')
     assert run.status != 0
     assert "REFRAME_ENVRES is 'of'" in run.output
 
 
 def test_a_reframe_that_lacks_a_private_name_is_named_and_left_alone(site):
-    site.configure("""
-        import atexit
-        from reframe.core.schedulers import Job, slurm
-        del slurm._SlurmNode.satisfies
-        atexit.register(lambda: print('patched:', hasattr(Job.prepare, '__wrapped__')))
-        reframe_envres.enable()
-    """)
-    site.checks(ONE_TEST)
+    site.configure(suite('site_lacks_a_private_name'))
+    site.checks(suite('one_with_resources'))
     run = site.reframe('-l')
     assert run.status != 0
     assert 'lacks reframe.core.schedulers.slurm._SlurmNode.satisfies' in run.output

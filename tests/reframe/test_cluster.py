@@ -6,8 +6,9 @@ import jsonschema
 import pytest
 from support.clusters import SNAPSHOTS, stored
 from support.inprocess import site_of
+from support.suites import plain
 
-LONG = "class Long(Base):\n    time_limit = '2h'"
+LONG = plain(Long={'time_limit': '2h'})
 SLURM = str(SNAPSHOTS / 'v1-slurm.json')
 
 
@@ -99,7 +100,7 @@ def test_the_schema_is_packaged(site, kind):
 def test_a_cluster_that_cannot_be_had_is_one_warning(site, cluster):
     site.program('scontrol', 'echo >>"$HOME/asked"; echo cannot contact >&2; exit 1')
     site.configure(config=partitions(a='-p a', b='-p b'), policy={'rules': [{'cluster': cluster}]})
-    site.checks('class T(Base):\n    i = parameter(range(3))')
+    site.checks(plain(T={'i': range(3)}))
     assert site.reframe('--dry-run').passed().output.count('WARNING') == 1
     assert cluster != 'live' or (site.folder / 'asked').read_text() == '\n'
 

@@ -2,37 +2,15 @@
 
 import pytest
 from support.runs import ROOT, WITH_CHECKS
-
-
-def ask(name, *options):
-    return f"""
-        class {name}(Base):
-            @run_before('run')
-            def ask(self):
-                self.job.options = {list(options)}
-    """
+from support.suites import asking, suite
 
 
 def test_what_is_skipped_or_fails_anyway_is_no_difference(site):
     site.configure('', templates={'n': ['--nice={n:d}']})
     site.write('more/broken.py', 'import reframe, no_such_module')
     site.checks(
-        ask('Refused', '--time=soon'),
-        ask('NeverRuns', '-p small', '--time=600'),
-        """
-        class Skips(Base):
-            @run_after('setup')
-            def leave(self):
-                self.skip()
-        class Empty(Base):
-            i = parameter([])
-        class Fails(Base):
-            @run_before('run')
-            def fail(self):
-                1 / 0
-        class BadValue(Base):
-            extra_resources = {'n': {'n': 'x'}}
-        """,
+        asking(Refused=['--time=soon'], NeverRuns=['-p small', '--time=600']),
+        suite('skipped_and_failing'),
     )
     cluster = f'--cluster={ROOT}/config/slurm_cluster.json'
     done = site.tool('explain', '--diff', '-c', 'more', cluster, files=WITH_CHECKS)
@@ -61,7 +39,7 @@ def test_each_difference_says_why_and_the_harmless_are_set_apart(
     site, scheduler, access, options, is_real, why
 ):
     site.configure('', scheduler=scheduler, access=[access])
-    site.checks(ask('T', *options))
+    site.checks(asking(T=options))
     output = site.tool('explain', '--diff', files=WITH_CHECKS).output
     assert output.startswith(f'{int(is_real)} of 1 case(s) differ'), output
     assert ('Written otherwise, but the same to the scheduler:' in output) != is_real
@@ -71,7 +49,7 @@ def test_each_difference_says_why_and_the_harmless_are_set_apart(
 def test_what_the_policy_does_is_a_difference(site):
     rules = [{'portable': True, 'defaults': {'memory': {'size': '1Gi'}}, 'limits': {'time': '1h'}}]
     site.configure(policy={'rules': rules})
-    site.checks(ask('Plain'), ask('Long', '--time=120'))
+    site.checks(asking(Plain=[], Long=['--time=120']))
     done = site.tool('explain', '--diff', '--format=json', files=WITH_CHECKS)
     why = {group['cases'][0]['test']: group['diff']['why'][0] for group in done.json['groups']}
     assert "(policy defaults memory.size='1Gi'); stock's job goes without it" in why['Plain']

@@ -12,8 +12,8 @@ from reframe_envres.schedulers.slurm.cluster import SlurmCluster, reading
 RECORDED = ROOT / 'tests' / 'support' / 'pbs-output'
 
 
-def limits_of(survey):
-    return discover.document({'a:b': survey})['policy']['rules'][0]['limits']
+def limits_of(limits):
+    return discover.document({'a:b': limits})['policy']['rules'][0]['limits']
 
 
 def pbs_cluster(server, queues, vnodes):
@@ -44,10 +44,10 @@ NodeName=n2 CPUTot=16 AvailableFeatures=gpu Gres=gpu:a100:2(S:0,1),gpu:v100:1(S:
     ],
 )
 def test_slurm_with_mixed_nodes(options, config, want):
-    survey = SlurmCluster(
+    limits = SlurmCluster(
         *reading.read(reading.Answers(config, PARTITIONS, NODES), 'me', [])
-    ).survey(options)
-    assert tuple(limits_of(survey).values()) == want
+    ).limits(options)
+    assert tuple(limits_of(limits).values()) == want
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_replay_of_recorded_pbs_output(site, access, want):
 def test_a_queue_on_another_server_does_not_get_this_servers_limits():
     names = ('qstat-Bf', 'qstat-Qf', 'pbsnodes-av')
     cluster = pbs_cluster(*((RECORDED / f'{name}.json').read_text() for name in names))
-    assert cluster.survey({'-q': 'limited@elsewhere'}).limits == {}
+    assert cluster.limits({'-q': 'limited@elsewhere'}).limits == {}
 
 
 @pytest.mark.parametrize('server', ['', '@pbshost'])
@@ -93,7 +93,7 @@ def test_a_routing_queue_has_the_widest_of_its_destinations(server):
         (RECORDED / 'pbsnodes-av.json').read_text(),
     )
     want = {'cpus_per_node': 16, 'gpus_per_node': 2, 'memory_per_node': '8Gi', 'time': '1h'}
-    assert limits_of(pbs_cluster(*texts).survey({'-q': 'entry'})) == want
+    assert limits_of(pbs_cluster(*texts).limits({'-q': 'entry'})) == want
 
 
 def test_a_value_that_points_to_another_vnodes_counts_once_on_its_host():
@@ -108,9 +108,9 @@ def test_a_value_that_points_to_another_vnodes_counts_once_on_its_host():
     }
     server, queues = ((RECORDED / f'qstat-{name}.json').read_text() for name in ('Bf', 'Qf'))
     cluster = pbs_cluster(server, queues, json.dumps({'nodes': vnodes}))
-    survey = cluster.survey({'-l select': '1:model=fat'})
-    assert limits_of(survey) == {'cpus_per_node': 12, 'memory_per_node': '8Gi'}
-    assert survey.smallest_node.cpus == 8
+    limits = cluster.limits({'-l select': '1:model=fat'})
+    assert limits_of(limits) == {'cpus_per_node': 12, 'memory_per_node': '8Gi'}
+    assert limits.smallest_node.cpus == 8
 
 
 @pytest.mark.parametrize(

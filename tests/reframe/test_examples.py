@@ -10,6 +10,7 @@ import pytest
 from support.inprocess import site_of
 from support.pages import follow
 from support.runs import EXAMPLE, EXAMPLE_CHECKS, ROOT, Site
+from support.suites import plain
 
 
 def test_the_checks_pass_on_a_laptop(site):
@@ -64,7 +65,7 @@ def test_make_demo_and_each_way_of_installing(site, checkout):
     for step in (['init'], ['add', '.'], ['commit', '-m', 'All']):
         succeed(*git, *step)
     site.configure('', access=['--mem-per-cpu=1G', '--mem=1Gi'])
-    site.checks('class T(Base):\n    pass')
+    site.checks(plain(T={}))
     for source in (*site.folder.glob('wheels/*.whl'), f'git+{checkout.as_uri()}'):
         succeed(scripts / 'pip', 'uninstall', '-y', 'reframe-envres')
         succeed(scripts / 'pip', 'install', source)

@@ -3,53 +3,11 @@ import pty
 import subprocess
 
 import pytest
-import yaml
-from cases import runner
 from support.inprocess import site_of
-from support.runs import ROOT, WITH_CHECKS
+from support.runs import WITH_CHECKS
+from support.suites import plain, suite
 
 MEMORY = {'memory': ['--mem={size}']}
-
-
-def batches():
-    cases = [
-        c
-        for path in sorted(ROOT.glob('tests/cases/*.yaml'))
-        for c in yaml.safe_load(path.read_text())
-    ]
-    together = [case for case in cases if 'policy' not in case and 'cli' not in case]
-    yield pytest.param(together, id='no_policy')
-    yield from (pytest.param([case], id=case['name']) for case in cases if case not in together)
-
-
-@pytest.mark.parametrize('cases', list(batches()))
-def test_explain_shows_the_directives_of_the_job_script(site, cases):
-    scripts = [header for _, header in runner.dry_run(cases, plugin=True)]
-    runner.write_site(cases, True, site.folder)
-    done = site.tool('explain', '--format=json', *cases[0].get('cli', []), files=WITH_CHECKS)
-    if 'invalid-policy' in done.complaints:
-        assert (done.status, scripts) == (2, [None])
-        return
-    explained = {
-        (case['partition'], case['phase']): (case, group)
-        for group in done.json['groups']
-        for case in group['cases']
-    }
-    for index, (given, script) in enumerate(zip(cases, scripts, strict=True)):
-        case, group = explained[f'site:p{index}', given.get('script', 'run')]
-        if script is None:
-            assert (case['header'], group['verdict'] == 'submitted') == (None, False)
-        elif given.get('scheduler') == 'sge':  # its header names the stage folder
-            assert runner.meaning([d['line'] for d in group['directives']]) == runner.meaning(
-                script
-            )
-        else:
-            commands = given.get('test', {}).get('prerun_cmds', ())
-            script = [line for line in script if line not in commands]
-            assert case['header'] == script, given['name']
-            lines = [d['line'] for d in group['directives'] if not d['on_command_line']]
-            script = '\n'.join(script).replace('hetjob -', 'hetjob\n#SBATCH -').split('\n')
-            assert runner.meaning(lines)[0] == runner.meaning(script)[0], given['name']
 
 
 def test_it_tells_where_each_directive_comes_from_and_what_happened_to_it(site):
@@ -65,10 +23,7 @@ def test_it_tells_where_each_directive_comes_from_and_what_happened_to_it(site):
         templates={**MEMORY, 'gpu': ['--gres=gpu:{n}'], 'qos': ['--qos={name}']},
         environment={'qos': {'name': 'low'}, 'gpu': {'n': 2}},
     )
-    site.checks("""
-        class T(Base):
-            extra_resources = {'memory': {'size': '9Gi', 'max': '10Gi'}, 'qos': {'name': None}}
-    """)
+    site.checks(suite('clamped_memory'))
     done = site.tool('explain', files=WITH_CHECKS)
     assert done.status == 0
     for line in (
@@ -88,17 +43,7 @@ def test_it_tells_where_each_directive_comes_from_and_what_happened_to_it(site):
 
 def test_diff_shows_only_what_would_change_on_a_site_without_the_plugin(site):
     site.configure('', access=['--gres=nvme:1'], templates={'r': ['--gres={x}', '-A {name}']})
-    site.checks("""
-        class Same(Base):
-            i = parameter(range(20))
-        class Merged(Base):
-            i = parameter(range(20))
-            @run_before('run')
-            def ask(self):
-                self.job.options = ['--gres=gpu:1']
-        class Mended(Base):
-            extra_resources = {'r': {'x': None, 'name': 'a'}}
-    """)
+    site.checks(suite('same_merged_and_fixed'))
     output = site.tool('explain', '--diff', files=WITH_CHECKS).output
     assert '  - #SBATCH --gres=gpu:1\n  + #SBATCH --gres=nvme:1,gpu:1\n' in output
     assert 'and 17 more cases with the same result' in output
@@ -118,27 +63,7 @@ def test_a_broken_test_hides_no_other_and_nothing_is_left_behind(site):
         )
     site.write('more/syntax.py', 'import reframe\ndef (')
     site.write('more/imports.py', 'import reframe\nimport no_such_module')
-    site.checks("""
-        class Good(Base):
-            sourcesdir = 'https://example.invalid/repo.git'
-            num_tasks = -2
-            @run_before('run')
-            def ask(self):
-                os.system('echo more noise')
-                self.extra_resources = {'dir': {'path': self.stagedir}}
-        class BadInit(Base):
-            @run_after('init')
-            def fail(self):
-                raise KeyError('a')
-        class BadHook(Base):
-            @run_before('run')
-            def fail(self):
-                1 / 0
-        class Submits(Base):
-            @run_before('run')
-            def submit(self):
-                self.job.submit()
-    """)
+    site.checks(suite('good_and_broken'))
     (site.folder / 'tmp').mkdir()
     before = sorted(site.folder.rglob('*'))
     done = site.tool(
@@ -166,15 +91,7 @@ def test_reframes_options_and_variables_keep_their_meaning(site):
         'resources': {'memory': {'size': '3G'}},
     }
     site.write('second.py', f'site_configuration = {{"environments": [{special}]}}')
-    site.checks("""
-        class Shared(Base):  # not a test
-            pass
-        class A(Base):
-            tags = {'x'}
-            needs = fixture(Shared, scope='environment')
-        class B(Base):
-            pass
-    """)
+    site.checks(suite('shared_fixture'))
     variables = {'RFM_CONFIG_FILES': 'site.py:second.py', 'RFM_SCHED_ACCESS_IN_SUBMIT': '1'}
     options = ('--format=json', '-p', '^env', '-J', 'qos=low')
     (plain,) = site.tool('explain', *options, files=(), **variables).json['groups']
@@ -223,7 +140,7 @@ def test_a_command_that_cannot_run_says_why(site, command, arguments, words):
 @pytest.mark.parametrize(('variables', 'coloured'), [({}, True), ({'NO_COLOR': '1'}, False)])
 def test_colour_and_progress_on_a_terminal_only(site, variables, coloured):
     site.configure()
-    site.checks('class T(Base):\n    i = parameter(range(60))')
+    site.checks(plain(T={'i': range(60)}))
     piped = site.tool('explain', files=WITH_CHECKS)
     assert ('\x1b' in piped.output, piped.complaints) == (False, '')
     terminal, side = pty.openpty()

@@ -3,6 +3,7 @@ import yaml
 from cases import runner
 from support.inprocess import site_of
 from support.runs import REFRAME_VERSION, ROOT
+from support.suites import suite
 
 SITE = """\
 site_configuration = {
@@ -127,16 +128,7 @@ def test_with_tests(site):
     rules = [{'tags': 'nigthly'}, {'defaults': {'memory': {'size': '1Gi'}}}]
     templates = {'memory': ['--mem={size}'], 'spare': ['--qos={q}'], 'image': ['--image={a}:{b}']}
     site.configure(policy={'rules': rules}, templates=templates, environment={'image': {'a': 1}})
-    site.checks("""
-        class T(Base):
-            i = parameter(range(30))
-            tags = {'nightly'}
-            num_gpus_per_node = 1
-            extra_resources = {'memory': {'sise': '4G'}, 'image': {'b': 2}}
-            @run_before('run')
-            def ask(self):
-                self.job.options = ['--exclusiv', '--contraint=a']
-    """)
+    site.checks(suite('lint_findings'))
     done = site.tool('lint', '-c', 'checks.py', '--format=json')
     found = {finding['code']: finding for finding in done.json['findings']}
     assert found.keys() == {
@@ -190,11 +182,7 @@ def test_each_system_loads_the_tests_for_itself(site):
     config = site_of(templates={'memory': ['--mem={size}']})
     config['systems'].append({**config['systems'][0], 'name': 'other'})
     site.configure(config=config)
-    site.checks("""
-        from reframe.core.runtime import runtime
-        class T(Base):
-            extra_resources = {'memory': {'size': f'{runtime().system.name}-sized'}}
-    """)
+    site.checks(suite('depends_on_the_system'))
     output = site.tool('lint', '-c', 'checks.py').output
     assert "'site-sized' is not a size" in output
     assert "'other-sized' is not a size" in output

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.inprocess import site_of
+from support.suites import asking, plain, suite
 
 TEMPLATES = {'memory': ['--mem={size}']}
 
@@ -25,15 +26,6 @@ def two_systems(**partition):
     return config
 
 
-def asks(*options):
-    return f"""
-        class T(Base):
-            @run_before('run')
-            def ask(self):
-                self.job.options = {list(options)}
-    """
-
-
 def line_of(site, found):
     return (site.folder / found['file']).read_text().splitlines()[found['line'] - 1]
 
@@ -50,7 +42,7 @@ def line_of(site, found):
 )
 def test_a_test_may_override_the_partitions_default(site, scheduler, access, option):
     site.configure(scheduler=scheduler, access=[access])
-    site.checks(asks(option))
+    site.checks(asking(T=[option]))
     assert_healthy(site)
 
 
@@ -74,7 +66,7 @@ def test_access_that_contradicts_itself_is_a_warning(site):
 )
 def test_gpus_that_access_gives(site, scheduler, access, is_given):
     site.configure(scheduler=scheduler, access=[access])
-    site.checks('class T(Base):\n    num_gpus_per_node = 2')
+    site.checks(plain(T={'num_gpus_per_node': 2}))
     done = lint(site)
     assert [found['code'] for found in done.found] == ([] if is_given else ['unused-gpu-request'])
     assert is_given or 'num_gpus_per_node' in line_of(site, done.found[0])
@@ -83,68 +75,29 @@ def test_gpus_that_access_gives(site, scheduler, access, is_given):
 def test_a_test_with_an_empty_parameter(site):
     rules = [{'tests': 'Empty', 'tags': 'modules', 'limits': {'nodes': 1}}]
     site.configure(policy={'rules': rules}, templates=TEMPLATES)
-    site.checks("""
-        class T(Base):
-            pass
-        class Empty(Base):
-            module = parameter([])
-            tags = {'modules'}
-            extra_resources = {'memory': {'size': '1G'}}
-    """)
+    site.checks(suite('empty_parameter'))
     assert_healthy(site)
 
 
 @pytest.mark.parametrize('folder', ['.', '../elsewhere-of-the-backends'])
 def test_backends_that_a_test_file_or_its_library_registers(site, folder):
     site.configure(config=two_systems())
-    launcher = """
-        from reframe.core.backends import getlauncher, getscheduler
-        from reframe.core.backends import register_launcher, register_scheduler
-        @register_launcher('{0}')
-        class Launcher(getlauncher('local')):
-            pass
-        @register_scheduler('{0}')
-        class Scheduler(getscheduler('slurm')):
-            pass
-    """
-    site.write('library.py', launcher.format('shared'))
+    site.write('library.py', suite('own_backends', NAME='shared'))
     site.checks(
-        launcher.format('own'),
-        """
-        sys.path.append(os.environ['HOME'])
-        import library
-        class T(Base):
-            @run_before('run')
-            def launch(self):
-                self.job.launcher = getlauncher('own')()
-                getlauncher('shared')
-        """,
+        suite('finds_the_library'),
+        suite('own_backends'),
+        suite('uses_own_launchers'),
     )
     moved = site.write(f'{folder}/moved.py', (site.folder / 'checks.py').read_text())
     done = lint(site, tests=('-c', moved))
     assert (done.status, done.found) == (0, [])
 
 
-@pytest.mark.parametrize(
-    ('stage', 'action'),
-    [('init', 'self.skip()'), ('init', 'self.valid_systems = []'), ('setup', 'self.skip()')],
-)
-def test_a_template_whose_only_user_skips_itself(site, stage, action):
+@pytest.mark.parametrize(('stage', 'skips'), [('init', True), ('init', False), ('setup', True)])
+def test_a_template_whose_only_user_skips_itself(site, stage, skips):
     site.configure(templates={**TEMPLATES, 'spare': ['--qos={name}']})
-    site.write('hooks.py', "def ask(test):\n    test.extra_resources = {'memory': {'size': '1G'}}")
-    site.checks(f"""
-        sys.path.append(os.environ['HOME'])
-        import hooks
-        class T(Base):
-            pass
-        class Skips(Base):
-            @run_after('{stage}')
-            def leave(self):
-                {action}
-            @run_before('run')
-            def ask(self):
-                hooks.ask(self)
-    """)
+    site.write('library.py', suite('library_of_hooks'))
+    site.checks(suite('finds_the_library'), suite('only_user_skips', STAGE=stage, SKIPS=skips))
     assert [(f['code'], f['subject']) for f in lint(site).found] == [('unused-template', 'spare')]
 
 
@@ -159,7 +112,7 @@ def test_a_template_whose_only_user_skips_itself(site, stage, action):
 )
 def test_finding_no_test_is_an_error(site, command, arguments, words):
     site.configure()
-    site.checks('class T(Base):\n    pass')
+    site.checks(plain(T={}))
     site.write('top/below/checks.py', (site.folder / 'checks.py').read_text())
     done = site.tool(command, *arguments)
     assert (done.status, f'error: no-tests: {words}' in done.output) == (1, True)
@@ -179,7 +132,7 @@ def test_a_broken_system_hides_no_other(site, tests, fault, words):
     config = two_systems(access=['--time=soon'])
     config['systems'][1]['partitions'][0] |= fault
     site.configure(config=config)
-    site.checks('class T(Base):\n    pass')
+    site.checks(plain(T={}))
     done = lint(site, tests=tests)
     found = {found['code']: found for found in done.found}
     assert (done.status, found.keys()) == (1, {'broken-system', 'invalid-value'})
@@ -191,12 +144,7 @@ def test_a_broken_system_hides_no_other(site, tests, fault, words):
 def test_a_template_that_the_scheduler_needs(site, selection):
     policy = {'diagnostics': {'unused-template:mpi': 'error'}}
     site.configure(scheduler='sge', policy=policy, templates={'mpi': ['-pe mpi {slots}']})
-    site.checks("""
-        class T(Base):
-            tags = {'mpi'}
-        class Other(Base):
-            valid_systems = []
-    """)
+    site.checks(suite('with_and_without_a_resource'))
     (found,) = lint(site, *selection).found
     assert (found['level'], found['code']) == ('error', 'unused-template')
 
@@ -205,23 +153,7 @@ def test_each_finding_about_a_test_has_its_line(site):
     site.configure(templates=TEMPLATES, policy={'rules': [{'limits': {'time': '1h'}}]})
     site.write('more/syntax.py', 'import reframe\ndef (')
     site.write('more/imports.py', 'import reframe\nimport no_such_module')
-    site.checks("""
-        class Wrong(Base):  # no test itself
-            extra_resources = {'memory': {'size': 'lots'}}
-        @rfm.simple_test
-        class Inherits(Wrong):
-            pass
-        class Long(Base):
-            time_limit = '2h'
-        class BadInit(Base):
-            @run_after('init')
-            def fail(self):
-                raise KeyError('init')
-        class BadHook(Base):
-            @run_before('run')
-            def fail(self):
-                1 / 0
-    """)
+    site.checks(suite('faults_on_lines'))
     found = lint(site, '-c', 'more').found
     assert sorted(line_of(site, one).strip() for one in found) == [
         '1 / 0',
@@ -233,27 +165,24 @@ def test_each_finding_about_a_test_has_its_line(site):
     ]
 
 
-OLD = """
-    class Old(Base):
-        i = parameter(range({}))
-        extra_resources = {{'memroy': {{'size': '1G'}}}}
-"""
+def misspelt(cases):
+    return {'i': range(cases), 'extra_resources': {'memroy': {'size': '1G'}}}
 
 
 def test_a_baseline_accepts_todays_findings_and_no_others(site):
     site.configure(access=['--partiton=a'], environment={'qso': {'name': 'a'}})
-    site.checks(OLD.format(2))
+    site.checks(plain(Old=misspelt(2)))
     assert len(lint(site).found) == 3
     assert lint(site, '--write-baseline=accepted.json').status == 0
 
     # Lines move, a test gains a case, and a sound test meets the site's old faults.
     site.configure('\n\n', access=['--partiton=a'], environment={'qso': {'name': 'a'}})
-    site.checks('class Sound(Base):\n    pass', OLD.format(3))
+    site.checks(plain(Sound={}, Old=misspelt(3)))
     done = lint(site, '--baseline=accepted.json')
     assert (done.status, done.found, done.json['accepted']) == (0, [], 3)
 
     site.configure(config=two_systems(access=['--partiton=a']))
-    site.checks(OLD.format(3), OLD.format(1).replace('Old', 'New'))
+    site.checks(plain(Old=misspelt(3), New=misspelt(1)))
     done = lint(site, '--baseline=accepted.json')
     assert {(found['code'], found['where'][0].split()[0]) for found in done.found} == {
         ('misspelt-option', 'other:part'),
@@ -268,7 +197,7 @@ def test_a_baseline_accepts_todays_findings_and_no_others(site):
         (None, 'cannot read'),
         ('{"form', 'cut short'),
         ('[]', 'not a baseline'),
-        ('{"format": "reframe-envres lint baseline", "version": 2}', 'Upgrade'),
+        ('{"format": "reframe-envres lint baseline", "version": 3}', 'Upgrade'),
         ('{"format": "reframe-envres lint baseline", "version": 1, "accepted": [1]}', 'damaged'),
     ],
 )

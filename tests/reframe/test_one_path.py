@@ -9,28 +9,15 @@ from pathlib import Path
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from support.effort import tries
 from support.inprocess import site_of
 from support.runs import WITH_CHECKS, Site
 from support.strategies import pbs_option, pick, slurm_option
+from support.suites import plain, suite
 
-PLAIN_TEST = 'class T(Base):\n    pass'
+PLAIN_TEST = plain(T={})
 LEVELS = ('error', 'skip', 'warning')
 # A dry run prints no charge, so the site file has it note each resolution.
-NOTING = """
-import json, os
-from reframe_envres.model import as_json
-from reframe_envres.plugin import backends
-
-def noted(job, *more, resolve=backends.resolve):
-    found = resolve(job, *more)
-    entry = [job.scope.partition, job.scope.environ, as_json.quota(found.charge),
-             [as_json.finding(d) for d in found.findings]]
-    with open(os.environ.get('NOTES', os.devnull), 'a') as notes:
-        print(json.dumps(entry), file=notes)
-    return found
-
-backends.resolve = noted
-"""
 TEMPLATES = {
     'slurm': {
         'queue': ['--partition={name}'],
@@ -148,14 +135,14 @@ def dry_run(site):
     return found
 
 
-@settings(max_examples=8, phases=[Phase.generate])
+@settings(max_examples=tries(8), phases=[Phase.generate])
 @given(sites())
 def test_on_a_random_site_the_commands_agree_with_a_dry_run(drawn):
     partitions, environs, policy = drawn
     with tempfile.TemporaryDirectory() as folder:
         site = Site(Path(folder))
         site.checks(PLAIN_TEST)
-        configure(site, partitions, environs, policy, NOTING)
+        configure(site, partitions, environs, policy, suite('site_notes_resolutions'))
         truth = dry_run(site)
         assert len(truth) == len(partitions) * len(environs)
 
@@ -172,7 +159,9 @@ def test_on_a_random_site_the_commands_agree_with_a_dry_run(drawn):
         configure(site, partitions[::-1], environs, policy)
         assert explained(site) == truth
         assert explained(site, '-c', 'checks.py') == truth
-        configure(site, partitions[::-1], environs, policy, NOTING)  # for the same line numbers
+        configure(
+            site, partitions[::-1], environs, policy, suite('site_notes_resolutions')
+        )  # for the same line numbers
         assert site.tool('lint', '--format=json').json == linted
 
 
@@ -218,45 +207,19 @@ def test_the_charge_counts_the_nodes_devices_with_and_without_tests(site, detect
         assert quota['charge'] == {'cpus': 8, 'gpus': 4}
 
 
-NEW_SCHEDULERS = """
-from reframe.core.systems import SystemPartition
-SystemPartition.scheduler = property(lambda self: self._sched_type(part_name=self.name))
-"""
-OWN_PREPARE = """
-from reframe.core.schedulers import Job, slurm
-stock = Job.prepare
-slurm._SlurmJob.prepare = lambda *arguments, **keywords: stock(*arguments, **keywords)
-"""
-NEW_JOB_SCHEDULERS = """
-from reframe.core.schedulers import Job
-Job.scheduler = property(lambda self: type(self._scheduler)())
-"""
-COPIED_JOBS = """
-import copy
-from reframe.core.pipeline import RegressionTest
-RegressionTest.job = property(lambda self: copy.copy(self._job))
-"""
-OTHER_BACKEND = """
-from reframe.core.schedulers import Job, slurm
-create = Job.create
-Job.create = lambda _, *given, **more: create(slurm.SqueueJobScheduler(), *given, **more)
-"""
-
-
 @pytest.mark.parametrize(
     ('change', 'is_recognised'),
     [
-        (NEW_SCHEDULERS, True),
-        (OWN_PREPARE, True),
-        (NEW_JOB_SCHEDULERS, False),
-        (COPIED_JOBS, False),
-        (OTHER_BACKEND, False),
+        ('site_new_schedulers', True),
+        ('site_own_prepare', True),
+        ('site_new_job_schedulers', False),
+        ('site_copies_jobs', False),
+        ('site_other_backend', False),
     ],
-    ids=['new_schedulers', 'own_prepare', 'new_job_schedulers', 'copied_jobs', 'other_backend'],
 )
 def test_a_job_is_merged_or_gets_stocks_header_and_a_warning(site, change, is_recognised):
     own = partition('part', access=['--gres=nvme:1'], templates={'gpu': ['--gres=gpu:{n}']})
-    configure(site, [own], {'env': {'gpu': {'n': 2}}}, head=change)
+    configure(site, [own], {'env': {'gpu': {'n': 2}}}, head=suite(change))
     site.checks(PLAIN_TEST)
     stock = site.reframe('--dry-run', REFRAME_ENVRES='off').passed().file('T')
     run = site.reframe('--dry-run').passed()

@@ -7,11 +7,12 @@ import time
 
 import pytest
 from support.quotas import BOTH_POLICIES, peak, prepare, started, wait_until
+from support.suites import noting, plain, suite
 
 
 @BOTH_POLICIES
 def test_jobs_stay_within_the_quota_and_say_once_why_they_wait(site, policy):
-    prepare(site, 'class T(Base):\n    i = parameter(range(5))', {'capacity': {'cpus': 2}})
+    prepare(site, noting(T={'i': range(5)}), {'capacity': {'cpus': 2}})
     run = site.reframe('-r', policy).passed()
     waits = 3 if 'async' in policy else 0
     assert peak(site) == (2 if waits else 1)
@@ -21,7 +22,7 @@ def test_jobs_stay_within_the_quota_and_say_once_why_they_wait(site, policy):
 
 def test_with_no_quotas_there_is_no_word_of_them(site):
     site.configure(scheduler='local', policy={'rules': []})
-    site.checks('class T(Base):\n    pass')
+    site.checks(plain(T={}))
     assert 'uota' not in site.reframe('-r').passed().output.replace(str(site.folder), '')
 
 
@@ -29,15 +30,7 @@ def test_held_jobs_use_no_slot_and_max_jobs_holds_on_release(site):
     pools = [{'tags': 'a', 'deserved': {'gpus': 4}}, {'deserved': {'jobs': 9}}]
     prepare(
         site,
-        """
-        class A0(Base):
-            tags, num_gpus_per_node, seconds = {'a'}, 4, 2.0
-        class A1(Base):
-            i = parameter(range(4))
-            tags, num_gpus_per_node = {'a'}, 1
-        class B(Base):
-            pass
-        """,
+        suite('two_pools_and_slots'),
         {'pools': pools},
         max_jobs=2,
     )
@@ -48,26 +41,16 @@ def test_held_jobs_use_no_slot_and_max_jobs_holds_on_release(site):
 
 def test_a_later_pool_gets_its_turn_when_max_jobs_is_full_too(site):
     pools = [{'tags': 'a', 'weight': 1}, {'weight': 1}]
-    checks = (
-        "class A(Base):\n    i = parameter(range(6))\n    tags = {'a'}\nclass B(Base):\n    pass"
-    )
+    checks = noting(A={'i': range(6), 'tags': {'a'}}, B={})
     prepare(site, checks, {'capacity': {'cpus': 2}, 'pools': pools}, max_jobs=2)
     site.reframe('-r', '--exec-order=name').passed()
     assert started(site).index('B') <= 3
 
 
 @BOTH_POLICIES
-@pytest.mark.parametrize('hook', ["run_before('run')", "run_after('run')", "run_before('sanity')"])
+@pytest.mark.parametrize('hook', [('before', 'run'), ('after', 'run'), ('before', 'sanity')])
 def test_a_failed_hook_leaks_nothing(site, policy, hook):
-    checks = f"""
-        class Bad(Base):
-            i = parameter(range(2))
-            @{hook}
-            def fail(self):
-                sn.assert_true(False).evaluate()
-        class Good(Base):
-            pass
-    """
+    checks = suite('failing_hook', HOOK=hook)
     prepare(site, checks, max_jobs=1)
     run = site.reframe('-r', policy, '--exec-order=name')
     assert list(run.results.values()) == ['fail', 'fail', 'pass']
@@ -75,22 +58,7 @@ def test_a_failed_hook_leaks_nothing(site, policy, hook):
 
 @BOTH_POLICIES
 def test_dependencies_fixtures_and_retries(site, policy):
-    checks = """
-        class Shared(Base):  # not a test
-            pass
-        class Flaky(Base):
-            needs = fixture(Shared, scope='session')
-            @run_after('run')
-            def fail_once(self):
-                sn.assert_true('retry' in self.stagedir).evaluate()
-        class Other(Base):
-            pass
-        class Last(Base):
-            @run_after('init')
-            def order(self):
-                self.depends_on('Other')
-    """
-    prepare(site, checks)
+    prepare(site, suite('dependencies_and_retries'))
     run = site.reframe('-r', policy, '--max-retries=1')
     assert run.status == 0, run.output
     assert (len(started(site)), peak(site)) == (5, 1)
@@ -98,9 +66,7 @@ def test_dependencies_fixtures_and_retries(site, policy):
 
 @BOTH_POLICIES
 def test_no_held_job_is_submitted_after_maxfail(site, policy):
-    prepare(
-        site, 'class T(Base):\n    i = parameter(range(4))\n    sanity_patterns = sn.assert_true(0)'
-    )
+    prepare(site, noting(T={'i': range(4), 'passes': False}))
     run = site.reframe('-r', policy, '--maxfail=1')
     assert 'maximum number of failures' in run.output
     # One more may go between the end of the failing job and its sanity check.
@@ -109,7 +75,7 @@ def test_no_held_job_is_submitted_after_maxfail(site, policy):
 
 @BOTH_POLICIES
 def test_duration_ends_a_run_with_held_jobs(site, policy):
-    prepare(site, 'class T(Base):\n    i = parameter(range(3))')
+    prepare(site, noting(T={'i': range(3)}))
     run = site.reframe('-r', policy, '--duration=5s')
     assert 'maximum session duration exceeded' in run.output
     assert len(started(site)) > 3
@@ -119,7 +85,7 @@ def test_duration_ends_a_run_with_held_jobs(site, policy):
 @BOTH_POLICIES
 @pytest.mark.parametrize('number', [signal.SIGINT, signal.SIGTERM])
 def test_no_held_job_is_submitted_after_a_signal(site, policy, number):
-    prepare(site, 'class T(Base):\n    i = parameter(range(3))\n    seconds = 20.0')
+    prepare(site, noting(T={'i': range(3), 'seconds': 20.0}))
     process = site.start_reframe('-r', policy)
     wait_until(lambda: started(site))
     time.sleep(0.5)
@@ -130,21 +96,13 @@ def test_no_held_job_is_submitted_after_a_signal(site, policy, number):
     assert 'time waited' in run.output
 
 
-EXPORTING = """
-    class T(Base):
-        i = parameter(range(3))
-        seconds = 1.5
-        @run_before('run')
-        def export(self):
-            print('prepared', self.i, 'after', open(os.environ['HOME'] + '/events', 'a+').tell())
-            os.environ['MINE'] = str(self.i)
-            os.environ[f'SINCE_{self.i}'] = 'x'
-            self.executable = 'env'
-"""
-
-
 def test_a_quota_that_never_binds_prepares_no_test_early(site):
-    prepare(site, EXPORTING, {'capacity': {'cpus': 99}, 'pools': [{'weight': 1}]}, max_jobs=1)
+    prepare(
+        site,
+        suite('exports_in_a_hook'),
+        {'capacity': {'cpus': 99}, 'pools': [{'weight': 1}]},
+        max_jobs=1,
+    )
     run = site.reframe('-r').passed()
     assert len(set(re.findall(r'prepared \d after (\d+)', run.output))) == 3
     assert 'WAIT' not in run.output
@@ -152,7 +110,7 @@ def test_a_quota_that_never_binds_prepares_no_test_early(site):
 
 
 def test_a_held_job_has_its_own_environment_and_its_wait_is_no_run_time(site):
-    prepare(site, EXPORTING)
+    prepare(site, suite('exports_in_a_hook'))
     run = site.reframe('-r', '--exec-order=name').passed()
     assert run.output.count('WAIT') == 2 and 'max_jobs' not in run.output
     for index in range(3):
@@ -163,19 +121,7 @@ def test_a_held_job_has_its_own_environment_and_its_wait_is_no_run_time(site):
 
 
 def test_builds_on_a_local_partition_count_but_get_no_limit(site):
-    checks = """
-        @rfm.simple_test
-        class B(rfm.CompileOnlyRegressionTest):
-            i = parameter(range(3))
-            valid_systems = valid_prog_environs = ['*']
-            build_system, sourcesdir = 'CustomBuild', None
-            extra_resources = {'memory': {'size': '5Mi'}}
-            @run_before('compile')
-            def commands(self):
-                note = 'build 1 $(date +%s.%N) >>$HOME/events'
-                self.build_system.commands = [f'echo start {note}', hold(60, 1), f'echo end {note}']
-    """
-    prepare(site, checks, {'capacity': {'jobs': 1, 'memory': '1Gi'}})
+    prepare(site, suite('local_builds'), {'capacity': {'jobs': 1, 'memory': '1Gi'}})
     assert 'WARNING' not in site.reframe('-r').passed().output
     assert (len(started(site)), peak(site)) == (3, 1)
 
@@ -183,7 +129,7 @@ def test_builds_on_a_local_partition_count_but_get_no_limit(site):
 @pytest.mark.parametrize('encoding', ['utf-8', 'ascii'])
 def test_a_pools_name_stays_text(site, encoding):
     pools = [{'name': '\x1b[31m%s\nlab \U0001f4bb', 'weight': 1}]
-    prepare(site, 'class T(Base):\n    pass')
+    prepare(site, noting(T={}))
     site.write('envres.json', json.dumps({'quotas': {'capacity': {'jobs': 1}, 'pools': pools}}))
     site.configure(policy='envres.json', scheduler='local')
     output = site.reframe('-r', PYTHONIOENCODING=encoding).passed().output

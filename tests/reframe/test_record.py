@@ -3,8 +3,9 @@ import threading
 import time
 
 import pytest
-from support.memory import HOLDS_300, MIB, assert_reported_within_15_percent, record_of, recording
+from support.memory import MIB, assert_reported_within_15_percent, record_of, recording
 from support.runs import ROOT
+from support.suites import plain, suite
 
 from reframe_envres.history.files import RecordFile
 from reframe_envres.schedulers.pbs import jobs as pbs
@@ -14,7 +15,7 @@ from reframe_envres.schedulers.status import Accounting, Part
 
 def test_a_local_job(site):
     site.configure(scheduler='local', policy=recording())
-    site.checks(HOLDS_300)
+    site.checks(suite('holds_300'))
     job = assert_reported_within_15_percent(site)['Holds']
     assert job['memory'] == {
         'size': 2048 * MIB,
@@ -30,7 +31,7 @@ def test_a_local_job(site):
 def test_attempts_pools_and_waiting(site):
     quotas = {'pools': [{'name': 'one', 'deserved': {'jobs': 1}}]}
     site.configure(scheduler='local', policy=recording(quotas=quotas))
-    site.checks("class A(Base):\n    pass\nclass B(Base):\n    executable = 'true'")
+    site.checks(plain(A={}, B={'executable': 'true'}))
     site.reframe('-r', '--max-retries=1', '--exec-order=name')
     jobs = record_of(site)['jobs']
     assert [(j['test'], j['attempt'], j['outcome']['result']) for j in jobs] == [
@@ -48,12 +49,7 @@ def test_attempts_pools_and_waiting(site):
 )
 def test_a_run_that_is_cut_off_leaves_a_readable_record(site, number, state, result):
     site.configure(scheduler='local', policy=recording())
-    site.checks("""
-        class A(Base):
-            pass
-        class B(Base):
-            executable = 'while [ ! -e $HOME/stop ]; do sleep 0.2; done'
-    """)
+    site.checks(suite('short_and_long'))
     process = site.start_reframe('-r', '--exec-order=name')
     path, deadline = site.folder / 'run.json', time.monotonic() + 60
     while not (path.exists() and '"pass"' in path.read_text()) and time.monotonic() < deadline:
@@ -71,7 +67,7 @@ def test_a_run_that_is_cut_off_leaves_a_readable_record(site, number, state, res
 
 def test_a_second_run_keeps_the_first_runs_record(site):
     site.configure(scheduler='local', policy=recording())
-    site.checks('class T(Base):\n    pass')
+    site.checks(plain(T={}))
     site.reframe('-r')
     first = (site.folder / 'run.json').read_text()
     assert "run-2.json' (run.json is of another run)" in site.reframe('-r').output
@@ -85,7 +81,7 @@ def test_a_second_run_keeps_the_first_runs_record(site):
 
 def test_a_timestamp_in_the_path(site):
     site.configure(scheduler='local', policy=recording('records/{timestamp}.json'))
-    site.checks('class T(Base):\n    pass')
+    site.checks(plain(T={}))
     site.reframe('-r')
     assert len(list(site.folder.glob('records/20??????T??????.json'))) == 1
 
@@ -115,7 +111,7 @@ def test_a_write_that_fails_midway_leaves_the_last_whole_record(tmp_path):
 @pytest.mark.parametrize('path', ['site.py/run.json', '.'])
 def test_an_unwritable_path_warns_once_and_fails_no_test(site, path):
     site.configure(scheduler='local', policy=recording(path))
-    site.checks('class T(Base):\n    i = parameter(range(2))')
+    site.checks(plain(T={'i': range(2)}))
     assert site.reframe('-r').passed().output.count('record-not-written') == 1
 
 
@@ -133,7 +129,7 @@ def test_sacct_counts_only_steps_that_slurm_had_time_to_sample():
     found = slurm.read_accounting(rows, gathering_interval=1)
     parts = [Part(('n1', 'n2'), 1798211349, 1798211355)]
     assert found['4'] == Accounting(parts, 332034048, cpu_seconds=62.5)
-    assert (found['4'].extent, found['4'].unseen) == ((664068096, 166060032), 1)
+    assert (found['4'].totals, found['4'].unseen) == ((664068096, 166060032), 1)
     assert (found['5'].peak, '6' in found) == (None, False)
     assert slurm.read_accounting(rows, gathering_interval=30)['4'].peak is None
 

@@ -6,25 +6,16 @@ import jsonschema
 import pytest
 from support import rightsizing
 from support.runs import ROOT, WITH_CHECKS
+from support.suites import plain, suite
 
 TEMPLATES = {'gpu': ['--gres=gpu:{count}'], 'qos': ['--qos={name}'], 'memory': ['--mem={size}']}
-CHECKS = """
-class Plain(Base):
-    x = parameter(['a[0]', 'a0'])
-    extra_resources = {'gpu': {'count': 1}, 'qos': {'name': 'q'}}
-
-class Hooked(Base):
-    @run_before('run')
-    def ask(self):
-        self.extra_resources = {'memory': {'size': '1G'}}
-"""
 SET = 'extra_resources={"memory": {"size": "8G"}}'
 
 
 @pytest.fixture
 def site(site):
     site.configure(templates=TEMPLATES)
-    site.checks(CHECKS)
+    site.checks(suite('plain_and_hooked'))
     return site
 
 
@@ -128,7 +119,7 @@ def test_the_record_names_the_layers_and_the_rules(site):
     site.reframe('-r', '-n', 'Hooked')
     record = json.loads((site.folder / 'envres-run.json').read_text())
     jsonschema.validate(
-        record, json.loads((ROOT / 'reframe_envres/record/schema.json').read_text())
+        record, json.loads((ROOT / 'reframe_envres/history/schema.json').read_text())
     )
     sources = [directive['sources'][-1] for directive in record['jobs'][0]['directives']]
     ruled = {(s['layer'], s['rule']): s.get('job_values') for s in sources if 'rule' in s}
@@ -144,7 +135,7 @@ def test_the_loop_of_advice_on_this_machine(site):
 
 def test_a_job_that_runs_out_of_time_at_an_override(site):
     site.configure(scheduler='local', policy={'rules': [{'overrides': {'time': {'limit': '1s'}}}]})
-    site.checks("class T(Base):\n    time_limit = '1m'\n    executable = 'sleep 4; echo done'")
+    site.checks(plain(T={'time_limit': '1m', 'executable': 'sleep 4; echo done'}))
     first, retry = site.reframe('-r', '--max-retries=1').attempts
     assert 'site.py, rule 1, without which it would have 1m' in first['T']['fail_reason']
     assert retry['T']['result'] == 'pass'

@@ -2,6 +2,7 @@
 
 import pytest
 from support.inprocess import site_of
+from support.suites import plain
 
 
 @pytest.mark.parametrize('system', ['site', 'site:plain'])
@@ -14,7 +15,7 @@ def test_a_token_is_masked_on_a_partition_that_has_no_template_for_it(site, syst
     partitions = config['systems'][0]['partitions']
     partitions.append(partitions[0] | {'name': 'plain', 'resources': []})
     site.configure(config=config)
-    site.checks('class T(Base):\n    pass')
+    site.checks(plain(T={}))
     run = site.reframe('--dry-run', f'--system={system}').passed()
     lint = site.tool('lint', f'--system={system}', '-c', 'checks.py')
     for output in (run.output, lint.output):

@@ -5,33 +5,12 @@ import shlex
 import pytest
 from support.inprocess import site_of
 
-CHECKS = """
-class Needed(Base):  # a fixture
-    pass
-class Gpu(Base):
-    tags = {'nightly', 'gpu'}
-    maintainers = ['ops']
-    num_gpus_per_node = 1
-    needs = fixture(Needed, scope='environment')
-class Cpu(Base):
-    tags = {'nightly'}
-    size = variable(int, value=1)
-    @run_before('run')
-    def ask(self):
-        self.job.options = [f'--mem={self.size}G']
-class Weekly(Base):
-    i = parameter([1, 2])
-    executable = 'false'
-class Elsewhere(Base):
-    valid_systems = ['other']
-"""
-
 
 @pytest.fixture
 def suite(site):
     nightly = ['-t nightly', '--exclude-tag=gpu', '-c checks.py', '-J qos=night', '--max-retries 2']
     site.configure(config=site_of() | {'modes': [{'name': 'nightly', 'options': nightly}]})
-    site.checks(CHECKS)
+    site.checks(suite('tagged_and_dependent'))
     return site
 
 

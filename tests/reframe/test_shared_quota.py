@@ -7,7 +7,6 @@ import stat
 import subprocess
 import sys
 import tempfile
-import textwrap
 import time
 from types import SimpleNamespace
 
@@ -17,7 +16,6 @@ from support import quotas
 from support.quotas import (
     BOTH_POLICIES,
     SHARED,
-    THREE_RUNS,
     peak,
     prepare,
     shown,
@@ -26,25 +24,19 @@ from support.quotas import (
     wait_until,
 )
 from support.runs import ROOT
+from support.suites import noting, suite
 from support.waiting import read_until
 
 from reframe_envres.commands.quota import quota as quota_command
 from reframe_envres.quota import folder
 
-ONE = 'class T(Base):\n    num_gpus_per_node = 2'
-HOLDER = """
-import sys, time
-from reframe_envres.quota.folder import Folder
-with Folder('quota').ledger():
-    print('locked', flush=True)
-    time.sleep(60)
-"""
+ONE = noting(T={'num_gpus_per_node': 2})
 
 
 @pytest.fixture
 def busy(site):
     """A run with two jobs in flight and two waiting."""
-    prepare(site, THREE_RUNS, SHARED)
+    prepare(site, suite('two_gpus_each'), SHARED)
     process = start_run(site, 'busy', SECONDS_EACH='6', PYTHONUNBUFFERED='1')
     wait_until(lambda: len(started(site)) == 2)
     yield process
@@ -68,14 +60,7 @@ def test_a_run_waits_for_another_and_that_is_no_run_time(site, busy, policy):
 
 def test_pools_borrow_and_give_way_across_runs(site):
     pools = [{'name': name, 'tags': name, 'deserved': {'gpus': 2}} for name in 'ab']
-    checks = """
-        class A(Base):
-            i = parameter(range(6))
-            tags, num_gpus_per_node, seconds = {'a'}, 2, 4.0
-        class B(Base):
-            tags, num_gpus_per_node = {'b'}, 2
-    """
-    prepare(site, checks, {**SHARED, 'pools': pools})
+    prepare(site, suite('two_pools_across_runs'), {**SHARED, 'pools': pools})
     first = start_run(site, 'first', '-n', 'A')
     wait_until(lambda: len(started(site)) == 2)
     pool = shown(site)['pools'][0]
@@ -106,7 +91,7 @@ def test_only_a_dead_runs_claims_are_released(site, busy):
 def test_a_process_that_dies_with_the_lock_holds_up_nobody(site):
     prepare(site, ONE, SHARED)
     (site.folder / 'quota').mkdir()
-    holder = site.start(sys.executable, '-c', HOLDER)
+    holder = site.start(sys.executable, '-c', suite('program_holds_the_ledger'))
     assert holder.stdout.readline() == 'locked\n'
     site.write('quota/ledger.new', '{"half')
     waiting = site.start_reframe('-r')
@@ -118,7 +103,7 @@ def test_a_process_that_dies_with_the_lock_holds_up_nobody(site):
 
 
 def test_of_policies_that_disagree_the_lower_holds(site, busy):
-    prepare(site, THREE_RUNS, {**SHARED, 'capacity': {'gpus': 8}})
+    prepare(site, suite('two_gpus_each'), {**SHARED, 'capacity': {'gpus': 8}})
     run = site.reframe('-r', '-n', 'T%i=0', SECONDS_EACH='0').passed()
     assert run.output.count('the capacity is 8 GPUs here, and 4 GPUs there') == 1
     assert peak(site) == 4
@@ -169,17 +154,7 @@ def test_a_ledger_that_is_lost_midway_is_made_anew_with_no_overrun(site, busy):
 
 
 def test_on_a_full_disk_nothing_is_submitted_until_there_is_room(site):
-    full = """
-        import errno, os
-        from reframe_envres.quota import folder
-        def write(self, ledger, write=folder.Folder._write):
-            if os.path.exists(os.path.expanduser('~/full')):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            write(self, ledger)
-        folder.Folder._write = write
-    """
-    prepare(site, THREE_RUNS.replace('3.0', '1.0'), SHARED)
-    site.write('checks.py', (site.folder / 'checks.py').read_text() + textwrap.dedent(full))
+    prepare(site, suite('two_gpus_each', SECONDS=1) + suite('full_disk'), SHARED)
     process = site.start_reframe('-r')
     wait_until(lambda: len(started(site)) == 2)
     marker = site.write('full', '')
@@ -243,6 +218,7 @@ def test_a_run_that_others_keep_taking_for_dead_submits_no_more(site, busy):
     wait_until(take_for_dead)
     wait_until(take_for_dead)  # so it has entered its jobs again, as after a lock that NFS lost
     assert 'No job is submitted meanwhile' in read_until(busy, 'do not hold across hosts', 1)
+    busy.kill()  # A signal that it could catch might arrive while it is still logging that line.
 
 
 @pytest.mark.parametrize('holds_the_ledger', [False, True])
@@ -255,7 +231,11 @@ def test_a_run_is_released_whose_vanished_host_still_holds_its_locks(
         ((name, run),) = ledger['runs'].items()
         run['host'] = 'vanished'
     assert shown(site)['runs'][0]['alive']
-    command = (sys.executable, '-c', HOLDER if holds_the_ledger else 'print("locked")')
+    command = (
+        sys.executable,
+        '-c',
+        suite('program_holds_the_ledger') if holds_the_ledger else 'print("locked")',
+    )
     with site.start(*command) as holder:
         assert holder.stdout.readline() == 'locked\n'
         monkeypatch.setattr(folder, 'LOCK_TIMEOUT', 0.5)
@@ -290,25 +270,14 @@ def test_a_mount_whose_locks_are_private_is_refused(tmp_path, monkeypatch, kind,
         folder.Folder(str(tmp_path / 'quota')).create()
 
 
-AS_USER = """
-import os, sys, psutil
-from reframe_envres.quota import shared
-from reframe_envres.quota.folder import Folder
-from reframe_envres.quota.shares import Quotas
-from reframe_envres.record.sightings import JobFinder
-
-observer = JobFinder(lambda name: None).observer()
-os.setgroups([4000]), os.setgid(int(sys.argv[2])), os.setuid(int(sys.argv[2])), os.umask(0o077)
-shared.SharedAdmission(Quotas({'gpus': 4}), Folder(sys.argv[1]), observer).close()
-"""
-
-
 @pytest.mark.skipif(os.getuid() != 0, reason='only root can be two users')
 def test_two_users_of_one_group_share_a_folder(site):
     with tempfile.TemporaryDirectory() as project:
         os.chown(project, 0, 4000)
         os.chmod(project, 0o2770)
         for user in ('4001', '4002', '4001'):
-            done = site.call(sys.executable, '-c', AS_USER, f'{project}/quota', user)
+            done = site.call(
+                sys.executable, '-c', suite('program_joins_as_a_user'), f'{project}/quota', user
+            )
             assert done.status == 0, done.output
             assert os.stat(f'{project}/quota/{folder.LEDGER}').st_uid == int(user)

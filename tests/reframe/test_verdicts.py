@@ -2,6 +2,7 @@
 
 import pytest
 from support.runs import REFRAME_VERSION
+from support.suites import suite
 
 # A job runs at once. It may leave the state that the accounts then give in the file `state`.
 SBATCH = """
@@ -21,58 +22,13 @@ SQUEUE = """
 cd $HOME; for file in $(grep -l PENDING *.state); do
     id=${file%.*} reason=$(cat reason 2>/dev/null || echo JobHeldUser)
     case "$*" in
-    *JobArrayID*) echo "$id|PD|0|main|normal|proj|5:00|cpu=1|$reason|";;
+    *JobArrayID*) echo "$id|0|PD|0|main|normal|proj|5:00|cpu=1|$reason|";;
     *%i\\|%r*) echo "$id|$reason";;
     *%r*) echo "$reason";;
     esac
 done
 """
 SCANCEL = 'cd $HOME; for id; do [ -e "./$id.state" ] && echo CANCELLED >$id.state; done; true'
-MANNERS = """
-class Ends(Base):  # no test itself
-    @run_before('run')
-    def ask(self):
-        self.job.options = OPTIONS
-
-    @run_after('run')
-    def tidy_up(self):
-        print('tidied up after', self.name)
-
-@rfm.simple_test
-class Passes(Ends):
-    prerun_cmds = COMMANDS
-
-@rfm.simple_test
-class Fails(Ends):
-    prerun_cmds = [*COMMANDS, 'exit']
-
-@rfm.simple_test
-class Skips(Ends):
-    prerun_cmds = COMMANDS
-
-    @run_after('run')
-    def too_slow(self):
-        self.skip_if(True, 'too slow here')
-
-@rfm.simple_test
-class Stumbles(Ends):
-    prerun_cmds = COMMANDS
-
-    @run_after('run', always_last=True)
-    def parse(self):
-        int('no number')
-"""
-EXPECTS_FAILURE = """
-@rfm.simple_test
-@rfm.xfail('known')
-class Known(Ends):
-    prerun_cmds = [*COMMANDS, 'exit']
-
-@rfm.simple_test
-@rfm.xfail('known')
-class KnownButPasses(Ends):
-    prerun_cmds = COMMANDS
-"""
 HAS_XFAIL = REFRAME_VERSION >= (4, 9)
 TIMES_OUT = ['echo TIMEOUT >state']
 
@@ -86,8 +42,8 @@ def run(site):
 
     def run(*arguments, commands=(), options=(), **settings):
         site.configure(**{'max_jobs': 6, **settings})
-        head = f'COMMANDS, OPTIONS = {list(commands)}, {list(options)}'
-        site.checks(head, MANNERS, EXPECTS_FAILURE * HAS_XFAIL)
+        tests = suite('ways_to_end', COMMANDS=list(commands), OPTIONS=list(options))
+        site.checks(tests, suite('expected_failures') if HAS_XFAIL else '')
         return site.reframe('-r', *arguments)
 
     return run

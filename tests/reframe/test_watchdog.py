@@ -2,25 +2,23 @@
 
 import pytest
 from support.memory import (
-    ABOVE_512,
-    BURSTS,
-    OVERCOUNTED,
     assert_only_real_use_counts,
     assert_only_the_job_above_max_is_stopped,
     bursting,
 )
+from support.suites import plain, suite
 
 
 @pytest.mark.parametrize('policy', ['async', 'serial'])
 def test_the_watchdog_stops_a_local_job_above_max(site, policy):
     site.configure(scheduler='local', policy=bursting())
-    site.checks(BURSTS)
+    site.checks(suite('bursts'))
     assert_only_the_job_above_max_is_stopped(site.reframe('-r', f'--exec-policy={policy}'))
 
 
 def test_without_oversubscription_a_local_job_is_stopped_at_size(site):
     site.configure(scheduler='local', policy=bursting(on=False))
-    site.checks(BURSTS)
+    site.checks(suite('bursts'))
     run = site.reframe('-r', '-n', 'Between')
     assert 'above its hard limit of 100 MiB' in run.cases['Between']['fail_reason']
     assert 'is ignored, as memory_oversubscription is off' in run.output
@@ -28,18 +26,13 @@ def test_without_oversubscription_a_local_job_is_stopped_at_size(site):
 
 def test_the_watchdog_adds_up_a_process_tree_with_its_orphans(site):
     site.configure(scheduler='local', policy=bursting())
-    site.checks("""
-        class T(Base):
-            extra_resources = {'memory': {'size': '250Mi'}}
-            prerun_cmds = [f'({hold(100, 120)} &)', f'setsid -w {hold(100, 120)} &']
-            executable = hold(100, 120)
-    """)
+    site.checks(suite('process_tree'))
     assert 'the watchdog stopped' in site.reframe('-r').cases['T']['fail_reason']
 
 
 def test_a_local_job_that_runs_out_of_time_grows_on_a_retry(site):
     site.configure(scheduler='local', policy={'rules': [{'grow_on_retry': {'time': 30}}]})
-    site.checks("class T(Base):\n    time_limit = '1s'\n    executable = hold(1, 3)")
+    site.checks(plain(T={'time_limit': '1s', 'executable': 'sleep 3; echo done'}))
     first, retry = site.reframe('-r', '--max-retries=1').attempts
     assert 'killed at its time limit of 1s' in first['T']['fail_reason']
     assert retry['T']['result'] == 'pass'
@@ -47,5 +40,5 @@ def test_a_local_job_that_runs_out_of_time_grows_on_a_retry(site):
 
 def test_shared_pages_threads_and_mapped_files_kill_no_local_job(site):
     site.configure(scheduler='local', policy=bursting())
-    site.checks(OVERCOUNTED, ABOVE_512)
+    site.checks(suite('overcounted'), suite('above_512'))
     assert_only_real_use_counts(site.reframe('-r'))

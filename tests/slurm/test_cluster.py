@@ -12,7 +12,7 @@ from support.memory import record_of
 from support.quotas import peak, prepare
 from support.runs import Site
 from support.slurm import Slurm
-from support.waiting import asking
+from support.suites import asking, suite
 
 HANGS = 'echo >>"$HOME/asked"; exec sleep 120'
 REAL = 'PATH=${PATH#*:} exec scontrol "$@"'
@@ -36,7 +36,7 @@ def test_a_stale_snapshot_refuses_only_what_slurm_still_would(slurm_site):
     snapshot['slurm']['partitions']['small']['max_time'] = 60
     slurm_site.write('old.json', json.dumps(snapshot))
     slurm_site.configure(policy={'rules': [{'cluster': 'old.json'}]}, access=['-p small'])
-    slurm_site.checks(asking(Five='-t 5', Ten='-t 10', Long='-t 31'))
+    slurm_site.checks(asking(Five=['-t 5'], Ten=['-t 10'], Long=['-t 31']))
     run = slurm_site.reframe('-r')
     assert run.results == {'Five': 'pass', 'Ten': 'pass', 'Long': 'fail'}
     assert (run.output.count('WARNING'), run.output.count('stale-snapshot')) == (1, 1)
@@ -47,14 +47,14 @@ def test_the_queries_do_not_grow_with_the_jobs(slurm_site):
     for name in ('scontrol', 'sacctmgr'):
         slurm_site.program(name, f'echo >>"$HOME/asked"; PATH=${{PATH#*:}} exec {name} "$@"')
     slurm_site.configure(policy=LIVE)
-    slurm_site.checks(asking(**{f'T{size}': f'--mem={size}' for size in range(1, 30)}))
+    slurm_site.checks(asking(**{f'T{size}': [f'--mem={size}'] for size in range(1, 30)}))
     assert 'WARNING' not in slurm_site.reframe('--dry-run').passed().output
     assert len((slurm_site.folder / 'asked').read_text()) == 9
 
 
 def test_without_accounting_there_is_no_warning(lenient_slurm_site):
     lenient_slurm_site.configure(policy=LIVE, access=['-p small'])
-    lenient_slurm_site.checks(asking(Fine='--qos=any;-A any', Long='-t 31'))
+    lenient_slurm_site.checks(asking(Fine=['--qos=any', '-A any'], Long=['-t 31']))
     run = lenient_slurm_site.reframe('-r')
     assert (run.results, 'WARNING' in run.output) == ({'Fine': 'pass', 'Long': 'fail'}, False)
 
@@ -62,7 +62,7 @@ def test_without_accounting_there_is_no_warning(lenient_slurm_site):
 def test_when_only_our_queries_time_out(slurm_site):
     slurm_site.program('scontrol', f'case $* in *config) {HANGS};; esac; {REAL}')
     slurm_site.configure(policy=LIVE)
-    slurm_site.checks(asking(A='-t 5', B='-t 6'))
+    slurm_site.checks(asking(A=['-t 5'], B=['-t 6']))
     assert slurm_site.reframe('-r').passed().output.count('WARNING') == 1
     assert (slurm_site.folder / 'asked').read_text() == '\n'
 
@@ -80,7 +80,7 @@ def test_private_data_costs_one_warning(guarded_site):
     real = shutil.which('scontrol', path=guarded_site.variables['PATH'])
     guarded_site.program('scontrol', f'cd /; exec setpriv --reuid nobody {real} "$@"')
     guarded_site.configure(policy=LIVE, access=['-p small'])
-    guarded_site.checks(asking(A='-t 5', B='-t 6', Long='-t 31'))
+    guarded_site.checks(asking(A=['-t 5'], B=['-t 6'], Long=['-t 31']))
     run = guarded_site.reframe('-r')
     assert run.results == {'A': 'pass', 'B': 'pass', 'Long': 'fail'}
     assert (run.output.count('WARNING'), 'its nodes cannot be read' in run.output) == (1, True)
@@ -88,7 +88,7 @@ def test_private_data_costs_one_warning(guarded_site):
 
 def test_lint_lets_a_submit_filter_have_its_say(guarded_site):
     guarded_site.configure()
-    guarded_site.checks(asking(Timed='-t 5', Endless='--mem=1G'))
+    guarded_site.checks(asking(Timed=['-t 5'], Endless=['--mem=1G']))
     done = guarded_site.tool('lint', '--cluster=live', '-c', 'checks.py', '--format=json')
     (found,) = done.json['findings']
     assert (found['code'], found['where']) == ('cannot-run', ['Endless on site:part+env'])
@@ -109,7 +109,7 @@ def test_a_discovered_policy_refuses_no_job_that_runs(slurm_site, access, limits
     found = slurm_site.write('found.yaml', slurm_site.tool('discover').output)
     assert tuple(yaml.safe_load(found.read_text())['rules'][0]['limits'].values()) == limits
     slurm_site.configure(access=[access], policy='found.yaml')
-    slurm_site.checks(asking(Runs=runs, Refused=refused))
+    slurm_site.checks(asking(Runs=runs.split(';'), Refused=refused.split(';')))
     run = slurm_site.reframe('-r')
     assert run.results == {'Runs': 'pass', 'Refused': 'fail'}
     assert 'over-limit' in run.cases['Refused']['fail_reason']
@@ -119,7 +119,7 @@ def test_a_discovered_policy_refuses_no_job_that_runs(slurm_site, access, limits
 def test_the_record_and_the_report_take_slurms_figures(request, slurm_prefix, accounting):
     site = request.getfixturevalue('slurm_site' if accounting else 'lenient_slurm_site')
     site.configure(policy={'record': {'path': 'run.json'}}, processor={'arch': 'zen3'})
-    site.checks(asking(Whole='--exclusive;--mem-per-cpu=256M'))
+    site.checks(asking(Whole=['--exclusive', '--mem-per-cpu=256M']))
     site.reframe('-r').passed()
     (job,) = record_of(site)['jobs']
     assert job['allocation']['most']['cpus'] == 'all'
@@ -129,14 +129,7 @@ def test_the_record_and_the_report_take_slurms_figures(request, slurm_prefix, ac
 
 
 def test_a_quota_gets_back_what_a_running_job_did_not_take(slurm_site):
-    checks = """
-        class T(Base):
-            i = parameter(range(2))
-            num_tasks = 4
-            num_gpus_per_node = 1
-            seconds = 18.0
-    """
-    prepare(slurm_site, checks, {'capacity': {'gpus': 5}})
+    prepare(slurm_site, suite('slurm_takes_less'), {'capacity': {'gpus': 5}})
     assert 'it needs 4 GPUs' in slurm_site.reframe('-r').passed().output
     assert peak(slurm_site) == 2
 
@@ -145,21 +138,7 @@ def test_srun_as_the_one_that_allocates(slurm_site):
     limits = {'cpus_per_node': 32, 'nodes': 2, 'time': '10m'}
     rule = {'portable': True, 'cluster': 'live', 'limits': limits, 'over_limit': 'clamp'}
     slurm_site.configure(scheduler='local', launcher='srunalloc', policy={'rules': [rule]})
-    slurm_site.checks("""
-        class Fits(Base):
-            num_tasks, num_tasks_per_node = 34, 17
-        class Wide(Base):
-            num_tasks, num_tasks_per_node = 4, 1
-        class Fat(Base):
-            extra_resources = {'memory': {'size': '65Gi'}}
-        class Portable(Base):
-            extra_resources, num_gpus_per_node = {'memory': {'size': '1.5Gi'}}, 1
-            time_limit = '1h'
-            executable = (
-                "sh -c 'echo done $SLURM_GPUS_ON_NODE "
-                "$(squeue -hj $SLURM_JOB_ID -o%l,%m)'"
-            )
-    """)
+    slurm_site.checks(suite('slurm_srun_allocates'))
     run = slurm_site.reframe('-r')
     assert run.results == {'Fits': 'pass', 'Wide': 'fail', 'Fat': 'fail', 'Portable': 'pass'}
     assert 'over-limit' in run.cases['Wide']['fail_reason']

@@ -5,13 +5,13 @@ import signal
 
 import psutil
 from support.memory import (
-    BURSTS,
     assert_only_the_job_above_max_is_stopped,
     bursting,
     record_of,
     recording,
 )
 from support.quotas import wait_until
+from support.suites import plain, suite
 
 HANGS = 'echo $$ >>"$HOME/hanging"; exec sleep 120'
 
@@ -25,7 +25,7 @@ def test_a_stuck_sacct_does_not_blind_the_watchdog(lenient_slurm_site):
     site = lenient_slurm_site
     site.program('sacct', HANGS)
     site.configure(policy={**recording(), **bursting()})
-    site.checks(BURSTS.replace("['echo done']", "['echo done; sleep 8']"))
+    site.checks(suite('bursts', BEFORE_THE_BURST='echo done; sleep 8'))
     assert_only_the_job_above_max_is_stopped(site.reframe('-r'))
     assert record_of(site)['run']['state'] == 'finished'
     assert_none_still_hangs(site)
@@ -35,7 +35,7 @@ def test_a_stuck_sstat_is_reported_and_not_left_behind(lenient_slurm_site):
     site = lenient_slurm_site
     site.program('sstat', HANGS)
     site.configure(policy=bursting())
-    site.checks(BURSTS.replace('200, 4', '200, 8'))
+    site.checks(suite('bursts', SECONDS=8))
     assert 'not-measured: Between' in site.reframe('-r', '-n', 'Between').passed().output
     assert_none_still_hangs(site)
 
@@ -49,16 +49,7 @@ def test_one_hung_node_hides_no_other_job(lenient_slurm_site):
         'PATH=${PATH#*:} exec sstat "$@"',
     )
     site.configure(policy=bursting())
-    site.checks("""
-        class Between(Base):
-            extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
-            prerun_cmds = ['echo $SLURM_JOB_ID >$HOME/hung', 'echo done']
-            executable = 'sh -c "until [ -e $HOME/stopped ]; do sleep 0.5; done"'
-        class Above(Base):
-            extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
-            prerun_cmds = ['trap "touch $HOME/stopped" EXIT', 'sleep 3']
-            executable = hold(500, 40)
-    """)
+    site.checks(suite('slurm_hung_node'))
     assert_only_the_job_above_max_is_stopped(site.reframe('-r'))
     assert_none_still_hangs(site)
 
@@ -67,7 +58,7 @@ def test_a_signal_while_we_wait_for_the_last_figures_leaves_a_whole_record(lenie
     site = lenient_slurm_site
     site.program('sacct', HANGS)
     site.configure(policy=recording())
-    site.checks('class T(Base):\n    executable = hold(50, 3)')
+    site.checks(plain(T={'executable': 'sleep 3; echo done'}))
     process, path = site.start_reframe('-r'), site.folder / 'run.json'
     wait_until(lambda: path.exists() and '"finished"' in path.read_text())
     wait_until((site.folder / 'hanging').exists)
@@ -81,15 +72,7 @@ def test_a_signal_while_we_wait_for_the_last_figures_leaves_a_whole_record(lenie
 def test_pending_jobs_cost_the_controller_nothing_more(lenient_slurm_site, lenient_slurm):
     site = lenient_slurm_site
     site.configure(max_jobs=50, launcher='local', policy={**recording(), **bursting()})
-    site.checks("""
-        class T(Base):
-            i = parameter(range(41))
-            extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
-            @run_before('run')
-            def ask(self):
-                self.job.options = ['--licenses=ansys:2']
-                self.prerun_cmds = ['until [ -e $HOME/stop ]; do sleep 0.5; done']
-    """)
+    site.checks(suite('slurm_many_pending'))
     site.program(
         'sstat', 'for ids; do :; done; echo $ids >>"$HOME/asked"; PATH=${PATH#*:} exec sstat "$@"'
     )

@@ -9,9 +9,11 @@ import pytest
 import yaml
 from support.quotas import wait_until
 from support.runs import REFRAME_VERSION
+from support.suites import plain, suite
 
 from reframe_envres.schedulers.commands import Commands
 from reframe_envres.schedulers.slurm import table
+from reframe_envres.schedulers.slurm.control import SlurmControl
 from reframe_envres.schedulers.status import Accounting, JobRef, Usage
 
 GRES_AND_FEATURES = {
@@ -24,12 +26,7 @@ GRES_AND_FEATURES = {
 @pytest.mark.parametrize('in_submit', [False, True])
 def test_a_job_gets_the_gres_and_constraints_of_every_layer(slurm_site, slurm, in_submit):
     slurm_site.configure(access_in_submit=in_submit, **GRES_AND_FEATURES)
-    slurm_site.checks("""
-        class T(Base):
-            @run_before('run')
-            def ask(self):
-                self.job.options = ['--gres=gpu:a100:2', '-C rack2']
-    """)
+    slurm_site.checks(suite('slurm_every_layer'))
     job = slurm.job(slurm_site.reframe('-r').passed().cases['T']['jobid'])
     assert set(job['TresPerNode'].replace('/', ':').split(',')) == {
         'gres:nvme:1',
@@ -48,19 +45,7 @@ def test_a_flexible_test_gets_the_nodes_that_the_merged_request_allows(
         access_in_submit=in_submit,
         templates={'feature': ['-C {name}'], 'avoid': ['-x {nodes}']},
     )
-    slurm_site.checks("""
-        class Precedence(Base):
-            num_tasks = 0
-            num_tasks_per_node = 1
-            extra_resources = {'feature': {'name': 'amd|intel&eth'}}
-        class Excluded(Base):
-            num_tasks = 0
-            num_tasks_per_node = 1
-            extra_resources = {'avoid': {'nodes': 'n1'}}
-            @run_before('run')
-            def ask(self):
-                self.job.options = ['--exclude=n4']
-    """)
+    slurm_site.checks(suite('slurm_flexible_constraints'))
     cases = slurm_site.reframe('-r', '--flex-alloc-nodes=all').passed().cases
     nodes = {name: slurm.job(case['jobid'])['NodeList'] for name, case in cases.items()}
     assert nodes == {'Precedence': 'n[2,4]', 'Excluded': 'n[2-3]'}
@@ -72,7 +57,7 @@ def test_distribute_runs_on_the_nodes_that_the_merged_request_allows(slurm_site,
         templates={'feature': ['-C {name}']},
         environment={'feature': {'name': 'rack2'}},
     )
-    slurm_site.checks('class T(Base):\n    pass')
+    slurm_site.checks(plain(T={}))
     run = slurm_site.reframe('-r', '--distribute=all')
     ran = [case['jobid'] for case in run.cases.values() if case['result'] == 'pass']
     assert [slurm.job(job_id)['NodeList'] for job_id in ran] == ['n4']
@@ -86,21 +71,7 @@ def test_arrays_and_remote_builds(slurm_site, slurm):
         templates={'memory': ['--mem={size}'], 'array': ['--array={tasks}']},
         environment={'memory': {'size': '0.25Gi'}},
     )
-    slurm_site.checks("""
-        class Array(Base):
-            extra_resources = {'array': {'tasks': [0, 1, 5]}}
-            executable = 'echo done $SLURM_ARRAY_TASK_ID $SLURM_MEM_PER_NODE'
-
-        @rfm.simple_test
-        class Build(rfm.CompileOnlyRegressionTest):
-            valid_systems = valid_prog_environs = ['*']
-            build_locally = False
-            build_system = 'CustomBuild'
-            sourcesdir = None
-            @run_before('compile')
-            def commands(self):
-                self.build_system.commands = ['echo built $SLURM_MEM_PER_NODE']
-    """)
+    slurm_site.checks(suite('slurm_array_and_build'))
     run = slurm_site.reframe('-r').passed()
     assert sorted(run.file('Array', 'rfm_job.out').split('\n')[::2][:3]) == [
         f'done {index} 256' for index in (0, 1, 5)
@@ -125,7 +96,7 @@ def test_our_option_table_agrees_with_the_installed_sbatch(slurm):
 def test_a_variable_that_beats_the_script_warns(slurm_site, slurm):
     options = {'slurm_envvar_whitelist': ['SBATCH_PARTITION']} if REFRAME_VERSION >= (4, 10) else {}
     slurm_site.configure(access=['-p main'], sched_options=options)
-    slurm_site.checks('class T(Base):\n    pass')
+    slurm_site.checks(plain(T={}))
     run = slurm_site.reframe('-r', SBATCH_PARTITION='small').passed()
     assert slurm.job(run.cases['T']['jobid'])['Partition'] == 'small'
     assert "SBATCH_PARTITION is set, and sbatch takes it in place of '-p main'" in run.output
@@ -135,15 +106,15 @@ def test_a_heterogeneous_job_is_sampled_and_stopped_as_a_whole(slurm):
     hog = f'{sys.executable} -c "b = bytes([1]) * (100 << 20); import time; time.sleep(99)"'
     header = ['#SBATCH --mem=1G', '#SBATCH hetjob', '#SBATCH -n1', f'srun --het-group=1 {hog}']
     job = JobRef(slurm.call('sbatch', '--parsable', header=header).strip(), has_parts=True)
-    client = SlurmClient(Commands({**os.environ, **slurm.environment}))
+    client = SlurmControl(Commands({**os.environ, **slurm.environment}))
     deadline = time.monotonic() + 90
-    while client.sample([job]).get(job.id, Usage(0, 0)).now < 100 << 20:
+    while client.usage([job]).get(job.id, Usage(0, 0)).now < 100 << 20:
         assert time.monotonic() < deadline
         time.sleep(0.5)
-    client.stop(job.id)
+    client.cancel(job)
     assert slurm.call('squeue', '-h', '-t', 'R', '-j', job.id) == ''
     wait_until(
-        lambda: len(client.history([job]).get(job.id, Accounting()).parts) == 2
+        lambda: len(client.accounting([job]).get(job.id, Accounting()).parts) == 2
     )  # sacct lags
     slurm.drain()
 
@@ -151,14 +122,7 @@ def test_a_heterogeneous_job_is_sampled_and_stopped_as_a_whole(slurm):
 @pytest.mark.parametrize('action', ['error', 'skip', 'clamp'])
 def test_a_flexible_test_is_capped_at_the_node_limit(slurm_site, slurm, action):
     slurm_site.configure(policy={'rules': [{'limits': {'nodes': 2}, 'over_limit': action}]})
-    slurm_site.checks("""
-        class Any(Base):
-            num_tasks = 0
-            num_tasks_per_node = 2
-        class AtLeastThree(Base):
-            num_tasks = -6
-            num_tasks_per_node = 2
-    """)
+    slurm_site.checks(suite('slurm_flexible_minimum'))
     run = slurm_site.reframe('--dry-run', '--flex-alloc-nodes=all')
     assert '--ntasks=4\n' in run.file('Any')
     assert 'could have 4 nodes, and is capped at the limit of 2' in run.output
@@ -189,7 +153,7 @@ def test_what_slurm_reports_makes_lint_refuse_what_slurm_would_leave_pending(len
 
 def test_the_launcher_drops_a_cpu_count_that_has_yielded(slurm_site, slurm):
     slurm_site.configure(launcher='srun', access=['--gres=gpu:1', '--cpus-per-gpu=2'])
-    slurm_site.checks('class T(Base):\n    num_cpus_per_task = 4')
+    slurm_site.checks(plain(T={'num_cpus_per_task': 4}))
     run = slurm_site.reframe('-r').passed()
     assert 'cpus-per-task' not in run.file('T')
     assert slurm.allocation(run.cases['T']['jobid']).cpus == 2
@@ -200,7 +164,7 @@ def test_the_memory_variable_of_a_job_that_runs_reframe(slurm_site, by_policy):
     rule = {'portable': True, 'defaults': {'memory': {'size': '1Gi'}}}
     given = {'policy': {'rules': [rule]}} if by_policy else {'access': ['--mem=1G']}
     slurm_site.configure(launcher='srun', **given)
-    slurm_site.checks('class T(Base):\n    i = parameter(range(2))')
+    slurm_site.checks(plain(T={'i': range(2)}))
     run = slurm_site.reframe('-r', SLURM_MEM_PER_CPU='100')
     assert set(run.results.values()) == {'pass' if by_policy else 'fail'}
     assert run.output.count('inherited-variable: ') == 1
@@ -215,13 +179,7 @@ def test_each_exported_value_stays_where_it_was_written_and_reaches_the_tasks(sl
         policy={'record': {'path': 'run.json'}},
     )
     slurm_site.program('sbatch', 'echo "$@" >"$HOME/arguments"; PATH=${PATH#*:} exec sbatch "$@"')
-    slurm_site.checks("""
-        class T(Base):
-            executable = 'printenv TOKEN OWN; echo done'
-            @run_before('run')
-            def ask(self):
-                self.job.options = ['--export="OWN=sesame $(x)"']
-    """)
+    slurm_site.checks(suite('slurm_exports'))
     run = slurm_site.reframe('-r').passed()
     assert run.file('T', 'rfm_job.out') == 'hunter2\nsesame $(x)\ndone\n'
     assert 'hunter2' not in run.file('T')

@@ -4,8 +4,6 @@ import itertools
 
 import pytest
 from support.memory import (
-    BURSTS,
-    HOLDS_300,
     MIB,
     assert_reported_within_15_percent,
     bursting,
@@ -13,6 +11,7 @@ from support.memory import (
     recording,
 )
 from support.runs import Site
+from support.suites import plain, suite
 
 
 @pytest.mark.parametrize('array', [False, True])
@@ -20,7 +19,7 @@ def test_the_watchdog_stops_a_slurm_job_above_max(tmp_path, lenient_slurm, array
     site = Site(tmp_path, lenient_slurm.environment, scheduler='squeue', launcher='srun')
     site.program('sstat', 'echo "$@" >>"$HOME/queries"; PATH=${PATH#*:} exec sstat "$@"')
     site.configure(policy=bursting())
-    site.checks(f'{BURSTS}class NoMax(Base):\n    executable = hold(1, 3)')
+    site.checks(suite('bursts'), plain(NoMax={'executable': 'sleep 3; echo done'}))
     run = site.reframe('-r', *['-J', 'array=0-1'] * array)
     unwatched = run.cases['NoMax']['jobid']
     assert run.results['NoMax'] == 'pass'
@@ -36,11 +35,7 @@ def test_the_watchdog_stops_a_slurm_job_above_max(tmp_path, lenient_slurm, array
 def test_a_failing_sstat_warns_once_and_fails_no_test(slurm_site):
     slurm_site.program('sstat', 'echo no plugin >&2; exit 1')
     slurm_site.configure(policy=bursting())
-    slurm_site.checks("""
-        class T(Base):
-            extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
-            executable = hold(1, 4)
-    """)
+    slurm_site.checks(suite('slurm_two_with_a_max'))
     assert (
         slurm_site.reframe('-r').passed().output.count('sstat failed with status 1: no plugin') == 1
     )
@@ -57,17 +52,7 @@ def test_slurm_kills_a_test_that_outgrows_the_default_and_a_retry_grows(slurm_si
     slurm_site.program(
         'sbatch', 'echo "$PWD" >>"$HOME/submitted"; PATH=${PATH#*:} exec sbatch "$@"'
     )
-    slurm_site.checks("""
-        class Outgrows(Base):
-            executable = hold(300, 4)
-        class Asks(Base):
-            extra_resources = {'memory': {'size': '400Mi'}}
-            executable = hold(300, 4)
-        class TooMuch(Base):
-            extra_resources = {'memory': {'size': '2Gi'}}
-        class Wrong(Base):
-            executable = 'true'
-    """)
+    slurm_site.checks(suite('slurm_outgrows'))
     run = slurm_site.reframe('-r', '--max-retries=1')
     first, retry = run.attempts
     assert run.results == {'Outgrows': 'fail', 'Asks': 'pass', 'TooMuch': 'fail', 'Wrong': 'fail'}
@@ -80,15 +65,7 @@ def test_slurm_kills_a_test_that_outgrows_the_default_and_a_retry_grows(slurm_si
 
 def test_a_test_that_provokes_the_kill_with_its_own_request_still_passes(slurm_site):
     slurm_site.configure(access=['--mem=100M'])
-    slurm_site.checks("""
-        class Provokes(Base):
-            executable = hold(300, 60)
-            @sanity_function
-            def said_done(self):
-                return sn.assert_found('memory limit', self.stderr)
-        class Suffers(Base):
-            executable = hold(300, 60)
-    """)
+    slurm_site.checks(suite('slurm_provokes_a_kill'))
     run = slurm_site.reframe('-r')
     assert run.results == {'Provokes': 'pass', 'Suffers': 'fail'}
     assert 'ran out of memory at its limit of 100 MiB' in run.cases['Suffers']['fail_reason']
@@ -99,12 +76,8 @@ def test_slurm_jobs_are_measured_per_node_in_one_query(tmp_path, lenient_slurm):
     site.program('sstat', 'date +%s.%N >>"$HOME/queries"; PATH=${PATH#*:} exec sstat "$@"')
     site.configure(policy=recording())
     site.checks(
-        HOLDS_300,
-        """
-        class Spread(Base):
-            num_tasks, num_tasks_per_node = 4, 2
-            executable = hold(150, 4)
-        """,
+        suite('holds_300'),
+        suite('slurm_two_nodes'),
     )
     jobs = assert_reported_within_15_percent(site)
     spread = jobs['Spread']
@@ -119,7 +92,7 @@ def test_slurm_jobs_are_measured_per_node_in_one_query(tmp_path, lenient_slurm):
 
 def test_a_job_that_ends_before_its_first_sample_is_not_measured(slurm_site):
     slurm_site.configure(policy=recording(every='1h'))
-    slurm_site.checks('class T(Base):\n    pass')
+    slurm_site.checks(plain(T={}))
     slurm_site.reframe('-r').passed()
     (job,) = record_of(slurm_site)['jobs']
     assert (job['peak'], job['samples'], len(job['nodes'])) == (None, [], 1)
@@ -128,6 +101,6 @@ def test_a_job_that_ends_before_its_first_sample_is_not_measured(slurm_site):
 
 def test_the_record_has_the_peak_of_slurms_accounts(slurm_site):
     slurm_site.configure(scheduler='slurm', policy=recording(every='1h'))
-    slurm_site.checks(HOLDS_300)
+    slurm_site.checks(suite('holds_300'))
     job = assert_reported_within_15_percent(slurm_site)['Holds']
     assert (job['peak_is_accounted'], len(job['samples']) < 2, len(job['nodes'])) == (True, True, 1)

@@ -1,24 +1,9 @@
 """One request for every machine, on a real Slurm whose nodes differ."""
 
 import pytest
-from support.portable import RELATIVE_CHECKS
 from support.runs import Site
 from support.slurm import Slurm
-
-CHECKS = """
-class Odd(Base):
-    num_cpus_per_task = 3
-    extra_resources = {'memory': {'size': '1000M'}}
-
-class Half(Base):
-    @run_before('run')
-    def ask(self):
-        self.job.options = ['-C intel', '--mem=50%', '--gpus-per-node=50%', '-c 25%']
-
-class Exclusive(Base):
-    exclusive_access = True
-    extra_resources = {'memory': {'size': '8G'}}
-"""
+from support.suites import suite
 
 
 @pytest.fixture
@@ -35,7 +20,7 @@ def run_on(tmp_path, mixed):
         site.configure(
             policy={'rules': [{'portable': True, 'cluster': 'live', **rule}]}, access=access
         )
-        site.checks(RELATIVE_CHECKS, CHECKS)
+        site.checks(suite('relative_amounts'), suite('slurm_portable'))
         run = site.reframe('-r', *arguments).passed()
         assert 'WARNING' not in run.output
         return run, {name: mixed.allocation(case['jobid']) for name, case in run.cases.items()}
@@ -67,15 +52,7 @@ def test_a_test_is_resized_from_outside(slurm_site, slurm, launcher):
     }
     scheduler = 'squeue' if launcher == 'srun' else 'local'
     slurm_site.configure(policy={'rules': [rule]}, scheduler=scheduler, launcher=launcher)
-    slurm_site.checks("""
-        class T(Base):
-            num_cpus_per_task = 3
-            executable = "sh -c 'echo done $SLURM_JOB_ID'"
-
-            @run_before('run')
-            def ask(self):
-                self.job.options = ['--mem-per-cpu=8G', '--time=2:00:00']
-    """)
+    slurm_site.checks(suite('slurm_resized'))
     run = slurm_site.reframe('-r', '-J', 'T.memory.size=25%').passed()
     assert 'WARNING' not in run.output
     job_id = run.file('T', 'rfm_job.out').split()[-1]

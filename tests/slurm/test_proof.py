@@ -4,10 +4,7 @@ import re
 
 import pytest
 from support.memory import (
-    ABOVE_512,
-    BURSTS,
     MIB,
-    OVERCOUNTED,
     assert_only_real_use_counts,
     assert_only_the_job_above_max_is_stopped,
     bursting,
@@ -15,6 +12,7 @@ from support.memory import (
 )
 from support.runs import Site
 from support.slurm import Slurm
+from support.suites import suite
 
 RECORD = {'record': {'path': 'run.json'}}
 
@@ -37,7 +35,7 @@ def assert_shown_as_not_enforced(site, why):
 
 def test_shared_pages_threads_and_mapped_files_kill_no_job(lenient_slurm_site):
     lenient_slurm_site.configure(policy={**bursting(), **RECORD})
-    lenient_slurm_site.checks(OVERCOUNTED, ABOVE_512)
+    lenient_slurm_site.checks(suite('overcounted'), suite('above_512'))
     assert_only_real_use_counts(lenient_slurm_site.reframe('-r'))
     peaks = {job['test']: job['peak'] / MIB for job in record_of(lenient_slurm_site)['jobs']}
     assert 150 < peaks['Forks'] < 512
@@ -45,30 +43,13 @@ def test_shared_pages_threads_and_mapped_files_kill_no_job(lenient_slurm_site):
 
 def test_the_limit_holds_for_each_node_of_a_step(lenient_slurm_site):
     lenient_slurm_site.configure(policy=bursting())
-    lenient_slurm_site.checks("""
-        class Spread(Base):  # no test itself
-            num_tasks, num_tasks_per_node = 3, 1
-            extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
-        @rfm.simple_test
-        class Between(Spread):
-            executable = hold(200, 6)
-        @rfm.simple_test
-        class Above(Spread):
-            executable = hold('(250 * int(__import__("os").environ["SLURM_PROCID"]))', 120)
-    """)
+    lenient_slurm_site.checks(suite('slurm_steps_on_two_nodes'))
     assert_only_the_job_above_max_is_stopped(lenient_slurm_site.reframe('-r'))
 
 
 def test_a_later_component_is_read_exactly_too(slurm_site):
     slurm_site.configure(scheduler='slurm', policy=bursting())
-    slurm_site.checks("""
-        class Above(Base):
-            extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
-            executable = f'srun --het-group=1 {hold(500, 120)}'
-            @run_before('run')
-            def ask(self):
-                self.job.options = ['hetjob', '-n1', '--mem=400M']
-    """)
+    slurm_site.checks(suite('slurm_later_component'))
     slurm_site.program('sbatch', 'PATH=${PATH#*:} exec sbatch --mem=2G "$@"')  # Slurm kills later
     assert 'the watchdog stopped' in slurm_site.reframe('-r').cases['Above']['fail_reason']
 
@@ -77,7 +58,7 @@ def test_an_excess_that_cannot_be_confirmed_only_warns(lenient_slurm_site):
     site = lenient_slurm_site
     site.program('srun', 'echo steps are not allowed >&2; exit 1')
     site.configure(launcher='local', policy={**bursting(), **RECORD})
-    site.checks(OVERCOUNTED)
+    site.checks(suite('overcounted'))
     output = site.reframe('-r', '-n', 'Forks').passed().output
     (warning,) = re.findall('WARNING: (.*)', output)
     assert re.match('unconfirmed-excess: .*no UsePss.*not allowed.*trust: scheduler', warning)
@@ -88,14 +69,14 @@ def test_a_policy_may_accept_the_schedulers_figure(lenient_slurm_site):
     site = lenient_slurm_site
     site.program('srun', 'touch "$HOME/probed"; exit 1')
     site.configure(launcher='local', policy=bursting(trust='scheduler'))
-    site.checks(OVERCOUNTED)
+    site.checks(suite('overcounted'))
     assert 'the watchdog stopped' in site.reframe('-r', '-n', 'Forks').cases['Forks']['fail_reason']
     assert not (site.folder / 'probed').exists()
 
 
 def test_a_slurm_that_measures_nothing_is_read_directly(blind_site):
     blind_site.configure(policy=bursting())
-    blind_site.checks(BURSTS)
+    blind_site.checks(suite('bursts'))
     run = blind_site.reframe('-r')
     assert_only_the_job_above_max_is_stopped(run)
     assert 'WARNING' not in run.output
@@ -104,7 +85,7 @@ def test_a_slurm_that_measures_nothing_is_read_directly(blind_site):
 def test_with_no_figure_and_no_reading_we_say_once_that_nothing_is_enforced(blind_site):
     blind_site.program('srun', 'exit 1')
     blind_site.configure(policy={**bursting(), **RECORD})
-    blind_site.checks(OVERCOUNTED)
+    blind_site.checks(suite('overcounted'))
     blind_site.reframe('-r', '-n', 'Forks').passed()
     assert_shown_as_not_enforced(blind_site, 'no JobAcctGatherType')
     output = blind_site.reframe('-r').passed().output
@@ -115,17 +96,7 @@ def test_with_no_figure_and_no_reading_we_say_once_that_nothing_is_enforced(blin
 @pytest.mark.parametrize('backend', ['slurm', 'squeue'])
 def test_a_log_that_a_job_prints_is_no_cause_of_death(slurm_site, backend):
     slurm_site.configure(scheduler=backend)
-    slurm_site.checks("""
-        class T(Base):
-            line = parameter([
-                'error: *** JOB {} ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***',
-                'error: Detected 1 oom_kill event in StepId={}.0.',
-            ])
-            job_id = parameter(['4711', '$SLURM_JOB_ID'])
-            @run_before('run')
-            def ask(self):
-                self.prerun_cmds = [f'echo "slurmstepd: {self.line.format(self.job_id)}" >&2']
-    """)
+    slurm_site.checks(suite('slurm_quotes_a_kill'))
     run = slurm_site.reframe('-r').passed()
     assert len(run.results) == 4
     assert 'WARNING' not in run.output

@@ -5,33 +5,18 @@ from support import quotas
 from support.quotas import BOTH_POLICIES, events, peak, prepare, started, wait_until
 from support.runs import Site
 from support.slurm import Slurm
+from support.suites import noting, suite
 
 
 def test_a_pool_on_slurm_peaks_at_what_it_deserves(slurm_site):
-    checks = """
-        class T(Base):
-            shape = parameter(enumerate([1, 3, 4, 2, 1, 2, 3]), fmt=lambda shape: shape[0])
-            seconds = 2.0
-            @run_before('run')
-            def ask(self):
-                self.num_gpus_per_node = self.shape[1]
-    """
-    prepare(slurm_site, checks, {'pools': [{'deserved': {'gpus': 4}}]})
+    prepare(slurm_site, suite('slurm_pool'), {'pools': [{'deserved': {'gpus': 4}}]})
     slurm_site.reframe('-r').passed()
     assert (len(started(slurm_site)), peak(slurm_site)) == (7, 4)
 
 
 def test_a_pool_on_slurm_borrows_and_gives_way(slurm_site):
-    checks = """
-        class A(Base):
-            i = parameter(range(8))
-            tags, num_gpus_per_node, seconds = {'a'}, 4, 2.0
-        class B(Base):
-            i = parameter(range(2))
-            num_gpus_per_node, seconds = 4, 2.0
-    """
     pools = [{'tags': 'a', 'deserved': {'gpus': 4}}, {'deserved': {'gpus': 12}}]
-    prepare(slurm_site, checks, {'capacity': {'gpus': 16}, 'pools': pools})
+    prepare(slurm_site, suite('slurm_two_pools'), {'capacity': {'gpus': 16}, 'pools': pools})
     run = slurm_site.reframe('-r', '--exec-order=name').passed()
     order = ''.join(
         name[0] for name in sorted(run.cases, key=lambda name: int(run.cases[name]['jobid']))
@@ -42,17 +27,7 @@ def test_a_pool_on_slurm_borrows_and_gives_way(slurm_site):
 
 @BOTH_POLICIES
 def test_a_refused_submission_fails_its_own_test_and_waiting_is_not_pending(slurm_site, policy):
-    checks = """
-        class A(Base):
-            seconds = 5.0
-        class Refused(Base):
-            @run_before('run')
-            def ask(self):
-                self.job.options = ['--partition=nowhere']
-        class Z(Base):
-            max_pending_time = '4s'
-    """
-    prepare(slurm_site, checks)
+    prepare(slurm_site, suite('slurm_refused_in_a_pool'))
     run = slurm_site.reframe('-r', policy, '--exec-order=name')
     assert run.results == {'A': 'pass', 'Refused': 'fail', 'Z': 'pass'}
     assert 'invalid partition' in run.cases['Refused']['fail_reason']
@@ -61,7 +36,7 @@ def test_a_refused_submission_fails_its_own_test_and_waiting_is_not_pending(slur
 
 @BOTH_POLICIES
 def test_a_job_cancelled_from_outside_frees_its_share(slurm_site, slurm, policy):
-    prepare(slurm_site, 'class A(Base):\n    seconds = 600.0\nclass B(Base):\n    pass')
+    prepare(slurm_site, noting(A={'seconds': 600.0}, B={}))
     process = slurm_site.start_reframe('-r', policy, '--exec-order=name')
     wait_until(lambda: started(slurm_site))
     slurm.call('scancel', *slurm.call('squeue', '-h', '-o', '%A').split())
@@ -70,19 +45,7 @@ def test_a_job_cancelled_from_outside_frees_its_share(slurm_site, slurm, policy)
 
 
 def test_remote_builds_are_held_too(slurm_site):
-    checks = """
-        @rfm.simple_test
-        class Built(rfm.RegressionTest):
-            i = parameter(range(2))
-            valid_systems = valid_prog_environs = ['*']
-            build_locally, build_system, sourcesdir, executable = False, 'CustomBuild', None, 'true'
-            sanity_patterns = sn.assert_true(1)
-            @run_before('compile')
-            def commands(self):
-                note = 'build 1 $(date +%s.%N) >>$HOME/events'
-                self.build_system.commands = [f'echo start {note}', 'sleep 1', f'echo end {note}']
-    """
-    prepare(slurm_site, checks)
+    prepare(slurm_site, suite('slurm_remote_builds'))
     assert '(build job): it needs 1 job' in slurm_site.reframe('-r').passed().output
     assert (len(started(slurm_site)), peak(slurm_site)) == (2, 1)
 
@@ -90,25 +53,12 @@ def test_remote_builds_are_held_too(slurm_site):
 def test_jobs_per_pinned_node(slurm_site):
     prepare(
         slurm_site,
-        'class T(Base):\n    i = parameter(range(2))\n    seconds = 1.0',
+        noting(T={'i': range(2), 'seconds': 1.0}),
         {'jobs_per_pinned_node': 1},
     )
     run = slurm_site.reframe('-r', '--distribute=all').passed()
     assert [run.output.count(f'the pinned node n{n} allows 1 job') for n in range(1, 5)] == [1] * 4
     assert (len(started(slurm_site)), peak(slurm_site)) == (8, 4)
-
-
-FLEXIBLE = """
-    class T(Base):
-        i = parameter(range(3))
-        num_tasks, num_tasks_per_node, seconds = 0, 1, 2.0
-        @run_before('run')
-        def stage(self):
-            time.sleep(1)
-        @run_before('sanity')
-        def tell(self):
-            print('tasks:', self.num_tasks)
-"""
 
 
 @pytest.mark.parametrize(
@@ -117,25 +67,26 @@ FLEXIBLE = """
 )
 def test_a_flexible_test_counts_its_nodes_at_its_turn(slurm_site, capacity, max_jobs, tasks):
     pools = {'capacity': capacity, 'pools': [{'weight': 1}]}
-    prepare(slurm_site, FLEXIBLE, pools, max_jobs=max_jobs, access=['-p main'])
+    prepare(slurm_site, suite('slurm_flexible_gpus'), pools, max_jobs=max_jobs, access=['-p main'])
     run = slurm_site.reframe('-r').passed()
     assert run.output.count(f'tasks: {tasks}') == 3
     assert ('WAIT' in run.output, 'nodes-bounded' in run.output) == (max_jobs > 1, tasks < 4)
 
 
 def test_a_flexible_test_that_finds_no_nodes_skips_as_in_stock(slurm_site):
-    prepare(slurm_site, FLEXIBLE.replace('= 0, 1', '= -5, 1'), {'capacity': {'gpus': 99}})
+    prepare(slurm_site, suite('slurm_flexible_gpus', TASKS=-5), {'capacity': {'gpus': 99}})
     assert set(slurm_site.reframe('-r').results.values()) == {'skip'}
 
 
-SPREADING = 'class T(Base):\n    i = parameter(range(2))\n    num_tasks, num_gpus_per_node = 16, 2'
+def spreading(tasks):
+    return noting(T={'i': range(2), 'num_tasks': tasks, 'num_gpus_per_node': 2})
 
 
 @pytest.mark.parametrize(('busy_cpus', 'nodes'), [(0, '1'), (24, '2'), (28, None)])
 def test_a_job_spreads_no_further_than_its_quota_or_than_it_would(
     slurm_site, slurm, busy_cpus, nodes
 ):
-    prepare(slurm_site, SPREADING, {'capacity': {'gpus': 4}})
+    prepare(slurm_site, spreading(16), {'capacity': {'gpus': 4}})
     for node in ('n1', 'n2', 'n3', 'n4') if busy_cpus else ():
         slurm.call(
             'sbatch', '-w', node, f'-c{busy_cpus}', '--mem=1G', '-o/dev/null', '--wrap=sleep 12'
@@ -149,7 +100,7 @@ def test_a_job_spreads_no_further_than_its_quota_or_than_it_would(
 
 def test_no_bound_passes_a_partitions_max_nodes(slurm_site, slurm):
     """Slurm would never start it."""
-    prepare(slurm_site, SPREADING.replace('16, 2', '3, 2'), {'capacity': {'gpus': 4}})
+    prepare(slurm_site, spreading(3), {'capacity': {'gpus': 4}})
     slurm.call('scontrol', 'create', 'PartitionName=narrow', 'Nodes=n[1-4]', 'MaxNodes=1')
     try:
         run = slurm_site.reframe('--dry-run')
@@ -164,7 +115,7 @@ def test_no_bound_passes_a_partitions_max_nodes(slurm_site, slurm):
 
 
 def test_a_job_that_gets_more_than_it_asked_for_stops_the_admissions(slurm_site):
-    checks = 'class T(Base):\n    i = parameter(range(5))\n    seconds = 4.0'
+    checks = noting(T={'i': range(5), 'seconds': 4.0})
     prepare(slurm_site, checks, {'capacity': {'cpus': 3}}, access=['-p pmpc', '--mem=2G'])
     run = slurm_site.reframe('-r').passed()
     assert run.output.count('over-quota') == 1 and 'cluster: live' in run.output
@@ -173,7 +124,7 @@ def test_a_job_that_gets_more_than_it_asked_for_stops_the_admissions(slurm_site)
 
 
 def test_a_failed_query_frees_no_claim(slurm_site):
-    prepare(slurm_site, 'class T(Base):\n    i = parameter(range(3))\n    seconds = 6.0')
+    prepare(slurm_site, noting(T={'i': range(3), 'seconds': 6.0}))
     real = slurm_site.call('sh', '-c', 'command -v squeue').output.strip()
     slurm_site.program('squeue', f'[ -e $HOME/down ] && exit 1\nexec {real} "$@"')
     process = slurm_site.start_reframe('-r')
@@ -194,7 +145,7 @@ def test_a_run_is_killed_while_it_submits(slurm_site):
 
 
 def test_a_job_on_another_cluster_has_not_ended(slurm_site, cluster, slurm_prefix):
-    prepare(slurm_site, quotas.THREE_RUNS, quotas.SHARED)
+    prepare(slurm_site, quotas.suite('two_gpus_each'), quotas.SHARED)
     doomed = quotas.start_run(slurm_site, 'doomed', SECONDS_EACH='60')
     wait_until(lambda: len(started(slurm_site)) == 2)
     doomed.kill()

@@ -1,5 +1,6 @@
 from support import rightsizing
 from support.memory import record_of
+from support.suites import suite
 
 
 def test_the_loop_with_accounting(slurm_site):
@@ -14,15 +15,7 @@ def test_the_loop_without_accounting(lenient_slurm_site):
 
 def test_waits_cpu_time_and_the_partitions_limits(slurm_site):
     rightsizing.configure(slurm_site, access=['-p small', '-L ansys:2'])
-    slurm_site.checks("""
-        class Busy(Base):
-            extra_resources = {'memory': {'size': '100Mi'}}
-            spin = 'all(iter(lambda: time.process_time() < 4, False))'
-            executable = python(f'import time; {spin}; print("done")')
-        class Dies(Base):
-            extra_resources = {'memory': {'size': '100Mi'}}
-            executable = hold(300, 30)
-    """)
+    slurm_site.checks(suite('slurm_busy_and_killed'))
     slurm_site.reframe('-r', '--exec-order=name')
     busy, dies = record_of(slurm_site, 'runs/run.json')['jobs']
     assert 3 <= busy['cpu_seconds'] <= 6

@@ -15,6 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .suites import suite
+
 JOBS = int(os.environ.get('CHANGING_JOBS', 24))
 SEED = int(os.environ.get('CHANGING_SEED', 1))
 GIVE_UP = 5  # seconds
@@ -23,46 +25,6 @@ SLOW = 2  # seconds that a slow query takes
 # cancellation.
 LAG = 2 + 2 * SLOW
 
-CHECKS = """
-class Traced(Base):  # no test itself
-    prerun_cmds = ['date +started=%s']
-    executable = 'sleep 1; echo done'
-
-    def trace(self, hook):
-        with open(os.environ['HOME'] + '/hooks', 'a') as file:
-            print(self.display_name, hook, file=file)
-
-    @run_before('run')
-    def ask(self):
-        for item in KINDS[self.case.partition('-')[0]]:
-            if isinstance(item, str):
-                self.job.options += [item]
-            else:
-                setattr(self, *item)
-        if self.case.startswith('killed'):
-            self.prerun_cmds = ['date +started=%s', 'echo done']
-            self.executable = hold(200, 30)
-        self.trace('before run')
-
-    @run_after('run')
-    def tidy_up(self):
-        self.trace('after run')
-
-    @run_before('sanity')
-    def before_sanity(self):
-        self.trace('before sanity')
-        # After a skip in a post-run hook, stock ReFrame loses a slot, and at last it hangs.
-        self.skip_if(self.case.endswith('skips'), 'as planned')
-
-    @sanity_function
-    def said_done(self):
-        return sn.assert_found('never' if self.case.endswith('xfails') else 'done', self.stdout)
-
-@rfm.simple_test
-@rfm.xfail('as planned', lambda test: test.case.endswith('xfails'))
-class T(Traced):
-    case = parameter(CASES)
-"""
 # Our commands run in /, and ReFrame's don't. Its own may be slow, but it aborts if they fail.
 SHIM = """
 [ -e {flags}/slow ] && sleep {slow}
@@ -103,7 +65,7 @@ class Scenario:
         manners = rng.choices(['passes', 'skips', 'xfails'], [8, 1, 1], k=JOBS)
         cases = [f'{name}-{n}-{manners[n]}' for n, name in enumerate(names)]
         site.configure(max_jobs=12, **settings)
-        site.checks(f'KINDS = {kinds!r}\nCASES = {cases!r}', CHECKS)
+        site.checks(suite('traced', KINDS=kinds, CASES=cases))
         site.write('ours', '')
         for name in (*self.queries, *self.changes):
             site.program(name, SHIM.format(flags=self.flags, slow=SLOW, name=name))

@@ -85,8 +85,9 @@ class SteppedClock(Clock):
     def _pass_on(self):
         while not (due := [x for x in self._waiting if x.until <= self._now or x.is_ready()]):
             soonest = min(turn.until for turn in self._waiting)
-            if soonest == math.inf or self._errors:
+            if soonest == math.inf and not self._errors:
                 self._errors.append(AssertionError('all threads wait for each other'))
+            if self._errors:  # The test's own thread raises them.
                 self._test.until = self._now
             else:
                 self._now = soonest

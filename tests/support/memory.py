@@ -10,56 +10,6 @@ from reframe_envres.history.files import SCHEMA
 MIB = 1024**2
 
 
-HOLDS_300 = """
-class Holds(Base):
-    extra_resources = {'memory': {'size': '2Gi'}}
-    executable = hold(300, 4)
-"""
-
-
-BURSTS = """
-class Between(Base):
-    extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
-    executable = hold(200, 4)
-class Above(Base):
-    extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
-    prerun_cmds = ['echo done']
-    executable = hold(500, 120)
-"""
-
-
-# None of these holds more than 200 MiB of its own, though a scheduler may count far more.
-OVERCOUNTED = """
-class Limited(Base):  # no test itself
-    extra_resources = {'memory': {'size': '100Mi', 'max': '512Mi'}}
-REST = 'time.sleep(8); print("done")'
-@rfm.simple_test
-class Forks(Limited):
-    executable = python(
-        'import os, time; b = bytes([1]) * (150 << 20); '
-        f'all(os.fork() for _ in range(5)); {REST}'
-    )
-@rfm.simple_test
-class Threads(Limited):
-    executable = python(
-        'import threading, time; '
-        f'[threading.Thread(target=time.sleep, args=[8]).start() for _ in range(64)]; {REST}'
-    )
-@rfm.simple_test
-class MapsAFile(Limited):
-    prerun_cmds = ['truncate -s 700M big']
-    executable = python(
-        'import mmap, time; f = open("big"); '
-        f'm = mmap.mmap(f.fileno(), 0, prot=1); m[::4096]; {REST}'
-    )
-"""
-ABOVE_512 = """
-@rfm.simple_test
-class Above(Limited):
-    executable = hold(800, 120)
-"""
-
-
 def assert_only_real_use_counts(run):
     assert run.results == {'Forks': 'pass', 'Threads': 'pass', 'MapsAFile': 'pass', 'Above': 'fail'}
     assert 'above its hard limit of 512 MiB' in run.cases['Above']['fail_reason']

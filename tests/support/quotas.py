@@ -5,27 +5,9 @@ import time
 import pytest
 
 from .runs import WITH_CHECKS
+from .suites import suite
 
 BOTH_POLICIES = pytest.mark.parametrize('policy', ['--exec-policy=async', '--exec-policy=serial'])
-
-
-NOTING = """
-class Noting(rfm.RunOnlyRegressionTest):
-    valid_systems = valid_prog_environs = ['*']
-    sourcesdir = None
-    seconds = variable(float, value=0.4)
-    executable = 'echo done'
-    sanity_patterns = sn.assert_true(1)
-
-    @run_before('run', always_last=True)
-    def note(self):
-        name = self.display_name.replace(' ', '')
-        line = f'{name} {self.num_gpus_per_node or 1} $(date +%s.%N) >>{os.environ["HOME"]}/events'
-        self.prerun_cmds = [f'echo start {line}', f'sleep {self.seconds}']
-        self.postrun_cmds = [f'echo end {line}']
-
-Base = Noting
-"""
 
 
 def prepare(site, checks, quotas=None, **partition):
@@ -34,7 +16,7 @@ def prepare(site, checks, quotas=None, **partition):
         policy={'rules': [{'portable': True}], 'quotas': quotas},
         **{'scheduler': 'local', **site.partition, **partition},
     )
-    site.checks(NOTING, checks)
+    site.checks(suite('noting'), checks)
 
 
 def events(site):
@@ -65,16 +47,6 @@ def wait_until(condition):
 
 
 SHARED = {'capacity': {'gpus': 4}, 'shared': 'quota'}
-THREE_RUNS = """
-class T(Base):
-    i = parameter(range(4))
-    num_gpus_per_node = 2
-    seconds = 3.0
-
-    @run_after('init')
-    def linger(self):
-        self.seconds = float(os.environ.get('SECONDS_EACH', self.seconds))
-"""
 
 
 def start_run(site, name, *arguments, **variables):
@@ -88,7 +60,7 @@ def shown(site, *arguments):
 
 
 def three_runs_share_a_quota_and_one_is_killed(site):
-    prepare(site, THREE_RUNS, SHARED)
+    prepare(site, suite('two_gpus_each'), SHARED)
     doomed = start_run(site, 'doomed', SECONDS_EACH='14')
     wait_until(lambda: len(started(site)) == 2)
     others = [start_run(site, name) for name in ('first', 'second')]
@@ -105,7 +77,7 @@ def three_runs_share_a_quota_and_one_is_killed(site):
 
 def a_run_is_killed_while_it_submits(site, command):
     """Its submit command outlives it, and nobody is told the job's id."""
-    prepare(site, THREE_RUNS, {**SHARED, 'capacity': {'gpus': 2}})
+    prepare(site, suite('two_gpus_each'), {**SHARED, 'capacity': {'gpus': 2}})
     real = site.call('sh', '-c', f'command -v {command}').output.strip()
     late = f'kill -9 $PPID; sleep 6; {real} "$@" >/dev/null 2>&1'
     site.program(command, f'[ -z "$DOOMED" ] && exec {real} "$@"\n{late}')

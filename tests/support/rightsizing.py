@@ -3,19 +3,7 @@
 import yaml
 
 from .memory import MIB, record_of
-
-SUITE = """
-class Big(Base):
-    x = parameter(['a[0]', 'b*', 'it\\'s "c"'])
-    mib = variable(int, value=100)
-    time_limit = '50m'
-    extra_resources = {'memory': {'size': '2Gi'}}
-    @run_before('run')
-    def fill(self):
-        self.executable = hold(self.mib if self.x == 'b*' else 100, 10)
-class Short(Base):
-    extra_resources = {'memory': {'size': '2Gi'}}
-"""
+from .suites import suite
 
 
 def suggest(site, *records):
@@ -32,7 +20,7 @@ def configure(site, **partition):
 
 def assert_the_loop_lowers_and_breaks_no_test(site, kills=True, **partition):
     configure(site, **partition)
-    site.checks(SUITE)
+    site.checks(suite('oversized'))
     site.reframe('-r').passed()
     for job in record_of(site, 'runs/run.json')['jobs']:
         if job['test'] != 'Short':

@@ -12,36 +12,17 @@ from pathlib import Path
 
 import reframe
 
+from . import forking
 from .inprocess import site_of
+from .suites import suite
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 EXAMPLE_CHECKS = ('-c', str(ROOT / 'checks'))
 EXAMPLE = ('-C', str(ROOT / 'config' / 'site.py'), *EXAMPLE_CHECKS)
 WITH_CHECKS = ('-C', 'site.py', '-c', 'checks.py')
+_ALWAYS = ('--nocolor', '--keep-stage-files', '--report-file=report.json')
 REFRAME_VERSION = tuple(int(part) for part in reframe.VERSION.split('.')[:2])
-
-CHECKS_HEAD = """
-import os, sys, time
-import reframe as rfm
-import reframe.utility.sanity as sn
-
-class Base(rfm.RunOnlyRegressionTest):
-    valid_systems = valid_prog_environs = ['*']
-    sourcesdir = None
-    executable = 'echo done'
-
-    @sanity_function
-    def said_done(self):
-        return sn.assert_found('done', self.stdout)
-
-def hold(mib, seconds):
-    code = f'b = bytes([1]) * ({mib} << 20); __import__("time").sleep({seconds}); print("done")'
-    return python(code)
-
-def python(code):
-    return f"{os.environ.get('JOB_PYTHON', sys.executable)} -c '{code}'"
-"""
 
 
 def by_name(cases):
@@ -116,13 +97,7 @@ class Site:
         self.write('site.py', f'import reframe_envres\n{head}\nsite_configuration = {config!r}\n')
 
     def checks(self, *texts):
-        """Every class in `texts` whose base is `Base` is a test."""
-        body = '\n'.join(map(textwrap.dedent, texts))
-        lines = (
-            f'@rfm.simple_test\n{line}' if line.endswith('(Base):') else line
-            for line in body.splitlines()
-        )
-        self.write('checks.py', CHECKS_HEAD + '\n'.join(lines))
+        self.write('checks.py', '\n'.join((suite('base'), *texts)))
 
     def start(self, *command, stderr=subprocess.STDOUT, **variables):
         return subprocess.Popen(
@@ -140,26 +115,30 @@ class Site:
 
     def finish(self, process, timeout=240):
         try:
-            output = process.communicate(timeout=timeout)[0]
+            output, complaints = process.communicate(timeout=timeout)
         finally:
             process.kill()
-        assert 'Traceback' not in output, output
-        return Run(process.returncode, output, self.folder)
+        return self._checked(process.returncode, output, complaints or '')
 
-    def call(self, *command, **variables):
-        return self.finish(self.start(*command, **variables))
+    def call(self, *command, keeps_errors_apart=False, **variables):
+        every = {**self.variables, **variables}
+        if forking.can_fork(command, every):
+            done = forking.run(command, self.folder, every, self.umask, keeps_errors_apart)
+            return self._checked(*done)
+        stderr = subprocess.PIPE if keeps_errors_apart else subprocess.STDOUT
+        return self.finish(self.start(*command, stderr=stderr, **variables))
 
     def tool(self, *arguments, files=('-C', 'site.py'), **variables):
-        """`reframe-envres`, with its standard error apart."""
+        """Run `reframe-envres`, and keep its standard error apart."""
         command = ('reframe-envres', arguments[0], *files, *arguments[1:])
-        process = self.start(*command, stderr=subprocess.PIPE, **variables)
-        output, complaints = process.communicate(timeout=240)
-        assert 'Traceback' not in complaints, complaints
-        return Run(process.returncode, output, self.folder, complaints)
+        return self.call(*command, keeps_errors_apart=True, **variables)
 
     def start_reframe(self, *arguments, files=WITH_CHECKS, **variables):
-        fixed = ('--nocolor', '--keep-stage-files', '--report-file=report.json')
-        return self.start('reframe', *files, *fixed, *arguments, **variables)
+        return self.start('reframe', *files, *_ALWAYS, *arguments, **variables)
 
-    def reframe(self, *arguments, **more):
-        return self.finish(self.start_reframe(*arguments, **more))
+    def reframe(self, *arguments, files=WITH_CHECKS, **variables):
+        return self.call('reframe', *files, *_ALWAYS, *arguments, **variables)
+
+    def _checked(self, status, output, complaints):
+        assert 'Traceback' not in (complaints or output), complaints or output
+        return Run(status, output, self.folder, complaints)

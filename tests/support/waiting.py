@@ -1,23 +1,8 @@
-"""Tests that ask for given options, for the runs in which some of them wait."""
+"""Follow a run in which some jobs wait."""
 
 import re
 
 GIVE_UP = {'rules': [{'give_up': {'never_starts': '1s'}}]}
-
-
-def asking(**options):
-    """Each has its options apart by `;`, and runs until the file `go` exists if it is `Busy`."""
-    return '\n'.join(
-        f"""
-class {name}(Base):
-    prerun_cmds = {['until [ -e $GO ]; do sleep 0.5; done'] * name.startswith('Busy')}
-    @run_before('run')
-    def ask(self):
-        self.env_vars = {{'GO': os.environ['HOME'] + '/go'}}
-        self.job.options = {text.split(';')}
-"""
-        for name, text in options.items()
-    )
 
 
 def read_until(process, words, count):
@@ -59,16 +44,3 @@ def assert_never_start(run, **limits):
         assert limit in reason
     assert {name for name, result in run.results.items() if result != 'pass'} == set(limits)
     assert 'WARNING' not in run.output
-
-
-REMOTE_BUILD = """
-@rfm.simple_test
-class Build(rfm.CompileOnlyRegressionTest):
-    valid_systems = valid_prog_environs = ['*']
-    sourcesdir = None
-    build_system = 'CustomBuild'
-    build_locally = False
-    @run_before('compile')
-    def commands(self):
-        self.build_system.commands = ['true']
-"""

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from support.effort import tries
 from support.inprocess import script
 
 from reframe_envres.model.allocation import Charge
@@ -48,7 +49,7 @@ class Queue:
         self.running += self.admission.release(claim)
 
 
-@settings(max_examples=50, stateful_step_count=60)
+@settings(max_examples=tries(50), stateful_step_count=60)
 class AnyOrderOfEvents(RuleBasedStateMachine):
     GATES = (SlotLimit('slots', 3), SlotLimit('n1', 1), SlotLimit('n2', 1))
 

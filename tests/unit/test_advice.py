@@ -10,6 +10,7 @@ import pytest
 import yaml
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from support.effort import tries
 from support.inprocess import script
 
 from reframe_envres.commands.suggest import policy_lines
@@ -220,7 +221,7 @@ def test_a_rule_of_the_sites_own_is_named():
 
 
 @given(st.text(st.characters(exclude_categories=['Cs']), min_size=1, max_size=12))
-@settings(max_examples=60)
+@settings(max_examples=tries(60))
 def test_a_rule_matches_its_case_alone_whatever_the_name(text):
     site = one_night()
     job = site.records[0]['jobs'][0]
@@ -276,7 +277,7 @@ def play(site, night):
     over_limit=st.sampled_from(['error', 'clamp', 'skip']),
     nights=st.lists(NIGHTS, min_size=1, max_size=3),
 )
-@settings(max_examples=40)
+@settings(max_examples=tries(40))
 def test_advice_covers_each_peak_is_never_refused_and_stays(
     scheduler, key, mib, cpus, minutes, room, over_limit, nights
 ):
@@ -316,7 +317,7 @@ def test_advice_covers_each_peak_is_never_refused_and_stays(
 
 
 @given(st.lists(NIGHTS, min_size=1, max_size=3))
-@settings(max_examples=15)
+@settings(max_examples=tries(15))
 def test_more_runs_only_widen_the_margin(nights):
     site = Site()
     site.night()

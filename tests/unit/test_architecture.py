@@ -1,10 +1,16 @@
 import ast
+import json
 import re
 import subprocess
 import sys
+from typing import get_args, get_type_hints, is_typeddict
 
 import pytest
 from support.runs import ROOT
+
+from reframe_envres.history.files import SCHEMA
+from reframe_envres.history.record import NodeJson, PoolJson, RunJson, StoredJob
+from reframe_envres.model.as_json import DirectiveJson
 
 PACKAGE = ROOT / 'reframe_envres'
 MODULES = {
@@ -80,3 +86,61 @@ def test_the_plugin_reaches_private_names_only_through_its_list():
         if ast.unparse(node.value) != 'self'
     }
     assert private == set()
+
+
+def calls(name):
+    return {
+        ast.unparse(node.func) for node in ast.walk(MODULES[name]) if isinstance(node, ast.Call)
+    }
+
+
+def assigned_attributes(name):
+    nodes = (node for node in ast.walk(MODULES[name]) if isinstance(node, ast.Attribute))
+    return [node for node in nodes if isinstance(node.ctx, ast.Store)]
+
+
+def test_reframe_is_patched_only_through_the_table():
+    plugin = [name for name in MODULES if name.startswith('plugin/')]
+    assert [name for name in sorted(plugin) if 'setattr' in calls(name)] == [
+        'plugin/patches.py',
+        'plugin/script.py',  # It changes its own copy of a job.
+    ]
+    for name in plugin:
+        lines = (n for n in ast.walk(MODULES[name]) if isinstance(n, ast.Import | ast.ImportFrom))
+        imported = {alias.asname or alias.name for line in lines for alias in line.names}
+        owners = {ast.unparse(node.value).split('.')[0] for node in assigned_attributes(name)}
+        assert not owners & imported - {'session', 'sys'}, name
+
+
+def test_only_its_own_methods_change_a_job_run():
+    for name in MODULES:
+        owners = {ast.unparse(node.value).split('.')[-1] for node in assigned_attributes(name)}
+        assert not owners & {'run', 'job_run'}, name
+
+
+def test_the_code_that_follows_jobs_takes_time_and_threads_from_its_clock():
+    for name in (name for name in MODULES if name.startswith('monitor/')):
+        assert 'time' not in imports(name), name
+        assert not {'threading.Thread', 'threading.Event'} & calls(name), name
+
+
+def test_the_types_of_the_record_have_the_fields_of_its_schema():
+    schema = json.loads(SCHEMA.read_text())
+
+    def compare(kind, described):
+        if '$ref' in described:
+            described = schema['$defs'][described['$ref'].rpartition('/')[2]]
+        if 'items' in described:
+            yield from compare(kind, described['items'])
+        elif inner := [x for x in get_args(kind) if is_typeddict(x)]:
+            yield from compare(inner[0], described)
+        elif is_typeddict(kind) and 'properties' in described and kind is not DirectiveJson:
+            fields = get_type_hints(kind)
+            yield kind.__name__, set(fields) ^ set(described['properties'])
+            for name in fields.keys() & described['properties'].keys():
+                yield from compare(fields[name], described['properties'][name])
+
+    parts = {'run': RunJson, 'pools': PoolJson, 'nodes': NodeJson, 'jobs': StoredJob}
+    found = [x for name, kind in parts.items() for x in compare(kind, schema['properties'][name])]
+    assert len(found) > 10
+    assert [(name, difference) for name, difference in found if difference] == []

@@ -8,6 +8,7 @@ import pytest
 from fuzzing.targets import TARGETS, pbs_options, scheduler_output, slurm_options
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.effort import tries
 from support.runs import ROOT
 
 from reframe_envres.commands.lint import baseline
@@ -86,7 +87,7 @@ def test_a_request_past_a_limit(template, value, words):
 
 
 @pytest.mark.parametrize('target', TARGETS, ids=lambda target: target.__name__)
-@settings(max_examples=100)
+@settings(max_examples=tries(100))
 @given(data=st.data())
 def test_a_changed_sample_raises_nothing(target, data):
     text = data.draw(st.sampled_from(TARGETS[target]))
@@ -121,4 +122,4 @@ def test_an_oversized_file_is_refused_unread(tmp_path, load):
 
 def test_a_stream_with_no_end_is_refused():
     with pytest.raises(CommandError, match='larger than the 64 MiB'):
-        baseline.load('/dev/zero')
+        baseline.Baseline.load('/dev/zero')

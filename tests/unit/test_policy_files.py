@@ -5,6 +5,7 @@ import jsonschema
 import pytest
 import yaml
 from support.runs import ROOT
+from support.suites import plain
 
 from reframe_envres.model.selectors import Scope
 from reframe_envres.policy.document import PolicyError
@@ -178,7 +179,7 @@ def test_the_printed_schema_serves_an_editor(site):
 
 def test_reframe_stops_before_any_test_and_finds_the_policy_beside_the_site_file(site):
     site.configure(policy='envres.yaml')
-    site.checks('class T(Base):\n    pass')
+    site.checks(plain(T={}))
     site.write('conf/envres.yaml', 'rules:\n  - limit: {}\n')
     (site.folder / 'site.py').rename(site.folder / 'conf' / 'site.py')
     files = ('-C', 'conf/site.py', '-c', 'checks.py')
@@ -191,7 +192,7 @@ def test_reframe_stops_before_any_test_and_finds_the_policy_beside_the_site_file
 
 def test_the_activating_file_takes_its_policy_from_the_environment(site):
     site.configure('')
-    site.checks('class T(Base):\n    pass')
+    site.checks(plain(T={}))
     site.write('p.yaml', 'rules: [{portable: true, defaults: {memory: {size: 2Gi}}}]')
     switch = site.call('reframe-envres', 'config-path').output.strip()
     files = ('-C', switch, '-C', 'site.py', '-c', 'checks.py')
@@ -201,7 +202,7 @@ def test_the_activating_file_takes_its_policy_from_the_environment(site):
 
 def test_an_empty_policy_file_warns(site):
     site.configure(policy='p.yaml')
-    site.checks('class T(Base):\n    pass')
+    site.checks(plain(T={}))
     site.write('p.yaml', '')
     assert 'the policy p.yaml is empty' in site.reframe('--dry-run').passed().output
     site.write('p.yaml', 'include: [sizes.yaml, none.yaml]')

@@ -10,6 +10,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 from reframe.core.exceptions import ConfigError
+from support.effort import tries
 from support.inprocess import script
 from support.phrases import pbs_layering, slurm_layering
 from support.policies import job_under_a_policy
@@ -21,7 +22,7 @@ from reframe_envres.plugin.offline.outcomes import Outcome
 
 STORED = ROOT / 'tests' / 'outputs'
 CASES = ROOT / 'tests' / 'cases'
-SEEDS = int(os.environ.get('STORED_SEEDS', 150))
+SEEDS = int(os.environ.get('STORED_SEEDS', tries(300)))
 IN_WORDS = ('message', 'adjustments', 'left_out', 'sums', 'obstacle')
 
 pytestmark = pytest.mark.skipif(

@@ -57,12 +57,13 @@ class Baseline:
     """With no entries at all, it accepts every finding that can be accepted."""
 
     def __init__(self, entries: set[Accepted] | None = None, version: int = VERSION) -> None:
-        self._entries, self.met = entries, set[Accepted]()
+        self._entries = None if entries is None else {entry.blurred() for entry in entries}
+        self.met = set[Accepted]()
         # For a finding with no owner, version 1 has the first sentence of its message.
         self._sentences: dict[tuple[str, ...], list[Accepted]] = defaultdict(list)
         for entry in (entries or ()) if version == 1 else ():
             if not _OWNER.fullmatch(entry.of):
-                self._sentences[entry[:3]].append(entry)
+                self._sentences[entry.blurred()[:3]].append(entry)
 
     @classmethod
     def load(cls, path: str) -> 'Baseline':
@@ -75,7 +76,7 @@ class Baseline:
         except Unreadable as problem:
             raise CommandError(f'{path} {problem}') from None
         entries = (Accepted(*(entry[name] for name in _FIELDS)) for entry in data['accepted'])
-        return cls({entry.blurred() for entry in entries}, data['version'])
+        return cls(set(entries), data['version'])
 
     @property
     def gone(self) -> set[Accepted]:
@@ -100,12 +101,11 @@ class Baseline:
 
         The names and the quoted options in such a sentence are the user's, and still have to match.
         """
-        options = set(_QUOTED_OPTION.findall(wanted._replace(of=found.message).blurred().of))
         return {
-            entry
+            entry.blurred()
             for entry in self._sentences.get(wanted[:3], ())
             if all(name in entry.of for name in names)
-            and options.issuperset(_QUOTED_OPTION.findall(entry.of))
+            and _options_in(entry.of) <= _options_in(found.message)
         }
 
     def as_text(self) -> str:
@@ -114,6 +114,10 @@ class Baseline:
         return ''.join(
             with_one_to_a_line({'format': FORMAT, 'version': VERSION}, 'accepted', lines)
         )
+
+
+def _options_in(text: str) -> set[str]:
+    return set(map(masked, _QUOTED_OPTION.findall(text)))
 
 
 def _texts_of(found: Finding) -> list[str]:

@@ -1,0 +1,2 @@
+def ask(test):
+    test.extra_resources = {'memory': {'size': '1G'}}

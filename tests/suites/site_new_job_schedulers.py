@@ -1,0 +1,3 @@
+from reframe.core.schedulers import Job
+
+Job.scheduler = property(lambda self: type(self._scheduler)())

@@ -1,0 +1,21 @@
+import json
+import os
+
+from reframe_envres.model import as_json
+from reframe_envres.plugin import backends
+
+
+def noted(job, *more, resolve=backends.resolve):
+    found = resolve(job, *more)
+    entry = [
+        job.scope.partition,
+        job.scope.environ,
+        as_json.quota(found.charge),
+        [as_json.finding(d) for d in found.findings],
+    ]
+    with open(os.environ.get('NOTES', os.devnull), 'a') as notes:
+        print(json.dumps(entry), file=notes)
+    return found
+
+
+backends.resolve = noted
