@@ -31,7 +31,7 @@ SHAPES = {
 
 
 def workload(count, seed=1):
-    """(amounts, seconds, a number that picks the pool), with a median of a minute."""
+    """Give each job's amounts, its seconds, and a number that picks its pool."""
     chance = random.Random(seed)
     shapes = chance.choices(list(SHAPES), list(SHAPES.values()), k=count)
     return [
@@ -41,7 +41,7 @@ def workload(count, seed=1):
 
 
 def under_quota(jobs, quotas, gates=()):
-    """The makespan, and the CPU time of admission."""
+    """Give the makespan, and the CPU time of admission."""
     admission, pools = Admission(quotas), quotas.shares[:-1]
     seconds = {
         Claim(Charge(pools[int(pick * len(pools))], amounts), gates): length
@@ -63,7 +63,7 @@ def under_quota(jobs, quotas, gates=()):
 
 
 def under_max_jobs(jobs, max_jobs, cap):
-    """The makespan of stock ReFrame's order, or None if it exceeds the quota on the way."""
+    """Give the makespan in ReFrame's own order, or None if that exceeds the quota on the way."""
     now, running, used, waiting = 0, [], Amounts(), deque(jobs)
     while waiting or running:
         if waiting and len(running) < max_jobs:
@@ -79,7 +79,7 @@ def under_max_jobs(jobs, max_jobs, cap):
 
 
 def lower_bound(jobs, cap):
-    """The total work over the capacity, on the scarcest resource."""
+    """Give the total work over the capacity, on the scarcest resource."""
     return max(
         sum(amounts[index] * length for amounts, length, _ in jobs) / most
         for index, most in enumerate(cap)

@@ -1,4 +1,4 @@
-"""A large centre: 10,000 nodes of 20 kinds, and 200 QOS. Its scheduler's output is made up."""
+"""Measure a large centre of 10,000 nodes and 200 QOS. Its scheduler's output is made up."""
 
 import json
 import os
@@ -67,7 +67,7 @@ def main():
             return run(folder, *command).cpu
 
     ratios = []
-    with ThreadPoolExecutor(2) as pool:  # the two take turns on one core
+    with ThreadPoolExecutor(2) as pool:  # The two take turns on one core.
         for _ in range(PAIRS):
             judged, plain = pool.submit(explain, '--cluster=centre.json'), pool.submit(explain)
             ratios.append(judged.result() / plain.result())

@@ -1,4 +1,4 @@
-"""The calls that a real, private Slurm's controller gets, with 40 jobs pending and one running."""
+"""Count the calls that a real Slurm's controller gets, with 40 jobs pending and one running."""
 
 import os
 import re
@@ -44,7 +44,7 @@ def calls_of_a_run(backend, head):
         'scheduler': backend,
         'launcher': 'local',
         'environs': ['builtin'],
-        'access': ['--licenses=ansys:2'],  # all that there are
+        'access': ['--licenses=ansys:2'],  # These are all that there are.
         'max_jobs': 50,
         'processor': {'num_cpus': 32},
     }

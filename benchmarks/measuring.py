@@ -1,4 +1,4 @@
-"""What the benchmarks share."""
+"""The benchmarks share these helpers."""
 
 import os
 import subprocess
@@ -15,11 +15,11 @@ _SETTINGS = {'PYTHONDONTWRITEBYTECODE': '', 'SLURM_CONF': os.devnull}
 class Cost(NamedTuple):
     wall: float
     cpu: float
-    memory: float  # the peak
+    memory: float  # This is the peak.
 
 
 def run(folder, program, *arguments):
-    """The cost of one of this environment's commands."""
+    """Give the cost of one of this environment's commands."""
     started = time.perf_counter()
     with Path(folder, 'output.log').open('w') as log:
         process = subprocess.Popen(

@@ -1,4 +1,4 @@
-"""How the report and the writing of a record grow with the jobs."""
+"""Measure how the report and the writing of a record grow with the jobs."""
 
 import copy
 import json
@@ -38,7 +38,7 @@ def jobs(count):
             elapsed_at_most=600,
             cpu_seconds=chance.randrange(600),
         )
-        job['resizing']['memory']['own'] = 40 << 30  # so that each gets a rule
+        job['resizing']['memory']['own'] = 40 << 30  # Then each job gets a rule.
         for directive in job['directives']:
             for line in (line for line in directive['sources'] if 'rule' in line):
                 line['rule'] = f'sizes.yaml, rule {index}'

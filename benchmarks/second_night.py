@@ -1,4 +1,4 @@
-"""How long a suite takes on a real, private Slurm with the advice of its first run."""
+"""Measure how long a suite takes on a real, private Slurm with the advice of its first run."""
 
 import os
 import subprocess
@@ -41,7 +41,7 @@ def call(folder, *command):
 
 
 def nights(backend):
-    """The seconds of the first and of the second."""
+    """Give the seconds of the first run and of the second."""
     partition = {'name': 'p', 'scheduler': backend, 'launcher': 'srun', 'environs': ['builtin']}
     partition |= {'max_jobs': 100, 'processor': {'num_cpus': 32}}
     config = {'systems': [{'name': 's', 'hostnames': ['.*'], 'partitions': [partition]}]}

@@ -77,7 +77,7 @@ class Simulation:
 
 
 def cost_over(used, fresh, charge):
-    """The CPU time of a job that finds its folder idle. The two take turns."""
+    """Give the CPU time of a job that finds its folder idle. The two take turns."""
 
     def once(run):
         started, claim = time.process_time(), Claim(charge)
@@ -96,7 +96,7 @@ def main():
             claim = Claim(Charge(quotas.shares[int(pick * 3)], amounts))
             simulation.held[run][claim] = length
             run.request(claim)
-            simulation.now += 0.01  # as its test is prepared
+            simulation.now += 0.01  # Its test takes that long to prepare.
             run.look()
         started = time.process_time()
         simulation.finish()

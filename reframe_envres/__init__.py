@@ -1,4 +1,4 @@
-"""Merged and checked scheduler directives for ReFrame. Call `enable()` in a site file."""
+"""Give ReFrame's jobs merged and checked directives. Call `enable()` in a site file."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ def enable(policy: str | os.PathLike[str] | Mapping[str, object] | None = None) 
     `policy` is a dict, or the path of a YAML file, relative to the calling file. The rules of
     a further call's policy follow the earlier ones, and its other sections replace theirs.
     """
-    from .plugin.activation import activate  # importing the package leaves ReFrame alone
+    from .plugin.activation import activate  # To import the package must not import ReFrame.
 
     caller = sys._getframe(1)
     activate(policy, caller.f_code.co_filename, caller.f_lineno)

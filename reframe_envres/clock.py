@@ -1,4 +1,4 @@
-"""Time and threads. The code that follows jobs gets both from here, so that tests can set them."""
+"""The code that follows jobs gets its time and its threads here, so that tests can set them."""
 
 import threading
 import time
@@ -18,7 +18,10 @@ class Event(Protocol):
 
 
 class Clock:
-    """The real clock. Its users block in no other way than through the objects that it makes."""
+    """This is the real clock.
+
+    Its users block in no other way than through the objects that it makes.
+    """
 
     def now(self) -> float:
         """Give the seconds of a clock that never goes back. Its zero has no meaning."""

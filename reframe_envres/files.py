@@ -1,4 +1,4 @@
-"""The JSON files that we write for users to keep. Each names its format and its version."""
+"""Read and write the JSON files that users keep. Each names its format and its version."""
 
 import json
 import os
@@ -16,7 +16,10 @@ MAX_BYTES = 64 * MIB
 
 
 class Unreadable(Exception):
-    """Its text goes on from the file's name."""
+    """The file cannot be used.
+
+    The text of this error continues a sentence after the file's name.
+    """
 
     def __init__(self, problem: str, is_other_file: bool = False) -> None:
         super().__init__(problem)
@@ -71,7 +74,7 @@ class Format(NamedTuple):
     name: str
     version: int
     noun: str
-    fix: str  # how to get a sound file
+    fix: str  # This says how to get a sound file.
     max_bytes: int = MAX_BYTES
 
     def read(self, path: Path, schema: Any) -> Json:

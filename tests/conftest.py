@@ -114,13 +114,13 @@ def slurm_prefix(request):
 
 @pytest.fixture(scope='session')
 def slurm(cluster, slurm_prefix):
-    """With accounting."""
+    """This Slurm has accounting."""
     return cluster(Slurm, slurm_prefix, True)
 
 
 @pytest.fixture(scope='session')
 def lenient_slurm(cluster, slurm_prefix):
-    """A Slurm with no accounting, which doesn't kill a job at its reservation."""
+    """This Slurm has no accounting, and doesn't kill a job at its reservation."""
     return cluster(Slurm, slurm_prefix, False, 'JobAcctGatherParams=""')
 
 
@@ -143,7 +143,7 @@ def pbs(cluster):
 
 @pytest.fixture(scope='session')
 def lenient_pbs(cluster):
-    """A PBS that, as by default, doesn't kill a job at its reservation."""
+    """This PBS doesn't kill a job at its reservation, which is PBS's default."""
     return cluster(Pbs, built('pbs'), '')
 
 

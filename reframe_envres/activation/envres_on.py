@@ -1,4 +1,4 @@
-"""A ReFrame configuration file that switches reframe-envres on and sets nothing else.
+"""This configuration file of ReFrame's switches reframe-envres on, and sets nothing else.
 
     reframe -C "$(reframe-envres config-path)" -C site.yaml ...
 

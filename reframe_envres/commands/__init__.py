@@ -1,4 +1,4 @@
-"""The `reframe-envres` command."""
+"""This is the `reframe-envres` command."""
 
 import signal
 import sys
@@ -87,7 +87,8 @@ def completion(shell: str) -> None:
 
 def main() -> int:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary folders go
+    # SIGTERM then removes our temporary folders, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return int(command.main(prog_name='reframe-envres', standalone_mode=False) or 0)
     except click.ClickException as error:

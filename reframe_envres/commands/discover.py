@@ -1,4 +1,4 @@
-"""`reframe-envres discover`: the scheduler's own limits as a policy."""
+"""`reframe-envres discover` prints the scheduler's own limits as a policy."""
 
 import json
 import textwrap
@@ -88,8 +88,8 @@ class _Reader:
     clusters: dict[tuple[str, str], KnownCluster] = field(default_factory=dict)
 
     def limits(self, partition: 'Partition', only_reads: bool) -> QueueLimits | None:
-        """None where there is nothing to read."""
-        # With no policy: that may be the very file which this command is writing.
+        """Give the limits of a partition's queue, or None if its scheduler cannot be read."""
+        # We use no policy, because that may be the very file which this command is writing.
         outcome = partition.plain_job(Scope(partition.name, ''), Policy())
         if not (resolution := outcome.resolution):
             raise CommandError(f'{partition.name}: {outcome.findings[0].message}')

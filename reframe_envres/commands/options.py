@@ -1,4 +1,4 @@
-"""What several commands take: ReFrame's options, records, and a file to write."""
+"""Define what several commands take: ReFrame's options, records, and a file to write."""
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -72,7 +72,7 @@ _OPTIONS = [
     click.option(
         '--policy', type=click.Path(readable=False), help="A policy file, in place of the site's."
     ),
-    # Other options go to ReFrame's parser. These are named, as click would misread `-mfftw`.
+    # Other options go to ReFrame's parser. We name these, because click would misread `-mfftw`.
     *(
         click.option(f'-{letter}', f'--{name}', multiple=True, hidden=True)
         for letter, name in _OTHER_SHORT_OPTIONS.items()
@@ -107,7 +107,8 @@ def reframe_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @contextmanager
 def loaded_site(given: Mapping[str, Any]) -> Iterator['Site']:
-    from ..plugin.offline.site import Site  # --help and completion don't wait for ReFrame
+    # This keeps --help and completion from waiting for ReFrame's import.
+    from ..plugin.offline.site import Site
 
     arguments = []
     for name in given.keys() - {'acts', 'cluster', 'others', 'policy'}:
@@ -138,14 +139,14 @@ def loaded_records(paths: Iterable[str]) -> list[Record]:
 
 
 def write_output(name: str, text: str, records: Iterable[str]) -> None:
-    """Whole or not at all, as a run may be reading it."""
+    """Write a file whole or not at all, because a run may be reading it."""
     path = Path(name)
     places = (file for given in map(Path, records) for file in (given, *given.glob('*.json')))
     if path.exists() and any(path.samefile(file) for file in places if file.is_file()):
         raise CommandError(f'{name} would replace a file that it reads. Name another file.')
     content, real = text.encode(errors='replace'), path.resolve()
     try:
-        if path.exists() and not path.is_file():  # such as /dev/stdout
+        if path.exists() and not path.is_file():  # An example is /dev/stdout.
             path.write_bytes(content)
             return
         with drafted(draft := draft_beside(real), [content]):

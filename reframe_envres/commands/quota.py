@@ -1,4 +1,4 @@
-"""`reframe-envres quota`: who holds and waits for what in a shared folder."""
+"""`reframe-envres quota` shows who holds and who waits for what in a shared folder."""
 
 import os
 from collections.abc import Iterator
@@ -72,7 +72,8 @@ def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
         except LockedError:
             if not released:
                 raise
-            _release(files.peek(), released, observer.host)  # to check the names first
+            # This first call only checks the names.
+            _release(files.peek(), released, observer.host)
             files.break_locks()
             release()
         seen = sweep(files, observer)
@@ -88,7 +89,7 @@ def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
 
 
 def _release(ledger: 'Ledger', names: tuple[str, ...], host: str) -> None:
-    """A lock proves no life, as NFSv3 keeps those of a host that has vanished.
+    """Drop the named runs. A lock proves no life, because NFSv3 keeps those of a vanished host.
 
     A run that does live on another host enters its jobs again when it next looks.
     """

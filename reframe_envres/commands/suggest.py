@@ -1,4 +1,4 @@
-"""`reframe-envres suggest`: from records, a policy that resizes their tests."""
+"""`reframe-envres suggest` turns records into a policy that resizes their tests."""
 
 import glob
 import math
@@ -64,7 +64,7 @@ def suggest(records: tuple[str, ...], output: str | None, wants_json: bool) -> i
 
 
 def _totals(advice: Sequence[Advice], resource: Resource) -> Json:
-    """Of the cases that change, with memory on all of their nodes."""
+    """Add up the cases that change, with the memory on all of their nodes."""
     changes = (
         (one.changes[resource], one.nodes if resource is MEMORY else 1)
         for one in advice
@@ -81,7 +81,7 @@ def say(resource: Resource, amount: float) -> str:
 
 
 def summary(advice: Sequence[Advice], records: int) -> list[str]:
-    """The saving comes first."""
+    """Sum the advice up. The first line has the saving."""
     parts = []
     for resource, noun in ((MEMORY, 'reserved memory'), (TIME, 'requested time')):
         before, after, saved = _totals(advice, resource).values()

@@ -1,4 +1,4 @@
-"""The terminal."""
+"""Write to the terminal."""
 
 import json
 import os
@@ -55,7 +55,10 @@ def progress(items: list[Item], label: str) -> Iterator[Item]:
 
 @contextmanager
 def stdout_kept_clean() -> Iterator[None]:
-    """Site files, hooks and the programs that they start may print."""
+    """Keep other output out of ours.
+
+    Site files, hooks and the programs that they start may print.
+    """
     sys.stdout.flush()
     kept = os.dup(1)
     os.dup2(2, 1)

@@ -1,4 +1,4 @@
-"""From the runs of each case, the memory and time that it should ask for."""
+"""Work out from the runs of each case how much memory and time it should ask for."""
 
 import math
 from collections import defaultdict
@@ -15,7 +15,8 @@ from .record import RangeJson, Record, RecordedJob
 from .verdicts import CLOSE, HEADROOM
 from .what_if import RESIZED
 
-LEAST_HEADROOM = 64 * MIB  # for the shell, the launcher and modules, which a sample may miss
+# The shell, the launcher and modules need this much, and a sample may miss them.
+LEAST_HEADROOM = 64 * MIB
 _BINDINGS = {
     MEMORY: ('memory.size', 'memory.per_cpu'),
     HARD_MEMORY: ('memory.max',),
@@ -43,22 +44,22 @@ class Change(NamedTuple):
     binding: str
     value: str
     amount: float
-    own: float | None  # what the case gets with no advice
-    used: float | None  # the most that a run was seen to use
+    own: float | None  # The case gets this with no advice.
+    used: float | None  # This is the most that a run was seen to use.
     remarks: tuple[str, ...] = ()
 
 
 @dataclass
 class Advice:
     case: Case
-    jobs: list[RecordedJob]  # oldest first
+    jobs: list[RecordedJob]  # The oldest comes first.
     changes: dict[Resource, Change] = field(default_factory=dict)
     reasons: dict[Resource, str] = field(
         default_factory=dict
-    )  # why there is none, where that is news
+    )  # These say why there is no advice, where the user would not expect that.
 
     def news_for(self, job: RecordedJob) -> dict[Resource, Change]:
-        """The changes that this job did not have yet."""
+        """Give the changes that this job did not have yet."""
         return {
             resource: change
             for resource, change in self.changes.items()
@@ -72,18 +73,18 @@ class Advice:
 
 
 class _Run(NamedTuple):
-    """One job, as evidence on one resource."""
+    """This is one job, as evidence on one resource."""
 
-    had: float  # 0 if it asked for none
-    advised: float  # 0 if it ran with no advice
+    had: float  # This is 0 if it asked for none.
+    advised: float  # This is 0 if it ran with no advice.
     used: float
-    at_most: float  # what it may have used
+    at_most: float  # It may have used this much.
     has_died: bool
     has_passed: bool
-    is_expected: bool  # its test is content with how it ended
-    thin: str | None  # why it can't justify less
-    unproven: str | None  # why it can't justify more
-    close_at: float  # the part of its request from which it needs more
+    is_expected: bool  # Its test is content with how it ended.
+    thin: str | None  # This says why the run can't justify a smaller request.
+    unproven: str | None  # This says why it can't justify a larger one.
+    close_at: float  # From this part of its request on, it needs more.
 
 
 def advise(records: Sequence[Record]) -> list[Advice]:
@@ -104,7 +105,7 @@ def advise(records: Sequence[Record]) -> list[Advice]:
 
 
 def _decide(advice: Advice, resource: Resource, node_memory: float) -> None:
-    # The latest job that tells, since tests and limits change.
+    # We go by the latest job that has ranges, since tests and limits change.
     latest = next((job for job in reversed(advice.jobs) if job['resizing']), advice.jobs[-1])
     allowed = (latest['resizing'] or latest['assumed_resizing'])[resource]
     if allowed['key']:
@@ -121,7 +122,7 @@ def _decide(advice: Advice, resource: Resource, node_memory: float) -> None:
 
 
 def _as_it_stands(job: RecordedJob, resource: Resource) -> Change | None:
-    """Where a run tells nothing against the advice that it had."""
+    """Keep the advice that a case had, where no run speaks against it."""
     for binding in _BINDINGS[resource]:
         if amount := job['advised'].get(binding):
             remark = 'This is kept as it was, since the last run cannot tell better.'
@@ -137,7 +138,7 @@ def _spell(resource: Resource, amount: float) -> str:
 def _keep_max_above_size(advice: Advice) -> None:
     size, hard = advice.changes.get(MEMORY), advice.changes.get(HARD_MEMORY)
     if size and hard and hard.amount < size.amount:
-        del advice.changes[HARD_MEMORY]  # the test's own rises with the size
+        del advice.changes[HARD_MEMORY]  # The test's own max rises with the size.
 
 
 def _shape(job: RecordedJob) -> object:
@@ -176,7 +177,7 @@ def _run(job: RecordedJob, resource: Resource, latest: RecordedJob, times: float
 
 
 class _Weighing:
-    """Each run sets a floor, so that more runs can only widen the margin."""
+    """This weighs the runs of a case. Each sets a floor, so more runs can only widen the margin."""
 
     def __init__(
         self,
@@ -199,7 +200,7 @@ class _Weighing:
         self.deaths = [run for run in runs if run.has_died]
 
     def outcome(self) -> Change | str:
-        """Or why there is none, which is empty if its request fits."""
+        """Give the change, or else say why there is none. That is empty if the request fits."""
         if any(run.is_expected for run in self.deaths):
             return 'its job is killed for it, and its test is content with that'
         close = [run for run in self.runs if self.own and run.used >= run.close_at * self.own]
@@ -221,7 +222,7 @@ class _Weighing:
             return ''
         if not self.is_checked:
             unknown = "its record is of an earlier release, which doesn't hold the policy's limits"
-            if not self.deaths:  # a job that has died has nothing to lose
+            if not self.deaths:  # A job that has been killed has nothing to lose.
                 return f'it needs {self._say(need)}, but {unknown}'
             return self._change(min(need, self.most), f'This may be refused, as {unknown}.')
         if need <= self.most:

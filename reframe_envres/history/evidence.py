@@ -16,7 +16,7 @@ _CONFIRMING = 0.95  # An exact reading of this part of the peak confirms the pea
 
 
 class _Span(NamedTuple):
-    """A job's time on its nodes. It is a range if the scheduler gives no account of it."""
+    """This is a job's time on its nodes. It is a range if the scheduler gives no account of it."""
 
     started: float  # The job has started no earlier than this.
     least: float

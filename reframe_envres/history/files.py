@@ -1,4 +1,4 @@
-"""A record's file: whole at every moment, and opened by every later release."""
+"""Read and write a record's file. It is whole at every moment, and later releases open it."""
 
 import errno
 import itertools
@@ -32,7 +32,7 @@ class RecordFile:
 
     @property
     def pause(self) -> float:
-        """The seconds until the next write."""
+        """Give the seconds until the next write."""
         return max(SHORTEST_PAUSE, self.size / BYTES_PER_SECOND)
 
     def write(self, pieces: Iterable[str]) -> None:
@@ -45,7 +45,7 @@ class RecordFile:
             draft.replace(self.path)
 
     def _claim(self) -> Path:
-        """A name that no other run has, or can get."""
+        """Take a name that no other run has, or can get."""
         for number in itertools.count(1):
             path = (
                 self.wanted.with_stem(f'{self.wanted.stem}-{number}') if number > 1 else self.wanted
@@ -57,11 +57,11 @@ class RecordFile:
 
 
 class NoRecord(CommandError):
-    """The file is something else."""
+    """The file is not a run record at all."""
 
 
 def load_records(paths: Iterable[str], warn: Callable[[str], object]) -> list[Record]:
-    """Of files, and of the records in folders. Oldest first, and each run once."""
+    """Load these files, and the records in these folders. Give each run once, the oldest first."""
     records = []
     for path in paths:
         if not os.path.isdir(path):
@@ -79,7 +79,7 @@ def load_records(paths: Iterable[str], warn: Callable[[str], object]) -> list[Re
             )
         if others:
             warn(f'{len(others)} file(s) in {path} are no run records, such as {others[0]}.')
-    # Of a copy that was taken while its run went on, the later state counts.
+    # A copy may have been taken while its run went on. The later state counts.
     records.sort(key=lambda record: record['run']['updated'])
     by_run = {(r['run']['started'], *(j['test'] for j in r['jobs'][:1])): r for r in records}
     return sorted(by_run.values(), key=lambda record: record['run']['started'])

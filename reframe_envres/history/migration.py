@@ -24,7 +24,8 @@ def upgrade(stored: Json, interval: float) -> RecordedJob:
     is_first_form, job = 'resizing' not in stored, cast(RecordedJob, stored)
     for name, absent in (('sums', []), ('allocation', None), ('not_enforced', None)):
         stored.setdefault(name, absent)
-    job['directives'] = list(map(without_secrets, job['directives']))  # 0.1 wrote them unmasked.
+    # Version 0.1 wrote them unmasked.
+    job['directives'] = list(map(without_secrets, job['directives']))
     if is_first_form:
         _add_figures(job, interval)
         job['is_well_sampled'] = len(job['samples']) >= ENOUGH_SAMPLES or job['peak_is_accounted']

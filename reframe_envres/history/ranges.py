@@ -1,4 +1,4 @@
-"""How far an override could resize a job. We find that by trying, so advice is never refused."""
+"""Find how far an override could resize a job. We do so by trying, so advice is never refused."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -33,7 +33,7 @@ _PROBE = 16 * KIB * MIB  # This is so large that no rounding hides how often it 
 
 
 class AllowedRange(NamedTuple):
-    """The amounts of one resource that advice may give to a job, in bytes per node or seconds."""
+    """Advice may give a job these amounts of one resource, in bytes per node or in seconds."""
 
     own: float | None  # The job gets this much with no advice.
     key: Key | None = None  # An override of this key sets the amount. With None, none can.
@@ -83,7 +83,10 @@ def advised(settings: Settings) -> dict[str, float]:
 
 
 class KnownRanges:
-    """The ranges that one run has found. Each takes a dozen resolutions or more to find."""
+    """These are the ranges that one run has found.
+
+    Each takes a dozen resolutions or more to find.
+    """
 
     def __init__(self) -> None:
         self._by_request: dict[object, Ranges] = {}

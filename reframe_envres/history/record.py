@@ -1,4 +1,4 @@
-"""The run record as types. `schema.json` describes each field, and a test holds the two together.
+"""These are the types of the run record. `schema.json` describes each field.
 
 Sizes are bytes per node, and times of day are seconds since 1970. None is unknown, or not yet.
 """
@@ -96,7 +96,7 @@ class Figures(TypedDict):
 
 
 class StoredJob(Figures):
-    """One attempt of a job, as a run writes it."""
+    """This is one attempt of a job, as a run writes it."""
 
     test: str
     partition: str
@@ -123,7 +123,10 @@ class StoredJob(Figures):
 
 
 class RecordedJob(StoredJob):
-    """A job as it is loaded. `migration.py` adds these fields, whatever form it was stored in."""
+    """This is a job as it is loaded.
+
+    `migration.py` adds these fields, whatever form it was stored in.
+    """
 
     is_well_sampled: bool
     # If no run of its case has `resizing`, advice goes by these ranges, which nothing has checked.

@@ -9,7 +9,7 @@ from .record import RecordedJob
 
 HEADROOM = 1.25
 CLOSE = 0.9
-# Far too big is this many times the peak, and by an amount that matters.
+# A request is far too big from this many times the peak, if the difference matters.
 TOO_BIG, WORTH_FREEING = 3, 256 * MIB
 # A single sample may have caught only a job's start.
 ENOUGH_SAMPLES = 2
@@ -18,10 +18,10 @@ UNSEEN_PART, UNSEEN_AT_LEAST, UNSEEN_AT_MOST = 0.2, 4, 300
 # Before our last figure, the scheduler's own peak may cover half of a short job.
 BRIDGED_PART, BRIDGED_AT_MOST = 0.5, 8
 NO_FIGURE = 'its memory was not measured'
-# Of the CPU time that its CPUs could have given, in a job that is long enough to tell.
+# A job is idle below this part of its CPUs' time, if it is long enough to tell.
 IDLE, LONG_ENOUGH = 0.25, 5
 
-# Worst first.
+# The worst comes first.
 VERDICTS = (
     'out of memory',
     'above its limit',
@@ -69,7 +69,7 @@ def is_far_too_long(limit: float, elapsed: float) -> bool:
 def gap_in_sampling(
     gap: float, elapsed: float, interval: float, is_bridged: bool = False
 ) -> str | None:
-    """Why a peak may have been missed, if one may."""
+    """Say why a peak may have been missed, if one may."""
     longest = min(UNSEEN_PART * elapsed, max(UNSEEN_AT_MOST, 3 * interval))
     bridged = min(BRIDGED_PART * elapsed, BRIDGED_AT_MOST) if is_bridged else 0
     if gap <= max(UNSEEN_AT_LEAST, longest, bridged):
@@ -79,7 +79,7 @@ def gap_in_sampling(
 
 
 def has_max(memory: MemoryJson) -> bool:
-    """Whether a max is in effect."""
+    """Tell whether a max is in effect."""
     return memory['max'] is not None and not memory['max_ignored'] and memory['hard'] is not None
 
 
@@ -93,13 +93,13 @@ def time_limit(job: RecordedJob) -> float | None:
 
 
 def limit_in_the_way(job: RecordedJob) -> tuple[str, float | None]:
-    """The key of memory that stops the job, and its amount."""
+    """Give the key of memory that stops the job, and its amount."""
     memory, size = job['memory'], reserved(job['memory'])
     limit = memory['hard'] or size
     has_died = job['outcome']['died'] == 'out-of-memory'
     is_within = (job['peak'] or 0) <= (limit or 0)
     if has_died and memory['enforced_by'] == 'watchdog' and size and is_within:
-        return 'size', size  # the scheduler came first, so it does kill at the size
+        return 'size', size  # The scheduler came first, so it does kill at the size.
     return 'max' if has_max(memory) else 'size', limit
 
 
@@ -154,7 +154,7 @@ def cpus_of(job: RecordedJob) -> float | None:
 
 
 def cpu_use(job: RecordedJob) -> float | None:
-    """The part of its CPUs' time that it was busy."""
+    """Give the part of its CPUs' time for which the job was busy."""
     cpus, elapsed = cpus_of(job), job['elapsed'] or 0
     is_whole = job['cpu_is_accounted'] or not job['peak_doubts']['too_low']
     is_one_job = len(job['parts']) < 2

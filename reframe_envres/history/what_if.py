@@ -21,7 +21,7 @@ RESIZED = {MEMORY: SIZE, HARD_MEMORY: MAX, TIME: TIME_LIMIT}
 
 
 class ResponsibleOverride(NamedTuple):
-    """An override that decides how much of a resource a job gets."""
+    """This is an override that decides how much of a resource a job gets."""
 
     resource: Resource
     keys: frozenset[Key]

@@ -30,7 +30,7 @@ EntryMaker = Callable[[], tuple[StoredJob, bool]]
 
 @dataclass
 class _Resizing:
-    """The search for one job's ranges."""
+    """This is the search for one job's ranges."""
 
     what_if: WhatIf | None = None  # This is set while the search waits for the cluster.
     ranges: Ranges | None = None
@@ -153,7 +153,7 @@ class Recorder:
 
 
 class Journal:
-    """The text of entries that keep changing."""
+    """This has the text of entries that keep changing."""
 
     def __init__(self) -> None:
         self._entries: list[EntryMaker | str] = []
@@ -163,7 +163,7 @@ class Journal:
         self._entries.append(maker)
 
     def jobs(self) -> list[str]:
-        """Give each entry as JSON. A final entry is turned into text once, and its job is let go."""
+        """Give each entry as JSON. A final one is turned into text once, and its job is let go."""
         texts = []
         for index, entry in enumerate(self._entries[:]):
             if not isinstance(entry, str):

@@ -1,1 +1,1 @@
-"""Plain values: a job, what it is allocated, its resolution, and the findings about it."""
+"""These modules have the plain values: a job, its allocation, its resolution and its findings."""

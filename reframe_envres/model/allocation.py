@@ -1,4 +1,4 @@
-"""How much a job asks for and gets, and what its quota counts for that."""
+"""Describe how much a job asks for and gets, and what its quota counts for that."""
 
 import math
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from .resources import CPUS, GPUS, MEMORY, RESOURCES, TIME, Amounts, Resource
 
 
 class Target(NamedTuple):
-    """The place in a header at which a dialect can change a requested amount."""
+    """At this place in a header, a dialect can change a requested amount."""
 
     option: str
     part: int = 0  # This is the component of a Slurm job, or the chunk of a PBS job.
@@ -20,7 +20,7 @@ class Target(NamedTuple):
 
 
 class RequestedAmount(NamedTuple):
-    """The minimum of one resource that a job is certain to need on its busiest node."""
+    """A job is certain to need at least this much of one resource on its busiest node."""
 
     resource: Resource
     amount: float
@@ -32,7 +32,10 @@ class RequestedAmount(NamedTuple):
 
 
 class Granted(NamedTuple):
-    """What the scheduler says that a running job holds. None is an amount that it doesn't tell."""
+    """This is what the scheduler says that a running job holds.
+
+    None is an amount that it doesn't tell.
+    """
 
     nodes: int
     cpus: int | None = None
@@ -42,7 +45,7 @@ class Granted(NamedTuple):
 
 
 class Allocation(NamedTuple):
-    """The size of a job, as read from its merged header.
+    """This is the size of a job, as read from its merged header.
 
     A request doesn't always fix the size, because the scheduler may choose the number of nodes.
     So the totals are a range, from `least` to `most`.
@@ -101,7 +104,7 @@ class Allocation(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Share:
-    """One pool's part of a quota."""
+    """This is one pool's part of a quota."""
 
     name: str
     deserved: Mapping[str, float]  # This much is guaranteed to the pool.
@@ -117,7 +120,7 @@ class Share:
 
 
 class Charge(NamedTuple):
-    """What a job counts as in its pool."""
+    """This is what a job counts as in its pool."""
 
     share: Share
     amounts: Amounts

@@ -1,4 +1,4 @@
-"""A resolution as plain data, for `explain` and for the run record."""
+"""Turn a resolution into plain data, for `explain` and for the run record."""
 
 import math
 from collections.abc import Mapping
@@ -28,7 +28,10 @@ class _LineText(TypedDict):
 
 
 class LineJson(_LineText, total=False):
-    """A line and its origin. Only a line from a template has the keys from `resource` on."""
+    """This is a line and its origin.
+
+    Only a line from a template has the keys from `resource` on.
+    """
 
     rule: str
     job_values: dict[str, str]

@@ -22,7 +22,7 @@ class Told(Enum):
 
 
 class Grouped(Enum):
-    """Which of the findings with the same code and subject `lint` shows as one."""
+    """This says which of the findings with the same code and subject `lint` shows as one."""
 
     BY_SUBJECT = auto()  # Real sites have hundreds of these, so they all become one.
     BY_LINE = auto()  # One line may go wrong with many amounts, as for a test's parameters.

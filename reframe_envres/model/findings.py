@@ -24,7 +24,7 @@ class Finding(NamedTuple):
 
 
 class Fault(Exception):
-    """Bad text, raised by code that doesn't know where the text came from."""
+    """Some text is wrong. The code that raises this doesn't know where the text came from."""
 
     def __init__(self, code: str, problem: str) -> None:
         super().__init__(problem)
@@ -36,7 +36,7 @@ class CommandError(Exception):
 
 
 class Findings:
-    """Collects findings, so that one pass reports every fault of a request.
+    """This collects findings, so that one pass reports every fault of a request.
 
     Where a method takes `about`, that has the things which the message names. Each may be a
     source, or an object with a `source`, such as an option. Plain text among them is passed over.

@@ -1,4 +1,6 @@
-"""What a cluster will do with a job: what the job would get, and what keeps it from running."""
+"""Describe what a cluster will do with a job: what the job would get, and what keeps it from
+running.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,7 +12,7 @@ LIVE = 'live'  # With this value of a rule's `cluster`, we ask the scheduler and
 
 
 class SizeRange(NamedTuple):
-    """The minimum and maximum that a job, or one of its components, gets on this cluster."""
+    """A job, or one of its components, gets between this minimum and this maximum."""
 
     least: Amounts
     most: Amounts
@@ -52,7 +54,10 @@ def none_such(scheduler: str, name: str, known: Iterable[str]) -> str:
 
 
 class Forecast(NamedTuple):
-    """What we expect the cluster to do with a job. An empty one means that we cannot tell."""
+    """This is what we expect the cluster to do with a job.
+
+    An empty one means that we cannot tell.
+    """
 
     violations: tuple[Violation, ...] = ()
     bounds: tuple[SizeRange, ...] = ()  # Each component has one.
@@ -78,7 +83,7 @@ def in_any_queue(forecasts: list[Forecast]) -> Forecast:
 
 
 class Reason(NamedTuple):
-    """Why the scheduler keeps a job waiting."""
+    """This says why the scheduler keeps a job waiting."""
 
     text: str  # These are the scheduler's own words.
     meaning: str
@@ -103,7 +108,7 @@ class Reason(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
-    """What a reading of the cluster shows about a job that waits. It may show nothing."""
+    """This is what a reading of the cluster shows about a job that waits. It may show nothing."""
 
     violation: Violation | None = None
     delay: str = ''  # This means the same as in a Forecast.

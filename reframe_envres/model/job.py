@@ -1,4 +1,4 @@
-"""A job: where it runs, and everything that it asks for."""
+"""Describe a job: where it runs, and everything that it asks for."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -7,13 +7,13 @@ from .layers import Binding, Layer, Line, Source
 from .resources import NodeSize, Resource
 from .selectors import Scope
 
-Key = tuple[str, str]  # a resource, and one of its keys
+Key = tuple[str, str]  # This is a resource, and one of its keys.
 
 
-Templates = tuple[tuple[str, tuple[str, ...]], ...]  # each resource's name and lines
+Templates = tuple[tuple[str, tuple[str, ...]], ...]  # This has each resource's name and lines.
 
 LOCAL = 'local'  # This is the name of the scheduler that runs jobs on this machine.
-GPU_RESOURCE = '_rfm_gpu'  # ReFrame binds it to the test's num_gpus_per_node
+GPU_RESOURCE = '_rfm_gpu'  # ReFrame sets this resource from the test's num_gpus_per_node.
 GPU_COUNT = 'num_gpus_per_node'
 SIZE = ('memory', 'size')
 PER_CPU = ('memory', 'per_cpu')
@@ -21,7 +21,7 @@ MAX = ('memory', 'max')
 TIME_LIMIT = ('time', 'limit')
 # An override of one of these needs no template.
 ALWAYS_OFFERED = (SIZE, PER_CPU, MAX, TIME_LIMIT)
-# What `portable` supplies.
+# A rule's `portable` supplies these keys.
 PORTABLE_KEYS = {
     'memory': {SIZE[1], PER_CPU[1], MAX[1]},
     'time': {TIME_LIMIT[1]},
@@ -31,7 +31,7 @@ PORTABLE_KEYS = {
 
 
 class MemoryRequest(NamedTuple):
-    """What the values of memory.size and memory.max say, in bytes per node."""
+    """This is what the values of memory.size and memory.max say, in bytes per node."""
 
     size: float | None = None
     size_source: Source | str = ''
@@ -52,7 +52,7 @@ class Replacement(NamedTuple):
 
 
 class Job(NamedTuple):
-    """A job as its partition, its environment, its test and the command line describe it."""
+    """This is a job as its partition, environment, test and command line describe it."""
 
     # These say where it runs.
     scope: Scope = Scope('', '')
@@ -102,7 +102,7 @@ class Job(NamedTuple):
 
 
 class Request(NamedTuple):
-    """A job with its templates filled."""
+    """This is a job with its templates filled."""
 
     job: Job
     lines: tuple[Line, ...]  # Their order is access, resources, job.options, overrides and -J.
@@ -114,7 +114,9 @@ class Request(NamedTuple):
 
     @property
     def options(self) -> list[str]:
-        """What stock ReFrame has in `job.options` by now: the resources, and the test's own."""
+        """Give what ReFrame itself would have in `job.options` by now: the resources and the test's
+        own.
+        """
         apart = (Layer.ACCESS, Layer.COMMAND_LINE)
         return [line.text for line in self.lines if line.origin.layer not in apart]
 

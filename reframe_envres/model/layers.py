@@ -1,4 +1,4 @@
-"""Where a piece of a request comes from."""
+"""Describe where a piece of a request comes from."""
 
 import reprlib
 from collections.abc import Mapping
@@ -13,10 +13,10 @@ _BRIEF.maxlevel, _BRIEF.maxlist, _BRIEF.maxtuple = 1, 20, 20
 
 
 def brief(value: object) -> str:
-    """For a message, which should stay readable however large the value is."""
+    """Show a value in a message, which should stay readable however large the value is."""
     try:
         return _BRIEF.repr(masked(value) if isinstance(value, str) else value)
-    except ValueError:  # Python prints no integer of thousands of digits
+    except ValueError:  # Python prints no integer of thousands of digits.
         return 'a huge number'
 
 
@@ -34,9 +34,9 @@ def printable_in(text: str, encoding: str) -> str:
 
 
 class Layer(IntEnum):
-    """Lowest first."""
+    """A request comes from these layers. The lowest is first."""
 
-    DEFAULTS = 0  # and the policy's options
+    DEFAULTS = 0  # The policy's options are in this layer too.
     DERIVED = 1
     ACCESS = 2
     ENVIRONMENT = 3
@@ -90,7 +90,7 @@ ABOVE_ACCESS = Priority(Layer.ACCESS, Tier.ABOVE)
 
 
 class BoundValue(NamedTuple):
-    """The value that one layer gives to one key of a resource."""
+    """This is the value that one layer gives to one key of a resource."""
 
     key: str
     text: str
@@ -98,16 +98,16 @@ class BoundValue(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """A layer and, for a line that came from a template, how it was filled."""
+    """This is a layer and, for a line that came from a template, how that was filled."""
 
     layer: Layer
     resource: str | None = None
     template: str | None = None
     values: tuple[BoundValue, ...] = ()
-    replaced: tuple[BoundValue, ...] = ()  # the lower layers' values of the same keys
+    replaced: tuple[BoundValue, ...] = ()  # These are the lower layers' values of the same keys.
     portable: bool = False
-    by_policy: bool = False  # portable, or a default, alias or limit had a part in it
-    rule: str = ''  # of an override, or of one of the policy's options
+    by_policy: bool = False  # It is portable, or a default, an alias or a limit had a part in it.
+    rule: str = ''  # This rule has the override, or the policy's option.
     job_values: tuple[tuple[str, str], ...] = ()
 
     @property
@@ -116,7 +116,7 @@ class Origin(NamedTuple):
 
     @property
     def is_override(self) -> bool:
-        """A binding that resizes a test from outside, by the policy or by -J."""
+        """Tell whether a resource value from the policy or from -J resizes the test here."""
         return self.layer >= Layer.OVERRIDES and bool(self.resource)
 
     @property
@@ -141,7 +141,7 @@ BY_QUOTA = Origin(Layer.DEFAULTS, by_policy=True)
 
 
 class Line(NamedTuple):
-    """One entry of an option list, as ReFrame's backends take it: no `#SBATCH` in front."""
+    """This is one entry of an option list, as ReFrame's backends take it, with no `#SBATCH`."""
 
     text: str
     origin: Origin
@@ -164,13 +164,13 @@ Source = Line | Mention
 
 
 class Binding(NamedTuple):
-    """What one layer says about one resource."""
+    """These are the values that one layer sets for one resource."""
 
     resource: str
     values: Mapping[str, object]
     layer: Layer
-    implicit: bool = False  # ReFrame made it from num_gpus_per_node
+    implicit: bool = False  # ReFrame made it from num_gpus_per_node.
     renamed: bool = False
-    rule: str = ''  # of an override
-    is_advice: bool = False  # its rule is for one case, as those of `suggest` are
-    position: int = 0  # how many of the scheduler's own options precede it in -J
+    rule: str = ''  # This rule has the override.
+    is_advice: bool = False  # Its rule is for one case, as those of `suggest` are.
+    position: int = 0  # This many of the scheduler's own options precede it in -J.

@@ -1,4 +1,4 @@
-"""The limits of a queue, as `discover` puts them into a policy."""
+"""Describe the limits of a queue, as `discover` puts them into a policy."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from .resources import CPUS, GPUS, MEMORY, Limit, NodeSize, Resource, smallest
 
 @dataclass
 class QueueLimits:
-    """The limits that apply to the jobs of one of ReFrame's partitions."""
+    """These are the limits that apply to the jobs of one of ReFrame's partitions."""
 
     notes: list[str] = field(default_factory=list)
     limits: dict[Resource, Limit] = field(default_factory=dict)

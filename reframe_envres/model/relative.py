@@ -1,4 +1,4 @@
-"""Amounts that are a part of a node: `all`, `50%` and `proportional`."""
+"""Compute the amounts that are a part of a node: `all`, `50%` and `proportional`."""
 
 import math
 import re
@@ -73,7 +73,7 @@ def unknown_layout(what: str = 'CPUs') -> Fault:
 
 
 class NodeType(NamedTuple):
-    """A kind of node that a job may get."""
+    """This is a kind of node that a job may get."""
 
     size: NodeSize
     cpus: int | None  # The job holds this many CPUs there.
@@ -89,7 +89,7 @@ class ComputedAmount(NamedTuple):
 
 
 class EligibleNodes(NamedTuple):
-    """The nodes that a job, a component or a chunk may get, and the limits on its part of one."""
+    """A job, a component or a chunk may get these nodes, with these limits on its part of one."""
 
     types: tuple[NodeType, ...]
     sources: Mapping[str, str]  # This says for each of a node's amounts where we know it from.

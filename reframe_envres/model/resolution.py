@@ -1,4 +1,4 @@
-"""What a job gets, and why: the one value that the script and every tool read."""
+"""A resolution says what a job gets, and why. The script and every command read this one value."""
 
 import math
 from enum import Enum
@@ -13,7 +13,7 @@ from .resources import Amounts
 
 
 class Directive(NamedTuple):
-    """One option of the final header, with its history."""
+    """This is one option of the final header, with its history."""
 
     name: str  # The name is canonical, such as '--partition' or '-l select'.
     value: str | None
@@ -34,19 +34,22 @@ class Enforcer(Enum):
 
 
 class MemoryLimits(NamedTuple):
-    """In bytes per node."""
+    """All amounts are bytes per node."""
 
-    size: float | None = None  # what is reserved
-    max: float | None = None  # as configured
+    size: float | None = None  # This much is reserved.
+    max: float | None = None  # This is the configured value.
     max_ignored: bool = False
-    hard: float | None = None  # where the job is in fact stopped
+    hard: float | None = None  # The job is in fact stopped here.
     enforced_by: Enforcer = Enforcer.NOTHING
-    by_policy: bool = False  # the policy had a part in the size
-    most: float | None = None  # what may be reserved, where the scheduler has a choice
-    takes_all: bool = False  # whatever the node has
+    by_policy: bool = False  # The policy had a part in the size.
+    most: float | None = None  # This much may be reserved, where the scheduler has a choice.
+    takes_all: bool = False  # The job takes whatever the node has.
 
     def settled(self, held: Amounts | None) -> 'MemoryLimits':
-        """Where the scheduler had a choice: by its figures, and with no limit that may be false."""
+        """Give the limits by the scheduler's figures, where it had a choice.
+
+        Drop any that may be false.
+        """
         if self.size is None or (self.size < math.inf and not self.most):
             return self
         size, most = self.size, self.most

@@ -1,4 +1,4 @@
-"""The things that a job asks for, how much of them it gets, and the limits on them."""
+"""Define the things that a job asks for, how much of them it gets, and the limits on them."""
 
 import math
 import operator
@@ -83,7 +83,10 @@ LIMITED = {resource.limit_key: resource for resource in (CPUS, GPUS, MEMORY, TIM
 
 
 class Limit(NamedTuple):
-    """The most that a job may have of a resource. CPUs, GPUs and memory count for each node."""
+    """This is the most that a job may have of a resource.
+
+    CPUs, GPUs and memory count for each node.
+    """
 
     resource: Resource
     amount: int
@@ -93,7 +96,7 @@ class Limit(NamedTuple):
 
 
 class Amounts(NamedTuple):
-    """What one or more whole jobs hold. `math.inf` stands for all that there is."""
+    """This is what one or more whole jobs hold. `math.inf` stands for all that there is."""
 
     cpus: float = 0
     gpus: float = 0

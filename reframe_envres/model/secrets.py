@@ -31,5 +31,5 @@ def masked_value(option: str, value: str) -> str:
 
 
 def exports(text: str) -> bool:
-    """Whether the values that fill this template may be those of variables."""
+    """Tell whether the values that fill this template may be those of variables."""
     return bool(_LIST.search(text))

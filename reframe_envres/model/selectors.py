@@ -1,4 +1,4 @@
-"""Which jobs a rule or a pool is for."""
+"""Decide which jobs a rule or a pool is for."""
 
 import re
 from collections.abc import Mapping
@@ -9,27 +9,28 @@ _GENERATED = re.compile(r' %[.$](?:part|nid|repeat_no)=\S*')
 
 
 def without_generated(name: str) -> str:
-    """Less the parameters that --distribute and --repeat add to a test's name."""
+    """Take away the parameters that --distribute and --repeat add to a test's name."""
     return _GENERATED.sub('', name)
 
 
 class TestName(NamedTuple):
     class_name: str = ''
-    shown: tuple[str, ...] = ()  # by ReFrame, and that of the test from which it was generated
+    # ReFrame shows this name, and that of the test from which it has generated this one.
+    shown: tuple[str, ...] = ()
 
 
 class Scope(NamedTuple):
-    """What selectors can tell about a job."""
+    """This is what selectors can tell about a job."""
 
-    partition: str  # system:partition
+    partition: str  # This has the form system:partition.
     environ: str
     tags: frozenset[str] = frozenset()
     phase: str = 'run'
-    features: frozenset[str] = frozenset()  # of the partition
+    features: frozenset[str] = frozenset()  # These are the partition's.
     test: TestName = TestName()
 
     def label(self, test: str) -> str:
-        """How messages name a job. One of no test is told by its tags."""
+        """Name the job for a message. A job of no test goes by its tags."""
         place = f'{self.partition}+{self.environ}' if self.partition else ''
         label = ' on '.join(filter(None, (test, place)))
         if self.tags and not test:

@@ -1,4 +1,4 @@
-"""Resource templates: literal text with `{name}` and `<name>` placeholders."""
+"""Read resource templates, which are literal text with `{name}` and `<name>` placeholders."""
 
 import re
 import string
@@ -28,7 +28,10 @@ _CONTROL = re.compile('[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]')
 
 
 class Value(str):
-    """Bound text, as opposed to the template's own text: a scheduler may have to quote it."""
+    """This text is a resource value, and not the template's own.
+
+    A scheduler may have to quote it.
+    """
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class Placeholder:
 class Template:
     text: str
     parts: tuple[str | Placeholder, ...]
-    keys: tuple[str, ...]  # that take a binding
+    keys: tuple[str, ...]  # These placeholders take a resource value.
     job_values: tuple[str, ...]
 
     @cached_property
@@ -137,7 +140,7 @@ def parse_template(text: str) -> Template:
 
 @lru_cache(maxsize=1024)
 def keys_of(texts: tuple[str, ...]) -> frozenset[str]:
-    """The placeholders of those templates that can be read."""
+    """Give the placeholders of those templates that can be read."""
     keys: set[str] = set()
     for text in texts:
         with suppress(Fault):

@@ -1,4 +1,4 @@
-"""Sizes and durations as people type them."""
+"""Read and write sizes and durations as people type them."""
 
 import math
 import re
@@ -23,7 +23,7 @@ _SECONDS = {'d': 86400, 'h': 3600, 'm': 60, 's': 1}
 
 @lru_cache(maxsize=1024)
 def parse_size(text: str, bare_unit: int | None = None) -> int:
-    """Bytes, rounded up. A number with no unit counts in `bare_unit`, or is refused."""
+    """Give the bytes, rounded up. A number with no unit counts in `bare_unit`, or is refused."""
     match = _SIZE.fullmatch(text.strip())
     unit = match and (KIB ** 'bkmgtp'.index(match[2][0].lower()) if match[2] else bare_unit)
     if not match or not unit:
@@ -36,7 +36,7 @@ def parse_size(text: str, bare_unit: int | None = None) -> int:
 
 @lru_cache(maxsize=1024)
 def parse_duration(text: str, bare_unit: int | None = None) -> int:
-    """Seconds, rounded up. A number with no unit counts in `bare_unit`, or is refused."""
+    """Give the seconds, rounded up. A number with no unit counts in `bare_unit`, or is refused."""
     typed = text.strip()
     if bare_unit and re.fullmatch(_NUMBER, typed, _FLAGS):
         parts = [(typed, bare_unit)]
@@ -55,13 +55,13 @@ def parse_duration(text: str, bare_unit: int | None = None) -> int:
 
 
 def _scaled(number: str, unit: int) -> int:
-    """Rounded up, and exact where a float would not be."""
+    """Multiply and round up. This is exact where a float would not be."""
     whole, _, decimals = number.partition('.')
     return -(-int(whole + decimals) * unit // int(10 ** len(decimals)))
 
 
 def spell_size(size: int, units: dict[str, int]) -> str:
-    """`size` rounded up to the first of the ascending `units`, in the largest exact one."""
+    """Round up to the first of the ascending `units`, and write that in the largest exact one."""
     step = next(iter(units.values()))
     size = -(-size // step) * step
     suffix = next(name for name, unit in reversed(units.items()) if (size or step) % unit == 0)
@@ -69,7 +69,7 @@ def spell_size(size: int, units: dict[str, int]) -> str:
 
 
 def spell_clock(seconds: int) -> str:
-    """HH:MM:SS, which Slurm and PBS both read, with as many hours as it takes."""
+    """Write HH:MM:SS, which Slurm and PBS both read, with as many hours as it takes."""
     return f'{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}'
 
 
@@ -78,7 +78,10 @@ def is_bare_number(text: str) -> bool:
 
 
 def describe_size(size: float) -> str:
-    """For messages. It is exact to the MiB, so that a request never looks equal to its limit."""
+    """Write a size for a message.
+
+    It is exact to the MiB, so a request never looks equal to its limit.
+    """
     if size == math.inf:
         return 'all of the memory'
     for power, unit in ((4, 'TiB'), (3, 'GiB')):
@@ -90,7 +93,7 @@ def describe_size(size: float) -> str:
 def describe_duration(seconds: float) -> str:
     if seconds == math.inf:
         return 'unlimited'
-    whole = max(0, math.ceil(seconds))  # the clock may have been set back
+    whole = max(0, math.ceil(seconds))  # The clock may have been set back.
     parts = zip((whole // 3600, whole // 60 % 60, whole % 60), 'hms', strict=True)
     return ''.join(f'{count}{unit}' for count, unit in parts if count) or '0s'
 

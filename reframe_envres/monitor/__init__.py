@@ -1,1 +1,1 @@
-"""Everything that follows or stops a job while it waits or runs."""
+"""These modules follow a job while it waits or runs, and may stop it."""

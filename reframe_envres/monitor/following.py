@@ -32,7 +32,7 @@ _FINAL_STATES = ('COMPLETED', 'FAILED', 'TIMEOUT', 'OUT_OF_MEMORY')
 
 
 class ReframesView(Protocol):
-    """What ReFrame knows of a job."""
+    """This is what ReFrame knows of a job."""
 
     @property
     def state(self) -> str | None: ...
@@ -120,7 +120,7 @@ class Monitor:
         )
 
     def note_state(self, run: JobRun, state: str | None) -> None:
-        """Our own listing may fail, or miss another server, so ReFrame's word starts the samples."""
+        """Our own listing may fail, or miss another server, so ReFrame's word starts sampling."""
         memory = run.memory_monitor
         if memory and memory.is_running is None and 'RUNNING' in (state or ''):
             memory.is_running = True
@@ -195,7 +195,10 @@ class Monitor:
             poller.note_end(run)
 
     def _needs_confirmation(self, run: JobRun, view: ReframesView) -> bool:
-        """ReFrame's squeue backend takes a failed query for a job's end. Only a quota minds that."""
+        """ReFrame's squeue backend takes a failed query for a job's end.
+
+        That matters to a quota.
+        """
         can_ask = run.scheduler.control and run.resolution.allocation.can_query
         if not self.policy.quotas or not can_ask or run.submission.is_process:
             return False

@@ -29,9 +29,9 @@ class Explanation(NamedTuple):
 def plain_cause(run: JobRun, ending: Ending, control: JobControl | None) -> Cause:
     """Give what can be told without asking the scheduler."""
     sign = control.find_kill(ending, run.resolution) if control else None
-    if run.memory_monitor and run.memory_monitor.stopped_at:
-        sign = KillSign(MEMORY, is_certain=True)
-    elif run.submission.is_process and ending.state == 'TIMEOUT':
+    if used := run.memory_monitor and run.memory_monitor.stopped_at:
+        return Cause(KillSign(MEMORY, is_certain=True), is_confirmed=True, stopped_at=used)
+    if run.submission.is_process and ending.state == 'TIMEOUT':
         sign = KillSign(TIME, is_certain=True)
     return Cause(sign, bool(sign and sign.is_certain), not sign and 'DEADLINE' in ending.state)
 
@@ -101,7 +101,7 @@ def _missed_deadline(run: JobRun) -> str:
 def _memory_kill(run: JobRun, policy: Policy) -> tuple[str, bool]:
     """Describe the kill, and tell whether the limit was the policy's."""
     memory = run.memory
-    if used := run.memory_monitor and run.memory_monitor.stopped_at:
+    if used := run.cause and run.cause.stopped_at:
         return (
             f'the watchdog stopped job {run.id} at {describe_size(used)} of memory per node, '
             f'above its hard limit of {describe_size(memory.hard or 0)}.'

@@ -1,4 +1,4 @@
-"""What all the questions to one scheduler share."""
+"""A link has what all the questions to one scheduler share."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The [ PENDING  ] lines, which tell the user why jobs wait."""
+"""Write the [ PENDING ] lines, which tell the user why jobs wait."""
 
 import math
 from collections import Counter

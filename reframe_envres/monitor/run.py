@@ -1,4 +1,4 @@
-"""One job, from its finished script to its end.
+"""Follow one job, from its finished script to its end.
 
 ReFrame's thread and the poller's threads both bring news of a job. They all go through the
 methods of JobRun, which hold one lock. Its other parts are immutable, so reading needs no lock.
@@ -54,7 +54,7 @@ _NEXT = {
 
 
 class Hold(NamedTuple):
-    """A job's wait for its quota."""
+    """This is a job's wait for its quota."""
 
     at: float  # This is a time of day, for the record.
     since: float
@@ -81,7 +81,7 @@ class Wait(NamedTuple):
 
 
 class Absence(NamedTuple):
-    """A job's time in the state MISSING, and ReFrame's polls that have not seen its end."""
+    """This is a job's time in the state MISSING, and ReFrame's polls that have not seen its end."""
 
     since: float
     polls: int = 0
@@ -111,6 +111,7 @@ class Cause(NamedTuple):
     sign: KillSign | None = None
     is_confirmed: bool | None = False  # None means that the scheduler cannot tell.
     has_missed_deadline: bool = False
+    stopped_at: int | None = None  # The watchdog has stopped the job for using this much.
 
     @property
     def killed_for(self) -> Resource | None:
@@ -120,7 +121,7 @@ class Cause(NamedTuple):
 
 
 class Submission(NamedTuple):
-    """The facts about a job that are known only when ReFrame submits it."""
+    """These are the facts about a job that are known only when ReFrame submits it."""
 
     folder: str = ''
     script: str = ''  # This is the name of the script in that folder.

@@ -21,14 +21,15 @@ from .link import Link
 from .run import JobRun
 
 ORDINARY_WAIT = 60  # After this many seconds a job is examined, whatever its reason.
-# A reading that is more seconds old is never used. An earlier one can only show that all is well.
+# A reading is never used once it is this many seconds old. An earlier one can only show that all is
+# well.
 OLDEST_READING, OLDEST_WHEN_IN_DOUBT = 300, 60
 # Slurm gives one job's whole request in a query, so only this many are asked for at a time.
 MOST_REQUESTS = 20
 
 
 class _Listed(NamedTuple):
-    """A job that waits, as one listing has shown it."""
+    """This is a job that waits, as one listing has shown it."""
 
     run: JobRun
     status: Status

@@ -1,4 +1,4 @@
-"""What we have seen one job use."""
+"""Keep what we have seen one job use."""
 
 from dataclasses import dataclass, field
 
@@ -9,7 +9,7 @@ MAX_SAMPLES = 240
 
 @dataclass
 class SampleTimes:
-    """The times of day at which a job's memory was read."""
+    """These are the times of day at which a job's memory was read."""
 
     first: float = 0
     last: float = 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..clock import Clock
 from ..model.units import describe_size
-from ..schedulers.commands import ClusterError
+from ..schedulers.commands import ClusterError, NoAnswer
 from ..schedulers.control import JobControl
 from ..schedulers.status import JobRef, Usage
 from .pacing import Pace
@@ -46,6 +46,7 @@ class MemoryMonitor:
         self.trouble: Trouble | None = None
         self._usage: Usage | None = None  # This is the scheduler's latest figure.
         self._blanks = 0  # This many samples in a row have had no figure.
+        self._unanswered: tuple[float, ClusterError] | None = None  # We tried to stop it then.
         self._first_cleared_at: float | None = None
         self._cleared_up_to: float = 0  # At this figure, the job could first be over again.
 
@@ -63,6 +64,8 @@ class MemoryMonitor:
         if usage.peak:
             self._log_figure(usage, usage.polled_at or now, is_over)
         self._check_probing(usage, is_over)
+        if found and self._unanswered and (self.sampling.asked_at or 0) >= self._unanswered[0]:
+            self._note_failed_stop(self._unanswered[1])
 
     def _log_figure(self, usage: Usage, when: float, is_over: bool) -> None:
         log, is_new = self.log, self.log.times.add(when)
@@ -142,11 +145,19 @@ class MemoryMonitor:
 
     def _stop(self, used: int) -> None:
         # We note this first, because ReFrame may see the job's end before the command returns.
-        before, self.stopped_at = self.stopped_at, self.stopped_at or used
+        is_first, self.stopped_at = not self.stopped_at, self.stopped_at or used
         try:
             self._control.cancel(self.job)
+            self._unanswered = None
         except ClusterError as error:
-            self.stopped_at = before
-            message = f'job {self.job.id} is above its hard limit: {error}'
-            self.trouble = Trouble('unenforced-limit', message)
             self.probing.rest(2 * self.interval)
+            if is_first and isinstance(error, NoAnswer):
+                # It may have worked all the same. Only a later sample can show that it has not.
+                self._unanswered = self._clock.now(), error
+            elif is_first:
+                self._note_failed_stop(error)
+
+    def _note_failed_stop(self, error: ClusterError) -> None:
+        self.stopped_at = self._unanswered = None
+        message = f'job {self.job.id} is above its hard limit: {error}'
+        self.trouble = Trouble('unenforced-limit', message)

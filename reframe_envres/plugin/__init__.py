@@ -1,1 +1,1 @@
-"""The only code that imports ReFrame."""
+"""Only the modules in this folder import ReFrame."""

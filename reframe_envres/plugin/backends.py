@@ -1,4 +1,4 @@
-"""From ReFrame's objects to a plain job, and through ReFrame's backend to its resolution."""
+"""Turn ReFrame's objects into a plain job, and resolve that through ReFrame's backend."""
 
 import os
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The bindings of -J, and what -S does to a test's own."""
+"""Read the resource values of -J, and see what -S does to a test's own."""
 
 import re
 import sys
@@ -18,14 +18,14 @@ from ..model.layers import Binding, Layer
 from . import patches
 from .session import Session
 
-# As ReFrame hands on `-J resource.key=value`.
+# ReFrame hands `-J resource.key=value` on in this form.
 _BINDING = re.compile(r'--([^\s=]+)\.([^\s=.]+)=(.*)', re.DOTALL)
 _VARIABLE = 'extra_resources'
 
 
 @cache
 def _parts_of(option: str) -> tuple[str, str, str] | None:
-    """One that was typed with its dashes is the scheduler's own."""
+    """Split a resource value of -J. One that was typed with its dashes is the scheduler's own."""
     found = _BINDING.fullmatch(option)
     if not found or any(option in word for word in (*sys.argv, *_words_of_modes())):
         return None
@@ -35,7 +35,7 @@ def _parts_of(option: str) -> tuple[str, str, str] | None:
 def _words_of_modes() -> list[str]:
     try:
         modes = runtime().site_config.get('modes')
-    except ReframeFatalError:  # a command, between two systems
+    except ReframeFatalError:  # A command may be between two systems.
         return []
     return [word for mode in modes or () for word in mode['options']]
 
@@ -51,7 +51,7 @@ def _class_and_resource(name: str, resources: Collection[str]) -> tuple[str, str
 
 
 def bindings_in(options: Iterable[str], test: str, resources: Collection[str]) -> Iterator[Binding]:
-    """For a run job of the class `test`."""
+    """Give the resource values that -J sets for a run job of the class `test`."""
     position = 0
     for parts in map(_parts_of, options):
         if not parts:
@@ -60,14 +60,14 @@ def bindings_in(options: Iterable[str], test: str, resources: Collection[str]) -
         name, key, value = parts
         wanted, resource = _class_and_resource(name, resources)
         if wanted in ('', test):
-            values = {key: None if value == '@none' else value}  # as with -S
+            values = {key: None if value == '@none' else value}  # -S has the same word for None.
             yield Binding(resource, values, Layer.COMMAND_LINE, position=position)
 
 
 def unmatched(
     options: Iterable[str], classes: Collection[str], resources: Collection[str]
 ) -> Iterator[tuple[str, str]]:
-    """Each class that -J names in vain, with a message."""
+    """Give each class that -J names in vain, with a message."""
     for name, key, _ in filter(None, map(_parts_of, options)):
         test = _class_and_resource(name, resources)[0]
         if test and test not in classes:
@@ -83,7 +83,7 @@ def report_unmatched(session: Session, options: Iterable[str], cases: Iterable[A
 
 
 def watch_variables(session: Session, variables: Mapping[str, str]) -> None:
-    """Only for a run that has such a -S, as every test's making goes through this function."""
+    """Watch -S only in a run that needs it, because every test is then made through us."""
     if session.replacements is None and any(name.endswith(_VARIABLE) for name in variables):
         session.replacements = {}
         patches.wrap(patches.SET_VARIABLE, partial(_set_variable, session.replacements))
@@ -93,7 +93,7 @@ def _set_variable(
     known: dict[type, Replacement], original: Callable[..., Any], test: Any, name: str, value: Any
 ) -> Any:
     if name == _VARIABLE and (text := remove_convertible(value)) is not value:
-        with suppress(TypeError, ValueError):  # ReFrame tells of a value that it can't read
+        with suppress(TypeError, ValueError):  # ReFrame itself reports a value that it can't read.
             after = typecheck.Dict[str, typecheck.Dict[str, object]](text)
             before = known[test].before if test in known else dict(test.extra_resources.items())
             known[test] = Replacement(before, after)

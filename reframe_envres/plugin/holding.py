@@ -1,4 +1,4 @@
-"""Keep a held job out of ReFrame's slots and timings, and let it go as stock would have."""
+"""Keep a held job out of ReFrame's slots and timings, and submit it as ReFrame would have."""
 
 import math
 import os
@@ -17,11 +17,11 @@ from .backends import scope_of
 from .jobs import TestJob
 from .session import Session
 
-_NAP = 0.25  # seconds
+_NAP = 0.25  # We look this often, in seconds, whether a held job may go.
 
 
 def keep_environment(job: TestJob) -> None:
-    """As its own hooks have left it."""
+    """Remember the environment as the test's own hooks have left it."""
     job.environment = _shared_copy(tuple(os.environ.items()))
 
 
@@ -32,7 +32,7 @@ def _shared_copy(variables: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
 
 @contextmanager
 def own_environment(job: TestJob) -> Iterator[None]:
-    if not job.environment:  # it was never held
+    if not job.environment:  # It was never held.
         yield
         return
     later = dict(os.environ)

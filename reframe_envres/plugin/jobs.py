@@ -1,4 +1,4 @@
-"""A test's job, with ReFrame's own objects."""
+"""Tie a test's job to ReFrame's own objects."""
 
 import glob
 import os

@@ -1,4 +1,4 @@
-"""Everything in ReFrame that we replace, and every private name of ReFrame's that we use.
+"""This table has everything in ReFrame that we replace, and every private name that we use.
 
 No other module changes ReFrame or reads a private name. The whole table is checked before the
 first patch is made, so a ReFrame that lacks a name is refused with a clear message.

@@ -1,4 +1,4 @@
-"""How a finding fails or skips a test case."""
+"""Let a finding fail or skip a test case."""
 
 from collections.abc import Collection
 

@@ -1,4 +1,4 @@
-"""A ReFrame run that submits jobs: its monitor, its quota and its record, and each job's way."""
+"""A run that submits jobs has a monitor, and perhaps a quota and a record. They meet here."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -116,7 +116,7 @@ class Run:
             holding.wait_for_turn(self.claims, run)
 
     def launch(self, job: TestJob) -> bool:
-        """Submit the job if its quota has room. Return False if it has to wait, or to wait again."""
+        """Submit the job if its quota has room. Return False if it has to go on waiting."""
         claims, run = self.claims, job.run
         assert run
         with holding.own_environment(job), change_dir(run.submission.folder):

@@ -1,4 +1,4 @@
-"""One job's way from ReFrame to its script. The functions stand in the order in which they run."""
+"""Take one job from ReFrame to its script. The functions stand in the order in which they run."""
 
 import copy
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from .session import Session
 
 
 class _Resources(str):
-    """Stands for a test's resources among the options of the job that ReFrame means them for."""
+    """This stands for a test's resources in the options of the job that they are meant for."""
 
     test: Any
     stock_lines: Callable[[], list[str]]
@@ -69,7 +69,7 @@ def prepare(
 
 
 class _Script:
-    """The script of a test's job, whose header ReFrame asks us for in place of its backend."""
+    """This is the script of a test's job. ReFrame asks us for its header, and not its backend."""
 
     def __init__(
         self,

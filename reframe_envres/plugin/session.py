@@ -1,4 +1,4 @@
-"""All that the plugin knows in a ReFrame process, and how it tells the user."""
+"""Keep all that the plugin knows in a ReFrame process, and tell the user its findings."""
 
 import sys
 from collections.abc import Callable, Collection, Iterable
@@ -60,12 +60,13 @@ class Session:
         raise_if_refused(findings, label)
         for found in findings:
             if found.level is Level.WARNING and self._is_news(found, partition):
-                # First, as under --warn-as-error it raises, and must then fail every such case.
+                # We log first. Under --warn-as-error that raises, and must then fail every such
+                # case.
                 (self.strict_logger or getlogger()).warning(found.about(label))
                 self._warned.add(_occasion(found, partition))
 
     def warn(self, code: str, subject: str, message: str) -> None:
-        """Of what is no test's fault, so it fails none, also under --warn-as-error."""
+        """Warn of something that is no test's fault. It fails none, even under --warn-as-error."""
         found = self.policy.finding(code, subject, message)
         if found.level is not Level.IGNORE and self._is_news(found, ''):
             self._warned.add(_occasion(found, ''))

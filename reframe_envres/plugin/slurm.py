@@ -1,4 +1,4 @@
-"""Where ReFrame's Slurm backend needs help: in counting nodes, and in cancelling blocked jobs."""
+"""Help ReFrame's Slurm backend to count nodes, and to cancel only the jobs that are blocked."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any

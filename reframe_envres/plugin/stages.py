@@ -1,4 +1,4 @@
-"""The wrappers through which ReFrame's stages reach a `Run`."""
+"""ReFrame's stages reach a `Run` through these wrappers."""
 
 import functools
 from collections.abc import Callable, Iterator

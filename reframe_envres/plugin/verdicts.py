@@ -42,7 +42,7 @@ def _as_error(found: Finding, label: str) -> Exception:
     kind = _ERRORS.get(found.code, ResourceRequestError)
     if found.level is Level.SKIP:
         kind = SkipTestError
-    return kind(found.about(label).removesuffix('.'))  # ReFrame may add the symptom
+    return kind(found.about(label).removesuffix('.'))  # ReFrame may add the symptom.
 
 
 def explained(job: TestJob, error: Exception) -> Exception:

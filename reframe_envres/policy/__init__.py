@@ -1,1 +1,1 @@
-"""The site's policy: reading and checking it, and what it says about one job."""
+"""Read and check the site's policy, and tell what it says about one job."""

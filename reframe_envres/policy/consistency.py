@@ -1,4 +1,4 @@
-"""Defaults and quotas that contradict the rest of the policy."""
+"""Find defaults and quotas that contradict the rest of the policy."""
 
 from collections.abc import Mapping, Sequence
 
@@ -42,7 +42,7 @@ def _default(key: Key, settings: Settings, rules: Mapping[int, Rule]) -> tuple[i
         try:
             amount = _LIMITED[key].parse(text)
         except (Fault, ValueError):
-            continue  # unset, or left for the job's own checks
+            continue  # It is unset, or is left for the job's own checks.
         index = max(
             i for i, rule in rules.items() if name in rule.settings.defaults.get(resource, {})
         )

@@ -1,4 +1,4 @@
-"""A policy as plain data that knows where each part was written, and what is wrong with it."""
+"""Keep a policy as plain data that knows where each part was written, and what is wrong with it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

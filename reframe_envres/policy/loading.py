@@ -1,4 +1,4 @@
-"""From a file or a dict to a checked policy."""
+"""Turn a file or a dict into a checked policy."""
 
 import json
 from collections import defaultdict
@@ -64,12 +64,12 @@ def _read(path: Path) -> Document:
 
 @dataclass
 class _Includes:
-    """Reads the files that a policy includes, each once."""
+    """This reads the files that a policy includes, each once."""
 
     schema: Mapping[str, Any]
-    open_files: list[str]  # each includes the next
-    folder: str  # of the first
-    empty: list[str]  # as a command that failed leaves its `>file`
+    open_files: list[str]  # Each includes the next.
+    folder: str  # This is the folder of the first file.
+    empty: list[str]  # A command that has failed leaves its `>file` empty.
     read: set[str] = field(default_factory=set)
 
     def policy_of(self, names: str | list[str], document: Document) -> Policy:

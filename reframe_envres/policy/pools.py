@@ -1,4 +1,4 @@
-"""What each pool deserves and may borrow, and what a job is charged."""
+"""Work out each pool's guaranteed share, what it may borrow, and what a job counts as."""
 
 import math
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ NO_POOL = '(no pool)'
 
 
 class Pool(NamedTuple):
-    """As the policy states it."""
+    """This is a pool as the policy states it."""
 
     name: str
     selector: Selector
@@ -30,11 +30,11 @@ class Quotas:
     capacity: Mapping[str, float]
     pools: tuple[Pool, ...] = ()
     jobs_per_pinned_node: int | None = None
-    shared: str | None = None  # a folder
+    shared: str | None = None  # This is a folder.
 
     @cached_property
     def shares(self) -> tuple[Share, ...]:
-        """One per pool, and a last one for the jobs of none."""
+        """Give a share for each pool, and a last one for the jobs that are in no pool."""
         weights = sum(pool.weight for pool in self.pools)
         left = {
             name: amount - sum(pool.deserved.get(name, 0) for pool in self.pools)
@@ -48,7 +48,7 @@ class Quotas:
                     name: min(amount * pool.weight / weights, pool.max.get(name, math.inf))
                     for name, amount in left.items()
                 }
-            # With no capacity to borrow from, what a pool deserves is all it gets.
+            # With no capacity to borrow from, a pool gets only its guaranteed share.
             shares.append(
                 Share(pool.name, deserved, as_caps({**deserved, **self.capacity}, pool.max))
             )
@@ -72,6 +72,6 @@ def exceeded(amounts: Amounts, caps: Amounts) -> list[str]:
 
 
 def settled(charged: Charge, held: Amounts) -> Charge:
-    """By the scheduler's figures, also where they are above the cap."""
+    """Count a job by the scheduler's figures, even where they are above the cap."""
     pairs = zip(held, charged.amounts, strict=True)
     return Charge(charged.share, Amounts(*(old if new == math.inf else new for new, old in pairs)))

@@ -1,4 +1,4 @@
-"""A checked policy, and the settings that its rules give to one job."""
+"""A checked policy has rules, and they give each job its settings."""
 
 import re
 from collections import defaultdict
@@ -25,7 +25,7 @@ class Action(Enum):
 
 
 class GiveUpTime(NamedTuple):
-    """The value of one key of a rule's give_up."""
+    """This is the value of one key of a rule's give_up."""
 
     seconds: int
     rule: str
@@ -33,7 +33,10 @@ class GiveUpTime(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    """What one rule says, or all the rules that match a job. None is what no rule has set."""
+    """This is what one rule says, or all the rules that match a job.
+
+    None is what no rule has set.
+    """
 
     defaults: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     limits: Mapping[Resource, Limit | None] = field(default_factory=dict)
@@ -83,7 +86,7 @@ class Settings:
 class Rule(NamedTuple):
     selector: Selector
     settings: Settings
-    name: str  # such as 'envres.yaml, rule 1'
+    name: str  # An example is 'envres.yaml, rule 1'.
     file: str = ''
     line: int | None = None
     has_idle_action: bool = False  # The rule has over_limit, but no limits.
@@ -100,7 +103,7 @@ def combined(rules: Iterable[Rule], phase: str = 'run') -> Settings:
 
 
 class Watchdog(NamedTuple):
-    interval: int = 5  # seconds, on a cluster
+    interval: int = 5  # On a cluster, it samples every so many seconds.
     trusts_scheduler: bool = False
 
 
@@ -136,7 +139,7 @@ class Policy:
         return known[scope]
 
     def with_only(self, settings: Settings, phase: str) -> 'Policy':
-        """For trying out other settings on one job."""
+        """Give a policy with no other settings than these, to try them out on one job."""
         return replace(self, rules=(Rule(Selector(phase=phase), settings, ''),))
 
     @cached_property

@@ -62,7 +62,7 @@ def _check_key(value: object) -> None:
 
 
 def _unless_by_job(check: Callable[[object], None]) -> Callable[[object], None]:
-    """A bound value that holds a job value is checked for each job."""
+    """A resource value that holds a job value is checked later, for each job."""
     return lambda value: None if JOB_VALUE.search(str(value)) else check(value)
 
 
@@ -97,7 +97,7 @@ _Validator = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
 
 
 def valid_part(document: Document, schema: Mapping[str, Any]) -> dict[str, Any]:
-    """The data less what is wrong, so that later checks can report in the same pass."""
+    """Give the data without what is wrong, so that later checks can report in the same pass."""
     data = {} if document.data is None else document.data
     wrong: dict[KeyPath, str] = {}
     for error in _Validator(schema, format_checker=_FORMATS).iter_errors(data):
@@ -111,7 +111,7 @@ def valid_part(document: Document, schema: Mapping[str, Any]) -> dict[str, Any]:
             wrong[(*path, error.instance)] = _describe(error)
         elif error.validator == 'format' or path not in wrong:
             wrong[path] = _describe(error)
-    if ('version',) in wrong:  # the rest may be right for that version
+    if ('version',) in wrong:  # The rest may be right for that version.
         wrong = {('version',): wrong['version',]}
         data = {}
     for path, message in wrong.items():
@@ -124,7 +124,7 @@ def _without(value: Any, path: KeyPath, wrong: Mapping[KeyPath, str]) -> Any:
         kept = (key for key in value if (*path, key) not in wrong)
         return {key: _without(value[key], (*path, key), wrong) for key in kept}
     if isinstance(value, list):
-        # A wrong item keeps its place, as messages count the items.
+        # A wrong item keeps its place, because messages count the items.
         blank = {} if path[-1] in ('rules', 'pools') else ''
         return [
             blank if (*path, index) in wrong else _without(item, (*path, index), wrong)

@@ -7,7 +7,7 @@ import yaml
 
 from .document import MAX_DEPTH, MAX_VALUES, Document, KeyPath
 
-MAX_BYTES = 4 * 1024**2  # the advice for over ten thousand cases
+MAX_BYTES = 4 * 1024**2  # This holds the advice for over ten thousand cases.
 
 _TAG = 'tag:yaml.org,2002:'
 _PLAIN_TAGS = {_TAG + name for name in ('str', 'int', 'float', 'timestamp', 'value', 'merge')}
@@ -55,7 +55,8 @@ def from_yaml(content: bytes, file: str) -> Document:
             f'it is not readable text at position {error.position} ({error.reason}). '
             'Save it as UTF-8.'
         ) from None
-    except (ValueError, OverflowError) as error:  # PyYAML's own, for an escape such as \UFFFFFFFF
+    except (ValueError, OverflowError) as error:
+        # PyYAML raises these for an escape such as \UFFFFFFFF.
         raise document.refuse(f'it is not valid YAML: {error}. Check its escapes.') from None
     document.data = _plain(root, (), document) if root else None
     return document
@@ -116,7 +117,7 @@ def _scalar(node: yaml.Node, path: KeyPath, document: Document) -> object:
     text: str = node.value
     if node.tag == f'{_TAG}null':
         return None
-    # A bound value goes into a directive as typed: `no` stays no, and 1.10 is not 1.1.
+    # A resource value goes into a directive as typed: `no` stays no, and 1.10 is not 1.1.
     as_typed = 'defaults' in path or 'overrides' in path
     if node.tag == f'{_TAG}bool':
         return text if as_typed else _BOOLEANS.get(text.lower(), text)
@@ -128,4 +129,4 @@ def _scalar(node: yaml.Node, path: KeyPath, document: Document) -> object:
         document.complain(path, f'the tag {node.tag!r} has no meaning here. Remove it.')
     # JSON escapes a character beyond the first plane as a pair, which YAML leaves apart.
     text = text.encode('utf-16', 'surrogatepass').decode('utf-16', 'surrogatepass')
-    return text  # also 12:00:00 and 010, which YAML 1.1 reads as 43200 and 8
+    return text  # This includes 12:00:00 and 010, which YAML 1.1 reads as 43200 and 8.

@@ -1,1 +1,1 @@
-"""Shares, admission and the ledger of a shared folder. The plugin holds, submits and releases."""
+"""Decide when a job fits its quota. The plugin holds it until then, and submits it."""

@@ -20,8 +20,8 @@ from ..policy.pools import as_caps, exceeded, owner
 
 # Smaller jobs may pass a pool's oldest with this many times the pool's cap, in all.
 PASSING_ALLOWANCE = 1.0
-# How many waiting jobs of one kind are tried, which bounds the cost of a decision, and how
-# many larger jobs may pass the oldest.
+# We try this many waiting jobs of one kind, which bounds the cost of a decision. As many larger
+# jobs may pass the oldest.
 LOOKAHEAD = 32
 
 _NOTHING = Amounts()
@@ -30,11 +30,11 @@ _BY_SIZE = attrgetter('size')
 
 
 class SlotLimit(NamedTuple):
-    """Room for a number of jobs, such as a partition's slots or a pinned node."""
+    """This is room for a number of jobs, such as a partition's slots or a pinned node."""
 
     name: str
     room: int
-    is_node: bool = False  # all runs share it, and a job is inside until it has surely ended
+    is_node: bool = False  # All runs share it, and a job is inside until it has surely ended.
 
 
 @dataclass(eq=False)
@@ -44,7 +44,7 @@ class Claim:
     label: str = ''
     admitted: bool = False
     arrival: int = 0
-    passed_by_smaller: float = 0  # their sizes, added up
+    passed_by_smaller: float = 0  # Their sizes are added up.
     passed_by_larger: int = 0
 
     def leave_slot(self) -> None:
@@ -54,7 +54,7 @@ class Claim:
 
     @cached_property
     def size(self) -> float:
-        """As a fraction of its pool's cap."""
+        """Give the job's size as a fraction of its pool's cap."""
         parts = zip(self.charge.amounts, self.charge.share.cap, strict=True)
         return max((need / cap for need, cap in parts if need), default=0)
 
@@ -67,13 +67,13 @@ class Account:
     share: Share
     in_flight: Amounts = _NOTHING
     peak: Amounts = _NOTHING
-    last_turn: int = -1  # of two pools with equal shares, the one served longer ago goes first
-    # By the resources that a job uses, so that a queue for GPUs hides no job that needs none.
+    last_turn: int = -1  # Of two pools with equal shares, the one served longer ago goes first.
+    # Jobs queue by the resources that they use, so that a wait for GPUs holds up no other job.
     waiting: dict[tuple[bool, ...], Lanes] = field(default_factory=lambda: defaultdict(dict))
 
     @property
     def dominant_share(self) -> float:
-        """A pool that deserves nothing comes last, unless it has nothing in flight."""
+        """A pool with no guaranteed share comes last, unless it has no job queued or running."""
         if not self.share.deserved:
             return math.inf if any(self.in_flight) else 0
         used = ((getattr(self.in_flight, name), due) for name, due in self.share.deserved.items())
@@ -119,7 +119,7 @@ class Admission:
         return self.admit()
 
     def recharge(self, claim: Claim, charge: Charge) -> list[Claim]:
-        """Of a job in flight. The result is the jobs that may now go."""
+        """Change what a submitted job counts as. The result is the jobs that may now go."""
         self._book(claim, -1)
         claim.charge = charge
         self._book(claim, +1)
@@ -133,7 +133,7 @@ class Admission:
         return self.admit()
 
     def lack(self, share: Share, needs: Amounts) -> str:
-        """Why the quota has no room for this, if it has none."""
+        """Say why the quota has no room for this, if it has none."""
         for whose, used, caps in (
             (owner(share), self.accounts[share].in_flight, share.cap),
             ('the capacity', self.in_flight, self._capacity),
@@ -152,7 +152,7 @@ class Admission:
         return bool(in_pool or exceeded(self.in_flight, self._capacity))
 
     def obstacle(self, claim: Claim) -> str:
-        """Why a job waits."""
+        """Say why a job waits."""
         if lack := self.lack(*claim.charge):
             return lack
         for slot_limit in claim.slot_limits:
@@ -216,20 +216,20 @@ class Admission:
             room = Amounts(*map(min, in_pool, free))
             if claim := _choose(oldest, younger, room):
                 return claim
-            if _fits(oldest, in_pool):  # it waits for the capacity, not for its own pool
+            if _fits(oldest, in_pool):  # It waits for the capacity, not for its own pool.
                 free = _less(free, oldest.charge.amounts)
         return None
 
 
 def _choose(oldest: Claim, younger: Iterator[Claim], room: Amounts) -> Claim | None:
-    """The largest that fits, since room for a large job is costly to make again."""
+    """Choose the largest job that fits, since room for a large job is costly to make again."""
     beside = _less(room, oldest.charge.amounts)
     may_pass = oldest.passed_by_smaller < PASSING_ALLOWANCE and oldest.passed_by_larger < LOOKAHEAD
     fitting = [oldest] if _fits(oldest, room) else []
     fitting += [claim for claim in younger if _fits(claim, room if may_pass else beside)]
     chosen = max(fitting, key=_BY_SIZE, default=None)
     if not chosen or _fits(chosen, beside):
-        return oldest if oldest in fitting else chosen  # with room for both, they go in order
+        return oldest if oldest in fitting else chosen  # With room for both, they go in order.
     if chosen.size > oldest.size:
         oldest.passed_by_larger += 1
     else:

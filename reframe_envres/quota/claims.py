@@ -1,4 +1,4 @@
-"""What each job of this run counts as in its quota, until the scheduler says that it has ended."""
+"""Count each job of this run in its quota, until the scheduler says that it has ended."""
 
 import math
 import os
@@ -25,7 +25,7 @@ from .shared import SharedAdmission
 
 
 class Notify(NamedTuple):
-    """The two ways of telling the user. `warn` takes a code, a subject and a message."""
+    """These are the two ways of telling the user. `warn` takes a code, a subject and a message."""
 
     show: Callable[[str], object]
     warn: Callable[[str, str, str], object]
@@ -220,7 +220,10 @@ class Claims:
         return bool(claim.slot_limits) and not self.admission.lack(*claim.charge)
 
     def is_owed_a_turn(self, share: Share) -> bool:
-        """With the quota full and no slot free, the pool whose tests come first would keep it all."""
+        """Tell whether a pool needs a job in line, though no slot is free.
+
+        With the quota full too, the pool whose tests come first would otherwise keep it all.
+        """
         accounts = self.admission.accounts
         if not share.deserved or accounts[share].dominant_share >= 1:
             return False

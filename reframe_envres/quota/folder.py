@@ -1,4 +1,4 @@
-"""The files of a shared quota: a ledger that is replaced whole, and a file for locks.
+"""A shared quota has two files: a ledger that is replaced whole, and a file for locks.
 
 Byte 0 of that file is locked by whoever changes the ledger, and one other byte by each living run.
 The system takes a process's locks away when it dies, so no clock and no process id is needed.
@@ -22,7 +22,7 @@ from .mounts import why_locks_are_private
 
 FORMAT, VERSION = 'reframe-envres-quota', 1
 LEDGER, DRAFT, LOCKS = 'ledger.jsonl', 'ledger.new', 'locks'
-MAX_RUNS = 2**31 - 1  # an old NFS locks no byte beyond
+MAX_RUNS = 2**31 - 1  # An old NFS locks no byte beyond.
 LOCK_TIMEOUT = 20
 _FIXES = {
     errno.ENOSPC: 'Free some space there.',
@@ -43,7 +43,7 @@ class LockedError(FolderError):
 
 
 class Folder:
-    """A process has only one for each path, as closing a file ends all of its locks on it."""
+    """A process has only one for each path, because closing a file ends all of its locks on it."""
 
     def __init__(self, path: str) -> None:
         self.path = Path(path)
@@ -55,7 +55,7 @@ class Folder:
         with self._explained():
             if not self.path.is_dir():
                 self.path.mkdir(parents=True, exist_ok=True)
-                with suppress(PermissionError):  # another user has just made it
+                with suppress(PermissionError):  # Another user has just made it.
                     self.path.chmod(self.path.stat().st_mode | stat.S_IRWXG | stat.S_ISGID)
         if why := why_locks_are_private(self.path):
             raise FolderError(f'{self.path} {why}')
@@ -67,7 +67,7 @@ class Folder:
 
     @contextmanager
     def ledger(self) -> Iterator[Ledger]:
-        """Locked, and written back unless the block fails."""
+        """Lock the ledger for a block, and write it back unless the block fails."""
         with self._explained():
             deadline, pause = time.monotonic() + LOCK_TIMEOUT, 0.002
             while not _try_lock(locks := self._open_locks(), fcntl.LOCK_EX, 0):
@@ -127,7 +127,7 @@ class Folder:
         return False
 
     def _open_locks(self) -> int:
-        """Anew if somebody has removed the file."""
+        """Give the open file of locks. If somebody has removed it, make it again."""
         path = self.path / LOCKS
         with suppress(FileNotFoundError):
             if self._locks is not None and os.path.samestat(os.fstat(self._locks), path.stat()):
@@ -140,17 +140,17 @@ class Folder:
         return self._locks
 
     def _open(self, path: Path, flags: int) -> int:
-        """For all who may write in the folder, whatever this user's umask and own group."""
+        """Open a file for all who may write in the folder, whatever this user's umask and group."""
         folder = self.path.stat()
         file = os.open(path, flags | os.O_NOFOLLOW, folder.st_mode & 0o666)
-        with suppress(PermissionError):  # it is another user's
+        with suppress(PermissionError):  # It is another user's.
             os.fchmod(file, folder.st_mode & 0o666)
             os.fchown(file, -1, folder.st_gid)
         return file
 
     def _read(self) -> Ledger:
         path = self.path / LEDGER
-        os.close(os.open(self.path, os.O_RDONLY))  # NFS then forgets which file had that name
+        os.close(os.open(self.path, os.O_RDONLY))  # NFS then forgets which file had that name.
         try:
             self._text = bytes(read_at_most(path, MAX_BYTES) or b'')
         except FileNotFoundError:

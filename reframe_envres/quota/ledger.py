@@ -1,4 +1,4 @@
-"""What the runs of a shared folder wait for and hold, as plain data, and who goes next."""
+"""The ledger is the state file of a shared quota. It has what each run holds and waits for."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,37 +10,37 @@ from ..model.resources import RESOURCES, Amounts, describe_amounts
 from ..policy.pools import Quotas, as_caps, exceeded, owner
 from .admission import Admission, Claim, SlotLimit
 
-# In seconds, on one host's clock.
-UNCLAIMED_TURN = 60  # after which a run that doesn't take its turn has lost it
-LATE_SUBMISSION = 60  # that a dead run's submit command may take, where we can't see it
-SETTLING = 3  # the same, once we see that the command has gone
+# These are seconds on one host's clock.
+UNCLAIMED_TURN = 60  # After this, a run that doesn't take its turn has lost it.
+LATE_SUBMISSION = 60  # A dead run's submit command may take this long, where we can't see it.
+SETTLING = 3  # We wait this long once we see that the command has gone.
 
 
 class JobLocator(TypedDict):
-    """How another run finds a job."""
+    """This lets another run find a job."""
 
     scheduler: str
-    cluster: str  # empty if no other run can ask for it
+    cluster: str  # This is empty if no other run can ask for the job.
     user: str
-    system: str  # within which process ids and the monotonic clock mean the same
+    system: str  # Within one system, process ids and the monotonic clock mean the same.
     script: str
     name: str
-    id: str | None  # None until its submission is known to have worked
-    seconds: float | None  # its time limit
+    id: str | None  # This is None until its submission is known to have worked.
+    seconds: float | None  # This is its time limit.
 
 
 class ClaimEntry(TypedDict):
-    """A claim."""
+    """This is one job's claim, as the ledger has it."""
 
     state: Literal['waiting', 'admitted', 'submitted']
     label: str
     pool: str
-    amounts: list[float]  # in the order of Amounts
+    amounts: list[float]  # These stand in the order of Amounts.
     gates: list[tuple[str, int, bool]]
     ticket: int
-    passed: list[float]  # by smaller jobs, and by larger ones
+    passed: list[float]  # Smaller jobs and larger ones have passed it by this much.
     job: JobLocator | None
-    since: dict[str, float]  # when each system first saw it unattended, or running
+    since: dict[str, float]  # Each system first saw it untracked, or running, at this moment.
 
 
 class PoolLimits(TypedDict):
@@ -57,18 +57,19 @@ class Limits(TypedDict):
 class RunEntry(TypedDict):
     user: str
     host: str
-    pid: int  # for people only
+    pid: int  # This is only shown to people.
     limits: Limits
     claims: dict[str, ClaimEntry]
-    backlog: dict[str, list[float]]  # by pool, the sum of what waits behind those claims
+    # This has, for each pool, the sum of what waits behind those claims.
+    backlog: dict[str, list[float]]
     is_dead: bool
 
 
 class Ledger(TypedDict):
     tickets: int
-    is_complete: bool  # every living run is in it, as may not be so after it was lost
-    limits: Limits  # those in force
-    turns: dict[str, int]  # when each pool was last served
+    is_complete: bool  # Every living run is in it. That may not be so after the file was lost.
+    limits: Limits  # These are in force.
+    turns: dict[str, int]  # Each pool was last served in this turn.
     runs: dict[str, RunEntry]
 
 
@@ -93,7 +94,7 @@ def _lowest(amounts: Iterable[Mapping[str, float]]) -> dict[str, float]:
 
 
 def strictest(limits: list[Limits]) -> Limits:
-    """So that no run sees its own quota overrun."""
+    """Give the lowest of all runs' limits, so that no run sees its own quota overrun."""
     if limits.count(limits[0]) == len(limits):
         return limits[0]
     capacity, pools = _lowest(own['capacity'] for own in limits), {}
@@ -108,7 +109,10 @@ def strictest(limits: list[Limits]) -> Limits:
 
 
 def disagreement(ours: Limits, theirs: Limits) -> str:
-    """A pool that only one of them has is none."""
+    """Name a difference between two runs' limits.
+
+    A pool that only one of them has is no difference.
+    """
     pairs = [('the capacity', ours['capacity'], theirs['capacity'])]
     for name in [name for name in ours['pools'] if name in theirs['pools']]:
         own, other, whose = ours['pools'][name], theirs['pools'][name], f'the pool {name!r}'
@@ -125,7 +129,7 @@ def disagreement(ours: Limits, theirs: Limits) -> str:
 
 
 def entries(ledger: Ledger) -> Iterator[tuple[str, ClaimEntry]]:
-    """Each with its run."""
+    """Give each claim with the name of its run."""
     runs = ledger['runs'].items()
     return ((name, entry) for name, run in runs for entry in run['claims'].values())
 
@@ -136,7 +140,7 @@ class _Shares(NamedTuple):
 
 
 class SharedState:
-    """The admission of one run, rebuilt from what all runs have in flight."""
+    """This is the admission of one run, rebuilt from what all runs have queued or running."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -170,7 +174,7 @@ class SharedState:
         return Claim(charge, tuple(gates), '', is_in, entry['ticket'], smaller, int(larger))
 
     def admit(self) -> None:
-        """Of any run: it finds its turn when it next looks."""
+        """Admit the jobs that may go, of any run. Each run finds its turn when it next looks."""
         ledger, admission = self._ledger, self.admission
         if not ledger['is_complete']:
             return
@@ -178,7 +182,7 @@ class SharedState:
         waiting = (found for found in entries(ledger) if found[1]['state'] == 'waiting')
         for run, entry in sorted(waiting, key=lambda found: found[1]['ticket']):
             claim = self.claim_of(run, entry)
-            # One that is too large for another run's policy holds up nobody until that run ends.
+            # A job that is too large for another run's policy holds up nobody until that run ends.
             if not exceeded(claim.charge.amounts, claim.charge.share.cap):
                 admission.restore(claim)
                 queued[claim] = entry
@@ -202,7 +206,7 @@ class SharedState:
 
 
 def drop_dead_run(ledger: Ledger, name: str) -> None:
-    """Of a dead run, only the jobs that it may have submitted are left."""
+    """Keep only those of a dead run's jobs that it may have submitted."""
     run = ledger['runs'][name]
     run['claims'] = {key: e for key, e in run['claims'].items() if e['state'] == 'submitted'}
     run['is_dead'], run['backlog'] = True, {}
@@ -216,7 +220,7 @@ def age(entry: ClaimEntry, system: str, now: float) -> float:
 
 
 def pass_over(run: RunEntry, system: str, now: float) -> None:
-    """A run that is suspended takes no turn. It queues anew when it is back."""
+    """A run that is suspended takes no turn. It queues again when it is back."""
     claims = run['claims']
     turns = [age(entry, system, now) for entry in claims.values() if entry['state'] == 'admitted']
     if max(turns, default=0) > UNCLAIMED_TURN:
@@ -227,20 +231,24 @@ class Liveness(Enum):
     LIVES = 'lives'
     ENDED = 'ended'
     HIDDEN = 'hidden'
-    # For a job with no id:
+    # The next two are for a job with no id.
     NOT_LISTED = 'not listed'
-    NEVER_SUBMITTED = 'never submitted'  # nor does its submit command still run
+    NEVER_SUBMITTED = 'never submitted'  # Its submit command no longer runs either.
 
 
 class LookupResult(NamedTuple):
-    """What a scheduler has said of a job. A query that fails gives none."""
+    """This is what a scheduler has said of a job. A query that fails gives none."""
 
     liveness: Liveness
     id: str | None = None
 
 
 def has_ended(job: JobLocator, result: LookupResult, seconds: float) -> bool:
-    """`seconds` have passed since nobody attends to it, by the start of that query."""
+    """Return True if this job's quota can be freed.
+
+    `seconds` is how long no live run had been tracking the job when we asked the scheduler. A job
+    that we can't see counts until its time limit has passed.
+    """
     patience = {
         Liveness.LIVES: math.inf,
         Liveness.ENDED: 0,

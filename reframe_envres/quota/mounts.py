@@ -15,8 +15,10 @@ _BEEGFS_CONFIG = '/etc/beegfs/beegfs-client.conf'
 
 
 def why_locks_are_private(path: Path) -> str:
-    """Give the cause and its fix, which go on from the folder's name, or else nothing."""
-    import psutil  # most runs need none of it
+    """Give the cause and its fix, as the rest of a sentence after the folder's name, or else
+    nothing.
+    """
+    import psutil  # Most runs never need it.
 
     real = path.resolve()
     mounts = [m for m in psutil.disk_partitions(all=True) if real.is_relative_to(m.mountpoint)]

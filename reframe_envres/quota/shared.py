@@ -1,4 +1,7 @@
-"""One run's part in a shared folder. Its own claims are its memory's, and the ledger a copy."""
+"""Take one run's part in a shared folder.
+
+The run knows its own claims, and the ledger has a copy.
+"""
 
 import itertools
 import math
@@ -20,9 +23,9 @@ from .folder import MAX_RUNS, Folder, FolderError
 from .ledger import ClaimEntry, JobLocator, Ledger, RunEntry, SharedState
 from .sweeping import Observer, Orphans, Results, find_orphans, free_orphans, tidy
 
-# In seconds.
+# These are in seconds.
 LOOK_EVERY, LOOK_WHEN_IDLE, ASK_EVERY = 0.5, 10, 5
-LOCK_LOSS_APART = 120  # a run that is taken for dead twice within this has not just lost its lock
+LOCK_LOSS_APART = 120  # A run that is taken for dead twice within this has not just lost its lock.
 
 
 # This asks a question in another thread, and waits for the answer for at most so many seconds.
@@ -33,14 +36,14 @@ InBackground = Callable[[Callable[[], None], float], object]
 class _Own:
     key: str
     kind: object
-    lane: object  # its kind and its gates
+    lane: object  # This is its kind and its slot limits.
     ticket: int | None = None
     job: JobLocator | None = None
     since: dict[str, float] = field(default_factory=dict)
 
 
 class SharedAdmission:
-    """As `Admission`, but a claim may also be admitted, or lose its turn, at any `look`."""
+    """This works like `Admission`, but a claim may be admitted, or lose its turn, at any `look`."""
 
     def __init__(
         self,
@@ -52,12 +55,12 @@ class SharedAdmission:
         self.accounts = {share: Account(share) for share in quotas.shares}
         self.problem, self._failing_since = '', 0.0
         self.disagreements: dict[str, None] = {}
-        self.dead_runs: dict[str, RunEntry] = {}  # those whose jobs still count
+        self.dead_runs: dict[str, RunEntry] = {}  # Their jobs still count.
         self._taken_for_dead_at = -math.inf
         self._has_private_locks = False
         self._folder, self._observer, self._limits = folder, observer, book.limits_of(quotas)
         self._claims: dict[Claim, _Own] = {}
-        self._queued: Counter[object] = Counter()  # by lane, of those that wait
+        self._queued: Counter[object] = Counter()  # This counts the waiting claims of each lane.
         self._keys = itertools.count()
         self._entries: Mapping[str, ClaimEntry] = {}
         self._looked_at = self._asked_at = observer.clock()
@@ -83,7 +86,10 @@ class SharedAdmission:
             self._is_behind = True
 
     def begin(self, claim: Claim, job: JobLocator) -> bool:
-        """Before its submission. False if it has lost its turn, or the folder fails."""
+        """Call this before a submission.
+
+        Return False if the job has lost its turn, or the folder fails.
+        """
         self._sync(beginning=(claim, job))
         claim.admitted = self._claims[claim].job is not None
         return claim.admitted
@@ -94,7 +100,7 @@ class SharedAdmission:
             self._sync()
 
     def runs(self, claim: Claim) -> None:
-        """Its time limit has begun."""
+        """Note that the job's time limit has begun."""
         self._claims[claim].since.setdefault(self._observer.system, self._observer.clock())
 
     def recharge(self, claim: Claim, charge: Charge) -> None:
@@ -109,7 +115,7 @@ class SharedAdmission:
         del self._claims[claim]
         if claim.admitted:
             self._sync()
-        else:  # after an abort there may be thousands
+        else:  # After an abort there may be thousands.
             self._is_behind = True
 
     def look(self) -> None:
@@ -124,7 +130,7 @@ class SharedAdmission:
         self._sync()
 
     def close(self) -> None:
-        """What it still holds is then a dead run's."""
+        """Leave the folder. What this run still holds is then a dead run's."""
         self._sync()
         self._folder.leave()
         self._is_asking, self._answer = False, None  # An earlier question lacks our own jobs.
@@ -277,7 +283,7 @@ class SharedAdmission:
         )
 
     def _note_usage(self) -> None:
-        """Of all runs."""
+        """Note what all runs together have in use."""
         for share, account in self.accounts.items():
             shared = self._state.admission.accounts[self._state.shares[share.name]]
             account.in_flight = shared.in_flight

@@ -1,4 +1,4 @@
-"""The claims of a run that shares its quota with other runs, through a folder."""
+"""Count the jobs of a run that shares its quota with other runs, through a folder."""
 
 import shlex
 from collections.abc import Callable

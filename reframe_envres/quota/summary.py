@@ -1,4 +1,4 @@
-"""The table at the end of a run."""
+"""Write the table at the end of a run."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -18,7 +18,7 @@ def borrowed(share: Share, used: Amounts) -> dict[str, float]:
 
 
 def counted(share: Share, amounts: Amounts) -> dict[str, float]:
-    """The resources that have a bound, or else the jobs."""
+    """Give the resources that have a bound, or else the jobs."""
     return share.bounded_part(amounts) or {'jobs': amounts.jobs}
 
 

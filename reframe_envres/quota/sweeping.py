@@ -22,7 +22,7 @@ class Observer(NamedTuple):
 
 
 def tidy(ledger: Ledger, folder: Folder, observer: Observer, own: str = '') -> bool:
-    """Drop what dead and suspended runs have no use for. True if that changed anything."""
+    """Drop what dead and suspended runs have no use for. Return True if that changed anything."""
     runs, now = ledger['runs'], observer.clock()
 
     def state() -> object:
@@ -42,7 +42,7 @@ def tidy(ledger: Ledger, folder: Folder, observer: Observer, own: str = '') -> b
 
 
 class Orphans(NamedTuple):
-    """The jobs of dead runs, by their run and their key there."""
+    """These are the jobs of dead runs, by their run and their key there."""
 
     jobs: dict[tuple[str, str], JobLocator]
     ages: dict[tuple[str, str], float]  # No living run had been tracking each for this long.

@@ -1,4 +1,4 @@
-"""From a job to what it gets. A run, `explain` and `lint` all go through `resolve`.
+"""Work out what a job gets. A run, `explain` and `lint` all go through `resolve`.
 
 Nothing here reads a file, runs a command or looks at a clock. The caller hands in the two things
 that may: ReFrame's backend, and the cluster.

@@ -1,4 +1,4 @@
-"""The resources that a partition offers, with what the policy adds and renames."""
+"""List the resources that a partition offers, with what the policy adds and renames."""
 
 from functools import lru_cache
 
@@ -40,7 +40,7 @@ class Catalogue:
         self.size, self.max = (self.aliases.get(key, key) for key in (SIZE, MAX))
         # Where a site's memory template has no size, `max` is just its own word for it.
         self.has_size = self.uses(self.size) or self.templates.get(self.size[0]) == ()
-        # The scheduler's own spelling of one key, for where no template takes it.
+        # These write one key in the scheduler's own syntax, where no template takes it.
         memory = portable.memory
         self.spellings = {
             key: memory and tuple(text for text in memory if key[1] in keys_of((text,)))
@@ -55,14 +55,14 @@ class Catalogue:
         return key[1] in keys_of(self.templates.get(key[0], ()))
 
     def optional(self, resource: str) -> tuple[str, ...]:
-        """A line that needs one of these keys is left out while that is unset."""
+        """Give the optional keys. A line that needs one of them is left out while that is unset."""
         return (self.max[1],) if self.has_size and resource == self.max[0] else ()
 
     def required(self, resource: str) -> frozenset[str]:
         return keys_of(self.templates[resource]).difference(self.optional(resource))
 
     def meaningful(self, resource: str) -> frozenset[str]:
-        """The keys that have an effect, in a template or otherwise."""
+        """Give the keys that have an effect, in a template or otherwise."""
         keys = [key for name, key in (self.size, self.max) if name == resource and self.has_size]
         if resource == 'gpu' and resource in self.portable:
             keys += PORTABLE_KEYS[resource]

@@ -1,4 +1,4 @@
-"""What every step of `resolve` works with."""
+"""Every step of `resolve` works with a context."""
 
 from dataclasses import dataclass, field, replace
 
@@ -17,7 +17,9 @@ from .catalogue import Catalogue
 
 @dataclass(frozen=True)
 class Context:
-    """The inputs for one job, and the two lists in which the steps leave what they have to say."""
+    """This has the inputs for one job, and the two lists in which the steps leave what they have to
+    say.
+    """
 
     job: Job
     scheduler: Scheduler

@@ -17,7 +17,7 @@ class Filler:
     context: Context
     resource: ResourceValues
     portable: bool = False
-    optional: Collection[str] = ()  # a line that needs one of these is left out while it is unset
+    optional: Collection[str] = ()  # A line that needs one of these is left out while it is unset.
 
     def _report(self, code: str, message: str) -> None:
         self.context.findings.add(code, self.resource.name, message, [self.resource])
@@ -119,21 +119,21 @@ class Filler:
 
     def _compare_with_stock(self, template: Template, line: Line | None) -> None:
         if template.job_values or any(f'<{key}>' in template.text for key in template.keys):
-            return  # this template was written for us
+            return  # This template was written for us.
         values = self.resource.top.values
         try:
             for part in template.parts:
                 if isinstance(part, Placeholder) and values.get(part.key) is not None:
-                    part.format(values)  # holds stock's formatting to our limits
+                    part.format(values)  # This holds ReFrame's own formatting to our limits.
             stock = template.text.format_map(values)
         except KeyError:
             stock = None
         except (Fault, ValueError, TypeError, OverflowError):
-            return  # stock fails the test, or writes nonsense
+            return  # ReFrame alone fails the test, or writes nonsense.
         is_unset = any(key in values and values[key] is None for key in template.keys)
         with_none = self.context.syntax.accepts_none
         if stock and is_unset and not (with_none and with_none.search(stock)):
-            return  # stock writes nonsense
+            return  # ReFrame alone writes nonsense.
         ours, stock = line.text if line else None, stock and stock.rstrip(LINE_END)
         if stock != (ours and ours.rstrip(LINE_END)) and (
             stock is None or self.context.dialect.accepts(stock)

@@ -1,4 +1,4 @@
-"""The placeholders, such as {job.tasks} and {node.cpus}, that tell of a job and its node."""
+"""Fill the placeholders, such as {job.tasks} and {node.cpus}, that tell of a job and its node."""
 
 import re
 from collections.abc import Iterable

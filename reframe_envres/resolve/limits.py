@@ -60,7 +60,10 @@ def has_set_time(context: Context, request: Request, allocation: Allocation) -> 
 
 
 class Limiter:
-    """Applies the limits to one job. It remembers what it has done, so as to do nothing twice."""
+    """This applies the limits to one job.
+
+    It remembers what it has done, so as to do nothing twice.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context, self._findings = context, context.findings
@@ -192,7 +195,7 @@ class Limiter:
             )
 
     def _check_totals(self, stated: Amounts) -> None:
-        """If a job leaves its layout open, no single node is sure to be over, but the job may be."""
+        """If a job leaves its layout open, no node is sure to be over, but the whole job may be."""
         nodes = self._limit_on(NODES)
         if not nodes or self._findings.has('over-limit'):
             return

@@ -1,4 +1,4 @@
-"""Soft and hard memory: what is reserved, where the job is stopped, and by whom."""
+"""Settle a job's memory: what is reserved, where the job is stopped, and by whom."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from .values import ResourceValues
 
 @dataclass
 class _Size:
-    """The value of memory.size, memory.per_cpu or memory.max, in bytes per node."""
+    """This is the value of memory.size, memory.per_cpu or memory.max, in bytes per node."""
 
     resource: ResourceValues
     key: str

@@ -69,7 +69,7 @@ def limit_nodes(
 
 
 def charge(share: Share, allocation: Allocation, findings: Findings) -> Charge:
-    """A size that is only bounded is charged at its upper bound, but at most the whole quota."""
+    """A job whose size is a range counts as its maximum, but never as more than the whole quota."""
     amounts = []
     for name, least, most, cap in zip(
         RESOURCES, allocation.least, allocation.most, share.cap, strict=True

@@ -1,4 +1,4 @@
-"""Tell of bindings that take no effect."""
+"""Report the resource values that take no effect."""
 
 import shlex
 from collections.abc import Collection, Iterable, Mapping

@@ -27,11 +27,13 @@ class ResourceValues:
     values: dict[str, object] = field(default_factory=dict)
     layers: dict[str, Layer] = field(default_factory=dict)
     replaced: list[BoundValue] = field(default_factory=list)
-    by_policy: bool = False  # the policy had a part in it
+    by_policy: bool = False  # The policy had a part in it.
     givers: dict[str, Binding] = field(default_factory=dict)
-    spelling: tuple[str, ...] | None = None  # the scheduler's, for one key that no template takes
-    job_values: dict[str, dict[str, str]] = field(default_factory=dict)  # that each key has used
-    is_secret: bool = False  # a template of that name exports variables
+    # These write one key that no template takes, in the scheduler's own syntax.
+    spelling: tuple[str, ...] | None = None
+    # Each key has used these job values.
+    job_values: dict[str, dict[str, str]] = field(default_factory=dict)
+    is_secret: bool = False  # A template of that name exports variables.
 
     def __str__(self) -> str:
         given = ', '.join(f'{key}={self._shown(key)}' for key in self.values)
@@ -100,7 +102,7 @@ def merge(context: Context) -> list[ResourceValues]:
 
 
 def _lacks(merged: Mapping[str, ResourceValues], key: Key, catalogue: Catalogue) -> bool:
-    """Whether a bound key needs the scheduler's own spelling, as no template takes it."""
+    """Tell whether a key needs the scheduler's own syntax, because no template takes it."""
     resource = merged.get(key[0])
     if not resource or not resource.has(key[1]) or catalogue.spellings[key] is None:
         return False
@@ -112,7 +114,7 @@ def _lacks(merged: Mapping[str, ResourceValues], key: Key, catalogue: Catalogue)
     ):
         return True
     if key == TIME_LIMIT and not catalogue.parses_header:
-        return True  # ReFrame knows how to write it there
+        return True  # ReFrame knows how to write it there.
     # A template such as `--mem={size}M` takes only a number.
     with_unit = re.compile(rf'\{{{key[1]}[:!]|[{{<]{key[1]}[}}>][\w:]')
     takes_number = any(map(with_unit.search, catalogue.templates[key[0]]))
@@ -142,7 +144,11 @@ def _choose_memory(
     catalogue: Catalogue,
     settings: Settings,
 ) -> tuple[Key, ...]:
-    """Of `size` and `per_cpu` the later one counts, or else `size`. Gives the key that doesn't."""
+    """Choose between memory.size and memory.per_cpu, and give the key to leave out of the
+    templates.
+
+    The higher layer or the later rule wins. If one place sets both, `size` wins.
+    """
     per_cpu, key = spelt[PER_CPU], SIZE if SIZE in spelt else catalogue.size
     size = merged.get(key[0])
     if not size or not size.has(key[1]):
@@ -162,12 +168,12 @@ def _choose_memory(
 def _without(
     bindings: Iterable[Binding], keys: set[Key], catalogue: Catalogue
 ) -> Iterator[Binding]:
-    """What is left for the templates. Their lines for those keys are left out, with no finding."""
+    """Take these keys away from the templates. Their lines are left out, with no finding."""
     for binding in bindings:
         gone = {key for name, key in keys if name == binding.resource}
         values = {key: value for key, value in binding.values.items() if key not in gone}
         unset = [key for key in gone if catalogue.uses((binding.resource, key))]
-        # A test's binding has switched on the lines that need no value, and they stay on.
+        # The test's values have switched on the lines that need no value, and they stay on.
         stays_on = binding.layer < Layer.OVERRIDES and any(key in binding.values for key in unset)
         if not gone or not binding.values:
             yield binding
@@ -176,7 +182,7 @@ def _without(
 
 
 def _merge(bindings: Iterable[Binding]) -> dict[str, ResourceValues]:
-    """`bindings` come lowest layer first. The result is in stock's order, after the defaults."""
+    """`bindings` come lowest layer first. The result has the defaults, and then ReFrame's order."""
     resources: dict[str, ResourceValues] = {}
     for binding in bindings:
         name = binding.resource
@@ -205,12 +211,12 @@ def _rename(bindings: Iterable[Binding], aliases: Mapping[Key, Key]) -> Iterator
             if key in binding.values:
                 moved.setdefault(resource, {})[new_key] = binding.values[key]
             elif not binding.values:
-                moved[resource] = {}  # it cancels under the site's name too
+                moved[resource] = {}  # It cancels under the site's name too.
         yield from (
             binding._replace(resource=resource, values=values, renamed=True)
             for resource, values in moved.items()
         )
-        # Last, so that a key under the site's own name wins.
+        # These come last, so that a key under the site's own name wins.
         kept = {key: value for key, value in binding.values.items() if key not in own}
         if kept or not moved:
             yield binding._replace(values=kept) if moved else binding

@@ -1,4 +1,4 @@
-"""All that we know about schedulers, with one folder or file for each."""
+"""This folder has all that we know about schedulers, with one folder or file for each."""
 
 from functools import cache
 from pkgutil import resolve_name

@@ -1,4 +1,4 @@
-"""A scheduler's nodes, queues and limits, and what they mean for a job."""
+"""A cluster has a scheduler's nodes, queues and limits, and tells what they mean for a job."""
 
 import math
 from abc import ABC, abstractmethod
@@ -46,7 +46,7 @@ class Cluster(ABC):
 
 
 class KnownCluster(Cluster):
-    """A cluster whose facts we have, from the scheduler or from a snapshot."""
+    """This is a cluster whose facts we have, from the scheduler or from a snapshot."""
 
     @abstractmethod
     def snapshot(self) -> Mapping[str, Any]:

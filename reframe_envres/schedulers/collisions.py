@@ -1,4 +1,4 @@
-"""The ways of settling a collision that Slurm and PBS share. Options come lowest first."""
+"""Settle collisions in the ways that Slurm and PBS share. Options come lowest first."""
 
 import shlex
 from collections import defaultdict
@@ -12,7 +12,7 @@ from .header import Header, Option, by_priority
 
 
 def repeated(options: Iterable[Option]) -> dict[tuple[int, str], list[Option]]:
-    """The options that occur more than once, by component and name."""
+    """Give the options that occur more than once, by component and name."""
     groups = defaultdict(list)
     for option in by_priority(options):
         groups[option.component, option.name].append(option)
@@ -20,7 +20,7 @@ def repeated(options: Iterable[Option]) -> dict[tuple[int, str], list[Option]]:
 
 
 def let_overrides_beat_arguments(header: Header, family: Callable[[Option], str]) -> None:
-    """Of the submit command line, which otherwise beats every layer."""
+    """Let an override beat the submit command line, which otherwise beats every layer."""
     overridden = {family(option) for option in header.options if option.line.origin.is_override}
     for option in header.options if overridden else ():
         if option.on_command_line and family(option) in overridden:
@@ -57,8 +57,10 @@ def combine(options: Sequence[Option], used: Sequence[Option], value: str) -> No
 def merge_by_name(
     options: Sequence[Option], split: Callable[[str], list[str]], name_of: Callable[[str], str]
 ) -> tuple[list[str], list[Option]]:
-    """The items that survive when each option replaces lower ones' items of the same name,
-    and the options that they come from."""
+    """Let each option replace the lower ones' items of the same name.
+
+    Give the items that are left, and the options that they come from.
+    """
     owners: dict[str, tuple[Option, list[str]]] = {}
     lost: list[tuple[Option, list[str]]] = []
     for option in options:
@@ -70,7 +72,7 @@ def merge_by_name(
     kept = {owner for owner, _ in owners.values()}
     used = [option for option in options if option in kept]
     for loser, items in lost:
-        if loser in kept:  # for its other items
+        if loser in kept:  # It stays for its other items.
             used[-1].overridden += map(loser.part, items)
     return [item for _, items in owners.values() for item in items], used or [options[-1]]
 
@@ -114,15 +116,16 @@ def stock_options(header: Header) -> list[Option]:
 def changes_from_stock(
     header: Header, stock: Mapping[tuple[int, str], str], same: Callable[[str, str, str], bool]
 ) -> list[tuple[Option, str | None]]:
-    """The options that give a job something else than stock ReFrame's, with what that gave.
+    """Find the options whose value differs from what ReFrame gives without the plugin.
 
-    `stock` has the values that the scheduler reads from stock's header, by component and
-    name; `same` tells whether two values of an option mean the same."""
+    `stock` has the values that the scheduler reads from that header, by component and name. `same`
+    tells whether two values of an option mean the same.
+    """
     changes = []
     for key, option in {(o.component, o.name): o for o in header.options}.items():
         before = stock.get(key)
         if before == option.text or any(o.line.origin.by_policy for o in (option, *option.merged)):
-            continue  # the site asked for any such change
+            continue  # The site asked for any such change.
         if before is None or not same(option.name, before, option.text):
             changes.append((option, before))
     return changes
@@ -146,7 +149,9 @@ def report_changes(changes: Iterable[tuple[Option, str | None]], findings: Findi
 def with_repeats(
     reading: dict[tuple[int, str], str], header: Header, accumulating: Collection[str]
 ) -> dict[tuple[int, str], str]:
-    """Also what need not be overridden: options that add up or that we don't know, and text."""
+    """Add what is never overridden: options that add up, options that we don't know, and other
+    text.
+    """
     repeats = defaultdict(list)
     for option in header.options:
         if not option.known or option.name in accumulating:

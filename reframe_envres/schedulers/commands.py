@@ -29,7 +29,7 @@ class Refusal(ClusterError):
 
 @dataclass
 class Commands:
-    # A copy, as ReFrame changes os.environ and the working folder while our threads run.
+    # This is a copy, because ReFrame changes os.environ while our threads run.
     environment: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
     timeout: float = TIMEOUT
     closed: threading.Event = field(default_factory=threading.Event)
@@ -37,7 +37,7 @@ class Commands:
     starting: threading.Lock = field(default_factory=threading.Lock)
 
     def within(self, environment: Mapping[str, str]) -> 'Commands':
-        """With another environment. It closes together with this one."""
+        """Give commands with another environment. They close together with these."""
         return replace(self, environment=environment)
 
     def close(self) -> None:
@@ -52,7 +52,7 @@ class Commands:
     def run(
         self, *command: str, tolerate: tuple[int, ...] = (), feed: str = '', **variables: str
     ) -> str:
-        """The command's output. `tolerate` lists exit statuses that are no failure."""
+        """Give the command's output. `tolerate` lists the exit statuses that are no failure."""
         with self._start(command, variables) as process:
             try:
                 output, complaint = process.communicate(feed, self.timeout)
@@ -99,7 +99,10 @@ def _kill(process: 'subprocess.Popen[str]') -> None:
 
 
 class Inquiry:
-    """Several queries, any of which may fail. A program that has hung once is not asked again."""
+    """This asks several queries, any of which may fail.
+
+    A program that has hung is not asked again.
+    """
 
     def __init__(self, commands: Commands) -> None:
         self._commands, self._hung = commands, dict[str, str]()

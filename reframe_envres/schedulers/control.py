@@ -1,4 +1,4 @@
-"""How we ask a scheduler about submitted jobs, and stop them. A query may raise ClusterError."""
+"""Ask a scheduler about submitted jobs, and stop them. A query may raise ClusterError."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ MEMORY_PROBE = Path(__file__).with_name('memory_probe.sh')
 
 
 class MemoryProbe:
-    """Tells how far the scheduler's figures of memory hold, and takes exact readings.
+    """This tells how far the scheduler's figures of memory hold, and takes exact readings.
 
     This base class is for a scheduler that offers neither, so its figures are never proof.
     """
@@ -34,7 +34,7 @@ class MemoryProbe:
 
 
 class JobSearch:
-    """Lets the runs that share a quota find each other's jobs.
+    """This lets the runs that share a quota find each other's jobs.
 
     This base class is for a scheduler that can't, so such a job counts until its time limit.
     """

@@ -1,4 +1,4 @@
-"""How a scheduler's header is read, merged and changed. A dialect handles text and nothing else."""
+"""A dialect reads, merges and changes a scheduler's header. It handles text and nothing else."""
 
 import re
 from abc import ABC, abstractmethod
@@ -18,7 +18,10 @@ Effective = dict[tuple[int, str], str]
 
 
 class Portable(NamedTuple):
-    """The templates that a rule's `portable` adds. None means that we know no such option."""
+    """These are the templates that a rule's `portable` adds.
+
+    None means that we know no such option.
+    """
 
     memory: tuple[str, ...] | None = None
     memory_per_cpu: tuple[str, ...] | None = None
@@ -28,7 +31,7 @@ class Portable(NamedTuple):
 
 
 class Syntax(NamedTuple):
-    """The plain facts about a scheduler's options."""
+    """These are the plain facts about a scheduler's options."""
 
     prefix: str = ''  # Each directive that we parse starts with this, such as '#SBATCH'.
     copied_prefix: str = ''  # The directives start with this instead, if we only copy them.

@@ -1,4 +1,4 @@
-"""The schedulers that we don't support. Their lines are copied unchanged."""
+"""Copy the lines of the schedulers that we don't support, and change none of them."""
 
 from ..model.allocation import Allocation, RequestedAmount
 from ..model.findings import Findings

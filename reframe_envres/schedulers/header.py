@@ -1,4 +1,4 @@
-"""A header while it is being merged. Lines that no rule touches keep their bytes."""
+"""Keep a header while it is being merged. Lines that no rule touches keep their bytes."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -11,11 +11,11 @@ from ..model.secrets import EXPORTING
 
 @dataclass(eq=False)
 class Option:
-    """One occurrence of an option."""
+    """This is one occurrence of an option."""
 
     name: str
     value: str | None
-    line: Line  # this option alone, as typed
+    line: Line  # This is this option alone, as typed.
     priority: Priority = field(default=Priority(Layer.DEFAULTS))
     known: bool = True
     component: int = 0
@@ -43,7 +43,7 @@ class Option:
 
     @property
     def sources(self) -> tuple[Line, ...]:
-        """The lines that were merged into this one, or else its own."""
+        """Give the lines that were merged into this one, or else its own."""
         return tuple(option.line for option in self.merged or [self])
 
     def rewrite(self, value: str | None) -> None:
@@ -51,7 +51,7 @@ class Option:
             self.value, self.rewritten = value, True
 
     def adjust(self, value: str, why: str) -> bool:
-        """Rewrite for the policy. True if that changed anything."""
+        """Rewrite the value for the policy. Return True if that changed anything."""
         changed = value != self.value
         if changed:
             self.rewrite(value)
@@ -64,8 +64,9 @@ class Option:
         return True
 
     def part(self, text: str) -> 'Option':
-        """One item of this option's value, to show that it was overridden."""
-        typed = f'{self.name} {text}' if self.name in EXPORTING else text  # so that it is masked
+        """Give one item of this option's value, to show that it was overridden."""
+        # With the option's name in front, the value is masked.
+        typed = f'{self.name} {text}' if self.name in EXPORTING else text
         return Option(self.name, text, self.line._replace(text=typed))
 
     def override(self, loser: 'Option') -> None:
@@ -75,9 +76,9 @@ class Option:
 
 @dataclass(eq=False)
 class Entry:
-    """A line of the header or an argument of the submit command, with its options."""
+    """This is a line of the header or an argument of the submit command, with its options."""
 
-    lines: list[str]  # more than one where a value follows its option on the next line
+    lines: list[str]  # There are two if a value follows its option on the next line.
     options: list[Option] = field(default_factory=list)
     on_command_line: bool = False
     edited: bool = False
@@ -107,16 +108,16 @@ class Header:
 
     @property
     def options(self) -> list[Option]:
-        """Those still in force, in the order in which they are written."""
+        """Give the options that are still in force, in the order in which they are written."""
         return [option for entry in self.entries for option in entry.options if not option.dropped]
 
     @property
     def components(self) -> range:
-        """More than one for a heterogeneous job."""
+        """A heterogeneous job has more than one component."""
         return range(1 + max((option.component for option in self.options), default=0))
 
     def ranked(self, *names: str) -> list[Option]:
-        """The options of these names that are still in force, lowest first."""
+        """Give the options of these names that are still in force, lowest first."""
         return by_priority(option for option in self.options if option.name in names)
 
     def insert(self, option: Option, after: Option | None = None) -> None:
@@ -128,7 +129,7 @@ class Header:
         ]
         beside = [index for index in script if after in self.entries[index].options]
         position = max(beside or script, default=-1) + 1
-        if option.on_command_line:  # of a launcher, whose job has no script of directives
+        if option.on_command_line:  # It is a launcher's, whose job has no script of directives.
             position = len(self.entries)
         self.entries.insert(position, Entry([], [option], option.on_command_line, edited=True))
 
@@ -145,7 +146,7 @@ class Header:
                 entry.options, entry.edited = placed, True
 
     def render(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The header and the submit arguments."""
+        """Give the header and the submit arguments."""
         header: list[str] = []
         arguments: list[str] = []
         for entry in self.entries:

@@ -1,4 +1,4 @@
-"""Lists of nodes, such as `n[1-2],gpu7`."""
+"""Expand and fold lists of nodes, such as `n[1-2],gpu7`."""
 
 import itertools
 import math
@@ -18,7 +18,7 @@ _RANGE = re.compile(r'([0-9]+)(?:-([0-9]+))?')
 
 
 def _count(text: str) -> int:
-    """Without naming them, which for n[1-999999999] would take all memory."""
+    """Count the nodes without naming them, which for n[1-999999999] would take all memory."""
 
     def within(bracket: str) -> int:
         ranges = _RANGE.findall(bracket)
@@ -77,7 +77,7 @@ def _natural_order(name: str) -> tuple[str, list[tuple[int, str]]]:
 
 
 def fold(names: Iterable[str]) -> str:
-    """Write names as a list, with a range for each run of names that differ in their last number."""
+    """Write names as a list, with a range where they differ only in their last number."""
     from ClusterShell import RangeSet
 
     alike = defaultdict(list)
@@ -94,5 +94,5 @@ def fold(names: Iterable[str]) -> str:
 
 
 def shortened(names: str) -> str:
-    """For a message."""
+    """Cut a long list short for a message."""
     return names if len(names) <= 60 else f'{names[:57].rpartition(",")[0] or names[:57]}...'

@@ -25,7 +25,7 @@ class _Reading(NamedTuple):
 
 
 class LiveCluster:
-    """The readings that one process takes of one cluster.
+    """These are the readings that one process takes of one cluster.
 
     A method that is called in the background needs `commands` that were made beforehand, because
     ReFrame changes the environment at any moment.
@@ -68,7 +68,7 @@ class LiveCluster:
 
 
 class LiveClusters:
-    """All the clusters that one process reads."""
+    """These are all the clusters that one process reads."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock, self._known = clock, dict[tuple[str, str], LiveCluster]()
@@ -82,7 +82,10 @@ class LiveClusters:
 
 
 class Rechecked(Cluster):
-    """A snapshot or an earlier reading, whose refusals count only if a recent reading agrees."""
+    """This is a snapshot or an earlier reading.
+
+    Its refusals count only if a recent reading agrees.
+    """
 
     def __init__(self, earlier: Cluster, live: LiveCluster, path: str = '') -> None:
         self._earlier, self._live, self._path = earlier, live, path

@@ -1,4 +1,4 @@
-"""Jobs on this machine."""
+"""Follow the jobs that run on this machine."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from .dialect import Portable
 from .generic import Generic
 from .status import AccountingMethod, JobRef, Status, Usage, View
 
-# How Slurm, PBS and Grid Engine spell memory for each CPU, process or slot.
+# Slurm, PBS and Grid Engine write memory for each CPU, process or slot like this.
 _PER_CPU = re.compile(r'per[-_]?(?:cpu|core|slot|task)|\bpv?mem\b|\b[hs]_(?:vmem|data|rss)\b')
 
 
@@ -120,14 +120,17 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 def _busy(process: psutil.Process) -> float:
-    """With the children that it has waited for."""
+    """Give the CPU time of a process, and of the children that it has waited for."""
     with suppress(psutil.Error):
         return float(sum(process.cpu_times()[:4]))
     return 0
 
 
 def _held(process: psutil.Process) -> int:
-    """As memory_probe.sh counts. We start no child here, as ReFrame might take it for its job."""
+    """Count memory as memory_probe.sh does.
+
+    We start no child, which ReFrame might take for its job.
+    """
     with suppress(psutil.Error, OSError):
         if not psutil.LINUX:
             return int(process.memory_info().rss)

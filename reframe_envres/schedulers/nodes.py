@@ -18,7 +18,7 @@ _BY_REFRAME: dict[str, str] = {
 
 
 class NodeLookup(NamedTuple):
-    """What the policy, the cluster and ReFrame's configuration say about one job's nodes."""
+    """This asks the policy, the cluster and ReFrame's configuration about one job's nodes."""
 
     job: Job
     stated: NodeSize  # A rule's `node` gives this.

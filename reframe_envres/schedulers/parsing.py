@@ -23,7 +23,10 @@ _WORD = re.compile(r'^.*(?= is not an option)|(?<=Write a resource as ).*')
 
 
 class Emitted(NamedTuple):
-    """A physical line. `line` is its text less the prefix, or None if it is no directive."""
+    """This is a physical line.
+
+    `line` is its text less the prefix, or None if it is no directive.
+    """
 
     text: str
     line: Line | None
@@ -41,7 +44,7 @@ def attribute(request: Request, prefix: str) -> Iterator[Emitted]:
     given = defaultdict(list)
     for line in request.script_lines:
         given[as_emitted(line, prefix)].append(line.origin)
-        if line.text.startswith('#'):  # Slurm's backend prefixes even these in access
+        if line.text.startswith('#'):  # Slurm's backend prefixes even these in access.
             given[f'{prefix} {line.text}'].append(line.origin)
     # Backends write their own lines first, so of two equal lines the later is a layer's.
     origins = [given[text].pop() if given.get(text) else DERIVED for text in reversed(head)]
@@ -49,7 +52,7 @@ def attribute(request: Request, prefix: str) -> Iterator[Emitted]:
     highest = Layer.DERIVED
     for text, origin in zip(head, reversed(origins), strict=True):
         highest = max(highest, origin.layer)
-        # The backend's own line beats what precedes it, as in stock: --hint beats access.
+        # The backend's own line beats what precedes it, as it does without us: --hint beats access.
         priority = Priority(highest if origin is DERIVED else origin.layer)
         is_directive = text.startswith(prefix)
         yield Emitted(
@@ -86,7 +89,7 @@ def read_entries(
 def read_options(
     emitted: Emitted, on_command_line: bool, split: Splitter, parse: Parser, findings: Findings
 ) -> list[Option]:
-    """The options of a line. A line that we can't read has none, and stays as typed."""
+    """Give the options of a line. A line that we can't read has none, and stays as typed."""
     line = emitted.line
     if line is None:
         return []
@@ -94,7 +97,7 @@ def read_options(
         refuse_too_long(line.text)
         parsed = _parse(line.text, split_as_shell if on_command_line else split, parse)
     except Fault as fault:
-        if line.origin.layer is not Layer.DERIVED:  # a site's backend knows its own scheduler
+        if line.origin.layer is not Layer.DERIVED:  # A site's backend knows its own scheduler.
             # A word that is no option may be the rest of a variable's value.
             problem = _WORD.sub(repr(MASK), str(fault)) if exports(line.text) else fault
             subject = line.origin.resource or masked(line.text)[:100]
@@ -123,7 +126,7 @@ def _parse(text: str, split: Splitter, parse: Parser) -> tuple[Option, ...]:
 def join_values(
     lines: Iterable[Emitted], on_command_line: bool, is_value_of: Callable[[str, str], bool]
 ) -> list[tuple[Entry, Emitted]]:
-    """An entry per line, but one for an option and its value given as `['-p', 'small']`."""
+    """Give an entry for each line. An option and its value, as in `['-p', 'small']`, share one."""
     joined: list[tuple[Entry, Emitted]] = []
     for emitted in lines:
         before = joined[-1][1].line if joined else None

@@ -1,4 +1,4 @@
-"""Grid Engine. Its lines pass through, and we add those of `access`, which ReFrame leaves out."""
+"""Copy Grid Engine's lines unchanged, and add those of `access`, which ReFrame leaves out."""
 
 from ..model.findings import Findings, joined
 from ..model.job import Request

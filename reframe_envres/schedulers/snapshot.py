@@ -1,4 +1,4 @@
-"""A cluster's lasting facts as a file, which a site can commit."""
+"""Keep a cluster's lasting facts in a file, which a site can commit."""
 
 import json
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ _REMAKE = 'Make it anew with reframe-envres discover --snapshot.'
 
 class Snapshot(NamedTuple):
     path: str
-    clusters: Mapping[str, KnownCluster]  # by scheduler
+    clusters: Mapping[str, KnownCluster]  # The keys are schedulers.
 
 
 def document(clusters: Mapping[str, KnownCluster]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What a scheduler says about a job, in the same terms for all schedulers."""
+"""These types hold what a scheduler says about a job, in the same terms for all schedulers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from ..model.resources import Resource
 
 
 class JobRef(NamedTuple):
-    """What a query needs to know about a job."""
+    """This is what a query needs to know about a job."""
 
     id: str
     has_parts: bool = False  # The job is an array, or has several components.
@@ -21,7 +21,7 @@ class JobRef(NamedTuple):
 
 
 class Status(NamedTuple):
-    """What the scheduler lists about a job that has not ended."""
+    """This is what the scheduler lists about a job that has not ended."""
 
     reason: Reason | None = None  # Only a job that waits in the queue has a reason.
     is_running: bool = False  # A job that is suspended, starting or ending neither waits nor runs.
@@ -33,7 +33,7 @@ class Status(NamedTuple):
 
 
 class End(NamedTuple):
-    """What the scheduler remembers of a job that has ended."""
+    """This is what the scheduler remembers of a job that has ended."""
 
     words: str
     has_finished: bool = False  # It ran until it exited, or until it was killed at a limit.
@@ -41,7 +41,10 @@ class End(NamedTuple):
 
 
 class Ending(NamedTuple):
-    """What ReFrame knows of a job's end. The two texts are the last parts of the job's files."""
+    """This is what ReFrame knows of a job's end.
+
+    The two texts are the last parts of the job's files.
+    """
 
     state: str
     exit_code: int | None
@@ -54,7 +57,7 @@ class Ending(NamedTuple):
 
 
 class KillSign(NamedTuple):
-    """A sign that a job was killed for lack of memory or time."""
+    """This is a sign that a job was killed for lack of memory or time."""
 
     resource: Resource
     is_certain: bool = False  # The job's state says so. Its output might quote another job's.
@@ -62,7 +65,9 @@ class KillSign(NamedTuple):
 
 
 class MemoryTotals(NamedTuple):
-    """Two upper bounds on a job's busiest node, however its tasks are spread. 0 is unknown."""
+    """These are two upper bounds on a job's busiest node, however its tasks are spread. 0 is
+    unknown.
+    """
 
     total: int = 0  # The job holds this many bytes on all of its nodes together.
     largest_task: int = 0
@@ -73,7 +78,9 @@ class MemoryTotals(NamedTuple):
 
 @dataclass(frozen=True)
 class Usage:
-    """The resident bytes on a running job's busiest node. 0 means that there is no figure."""
+    """These are the resident bytes on a running job's busiest node. 0 means that there is no
+    figure.
+    """
 
     now: int  # This holds if the job's nodes are loaded evenly.
     peak: int  # The scheduler's own sampler may have seen more than we have.
@@ -88,7 +95,7 @@ class Usage:
 
 
 class AccountingMethod(NamedTuple):
-    """How a site's scheduler measures memory."""
+    """This says how a site's scheduler measures memory."""
 
     caveat: str
     is_blind: bool = False
@@ -97,7 +104,10 @@ class AccountingMethod(NamedTuple):
 
 
 class Part(NamedTuple):
-    """A job that has run, or one task or component of it. On PBS a node comes once per chunk."""
+    """This is a job that has run, or one task or component of it.
+
+    On PBS a node comes once per chunk.
+    """
 
     nodes: tuple[str, ...]
     started: float | None
@@ -106,7 +116,7 @@ class Part(NamedTuple):
 
 @dataclass
 class Accounting:
-    """The scheduler's account of a job that has ended."""
+    """This is the scheduler's account of a job that has ended."""
 
     parts: list[Part] = field(default_factory=list)
     peak: int | None = None
@@ -119,7 +129,7 @@ class Accounting:
 
 
 class View(NamedTuple):
-    """What a scheduler shows to this user on this host."""
+    """This is what a scheduler shows to this user on this host."""
 
     cluster: str = ''  # Within this cluster, a job id always means the same job.
     has_other_users: bool = False

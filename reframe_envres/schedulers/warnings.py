@@ -1,4 +1,4 @@
-"""What any scheduler takes, though it does not do what its author expects."""
+"""Warn of what any scheduler takes, though it does not do what its author expects."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -18,7 +18,8 @@ def check_empty(
     options: Iterable[Option], may_be_empty: Collection[str], findings: Findings
 ) -> None:
     for option in options:
-        # To ReFrame, `-J flag` is `--flag=`, so of a plugin's option only a binding tells.
+        # To ReFrame, `-J flag` is `--flag=`. So a plugin's option is suspect only if a template
+        # wrote it.
         is_meant = option.value == '' and (option.known or option.line.origin.values)
         if is_meant and option.name not in may_be_empty and option.layer is not Layer.DERIVED:
             findings.add(
@@ -80,14 +81,14 @@ def check_lowered(
 ) -> None:
     """`access` and a template's fixed words beat a test's attributes, to its author's surprise."""
     for own in option.overridden if is_the_sites(option.line) else ():
-        with suppress(Fault):  # reported already
+        with suppress(Fault):  # The merge has reported that already.
             is_stated = own.layer is Layer.DERIVED and own.name == option.name
             if is_stated and amount(option.text) < amount(own.text):
                 report_lowered(option.name, less, own, [option.line], findings)
 
 
 def is_the_sites(line: Line) -> bool:
-    """Whether the partition's configuration has this very text, and no test chose its value."""
+    """Tell whether the partition has this very text, and no test has chosen its value."""
     origin = line.origin
     is_fixed = origin.layer > Layer.DERIVED and line.text in (origin.template or '')
     return origin.layer is Layer.ACCESS or is_fixed

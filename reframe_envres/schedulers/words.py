@@ -1,4 +1,4 @@
-"""The spellings that Slurm and PBS share: words, lists and arrays."""
+"""Read the syntax that Slurm and PBS share: words, lists and arrays."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from ..model.findings import Fault
 
 
 class Word(NamedTuple):
-    text: str  # as the scheduler reads it
+    text: str  # The scheduler reads the word as this.
     typed: str
 
 
@@ -36,7 +36,7 @@ def split_words(
 
 
 def split_list(text: str, separators: str = ',') -> list[str]:
-    """The non-empty items of a list in which quotes protect a separator."""
+    """Give the non-empty items of a list in which quotes protect a separator."""
     return re.findall(rf"""(?:"[^"]*"|'[^']*'|[^{separators}])+""", text)
 
 
@@ -53,7 +53,10 @@ _RANGE = re.compile(r'(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?', re.ASCII)
 
 @lru_cache(maxsize=1024)
 def running_at_once(spec: str) -> int:
-    """The tasks of an array, which Slurm, PBS and Torque all write like `0-15:4,20%2`."""
+    """Count the tasks of an array that may run at once.
+
+    All our schedulers write it like `0-15:4,20%2`.
+    """
     indices, _, throttle = spec.partition('%')
     count = sum(
         len(range(int(first), int(last or first) + 1, int(step or 1)))

@@ -1,4 +1,4 @@
-"""usage: python tests/fuzzing/run.py TARGET SECONDS. It needs `pip install atheris`."""
+"""Run `python tests/fuzzing/run.py TARGET SECONDS`. It needs `pip install atheris`."""
 
 import sys
 import tempfile

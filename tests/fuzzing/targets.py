@@ -1,4 +1,4 @@
-"""One function for each parser. It takes any text, and only our own diagnostics may come out."""
+"""Each parser has one function. It takes any text, and only our own findings may come out."""
 
 import json
 from contextlib import suppress
@@ -63,7 +63,7 @@ def _job(scheduler, variant):
 
 
 def templates(text):
-    """A template, then a value on each line."""
+    """The text has a template, and then a value on each line."""
     template, *given = text.split('\n')
     values = [
         int(value) if value.isascii() and value.isdigit() and len(value) < 30 else value

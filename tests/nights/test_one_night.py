@@ -99,6 +99,20 @@ def test_the_watchdog_stops_only_a_job_that_is_really_above_its_max(
     assert ('above its hard limit of 400 MiB' in case.error) == (result == 'fail')
 
 
+@pytest.mark.parametrize(
+    ('is_heard', 'words'), [(True, 'the watchdog stopped job'), (False, 'unenforced-limit')]
+)
+def test_a_stop_that_gets_no_answer_is_told_as_what_came_of_it(night_with, is_heard, words):
+    night = night_with(WATCHDOG)
+    unanswered = Answer(is_lost=True, is_heard=is_heard)
+    night.scheduler.answer = lambda query: unanswered if query == 'cancel' else Answer()
+    case = night.add('T', memory=BURST, seconds=60)
+    case.work = case.work._replace(memory=500 * MIB)
+    assert night.play().results == {'T': 'fail' if is_heard else 'pass'}
+    (told,) = filter(None, (case.error, *night.said))
+    assert words in told
+
+
 def test_a_requeued_job_is_watched_again(night_with):
     night = night_with(WATCHDOG)
     case = night.add('T', memory=BURST, seconds=300)

@@ -85,7 +85,7 @@ class RandomNight(Night):
         if self.clock.now() > self.calm_at or chance.random() >= self.trouble:
             return Answer()
         before, after = chance.choices([0, 0.5, 4, 20], k=2)
-        return Answer(before, after, is_lost=chance.random() < 0.5)
+        return Answer(before, after, is_lost=chance.random() < 0.4, is_heard=chance.random() < 0.8)
 
     def check_quota(self):
         """The scheduler never holds more than the quota, and the quota counts no job twice."""

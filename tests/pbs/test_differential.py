@@ -16,7 +16,7 @@ ATTRIBUTE_OF = {
 
 
 def amount(text):
-    """A size in bytes, a time in seconds, or else the text."""
+    """Give a size in bytes, a time in seconds, or else the text."""
     text = str(text).lower().removeprefix('+')
     if size := re.fullmatch(r'(\d+)([kmg])b?', text):
         return int(size[1]) << 10 * ' kmg'.index(size[2])

@@ -23,7 +23,7 @@ SHAPE = os.environ.get('CLUSTER_SHAPE', 'plain')
 VNODES = {'cpu0': (8, 0), 'cpu1': (8, 0), 'gpu0': (16, 4)}
 TIMES = each('-l walltime=', '0:5:0 1:0:0 3:0:0')
 TIMES += each('-l min_walltime=0:5:0;-l max_walltime=', '0:30:0 3:0:0')
-# Each with its chance.
+# Each has its chance.
 TOPICS = (
     (0.5, each('-q ', 'workq limited maxonly chunkdef route route apart withgpu large a100 nope')),
     (0.3, TIMES),

@@ -1,4 +1,4 @@
-"""The watchdog, killed jobs and the record."""
+"""Test the watchdog, killed jobs and the record."""
 
 from support.memory import (
     assert_only_the_job_above_max_is_stopped,

@@ -12,7 +12,8 @@ def test_the_loop(pbs_site):
 
 def test_slow_polling_is_thin_evidence_and_a_queues_minimum_holds(own_pbs):
     config = own_pbs.folder / 'state/home/mom_priv/config'
-    config.write_text(re.sub('.*_check_poll.*', '', config.read_text()))  # PBS's own default
+    # This is PBS's own default.
+    config.write_text(re.sub('.*_check_poll.*', '', config.read_text()))
     own_pbs.call('bash', '-c', 'kill -HUP $(cat /run/pbs/mom_priv/mom.lock)', who='admin')
     own_pbs.manage('set queue workq resources_min.walltime=00:12:00')
     own_pbs.folder.chmod(0o777)
@@ -21,7 +22,7 @@ def test_slow_polling_is_thin_evidence_and_a_queues_minimum_holds(own_pbs):
     site.checks(suite('grows_late'))
     site.reframe('-r').passed()
     (job,) = record_of(site, 'runs/run.json')['jobs']
-    assert len(job['samples']) <= 3  # of about 18 reads
+    assert len(job['samples']) <= 3  # We have asked about 18 times.
     (rule,) = rightsizing.suggest(site, 'runs')
     assert rule['overrides'] == {'time': {'limit': '12m'}}
     assert 'the evidence is thin' in (site.folder / 'sizes.yaml').read_text()

@@ -44,7 +44,7 @@ def test_cases_hold_and_explain_shows_their_scripts(site, cases):
         case, group = explained[f'site:p{index}', given.get('script', 'run')]
         if script is None:
             assert (case['header'], group['verdict'] == 'submitted') == (None, False)
-        elif given.get('scheduler') == 'sge':  # its header names the stage folder
+        elif given.get('scheduler') == 'sge':  # Its header names the stage folder.
             assert runner.meaning([d['line'] for d in group['directives']]) == runner.meaning(
                 script
             )

@@ -36,7 +36,7 @@ def test_on_a_laptop_the_watchdog_holds_a_job_to_its_share(site):
 
 @pytest.fixture
 def checkout(site):
-    """A copy of the project as a fresh clone has it."""
+    """Make a copy of the project as a fresh clone has it."""
     for name in ('reframe_envres', 'config', 'checks'):
         ignored = shutil.ignore_patterns('__pycache__')
         shutil.copytree(ROOT / name, site.folder / 'clone' / name, ignore=ignored)
@@ -80,7 +80,7 @@ def test_make_demo_and_each_way_of_installing(site, checkout):
         newcomer.variables['PATH'] = f'{scripts}:{os.environ["PATH"]}'
         follow(ROOT / 'docs' / 'tutorial.md', newcomer)
 
-    # The hook as the docs show it, under pre-commit itself.
+    # The hook runs as the docs show it, under pre-commit itself.
     shown = re.search(r'repos:.*?(?=```)', (ROOT / 'docs/commands.md').read_text(), re.DOTALL)[0]
     shown = re.sub('<the URL.*>', str(checkout), shown)
     commit = succeed(*git, 'rev-parse', 'HEAD').strip()

@@ -161,7 +161,7 @@ def test_on_a_random_site_the_commands_agree_with_a_dry_run(drawn):
         assert explained(site, '-c', 'checks.py') == truth
         configure(
             site, partitions[::-1], environs, policy, suite('site_notes_resolutions')
-        )  # for the same line numbers
+        )  # This gives the same line numbers.
         assert site.tool('lint', '--format=json').json == linted
 
 

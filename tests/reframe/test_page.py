@@ -1,4 +1,4 @@
-"""The report's page in Chromium, of records that runs on a real Slurm wrote."""
+"""Open the report's page in Chromium. Runs on a real Slurm wrote its records."""
 
 import json
 import re

@@ -125,7 +125,7 @@ def test_sacct_counts_only_steps_that_slurm_had_time_to_sample():
 5.batch|n1|1798211351|1798211351||energy=0
 6|None assigned|None|1798211351||
 """
-    rows = rows.replace('\n', '||01:02.500\n')  # with no AllocTRES
+    rows = rows.replace('\n', '||01:02.500\n')  # The rows have no AllocTRES.
     found = slurm.read_accounting(rows, gathering_interval=1)
     parts = [Part(('n1', 'n2'), 1798211349, 1798211355)]
     assert found['4'] == Accounting(parts, 332034048, cpu_seconds=62.5)
@@ -138,8 +138,9 @@ def test_sacct_counts_only_steps_that_slurm_had_time_to_sample():
     ('steps', 'unseen'),
     [
         ([(0, 300), (300, 600)], 30),
-        ([(0, 600), (0, 600)], None),  # they may have added up
-        ([(start, start + 20) for start in range(0, 600, 20)], 600),  # each too short for Slurm
+        ([(0, 600), (0, 600)], None),  # They may have added up.
+        # Each is too short for Slurm to sample.
+        ([(start, start + 20) for start in range(0, 600, 20)], 600),
     ],
 )
 def test_when_slurms_accounts_have_the_whole_peak(steps, unseen):

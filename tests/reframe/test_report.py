@@ -136,7 +136,7 @@ def test_advice_from_a_released_record(site):
     cases = {case['test']: case for case in done.json['cases']}
     assert {name: case['overrides'] for name, case in cases.items() if case['overrides']} == {
         'Over': {'memory': {'max': '416Mi'}},
-        'TwoNodes': {'memory': {'size': '832Mi'}},  # all of it may be on one node
+        'TwoNodes': {'memory': {'size': '832Mi'}},  # All of it may be on one node.
     }
     assert 'not measured' in cases['Short']['no_advice']['memory']
 

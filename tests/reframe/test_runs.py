@@ -1,4 +1,4 @@
-"""The plugin inside a whole ReFrame session."""
+"""Test the plugin inside a whole ReFrame session."""
 
 import pytest
 from support.suites import plain, suite

@@ -35,7 +35,7 @@ ONE = noting(T={'num_gpus_per_node': 2})
 
 @pytest.fixture
 def busy(site):
-    """A run with two jobs in flight and two waiting."""
+    """This run has two jobs running and two held."""
     prepare(site, suite('two_gpus_each'), SHARED)
     process = start_run(site, 'busy', SECONDS_EACH='6', PYTHONUNBUFFERED='1')
     wait_until(lambda: len(started(site)) == 2)
@@ -141,7 +141,8 @@ def test_a_stored_folder_opens_whole(site):
 
 
 def test_a_ledger_that_is_lost_midway_is_made_anew_with_no_overrun(site, busy):
-    with folder.Folder(str(site.folder / 'quota')).ledger():  # so that it isn't stopped in there
+    # It must not be stopped while it has the lock.
+    with folder.Folder(str(site.folder / 'quota')).ledger():
         busy.send_signal(signal.SIGSTOP)
     (site.folder / 'quota' / folder.LEDGER).unlink()
     later = site.start_reframe('-r', '-n', 'T%i=0', SECONDS_EACH='0')
@@ -216,7 +217,7 @@ def test_a_run_that_others_keep_taking_for_dead_submits_no_more(site, busy):
         return was_alive
 
     wait_until(take_for_dead)
-    wait_until(take_for_dead)  # so it has entered its jobs again, as after a lock that NFS lost
+    wait_until(take_for_dead)  # It has entered its jobs again, as after a lock that NFS lost.
     assert 'No job is submitted meanwhile' in read_until(busy, 'do not hold across hosts', 1)
     busy.kill()  # A signal that it could catch might arrive while it is still logging that line.
 

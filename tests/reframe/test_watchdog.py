@@ -1,4 +1,4 @@
-"""The watchdog and killed jobs, on this machine."""
+"""Test the watchdog and killed jobs, on this machine."""
 
 import pytest
 from support.memory import (

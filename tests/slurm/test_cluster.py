@@ -1,4 +1,4 @@
-"""The cluster as a real Slurm tells it."""
+"""Test the cluster as a real Slurm tells it."""
 
 import json
 import os

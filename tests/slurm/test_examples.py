@@ -12,7 +12,7 @@ def test_the_checks_pass_on_slurm(slurm_site, slurm):
     }
     assert got['GpuCheck', 'plain'][1:] == (1, 512, {'gpu': 2})
     assert got['GpuCheck', 'fast_io'][1:] == (1, 1536, {'gpu': 2, 'nvme': 1})
-    assert got['GpuCheck', 'fast_io'].nodes in ('n1', 'n3')  # those with ib
+    assert got['GpuCheck', 'fast_io'].nodes in ('n1', 'n3')  # These nodes have ib.
     assert got['MemoryCheck', 'plain'][1:] == (1, 256, {})
     assert got['NodeShareCheck', 'plain'][1:] == (2, 4096, {'gpu': 4})
     assert got['NodeFeatureCheck', 'fast_io'] == ('n3', 1, 1536, {'nvme': 1})

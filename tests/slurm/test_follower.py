@@ -1,4 +1,4 @@
-"""The follower, when Slurm is busy, slow or stuck."""
+"""Test the poller while Slurm is busy, slow or stuck."""
 
 import re
 import signal
@@ -85,5 +85,5 @@ def test_pending_jobs_cost_the_controller_nothing_more(lenient_slurm_site, lenie
         assert set(re.findall(r'\d+', asked.read_text())) == set(running)
         assert len(running) == 1
     finally:
-        process.kill()  # ReFrame takes three seconds to cancel each job
+        process.kill()  # ReFrame takes three seconds to cancel each job.
         site.finish(process)

@@ -31,7 +31,7 @@ GRES = [
     *each('--gres=', 'gpu:1 gpu:1 gpu:2 gpu:a100:4 gpu:5 gpu:v100:1 nvme:1,gpu:1 nvme:3'),
     *each('--gpus', '=4 =a100:8 -per-task=1 -per-node=2 -per-node=2;--cpus-per-gpu=3'),
 ]
-# Each with its chance.
+# Each has its chance.
 TOPICS = (
     (0.6, each('-p ', PARTITIONS)),
     (0.3, each('--qos=', 'tight deny pernode grp peruser minq long long notmine')),
@@ -87,7 +87,7 @@ def held_by(job):
         'cpus': int(tres['cpu']),
         'gpus': int(tres.get('gres/gpu', 0)),
     }
-    if size := tres.get('mem'):  # where Slurm counts it
+    if size := tres.get('mem'):  # Not every Slurm counts it.
         held['memory'] = float(size[:-1]) * 1024 ** (2 + 'MGT'.index(size[-1]))
     return held
 

@@ -31,7 +31,7 @@ def test_sbatch_accepts_a_merged_header_and_reads_it_as_we_do(slurm, case, in_su
     job = slurm.hold(outcome.header, arguments)
 
     written = [line for line in outcome.lines if not line.startswith('--comment')]
-    ours = options_in(written) | options_in(outcome.arguments)  # the command line wins
+    ours = options_in(written) | options_in(outcome.arguments)  # The command line wins.
     assert job['Comment'] == comment
     assert job['Features'] == ours.get('--constraint', '(null)')
     assert job['Partition'] == ours.get('--partition', 'main')

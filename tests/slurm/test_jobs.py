@@ -115,7 +115,7 @@ def test_a_heterogeneous_job_is_sampled_and_stopped_as_a_whole(slurm):
     assert slurm.call('squeue', '-h', '-t', 'R', '-j', job.id) == ''
     wait_until(
         lambda: len(client.accounting([job]).get(job.id, Accounting()).parts) == 2
-    )  # sacct lags
+    )  # sacct lags behind.
     slurm.drain()
 
 
@@ -130,7 +130,7 @@ def test_a_flexible_test_is_capped_at_the_node_limit(slurm_site, slurm, action):
 
 
 def test_what_slurm_reports_makes_lint_refuse_what_slurm_would_leave_pending(lenient_slurm_site):
-    slurm_site = lenient_slurm_site  # with no QOS that lifts a limit
+    slurm_site = lenient_slurm_site  # It has no QOS that lifts a limit.
     slurm_site.configure(access=['-p small'])
     policy = slurm_site.tool('discover').output
     slurm_site.write('found.yaml', policy)

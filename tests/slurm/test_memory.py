@@ -1,4 +1,4 @@
-"""The watchdog, killed jobs and the record."""
+"""Test the watchdog, killed jobs and the record."""
 
 import itertools
 

@@ -1,4 +1,4 @@
-"""One request for every machine, on a real Slurm whose nodes differ."""
+"""Test portable requests on a real Slurm whose nodes differ."""
 
 import pytest
 from support.runs import Site

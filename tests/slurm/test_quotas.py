@@ -105,7 +105,7 @@ def test_no_bound_passes_a_partitions_max_nodes(slurm_site, slurm):
     try:
         run = slurm_site.reframe('--dry-run')
         assert 'nodes-bounded' in run.output
-        if slurm.version < (26, 5):  # which counts a node for each task, also in stock
+        if slurm.version < (26, 5):  # It counts a node for each task, also without the plugin.
             assert (
                 'WARNING' not in slurm_site.reframe('-r', '-J', 'partition=narrow').passed().output
             )

@@ -4,7 +4,7 @@ import reframe.utility.sanity as sn
 from .noting import Noting
 
 
-class Shared(Noting):  # not a test
+class Shared(Noting):
     pass
 
 

@@ -3,7 +3,7 @@ import reframe as rfm
 from .base import Base
 
 
-class Wrong(Base):  # no test itself
+class Wrong(Base):
     extra_resources = {'memory': {'size': 'lots'}}
 
 

@@ -3,7 +3,7 @@ import reframe as rfm
 from .base import Base
 
 
-class Shared(Base):  # not a test
+class Shared(Base):
     pass
 
 

@@ -3,7 +3,7 @@ import reframe as rfm
 from .base import Base, hold
 
 
-class Spread(Base):  # no test itself
+class Spread(Base):
     num_tasks, num_tasks_per_node = 3, 1
     extra_resources = {'memory': {'size': '100Mi', 'max': '400Mi'}}
 

@@ -1,4 +1,4 @@
-"""All that a new scheduler takes. It knows three of LSF's options, of which the last one wins."""
+"""This is all that a new scheduler takes. It reads LSF's options, of which the last one wins."""
 
 from reframe_envres.model.allocation import Allocation, RequestedAmount, Target
 from reframe_envres.model.resources import MEMORY, TIME, Amounts

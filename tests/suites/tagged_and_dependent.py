@@ -3,7 +3,7 @@ import reframe as rfm
 from .base import Base
 
 
-class Needed(Base):  # a fixture
+class Needed(Base):
     pass
 
 

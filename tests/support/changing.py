@@ -19,8 +19,8 @@ from .suites import suite
 
 JOBS = int(os.environ.get('CHANGING_JOBS', 24))
 SEED = int(os.environ.get('CHANGING_SEED', 1))
-GIVE_UP = 5  # seconds
-SLOW = 2  # seconds that a slow query takes
+GIVE_UP = 5  # This is in seconds.
+SLOW = 2  # A slow query takes this many seconds.
 # A scheduler takes a moment to follow a change, and we take one between our reading and our
 # cancellation.
 LAG = 2 + 2 * SLOW
@@ -40,18 +40,18 @@ PATH=${{PATH#*:}} exec {name} "$@"
 class Event:
     apply: Callable[[], object]
     undo: Callable[[], object] = lambda: None
-    blocks: tuple[str, ...] = ()  # the kinds of job
+    blocks: tuple[str, ...] = ()  # It keeps these kinds of job from starting.
     windows: list[tuple[float, float]] = field(default_factory=list)
 
 
 @dataclass
 class Scenario:
-    kinds: dict[str, list]  # each with its job options, and with pairs for its test's attributes
-    impossible: dict[str, list]  # the same, for jobs that never start
+    kinds: dict[str, list]  # Each has job options, and pairs for its test's attributes.
+    impossible: dict[str, list]  # These kinds of job never start.
     events: dict[str, Event]
-    queries: tuple[str, ...]  # the scheduler's commands
-    changes: tuple[str, ...]  # those of them that change a job
-    flags: Path  # a folder
+    queries: tuple[str, ...]  # These are the scheduler's commands.
+    changes: tuple[str, ...]  # These commands change a job.
+    flags: Path  # This is a folder.
 
     def __post_init__(self):
         for name in ('slow', 'failing'):
@@ -106,7 +106,7 @@ class Scenario:
 
     def our_changes(self, site):
         calls = [line.split() for line in (site.folder / 'ours').read_text().splitlines()]
-        assert calls  # or the shims have missed our commands
+        assert calls  # Otherwise the shims have missed our commands.
         return [call for call in calls if call[1] in self.changes or 'update' in call]
 
     def assert_no_harm_without_a_policy(self, stock_site, our_site, **settings):
@@ -139,7 +139,7 @@ class Scenario:
             kind = re.search(r'case=(\w+)', name)[1]
             started = re.search(r'started=(\d+)', run.file(name, 'rfm_job.out'))
             if started:
-                # The real scheduler has to bear out what we take each event to block.
+                # The real scheduler has to confirm what we take each event to block.
                 assert not [
                     w for w in self.blocked(kind) if w[0] + LAG < int(started[1]) < w[1] - 1
                 ]

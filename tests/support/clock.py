@@ -1,4 +1,4 @@
-"""A clock for tests, on which an hour passes in milliseconds.
+"""On this clock, an hour passes in milliseconds.
 
 The threads are real, but only one of them runs at a time. It runs until it waits, and time moves
 on only when all of them wait. A seed decides which goes next, so every run can be repeated.
@@ -18,7 +18,7 @@ class _Closed(BaseException):
 
 
 class _Turn:
-    """One thread's place in the queue."""
+    """This is one thread's place in the queue."""
 
     def __init__(self):
         self.gate = threading.Lock()

@@ -1,4 +1,4 @@
-"""A scheduler in memory, which speaks Slurm's options and runs on a SteppedClock.
+"""This scheduler lives in memory, takes Slurm's options and runs on a SteppedClock.
 
 tests/contract holds it to the real schedulers. Its cluster is the stored snapshot of Slurm's.
 """
@@ -60,11 +60,12 @@ class FakeJob:
 
 
 class Answer(NamedTuple):
-    """How the scheduler treats one query."""
+    """This says how the scheduler treats one query."""
 
-    before: float = 0  # It takes this many seconds to look at its jobs,
-    after: float = 0  # and this many more until the answer arrives.
+    before: float = 0  # It takes this many seconds to look at its jobs.
+    after: float = 0  # The answer then takes this many seconds to arrive.
     is_lost: bool = False
+    is_heard: bool = True  # Otherwise the query itself is lost on its way.
 
 
 class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
@@ -137,10 +138,10 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
         answer = self.answer(name)
         if answer.before:
             self.clock.sleep(answer.before)
-        found = look()
+        found = look() if answer.is_heard else None
         if answer.after:
             self.clock.sleep(answer.after)
-        if answer.is_lost:
+        if answer.is_lost or not answer.is_heard:
             raise NoAnswer(f'{name} gave no answer.')
         return found
 
@@ -182,7 +183,7 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
 
     def cancel(self, job):
         def stop(own):
-            self.stopped.append(own)
+            self.stopped += [own] if own.state in ALIVE else []
             self.remove(own.id)
 
         self._about('cancel', [job], stop)

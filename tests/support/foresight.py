@@ -17,7 +17,7 @@ POLICY = {'rules': [{'cluster': 'live'}], 'diagnostics': {'cannot-run': 'warning
 
 
 class Liveness(NamedTuple):
-    kind: str  # 'refused', 'pends' or 'ran'
+    kind: str  # This is 'refused', 'pends' or 'ran'.
     why: str = ''
     held: dict | None = None
 

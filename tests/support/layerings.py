@@ -15,13 +15,13 @@ from .inprocess import script
 
 
 def submit(cluster, outcome):
-    """The job as the scheduler read it and '', or None and the scheduler's complaint."""
+    """Give the job as the scheduler read it and '', or None and the scheduler's complaint."""
     arguments = [word for argument in outcome.arguments for word in shlex.split(argument)]
     return cluster.try_to_hold(outcome.header, arguments)
 
 
 def misleading_diff(case, stock, stock_job, ours, job):
-    """What `explain --diff` would say that the scheduler does not bear out."""
+    """Give what `explain --diff` would say and the scheduler does not confirm."""
     scheduler = scheduler_named(case.get('scheduler', 'slurm'))
     before, after = (effective_of(scheduler, side.header, side.arguments) for side in (stock, ours))
     if ours.error and before is None and stock_job:
@@ -34,7 +34,7 @@ def misleading_diff(case, stock, stock_job, ours, job):
 
 
 def _flat(job):
-    """Less what differs between any two jobs, and with the items of a list in no order."""
+    """Leave out what differs between any two jobs, and put the items of a list into one order."""
     for key, value in job.items():
         if isinstance(value, dict):
             yield from _flat(value)
@@ -43,7 +43,7 @@ def _flat(job):
 
 
 def compare(cluster, make, misreadings, may_refuse, excuse=lambda *_: ''):
-    """Fail if the scheduler refuses or misreads a header, or we refuse what stock gets through.
+    """Fail if the scheduler refuses or misreads a header, or we refuse one that works without us.
 
     `excuse` names why a refusal doesn't come of our merging. `may_refuse` has the codes that
     docs/differences.md lists.

@@ -1,4 +1,4 @@
-"""A whole run on the fake scheduler. We play ReFrame, and all of the plugin is real.
+"""Play a whole run on the fake scheduler. We play ReFrame, and all of the plugin is real.
 
 The player does what ReFrame's asynchronous policy does, and calls the plugin where its patches
 would. tests/reframe checks those patches on ReFrame itself.
@@ -35,7 +35,7 @@ def _resolution(request):
 
 
 class Case:
-    """One test with its job. It stands for both ReFrame's task and its test."""
+    """This is one test with its job. It stands for both ReFrame's task and its test."""
 
     build_job, local, tags = None, False, ()
     current_environ = SimpleNamespace(name='env')

@@ -1,4 +1,4 @@
-"""A real, private OpenPBS. `pbs-sandbox` describes its vnodes and queues."""
+"""Start a real, private OpenPBS. `pbs-sandbox` describes its vnodes and queues."""
 
 import json
 import os
@@ -19,7 +19,7 @@ class Pbs:
         self.home = self._state / 'user'
         self.environment = {
             'PATH': f'{folder}/bin:{os.environ["PATH"]}',
-            'JOB_PYTHON': '/usr/bin/python3',  # PBS's user may be unable to read ours
+            'JOB_PYTHON': '/usr/bin/python3',  # PBS's user may be unable to read ours.
         }
 
     def start(self, prefix, mom):
@@ -79,7 +79,7 @@ class Pbs:
         return json.loads(text, strict=False)['Jobs'][job_id]
 
     def allocation(self, job_id):
-        """Each chunk's vnode, with what the job held of it. Memory is in MiB."""
+        """Give each chunk's vnode, with what the job held of it. Memory is in MiB."""
         chunks = []
         for chunk in self.job(job_id)['exec_vnode'].split('+'):
             vnode, *items = chunk.strip('()').split(':')

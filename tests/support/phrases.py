@@ -8,7 +8,7 @@ LAYERS = ('access', 'environment', 'extra_resources', 'job_options', 'cli')
 
 
 def topic(text):
-    """Its phrases. A phrase is one option, or several that go together, with `;` between."""
+    """Give its phrases. A phrase is one option, or several that go together, with `;` between."""
     return [phrase.strip() for phrase in text.replace('\n', ' | ').split(' | ') if phrase.strip()]
 
 

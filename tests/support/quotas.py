@@ -50,7 +50,7 @@ SHARED = {'capacity': {'gpus': 4}, 'shared': 'quota'}
 
 
 def start_run(site, name, *arguments, **variables):
-    """One of several on a site, with folders of its own."""
+    """Start one of several runs on a site, with folders of its own."""
     own = (f'--prefix={name}', f'--report-file={name}.json')
     return site.start('reframe', *WITH_CHECKS, '--nocolor', '-r', *own, *arguments, **variables)
 

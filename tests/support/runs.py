@@ -86,7 +86,7 @@ class Site:
         return path
 
     def program(self, name, body):
-        """A shell script that comes first on the PATH."""
+        """Write a shell script that comes first on the PATH."""
         self.write(f'bin/{name}', f'#!/bin/sh\n{body}\n').chmod(0o755)
 
     def configure(self, head=None, config=None, policy=None, **partition):

@@ -1,4 +1,4 @@
-"""A real, private Slurm. `slurm-sandbox` describes its four nodes."""
+"""Start a real, private Slurm. `slurm-sandbox` describes its four nodes."""
 
 import os
 import re
@@ -20,7 +20,7 @@ FEATURES = {
 class Allocation(NamedTuple):
     nodes: str
     cpus: int
-    memory: int  # MiB
+    memory: int  # This is in MiB.
     gres: dict
 
 
@@ -95,11 +95,11 @@ class Slurm:
         return {**fields, 'Comment': comment.removesuffix('|\n')}
 
     def allocation(self, job_id):
-        """Of a job on one node, also after its end."""
+        """Give what a job on one node holds, or has held."""
         job = self.job(job_id)
         held = dict(item.split('=') for item in job.get('AllocTRES', job.get('TRES')).split(','))
         memory = float(held['mem'][:-1]) * 1024 ** 'MG'.index(held['mem'][-1])
-        disks = re.search(r'nvme:(\d+)', job.get('TresPerNode', ''))  # Slurm accounts for none
+        disks = re.search(r'nvme:(\d+)', job.get('TresPerNode', ''))  # Slurm accounts for none.
         gres = {'gpu': int(held.get('gres/gpu', 0)), 'nvme': disks and int(disks[1])}
         return Allocation(
             job['NodeList'], int(held['cpu']), memory, {k: n for k, n in gres.items() if n}

@@ -1,4 +1,4 @@
-"""The text of the ReFrame tests that a site gets: from a file in tests/suites, or from data."""
+"""Give the text of a site's ReFrame tests, from a file in tests/suites or from data."""
 
 import re
 from pathlib import Path

@@ -28,7 +28,7 @@ def finish_after(site, process, words, count):
 
 
 def line_about(output, test):
-    """The last line that says why this test's job waits."""
+    """Give the last line that says why this test's job waits."""
     return re.findall(rf'\[ PENDING  \] {test} on .*', output)[-1]
 
 

@@ -170,8 +170,8 @@ def test_wrong_quotas(entry, words):
     [
         ('slurm', '-n4;--ntasks-per-node=2;-c3;--gres=gpu:2;--mem=1G', None, (12, 4, 2, 2, 1)),
         ('slurm', '-n4;--gres=gpu:1;--mem=1G', None, (4, 4, 4, 4, 1)),
-        ('slurm', '-n40;--gres=gpu:1;--mem=1G', None, (40, 20, 20, 20, 1)),  # it is bounded
-        ('slurm', '-n40;--gres=gpu:1;--mem=1G', 32, (40, 20, 20, 20, 1)),  # it may be spread
+        ('slurm', '-n40;--gres=gpu:1;--mem=1G', None, (40, 20, 20, 20, 1)),  # It is bounded.
+        ('slurm', '-n40;--gres=gpu:1;--mem=1G', 32, (40, 20, 20, 20, 1)),  # It may be spread.
         ('slurm', '-n40;--gres=gpu:1;--mem=1G;--exclusive', 32, (64, 20, 2, 2, 1)),
         ('slurm', '-n4;--gpus-per-task=2;--mem-per-cpu=1G;-N1', None, (4, 8, 4, 1, 1)),
         ('slurm', '--exclusive;--mem=0', None, (100, 0, 64, 1, 1)),

@@ -118,7 +118,8 @@ def test_advice_takes_effect_in_the_jobs_own_spelling(case, lines):
     [
         ({}, {'at': []}, 'its memory was not measured'),
         ({}, {'at': [30, 30, 30]}, 'only one sample'),
-        ({}, {'elapsed': 20, 'at': [1, 10]}, "for 10s of the job's 20s"),  # PBS's default polling
+        # PBS polls like this by default.
+        ({}, {'elapsed': 20, 'at': [1, 10]}, "for 10s of the job's 20s"),
         ({}, {'elapsed': 40, 'at': [1, 10, 22, 38]}, "for 16s of the job's 40s"),
         ({}, {'elapsed': 7200, 'at': range(1, 6500, 10)}, 'there was no new figure'),
         (
@@ -248,7 +249,7 @@ def one_night():
 PARTS = st.sampled_from([0.002, 0.03, 0.1, 0.3, 0.6, 0.88, 0.95, 1.2])
 NIGHTS = st.fixed_dictionaries(
     {
-        'memory': PARTS,  # of what the job has
+        'memory': PARTS,  # This is a part of what the job has.
         'time': PARTS,
         'is_thin': st.sampled_from([False, False, True]),
         'may_overcount': st.booleans(),
@@ -302,7 +303,7 @@ def test_advice_covers_each_peak_is_never_refused_and_stays(
         if 'time' in site.advice.changes:
             assert got.allocation.time >= max(job['elapsed'] for job in jobs)
 
-    # The last night again, with the advice and a little noise.
+    # The last night comes again, with the advice and a little noise.
     last = site.records[-1]['jobs'][0]
     if last['outcome']['died'] or nights[-1]['is_thin']:
         return

@@ -25,7 +25,7 @@ MERGES = 'a0: &a0 {x: 1}\n' + ''.join(
 
 
 def capped(*command, cwd):
-    """With 2 GiB of address space and 30 s of CPU."""
+    """Run a command with 2 GiB of address space and 30 s of CPU."""
 
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))

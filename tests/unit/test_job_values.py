@@ -32,7 +32,8 @@ def test_templates_values_and_options_get_them_on_every_scheduler(scheduler):
     )
     filled = '_'.join(map(str, VALUES.values()))
     assert {f'#{kind} {filled}' for kind in ('OPTION', 'TEMPLATE', 'VALUE')} <= {*outcome.header}
-    assert not [text for text in outcome.warnings if "the job gets '3:" not in text]  # PBS's chunks
+    # PBS's chunks cause that warning.
+    assert not [text for text in outcome.warnings if "the job gets '3:" not in text]
 
 
 @pytest.mark.parametrize(

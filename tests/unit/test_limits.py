@@ -74,7 +74,7 @@ def test_no_spelling_gets_round_a_limit(scheduler, options, asks):
         ('slurm', '-n8;--mem-per-cpu=4G;--exclusive'),
         ('slurm', '-n4;--gpus-per-task=1'),
         ('slurm', '-n4;-N1-4'),
-        ('slurm', '-n1;-N4'),  # Slurm gives one task one node
+        ('slurm', '-n1;-N4'),  # Slurm gives one task one node.
         ('slurm', '--mem=64G;--mem=1G'),
         ('slurm', '--array=0-99;--mem=16G'),
         ('pbs', '-l select=2:ncpus=8:mem=16gb:ngpus=2;-l walltime=1:00:00'),
@@ -132,7 +132,8 @@ def test_the_message_names_the_place_the_value_the_bound_and_the_fix():
         ('slurm', '-c3;--mem-per-cpu=8G', '-c3;--mem-per-cpu=5461M'),
         ('slurm', '-G2;--mem-per-gpu=1T', '-G2;--mem-per-gpu=8G'),
         ('slurm', '--mem=17G;hetjob;--mem=18G', '--mem=16G;hetjob;--mem=16G'),
-        ('slurm', '--mem-per-cpu=20G;hetjob;-c4', '--mem-per-cpu=16G;hetjob;-c4'),  # not inherited
+        # That is not inherited.
+        ('slurm', '--mem-per-cpu=20G;hetjob;-c4', '--mem-per-cpu=16G;hetjob;-c4'),
         ('slurm', '-t0 --time-min=2:00:00', '--time=01:00:00;--time-min=01:00:00'),
         (
             'pbs',
@@ -227,7 +228,7 @@ def test_a_whole_node_is_over_the_limit_if_the_test_wants_it(scheduler, limits):
     assert 'a whole node' in script(test={'exclusive_access': True}, **given, **NODE).error
     by_access = script(access=[whole], **given, **NODE)
     assert (by_access.error, by_access.codes) == ('', ['over-limit'])
-    assert script(test={'exclusive_access': True}, **given).error == ''  # its size is unknown
+    assert script(test={'exclusive_access': True}, **given).error == ''  # Its size is unknown.
 
 
 def test_memory_per_cpu_is_clamped_for_all_cpus_of_a_whole_node():

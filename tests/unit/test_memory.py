@@ -207,7 +207,7 @@ OOM_KILL = 'error: Detected 1 oom_kill event in StepId=4.0. Some of the step tas
     ('job_id', 'states', 'output', 'verdict'),
     [
         ('4', '4|TIMEOUT', TIME_LIMIT, True),
-        ('3', '3|COMPLETED\n4|TIMEOUT', TIME_LIMIT, True),  # a task of an array
+        ('3', '3|COMPLETED\n4|TIMEOUT', TIME_LIMIT, True),  # This is a task of an array.
         ('4', '4|COMPLETED', TIME_LIMIT, False),
         ('4', '4|FAILED', TIME_LIMIT, False),
         ('4', '', TIME_LIMIT, None),

@@ -1,4 +1,4 @@
-"""A rule's options and overrides, a portable time, and the bindings of -J."""
+"""Test a rule's options and overrides, a portable time, and the resource values of -J."""
 
 import pytest
 from support.inprocess import script

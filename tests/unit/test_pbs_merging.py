@@ -155,7 +155,7 @@ def test_access_on_the_submit_line_carries_the_merged_values():
         ({'test': {'num_tasks': 3, 'num_tasks_per_node': 2}}, True),
         ({'test': {'exclusive_access': True}}, True),
         ({'access': ['-q a'], 'job_options': ['-q b']}, False),
-        # PBS refuses what stock writes for these.
+        # PBS refuses what ReFrame alone writes for these.
         ({'job_options': ['ncpus=4']}, False),
         ({'job_options': ['mem=1Gi']}, False),
         ({'job_options': ['-l mem=1gb']}, False),

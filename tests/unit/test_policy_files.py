@@ -207,6 +207,6 @@ def test_an_empty_policy_file_warns(site):
     assert 'the policy p.yaml is empty' in site.reframe('--dry-run').passed().output
     site.write('p.yaml', 'include: [sizes.yaml, none.yaml]')
     site.write('sizes.yaml', '')
-    site.write('none.yaml', 'rules: []')  # as suggest writes it for a suite that fits
+    site.write('none.yaml', 'rules: []')  # `suggest` writes that for a suite that fits.
     output = site.reframe('--dry-run').passed().output
     assert ('the policy sizes.yaml is empty' in output, output.count('WARNING')) == (True, 1)

@@ -71,12 +71,12 @@ class World:
         self.wait(self.chance.expovariate(2))
 
     def observer(self, user, system):
-        offset = 1e6 * system  # no two hosts agree on the time
+        offset = 1e6 * system  # No two hosts agree on the time.
 
         def ask(jobs, known):
             self.maybe_kill(0.002)
             answers = [None if self.happens(0.3) else see(job, known) for job in jobs]
-            for _ in range(self.chance.randrange(8)):  # the others go on meanwhile
+            for _ in range(self.chance.randrange(8)):  # The others go on meanwhile.
                 self.step()
             return answers
 
@@ -108,7 +108,7 @@ class FakeFolder:
         world = self.world
         ledger = json.loads(world.text)
         yield ledger
-        world.maybe_kill(0.0007)  # with the lock held
+        world.maybe_kill(0.0007)  # It holds the lock here.
         if self.run and world.happens(0.05):
             raise FolderError('the disk is full')
         world.text = json.dumps(ledger)
@@ -152,7 +152,7 @@ class Run:
         except Killed:
             self.folder.leave()
             self.is_over = self.was_killed = True
-        except FolderError:  # at its start
+        except FolderError:  # The folder has failed at the run's start.
             self.folder.leave()
         self.is_busy = False
 
@@ -182,7 +182,7 @@ class Run:
         if not self.admission.begin(claim, where):
             return
         world.maybe_kill(0.01)
-        is_late = world.happens(0.015)  # its submit command outlives it
+        is_late = world.happens(0.015)  # Its submit command outlives it.
         appears = world.now + is_late * world.chance.uniform(0, LATE_SUBMISSION - 1)
         job = Job(claim.charge, script, appears, appears + world.chance.uniform(1, TIME_LIMIT))
         world.jobs[script] = self.flying[claim] = job

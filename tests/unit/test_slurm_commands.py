@@ -1,4 +1,4 @@
-"""The command lines that we give to Slurm."""
+"""Test the command lines that we give to Slurm."""
 
 import os
 from types import SimpleNamespace

@@ -5,7 +5,7 @@ from support.inprocess import script
 @pytest.mark.parametrize(
     ('access', 'options', 'want'),
     [
-        # One option in any spelling
+        # These have one option in several forms.
         (['-pmain'], ['--part=small'], ['--part=small']),
         (['-p', 'main'], ['--partition small'], ['--partition small']),
         (['-p main -t 5 -A x'], ['--time=7'], ['-p main', '-A x', '--time=7']),
@@ -14,7 +14,7 @@ from support.inprocess import script
         (['-p main'], ['#SBATCH -p small'], ['-p small']),
         (['--uenv=a'], ['--uenv=a'], ['--uenv=a', '--uenv=a']),
         (['--mail-type=END'], ['--mail-type=FAIL'], ['--mail-type=END', '--mail-type=FAIL']),
-        # Lists
+        # These are lists.
         (['--gres=gpu:a100:1,nvme:1'], ['--gres=gpu:2'], ['--gres=gpu:2,nvme:1']),
         (['--gres=gpu:1,nvme:1'], ['--gres=NONE'], ['--gres=NONE']),
         (['--gres=gpu:1'], ['--gres=none', '--gres=nvme:1'], ['--gres=nvme:1']),
@@ -23,7 +23,7 @@ from support.inprocess import script
         (['-x n[1-2]'], ['--exclude=n4'], ['--exclude=n[1-2],n4']),
         (['--export=A=1,B=1'], ['--export=ALL,B=2'], ['--export=ALL,A=1,B=2']),
         (['--export=ALL,A=1'], ['--export=NONE'], ['--export=NONE']),
-        # Groups
+        # These options exclude each other.
         (['--mem=1G'], ['--mem-per-cpu=2G'], ['--mem-per-cpu=2G']),
         (['--mem-per-cpu=2G', '--mem-per-gpu=1G'], ['--mem=0'], ['--mem=0']),
         (['--gres=gpu:1,nvme:1'], ['--gpus-per-node=2'], ['--gres=nvme:1', '--gpus-per-node=2']),
@@ -31,7 +31,7 @@ from support.inprocess import script
         (['--gpus-per-node=2'], ['--gres=nvme:1'], ['--gpus-per-node=2', '--gres=nvme:1']),
         (['--exclusive'], ['-s'], ['-s']),
         (['--oversubscribe'], ['--exclusive=user'], ['--exclusive=user']),
-        # Constraints
+        # These are constraints.
         (['-C a'], ['-C', 'b'], ['--constraint=a&b']),
         (['-C a'], ['-t 5 -C b|c'], ['-t 5', '--constraint=a&(b|c)']),
         (['--constraint="a|b"'], ["--const='c'"], ['--constraint=(a|b)&c']),
@@ -39,7 +39,7 @@ from support.inprocess import script
         (['-C a'], ['-C b', '--constraint='], ['-C a']),
         (['-C (a&b)|c'], ['-C d'], ['--constraint=(a&b|c)&d']),
         (['-C a'], ['-C [r1|r2]'], ['--constraint=a&[r1|r2]']),
-        # Values
+        # These values are converted.
         ([], ['--mem=4GiB'], ['--mem=4G']),
         ([], ['--mem="4 GiB"'], ['--mem=4G']),
         ([], ['--mem-per-cpu=0.1G', '--tmp=1.5t'], ['--mem-per-cpu=103M', '--tmp=1536G']),
@@ -129,7 +129,8 @@ def test_access_on_the_submit_line_is_the_top_layer_and_carries_the_merged_value
         access_in_submit=True,
         job_options=['-C c', '--gres=nvme:1,gpu:4', '--mem-per-cpu=1G', '-p y'],
     )
-    assert outcome.lines == ['-C c', '--gres=nvme:1,gpu:4']  # as typed, with nothing of access
+    # It stays as typed, with nothing of access.
+    assert outcome.lines == ['-C c', '--gres=nvme:1,gpu:4']
     assert outcome.arguments == [
         "--constraint='c&(a|b)'",
         '--gres=nvme:1,gpu:1',
@@ -170,7 +171,7 @@ def test_an_array_from_a_template_names_its_output_files():
         ({'access': ['-p main'], 'job_options': ['-p small']}, False),
         ({'access': ['--gres=gpu:1'], 'job_options': ['--gres=gpu:2']}, False),
         ({'access': ['-C a'], 'job_options': ['-C b']}, False),
-        # Slurm refuses what stock writes for these.
+        # Slurm refuses what ReFrame alone writes for these.
         ({'access': ['--mem=1G'], 'job_options': ['--mem-per-cpu=1G']}, False),
         ({'job_options': ['--mem=1.5G']}, False),
     ],

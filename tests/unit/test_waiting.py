@@ -166,8 +166,9 @@ ON_SLURM = [
     ('PartitionTimeLimit', TOO_LONG | {'TimeMin': '00:05:00'}, 'left'),
     ('QOSGrpCpuLimit', cpus(4, QOS='grp'), 'left'),
     ('QOSGrpCpuLimit', {'QOS': 'grp', 'OverSubscribe': 'NO', 'Exclusive': 'NO'}, 'left'),
-    ('QOSGrpCpuLimit', {'QOS': 'grp', 'NumTasks': 8, 'NumNodes': '1-1'}, 'left'),  # overcommits
-    ('QOSGrpCpuLimit', {'QOS': 'grp', 'NumNodes': '5-5', 'NumTasks': 'N/A'}, 'left'),  # -N1-5
+    ('QOSGrpCpuLimit', {'QOS': 'grp', 'NumTasks': 8, 'NumNodes': '1-1'}, 'left'),  # It overcommits.
+    # That is -N1-5.
+    ('QOSGrpCpuLimit', {'QOS': 'grp', 'NumNodes': '5-5', 'NumTasks': 'N/A'}, 'left'),
     ('Reservation', {'Reservation': 'new'}, 'left'),
     ('ReqNodeNotAvail, UnavailableNodes:n1', {'ReqNodeList': 'n1'}, 'left'),
     ('JobHeldUser', TOO_LONG, 'left'),
@@ -252,7 +253,7 @@ def test_the_job_is_cancelled_soon_after_the_time_and_not_before():
 def test_the_clock_starts_with_the_obstacle_and_not_with_the_wait():
     world = World().pends('QOSGrpCpuLimit', cpus(4, QOS='grp')).run(600)
     limits = world.facts['accounts']['qos']['grp']['limits']
-    for _ in range(5):  # an admin pauses the QOS again and again, each time for a moment
+    for _ in range(5):  # An admin pauses the QOS again and again, each time for a moment.
         limits['GrpTRES']['cpu'] = 0
         world.run(25)
         limits['GrpTRES']['cpu'] = 4
@@ -262,7 +263,7 @@ def test_the_clock_starts_with_the_obstacle_and_not_with_the_wait():
 
 def test_only_a_reading_from_after_the_time_counts():
     world = World().pends('PartitionTimeLimit', TOO_LONG).run(30)
-    world.facts['partitions']['small']['max_time'] = 3600  # Slurm's reason lags behind
+    world.facts['partitions']['small']['max_time'] = 3600  # Slurm's reason lags behind.
     assert world.run().outcome == 'told'
 
 

@@ -1,4 +1,4 @@
-"""Each warning beside the healthy case that is most like it."""
+"""Each warning stands beside the healthy case that is most like it."""
 
 import pytest
 from support.inprocess import script

@@ -1,4 +1,4 @@
-"""The watchdog's judgement, on a scheduler that is played by a stub."""
+"""Test the watchdog's judgement, on a scheduler that is played by a stub."""
 
 import subprocess
 import sys
@@ -43,9 +43,9 @@ class Scheduler:
     [
         (Usage(900, 900, 900), 101, True),
         (Usage(900, 900, 900), 100, False),
-        (Usage(900, 900, 900), None, False),  # it has ended
-        (Usage(60, 60, 180), 170, True),  # one of three nodes has it all
-        (Usage(60, 900, 60), 170, False),  # a past peak can't be confirmed
+        (Usage(900, 900, 900), None, False),  # It has ended.
+        (Usage(60, 60, 180), 170, True),  # One of three nodes has it all.
+        (Usage(60, 900, 60), 170, False),  # A past peak can't be confirmed.
     ],
 )
 def test_only_an_exact_reading_stops_a_job(clock, usage, exact, stopped):

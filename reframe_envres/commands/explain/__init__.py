@@ -1,4 +1,4 @@
-"""`reframe-envres explain`: what each job gets and why, with equal results grouped."""
+"""`reframe-envres explain` shows what each job gets and why. Equal results form a group."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""How a job differs from the one that stock ReFrame would submit, and why."""
+"""Say how a job differs from the one that ReFrame would submit without the plugin, and why."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from ...plugin.offline.outcomes import Outcome
 from ...schedulers.base import Scheduler
 from ...schedulers.dialect import Effective
 
-# The kinds of case.
+# A case is of one of these kinds.
 DIFFERENT, SAME_MEANING, SAME = 'different', 'same_meaning', 'same'
 SKIPPED, FAILS_ANYWAY = 'skipped', 'fails_in_stock_too'
 KINDS = (DIFFERENT, SAME_MEANING, SAME, SKIPPED, FAILS_ANYWAY)
@@ -41,7 +41,7 @@ def _written(header: Sequence[str], arguments: Sequence[str]) -> list[str]:
 
 
 def compare(outcome: Outcome) -> tuple[str, Json]:
-    """Its kind, and for one that differs, how."""
+    """Give the kind of a case and, if it differs, the differences."""
     resolution, stock = outcome.resolution, outcome.stock
     codes = {found.code for found in outcome.findings}
     if 'test-skipped' in codes:

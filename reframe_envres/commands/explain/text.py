@@ -1,4 +1,4 @@
-"""The document of `explain`, for people."""
+"""Turn the document of `explain` into text for people."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from ...model.as_json import ALL, Json
 from ...model.resources import describe_amounts, describe_range
 from ...model.units import describe_size
 
-# A line, and the name of its style.
+# This is a line, and the name of its style.
 Styled = tuple[str, str]
 
 MAX_LABELS = 3
@@ -56,7 +56,8 @@ def _group(group: Json, all_cases: bool) -> Iterator[Styled]:
     if group['verdict'] in ('refused', 'skipped'):
         yield f'  {group["verdict"]} before submission', 'error'
     for found in group['diagnostics']:
-        if 'diff' not in group or found['code'] != 'changed-from-stock':  # which `why` tells
+        # The lines with `why` say that already.
+        if 'diff' not in group or found['code'] != 'changed-from-stock':
             yield f'  {found["level"]}: {found["code"]}: {found["message"]}', found['level']
     yield '', ''
 
@@ -74,7 +75,7 @@ def _difference(group: Json) -> Iterator[Styled]:
     yield from ((f'  + {line}', 'added') for line in difference['added'])
     if difference['watched']:
         yield f'  + memory: {describe_memory(group["memory"])}', 'added'
-    if not difference['held_back']:  # else its findings follow
+    if not difference['held_back']:  # A job that is held back has its findings instead.
         yield from ((f'      why: {reason}', 'reason') for reason in difference['why'])
 
 

@@ -1,4 +1,4 @@
-"""`reframe-envres lint`: every finding about a site, in one pass."""
+"""`reframe-envres lint` shows every finding about a site, in one pass."""
 
 import os
 from collections.abc import Iterator
@@ -93,13 +93,14 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
             linter.check_partition(partition)
         progress = partial(terminal.progress, label=system)
         for outcome, where in plain_jobs.resolve_all(own, site.policy, progress):
-            is_tried = not site.has_tests  # which may add what a filter wants
+            # A test may add what a submit filter wants, so a plain job proves nothing beside tests.
+            is_tried = not site.has_tests
             linter.check_job(trial.checked(outcome) if trial and is_tried else outcome, where)
         if site.has_tests:
             checks.run(progress)
         partitions.extend(own)
 
-    # By name, so that the order in the files has no say in which example a finding shows.
+    # We sort by name, so that the order in the files does not decide which example is shown.
     is_whole = True
     for system in sorted(site.chosen_systems(detect=False)):
         try:
@@ -114,7 +115,7 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
     if none_found := checks.none_found():
         found.take(none_found, lambda: NOWHERE, [])
 
-    # That something is unused can only be told of all tests and systems.
+    # Only all tests and all systems together can show that something is unused.
     has_all = site.has_tests and is_whole and not (site.has_filters or none_found)
     tests = policy.Tests(checks.tags, checks.names, checks.suite.idle, checks.suite.may_use)
     layout = policy.Layout(dict(sorted(site.environ_names.items())), site.features)

@@ -1,4 +1,4 @@
-"""The findings that a site has accepted for now.
+"""A baseline has the findings that a site has accepted for now.
 
 A baseline knows a finding by what stays the same when lines move and messages are reworded: its
 level, its code, its subject, and whose text it is about.

@@ -54,7 +54,7 @@ class Locator:
         return Place(own[-1].file, own[-1].line) if own else NOWHERE
 
     def _locate_in(self, test: TestSource, texts: Sequence[str]) -> Place:
-        """In its own class or a base, or else at the class."""
+        """Look in the test's own class and in its bases. If that fails, point at the class."""
         owners = (test.class_name or test.name,)
         for wanted in (texts, [test.class_name]):
             for file, name in test.classes:

@@ -21,7 +21,7 @@ class Place(NamedTuple):
 
 NOWHERE = Place()
 
-# A literal text, its line, and the names of the entries and classes around it.
+# This is a literal text, its line, and the names of the entries and classes around it.
 _Literal = tuple[str, int, frozenset[str]]
 _JINJA = re.compile(r'\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}')
 _CLOCK = re.compile(r'[1-9][0-9]*(?::[0-5]?[0-9])+')
@@ -34,7 +34,7 @@ class Places:
     def find(
         self, files: Iterable[str], texts: Iterable[str], owner: str, strict: bool = False
     ) -> Place:
-        """The first of `texts` inside `owner`, or else anywhere, as it may be in a shared list."""
+        """Find the first of `texts` inside `owner`. It may also be elsewhere, in a shared list."""
         found = [
             (owner not in around, rank, file, line)
             for rank, text in enumerate(texts)

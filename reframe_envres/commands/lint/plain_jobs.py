@@ -1,4 +1,4 @@
-"""The plain jobs of all partitions and environments, with equal ones resolved once."""
+"""Resolve a plain job for each partition and environment. Equal ones are resolved once."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,10 +16,10 @@ _PLAIN_NAME = re.compile(r'[\w.@/:-]+')
 
 
 class _Kind(NamedTuple):
-    """Partitions, or environments, that differ only in the name of a queue, an image or such."""
+    """These partitions, or environments, differ only in the name of a queue, an image or such."""
 
     members: list[Any]
-    names: Iterable[Line] = ()  # the first one's lines with those names
+    names: Iterable[Line] = ()  # These lines of the first member have such a name.
 
 
 def resolve_all(
@@ -27,7 +27,7 @@ def resolve_all(
     policy: Policy,
     progress: Callable[[list[Any]], Iterable[Any]],
 ) -> Iterator[tuple['Outcome', list[str]]]:
-    """Each outcome, and the partitions and environments that it stands for."""
+    """Give each outcome, and the partitions and environments that it stands for."""
     # A rule for one case has been tried on its test, which a plain job can't stand for.
     selectors = [rule.selector for rule in policy.rules if not rule.selector.is_one_case]
     selectors += [pool.selector for pool in policy.quotas.pools] if policy.quotas else []
@@ -48,7 +48,7 @@ def resolve_all(
 def _resolve(
     partitions: _Kind, environs: _Kind, scope: Scope, policy: Policy
 ) -> Iterator[tuple['Outcome', list[str]]]:
-    """Once, unless a name turns out to have a bearing on this job."""
+    """Resolve one job for all of them, unless a name turns out to affect that job."""
     first = partitions.members[0]
     scope = scope._replace(partition=first.name, environ=environs.members[0])
     outcome = first.plain_job(scope, policy)
@@ -60,7 +60,7 @@ def _resolve(
         for partition in partitions.members:
             yield from _resolve(_Kind([partition]), environs, scope, policy)
     else:
-        for environ in environs.members:  # each has its own place in the files
+        for environ in environs.members:  # Each of them has its own place in the files.
             job = outcome.job._replace(scope=outcome.job.scope._replace(environ=environ))
             yield outcome._replace(job=job), [f'{p.name}+{environ}' for p in partitions.members]
 
@@ -68,12 +68,12 @@ def _resolve(
 def _kinds_of_partition(
     partitions: Iterable['Partition'], selectors: Sequence[Selector]
 ) -> list[tuple[object, _Kind]]:
-    """Each with all that decides how its templates are filled."""
+    """Group the partitions by all that decides how their templates are filled."""
     kinds: dict[tuple[object, ...], _Kind] = {}
     for partition in partitions:
         bare, job = partition.plain_job(Scope(partition.name, ''), Policy()), partition.job
         bound = repr({name: environ.resources for name, environ in partition.environs.items()})
-        names = _idle_names(bare, unless_in=bound)  # a binding may count on the same name
+        names = _idle_names(bare, unless_in=bound)  # A resource value may count on the same name.
         options = {line.text: option for line, option in names.items()}
         offer = (
             partition.backend,
@@ -115,18 +115,20 @@ def _keys(lines: Iterable[Line]) -> set[tuple[str | None, str]]:
 
 
 def _written(outcome: 'Outcome', names: dict[Line, str]) -> object:
-    """A site's backend has its say too."""
+    """Give the header that the backend writes, because a site's own may treat a queue apart."""
     return tuple(names.get(found.sources[0], found.text) for found in outcome.directives)
 
 
 def _idle_names(
     outcome: 'Outcome', layer: Layer | None = None, unless_in: str = ''
 ) -> dict[Line, str]:
-    """The lines, with their option, whose value is a name that has had no bearing on this job:
-    no other line has that option, and no finding speaks of it."""
+    """Find the lines whose value is a name that has not affected this job, each with its option.
+
+    That is so if no other line has the same option, and no finding speaks of the line.
+    """
     if (
         outcome.resolution and outcome.resolution.forecast is not None
-    ):  # every name matters to a cluster
+    ):  # Every name matters to a cluster.
         return {}
     name_options = outcome.scheduler.syntax.name_options
     sources = {source for found in outcome.findings for source in found.sources}
@@ -148,7 +150,7 @@ def _idle_names(
 
 
 def _scopes(partition: 'Partition', environ: str, selectors: Sequence[Selector]) -> Iterable[Scope]:
-    """The plain run job, and one for each tag, test or phase that the policy singles out."""
+    """Give the plain run job, and one for each tag, test or phase that the policy singles out."""
     plain = Scope(partition.name, environ, features=partition.features)
     scopes = [plain]
     for selector in selectors:

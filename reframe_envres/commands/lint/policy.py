@@ -1,4 +1,4 @@
-"""Parts of a policy that can't take effect on this site."""
+"""Find the parts of a policy that can't take effect on this site."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from .report import Report
 
 
 class Layout(NamedTuple):
-    """By partition, for every system in the files."""
+    """This describes every system in the site's files. The keys are partitions."""
 
     environs: Mapping[str, Sequence[str]]
     features: Mapping[str, frozenset[str]]
@@ -36,8 +36,8 @@ class Layout(NamedTuple):
 class Tests:
     tags: Collection[str]
     names: Collection[TestName]
-    idle: Collection[str]  # classes that make no test on this machine, or only some
-    may_use: Callable[[str], bool]  # whether one of those may have this tag
+    idle: Collection[str]  # These classes make no test on this machine, or only some.
+    may_use: Callable[[str], bool]  # This tells whether one of those classes may have a tag.
 
     @cached_property
     def texts(self) -> set[str]:
@@ -140,7 +140,7 @@ def _why_shadowed(pool: Pool, earlier: Sequence[Pool], layout: Layout) -> str:
 def check_settings(
     policy: Policy, declared: Iterable[tuple[str, tuple[str, ...]]], found: Report
 ) -> None:
-    """Only for a whole site, since a rule may be meant for any of its partitions."""
+    """Check the settings against a whole site, since a rule may be meant for any partition."""
     keys: dict[str, set[str]] = {}
     for name, texts in declared:
         keys.setdefault(name, set()).update(keys_of(texts))

@@ -1,4 +1,4 @@
-"""Findings with their places, and with repeats summarised."""
+"""Collect the findings with their places, and sum up those that repeat."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -50,7 +50,7 @@ class Report:
         ]
 
     def _occasion(self, found: Finding, locate: Callable[[], Place]) -> object:
-        """What tells two findings about one subject apart."""
+        """Give what tells two findings about one subject apart."""
         grouped = CODES[found.code].grouped
         if grouped is Grouped.BY_SUBJECT:
             return None

@@ -1,4 +1,4 @@
-"""Findings about a site's own files and the jobs that they give."""
+"""Check a site's own files, and the jobs that they give."""
 
 import re
 from collections import Counter, defaultdict
@@ -63,7 +63,7 @@ class SiteLinter:
         self.found.add('broken-system', system, message, place._replace(owners=(system,)))
 
     def check_partition(self, partition: Partition) -> None:
-        """What is wrong whether or not anything binds it."""
+        """Find what is wrong in a partition, whether or not a job uses it."""
         owner = partition.name.partition(':')[2]
 
         def add(code: str, subject: str, message: str, text: str) -> None:
@@ -93,7 +93,10 @@ class SiteLinter:
     def check_templates(
         self, partitions: Iterable[Partition], checks: Checks, has_all: bool
     ) -> None:
-        """Those that nobody binds. Without all tests, only those that the site says it needs."""
+        """Find the templates that no job uses.
+
+        Without all tests, only those that are required count.
+        """
         bound: dict[str, set[str]] = defaultdict(set)
         for outcome in (outcome for outcome in checks.outcomes if outcome.resolution):
             bound[outcome.job.scope.partition].update(b.resource for b in outcome.job.bindings)
@@ -116,7 +119,7 @@ class SiteLinter:
                     'correct its name.'
                 )
                 found = self.policy.finding('unused-template', name, message)
-                if found.refuses and partition.name in with_jobs:  # which go without it
+                if found.refuses and partition.name in with_jobs:  # Its jobs go without it.
                     message = f'no job binds the resource {name!r}. Bind it, or give it a default.'
                 elif not has_all or checks.suite.may_use(
                     GPU_COUNT if name == GPU_RESOURCE else name
@@ -161,13 +164,14 @@ class SiteLinter:
                     message = (
                         f'{lost} loses to {winners}. Remove one of them, unless that is meant.'
                     )
-                    # What access loses to a higher layer is a default. This is a slip.
+                    # It is normal for access to lose to a higher layer, but to lose to itself is a
+                    # slip.
                     is_at_odds = directive.sources[-1].origin.layer is layer is Layer.ACCESS
                     usual = Level.WARNING if is_at_odds else None
                     yield self.policy.finding(
                         'layer-conflict', directive.name, message, usual, [lost, *directive.sources]
                     )
-        # Those of the site's own lines are reported with their partition.
+        # The findings about the site's own lines are reported with their partition.
         for line in outcome.lines:
             if not line.origin.resource and line.origin.layer not in (Layer.DERIVED, Layer.ACCESS):
                 for name, hint in outcome.scheduler.dialect.misspellings(line.text):
@@ -176,7 +180,7 @@ class SiteLinter:
 
 
 def _replaces_a_default(option: str, outcome: Outcome) -> bool:
-    """One of the partition's, which stock ReFrame would have let win."""
+    """Tell whether the finding is about a partition's default, which wins without the plugin."""
     return any(
         found.name == option and lost.origin.layer is Layer.ACCESS
         for found in outcome.directives
@@ -189,6 +193,6 @@ def _misspelt(name: str, place: str, hint: str) -> str:
 
 
 def _may_be_completed(resource: str, job: Job) -> bool:
-    """An environment may bind some keys, and leave the others to its tests."""
+    """An environment may set some keys, and leave the others to its tests."""
     keys = keys_of(dict(job.templates).get(resource, ())) | {'type'}
     return all(keys.issuperset(b.values) for b in job.bindings if b.resource == resource)

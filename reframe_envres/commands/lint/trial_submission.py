@@ -13,7 +13,7 @@ class TrialSubmission:
         self._has_failed = False
 
     def checked(self, outcome: Outcome) -> Outcome:
-        """With the scheduler's refusal, if we have found nothing in the job's way."""
+        """Add the scheduler's refusal to an outcome, if we have found nothing in the job's way."""
         job, resolution = outcome.job, outcome.resolution
         forecast = resolution.forecast if resolution else None
         if not resolution or forecast is None or forecast.violations or forecast.delay:

@@ -1,4 +1,4 @@
-"""`reframe-envres report`: what jobs asked for, were held to, and used."""
+"""`reframe-envres report` shows what jobs asked for, were held to, and used."""
 
 import click
 

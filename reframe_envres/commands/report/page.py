@@ -1,4 +1,4 @@
-"""The report as one page that needs nothing else."""
+"""Write the report as one page that needs nothing else."""
 
 import time
 from collections import Counter
@@ -17,13 +17,13 @@ from .. import suggest
 from . import totals, words
 from .runs import Night, Row, RowFields, Runs
 
-# Points that all jobs share, which keeps a large run's page small.
+# All jobs share this many points, which keeps a large run's page small.
 SAMPLE_BUDGET, FEWEST_SAMPLES = 60_000, 8
 NIGHT_BUDGET, FEWEST_NIGHTS, MOST_NIGHTS = 25_000, 2, 90
 POOL_POINTS = 600
-_LAST_SECOND = 253402214400  # of the year 9999, less a day
+_LAST_SECOND = 253402214400  # This is a day before the end of the year 9999.
 
-# What a job calls for, most urgent first.
+# Each job is in one of these groups. The most urgent comes first.
 GROUPS = (
     *('died', 'close to a limit', 'asked for far too much'),
     *('left CPUs idle', 'cannot be judged', 'fine'),
@@ -64,7 +64,7 @@ def _date(when: float) -> str:
 def _group(row: Row) -> str:
     fields, news = row.fields, row.advice.news_for(row.job).values()
     memory, on_time = words.verdict(fields), fields['time_verdict']
-    # In the order of GROUPS.
+    # These stand in the order of GROUPS.
     conditions = (
         fields['died'],
         memory in _CLOSE or on_time in _CLOSE or any(map(suggest.is_raise, news)),
@@ -81,14 +81,17 @@ def _mib(size: float | None) -> float | None:
 
 
 def _thinned(points: list[list[float]], most: int) -> list[list[float]]:
-    """Keeping the highest of each stretch."""
+    """Give at most so many points, and keep the highest of each stretch."""
     stride = max(1, divide_up(len(points), most))
     stretches = (points[start : start + stride] for start in range(0, len(points), stride))
     return [max(stretch, key=lambda point: point[1]) for stretch in stretches]
 
 
 class _Data:
-    """What the page's script shows. Sizes are MiB, and a text is its number, as many recur."""
+    """This is what the page's script shows.
+
+    Sizes are MiB. Many texts recur, so each has a number.
+    """
 
     def __init__(self, runs: Runs, rows: list[Row]) -> None:
         self._runs, self._rows, self._texts = runs, rows, dict[str, int]()
@@ -268,7 +271,7 @@ def _source(line: LineJson) -> str:
 
 
 def _directives(job: RecordedJob) -> Iterator[tuple[str, str, str]]:
-    """Each line, the layers that it came from, and what else had a say."""
+    """Give each line, the layers that it came from, and what else had a say."""
     naming = scheduler_named(job['scheduler']).syntax.naming_options
     for found in (found for found in job['directives'] if found['name'] not in naming):
         notes = [

@@ -1,4 +1,4 @@
-"""One or more records: each case as it last ran, judged, with its history."""
+"""Read one or more records as each case's last run, with its verdict and its history."""
 
 from collections import defaultdict
 from typing import NamedTuple, TypedDict
@@ -11,7 +11,7 @@ from ...model.resources import HARD_MEMORY, MEMORY, TIME
 
 
 class Night(TypedDict):
-    """One case in one record."""
+    """This is one case in one record."""
 
     run: float
     reserved: float | None
@@ -58,7 +58,7 @@ class RowFields(TypedDict):
 
 
 class Row(NamedTuple):
-    fields: RowFields  # as the JSON has them
+    fields: RowFields  # The JSON has them in this form.
     job: RecordedJob
     advice: Advice
 
@@ -95,7 +95,7 @@ class Runs:
 
 
 def _together(records: list[Record]) -> Record:
-    """The last run, with those beside it, as they may have shared nodes and pools."""
+    """Join the last run with those that ran beside it, since they may share nodes and pools."""
     last = records[-1]
     beside = [r for r in records if r['run']['updated'] > last['run']['started'] or r is last]
     started = min(record['run']['started'] for record in beside)

@@ -1,4 +1,4 @@
-"""The report as one document, and for the terminal."""
+"""Give the report as one document, and as text for the terminal."""
 
 from collections.abc import Iterator
 
@@ -62,7 +62,7 @@ def lines(runs: Runs) -> Iterator[tuple[str, str]]:
         _STYLES.get(row['verdict']) or _STYLES.get(row['time_verdict'], '')
         for row in report['jobs']
     )
-    # So that each row is one line.
+    # Each row has to stay one line.
     cells = [heads, *(map(printable, _cells(row)) for row in report['jobs'])]
     table = tabulate(cells, tablefmt='plain', disable_numparse=True)
     yield from zip(table.splitlines(), ['heading', *styles], strict=True)

@@ -1,4 +1,4 @@
-"""Sums over jobs: for the run and its parts, for each node, and for each pool."""
+"""Add jobs up: for the run and its parts, for each node, and for each pool."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ _MOMENT = 0.001
 
 
 def sums(jobs: list[RecordedJob]) -> list[Json]:
-    """The whole run first, then each partition and environment."""
+    """Give the sums of the whole run, and then those of each partition and environment."""
     submitted = [job for job in jobs if job['times']['submitted']]
     places = defaultdict(list)
     for job in submitted:
@@ -46,7 +46,7 @@ def _sum(name: str | None, jobs: list[RecordedJob]) -> Json:
 def _levels(
     spans: Iterable[tuple[float, float, tuple[float, ...]]],
 ) -> Iterator[tuple[float, list[float]]]:
-    """The sums of the amounts of (start, end, amounts), after each moment at which they change."""
+    """Add up the amounts of (start, end, amounts), after each moment at which the sum changes."""
     changes: dict[float, list[tuple[float, ...]]] = defaultdict(list)
     for start, end, amounts in spans:
         changes[start].append(amounts)
@@ -58,7 +58,7 @@ def _levels(
 
 
 class Stay(NamedTuple):
-    """Of a job on one node."""
+    """This is one job's time on one node."""
 
     start: float
     end: float
@@ -68,12 +68,15 @@ class Stay(NamedTuple):
 
 
 class Node(NamedTuple):
-    fields: Json  # as the JSON has them
-    stays: list[Stay]  # at its busiest moment, largest first
+    fields: Json  # The JSON has them in this form.
+    stays: list[Stay]  # The node had these at its busiest moment. The largest comes first.
 
 
 def nodes(record: Record) -> list[Node]:
-    """Each node at the moment when its jobs' hard limits add up highest, fullest first."""
+    """Give each node at the moment when its jobs' hard limits add up highest.
+
+    The fullest is first.
+    """
     stays = defaultdict(list)
     for job in record['jobs']:
         soft = reserved(job['memory']) or 0

@@ -1,4 +1,4 @@
-"""A job's row in words, for the terminal and the page."""
+"""Put a job's row into words, for the terminal and the page."""
 
 import math
 
@@ -61,7 +61,7 @@ def peak(row: RowFields) -> str:
 
 
 def verdict(row: RowFields) -> str:
-    """Of memory. A peak that may have been missed doesn't show that a request fits."""
+    """Give the verdict on memory. A peak that may have been missed doesn't show that it fits."""
     is_thin = row['verdict'] == 'fits' and row['peak_doubts']['too_low']
     return 'thin evidence' if is_thin else str(row['verdict'])
 

@@ -1,1 +1,4 @@
-"""ReFrame for the command line: its own loaders and backends, with no trace left and no job."""
+"""The commands use ReFrame's own loaders and backends here.
+
+They submit no job and leave no trace.
+"""

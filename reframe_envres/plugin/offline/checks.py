@@ -38,13 +38,13 @@ class Checks:
         self._told: set[object] = set()
         self.tags: set[str] = set()
         self.names: set[TestName] = set()
-        # For each throwaway stage folder, the one that a run would use.
+        # This has, for each throwaway stage folder, the one that a run would use.
         self.stage_folders: dict[str, str] = {}
         self.suite, self._has_cases = Suite(site, partial(self._fail, _NO_SCOPE)), False
         patches.wrap(patches.PREPARE, self._prepare)
 
     def run(self, progress: Progress) -> None:
-        """On the system that is entered."""
+        """Take the tests through their hooks, on the system that has been entered."""
         if self._site.lacks_mode:
             return
         config, context = self._site.config, runtime.runtime()
@@ -62,7 +62,7 @@ class Checks:
                     config.remove_sticky_option(f'systems/{option}')
 
     def none_found(self) -> Finding | None:
-        """After all systems. A check of nothing must not pass."""
+        """Call this after all systems. A check of no test at all must not pass."""
         self._site.require_mode()
         # What is skipped or fails has a finding of its own.
         if self._has_cases or (self.outcomes and not self.names) or not self.suite.paths:
@@ -87,7 +87,7 @@ class Checks:
         *more: Any,
         **keywords: Any,
     ) -> Any:
-        """A run's own path, but with no environments, as loading them asks the modules system."""
+        """Take a run's own path, but load no environment, because that asks the modules system."""
         self._site.session.collect = partial(
             self._collect, self._with_stock and copy.copy(reframe_job)
         )
@@ -176,6 +176,6 @@ class Checks:
     def _fail(self, scope: Scope, code: str, source: TestSource, reason: str) -> None:
         subject, message = source.class_name or source.name, ' '.join(reason.split())
         found = self._site.policy.finding(code, subject, message)
-        if (scope, source, found) not in self._told:  # a file fails for each system anew
+        if (scope, source, found) not in self._told:  # A file fails again for each system.
             self._told.add((scope, source, found))
             self.outcomes.append(Outcome(Job(scope), source, (found,)))

@@ -1,4 +1,4 @@
-"""The parts of the `reframe` command that we borrow, and those that we keep from acting."""
+"""Borrow some parts of the `reframe` command, and keep others from acting."""
 
 import functools
 import io
@@ -19,7 +19,7 @@ from ...model.findings import CommandError
 from .. import patches
 from ..refusals import ResourceRequestError
 
-# Python's, ReFrame's and our own.
+# These folders hold Python's code, ReFrame's and our own.
 _NOT_THE_USERS = ('<', *map(os.path.dirname, (os.__file__, reframe.__file__, patches.__file__)))
 
 
@@ -63,7 +63,7 @@ class CommandLine:
 
 
 def describe(error: BaseException) -> str:
-    """An error of the user's code, with the line of theirs that raised it."""
+    """Describe an error of the user's code, with the line of theirs that raised it."""
     cause = error.__cause__ if isinstance(error.__cause__, ImportError) else error
     if isinstance(cause, ReframeError | OSError | SyntaxError):
         return str(error)
@@ -100,7 +100,7 @@ def _guess_tasks(original: Callable[..., int], job: Any) -> int:
     try:
         return original(job)
     except ResourceRequestError:
-        pass  # the job's resolution has the same findings
+        pass  # The job's resolution has the same findings.
     except (ReframeError, OSError):
         getlogger().warning('the nodes cannot be counted here, so flexible tests get their minimum')
     return int(-job.num_tasks or job.num_tasks_per_node or 1)

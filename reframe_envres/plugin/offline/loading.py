@@ -41,16 +41,16 @@ class Suite:
         """`tell` gets a code, a test and the reason why it could not be made."""
         self._site, self._tell = site, tell
         self._defined: dict[str, type] = {}
-        self._modules: set[str] = set()  # of test files
-        self._files: set[str] = set()  # that the tests have imported, and their own
-        self.idle: set[str] = set()  # classes that, on some system, made no job or only some
-        self.reached: set[str] = set()  # on the system that is entered
+        self._modules: set[str] = set()  # These are the modules of test files.
+        self._files: set[str] = set()  # These are the test files, and the files that they import.
+        self.idle: set[str] = set()  # These classes made no job on some system, or only some.
+        self.reached: set[str] = set()  # These classes made a job on the system that is entered.
         self.paths: list[str] = []
         self.unset_variables: Callable[[str], list[str]] = lambda _: []
 
     @contextmanager
     def on_one_system(self) -> Iterator[None]:
-        """A test's class may depend on the system, so the next one imports it anew."""
+        """A test's class may depend on the system, so the next one imports it again."""
         before = set(sys.modules)
         self._defined, self.reached = {}, set()
         try:
@@ -62,13 +62,13 @@ class Suite:
             gone = self._modules | {name for name in new if '@' in name}
             for name in gone:
                 sys.modules.pop(name, None)
-            # Or ReFrame would refuse them when their file registers them again.
+            # Otherwise ReFrame would refuse them when their file registers them again.
             for registry in (patches.read(backends, name) for name in patches.BACKENDS):
                 for name in [n for n, (kind, _) in registry.items() if kind.__module__ in gone]:
                     del registry[name]
 
     def may_use(self, word: str) -> bool:
-        """Whether a test that made no job here may have this name in store."""
+        """Tell whether a test that made no job here might use this name elsewhere."""
         return bool(self.idle) and word in self._words
 
     @cached_property
@@ -81,7 +81,7 @@ class Suite:
         return words
 
     def load(self, session: Any) -> list[Any]:
-        """`session` is one that is restored."""
+        """Load the tests. `session` is the one that --restore-session names, if any."""
         site, options = self._site, self._site.options
         variables = dict(text.split('=', 1) for text in options.vars if '=' in text)
         site.warnings += (
@@ -131,8 +131,9 @@ class Suite:
             named, error = re.match(r"skipping test '(\w+)'", text), sys.exc_info()[1]
             kind = self._defined.get(named[1]) if named else None
             source = _source_of_class(kind) if kind else whole
-            if abstract := _ABSTRACT.match(text):  # as on a machine that has none of its modules
-                name = abstract[1]  # its module is still being imported
+            # That happens on a machine that has none of its modules.
+            if abstract := _ABSTRACT.match(text):
+                name = abstract[1]  # Its module is still being imported.
                 source = TestSource(name, name, whole.file, ((whole.file, name),))
                 self._tell('test-skipped', source, f'it is skipped: {abstract[2]}')
             elif not _NOT_MADE.search(text):

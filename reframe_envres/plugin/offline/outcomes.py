@@ -1,4 +1,4 @@
-"""What the commands learn about a job."""
+"""Describe what the commands learn about a job."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from ...schedulers.base import Scheduler
 
 
 class Stock(NamedTuple):
-    """What ReFrame writes without the plugin."""
+    """This is what ReFrame writes without the plugin."""
 
     header: tuple[str, ...] = ()
     submit_arguments: tuple[str, ...] = ()
@@ -29,7 +29,7 @@ class Stock(NamedTuple):
             lines = [line for name in bound for line in partition.get_resource(name, **bound[name])]
             reframe_job.options, reframe_job.num_tasks = [*lines, *job.options], job.num_tasks
             header = tuple(reframe_job.scheduler.emit_preamble(reframe_job))
-        except Exception as error:  # stock fails the test with whatever str.format raises
+        except Exception as error:  # ReFrame fails the test with whatever str.format raises.
             return cls(error=f'{type(error).__name__}: {error}')
         return cls(
             header,
@@ -41,13 +41,14 @@ class TestSource(NamedTuple):
     name: str
     class_name: str = ''
     file: str = ''
-    classes: tuple[tuple[str, str], ...] = ()  # its own and its bases, each by file and name
+    # These are its own class and its bases, each by file and name.
+    classes: tuple[tuple[str, str], ...] = ()
 
 
 class Outcome(NamedTuple):
-    """Of one job: a test's, or a plain one that binds nothing of its own."""
+    """This is about one job. It is a test's, or a plain one that sets no resource of its own."""
 
-    job: Job  # only its scope, if it was not resolved
+    job: Job  # This has only its scope, if it was not resolved.
     test: TestSource | None
     findings: tuple[Finding, ...]
     resolution: Resolution | None = None
@@ -67,5 +68,5 @@ class Outcome(NamedTuple):
 
     @property
     def lines(self) -> list[Line]:
-        """All that went into its directives, or lost to them."""
+        """Give all the lines that went into its directives, or lost to them."""
         return [line for found in self.directives for line in (*found.sources, *found.overridden)]

@@ -55,7 +55,7 @@ def _conditions(options: Any, session: Any, warn: Warn) -> Iterator[Callable[[An
 
 
 def select(every: list[Any], options: Any, session: Any, warn: Warn) -> tuple[list[Any], list[Any]]:
-    """The chosen cases, and all that they may depend on."""
+    """Give the chosen cases, and all that they may depend on."""
     conditions = list(_conditions(options, session, warn))
     chosen = [case for case in every if all(holds(case) for holds in conditions)]
     if options.distribute:

@@ -51,7 +51,7 @@ def _loading(system: str = '') -> Iterator[None]:
 
 
 def _take_out_invalid_systems(site: Any) -> dict[str, ConfigError]:
-    """One of them fails the validation of the whole configuration."""
+    """Set the invalid systems aside, because one of them fails the whole configuration."""
     with suppress(ConfigError):
         site.validate()
         return {}
@@ -79,7 +79,7 @@ def _without_schema(error: ConfigError) -> str:
 
 
 def _on_cluster(name: str) -> Policy:
-    """For all partitions."""
+    """Give a policy that checks the jobs of all partitions against this cluster."""
     try:
         settings = Settings(cluster=cluster_named(name, Path()))
     except Fault as fault:
@@ -88,13 +88,13 @@ def _on_cluster(name: str) -> Policy:
 
 
 class Partition:
-    """One of ReFrame's partitions, with the job of a one-task test that binds nothing."""
+    """This is one of ReFrame's partitions, with the job of a plain test of one task."""
 
     def __init__(self, partition: Any, entry: Mapping[str, Any], job_options: list[str]) -> None:
         self.name: str = partition.fullname
         self.backend = type(partition.scheduler)
         self.environs = {environ.name: environ for environ in partition.environs}
-        # As declared, with any repeats.
+        # These are as they were declared, with any repeats.
         self.resources = [(r['name'], tuple(r['options'])) for r in entry.get('resources', ())]
         self._partition = partition
         # Another launcher may start a program, and has no say in the allocation.
@@ -122,7 +122,7 @@ class Partition:
             reframe_job = copy.copy(self._reframe_job)
             emit = reframe_job.scheduler.emit_preamble
             resolution = resolve_on_cluster(activation.session, policy, job, reframe_job, emit)
-        except (Exception, SystemExit) as error:  # of the backend, as a run would meet it
+        except (Exception, SystemExit) as error:  # A run would meet the same error of the backend.
             message = f"ReFrame cannot write a job's header: {describe(error)}"
             return Outcome(job, None, (policy.finding('test-failed', self.name, message),))
         stock = Stock.of(job, self._partition, copy.copy(self._reframe_job)) if with_stock else None
@@ -173,7 +173,7 @@ class Site:
         if cluster:
             session.policy = session.policy.followed_by(_on_cluster(cluster))
         self.policy = session.policy
-        self.has_filters = leaves_tests_out(options)  # so far, as a system's mode may add some
+        self.has_filters = leaves_tests_out(options)  # A system's mode may add more filters later.
         self.has_tests = bool(
             acts
             or options.mode
@@ -181,7 +181,7 @@ class Site:
             or leaves_tests_out(options, but_by_environ=True)
             or self.config.is_sticky_option('general/check_search_path')
         )
-        systems = self.config['systems'][:-1]  # the last is ReFrame's own
+        systems = self.config['systems'][:-1]  # The last is ReFrame's own.
         self.all_systems = list(dict.fromkeys([*(s['name'] for s in systems), *self._invalid]))
         self.lacks_mode = self._has_found_mode = False
         self.has_invalid_systems = bool(self._invalid)
@@ -190,7 +190,7 @@ class Site:
             for system in reversed(systems)
             for partition in system['partitions']
         }
-        # Of each partition, as the files give them.
+        # This has each partition's settings, as the files give them.
         self.environ_names = {name: own.get('environs', []) for name, own in entries.items()}
         self.features = {name: frozenset(own.get('features', ())) for name, own in entries.items()}
         self.resource_names = {
@@ -204,7 +204,7 @@ class Site:
         }
 
     def chosen_systems(self, detect: bool) -> list[str]:
-        """Each is `system` or `system:partition`."""
+        """Give the systems to check, each as `system` or `system:partition`."""
         if name := self.options.system:
             known = [*self.all_systems, *self.environ_names, 'generic', 'generic:default']
             if name not in known and name.partition(':')[0] not in self._invalid:
@@ -221,7 +221,7 @@ class Site:
 
     @property
     def job_options(self) -> list[str]:
-        """-J, spelt as ReFrame hands it on."""
+        """Give the options of -J in the form in which ReFrame hands them on."""
 
         def spell(option: str) -> str:
             name, _, value = option.partition('=')
@@ -232,12 +232,12 @@ class Site:
         return [spell(option) for option in self.options.job_options]
 
     def unmatched_classes(self, classes: Collection[str]) -> Iterator[tuple[str, str]]:
-        """Those that -J names, each with a message."""
+        """Give the classes that -J names and that no test has, each with a message."""
         return unmatched(self.job_options, classes, self.resource_names)
 
     @contextmanager
     def system(self, name: str) -> Iterator[list[Partition]]:
-        """ReFrame's own runtime for a system, with the node facts that a run would have."""
+        """Enter ReFrame's own runtime for a system, with the node facts that a run would have."""
         with runtime.temp_runtime(None), ExitStack() as stack:
             with _loading(name):
                 if error := self._invalid.get(name.partition(':')[0]):
@@ -276,7 +276,7 @@ class Site:
             given.update_config(self.config)
 
     def require_mode(self) -> None:
-        """After all systems."""
+        """Call this after all systems. It fails if none of them has the mode."""
         if self.options.mode and self.lacks_mode and not self._has_found_mode:
             raise CommandError(f'invalid mode: {self.options.mode!r}. Name one of the `modes`.')
 
@@ -295,8 +295,11 @@ class Site:
             runtime.loadenv(runtime.runtime().system.preload_environ)
 
     def _start_for_plain_jobs(self, system: str) -> None:
-        """For each partition ReFrame copies the whole configuration and looks up each environment
-        anew, which takes long on a large site. It matters only where `target_systems` names one."""
+        """Spare ReFrame the work that plain jobs don't need.
+
+        For each partition, it copies the whole configuration and looks up each environment again.
+        That takes long on a large site, and matters only where `target_systems` names a partition.
+        """
         select, get = self.config.select_subconfig, self.config.get
         remembered = functools.cache(lambda _selected, option: get(option))
 
@@ -318,10 +321,13 @@ class Site:
             runtime.init_runtime(self.config)
         known = len(self.warnings)
         self._read_topology()
-        del self.warnings[known:]  # about modules, which no header depends on
+        del self.warnings[known:]  # These are about modules, on which no header depends.
 
     def _read_topology(self) -> None:
-        """From the files of an earlier detection, or from this machine, but with no job."""
+        """Read the nodes' facts from an earlier detection or from this machine.
+
+        No job is submitted.
+        """
         get = runtime.runtime().get_option
 
         def get_but_remote(option: str, *default: Any) -> Any:
@@ -335,6 +341,6 @@ class Site:
 
     @property
     def detects_remotely(self) -> bool:
-        """Of the system that is entered."""
+        """Tell whether a run would submit a detection job on the system that is entered."""
         get = self.config.get
         return bool(get('general/0/remote_detect')) and not get('general/0/remote_install')

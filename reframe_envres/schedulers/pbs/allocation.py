@@ -1,4 +1,4 @@
-"""What a merged PBS or Torque header asks for. Per node means per chunk."""
+"""Work out what a merged PBS or Torque header asks for. Per node means per chunk."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -119,7 +119,7 @@ def _amounts_and_totals(
 
 
 def _amount(key: str, value: str | None) -> int | None:
-    with suppress(Fault):  # reported already
+    with suppress(Fault):  # The merge has reported that already.
         if value is not None:
             return values.amount_of(key, value)
     return None

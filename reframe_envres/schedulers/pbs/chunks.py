@@ -1,4 +1,4 @@
-"""The chunks of a `select` or `nodes` statement: `2:ncpus=4:mem=1gb+1:ncpus=1`."""
+"""Read and write the chunks of a `select` or `nodes` statement, such as `2:ncpus=4+1:ncpus=1`."""
 
 import re
 from contextlib import suppress
@@ -11,7 +11,7 @@ from ..header import Header, Option
 from .table import SELECT, TORQUE_NODES
 
 _NUMBER = re.compile(r'\d{1,20}', re.ASCII)
-# Job-wide values that have colons of their own, for when they turn up inside a chunk.
+# These job-wide values have colons of their own, and may turn up inside a chunk.
 _WITH_COLONS = (
     r'\w*(?:walltime|cput)=[^:]*(?::[\d.]+(?=:|$))*|place=[^:]*(?::(?:[a-z]+(?=:|$)|group=[^:]*))*'
 )
@@ -20,10 +20,10 @@ _SEGMENT = re.compile(rf'(?:^|:)({_WITH_COLONS}|[^:]*)')
 
 @dataclass
 class Chunk:
-    count: str | None = None  # on Torque it may be a host's name
+    count: str | None = None  # On Torque it may be a host's name.
     # None is the value of one of Torque's node properties.
     keys: dict[str, str | None] = field(default_factory=dict)
-    suffix: str = ''  # such as '#excl', which ends a `nodes` statement
+    suffix: str = ''  # An example is '#excl', which ends a `nodes` statement.
 
     def __str__(self) -> str:
         items = (key if value is None else f'{key}={value}' for key, value in self.keys.items())
@@ -34,7 +34,7 @@ class Chunk:
         return int(self.count) if self.count and _NUMBER.fullmatch(self.count) else 1
 
     def number(self, *keys: str) -> int:
-        """The value of the first of `keys` that the chunk has, else 1."""
+        """Give the value of the first of `keys` that the chunk has, or else 1."""
         values = (self.keys.get(key) or '' for key in keys)
         return next((int(value) for value in values if _NUMBER.fullmatch(value)), 1)
 
@@ -75,21 +75,21 @@ def spell(chunks: list[Chunk]) -> str:
 
 @dataclass
 class Statement:
-    """The merged statement of a header."""
+    """This is the merged statement of a header."""
 
-    homes: list[Option]  # the script's, and that of the submit command line
+    homes: list[Option]  # These options hold it, in the script and on the submit command line.
     chunks: list[Chunk]
 
     @classmethod
     def of(cls, header: Header) -> 'Statement':
         if homes := header.ranked(SELECT, TORQUE_NODES):
-            with suppress(Fault):  # reported already
+            with suppress(Fault):  # The merge has reported that already.
                 return cls(homes, parse(homes[-1].text, homes[-1].name == TORQUE_NODES))
         return cls([], [])
 
     @property
     def sources(self) -> tuple[Line, ...]:
-        """Lowest first."""
+        """Give the lines that it was made from, the lowest first."""
         return self.homes[-1].sources if self.homes else ()
 
     @property
@@ -105,13 +105,13 @@ class Statement:
         return [name for name in named if name and not name.isdecimal()]
 
     def owner(self, key: str) -> Line:
-        """The line that gave `key` its value."""
+        """Give the line that gave `key` its value."""
         gives = re.compile(rf'(?:^|[ :+=]|-l){key}=', re.IGNORECASE)
         sources = self.sources
         return next((line for line in reversed(sources) if gives.search(line.text)), sources[-1])
 
     def is_one_chunk_per_task(self, job: Job) -> bool:
-        """ReFrame's shape for several tasks with no num_tasks_per_node."""
+        """ReFrame gives this shape to several tasks with no num_tasks_per_node."""
         shapes = re.compile(r'(?:select|nodes)=\d|^\d')
         own = [line for line in self.sources if shapes.search(line.text)]
         return (

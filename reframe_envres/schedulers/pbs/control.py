@@ -55,7 +55,7 @@ class PbsControl(JobControl):
             with suppress(ClusterError, KeyError, ValueError):
                 found = read_jobs(self._pbs.qstat([job], ended_too=True, subjobs=True))[job.id]
                 status = int(found.get('Exit_status') or found['exit_status'])
-        if 'PBS: job killed' not in ending.text:  # the cgroup hook notes any touch of a limit
+        if 'PBS: job killed' not in ending.text:  # The cgroup hook notes any touch of a limit.
             return None if status in _SIGKILL else False
         # PBS's own statuses are negative, and that of a signal is above 256.
         return None if status is None else not 0 <= status <= 256
@@ -75,7 +75,7 @@ class PbsControl(JobControl):
         deleted: set[str] = set()
         try:
             if unheld:
-                with suppress(Refusal):  # a site may forbid it, and one job may have ended
+                with suppress(Refusal):  # A site may forbid it, and one job may have ended.
                     self._pbs.commands.run('qalter', '-h', 'u', *unheld)
             statuses = self.statuses(waiting) if waiting else {}
             if ids := [job_id for job_id, status in statuses.items() if status.reason]:

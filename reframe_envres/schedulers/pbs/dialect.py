@@ -1,4 +1,4 @@
-"""The options of qsub, in PBS and in Torque."""
+"""Read and merge the options of qsub, in PBS and in Torque."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -18,7 +18,7 @@ _ASKED = 'Resource_List.'
 
 
 def read_jobs(text: str) -> dict[str, dict[str, str]]:
-    """The attributes of each job in the output of `qstat -f`."""
+    """Give the attributes of each job in the output of `qstat -f`."""
     unfolded = text.replace('\n\t', '')
     blocks = re.split(r'^Job Id: *(\S+)', unfolded, flags=re.MULTILINE)
     return {
@@ -121,7 +121,7 @@ def chunks_by_host(job: Mapping[str, str]) -> Counter[str]:
     hosts = re.findall(r'([^/+]+)/', job.get('exec_host', ''))
     return Counter(
         hosts if len(hosts) == _chunks(job) else dict.fromkeys(hosts, 1)
-    )  # Torque lists CPUs
+    )  # Torque lists CPUs.
 
 
 def read_accounting(text: str) -> dict[str, Accounting]:
@@ -145,7 +145,7 @@ def read_accounting(text: str) -> dict[str, Accounting]:
 
 
 def _nodes(job: Mapping[str, str]) -> tuple[str, ...]:
-    """The first vnode of each chunk; on Torque, the hosts."""
+    """Give the first vnode of each chunk. On Torque, give the hosts."""
     vnodes = re.findall(r'\(([^:+()]+)', job.get('exec_vnode', ''))
     return tuple(vnodes or dict.fromkeys(re.findall(r'([^/+]+)/', job.get('exec_host', ''))))
 

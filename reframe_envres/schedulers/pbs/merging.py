@@ -78,7 +78,7 @@ def merge(header: Header, request: Request, usual: str, findings: Findings) -> S
         _give_place_a_select(header, places[-1], findings)
 
     for (_, name), group in repeated(header.options).items():
-        if name == '-W depend' and group[-1].on_command_line:  # which replaces the script's
+        if name == '-W depend' and group[-1].on_command_line:  # That replaces the script's value.
             combine(group, group, ','.join(option.text for option in group))
         elif not group[0].known or name in table.ACCUMULATING:
             keep_in_layer_order(header, group)
@@ -203,7 +203,8 @@ def keep_per_node(header: Header, request: Request, findings: Findings) -> None:
                     [line],
                 )
     if statement.nodes > 1:
-        for option in (option for option in job_wide if not option.adjustments):  # else a sum
-            with suppress(Fault):  # reported already
+        # One with adjustments is a sum already.
+        for option in (option for option in job_wide if not option.adjustments):
+            with suppress(Fault):  # The merge has reported that already.
                 whole = values.spell_memory(values.size_of(option.text) * statement.nodes)
                 option.adjust(whole, f'multiplied by {statement.nodes} nodes, as it is job-wide')

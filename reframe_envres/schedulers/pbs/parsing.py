@@ -20,7 +20,7 @@ _RESOURCE = re.compile(r""" *(preempt_targets=.*|[^=,]*(?:= *(?:"[^"]*"|'[^']*'|
 
 
 class Fragment(Option):
-    """A bare option such as `mem=4gb`, which ReFrame appends to its own statement."""
+    """This is a bare option such as `mem=4gb`, which ReFrame appends to its own statement."""
 
 
 def is_fragment(text: str) -> bool:
@@ -49,7 +49,7 @@ class Reader:
                 entry.options += self._fragment(
                     fragment, Priority(fragment.origin.layer), False, findings
                 )
-                entry.edited |= not fragment.text.strip()  # it leaves a colon that PBS refuses
+                entry.edited |= not fragment.text.strip()  # It leaves a colon that PBS refuses.
             entries.append(entry)
         _rank_in_given_order(entries, request.script_lines)
 
@@ -128,7 +128,10 @@ def _rank_in_given_order(entries: list[Entry], lines: Sequence[Line]) -> None:
 
 
 def _resources(text: str) -> list[str]:
-    """The items of a `-l` list. A blank ends a value as a comma does, but for preempt_targets."""
+    """Give the items of a `-l` list.
+
+    A blank ends a value as a comma does, except in preempt_targets.
+    """
     items = [item for item in _RESOURCE.findall(text) if item.strip()]
     if any(item.startswith('=') for item in items):
         raise Fault('invalid-option', "a resource has no name. Write it as '-l name=value'.")
@@ -158,7 +161,7 @@ def _items(option: str, items: list[str], line: Line, typed: str | None) -> Iter
 
 
 def _detach(statement: Line, fragments: list[Line]) -> tuple[Line | None, list[Line]]:
-    """The backend's own part of its statement, and the fragments that it appended."""
+    """Split the backend's statement into its own part and the fragments that it has appended."""
     text = statement.text
     found: list[Line] = []
     for fragment in reversed(fragments):

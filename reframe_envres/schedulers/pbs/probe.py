@@ -27,7 +27,7 @@ class PbsProbe(MemoryProbe):
 
     def prepare(self, job: JobRef) -> None:
         """PBS can't start a command in a running job, so the job starts a helper that waits."""
-        with suppress(OSError):  # then `measure` gets no answer, and says so
+        with suppress(OSError):  # Then `measure` gets no answer, and says so.
             _probe_file(job, '.sh').write_text(MEMORY_PROBE.read_text() + _HELPER)
             _probe_file(job, '.memory').write_text('\n')
 
@@ -35,7 +35,9 @@ class PbsProbe(MemoryProbe):
         return AccountingMethod('PBS may count a shared page once for each process')
 
     def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
-        """On the job's first host, for each of the chunks that it has there."""
+        """Read the memory on the job's first host, and divide it by the chunks that the job has
+        there.
+        """
         found = read_jobs(self._pbs.qstat([job], subjobs=True)).get(job.id, {})
         if found.get('job_state') not in ('R', 'B'):
             return None
@@ -46,7 +48,7 @@ class PbsProbe(MemoryProbe):
         return used
 
     def _ask_helper(self, file: Path) -> int:
-        # In a file that exists, as NFS may hide a new one for a minute.
+        # We ask in a file that exists, because NFS may hide a new one for a minute.
         try:
             file.write_text('?\n')
             for _ in range(_HELPER_SECONDS * 5):

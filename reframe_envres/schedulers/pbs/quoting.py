@@ -1,5 +1,8 @@
-"""How qsub reads words. It takes quotes off twice: once to split the line into words, and
-once more to split a `-l` or `-v` list into items."""
+"""Read and quote words as qsub does.
+
+It takes quotes off twice: once to split the line into words, and once more to split a `-l` or `-v`
+list into items.
+"""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +17,7 @@ _QUOTING = re.compile(r"""\\(.)|"([^"]*)"|'([^']*)'""")
 _SPECIAL = re.compile(r"""[ \t"'\\]""")
 _IN_A_VARIABLE = re.compile(r"""(?:^| )-v *["']?(?:\S*,)?\w+=[^,]*$""")
 _OWN_QUOTES = re.compile(r"""(?:\\ |[^"'\\])*|"[^"\\]*"|'[^'\\]*'""")
-# Stands for a value while we read the template around it; no template or value holds a NUL.
+# This stands for a value while we read the template around it. No template or value has a NUL.
 _SLOT = re.compile('\0(\\d+)\0')
 
 
@@ -38,7 +41,7 @@ def quote(word: str) -> str:
 
 
 def unquote_item(value: str) -> str:
-    """An item's value less its inner quotes."""
+    """Give an item's value without its inner quotes."""
     return value[1:-1] if len(value) > 1 and value[0] == value[-1] in '"\'' else value
 
 

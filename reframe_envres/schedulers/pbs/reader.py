@@ -15,7 +15,7 @@ class PbsReader(ClusterReader):
         # A site may well keep qmgr from its users. It comes first, because it is the slowest,
         # and what may change at any moment should be read last.
         resources = Inquiry(commands).ask('resources', 'qmgr', '-c', 'list resource')
-        # With no names, as some releases print only the first of several as JSON.
+        # We name no queue or node, because some releases print only the first of several as JSON.
         server, queues = (commands.run('qstat', what, '-F', 'json') for what in ('-Bf', '-Qf'))
         inquiry = Inquiry(commands)
         vnodes = inquiry.ask('nodes', 'pbsnodes', '-av', '-F', 'json')

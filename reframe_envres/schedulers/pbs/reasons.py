@@ -1,4 +1,4 @@
-"""The comment of a job that PBS keeps waiting, in plain words."""
+"""Put the comment of a job that PBS keeps waiting into plain words."""
 
 import re
 from functools import lru_cache
@@ -35,11 +35,11 @@ _MEANINGS = {
 
 
 class NamedLimit(NamedTuple):
-    """What a comment says that the job lacks."""
+    """A comment says that the job lacks this."""
 
-    key: str  # the resource
-    place: str  # 'host', 'queue' or 'server'
-    entity: str = ''  # of a limit in max_run_res, such as 'u:PBS_GENERIC'
+    key: str  # This is the resource.
+    place: str  # This is 'host', 'queue' or 'server'.
+    entity: str = ''  # A limit in max_run_res is for this user or group, such as 'u:PBS_GENERIC'.
 
 
 def named_limit(comment: str) -> NamedLimit | None:

@@ -25,7 +25,7 @@ _RESOURCES = {
 
 @dataclass
 class RelativeAmounts:
-    """Of a merged header."""
+    """This computes the relative amounts of a merged header."""
 
     header: Header
     nodes: NodeLookup
@@ -56,7 +56,7 @@ class RelativeAmounts:
         return eligible._replace(types=tuple(types))
 
     def _has_nodes_to_itself(self) -> bool:
-        """Each of its chunks, which otherwise may share a host."""
+        """Tell whether each of the job's chunks has its own host. Otherwise they may share one."""
         statement = Statement.of(self.header)
         places = ':'.join(option.text.lower() for option in self.header.ranked(table.PLACE))
         may_share = statement.is_one_chunk_per_task(self.nodes.job) and 'scatter' not in places

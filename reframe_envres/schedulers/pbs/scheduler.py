@@ -1,4 +1,4 @@
-"""The entries of PBS and of Torque in the registry."""
+"""These are the entries of PBS and of Torque in the registry."""
 
 from functools import partial
 

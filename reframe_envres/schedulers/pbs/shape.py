@@ -16,7 +16,7 @@ from .table import PLACE, SELECT, TORQUE_NODES
 
 @dataclass(eq=False)
 class _Part:
-    """What one option says about the chunks."""
+    """This is what one option says about the chunks."""
 
     option: Option
     chunks: list[Chunk]
@@ -27,13 +27,16 @@ class _Part:
 
 
 def is_per_node(line: Line) -> bool:
-    """An amount that is portable or a default."""
+    """An amount that is portable, or a default, is meant for each node."""
     origin = line.origin
     return origin.portable or (origin.layer is Layer.DEFAULTS and not origin.is_policy_option)
 
 
 def brings_select(option: Option) -> bool:
-    """Of a `select` or a `place`. Some sites refuse `select`, so what we add brings none."""
+    """Tell whether the job has a `select` or a `place`.
+
+    Some sites refuse `select`, so we add none.
+    """
     origin = option.line.origin
     if is_per_node(option.line):
         return False
@@ -50,9 +53,9 @@ def has_statement(header: Header) -> bool:
 class Shaper:
     header: Header
     request: Request
-    name: str  # SELECT or TORQUE_NODES
+    name: str  # This is SELECT or TORQUE_NODES.
     findings: Findings
-    _parts: Sequence[_Part] = ()  # once they have merged
+    _parts: Sequence[_Part] = ()  # These are known once they have been merged.
 
     def merge(self) -> None:
         """Torque's rules go with `nodes`, PBS's with `select`."""
@@ -100,7 +103,7 @@ class Shaper:
     ) -> None:
         job_wide = table.NOT_IN_NODES if self.name == TORQUE_NODES else table.JOB_RESOURCES
         if key.lower() in table.CHUNK_RESOURCES | table.COUNTS | job_wide:
-            key = key.lower()  # PBS queues a job with NCPUS, and never runs it
+            key = key.lower()  # PBS queues a job with NCPUS, and never runs it.
         if value is not None:
             value = values.normalise(key, value, option, findings)
         if key in job_wide:
@@ -134,10 +137,10 @@ class Shaper:
             derived[0].count = str(whole + 1)
 
     def _loose_chunk_resources(self, parts: list[_Part]) -> list[_Part]:
-        """`-l mem=`, and any resource of the site's that some layer puts in a chunk."""
+        """Find `-l mem=`, and any resource of the site's that some layer puts in a chunk."""
         keys = table.CHUNK_RESOURCES.union(*(c.keys for part in parts for c in part.chunks))
         by_name = {f'-l {key.lower()}': key for key in keys}
-        return [  # in a statement, the + of `ncpus=+2` would start another chunk
+        return [  # In a statement, the + of `ncpus=+2` would start another chunk.
             _Part(option, [Chunk(None, {by_name[option.name]: option.value.removeprefix('+')})])
             for option in self.header.options
             if option.name in by_name and option.value
@@ -170,7 +173,7 @@ class Shaper:
         if self.name == TORQUE_NODES and merged[0].count is None:
             merged[0].count = '1'
         spread = {part: self._spread(part, shape) for part in parts}
-        # Once in written order to fix each key's place, then by rank to fix its value.
+        # The written order fixes each key's place, and then the priority fixes its value.
         for part in parts + ranked:
             for chunk, given in zip(merged, spread[part], strict=False):
                 chunk.keys.update(given.keys)
@@ -178,7 +181,7 @@ class Shaper:
         return merged
 
     def _spread(self, part: _Part, shape: _Part) -> list[Chunk]:
-        """What `part` gives to each chunk of `shape`."""
+        """Work out what `part` gives to each chunk of `shape`."""
         if len(part.chunks) == len(shape.chunks):
             return part.chunks
         if len(part.chunks) == 1:
@@ -230,7 +233,9 @@ class Shaper:
             home.rewrite(value)
 
     def _line_that_says(self, value: str, options: list[Option]) -> Entry | None:
-        """Stock's line, which joins its statement and the fragments, if it is right as it is."""
+        """Give ReFrame's own line, which joins its statement and the fragments, if it is right as
+        it is.
+        """
         statement, *others = options
         if (
             statement.name != self.name
@@ -244,7 +249,7 @@ class Shaper:
         )
 
     def _homes(self, options: list[Option]) -> list[Option]:
-        """Where the statement goes: into the script, and into an argument that would replace it."""
+        """The statement goes into the script, and into any argument that would replace it."""
         script = [option for option in options if not option.on_command_line]
         arguments = [
             option
@@ -264,7 +269,7 @@ class Shaper:
             return
         merged = Statement.of(self.header).chunks
         if any(values.depends_on_node(*item) for chunk in merged for item in chunk.keys.items()):
-            return  # reported already
+            return  # That has been reported already.
         keys = ('ppn',) if self.name == TORQUE_NODES else ('mpiprocs', 'ncpus')
         own = [part for part in parts if part.option.layer is Layer.DERIVED]
         others = [part.option for part in parts if part not in own]

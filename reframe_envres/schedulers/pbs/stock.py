@@ -1,4 +1,4 @@
-"""What PBS makes of the header that stock ReFrame writes for the same options."""
+"""Work out what PBS makes of the header that ReFrame writes without the plugin."""
 
 from ...model.findings import Fault
 from ..collisions import stock_options
@@ -9,7 +9,7 @@ from .table import PLACE, SELECT, TORQUE_NODES
 
 
 def effective(header: Header) -> dict[tuple[int, str], str] | None:
-    """The value of each option, or None if PBS refuses the job. Call it before merging."""
+    """Give the value of each option, or None if PBS refuses the job. Call it before merging."""
     read: dict[str, str] = {}
     for option in stock_options(header):
         if isinstance(option, Fragment):

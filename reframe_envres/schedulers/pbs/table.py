@@ -1,4 +1,4 @@
-"""qsub's options and the resources whose values we know."""
+"""These are qsub's options, and the resources whose values we know."""
 
 
 def _names(text: str) -> frozenset[str]:
@@ -11,7 +11,7 @@ WRITTEN_FOR = {PLACE: 'exclusive_access', '-l walltime': 'time_limit'}
 
 FLAGS = frozenset('fGhIVXz')
 WITH_VALUE = frozenset('aAcCejJklmMNopPqrRSuvW')
-# From Torque's qsub(1).
+# These are taken from Torque's qsub(1).
 TORQUE_FLAGS = frozenset('fhInVxXz')
 TORQUE_WITH_VALUE = frozenset('aAbcCdDeFjklmMNopPqrStTuvwW')
 
@@ -26,13 +26,13 @@ DURATIONS = _names('cput max_walltime min_walltime pcput soft_walltime walltime'
 COUNTS = _names('gpus mpiprocs naccelerators ncpus ngpus ompthreads ppn')
 # These may be a part of a node.
 RELATIVE = _names('gpus mem ncpus ngpus ppn vmem')
-PER_CPU = '/cpu'  # ends the value of a portable memory.per_cpu, until its chunk is known
+PER_CPU = '/cpu'  # This ends the value of a portable memory.per_cpu, until its chunk is known.
 # PBS refuses these inside `select`.
 JOB_RESOURCES = (SIZES | DURATIONS) - CHUNK_RESOURCES | _names("""
     hpm nice pcap_accelerator pcap_node pgov place preempt_targets pstate resc site software
     ssinodes
 """)
-# What leaves a `nodes` statement.
+# These are taken out of a `nodes` statement.
 NOT_IN_NODES = MEMORY_KEYS | DURATIONS | {'file', 'place'}
 RESOURCES = CHUNK_RESOURCES | JOB_RESOURCES | COUNTS | {'nodes', 'procs', 'select'}
 BUILT_IN = (RESOURCES - {'gpus', 'ngpus', 'ppn', 'procs'}) | _names("""
@@ -42,7 +42,7 @@ BUILT_IN = (RESOURCES - {'gpus', 'ngpus', 'ppn', 'procs'}) | _names("""
 # A repeated dependency adds up. What a repeat of Moab's extension `x` means is Moab's to say.
 ACCUMULATING = frozenset(['-W depend', '-W x'])
 
-# The watchdog's helper, and the file through which it is asked, in a job's folder.
+# These are the watchdog's helper and the file through which it is asked, in a job's folder.
 PROBE_FILE = '.envres-{}'
 
 PLACE_FACETS = {

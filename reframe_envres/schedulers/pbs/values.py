@@ -1,4 +1,4 @@
-"""Check each resource's value, and respell one that PBS would refuse."""
+"""Check each resource's value, and convert one that PBS would refuse."""
 
 import re
 
@@ -15,7 +15,7 @@ _FLAGS = re.ASCII | re.IGNORECASE
 _SIZE = re.compile(r'(\d{1,20})([kmgtp]?)([bw]?)', _FLAGS)
 _DURATION = re.compile(r'\d{1,20}(?::\d{0,20}){0,2}(?:\.\d{0,20})?', _FLAGS)
 _COUNT = re.compile(r'\+?\d{1,20}', _FLAGS)
-# qsub takes one more pair of quotes off a variable, and doubles a backslash but for a comma's.
+# qsub takes one more pair of quotes off a variable, and doubles a backslash except before a comma.
 _DELIVERED = re.compile(r"""(?:\\,|[^"'\\])*|"[^"'\\]*"|(?:'[^"'\\]*')""")
 _UNITS = {f'{letter}b': KIB**power for power, letter in enumerate('kmgtp', start=1)}
 _WORD_BYTES = 8
@@ -26,7 +26,7 @@ def spell_memory(size: int) -> str:
 
 
 def size_of(value: str) -> int:
-    """The bytes in a size that PBS accepts, or in one as people type it."""
+    """Give the bytes in a size that PBS accepts, or in one as people type it."""
     match = _SIZE.fullmatch(value)
     if match and match[3].lower() == 'w':
         return parse_size(match[1] + match[2], bare_unit=1) * _WORD_BYTES

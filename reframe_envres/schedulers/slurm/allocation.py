@@ -1,4 +1,4 @@
-"""What a merged Slurm header asks for."""
+"""Work out what a merged Slurm header asks for."""
 
 import functools
 import math
@@ -84,7 +84,7 @@ class _Component:
         return next(named) if self.asked.memory else None
 
     def requested(self) -> Iterator[RequestedAmount]:
-        """By its options alone."""
+        """Give what a component asks for by its options alone."""
         asked, (tasks, job_gpus) = self.asked, self.asked.busiest
         cpus, gpus = sizing.wanted(
             asked, tasks, job_gpus, floor=gres.number(self.text('--mincpus'))
@@ -111,7 +111,7 @@ class _Component:
                 yield RequestedAmount(TIME, seconds, (option.line,), target, will_do_with=least)
 
     def implied(self) -> Iterator[RequestedAmount]:
-        """Beyond its options: whole nodes, and what the scheduler adds."""
+        """Give what a component gets beyond its options: whole nodes, and what Slurm adds."""
         whole = self.sources('--exclusive') if self.asked.is_exclusive else ()
         sources: tuple[Line | str, ...] = (*whole, 'the size of a whole node')
         why: tuple[Line | str, ...] = (*whole, "the scheduler's settings")

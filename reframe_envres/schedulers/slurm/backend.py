@@ -1,4 +1,4 @@
-"""What ReFrame's Slurm backend needs from us, beyond a header. plugin/slurm.py applies it."""
+"""ReFrame's Slurm backend needs this from us, beyond a header. plugin/slurm.py applies it."""
 
 import re
 import shlex
@@ -15,7 +15,7 @@ _CONSTRAINT = re.compile(r'\s*(?:-C|--cons)')
 
 
 class NodeChoice(NamedTuple):
-    """What a merged request says about the nodes on which its job may run."""
+    """This is what a merged request says about the nodes on which its job may run."""
 
     options: tuple[str, ...]  # These are all of its options, as ReFrame's node filter reads them.
     selecting: tuple[str, ...]  # These rule nodes out. The job's own list of nodes is not here.

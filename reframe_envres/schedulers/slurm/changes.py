@@ -61,7 +61,7 @@ def _set_memory(option: Option, shares: int, amount: int, why: str) -> bool:
 
 
 def _set_time(given: Mapping[str, Option], seconds: int, why: str) -> bool:
-    if shortest := given.get('--time-min'):  # Slurm refuses one above the time limit
+    if shortest := given.get('--time-min'):  # Slurm refuses one above the time limit.
         with suppress(Fault):
             if seconds < values.seconds(shortest.text) < math.inf:
                 shortest.adjust(spell_clock(seconds), why)

@@ -1,4 +1,4 @@
-"""The options that are in force for each component of a job. Most jobs have one component."""
+"""Find the options that are in force for each component of a job. Most jobs have one component."""
 
 from collections.abc import Sequence
 from typing import TypeVar

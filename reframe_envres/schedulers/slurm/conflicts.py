@@ -1,4 +1,4 @@
-"""Different options that Slurm refuses together, of which the lower layer's yields.
+"""Find different options that Slurm refuses together, and drop the lower layer's.
 
 The rules are those that Slurm 26.05 applies in slurm_opt.c, sbatch's opt.c and gres.c.
 """
@@ -55,7 +55,7 @@ _NEED_WHOLE_GPUS = (*_PER_GPU, *_TASKS_PER_GPU, '--gpu-freq')
 
 
 def _minutes(text: str) -> float:
-    with suppress(Fault, OverflowError):  # reported already, or unlimited
+    with suppress(Fault, OverflowError):  # It has been reported already, or it is unlimited.
         return math.ceil(values.seconds(text) / 60)
     return math.inf
 
@@ -79,26 +79,28 @@ _CONCERNED = {
 
 
 class _Ask(NamedTuple):
-    """An option, or the items of one name in its list."""
+    """This is an option, or the items of one name in its list."""
 
     name: str
     value: str
     option: Option
-    gpus: Mapping[str | None, int]  # by type, if it is a count of GPUs
+    gpus: Mapping[str | None, int]  # If it is a count of GPUs, this has them by type.
 
 
-# Which of the higher asks that are in force, if any, rules this one out.
+# This tells which of the higher asks that are in force, if any, rules this one out.
 _Objection = Callable[[_Ask, Iterable[_Ask]], _Ask | None]
 
 
 def family(option: Option) -> str:
-    """The same for all spellings of memory, of GPUs and of CPUs."""
+    """Give one name to all the options for memory, one to those for GPUs, and one to those for
+    CPUs.
+    """
     families = (table.MEMORY_OPTIONS, table.GPU_REQUESTS, table.CPU_REQUESTS)
     return next((names[0] for names in families if option.name in names), option.name)
 
 
 def settle(options: Sequence[Option]) -> None:
-    """Of one component, before its lists merge, while each item still has its own rank."""
+    """Settle one component. Do so before its lists merge, while each item has its own priority."""
     _keep_gpu_type(options)
     for loser, winner in list(_collisions(options)):
         option = loser.option
@@ -122,7 +124,7 @@ def _keep_sockets(options: Sequence[Option]) -> None:
 
 
 def are_refused(options: Sequence[Option]) -> bool:
-    """By every version."""
+    """Tell whether every version of Slurm refuses these options together."""
     lost = _collisions(options)
     return any(not winner or {loser.name, winner.name} not in _TOLERATED for loser, winner in lost)
 
@@ -132,7 +134,7 @@ def _name(option: Option, item: str) -> str:
 
 
 def _asks(options: Iterable[Option]) -> Iterator[_Ask]:
-    """Highest first."""
+    """Give what the options ask for, the highest first."""
     for option in reversed(by_priority(option for option in options if option.name in _CONCERNED)):
         is_list, parts = option.name in _LISTS, {option.name: [option.text]}
         if is_list:
@@ -148,7 +150,7 @@ def _asks(options: Iterable[Option]) -> Iterator[_Ask]:
 
 
 def _collisions(options: Sequence[Option]) -> Iterator[tuple[_Ask, _Ask | None]]:
-    """Each that has to go, and the one to which it yields."""
+    """Give each ask that has to be dropped, and the one that it loses to."""
     asks = list(_asks(options))
     for step in (_without_gpus, partial(_losers, _rival), partial(_miscounted, options)):
         if lost := list(step(asks)):
@@ -168,7 +170,7 @@ def _losers(objection: _Objection, asks: Sequence[_Ask]) -> Iterator[tuple[_Ask,
 
 
 def _is_replaced(ask: _Ask, higher: Mapping[str, _Ask]) -> bool:
-    """Then the usual merge of its option deals with it."""
+    """Tell whether a higher one has the same option. Then the usual merge deals with it."""
     return ask.name in higher or (_NO_GRES in higher and ask.option.name == '--gres')
 
 

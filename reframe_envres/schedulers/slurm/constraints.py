@@ -13,7 +13,7 @@ from .features import Bracket, Counted, Expression, Join, has_counts, is_per_nod
 
 MAX_CLAUSES = 256
 
-# An AND of ORs of features, with no clause that another implies.
+# This is an AND of ORs of features, with no clause that another implies.
 Clauses = frozenset[frozenset[str]]
 
 _REFUSED = re.compile(r'\s|\([^)]*[(\[*]')
@@ -27,7 +27,7 @@ def is_read_as_meant(text: str) -> bool:
 
 
 def counted_nodes(text: str) -> int:
-    """The sum of the counts, as in `[a*2&b*1]`."""
+    """Give the sum of the counts, as in `[a*2&b*1]`."""
     return sum(map(int, re.findall(r'\*(\d{1,9})', text, re.ASCII)))
 
 
@@ -108,7 +108,7 @@ def _enclose(text: str) -> str:
 
 
 def _spell_flat(expression: Expression) -> str | None:
-    """With no parentheses, if it was typed so."""
+    """Write it with no parentheses, if it was typed so."""
     if isinstance(expression, Join) and isinstance(expression.right, str):
         left = _spell_flat(expression.left)
         return left and f'{left}{expression.operator}{expression.right}'
@@ -116,7 +116,7 @@ def _spell_flat(expression: Expression) -> str | None:
 
 
 def _spell_chain(expression: Expression) -> str | None:
-    """With one level of parentheses, if it was typed so."""
+    """Write it with one level of parentheses, if it was typed so."""
     if flat := _spell_flat(expression):
         return _enclose(flat)
     assert isinstance(expression, Join)
@@ -125,7 +125,7 @@ def _spell_chain(expression: Expression) -> str | None:
 
 
 def _spell_term(parts: Sequence[Expression]) -> str:
-    """One part of a bracket, which has a single pair of parentheses to spend."""
+    """Write one part of a bracket, which has a single pair of parentheses to spend."""
     flat = all(map(is_per_node, parts)) and _flatten(_clauses_of_all(parts))
     if not flat:
         raise Fault(
@@ -137,7 +137,7 @@ def _spell_term(parts: Sequence[Expression]) -> str:
 
 
 def _flatten(clauses: Clauses) -> str | None:
-    """The same condition as a left-to-right chain of features, if there is one."""
+    """Give the same condition as a left-to-right chain of features, if there is one."""
     for name in sorted(set().union(*clauses), reverse=True):
         if clauses == {frozenset([name])}:
             return name

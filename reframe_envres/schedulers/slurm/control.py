@@ -112,7 +112,7 @@ class SlurmControl(JobControl):
                 self._slurm.run(
                     'scancel', *on_cluster(cluster), '--state=PENDING', *(j.id for j in own)
                 )
-            except Refusal as error:  # also if a job is no longer pending
+            except Refusal as error:  # scancel also fails if a job is no longer pending.
                 refusal = error
         left, ends = self.statuses(jobs), self.ends(jobs)
         if refusal and any(status.reason for status in left.values()):

@@ -1,4 +1,4 @@
-"""The options of sbatch."""
+"""Read and merge the options of sbatch."""
 
 import re
 from collections.abc import Iterable, Sequence

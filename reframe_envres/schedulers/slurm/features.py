@@ -1,4 +1,4 @@
-"""Slurm's feature expressions. They are read from left to right: `a|b&c` is `(a|b)&c`."""
+"""Read Slurm's feature expressions. They go from left to right, so `a|b&c` is `(a|b)&c`."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -14,14 +14,14 @@ _TOKEN = re.compile(r'\*\d{1,9}|[^\s&|,()\[\]*!]+|\S', re.ASCII)
 
 @dataclass(frozen=True)
 class Join:
-    operator: str  # '&' or '|'
+    operator: str  # This is '&' or '|'.
     left: 'Expression'
     right: 'Expression'
 
 
 @dataclass(frozen=True)
 class Counted:
-    """`a*2`: at least that many of the job's nodes."""
+    """`a*2` means that at least two of the job's nodes have the feature."""
 
     inner: 'Expression'
     count: int
@@ -29,7 +29,7 @@ class Counted:
 
 @dataclass(frozen=True)
 class Bracket:
-    """`[a|b]`: the same alternative on all nodes. `[a*1&b*2]`: several counts."""
+    """`[a|b]` asks for the same alternative on all nodes, and `[a*1&b*2]` for several counts."""
 
     inner: 'Expression'
 
@@ -83,7 +83,7 @@ def _unexpected(token: str) -> Fault:
 
 
 def operands(expression: Expression, operator: str) -> Iterator[Expression]:
-    """`a`, `b` and `c` of `a&b&c`."""
+    """Give `a`, `b` and `c` of `a&b&c`."""
     if isinstance(expression, Join) and expression.operator == operator:
         yield from operands(expression.left, operator)
         yield from operands(expression.right, operator)
@@ -92,14 +92,14 @@ def operands(expression: Expression, operator: str) -> Iterator[Expression]:
 
 
 def is_per_node(expression: Expression) -> bool:
-    """Whether it says the same of each node, whatever the job's other nodes are."""
+    """Tell whether it says the same of each node, whatever the job's other nodes are."""
     if isinstance(expression, Join):
         return is_per_node(expression.left) and is_per_node(expression.right)
     return isinstance(expression, str)
 
 
 def allows(expression: Expression, features: Collection[str]) -> bool:
-    """Whether a node with these features can be one of the job's."""
+    """Tell whether a node with these features can be one of the job's."""
     if isinstance(expression, str):
         return expression in features
     if isinstance(expression, Bracket) and has_counts(expression):
@@ -115,7 +115,7 @@ def has_counts(expression: Expression) -> bool:
 
 
 def alternatives(expression: Expression) -> list[Expression]:
-    """The choices of a `[a|b]` in it, of which all of a job's nodes must share one."""
+    """Give the choices of a `[a|b]` in it. All of a job's nodes must share one of them."""
     return [
         choice
         for part in operands(expression, '&')

@@ -1,4 +1,4 @@
-"""Items of `--gres` and of the `--gpus` options: `name[:type][:count]`."""
+"""Read the items of `--gres` and of the `--gpus` options, which are `name[:type][:count]`."""
 
 import re
 from collections.abc import Mapping
@@ -58,7 +58,7 @@ def has_gpus(value: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def normalise(value: str) -> str:
-    """In the spelling that every version takes."""
+    """Write the items in the syntax that every version takes."""
     items = [_normalise_item(_PREFIX.sub('', item).replace('=', ':')) for item in split(value)]
     if len(items) > 1 and any(map(is_none, items)):
         raise Fault('invalid-value', "'none' cannot be one of several items. Remove it.")
@@ -71,7 +71,7 @@ def normalise(value: str) -> str:
 
 
 def normalise_gpus(value: str) -> str:
-    """The same for a --gpus option."""
+    """Write the items of a --gpus option in the syntax that every version takes."""
     respelt = re.sub(r'(?<![^,:])\+(?=\d)', '', value.replace('=', ':'))
     for item in split(respelt):
         _check_count(item)
@@ -96,14 +96,14 @@ def _check_count(item: str) -> None:
 
 @lru_cache(maxsize=1024)
 def number(text: str) -> int:
-    """A count such as 4 or 2k, or 0 if it is none."""
+    """Read a count such as 4 or 2k. Other text gives 0."""
     text = text.strip().removeprefix('+')
     return parse_size(text, bare_unit=1) if _COUNT.fullmatch(text) else 0
 
 
 @lru_cache(maxsize=1024)
 def by_type(value: str, named: bool, name: str = 'gpu') -> Mapping[str | None, int]:
-    """How many of `name` a list asks for. The items of a --gpus option are not `named`."""
+    """Tell how many of `name` a list asks for. The items of a --gpus option are not `named`."""
     items = (parse(item if named else f'{name}:{item}') for item in split(value))
     counts = ((item.type, least(item)) for item in items if item.name == name)
     return {kind: count for kind, count in counts if count}

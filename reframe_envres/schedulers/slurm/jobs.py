@@ -17,7 +17,7 @@ from . import values
 
 _TOTAL_MEMORY = re.compile(r'(?<![\w/])mem=([^,]+)')
 _TOTAL_CPU = re.compile(r'(?<![\w/])cpu=([^,]+)')
-_BATCH_SCRIPT = 32 * MIB  # with its srun
+_BATCH_SCRIPT = 32 * MIB  # A batch script holds about this much, with its srun.
 _UNENDED = 10**12
 
 
@@ -74,7 +74,7 @@ def _cpu_seconds(text: str) -> float:
 class _Step(NamedTuple):
     started: int
     ended: int
-    peak: int  # per node
+    peak: int  # This is per node.
     totals: MemoryTotals
 
 
@@ -93,7 +93,8 @@ def read_accounting(text: str, gathering_interval: int) -> dict[str, Accounting]
             if not step and nodes:
                 account.parts.append(Part(nodes, started, ended))
                 account.granted = read_granted([row[6]]) if row[0].isdecimal() else None
-                if ended and (busy := _cpu_seconds(row[7])):  # none until its steps are in
+                # There is none until its steps are in the accounts.
+                if ended and (busy := _cpu_seconds(row[7])):
                     account.cpu_seconds = (account.cpu_seconds or 0) + busy
             elif step != 'extern' and nodes and started:
                 total = _TOTAL_MEMORY.search(row[5])
@@ -121,7 +122,7 @@ def _take_peak(account: Accounting, parts: list[list[_Step]], interval: int) -> 
         for step in sampled:
             account.totals = account.totals.widened(step.totals)
         if _most_at_once(sampled) > top.peak + max(top.peak // 8, _BATCH_SCRIPT):
-            unseen = math.inf  # they may have added up
+            unseen = math.inf  # They may have added up.
     account.unseen = unseen if unseen < math.inf else None
 
 

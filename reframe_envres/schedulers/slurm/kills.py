@@ -47,11 +47,11 @@ def _step_limit(output: str, resolution: Resolution) -> str:
 
 
 def read_verdict(text: str, job_id: str, resource: Resource, ending: Ending) -> bool | None:
-    """Whether the states of a job's parts and steps bear out the kill that its output tells of."""
+    """Tell whether the states of a job's parts and steps confirm the kill in its output."""
     rows = re.findall(r'^(\d+)(\.\S+)?\|([A-Z_]+)', text, re.MULTILINE)
     steps = {state for _, step, state in rows if step}
     jobs = {state for _, step, state in rows if not step}
-    if ending.exit_code is not None:  # then ReFrame has its state from the accounts too
+    if ending.exit_code is not None:  # Then ReFrame has its state from the accounts too.
         jobs.update(ending.state.split(','))
     ids = '|'.join({job_id, *(own for own, _, _ in rows)})
     if resource is TIME:
@@ -59,7 +59,7 @@ def read_verdict(text: str, job_id: str, resource: Resource, ending: Ending) -> 
         return 'TIMEOUT' in jobs or (None if is_its_own and not jobs else False)
     if 'OUT_OF_MEMORY' in jobs | steps:
         return True
-    # Of a kill for memory the states tell only that it was one, and its message names the job.
+    # The states only tell that the job was killed. The message tells why, and names the job.
     named = rf'(?:StepId=|Step |[Jj]ob |step )({ids})\b'
     if not re.search(rf'{named}\S* exceeded .*memory|oom[-_]kill event.* {named}', ending.text):
         is_cancelled = re.search(rf'\*\*\* (JOB|STEP) ({ids})\b.* CANCELLED', ending.text)

@@ -29,7 +29,7 @@ _SHAPE = ('--nodes', '--ntasks', '--ntasks-per-node')
 
 
 def normalise(header: Header, findings: Findings) -> bool:
-    """Respell or refuse invalid values. True if none had to be respelt."""
+    """Convert or refuse invalid values. Return True if none had to be converted."""
     for option in header.options:
         if option.layer is not Layer.DERIVED and option.known:
             with findings.catching(option.name, option):
@@ -64,7 +64,7 @@ def merge(header: Header, job: Job, findings: Findings) -> None:
     if job.access_in_submit:
         # srun passes on only the variables that --export names.
         keep_values_in_the_script(header, '--export', split_list, lambda v: v, keeps_names=True)
-    if not job.is_distributed:  # else its test is skipped on such a node
+    if not job.is_distributed:  # A distributed test is skipped on such a node instead.
         for given in components_of(header.options):
             shape.settle_excluded(given, findings)
 
@@ -128,7 +128,7 @@ def _overrides_to_those_that_ask(header: Header) -> None:
     of_resources = sum(start.layer is Layer.ACCESS for start in starts[1:])
     for option in [o for o in reversed(script) if o.line.origin.is_override]:
         origin, family = option.line.origin, conflicts.family(option)
-        if origin.resource in openers:  # its template gives it a component
+        if origin.resource in openers:  # Its template gives it a component.
             continue
         rivals = (o for o in script if conflicts.family(o) == family)
         asking = {rival.component for rival in rivals if not rival.line.origin.is_override}
@@ -168,7 +168,7 @@ def _spread_arguments(header: Header) -> None:
 
 
 def _from_last(options: Sequence[Option], clears: Callable[[Option], bool]) -> Sequence[Option]:
-    """What is left of `options` when one that `clears` cancels those below it."""
+    """Give what is left of `options` when one that `clears` cancels those below it."""
     start = max((index for index, option in enumerate(options) if clears(option)), default=-1)
     return options[start + 1 :] or options[-1:]
 
@@ -200,7 +200,7 @@ def merge_exclude(options: Sequence[Option]) -> None:
             'cannot-merge', 'a file of node names cannot be joined to a list. Name the nodes.'
         )
     combine(options, live, ','.join(lists))
-    if lists == [''] and not live[0].component:  # a later component inherits exclusions
+    if lists == [''] and not live[0].component:  # A later component inherits exclusions.
         live[0].remove(f'with what it clears: {joined(options[:-1])}')
 
 

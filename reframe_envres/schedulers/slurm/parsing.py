@@ -91,7 +91,9 @@ def parse(words: list[Word], line: Line) -> Iterator[Option]:
 
 
 def _options_in(word: str) -> list[tuple[str, str | None]]:
-    """Names and attached values: one, or several for a cluster such as `-Hpsmall`."""
+    """Give the name and the attached value of an option, or of several in a word such as
+    `-Hpsmall`.
+    """
     if word.startswith('--'):
         name, equals, value = word.partition('=')
         return [(table.canonical(name), value if equals else None)]

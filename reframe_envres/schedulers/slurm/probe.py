@@ -41,7 +41,7 @@ class SlurmProbe(MemoryProbe):
         return method('that may take in mapped files', may_overcount=not kind)
 
     def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
-        """In a step of our own, with one task on each node."""
+        """Read the memory in a step of our own, with one task on each node."""
         parts = self._slurm.running_parts([job])
         given = self._slurm.commands.environment
         own = (n for n in given if n in _TO_REACH_SLURM or not n.startswith(('SLURM', 'SRUN_')))

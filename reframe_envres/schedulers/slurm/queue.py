@@ -14,11 +14,11 @@ STATUS_FIELDS = (
     *('TimeLimit', 'tres-alloc', 'Reason'),
 )
 RUNNING_FORMAT = '%A|%i|%D|%r'
-_WAITING = frozenset(('PD', 'RD', 'RH', 'SE'))  # pending, or held after a requeue
+_WAITING = frozenset(('PD', 'RD', 'RH', 'SE'))  # Such a job is pending, or is held after a requeue.
 _FINISHED = frozenset(('COMPLETED', 'FAILED', 'OUT_OF_MEMORY', 'TIMEOUT'))
 _CUT_OFF = frozenset(('BOOT_FAIL', 'CANCELLED', 'DEADLINE', 'NODE_FAIL', 'PREEMPTED'))
 _UNSET = ('', '*', '(null)', 'N/A', 'NOT_SET', 'Partition_Limit', 'INVALID')
-# The fields of `scontrol show job` that hold an option's value as sbatch takes it.
+# These fields of `scontrol show job` hold an option's value as sbatch takes it.
 _OPTIONS = {
     'Partition': '--partition',
     'QOS': '--qos',
@@ -46,7 +46,7 @@ _GPU_OPTIONS = {
 
 
 class _Row(NamedTuple):
-    """One line with the STATUS_FIELDS."""
+    """This is one line with the STATUS_FIELDS."""
 
     id: str
     user: str
@@ -61,7 +61,7 @@ class _Row(NamedTuple):
 
 
 class RunningPart(NamedTuple):
-    """A running job, or a running task of an array, or a running component."""
+    """This is a running job, or a running task of an array, or a running component."""
 
     id: str
     job: str
@@ -147,7 +147,7 @@ def read_request(text: str) -> dict[str, str]:
         return {}
     given = {option: fields[name] for name, option in _OPTIONS.items() if name in fields}
     given |= _gpus(fields)
-    if '--mem-per-gpu' in given:  # Slurm 22.05 shows its default per CPU beside that
+    if '--mem-per-gpu' in given:  # Slurm 22.05 shows its default per CPU beside that.
         given.pop('--mem-per-cpu', None)
         given.pop('--mem', None)
     # Slurm 26.05 has a field of its own for this, and OverSubscribe=NO for every job.
@@ -184,7 +184,7 @@ def _layout(fields: dict[str, str]) -> dict[str, str]:
     }
     given = {option: text for option, text in counts.items() if gres.number(text)}
     if '--ntasks-per-core' not in given:
-        given['--hint'] = 'multithread'  # or CR_ONE_TASK_PER_CORE would show in the field
+        given['--hint'] = 'multithread'  # Otherwise CR_ONE_TASK_PER_CORE would show in the field.
     # Of a range, NumNodes shows the top twice. Only the job's sums have the bottom.
     if most := fields.get('NumNodes', '').partition('-')[2]:
         sums = values.read_tres(fields.get('ReqTRES') or fields.get('TRES', ''))

@@ -1,5 +1,8 @@
-"""How sbatch reads words: unlike a shell, `#` ends a line in the middle of a word, and a
-backslash escapes inside single quotes too."""
+"""Read and quote words as sbatch does.
+
+Unlike in a shell, `#` ends a line in the middle of a word, and a backslash escapes inside single
+quotes too.
+"""
 
 import re
 from collections.abc import Sequence
@@ -22,7 +25,7 @@ def split(line: str) -> list[Word]:
 
 
 def _read(typed: str) -> tuple[str, str]:
-    """The text that sbatch reads, and the quote that is still open at its end."""
+    """Give the text that sbatch reads, and the quote that is still open at its end."""
     if _PLAIN.fullmatch(typed):
         return typed, ''
     text, open_quote = '', ''

@@ -69,7 +69,7 @@ class SlurmReader(ClusterReader):
 
 
 def _user_and_groups() -> tuple[str, list[str]]:
-    """Those that Slurm goes by, whatever USER says."""
+    """Give the user and the groups that Slurm goes by, whatever USER says."""
     try:
         user = pwd.getpwuid(os.getuid())
     except KeyError:

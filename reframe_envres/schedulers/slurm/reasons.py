@@ -1,4 +1,4 @@
-"""Slurm's reasons for a pending job, in plain words."""
+"""Put Slurm's reasons for a pending job into plain words."""
 
 import re
 from functools import lru_cache
@@ -40,7 +40,7 @@ _OTHERS = {
     'Dependency': 'it waits for another job',
     '.*': 'see JOB REASON CODES in the manual of squeue',
 }
-# The limits on a sum over jobs, which one job can also break alone.
+# These are the limits on a sum over jobs, which one job can also break alone.
 _SHARED_LIMIT = re.compile(
     r'(?P<owner>QOS|Assoc)?(?:Grp|Max)(?P<tres>Cpu|Mem|Node|GRES|License)(?:ory)?'
     r'(?P<per>PerUser|PerAccount)?(?:Limit)?'

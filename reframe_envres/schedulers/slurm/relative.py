@@ -27,7 +27,7 @@ from .parsing import SEPARATOR
 
 @dataclass
 class RelativeAmounts:
-    """Of a merged header."""
+    """This computes the relative amounts of a merged header."""
 
     header: Header
     nodes: NodeLookup
@@ -79,7 +79,7 @@ class RelativeAmounts:
             option.adjust(','.join(items), why)
         else:
             option.remove(f'as it comes to {why}')
-        if not option.on_command_line:  # it may have merged with a higher layer's other gres
+        if not option.on_command_line:  # It may have merged with a higher layer's other gres.
             own = (line for line in option.sources if 'gpu' in line.text)
             priorities = (Priority(line.origin.layer) for line in own)
             option.priority = max(priorities, default=option.priority)
@@ -92,7 +92,10 @@ class RelativeAmounts:
                     other.remove('as the job has no GPU')
 
     def write_per_cpu(self, hard: float | None, findings: Findings) -> bool:
-        """Each component gets an option of its own, as only --mem carries over."""
+        """Write memory per CPU.
+
+        Each component gets its own option, because only --mem carries over.
+        """
         header, written = self.header, {}
         limits = (Limit(MEMORY, int(hard), 'memory.max'),) if hard and hard < math.inf else ()
         for component, given in enumerate(components_of(header.options)):
@@ -116,7 +119,7 @@ class RelativeAmounts:
 
 
 def _per_cpu(size: int, eligible: EligibleNodes) -> ComputedAmount:
-    """What gives `size` on a node, where 0 is all of it."""
+    """Work out the memory per CPU that gives `size` on a node. A size of 0 is all of the node's."""
     nodes = eligible.types
     if not all(node.cpus for node in nodes):
         is_whole = any(node.is_whole for node in nodes)
@@ -127,7 +130,7 @@ def _per_cpu(size: int, eligible: EligibleNodes) -> ComputedAmount:
     limits = [x.amount for x in eligible.limits if x.resource is MEMORY and not x.only_proportional]
 
     def most(node: NodeType) -> int:
-        """A bound that the request breaks anyway is for others to tell of."""
+        """Pass over a bound that the request breaks anyway. Other checks report that."""
         bounds = (bound for bound in (node.size.memory or 0, *limits) if bound >= size)
         return min((bound // ((node.cpus or 1) * MIB) for bound in bounds), default=up)
 
@@ -144,6 +147,6 @@ def _turn(option: Option) -> int:
 
 
 def _size_of(option: Option) -> int | None:
-    with suppress(Fault):  # reported already
+    with suppress(Fault):  # The merge has reported that already.
         return parse_size(option.text, MIB)
     return None

@@ -1,4 +1,4 @@
-"""Whether a job's tasks, nodes and GPUs fit each other."""
+"""Check whether a job's tasks, nodes and GPUs fit each other."""
 
 import math
 from collections.abc import Mapping
@@ -13,7 +13,10 @@ from . import gres, node_count, table
 def gpu_counts_agree(
     layout: Mapping[str, str], job: int = 0, node: int = 0, socket: int = 0, task: int = 0
 ) -> bool:
-    """Of GPUs per job, node, socket and task, where 0 is not given. `layout` has the options."""
+    """Tell whether the GPUs per job, node, socket and task fit each other and the `layout` options.
+
+    A count of 0 is not given.
+    """
 
     def count(name: str) -> int:
         return gres.number(layout.get(name, ''))
@@ -50,7 +53,7 @@ class _Misfit(NamedTuple):
 
 
 def check_shape(given: Mapping[str, Option], findings: Findings) -> None:
-    """No layer can yield here, as each of these options may be the one that is wrong."""
+    """We only warn, and drop no layer's option, because any of them may be the wrong one."""
     for check in (_too_many_tasks, _too_few_gpus, _other_tasks_by_gpus):
         if found := check(given):
             named = [given[name] for name in found.names if name in given]
@@ -107,7 +110,7 @@ def _too_few_gpus(given: Mapping[str, Option]) -> _Misfit | None:
 
 
 def _other_tasks_by_gpus(given: Mapping[str, Option]) -> _Misfit | None:
-    """Slurm counts the tasks anew from the GPUs, or with none the GPUs from the tasks."""
+    """Slurm counts the tasks again from the GPUs. With no GPUs, it counts them from the tasks."""
     tasks, per_gpu = _count(given, '--ntasks'), _count(given, '--ntasks-per-gpu')
     if not tasks or not per_gpu:
         return None
@@ -115,7 +118,7 @@ def _other_tasks_by_gpus(given: Mapping[str, Option]) -> _Misfit | None:
     gpus = counts.get('--gpus') or max(counts.values(), default=0) * _fewest_nodes(given)
     if not gpus and tasks % per_gpu:
         outcome = 'Slurm refuses it, as that is no whole number of GPUs'
-    elif gpus and tasks not in (1, gpus * per_gpu):  # a test that doesn't care has one task
+    elif gpus and tasks not in (1, gpus * per_gpu):  # A test that doesn't care has one task.
         outcome = f'Slurm gives it {gpus * per_gpu} task(s) for its {gpus} GPU(s)'
     else:
         return None

@@ -1,4 +1,4 @@
-"""The nodes, CPUs, GPUs and memory that Slurm gives to one component of a job."""
+"""Work out the nodes, CPUs, GPUs and memory that Slurm gives to one component of a job."""
 
 import math
 from bisect import bisect_left
@@ -20,38 +20,39 @@ _RANGE = {'--nodes', '--use-min-nodes'}
 
 class Node(NamedTuple):
     size: NodeSize
-    threads: int = 0  # of a core; 0 is unknown
+    threads: int = 0  # A core has this many. 0 is unknown.
     sockets: int = 1
 
 
 class Asked(NamedTuple):
-    """The options in numbers. 0 is not given."""
+    """These are the options in numbers. 0 is not given."""
 
-    fewest: int  # nodes
+    fewest: int  # This and the next count nodes.
     most: int
     tasks: int
     tasks_per_node: int
     cpus_per_task: int
     cpus_per_gpu: int
-    min_cpus: int  # that each node must have
+    min_cpus: int  # Each node must have this many.
     gpus: int
     gpus_per_node: int
     gpus_per_task: int
-    memory_per: str  # 'node', 'cpu', 'gpu' or ''
-    memory: float  # math.inf for all of a node's
-    threads: int  # that it uses of a core
+    memory_per: str  # This is 'node', 'cpu', 'gpu' or ''.
+    memory: float  # math.inf stands for all of a node's.
+    threads: int  # The job uses this many threads of a core.
     tasks_per_core: int
     overcommits: bool
     is_exclusive: bool
     may_widen: bool
-    spreads: bool  # it prefers more nodes to fewer
+    spreads: bool  # It prefers more nodes to fewer.
     # The cluster's settings have a say in the fields above too.
-    unit: str = 'cpu'  # in which Slurm hands out CPUs: also 'core' or 'socket'
-    max_cpus: float = math.inf  # per node
-    holds_min_cpus: bool | None = None  # or only needs nodes that have them; releases differ
-    default_cpus_per_gpu: int = 0  # which Slurm doesn't apply to every job
-    counts_memory: bool = True  # or only wants one share of it on a node
-    memory_adds_cpus: bool = False  # by MaxMemPerCPU
+    unit: str = 'cpu'  # Slurm hands out CPUs by 'cpu', 'core' or 'socket'.
+    max_cpus: float = math.inf  # This is per node.
+    # Otherwise it only needs nodes that have them. Releases differ.
+    holds_min_cpus: bool | None = None
+    default_cpus_per_gpu: int = 0  # Slurm doesn't apply this to every job.
+    counts_memory: bool = True  # Otherwise it only wants one share of the memory on a node.
+    memory_adds_cpus: bool = False  # MaxMemPerCPU does that.
 
     @classmethod
     def of(cls, given: Mapping[str, str]) -> 'Asked':
@@ -67,7 +68,8 @@ class Asked(NamedTuple):
         on_each = max(gpus('--gres'), gpus('--gpus-per-node'), per_socket)
         per_task = max(gpus('--gpus-per-task'), gpus('--tres-per-task'))
         tasks = tasks or (in_all // per_task if per_task else 0)
-        if per_gpu := count('--ntasks-per-gpu'):  # then the GPUs decide the tasks, if there are any
+        # Then the GPUs decide the tasks, if there are any.
+        if per_gpu := count('--ntasks-per-gpu'):
             stated = in_all or on_each * node_count.node_range(given, tasks)[0]
             tasks = stated * per_gpu or tasks
             in_all = in_all if stated else divide_up(tasks, per_gpu)
@@ -104,26 +106,26 @@ class Asked(NamedTuple):
 
     @property
     def takes_whole(self) -> bool:
-        """Whether what it holds depends on the size of its nodes."""
+        """Tell whether what the job holds depends on the size of its nodes."""
         return (
             self.is_exclusive or self.may_widen or self.unit == 'socket' or self.memory == math.inf
         )
 
     @property
     def fills_nodes(self) -> bool:
-        """Whether each node gets the CPUs of --ntasks-per-node, also for fewer tasks."""
+        """Tell whether each node gets the CPUs of --ntasks-per-node, also for fewer tasks."""
         by_gpus = self.gpus or self.gpus_per_task or self.cpus_per_gpu
         return bool(self.tasks_per_node and self.tasks > 1 and not by_gpus)
 
     @property
     def busiest(self) -> tuple[int, int]:
-        """The fewest tasks and GPUs that its busiest node can have."""
+        """Give the fewest tasks and GPUs that its busiest node can have."""
         tasks = min(self.tasks_per_node, self.tasks or self.tasks_per_node)
         return tasks or divide_up(self.tasks or 1, self.most), divide_up(self.gpus, self.most)
 
     @property
     def idlest(self) -> tuple[int, int]:
-        """The same for any of its nodes."""
+        """Give the fewest tasks and GPUs that any of its nodes can have."""
         if self.most == 1:
             return self.busiest
         return self.busiest[0] if self.tasks_per_node else 1, min(1, self.gpus)
@@ -132,21 +134,21 @@ class Asked(NamedTuple):
 def _memory(given: Mapping[str, str]) -> tuple[str, float]:
     for name, per in _MEMORY_PER.items():
         if name in given:
-            with suppress(Fault):  # reported already
+            with suppress(Fault):  # The merge has reported that already.
                 size = parse_size(given[name], MIB)
                 return (per, divide_up(size, MIB) * MIB) if size else ('node', math.inf)
     return '', 0
 
 
 def wanted(asked: Asked, tasks: int, gpus: int, nodes: int = 1, floor: int = 0) -> tuple[int, int]:
-    """The CPUs and GPUs that these tasks need, with that many of the job's GPUs."""
+    """Give the CPUs and GPUs that these tasks need, with that many of the job's GPUs."""
     gpus = max(gpus, nodes * asked.gpus_per_node, tasks * asked.gpus_per_task)
     for_tasks = (nodes if asked.overcommits else tasks) * asked.cpus_per_task
     return max(for_tasks, nodes * floor, gpus * asked.cpus_per_gpu), gpus
 
 
 def _floor(asked: Asked, upper: bool) -> int:
-    """The CPUs that it holds on a node for --mincpus, which Slurm rounds to whole tasks."""
+    """Give the CPUs that it holds on a node for --mincpus, which Slurm rounds to whole tasks."""
     if asked.holds_min_cpus is False or not (upper or asked.holds_min_cpus):
         return 0
     return asked.min_cpus if upper else asked.min_cpus - asked.min_cpus % asked.cpus_per_task
@@ -178,14 +180,14 @@ def _with_memory(
     else:
         counted = cpus
         if not upper and asked.threads and asked.threads < node.threads:
-            counted = cpus // node.threads * asked.threads  # releases differ in this
+            counted = cpus // node.threads * asked.threads  # Releases differ in this.
         shares = {'node': nodes, 'cpu': counted, 'gpu': gpus}.get(asked.memory_per, 0)
         memory = asked.memory * shares if shares else 0
     return Amounts(cpus, gpus, memory, nodes)
 
 
 def least_of(asked: Asked, node: Node, tasks: int, gpus: int, nodes: int = 1) -> Amounts:
-    """What these tasks and GPUs of the job take on that many nodes of one kind."""
+    """Work out what these tasks and GPUs of the job take on that many nodes of one kind."""
     cpus, gpus = wanted(asked, tasks, gpus, nodes, _floor(asked, upper=False))
     cpus = _in_whole_cores(asked, node, cpus, tasks, upper=False)
     if nodes > 1:
@@ -210,12 +212,14 @@ def needed_on(asked: Asked, node: Node, tasks: int, gpus: int) -> Amounts:
 
 
 def stated_total(asked: Asked) -> Amounts:
-    """On nodes of which we know nothing."""
+    """Give the job's totals on nodes of which we know nothing."""
     return least_of(asked, Node(NodeSize()), asked.tasks_on(asked.fewest), asked.gpus, asked.fewest)
 
 
 def most_of(asked: Asked, node: Node, tasks: int, nodes: int) -> Amounts:
-    """However these tasks are spread over that many nodes of one kind."""
+    """Give the most that these tasks take, however they are spread over that many nodes of one
+    kind.
+    """
 
     def on_one(own: int, gpus: int) -> int:
         cpus = wanted(asked, own, gpus, floor=_floor(asked, upper=True))[0]
@@ -223,13 +227,13 @@ def most_of(asked: Asked, node: Node, tasks: int, nodes: int) -> Amounts:
 
     if asked.default_cpus_per_gpu and not asked.cpus_per_gpu:
         asked = asked._replace(cpus_per_gpu=asked.default_cpus_per_gpu)
-    tasks = max(tasks, nodes * asked.tasks_per_node)  # Slurm fills the last node too
+    tasks = max(tasks, nodes * asked.tasks_per_node)  # Slurm fills the last node too.
     gpus: float = wanted(asked, tasks, asked.gpus, nodes)[1]
     fullest = asked.tasks_per_node or max(1, tasks - nodes + 1)
     rest = asked.tasks_per_node or 1
     cpus: float = on_one(fullest, 0) + (nodes - 1) * on_one(rest, 0)
     if not asked.tasks_per_node and asked.cpus_per_task % (node.threads or 1):
-        cpus += node.threads * min(nodes - 1, max(0, tasks - nodes))  # half-used cores
+        cpus += node.threads * min(nodes - 1, max(0, tasks - nodes))  # Some cores may be half used.
     if asked.gpus and asked.cpus_per_gpu:
         apart = cpus + asked.gpus * asked.cpus_per_gpu + nodes * max(0, node.threads - 1)
         cpus = on_one(fullest, asked.gpus) if nodes == 1 else apart
@@ -243,7 +247,7 @@ def most_of(asked: Asked, node: Node, tasks: int, nodes: int) -> Amounts:
         size.cpus and (asked.may_widen or asked.unit == 'socket' or is_erratic)
     ):
         cpus = nodes * (size.cpus or math.inf)
-    if asked.is_exclusive:  # it holds every GPU of its nodes, whatever it asks for
+    if asked.is_exclusive:  # It holds every GPU of its nodes, whatever it asks for.
         gpus = max(gpus, nodes * (size.gpus or (math.inf if gpus else 0)))
     if node.threads and size.cpus:
         cpus = min(cpus, nodes * size.cpus)
@@ -262,7 +266,7 @@ def room_on(asked: Asked, node: Node) -> Amounts:
 
 
 def capacities(asked: Asked, nodes: Iterable[Node]) -> dict[Node, int]:
-    """How many of the job's tasks fit one node of each kind."""
+    """Tell how many of the job's tasks fit one node of each kind."""
     all_tasks = asked.busiest[0] if asked.tasks_per_node else asked.tasks or 1
     gpus, needs = asked.idlest[1], dict[object, Amounts]()
 
@@ -286,7 +290,7 @@ def capacities(asked: Asked, nodes: Iterable[Node]) -> dict[Node, int]:
 
 
 def bounds(asked: Asked, nodes: Collection[Node]) -> SizeRange:
-    """On any mix of these kinds of node."""
+    """Give the job's minimum and maximum on any mix of these kinds of node."""
     fewest, most = asked.fewest, asked.most
     small, largest = _extremes(frozenset(nodes))
     if fewest < most:
@@ -311,7 +315,7 @@ def bounds(asked: Asked, nodes: Collection[Node]) -> SizeRange:
 
 @lru_cache(maxsize=1024)
 def _extremes(nodes: frozenset[Node]) -> tuple[NodeSize, Collection[Node]]:
-    """The smallest size, and the largest node for each number of threads in a core."""
+    """Give the smallest size, and the largest node for each number of threads in a core."""
     by_threads = {node.threads: node for node in sorted(nodes, key=lambda n: n.size.cpus or 0)}
     return smallest(node.size for node in nodes), by_threads.values()
 
@@ -322,14 +326,14 @@ def _nodes_needed(asked: Asked, node: Node, capacity: int) -> int:
 
 
 def _is_known(asked: Asked, node: Node) -> bool:
-    """All that decides how many of the job's tasks it holds."""
+    """Tell whether we know all that decides how many of the job's tasks a node holds."""
     if not node.size.gpus and (asked.gpus or asked.gpus_per_task):
         return False
     return bool(node.size.cpus and (node.threads or not _limits_threads(asked)))
 
 
 def is_even(asked: Asked) -> bool:
-    """Whether its options say how many tasks a node has."""
+    """Tell whether its options say how many tasks a node has."""
     return bool(asked.tasks_per_node) or asked.most == 1 or asked.tasks <= asked.fewest
 
 

@@ -1,4 +1,4 @@
-"""The `local` backend with the `srunalloc` launcher: srun makes the allocation."""
+"""With the `local` backend and the `srunalloc` launcher, srun makes the allocation."""
 
 import re
 
@@ -35,9 +35,11 @@ class SrunAllocDialect(SlurmDialect):
                     [line],
                 )
         words = list(job.launcher_options)
-        for index, word in enumerate(words[:2]):  # its name, and then its time
+        # The launcher writes the job's name, and then its time.
+        for index, word in enumerate(words[:2]):
             if job.time_limit and _seconds(word) not in (None, int(job.time_limit)):
-                words[index] = f'--time={spell_clock(int(job.time_limit))}'  # by the policy
+                # The policy may have changed it.
+                words[index] = f'--time={spell_clock(int(job.time_limit))}'
         own = [
             line
             for line in request.lines

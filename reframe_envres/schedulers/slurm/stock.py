@@ -1,4 +1,4 @@
-"""What Slurm makes of the header that stock ReFrame writes for the same options."""
+"""Work out what Slurm makes of the header that ReFrame writes without the plugin."""
 
 import math
 from collections import defaultdict
@@ -12,7 +12,7 @@ from .merging import CONSTRAINT, MERGERS
 
 
 def effective(header: Header) -> dict[tuple[int, str], str] | None:
-    """The value of each option, or None if Slurm refuses one. Call it before merging."""
+    """Give the value of each option, or None if Slurm refuses one. Call it before merging."""
     options = stock_options(header)
     components = {option.component for option in options}
     values = {}
@@ -26,12 +26,12 @@ def effective(header: Header) -> dict[tuple[int, str], str] | None:
         if name == CONSTRAINT and '((' in value:
             return None
         if name == '--gres' and gres.has_gpus(value):
-            values.pop((component, '--gpus-per-node'), None)  # it wins on Slurm before 26.05
+            values.pop((component, '--gpus-per-node'), None)  # It wins on Slurm before 26.05.
     return values
 
 
 def is_refused(values: Mapping[tuple[int, str], str]) -> bool:
-    """Whether a reading has options that no version takes together."""
+    """Tell whether a reading has options that no version takes together."""
     components = defaultdict(list)
     for (component, name), text in values.items():
         components[component].append(Option(name, text, Line(text, DERIVED)))
@@ -41,7 +41,7 @@ def is_refused(values: Mapping[tuple[int, str], str]) -> bool:
 
 
 def _joined_constraint(options: list[Option]) -> str | None:
-    """Stock joins the last constraint of access to the last of the job's, or else of -J."""
+    """ReFrame joins the last constraint of access to the last of the job's, or else of -J."""
     access = [option.text for option in options if option.layer is Layer.ACCESS]
     job = [option.text for option in options if Layer.ACCESS < option.layer < Layer.COMMAND_LINE]
     command_line = [option.text for option in options if option.layer is Layer.COMMAND_LINE]

@@ -1,4 +1,4 @@
-"""sbatch's options. One that is missing here is kept as typed, repeats too."""
+"""These are sbatch's options. One that is missing here is kept as typed, even if it is repeated."""
 
 import re
 from functools import lru_cache
@@ -106,14 +106,14 @@ MEMORY_VARIABLES = {
     'SLURM_MEM_PER_CPU': '--mem-per-cpu',
     'SLURM_MEM_PER_GPU': '--mem-per-gpu',
 }
-# The test's attributes that ReFrame's launchers repeat to srun.
+# ReFrame's launchers repeat these attributes of the test to srun.
 ATTRIBUTES = {'--cpus-per-task': 'num_cpus_per_task', '--ntasks-per-node': 'num_tasks_per_node'}
 WRITTEN_FOR = ATTRIBUTES | {
     '--exclusive': 'exclusive_access',
     '--ntasks': 'num_tasks',
     '--time': 'time_limit',
 }
-# The options behind each measured amount, for messages.
+# A message names these options as the source of each amount.
 LAYOUT = ('--nodes', '--ntasks', '--ntasks-per-node', '--nodelist')
 CPU_REQUESTS = ('--cpus-per-task', '--cpus-per-gpu', '--mincpus', '--tres-per-task')
 GPU_REQUESTS = ('--gres', *sorted(GPU_COUNTS), '--ntasks-per-gpu', '--tres-per-task')
@@ -121,7 +121,7 @@ GPU_REQUESTS = ('--gres', *sorted(GPU_COUNTS), '--ntasks-per-gpu', '--tres-per-t
 
 @lru_cache(maxsize=1024)
 def canonical(name: str) -> str:
-    """The full name of a long option, which sbatch lets users shorten while it is unique."""
+    """Give the full name of a long option, which sbatch lets users shorten while it is unique."""
     if name in KNOWN or name in ALIASES:
         return ALIASES.get(name, name)
     matches = _completions(name) - _AFTER_22_05 or _completions(name)
@@ -138,7 +138,7 @@ def _completions(name: str) -> set[str]:
 
 @lru_cache(maxsize=1024)
 def likely_meant(name: str) -> str:
-    """A hint for an unknown option that is more like a slip than like a SPANK plugin's."""
+    """Give a hint for an unknown option that is more like a slip than like a SPANK plugin's."""
     if canonical(name) in KNOWN or name.startswith('--container-'):
         return ''
     longer = (known for known in sorted(KNOWN) if re.fullmatch(rf'{known}[a-z]+', name))

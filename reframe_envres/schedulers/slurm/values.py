@@ -1,4 +1,4 @@
-"""Check each option's value, and respell one that sbatch would refuse."""
+"""Check each option's value, and convert one that sbatch would refuse."""
 
 import math
 import re
@@ -29,13 +29,13 @@ def seconds(text: str) -> float:
 
 
 def read_tres(text: str) -> dict[str, int]:
-    """`cpu=4,mem=4G`, or `cpu=4(1),mem=N(0)` with what is in use."""
+    """Read `cpu=4,mem=4G`, or `cpu=4(1),mem=N(0)`, which also has what is in use."""
     found = re.findall(r'([^,=]+)=(\d{1,20}(?:\.\d{1,20})?[KMGTP]?)', text)
     return {name: parse_size(amount, MIB if name == 'mem' else 1) for name, amount in found}
 
 
 def gpu_items(option: Option) -> list[tuple[str, gres.Gres]]:
-    """Of --gres or --gpus-per-node, as typed and as read."""
+    """Give the items of --gres or --gpus-per-node, both as typed and as read."""
     start = '' if option.name == '--gres' else 'gpu:'
     return [(item, gres.parse(start + item)) for item in gres.split(option.text)]
 
@@ -59,7 +59,7 @@ def normalise(option: Option) -> None:
     if name in table.FLAGS:
         if value:
             raise Fault('invalid-value', f'{name} takes no value. Remove {value!r}.')
-        option.rewrite(None)  # ReFrame turns `-J hold` into `--hold=`
+        option.rewrite(None)  # ReFrame turns `-J hold` into `--hold=`.
     elif name in table.FLAGS_IN_SOME_VERSIONS:
         option.rewrite(value or None)
     elif name in table.SIZES and not _SIZE.fullmatch(value):

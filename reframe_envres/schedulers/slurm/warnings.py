@@ -1,4 +1,4 @@
-"""What Slurm takes, though it does not do what its author expects."""
+"""Warn of what Slurm takes, though it does not do what its author expects."""
 
 from collections.abc import Callable, Mapping
 
@@ -19,13 +19,14 @@ _BEAT_A_HINT = (*_PER_CORE, '--extra-node-info', '--cores-per-socket', '--socket
 
 
 def check(header: Header, job: Job, per_cpu: bool, findings: Findings) -> None:
-    """Of a merged header, whose --mem is yet to be written `per_cpu`."""
+    """Check a merged header. With `per_cpu`, its --mem is yet to be written per CPU."""
     options = header.options
     for option in options:
         if option.overridden and option.name in _STATED:
             if job.states_time or option.name != '--time':
                 check_lowered(option, *_STATED[option.name], findings)
-        elif not option.known and not option.name.startswith('--'):  # a plugin's are all long
+        elif not option.known and not option.name.startswith('--'):
+            # A plugin's options are all long.
             findings.add(
                 'foreign-option',
                 option.name,
@@ -77,7 +78,7 @@ def _check_inherited_memory(
     if table.MEMORY_VARIABLES[variable] == ('--mem-per-cpu' if is_respelt else own.name):
         return
     by_policy = is_respelt or own.line.origin.by_policy
-    if by_policy:  # the job may have run without it
+    if by_policy:  # The job may have run without it.
         header.prologue.append(f'unset {variable}')
     outcome = 'the script unsets it' if by_policy else 'srun dies in this job'
     findings.add(

@@ -1,4 +1,4 @@
-"""A site with many faults, all of which the baselines beside it accept."""
+"""This site has many faults, all of which the baselines beside it accept."""
 
 site_configuration = {
     'systems': [

@@ -1,4 +1,4 @@
-"""A PBS cluster, and what it would do with a job."""
+"""Tell what a PBS cluster would do with a job."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -50,7 +50,7 @@ class PbsCluster(KnownCluster):
     def eligible_nodes(
         self, directives: Sequence[Directive], job: Job, node: NodeSize, part: int
     ) -> EligibleNodes | None:
-        with suppress(Fault):  # reported already
+        with suppress(Fault):  # The merge has reported that already.
             given = _given(directives)
             return eligible.eligible_nodes(
                 self.facts, self._hosts, given, self._route(given), node, part
@@ -78,7 +78,7 @@ class PbsCluster(KnownCluster):
             return Forecast((Violation('queue', asked, ('-q',), none_such('PBS', name, known)),))
         if known[name].get('from_route_only'):
             return Forecast((Violation('queue', asked, ('-q',), 'that takes only routed jobs'),))
-        with suppress(Fault):  # reported already
+        with suppress(Fault):  # The merge has reported that already.
             if violations := tuple(queues.misplaced(self.facts, given)):
                 return Forecast(violations)
             return self._in_queue(self._route(given), given, node)
@@ -94,7 +94,7 @@ class PbsCluster(KnownCluster):
         if not route.onward:
             forecast = self._hosts.forecast(name, given, node)
         elif facts['queues'][name].keys() & {'default_chunk', 'resources_default'}:
-            return Forecast()  # the job may take those along
+            return Forecast()  # The job may take those along.
         else:
             forecast = in_any_queue([self._in_queue(to, given, node) for to in route.onward])
         forecast = forecast._replace(violations=forecast.violations + broken.violations)
@@ -105,7 +105,7 @@ class PbsCluster(KnownCluster):
 
     def default_placement(self, directives: Sequence[Directive]) -> str | None:
         given = {name: text for name, text in _given(directives).items() if name != PLACE}
-        with suppress(Fault):  # reported already
+        with suppress(Fault):  # The merge has reported that already.
             if queue := self._destination(self._route(given), given):
                 return queues.setting(self.facts, queue, 'resources_default').get('place', '')
         return None

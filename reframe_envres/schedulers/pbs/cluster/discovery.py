@@ -1,4 +1,4 @@
-"""A queue's limits, for `discover`."""
+"""Find a queue's limits, for `discover`."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""The hosts that a chunk allows, and the caps on one of them."""
+"""Find the hosts that a chunk allows, and the limits on one of them."""
 
 from collections.abc import Iterator
 
@@ -16,10 +16,10 @@ from .queues import Given, Route
 def eligible_nodes(
     facts: Facts, hosts: Hosts, given: Given, route: Route, stated: NodeSize, part: int
 ) -> EligibleNodes | None:
-    """For one of the job's chunks. A routed job may get what its roomiest queue allows."""
+    """Find the hosts for one chunk. A routed job may get what its roomiest queue allows."""
     keys, copies = _chunk_of(facts, given, part)
     open_keys = {key for key, value in keys.items() if values.depends_on_node(key, value)}
-    # GPUs, if there are any, but the other open amounts rule out no host.
+    # A relative amount of GPUs needs a host that has some. The other ones rule out no host.
     keys = {**keys, **{key: '1' if key == 'ngpus' else '0' for key in open_keys}}
     select = {SELECT: str(syntax.Chunk('1', {**keys}))}
 
@@ -39,7 +39,7 @@ def eligible_nodes(
 
 
 def _chunk_of(facts: Facts, given: Given, part: int) -> tuple[dict[str, str | None], int]:
-    """A chunk's resources, and the number of all chunks."""
+    """Give a chunk's resources, and the number of all chunks."""
     if SELECT in given:
         parsed = syntax.parse(given[SELECT], torque=False)
         return parsed[part].keys, sum(chunk.copies for chunk in parsed)

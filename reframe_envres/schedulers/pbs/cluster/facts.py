@@ -1,13 +1,13 @@
-"""What we keep of a PBS cluster, as the snapshot's schema describes it."""
+"""We keep these facts of a PBS cluster. The snapshot's schema describes them."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, TypedDict
 
-Resources = dict[str, str]  # as PBS spells them
+Resources = dict[str, str]  # The names and values are PBS's own.
 
 
 class Settings(TypedDict, total=False):
-    """Of the server, or of a queue."""
+    """These are the settings of the server, or of a queue."""
 
     resources_max: Resources
     resources_min: Resources
@@ -47,19 +47,19 @@ class Facts(TypedDict):
     server: Settings
     queues: dict[str, Queue]
     hosts: list[HostKind] | None
-    resources: dict[str, CustomResource] | None  # the site's own
+    resources: dict[str, CustomResource] | None  # These are the site's own.
 
 
 class CurrentState(NamedTuple):
-    """The state of the moment, which no snapshot has."""
+    """This is the state of the moment, which no snapshot has."""
 
-    unavailable: frozenset[str] = frozenset()  # hosts that are down or offline
-    disabled: frozenset[str] = frozenset()  # queues that take no job
-    stopped: frozenset[str] = frozenset()  # queues that start none
-    # The max_run_res of each queue, and under '' that of the server.
+    unavailable: frozenset[str] = frozenset()  # These hosts are down or offline.
+    disabled: frozenset[str] = frozenset()  # These queues take no job.
+    stopped: frozenset[str] = frozenset()  # These queues start no job.
+    # This has the max_run_res of each queue, and under '' that of the server.
     run_limits: Mapping[str, Resources] = {}
 
 
 def is_reservation(queue: str) -> bool:
-    """One brings a queue of its own, for a while."""
+    """A reservation brings a queue of its own, for a while."""
     return queue[:1] in ('M', 'R', 'S') and queue[1:].isdecimal()

@@ -1,4 +1,4 @@
-"""Whether a set of hosts can hold a job's chunks."""
+"""Tell whether a set of hosts can hold a job's chunks."""
 
 import math
 from collections import Counter
@@ -29,7 +29,7 @@ _IDLE = ('mpiprocs', 'ompthreads', 'vmem', 'aoe', 'eoe', 'vnode', 'host')
 
 
 def amount(facts: Facts, key: str, text: str) -> float | None:
-    """None for a name or a switch."""
+    """Give a resource's value as a number, or None for a name or a switch."""
     kind = (facts['resources'] or {}).get(key, {'type': ''})['type']
     if kind.startswith(('string', 'boolean')) or key in ('arch', 'vntype'):
         return None
@@ -49,7 +49,7 @@ def describe(facts: Facts, key: str, number: float) -> str:
 
 
 class FilledChunk(NamedTuple):
-    """With the defaults filled in."""
+    """This is a chunk with the defaults filled in."""
 
     copies: int
     amounts: Mapping[str, float]
@@ -75,7 +75,7 @@ class FilledChunk(NamedTuple):
 
 @dataclass(eq=False)
 class HostGroup:
-    """Of hosts, with the vnodes that one queue may use."""
+    """These hosts are alike in the vnodes that one queue may use."""
 
     facts: Facts
     host: HostKind
@@ -129,7 +129,7 @@ def _size(has: Mapping[str, float]) -> NodeSize:
     return NodeSize(*(int(has.get(key, 0)) for key in ('ncpus', 'ngpus', 'mem')))
 
 
-HostCounts = dict[HostGroup, int]  # how many hosts of each kind
+HostCounts = dict[HostGroup, int]  # This counts the hosts of each kind.
 
 
 def pool_of(facts: Facts, queue: str) -> HostCounts:
@@ -160,7 +160,7 @@ def allowed(chunk: FilledChunk, pool: HostCounts) -> HostCounts:
 
 
 def capacities(facts: Facts, chunk: FilledChunk, pool: HostCounts) -> dict[HostGroup, int]:
-    """The copies that one host holds, for the kinds that hold any."""
+    """Tell how many copies of the chunk one host holds, for the kinds that hold any."""
     used_up = {key: needed for key, needed in chunk.amounts.items() if is_consumed(facts, key)}
     return {
         kind: int(min((chunk.copies, *(kind.totals[key] // n for key, n in used_up.items()))))

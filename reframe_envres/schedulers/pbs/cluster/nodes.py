@@ -1,4 +1,4 @@
-"""Which of a queue's hosts a job may have, and what it would take of them."""
+"""Work out which of a queue's hosts a job may have, and what it would take of them."""
 
 from collections.abc import Sequence
 from functools import cache, partial

@@ -1,4 +1,4 @@
-"""What a queue makes of a request, and what it refuses."""
+"""Work out what a queue makes of a request, and what it refuses."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -19,7 +19,10 @@ _TIMES = {'walltime': ('walltime', 'min_walltime', 'max_walltime')}
 
 
 def local_name(facts: Facts, queue: str) -> str:
-    """Of `name@server` or the default queue. Empty for one on another server."""
+    """Give the queue of `name@server`, or the default one.
+
+    It is empty for one on another server.
+    """
     name, _, server = queue.partition('@')
     host = server.replace(':', '.').partition('.')[0]
     return (name or facts['default_queue']) if host in ('', facts['name'].partition('.')[0]) else ''
@@ -51,7 +54,7 @@ def route_from(facts: Facts, state: CurrentState, queue: str, seen: tuple[str, .
 
 
 def setting(facts: Facts, queue: str, name: str) -> Resources:
-    """The queue's, and the server's where it has none and the job stays."""
+    """Give the queue's setting. If it has none and keeps the job, give the server's."""
     server, own = (part.get(name, {}) for part in (facts['server'], facts['queues'][queue]))
     assert isinstance(server, dict) and isinstance(own, dict)
     return {**own} if 'routes' in facts['queues'][queue] else {**server, **own}
@@ -110,7 +113,10 @@ def chunks_of(facts: Facts, queue: str, given: Given) -> list[FilledChunk]:
 
 
 def misplaced(facts: Facts, given: Given) -> Iterator[Violation]:
-    """The site's own resources, whose names and places only the server knows."""
+    """Find the site's own resources that are unknown or in the wrong place.
+
+    Only the server knows them.
+    """
     known = facts['resources']
     if known is None:
         return
@@ -131,7 +137,7 @@ def misplaced(facts: Facts, given: Given) -> Iterator[Violation]:
 
 
 def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Violation]:
-    """They hold for the sums over a job's chunks."""
+    """Find the limits that the job breaks. They hold for the sums over its chunks."""
     chunks = chunks_of(facts, queue, given)
     asked = totals(facts, given, chunks)
     place = f"PBS's queue {queue!r}"
@@ -149,7 +155,7 @@ def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Violation]
                         (f'-l {own}',) if f'-l {own}' in given else (SELECT,),
                         f'{place} {verb} {describe(facts, key, bound)} ({name}.{key})',
                         is_minimum=is_minimum,
-                        # Whether the scheduler counts a site's resource, we can't read.
+                        # We can't read whether the scheduler counts a site's own resource.
                         is_proven=name != 'resources_available',
                     )
 

@@ -86,7 +86,10 @@ def _queue(record: Record) -> Queue:
 
 
 def _by_host(vnodes: Mapping[str, Record]) -> dict[str, dict[str, Record]]:
-    """With each value that points to another vnode's, as `@node1` does, replaced."""
+    """Group the vnodes by host.
+
+    Replace each value that points to another vnode's, as `@node1` does.
+    """
     offers = {name: _part(vnode, 'resources_available') for name, vnode in vnodes.items()}
     by_host: dict[str, dict[str, Record]] = defaultdict(dict)
     for name, own in offers.items():

@@ -1,4 +1,4 @@
-"""What keeps a job from starting that PBS's server has taken.
+"""Find what keeps a job from starting that PBS's server has taken.
 
 Users cannot read which resources PBS's scheduler enforces, nor the amounts that a mom or a script
 gives to it. So a resource of the site's own counts only where the job's comment names it.
@@ -75,7 +75,7 @@ def _over_limit(
         setting = 'max_run_res'
         limits = state.run_limits.get(queue if is_queues else '', {}).get(key, '')
         text = dict(re.findall(r'\[ *(\w:[^=\]]+?) *= *([^\]]+?) *\]', limits)).get(named.entity)
-    elif is_queues or key in _ALWAYS_ENFORCED:  # a script may set the server's other amounts
+    elif is_queues or key in _ALWAYS_ENFORCED:  # A script may set the server's other amounts.
         setting, owner = (
             'resources_available',
             facts['queues'][queue] if is_queues else facts['server'],

@@ -1,4 +1,4 @@
-"""A Slurm cluster, and what it would do with a job."""
+"""Tell what a Slurm cluster would do with a job."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ _UNRELATED = (
     *('--comment', '--error', '--export', '--input', '--job-name', '--open-mode', '--output'),
     *('--signal', '--wckey', '--get-user-env', '--no-kill', '--no-requeue', '--requeue', '--wait'),
 )
-# Of the SBATCH_* variables, which beat the script, these simply replace an option.
+# The SBATCH_* variables beat the script. Each of these simply replaces an option.
 _REPLACEABLE = ('--account', '--partition', '--qos', '--reservation', '--time', *_UNRELATED)
 # With one of these we can't tell where the job goes, or what it takes there.
 _ELSEWHERE = frozenset(('--clusters', '--external'))
@@ -101,7 +101,8 @@ class SlurmCluster(KnownCluster):
         else:
             likeliest = sorted(forecast.violations, key=lambda found: found.subject != subject)
             confirmed = likeliest if reason.never_clears else []
-        # With several partitions the reason speaks of one, and vouches only for its like.
+        # With several partitions, the reason is about one of them, and confirms only the same
+        # obstacle.
         has_a_choice = ',' in request['--partition']
         if has_a_choice and any(found.subject != subject for found in forecast.violations):
             confirmed = []
@@ -129,7 +130,7 @@ class SlurmCluster(KnownCluster):
         names = [name for name in self._partitions_of(given) if name in known]
         if not names or not _ELSEWHERE.isdisjoint(given) or self._nodes.hiding.intersection(names):
             return None
-        with suppress(Fault):  # reported already
+        with suppress(Fault):  # The merge has reported that already.
             return eligible.eligible_nodes(self.facts, self._nodes, names, given, node)
         return None
 
@@ -156,7 +157,7 @@ class SlurmCluster(KnownCluster):
 
     def _judge_component(self, options: tuple[tuple[str, str], ...], node: NodeSize) -> Forecast:
         given = dict(options)
-        with suppress(Fault):  # reported already
+        with suppress(Fault):  # The merge has reported that already.
             if violations := tuple(names.unknown(self.facts, self._nodes, given)):
                 return Forecast(violations)
             choices, asked = self._partitions_of(given), Asked.of(given)
@@ -177,7 +178,7 @@ class SlurmCluster(KnownCluster):
     def _admit(
         self, stated: Asked, given: Given, name: str, version: partitions.SlurmVersion
     ) -> tuple[Asked, tuple[Violation, ...]]:
-        """The request as the partition's settings leave it, and those of them that it breaks."""
+        """Give the request as the partition's settings leave it, and the ones that it breaks."""
         settings, sizes = self._settings(name), self._nodes.sizes(name)
         rights = self._rights(name, given.get('--account', ''), given.get('--qos', ''))
         asked = partitions.applied(stated, given, settings, rights.flags, version)
@@ -200,7 +201,7 @@ class SlurmCluster(KnownCluster):
         violations: tuple[Violation, ...],
     ) -> Forecast:
         state = dict(self.state.closed).get(name)
-        if state == '':  # Slurm sends the job to the partition's alternate
+        if state == '':  # Slurm sends the job to the partition's alternate.
             return Forecast()
         settings, needs = self._settings(name), Needs.of(given)
         limits = self._rights(name, given.get('--account', ''), given.get('--qos', '')).limits
@@ -230,7 +231,7 @@ class SlurmCluster(KnownCluster):
 
 
 def _times(given: Given, default: int) -> tuple[float, float]:
-    """The least that it will do with, and its limit. 0 is unknown."""
+    """Give the shortest time that the job accepts, and its time limit. 0 is unknown."""
     # With several partitions, the default is that of the first.
     limit: float = default if ',' not in given.get('--partition', '') else 0
     if given.get('--time'):
@@ -243,9 +244,9 @@ def _variables(job: Job) -> dict[str, str]:
 
 
 def _components(directives: Sequence[Directive], job: Job) -> list[dict[str, str]]:
-    """None where we can't tell what sbatch will make of them."""
+    """Give each component's options, or None if we can't tell what sbatch will make of them."""
     is_stray = any(stray_directives(job.commands, prefix) for prefix in ('#SBATCH', '#PBS'))
-    is_foreign = any(option.startswith('#PBS') for option in job.options)  # sbatch reads those too
+    is_foreign = any(option.startswith('#PBS') for option in job.options)  # sbatch reads those too.
     if is_stray or is_foreign or _variables(job).keys() - _REPLACEABLE:
         return []
     components = _options_of(directives, job)
@@ -253,7 +254,7 @@ def _components(directives: Sequence[Directive], job: Job) -> list[dict[str, str
 
 
 def _options_of(directives: Sequence[Directive], job: Job) -> list[dict[str, str]]:
-    """Of each component, as sbatch will have them."""
+    """Give the options of each component, as sbatch will have them."""
     components = []
     for directives_by_name in components_of(directives):
         given = {name: directive.value or '' for name, directive in directives_by_name.items()}

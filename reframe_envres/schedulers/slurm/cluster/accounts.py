@@ -1,4 +1,4 @@
-"""The account and the QOS of a job, and their limits."""
+"""Find the account and the QOS of a job, and their limits."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -21,23 +21,23 @@ _OPTIONS = {
 }
 NO_MAXIMA = ('MinTRESPerJob', 'MaxTRESMinsPerJob')
 _QOS_OWNER = 'the QOS'
-_AMOUNTS = ('cpu', 'gres/gpu', 'mem', 'node')  # in the order of Amounts
+_AMOUNTS = ('cpu', 'gres/gpu', 'mem', 'node')  # These stand in the order of Amounts.
 # These are the resources that Slurm's names in a limit stand for.
 RESOURCE_OF = {'time': TIME, 'node': NODES, 'cpu': CPUS, 'mem': MEMORY, 'gres/gpu': GPUS}
 _SUBJECTS = {'node': 'nodes', 'cpu': 'cpus', 'mem': 'memory', 'license': 'licences'}
 
 
 class TresLimit(NamedTuple):
-    kind: str  # such as MaxTRESPerJob
+    kind: str  # An example is MaxTRESPerJob.
     tres: str
     amount: float
     owner: str
 
 
 class AccountRights(NamedTuple):
-    """What a job may do in one partition."""
+    """This is what a job may do in one partition."""
 
-    flags: frozenset[str] = frozenset()  # of any QOS that it may have
+    flags: frozenset[str] = frozenset()  # These are the flags of any QOS that it may have.
     limits: tuple[TresLimit, ...] = ()
     violations: tuple[Violation, ...] = ()
 
@@ -51,7 +51,7 @@ def rights_in(facts: Facts, name: str, account: str, qos: str) -> AccountRights:
     if accounts is None or ',' in qos:
         return AccountRights(LIFTS_ALL)
     account, qos = (account or accounts['default_account']).lower(), qos.lower()
-    if accounts['associations'] and not account:  # Slurm has not told the default
+    if accounts['associations'] and not account:  # Slurm has not told the default.
         return AccountRights(LIFTS_ALL)
     user = f'the user {facts["user"]!r}'
     association = association_for(facts, name, account)
@@ -79,7 +79,7 @@ def rights_in(facts: Facts, name: str, account: str, qos: str) -> AccountRights:
 
 
 def association_for(facts: Facts, partition: str, account: str) -> Association | None:
-    """One for this partition comes before one for all."""
+    """Find the user's association. One for this partition comes before one for all."""
     associations = facts['accounts']['associations'] if facts['accounts'] else []
     own = {
         found.get('partition', ''): found for found in associations if found['account'] == account
@@ -123,7 +123,7 @@ def _access(facts: Facts, name: str, association: Association, qos: str) -> Iter
 def _limits(
     facts: Facts, partition: Partition, association: Association, qos: str
 ) -> Iterator[TresLimit]:
-    """Each is set by the first that has it: the partition's QOS, the job's, the association."""
+    """Take each limit from the partition's QOS, or else the job's, or else the association."""
     if 'limits' not in facts['enforces'] or not facts['accounts']:
         return
     known = facts['accounts']['qos']
@@ -149,13 +149,13 @@ def _limits(
 
 
 class Use(NamedTuple):
-    """Of a job, by Slurm's names. What is absent is unknown."""
+    """This is what a job uses, under Slurm's names. What is absent is unknown."""
 
     least: Mapping[str, float]
     most: Mapping[str, float]
-    per_node: Mapping[str, float]  # the least average
-    shortest: float  # in seconds
-    certain: Mapping[str, float]  # the least that does not rest on how tasks fit into nodes
+    per_node: Mapping[str, float]  # This is the lowest average that a node can have.
+    shortest: float  # This is in seconds.
+    certain: Mapping[str, float]  # This minimum does not depend on how tasks fit into nodes.
 
     @classmethod
     def of(

@@ -1,4 +1,4 @@
-"""A partition's limits, for `discover`."""
+"""Find a partition's limits, for `discover`."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -24,13 +24,13 @@ def limits_of(
             raise CommandError(f'Slurm has no partition {name!r}.{hint}')
     combined = widest([_of_partition(facts, name, access, pool_of(name)) for name in names])
     if len(names) > 1 and facts['checks_all_partitions']:
-        for name in names:  # the job must then be within the limits of each
+        for name in names:  # The job must then be within the limits of each.
             _add_partitions_own(combined, facts, name)
     return combined
 
 
 def _all_rights(facts: Facts, name: str) -> list[accounts.AccountRights]:
-    """With each account and QOS that the user has, as a test may name any of them."""
+    """Give the rights of each account and QOS that the user has, since a test may name any."""
     associations = facts['accounts']['associations'] if facts['accounts'] else []
     choices = {(a['account'], qos) for a in associations for qos in a.get('qos', [''])}
     if 'qos' not in facts['enforces'] and facts['accounts']:

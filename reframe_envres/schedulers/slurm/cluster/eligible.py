@@ -1,4 +1,4 @@
-"""The nodes that a request allows, and the limits on one of them."""
+"""Find the nodes that a request allows, and the limits on one of them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -25,7 +25,7 @@ def eligible_nodes(
         rights = accounts.rights_in(facts, name, given.get('--account', ''), given.get('--qos', ''))
         version = partitions.versions_to_assume(facts)[-1]
         asked = partitions.applied(Asked.of(given), given, settings, rights.flags, version)
-        if is_relative(given.get('--mem', '')):  # then the partition's default won't count
+        if is_relative(given.get('--mem', '')):  # Then the partition's default won't count.
             asked = asked._replace(memory_per='', memory=0)
         pool = _allowed(nodes, name, given)
         holding = fitting.capacities(asked, Needs.of(given), pool)

@@ -1,17 +1,17 @@
-"""What we keep of a Slurm cluster, as the snapshot's schema describes it.
+"""We keep these facts of a Slurm cluster. The snapshot's schema describes them.
 
 Sizes are bytes and times are seconds. A limit that is absent is none.
 """
 
 from typing import NamedTuple, TypedDict
 
-Tres = dict[str, int]  # by Slurm's names, such as cpu, mem, node and gres/gpu
+Tres = dict[str, int]  # The keys are Slurm's, such as cpu, mem, node and gres/gpu.
 
 
 class Defaults(TypedDict, total=False):
-    """A partition's replace the cluster's."""
+    """A partition's defaults replace the cluster's."""
 
-    unit: str  # cpu, core, socket or node
+    unit: str  # This is cpu, core, socket or node.
     counts_memory: bool
     one_task_per_core: bool
     default_memory_per_cpu: int
@@ -30,7 +30,7 @@ class NodeKind(TypedDict):
     sockets: int
     memory: int
     tmp: int
-    gres: dict[str, int]  # by name, or by name:type
+    gres: dict[str, int]  # Each key is a name, or name:type.
     features: list[str]
     partitions: list[str]
 
@@ -54,7 +54,7 @@ class Partition(Defaults, total=False):
     allow_groups: list[str]
 
 
-# By Slurm's names, such as MaxTRESPerJob. MaxWall has the one key 'time'.
+# The keys are Slurm's, such as MaxTRESPerJob. MaxWall has the one key 'time'.
 TresLimits = dict[str, Tres]
 
 
@@ -67,7 +67,7 @@ class Qos(TypedDict, total=False):
 class Association(TypedDict, total=False):
     account: str
     partition: str
-    parents: list[str]  # absent if they are hidden
+    parents: list[str]  # This is absent if they are hidden.
     qos: list[str]
     default_qos: str
     limits: TresLimits
@@ -80,9 +80,9 @@ class Accounts(TypedDict):
 
 
 class Rarities(TypedDict, total=False):
-    """What can change a job's fate where we cannot see it. Most clusters have neither."""
+    """These can change a job's fate where we cannot see it. Most clusters have neither."""
 
-    submit_filters: list[str]  # the settings that name one
+    submit_filters: list[str]  # These settings name a filter.
     is_federated: bool
 
 
@@ -91,23 +91,23 @@ class Facts(Rarities):
 
     release: list[int]
     user: str
-    groups: list[str] | None  # None for an admin, whom no group bars
+    groups: list[str] | None  # This is None for an admin, whom no group bars.
     defaults: Defaults
     checks_all_partitions: bool
-    enforces: list[str]  # of associations, limits and qos
+    enforces: list[str]  # This may have associations, limits and qos.
     max_array_size: int
-    has_aliases: bool  # some nodes answer to their host's name too
+    has_aliases: bool  # Some nodes answer to their host's name too.
     nodes: list[NodeKind] | None
     partitions: dict[str, Partition] | None
     accounts: Accounts | None
     licences: dict[str, int] | None
-    reservations: dict[str, str] | None  # the nodes to which each confines its jobs, if any
+    reservations: dict[str, str] | None  # Each confines its jobs to these nodes, if to any.
 
 
 class CurrentState(NamedTuple):
-    """The state of the moment, which no snapshot has."""
+    """This is the state of the moment, which no snapshot has."""
 
-    unavailable: frozenset[str] = frozenset()  # nodes that are down or drained
-    reserved: tuple[tuple[str, str], ...] = ()  # each active reservation, and its nodes
-    # Each partition that isn't up, and its state, or '' if another takes its jobs.
+    unavailable: frozenset[str] = frozenset()  # These nodes are down or drained.
+    reserved: tuple[tuple[str, str], ...] = ()  # This has each active reservation, and its nodes.
+    # This has each partition that isn't up, and its state, or '' if another takes its jobs.
     closed: tuple[tuple[str, str], ...] = ()

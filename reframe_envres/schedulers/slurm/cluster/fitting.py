@@ -1,4 +1,4 @@
-"""Whether a set of nodes can hold a job."""
+"""Tell whether a set of nodes can hold a job."""
 
 import re
 from collections import Counter
@@ -16,7 +16,7 @@ from ..sizing import Asked, Node
 from .facts import NodeKind
 
 Given = Mapping[str, str]
-GresKey = tuple[str, str | None]  # a name, and a type
+GresKey = tuple[str, str | None]  # This is a name, and a type.
 
 CHOOSING = ('--constraint', '--exclude', '--nodelist', '--reservation')
 _ALLOWED = ' that it may have'
@@ -66,17 +66,17 @@ class NodeGroup:
         return f'{hosts.shortened(self.facts["names"])} ({self.node.size})'
 
 
-NodeCounts = dict[NodeGroup, int]  # how many nodes of each kind
+NodeCounts = dict[NodeGroup, int]  # This counts the nodes of each kind.
 
 
 class Needs(NamedTuple):
-    """Of each node, beyond CPUs, memory and GPUs of any type."""
+    """A job needs this of each node, beyond CPUs, memory and GPUs of any type."""
 
     per_node: Mapping[GresKey, int]
     per_task: Mapping[GresKey, int]
     per_job: Mapping[GresKey, int]
     tmp: int
-    layout: tuple[tuple[str, int], ...]  # of the options in _LAYOUT
+    layout: tuple[tuple[str, int], ...]  # These are the values of the options in _LAYOUT.
 
     @classmethod
     def of(cls, given: Given) -> 'Needs':
@@ -152,14 +152,14 @@ def _other_amounts(needs: Needs, kind: NodeGroup, tasks: int) -> Iterator[_Short
     for option, count in needs.layout:
         if option == '--sockets-per-node':
             yield _Shortfall('socket(s)', count, facts['sockets'], (option,))
-        elif option == '--cores-per-socket' and count > 2 * cores:  # some may be set aside
+        elif option == '--cores-per-socket' and count > 2 * cores:  # Some cores may be set aside.
             yield _Shortfall('core(s) in a socket', count, cores, (option,))
         elif option == '--threads-per-core' and count > 1 and facts['threads'] > 1:
             yield _Shortfall('thread(s) in a core', count, facts['threads'], (option,))
 
 
 def capacities(asked: Asked, needs: Needs, pool: NodeCounts) -> dict[NodeGroup, int]:
-    """The tasks that one node holds, for the kinds that hold any."""
+    """Tell how many tasks one node holds, for the kinds that hold any."""
     tasks, by_size = asked.idlest[0], sizing.capacities(asked, {kind.node for kind in pool})
     found = {kind: by_size[kind.node] for kind in pool if by_size[kind.node] >= tasks}
     for kind in list(found) if any(needs) else ():
@@ -274,7 +274,7 @@ def _too_few_counted(
 def unfit_listed(
     listed: Sequence[str], allowed: Collection[NodeGroup], place: str
 ) -> Iterator[Violation]:
-    """For a job that needs every node of its list."""
+    """Check a job that needs every node of its list."""
     if unfit := [name for name in listed if not any(name in kind.names for kind in allowed)]:
         limit = f'that node is not in {place}, or does not fit the rest of the request'
         options = ('--nodelist', '--constraint', '--reservation', *table.GPU_REQUESTS)

@@ -1,4 +1,4 @@
-"""What a job names, and the cluster lacks whatever the partition."""
+"""Find what a job names and the cluster lacks, whatever the partition."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ _LICENCE = re.compile(r'([^:=|*]+)(?:[:=](\d{1,9}))?')
 
 
 def licences(given: Given) -> dict[str, int]:
-    """Those that it needs for certain."""
+    """Give the licences that the job needs for certain."""
     items = map(_LICENCE.fullmatch, gres.split(given.get('--licenses', '')))
     return {item[1]: int(item[2] or 1) for item in items if item}
 
@@ -36,7 +36,8 @@ def unknown(facts: Facts, nodes: Nodes, given: Given) -> Iterator[Violation]:
                 yield Violation('licence', asked, ('--licenses',), limit)
     indices = given.get('--array', '').partition('%')[0]
     last = max(map(int, re.findall(r'\d{1,9}', indices)), default=0)
-    if 0 < facts['max_array_size'] <= last and ':' not in indices:  # a step may stop short
+    # With a step, an array may stop short of its last index.
+    if 0 < facts['max_array_size'] <= last and ':' not in indices:
         limit = f"Slurm's last is {facts['max_array_size'] - 1} (MaxArraySize)"
         yield Violation('array', f'the array index {last}', ('--array',), limit)
 
@@ -47,7 +48,7 @@ def _on_no_node(facts: Facts, nodes: Nodes, given: Given) -> Iterator[Violation]
             yield _unknown('feature', name, '--constraint', nodes.features)
     for option in ('--nodelist', '--exclude'):
         for name in hosts.expand(given.get(option, '')):
-            # One with no number may be a set of nodes.
+            # A name with no number may be a set of nodes.
             if name[-1].isdigit() and not facts['has_aliases'] and name not in nodes.names:
                 yield _unknown('node', name, option, ())
                 break

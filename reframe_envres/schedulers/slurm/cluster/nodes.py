@@ -1,4 +1,4 @@
-"""Which of a partition's nodes a job may have, and what it would take of them."""
+"""Work out which of a partition's nodes a job may have, and what it would take of them."""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property, lru_cache
@@ -38,7 +38,7 @@ class Nodes:
     def _pools(
         self, partition: str, constraint: str = '', exclude: str = '', reservation: str = ''
     ) -> list[NodeCounts]:
-        if partition in self.hiding:  # the nodes that we see prove nothing about the others
+        if partition in self.hiding:  # The nodes that we see prove nothing about the others.
             return [{}]
         own = {k: k.facts['count'] for k in self.kinds if partition in k.facts['partitions']}
         excluded = set(hosts.expand(exclude))
@@ -104,7 +104,7 @@ class Nodes:
 
 
 def narrowed(pool: NodeCounts, names: Collection[str], keep: bool) -> NodeCounts:
-    """To these nodes, or to the others."""
+    """Keep only these nodes, or only the others."""
     if not names:
         return pool
     counts = {kind: len(kind.names.intersection(names)) for kind in pool}
@@ -113,7 +113,10 @@ def narrowed(pool: NodeCounts, names: Collection[str], keep: bool) -> NodeCounts
 
 
 def with_features(pool: NodeCounts, constraint: str) -> list[NodeCounts]:
-    """One pool for each choice of a `[a|b]`. A counted feature says nothing of the other nodes."""
+    """Give one pool for each choice of a `[a|b]`.
+
+    A counted feature says nothing of the other nodes.
+    """
     expression = features.parse(constraint) if constraint else None
     if expression is None or features.has_counts(expression):
         return [pool]

@@ -1,4 +1,4 @@
-"""What a partition's settings make of a request, and what they forbid."""
+"""Work out what a partition's settings make of a request, and what they forbid."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping
@@ -14,7 +14,7 @@ from .facts import Defaults, Facts, Partition
 
 
 class SlurmVersion(Enum):
-    """The two releases whose behaviour we have measured."""
+    """These are the two releases whose behaviour we have measured."""
 
     OLD = '22.05'
     NEW = '26.05.3'
@@ -57,7 +57,10 @@ def _allows(name: str, limit: Limit) -> str:
 
 
 def settings_of(facts: Facts, name: str) -> Partition:
-    """With the cluster's, where it has neither the one per CPU nor the one per node."""
+    """Give a partition's settings.
+
+    If it has a value neither per CPU nor per node, take the cluster's.
+    """
     partition = (facts['partitions'] or {})[name]
     inherited = {
         key: value
@@ -105,7 +108,7 @@ def applied(
     )
     most_per_cpu = settings.get('max_memory_per_cpu', math.inf)
     if asked.memory_per in ('', 'gpu') and settings.get('default_memory_per_cpu', 0) > most_per_cpu:
-        asked = asked._replace(may_widen=True)  # Slurm adds CPUs, by no rule that always holds
+        asked = asked._replace(may_widen=True)  # Slurm adds CPUs, by no rule that always holds.
     if not asked.memory and settings.get('counts_memory'):
         per, amount = _default_memory(settings, has_gpus)
         amount = min(amount, most_per_cpu) if per == 'cpu' else amount
@@ -227,7 +230,7 @@ def _unmet_min_cpus(
 
 
 def _memory_at_submission(asked: Asked, given: Mapping[str, str], nodes: Collection[Node]) -> float:
-    """Per node, as Slurm reckons it before it has chosen any."""
+    """Give the memory per node, as Slurm reckons it before it has chosen any node."""
     if asked.memory == math.inf:
         return min((node.size.memory or 0 for node in nodes), default=0)
     if asked.memory_per != 'cpu':

@@ -148,7 +148,7 @@ def _records(text: str | None, key: str) -> dict[str, Record]:
 
 
 def _number(record: Mapping[str, str], key: str) -> int | None:
-    """None for UNLIMITED."""
+    """Read a number. UNLIMITED gives None."""
     found = re.fullmatch(r'[0-9]{1,18}', record.get(key, ''))
     return int(found[0]) if found else None
 
@@ -197,7 +197,7 @@ def _partition(record: Record) -> Partition:
         **_defaults(record),
     }
     for key, name in (('DefaultTime', 'default_time'), ('MaxTime', 'max_time')):
-        with suppress(Fault):  # NONE or UNLIMITED
+        with suppress(Fault):  # It may be NONE or UNLIMITED.
             found[name] = parse_duration(record.get(key, ''))
     return cast(Partition, {name: value for name, value in found.items() if value})
 
@@ -256,7 +256,7 @@ def _accounts(answers: Answers) -> Accounts | None:
     tree = {row['Account']: row for row in rows if 'Account' in row and not row.get('UserName')}
     associations = [_association(r, tree) for r in _table(answers.associations, ASSOCIATION_FIELDS)]
     qos = {row['Name'].lower(): _qos(row) for row in _table(answers.qos, QOS_FIELDS)}
-    if not qos:  # there is always 'normal'
+    if not qos:  # There is always 'normal'.
         return None
     return Accounts(
         default_account=next((name for row in rows for name in _list(row, 'DefAccount')), ''),
@@ -275,7 +275,7 @@ def _limits(row: Record) -> TresLimits:
 def _qos(row: Record) -> Qos:
     flags, limits = _list(row, 'Flags'), _limits(row)
     qos = Qos()
-    if 'Relative' in flags:  # its amounts are percentages
+    if 'Relative' in flags:  # Its amounts are percentages.
         limits = {name: dict.fromkeys(limits[name], -1) for name in limits}
     kept = [flag for flag in _FLAGS if flag in flags]
     if not re.fullmatch(r'1(\.0*)?|', row['UsageFactor']):
@@ -290,7 +290,9 @@ def _qos(row: Record) -> Qos:
 
 
 def _association(row: Record, tree: Mapping[str, Record]) -> Association:
-    """sacctmgr shows what it inherits, but for the limits of groups, which hold at each level."""
+    """sacctmgr shows what an association inherits, except the group limits, which hold at each
+    level.
+    """
     limits, parents, account = _limits(row), list[str](), row['Account']
     while account in tree and account not in parents:
         parents.append(account)
