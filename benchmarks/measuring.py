@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 BIN = Path(sys.executable).parent
-# An installed package has its bytecode, and no benchmark may reach a cluster.
-_SETTINGS = {'PYTHONDONTWRITEBYTECODE': '', 'SLURM_CONF': os.devnull}
+RUN = ('reframe', '-C', 'site.py', '-c', 'checks.py', '-r')
+# An installed package has its bytecode, and no benchmark may reach a cluster that isn't its own.
+os.environ.update(PYTHONDONTWRITEBYTECODE='', SLURM_CONF=os.devnull)
 
 
 class Cost(NamedTuple):
@@ -25,7 +26,7 @@ def run(folder, program, *arguments):
         process = subprocess.Popen(
             [BIN / program, *arguments],
             cwd=folder,
-            env={**os.environ, **_SETTINGS, 'HOME': str(folder), 'TMPDIR': str(folder)},
+            env={**os.environ, 'HOME': str(folder), 'TMPDIR': str(folder)},
             stdout=log,
             stderr=log,
         )

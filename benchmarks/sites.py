@@ -1,4 +1,4 @@
-"""Sites and tests to measure on. Their layers collide, and they have a policy."""
+"""Write sites to measure on. Their layers collide, and they have a policy."""
 
 from pathlib import Path
 
@@ -12,29 +12,7 @@ quotas:
   capacity: {gpus: 64}
   pools: [{name: large, tags: [large], deserved: {gpus: 16}}, {name: rest, weight: 1}]
 """
-CHECKS = """\
-import reframe as rfm
-import reframe.utility.sanity as sn
-
-@rfm.simple_test
-class T(rfm.RunOnlyRegressionTest):
-    i = parameter(range({count}))
-    valid_systems = valid_prog_environs = ['*']
-    executable = 'true'
-    sanity_patterns = sn.assert_true(1)
-    num_tasks_per_node = 1
-    time_limit = '10m'
-
-    @run_after('init')
-    def ask(self):
-        self.num_gpus_per_node = 1 + self.i % 4
-        self.tags = {{'large'}} if self.i % 10 == 0 else set()
-        self.extra_resources = {{'memory': {{'size': f'{{1000 + self.i}}Mi'}}}}
-
-    @run_before('run')
-    def options(self):
-        self.job.options = ['--constraint=rack1|rack2']
-"""
+CHECKS = Path(__file__).with_name('checks')
 
 
 def write(folder, partitions=1, environs=1, cases=1, unlike=(), **sections):
@@ -77,4 +55,6 @@ def write(folder, partitions=1, environs=1, cases=1, unlike=(), **sections):
     enable = "import reframe_envres\nreframe_envres.enable('envres.yaml')\n"
     Path(folder, 'ours.py').write_text(f'{enable}site_configuration = {config!r}\n')
     Path(folder, 'envres.yaml').write_text(POLICY)
-    Path(folder, 'checks.py').write_text(CHECKS.format(count=cases))
+    Path(folder, 'checks.py').write_text(
+        (CHECKS / 'colliding.py').read_text().replace('CASES = 1', f'CASES = {cases}')
+    )

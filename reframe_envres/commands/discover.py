@@ -21,7 +21,7 @@ from ..schedulers.snapshot import document as snapshot_of
 from . import options, terminal
 
 if TYPE_CHECKING:
-    from ..plugin.offline.site import Partition
+    from ..plugin.offline.site import SitePartition
 
 VERSION = 1
 
@@ -67,7 +67,7 @@ def discover(timeout: float, snapshot: bool, wants_json: bool, **given: Any) -> 
             '--system.'
         )
     gaps = (gap for cluster in reader.clusters.values() for gap in cluster.gaps)
-    terminal.warn([f'the cluster is not fully known, as {gap}' for gap in gaps])
+    terminal.warn([f'the cluster is not fully known, because {gap}' for gap in gaps])
     if snapshot:
         terminal.show_json(snapshot_of({kind: c for (kind, _), c in reader.clusters.items()}))
         return 0
@@ -87,7 +87,7 @@ class _Reader:
     commands: Commands
     clusters: dict[tuple[str, str], KnownCluster] = field(default_factory=dict)
 
-    def limits(self, partition: 'Partition', only_reads: bool) -> QueueLimits | None:
+    def limits(self, partition: 'SitePartition', only_reads: bool) -> QueueLimits | None:
         """Give the limits of a partition's queue, or None if its scheduler cannot be read."""
         # We use no policy, because that may be the very file which this command is writing.
         outcome = partition.plain_job(Scope(partition.name, ''), Policy())

@@ -33,14 +33,14 @@ VERSION = 1
     'released',
     metavar='RUN',
     multiple=True,
-    help='End the claims of a run that is dead or whose host has vanished, even if its jobs go on.',
+    help='Free the quota of a run that is dead or whose host has vanished, even if its jobs go on.',
 )
 @options.format_option
 def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
     """Show the pools, runs and jobs of a shared quota.
 
     FOLDER is the one that quotas.shared names. As a run does, this asks the scheduler about the
-    jobs of dead runs, and ends the claims of those that have ended.
+    jobs of dead runs, and frees the quota of those that have ended.
 
     \b
     Examples:
@@ -121,14 +121,14 @@ def _document(ledger: 'Ledger', seen: Results) -> Json:
             'name': share.name,
             'deserved': as_json.numbers(share.deserved),
             'max': as_json.numbers(share.bounded_part(share.cap)),
-            'used': as_json.numbers(counted(share, account.in_flight)),
-            'borrowed': as_json.numbers(borrowed(share, account.in_flight)),
+            'used': as_json.numbers(counted(share, account.in_use)),
+            'borrowed': as_json.numbers(borrowed(share, account.in_use)),
             'waiting': as_json.numbers(counted(share, waiting[share.name])),
         }
         for share, account in state.admission.accounts.items()
         if share.name != NO_POOL
         or len(waiting) == 1
-        or account.in_flight.jobs
+        or account.in_use.jobs
         or waiting[NO_POOL].jobs
     ]
     runs = []
@@ -166,7 +166,7 @@ def _lines(shown: Json) -> Iterator[str]:
     rows = [(pool['name'], *(told(pool[name]) for name in columns)) for pool in shown['pools']]
     yield from as_table([('pool', *columns), *rows])
     for run in shown['runs']:
-        state = 'lives' if run['alive'] else f'dead; --release {run["run"]} ends its claims'
+        state = 'lives' if run['alive'] else f'dead; --release {run["run"]} frees its quota'
         yield ''
         yield f'run {run["run"]} of {run["user"]} on {run["host"]}, process {run["pid"]}: {state}'
         jobs = [

@@ -116,8 +116,8 @@ def _evidence(advice: Advice) -> Iterator[str]:
         if change.used:
             most = 'the longest' if resource is TIME else 'the highest peak'
             facts.append(f'{most} {say(resource, change.used)}')
-        if deaths := sum(job['outcome']['died'] == cause for job in advice.jobs):
-            facts.append(f'{deaths} {cause.replace("-", " ")}')
+        if kills := sum(job['outcome']['died'] == cause for job in advice.jobs):
+            facts.append(f'{kills} {cause.replace("-", " ")}')
         yield f'{in_words(resource, change)}: {", ".join(facts)}'
         yield from change.remarks
 
@@ -169,7 +169,7 @@ def policy_lines(advice: Sequence[Advice], records: int) -> Iterator[str]:
         for resource, reason in one.reasons.items():
             by_reason[resource, reason].append(one.case)
     for (resource, reason), cases in sorted(by_reason.items()):
-        yield from ('', _comment(f'No advice on {NOUNS[resource]}, as {reason}:'))
+        yield from ('', _comment(f'No advice on {NOUNS[resource]}, because {reason}:'))
         yield from (_comment(f'  {case}') for case in cases)
 
 

@@ -82,7 +82,7 @@ class _Run(NamedTuple):
     has_died: bool
     has_passed: bool
     is_expected: bool  # Its test is content with how it ended.
-    thin: str | None  # This says why the run can't justify a smaller request.
+    too_few_samples: str | None  # This says why the run can't justify a smaller request.
     unproven: str | None  # This says why it can't justify a larger one.
     close_at: float  # From this part of its request on, it needs more.
 
@@ -150,16 +150,19 @@ def _run(job: RecordedJob, resource: Resource, latest: RecordedJob, times: float
     close_at, its_own = CLOSE, job['resizing'] and job['resizing'][resource]
     if resource is TIME:
         used, at_most, has_died = job['elapsed'], job['elapsed_at_most'], died == 'out-of-time'
-        thin, unproven = None if at_most is not None else 'its time was not measured', None
+        too_few_samples, unproven = (
+            None if at_most is not None else 'its time was not measured',
+            None,
+        )
     else:
         used, at_most = job['peak'], job['peak_at_most']
         is_in_the_way = (verdicts.limit_in_the_way(job)[0] == 'max') == (resource is HARD_MEMORY)
         has_died = died == 'out-of-memory' and is_in_the_way
-        thin, unproven = job['peak_doubts']['too_low'], job['peak_doubts']['too_high']
+        too_few_samples, unproven = job['peak_doubts']['too_low'], job['peak_doubts']['too_high']
     if resource is MEMORY:
         close_at = math.inf if verdicts.has_max(memory) else CLOSE if memory['hard'] else 1
     if _shape(job) != _shape(latest):
-        thin = 'it ran with other nodes or CPUs than now'
+        too_few_samples = 'it ran with other nodes or CPUs than now'
     # Memory per CPU comes to another amount on a node that has more of the job's tasks.
     scale = times / its_own['times'] if its_own and its_own['key'] else 1
     return _Run(
@@ -170,7 +173,7 @@ def _run(job: RecordedJob, resource: Resource, latest: RecordedJob, times: float
         has_died=has_died,
         has_passed=result == 'pass' and not died,
         is_expected=result in ('pass', 'xfail'),
-        thin=thin,
+        too_few_samples=too_few_samples,
         unproven=unproven,
         close_at=close_at,
     )
@@ -197,14 +200,14 @@ class _Weighing:
         self.most: float = allowed['most'] or node_memory
         self.used = max(run.used for run in runs)
         self.advised = max(run.advised for run in runs)
-        self.deaths = [run for run in runs if run.has_died]
+        self.kills = [run for run in runs if run.has_died]
 
     def outcome(self) -> Change | str:
         """Give the change, or else say why there is none. That is empty if the request fits."""
-        if any(run.is_expected for run in self.deaths):
+        if any(run.is_expected for run in self.kills):
             return 'its job is killed for it, and its test is content with that'
         close = [run for run in self.runs if self.own and run.used >= run.close_at * self.own]
-        has_died = any(run.had >= self.own for run in self.deaths)
+        has_died = any(run.had >= self.own for run in self.kills)
         if has_died or self.advised > self.own or any(not run.unproven for run in close):
             return self._more()
         if close:
@@ -221,10 +224,10 @@ class _Weighing:
         if need <= self.own:
             return ''
         if not self.is_checked:
-            unknown = "its record is of an earlier release, which doesn't hold the policy's limits"
-            if not self.deaths:  # A job that has been killed has nothing to lose.
+            unknown = "its record has no resizing field, and so lacks the policy's limits"
+            if not self.kills:  # A job that has been killed has nothing to lose.
                 return f'it needs {self._say(need)}, but {unknown}'
-            return self._change(min(need, self.most), f'This may be refused, as {unknown}.')
+            return self._change(min(need, self.most), f'This may be refused, because {unknown}.')
         if need <= self.most:
             return self._change(need)
         bound = self.allowed['obstacle'] or 'its nodes have no more.'
@@ -234,10 +237,10 @@ class _Weighing:
 
     def _less(self) -> Change | str:
         need = max(self._floor(run, run.at_most) for run in self.runs)
-        whole = [run for run in self.runs if run.has_passed and not run.thin]
-        for death in self.deaths:
-            if not any(run.at_most >= CLOSE * death.had for run in whole):
-                return f'it died at {self._say(death.had)}, and no run shows what it needs'
+        whole = [run for run in self.runs if run.has_passed and not run.too_few_samples]
+        for kill in self.kills:
+            if not any(run.at_most >= CLOSE * kill.had for run in whole):
+                return f'it was killed at {self._say(kill.had)}, and no run shows what it needs'
         at_most = max(run.at_most for run in self.runs)
         if not self._is_oversized(at_most) and not 0 < need <= self.advised:
             if whole and self._is_oversized(self.used) and self.resource is TIME:
@@ -247,7 +250,11 @@ class _Weighing:
             return ''
         if not whole and not self.advised:
             passed = [run for run in self.runs if run.has_passed]
-            return f'the evidence is thin: {passed[-1].thin}' if passed else 'no run has passed'
+            return (
+                f'the samples do not suffice: {passed[-1].too_few_samples}'
+                if passed
+                else 'no run has passed'
+            )
         if need >= self.own:
             return ''
         if self.allowed['least'] >= self.own:

@@ -78,7 +78,7 @@ def load_records(paths: Iterable[str], warn: Callable[[str], object]) -> list[Re
                 f"{path} holds no run record. Name the folder of the policy's record.path."
             )
         if others:
-            warn(f'{len(others)} file(s) in {path} are no run records, such as {others[0]}.')
+            warn(f'{len(others)} file(s) in {path} are not run records, such as {others[0]}.')
     # A copy may have been taken while its run went on. The later state counts.
     records.sort(key=lambda record: record['run']['updated'])
     by_run = {(r['run']['started'], *(j['test'] for j in r['jobs'][:1])): r for r in records}

@@ -94,7 +94,7 @@ def _unchecked_range(job: RecordedJob, resource: Resource) -> RangeJson:
     if not own and resource is not TIME:
         return _no_range(resource, ALL_OF_A_NODE if job['memory']['size'] else NO_REQUEST)
     if resource is MEMORY and job['request']['nodes'] > 1 and job['scheduler'] != 'slurm':
-        why = 'its record is of an earlier release, and does not tell how to resize it'
+        why = 'its record has no resizing field, and so does not tell how to resize it'
         return _no_range(resource, why)
     return AllowedRange(own, RESIZED[resource]).as_json()
 

@@ -104,8 +104,9 @@ class WhatIf:
                     findings.add(
                         'grown-on-retry',
                         str(lacking),
-                        f'an attempt died for lack of {lacking}, so the override of {override.rule} '
-                        f'is lifted, and this one gets {_describe(resource, gets)}.',
+                        f'an attempt was killed for lack of {lacking}, so the override of '
+                        f'{override.rule} is lifted, and this one gets '
+                        f'{_describe(resource, gets)}.',
                     )
         return retry, tuple(findings)
 

@@ -57,7 +57,10 @@ def unknown_node(resource: Resource, why: str = '') -> Fault:
     """Make the fault for a node whose size is unknown. `why` says what the cluster lacks."""
     fix = f'Give a rule of the policy cluster: live, or {_FIXES[resource]}.'
     if why:
-        fix = f'The cluster does not tell, as {why} A rule of the policy can state {_FIXES[resource]}.'
+        fix = (
+            f'The cluster does not tell, because {why} A rule of the policy can state '
+            f'{_FIXES[resource]}.'
+        )
     return Fault(
         'unknown-amount',
         f"it depends on a node's {resource.noun}, and nothing tells how much that is. {fix}",

@@ -30,7 +30,10 @@ def outlook(policy: Policy, run: JobRun, key: str, code: str, subject: str) -> s
     if anyhow and policy.refuses('waited-too-long', subject):
         return f'The wait ends after {describe_time(anyhow, ANY)}.'
     if own or anyhow:
-        return "It is left waiting, as the policy's diagnostics keep give_up from ending the wait."
+        return (
+            "It is left waiting, because the policy's diagnostics keep give_up from ending the "
+            'wait.'
+        )
     example = '{never_starts: 10m}' if key == NEVER_STARTS else '{any: 12h}'
     return f'It is left waiting. A policy rule with give_up: {example} would end the wait.'
 

@@ -29,8 +29,8 @@ class Explanation(NamedTuple):
 def plain_cause(run: JobRun, ending: Ending, control: JobControl | None) -> Cause:
     """Give what can be told without asking the scheduler."""
     sign = control.find_kill(ending, run.resolution) if control else None
-    if used := run.memory_monitor and run.memory_monitor.stopped_at:
-        return Cause(KillSign(MEMORY, is_certain=True), is_confirmed=True, stopped_at=used)
+    if (memory := run.memory_monitor) and memory.has_stopped(ending):
+        return Cause(KillSign(MEMORY, True), is_confirmed=True, stopped_at=memory.stopped_at)
     if run.submission.is_process and ending.state == 'TIMEOUT':
         sign = KillSign(TIME, is_certain=True)
     return Cause(sign, bool(sign and sign.is_certain), not sign and 'DEADLINE' in ending.state)
@@ -93,7 +93,7 @@ def _deadline_of(run: JobRun) -> str:
 def _missed_deadline(run: JobRun) -> str:
     source = f', from {deadline}' if (deadline := _deadline_of(run)) else ''
     return (
-        f'the scheduler removed job {run.id}, as it could no longer end before its deadline'
+        f'the scheduler removed job {run.id}, because it could no longer end before its deadline'
         f'{source}. Give it a later deadline, or a shorter time limit.'
     )
 

@@ -29,7 +29,7 @@ class PendingLines:
 
     def tell_reason(self, run: JobRun, reason: Reason) -> None:
         if not reason.is_ordinary:
-            self.tell(run, reason.kind, f'waits, as {reason}', f'wait, as {reason}')
+            self.tell(run, reason.kind, f'waits, because {reason}', f'wait, because {reason}')
 
     def tell(self, run: JobRun, topic: object, news: str, of_many: str) -> None:
         """Say something once about a job. After a few jobs, the same topic is only counted."""
@@ -56,7 +56,7 @@ class PendingLines:
         self._summarised_at = now
         examples = {reason.kind: reason for reason in waiting.values()}
         counts = Counter(reason.kind for reason in waiting.values()).most_common()
-        parts = [f'{count} as {examples[kind]}' for kind, count in counts[:4]]
+        parts = [f'{count} because {examples[kind]}' for kind, count in counts[:4]]
         if others := sum(count for _, count in counts[4:]):
             parts.append(f'{others} for other reasons')
         if lost:

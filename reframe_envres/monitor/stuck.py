@@ -124,9 +124,9 @@ class StuckJobs:
         gives_up = found.is_confirmed and (found.violation or self._policy.refuses(code, subject))
         key, code = (NEVER_STARTS, code) if gives_up else (ANY, 'waited-too-long')
         outlook = giving_up.outlook(self._policy, run, key, code, subject)
-        news = f'waits, as {reason}. {_our_view(run, found)} {outlook}'
+        news = f'waits, because {reason}. {_our_view(run, found)} {outlook}'
         topic = (subject, key) if found.cause else reason.kind
-        self._lines.tell(run, topic, news, f'wait, as {reason}, and may be unable to start')
+        self._lines.tell(run, topic, news, f'wait, because {reason}, and may be unable to start')
         self._lines.topics_of(run).add(reason.kind)
 
     def _verdict(self, job: _Listed, found: Diagnosis, now: float) -> Finding | None:

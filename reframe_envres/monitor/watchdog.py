@@ -7,7 +7,7 @@ from ..clock import Clock
 from ..model.units import describe_size
 from ..schedulers.commands import ClusterError, NoAnswer
 from ..schedulers.control import JobControl
-from ..schedulers.status import JobRef, Usage
+from ..schedulers.status import Ending, JobRef, Usage
 from .pacing import Pace
 from .usage import UsageLog
 
@@ -54,6 +54,11 @@ class MemoryMonitor:
     def can_probe(self) -> bool:
         return bool(self.limit) and not self.trusts_scheduler
 
+    def has_stopped(self, ending: Ending) -> bool:
+        """A stop that got no answer has not worked if the job has gone on to exit as usual."""
+        has_exited = (ending.state, ending.exit_code) == ('COMPLETED', 0)
+        return bool(self.stopped_at) and not (self._unanswered and has_exited)
+
     def take(self, found: Usage | None) -> None:
         """Take the scheduler's sample, which is None for a job that has just ended."""
         self.is_running, now = found is not None, self._clock.wall()
@@ -84,8 +89,8 @@ class MemoryMonitor:
             self.trouble = Trouble(
                 'unconfirmed-excess',
                 f'the scheduler counts {describe_size(usage.now)} per node for job {self.job.id}, '
-                f'above its hard limit of {describe_size(self.limit or 0)}. That is no proof, as '
-                f'{self._control.probe.method().caveat}, and {failure} So the limit is not '
+                f'above its hard limit of {describe_size(self.limit or 0)}. That is no proof, '
+                f'because {self._control.probe.method().caveat}, and {failure} So the limit is not '
                 'enforced. To stop such jobs all the same, put watchdog: {trust: scheduler} into '
                 'the policy.',
             )
@@ -125,7 +130,8 @@ class MemoryMonitor:
         if used is None:  # The job has ended.
             self._blanks = 0
             return
-        self.trouble = None
+        if used <= limit or (self.trouble and self.trouble.code != 'unenforced-limit'):
+            self.trouble = None
         self.is_overcounted |= used <= limit < usage.now
         if used > limit:
             self._stop(used)
@@ -148,7 +154,7 @@ class MemoryMonitor:
         is_first, self.stopped_at = not self.stopped_at, self.stopped_at or used
         try:
             self._control.cancel(self.job)
-            self._unanswered = None
+            self._unanswered = self.trouble = None
         except ClusterError as error:
             self.probing.rest(2 * self.interval)
             if is_first and isinstance(error, NoAnswer):

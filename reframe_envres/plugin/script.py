@@ -225,9 +225,9 @@ def _report_unrecognised(session: Session, test: Any, reframe_job: Any) -> None:
     found = session.policy.finding(
         'unrecognised-job',
         'job',
-        'reframe-envres does not recognise how this job is made, so it gets the header of stock '
-        'ReFrame: nothing is merged, and the policy does not apply. Upgrade reframe-envres, or '
-        "look for a hook that replaces the test's job or its scheduler.",
+        'reframe-envres does not recognise how this job is made, so it gets the header that '
+        'ReFrame writes by itself: nothing is merged, and the policy does not apply. Upgrade '
+        "reframe-envres, or look for a hook that replaces the test's job or its scheduler.",
     )
     scope = _scope_of(test, reframe_job)
     if session.collect:

@@ -118,7 +118,7 @@ def _spare(session: Session, reframe_job: Any) -> bool:
     found = session.policy.finding(
         'nodes-unavailable',
         run.scheduler.cluster_kind,
-        f'ReFrame has cancelled job {run.id}, as nodes that it needs are down, drained or '
+        f'ReFrame has cancelled job {run.id}, because nodes that it needs are down, drained or '
         f'reserved ({word}{rest}).',
     )
     if found.level is Level.SKIP:

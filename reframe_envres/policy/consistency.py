@@ -59,8 +59,9 @@ def check_quotas(quotas: Quotas, document: Document) -> None:
         if promised > amount:
             document.complain(
                 ('quotas', 'capacity', name),
-                f'the pools deserve {describe_amount(name, promised)} in all, more than this '
-                f'capacity of {describe_amount(name, amount)}. Raise it, or lower their amounts.',
+                f'the pools are guaranteed {describe_amount(name, promised)} in all, more than '
+                f'this capacity of {describe_amount(name, amount)}. Raise it, or lower their '
+                'amounts.',
             )
 
 

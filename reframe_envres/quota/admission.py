@@ -65,7 +65,7 @@ Lanes = dict[tuple[SlotLimit, ...], OrderedDict[Claim, None]]
 @dataclass
 class Account:
     share: Share
-    in_flight: Amounts = _NOTHING
+    in_use: Amounts = _NOTHING
     peak: Amounts = _NOTHING
     last_turn: int = -1  # Of two pools with equal shares, the one served longer ago goes first.
     # Jobs queue by the resources that they use, so that a wait for GPUs holds up no other job.
@@ -75,8 +75,8 @@ class Account:
     def dominant_share(self) -> float:
         """A pool with no guaranteed share comes last, unless it has no job queued or running."""
         if not self.share.deserved:
-            return math.inf if any(self.in_flight) else 0
-        used = ((getattr(self.in_flight, name), due) for name, due in self.share.deserved.items())
+            return math.inf if any(self.in_use) else 0
+        used = ((getattr(self.in_use, name), due) for name, due in self.share.deserved.items())
         return max(amount / due if due else math.inf if amount else 0 for amount, due in used)
 
 
@@ -91,7 +91,7 @@ class HasShares(Protocol):
 class Admission:
     def __init__(self, quotas: HasShares, first_event: int = 0) -> None:
         self.accounts = {share: Account(share) for share in quotas.shares}
-        self.in_flight = _NOTHING
+        self.in_use = _NOTHING
         self._capacity = as_caps(quotas.capacity)
         self._inside: Counter[SlotLimit] = Counter()
         self._events = itertools.count(first_event)
@@ -135,21 +135,21 @@ class Admission:
     def lack(self, share: Share, needs: Amounts) -> str:
         """Say why the quota has no room for this, if it has none."""
         for whose, used, caps in (
-            (owner(share), self.accounts[share].in_flight, share.cap),
-            ('the capacity', self.in_flight, self._capacity),
+            (owner(share), self.accounts[share].in_use, share.cap),
+            ('the capacity', self.in_use, self._capacity),
         ):
             for name, need, amount, cap in zip(RESOURCES, needs, used, caps, strict=True):
                 if need and amount + need > cap:
                     return (
                         f'it needs {describe_amount(name, need)}, and {whose} allows '
                         f'{describe_amount(name, cap)}, with {describe_amount(name, amount)} '
-                        'in flight'
+                        'queued or running'
                     )
         return ''
 
     def is_overrun(self, share: Share) -> bool:
-        in_pool = exceeded(self.accounts[share].in_flight, share.cap)
-        return bool(in_pool or exceeded(self.in_flight, self._capacity))
+        in_pool = exceeded(self.accounts[share].in_use, share.cap)
+        return bool(in_pool or exceeded(self.in_use, self._capacity))
 
     def obstacle(self, claim: Claim) -> str:
         """Say why a job waits."""
@@ -158,9 +158,10 @@ class Admission:
         for slot_limit in claim.slot_limits:
             if self._inside[slot_limit] >= slot_limit.room:
                 return (
-                    f'{slot_limit.name} allows {describe_amount("jobs", slot_limit.room)} in flight'
+                    f'{slot_limit.name} allows {describe_amount("jobs", slot_limit.room)} queued '
+                    'or running'
                 )
-        return 'what is free is kept for a job that has a better claim'
+        return 'what is free is kept for a job whose turn comes first'
 
     def _lanes(self, claim: Claim) -> Lanes:
         return self.accounts[claim.charge.share].waiting[tuple(map(bool, claim.charge.amounts))]
@@ -173,9 +174,9 @@ class Admission:
 
     def _book(self, claim: Claim, sign: int) -> None:
         account, change = self.accounts[claim.charge.share], claim.charge.amounts.times(sign)
-        account.in_flight = account.in_flight.plus(change)
-        account.peak = Amounts(*map(max, account.peak, account.in_flight))
-        self.in_flight = self.in_flight.plus(change)
+        account.in_use = account.in_use.plus(change)
+        account.peak = Amounts(*map(max, account.peak, account.in_use))
+        self.in_use = self.in_use.plus(change)
         self._inside.update(dict.fromkeys(claim.slot_limits, sign))
 
     def admit(self) -> list[Claim]:
@@ -210,9 +211,9 @@ class Admission:
                 rank = account.dominant_share, account.last_turn, oldest.arrival
                 queues.append((rank, account, oldest, candidates))
 
-        free = _less(self._capacity, self.in_flight)
+        free = _less(self._capacity, self.in_use)
         for _, account, oldest, younger in sorted(queues):
-            in_pool = _less(account.share.cap, account.in_flight)
+            in_pool = _less(account.share.cap, account.in_use)
             room = Amounts(*map(min, in_pool, free))
             if claim := _choose(oldest, younger, room):
                 return claim

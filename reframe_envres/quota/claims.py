@@ -210,9 +210,9 @@ class Claims:
     def has_room_for_another(self, share: Share) -> bool:
         """Tell whether one more job like those that are queued or running would fit."""
         accounts = self.admission.accounts
-        used = accounts[share].in_flight
+        used = accounts[share].in_use
         if not used.jobs:
-            used = max((account.in_flight for account in accounts.values()), key=lambda a: a.jobs)
+            used = max((account.in_use for account in accounts.values()), key=lambda a: a.jobs)
         return not used.jobs or not self.admission.lack(share, used.times(1 / used.jobs))
 
     def lacks_only_a_slot(self, run: JobRun) -> bool:
@@ -256,7 +256,7 @@ def _request_of(run: JobRun) -> object:
 def _overrun(run: JobRun, names: list[str], held: Amounts, charged: Amounts) -> str:
     got, due = (describe_amounts((n, getattr(a, n)) for n in names) for a in (held, charged))
     return (
-        f'{run.label}: the scheduler gave it {got}, where it was charged {due}, so the quota is '
+        f'{run.label}: the scheduler gave it {got}, where it counted as {due}, so the quota is '
         'exceeded, and no more is admitted until it fits. With cluster: live in a rule of the '
         'policy, that is known beforehand.'
     )

@@ -188,7 +188,7 @@ class Folder:
         try:
             yield
         except OSError as error:
-            fix = _FIXES.get(error.errno or 0, 'Mend that, or name another in quotas.shared.')
+            fix = _FIXES.get(error.errno or 0, 'Fix that, or name another in quotas.shared.')
             place = error.filename or self.path
             raise FolderError(f'cannot use {place}: {error.strerror}. {fix}') from None
 

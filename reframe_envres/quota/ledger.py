@@ -116,7 +116,7 @@ def disagreement(ours: Limits, theirs: Limits) -> str:
     pairs = [('the capacity', ours['capacity'], theirs['capacity'])]
     for name in [name for name in ours['pools'] if name in theirs['pools']]:
         own, other, whose = ours['pools'][name], theirs['pools'][name], f'the pool {name!r}'
-        pairs.append((f'what {whose} deserves', own['deserved'], other['deserved']))
+        pairs.append((f'the guaranteed share of {whose}', own['deserved'], other['deserved']))
         pairs.append((f'the max of {whose}', own['max'], other['max']))
     rooms = [x['jobs_per_pinned_node'] for x in (ours, theirs)]
     here, there = ({'jobs': float(room)} if room else {} for room in rooms)
@@ -198,7 +198,7 @@ class SharedState:
 
     def obstacle(self, run: str, entry: ClaimEntry) -> str:
         if not self._ledger['is_complete']:
-            return 'the ledger is new, and a run has yet to enter its jobs'
+            return 'the state file is new, and a run has yet to enter its jobs'
         claim = self.claim_of(run, entry)
         if exceeded(claim.charge.amounts, claim.charge.share.cap):
             return f"another run's policy allows {owner(claim.charge.share)} less than it needs"

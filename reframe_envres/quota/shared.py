@@ -153,7 +153,7 @@ class SharedAdmission:
         entry = self._entries.get(self._claims[claim].key) or self._entry(claim, None)
         others = sum(run != self.name and e['state'] != 'waiting' for run, e in self._all)
         told = self._state.obstacle(self.name, entry)
-        return f'{told}; other runs have {others} job(s) in flight' if others else told
+        return f'{told}; other runs have {others} job(s) queued or running' if others else told
 
     def _sweep(self, wait: float) -> None:
         """Ask about the jobs of dead runs, and free those that an answer shows to have ended.
@@ -286,8 +286,8 @@ class SharedAdmission:
         """Note what all runs together have in use."""
         for share, account in self.accounts.items():
             shared = self._state.admission.accounts[self._state.shares[share.name]]
-            account.in_flight = shared.in_flight
-            account.peak = Amounts(*map(max, account.peak, shared.in_flight))
+            account.in_use = shared.in_use
+            account.peak = Amounts(*map(max, account.peak, shared.in_use))
 
 
 def _kind(pool: str, amounts: Sequence[float]) -> object:

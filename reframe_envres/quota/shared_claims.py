@@ -42,7 +42,10 @@ class SharedClaims(Claims):
             raise
         if strays:
             names = ', '.join(map(repr, strays[:3]))
-            message = f'{folder.path} also holds {names}, which is ignored. Give the quota its own folder.'
+            message = (
+                f'{folder.path} also holds {names}, which is ignored. Give the quota its own '
+                'folder.'
+            )
             self._notify.warn('quota-folder', 'strays', message)
         return admission
 

@@ -141,6 +141,6 @@ class Filler:
             self._report(
                 'changed-from-stock',
                 f'{self.resource} gives {repr(masked(ours)) if ours else "no line"} for the '
-                f'template {masked(template.text)!r}, where stock ReFrame gives '
+                f'template {masked(template.text)!r}, where ReFrame alone gives '
                 f'{repr(masked(stock)) if stock else "none"}.',
             )

@@ -18,7 +18,7 @@ def check(context: Context, forecast: Forecast, directives: Sequence[Directive])
     )
     if cluster and cluster.gaps:
         message = f'{" Also, ".join(cluster.gaps)} Jobs go ahead without those facts.'
-        findings.add('cluster-not-read', kind, f'the cluster is not fully known, as {message}')
+        findings.add('cluster-not-read', kind, f'the cluster is not fully known, because {message}')
     if forecast.staleness:
         fix = 'The job goes ahead. Renew the snapshot with reframe-envres discover --snapshot.'
         findings.add('stale-snapshot', kind, f'{forecast.staleness} {fix}')
@@ -38,7 +38,7 @@ def check(context: Context, forecast: Forecast, directives: Sequence[Directive])
     if first.is_proven:
         findings.add('cannot-run', first.subject, f'{problem} {forecast.caveat}'.rstrip(), sources)
         return
-    doubt = 'It goes ahead, since we cannot tell whether the scheduler minds that resource.'
+    doubt = 'It goes ahead, because we cannot tell whether the scheduler enforces that resource.'
     if forecast.caveat:
         doubt = f'{forecast.caveat} So it goes ahead.'
     findings.warn('cannot-run', first.subject, f'{problem} {doubt}', sources)

@@ -14,14 +14,6 @@ from ..policy.rules import Action, Settings
 from ..schedulers.header import Header
 from .context import Context
 
-_NOUNS = {
-    MEMORY: '{} of memory per node',
-    HARD_MEMORY: 'a hard limit of {} of memory per node',
-    TIME: '{} of time',
-    GPUS: '{} GPU(s) per node',
-    CPUS: '{} CPU(s) per node',
-    NODES: '{} node(s)',
-}
 _EVERYTHING = {
     MEMORY: "all of a node's memory",
     HARD_MEMORY: 'no hard limit on memory',
@@ -141,8 +133,8 @@ class Limiter:
         self._findings.add(
             'grown-on-retry',
             str(lacking),
-            f'an attempt died for lack of {lacking}, so the request for {_describe(asked)}, has '
-            f'{self._describe_growth(asked, amount)}.',
+            f'an attempt was killed for lack of {lacking}, so the request for {_describe(asked)}, '
+            f'has {self._describe_growth(asked, amount)}.',
             asked.sources,
         )
 
@@ -190,7 +182,7 @@ class Limiter:
                 'over-limit',
                 asked.resource.limit_key,
                 f'it will hold {_describe(asked)}; that is over {_describe_limit(limit)}. It goes '
-                'ahead, as it did not ask for that itself.',
+                'ahead, because it did not ask for that itself.',
                 asked.sources,
             )
 
@@ -202,10 +194,11 @@ class Limiter:
         for resource in (CPUS, GPUS, MEMORY):
             limit, total = self._limit_on(resource), getattr(stated, resource)
             if limit and total > limit.amount * nodes.amount:
-                what = _NOUNS[resource].format(resource.figure(total)).removesuffix(' per node')
+                what = resource.describe(total)
                 problem = (
-                    f'it asks for {what} in all; that is over the limit of {nodes.amount} node(s) '
-                    f'({nodes.set_by}) with {resource.figure(limit.amount)} each ({limit.set_by}).'
+                    f'it asks for {what} in all; that is over the limit of '
+                    f'{NODES.describe(nodes.amount)} ({nodes.set_by}) with '
+                    f'{resource.figure(limit.amount)} each ({limit.set_by}).'
                 )
                 self._refuse(nodes, problem, (), can_be_clamped=False)
 
@@ -229,8 +222,11 @@ class Limiter:
 
 def _describe(asked: RequestedAmount) -> str:
     resource, amount = asked.resource, asked.amount
-    what = _NOUNS[resource].format(resource.figure(amount))
-    what = _EVERYTHING[resource] if amount == math.inf else what
+    what = resource.describe(amount) + ('' if resource in (TIME, NODES) else ' per node')
+    if amount == math.inf:
+        what = _EVERYTHING[resource]
+    elif resource is HARD_MEMORY:
+        what = f'a hard limit of {what}'
     return f'{what}, from {joined(dict.fromkeys(asked.sources))}'
 
 

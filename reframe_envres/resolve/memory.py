@@ -163,8 +163,9 @@ def _with_max(
         context.findings.add(
             'max-ignored',
             hard.resource.name,
-            f'{hard.source} is ignored, as memory_oversubscription is off: the size is the hard '
-            "limit. Switch it on in the policy if the scheduler doesn't kill at the reservation.",
+            f'{hard.source} is ignored, because memory_oversubscription is off: the size is the '
+            "hard limit. Switch it on in the policy if the scheduler doesn't kill at the "
+            'reservation.',
             [hard.source],
         )
         return asked

@@ -27,8 +27,8 @@ def fewer_tasks(resolution: Resolution, findings: Findings) -> int | None:
     findings.warn(
         'nodes-bounded',
         share.name,
-        f'the flexible test could have {job.num_tasks} tasks, and gets {tasks}, as {owner(share)} '
-        f'allows {_caps(share, share.bounded)}.',
+        f'the flexible test could have {job.num_tasks} tasks, and gets {tasks}, because '
+        f'{owner(share)} allows {_caps(share, share.bounded)}.',
     )
     return tasks
 
@@ -58,7 +58,7 @@ def limit_nodes(
     if not fitting or fitting[-1] > context.nodes.widest_range(header.directives()):
         return False
     allows = f'{owner(share)} allows {_caps(share, over)}'
-    context.dialect.limit_nodes(header, fitting[-1], f'bounded, as {allows}')
+    context.dialect.limit_nodes(header, fitting[-1], f'bounded, because {allows}')
     context.findings.warn(
         'nodes-bounded',
         share.name,

@@ -75,8 +75,8 @@ def report_stray_keys(resource: ResourceValues, known: Collection[str], findings
 def check_give_up(context: Context, allocation: Allocation) -> None:
     if any(context.settings.give_up.values()) and not (allocation.can_query or allocation.clusters):
         message = (
-            'give_up has no effect, as we cannot ask this scheduler about the job. Give the test a '
-            'max_pending_time, or keep the rule from this partition.'
+            'give_up has no effect, because we cannot ask this scheduler about the job. Give the '
+            'test a max_pending_time, or keep the rule from this partition.'
         )
         context.findings.add('no-effect', 'give_up', message)
 

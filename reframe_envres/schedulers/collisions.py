@@ -140,7 +140,7 @@ def report_changes(changes: Iterable[tuple[Option, str | None]], findings: Findi
         findings.add(
             'changed-from-stock',
             option.name,
-            f'{option.name} is {now!r}, from {joined(option.sources)}; with stock ReFrame '
+            f'{option.name} is {now!r}, from {joined(option.sources)}; without the plugin '
             + ('it has no effect.' if before is None else f'the job gets {before!r}.'),
             option.sources,
         )

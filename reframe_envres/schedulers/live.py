@@ -106,7 +106,7 @@ class Rechecked(Cluster):
             return current
         verdict = 'The cluster says otherwise, so the snapshot is stale.'
         if live.gaps:
-            verdict = f'The cluster does not confirm that, as {live.gaps[0]}'
+            verdict = f'The cluster does not confirm that, because {live.gaps[0]}'
         said = f'by the snapshot {self._path} it cannot run: {stored.proof.limit.rstrip("?")}.'
         return current._replace(staleness=f'{said} {verdict}')
 

@@ -12,7 +12,7 @@ from .cluster import KnownCluster
 
 FORMAT, VERSION = 'reframe-envres cluster snapshot', 1
 SCHEMA = Path(__file__).with_name('snapshot.schema.json')
-_REMAKE = 'Make it anew with reframe-envres discover --snapshot.'
+_REMAKE = 'Make it again with reframe-envres discover --snapshot.'
 
 
 class Snapshot(NamedTuple):

@@ -25,7 +25,7 @@ def check_empty(
             findings.add(
                 'empty-value',
                 option.name,
-                f'{option} has no value. Give it one, or bind None to leave it out.',
+                f'{option} has no value. Give it one, or set it to None to leave it out.',
                 [option],
             )
 
@@ -39,7 +39,7 @@ def check_variables(options: Iterable[Option], findings: Findings) -> None:
                 findings.add(
                     'unexpanded-variable',
                     option.name,
-                    f'{line} reaches the scheduler with {variable} as it stands, as no shell '
+                    f'{line} reaches the scheduler with {variable} as it stands, because no shell '
                     'reads a directive. Write the value, or take it from os.environ.',
                     [line],
                 )
@@ -102,7 +102,7 @@ def report_lowered(
     findings.add(
         f'lowered-by-{code}',
         subject,
-        f'the job gets {less} than its test asks for with {own}, as {joined(winners)} wins. '
+        f'the job gets {less} than its test asks for with {own}, because {joined(winners)} wins. '
         f'Take that out of {place}, or make it a default of the policy.',
         [own, *winners],
     )

@@ -93,12 +93,12 @@ class RandomNight(Night):
             return
         alive = [job for job in self.scheduler.jobs.values() if job.state in ALIVE]
         (account,) = self.run.claims.admission.accounts.values()
-        assert sum(job.cpus for job in alive) <= account.in_flight.cpus <= QUOTA
+        assert sum(job.cpus for job in alive) <= account.in_use.cpus <= QUOTA
         # A job may count from its test's start until a listing has shown its end.
         recently = self.clock.wall() - (CALM_AFTER if self.trouble else 0) - TIME_TO_CONFIRM
         started = [case for case in self.cases.values() if case.state != 'ready_run']
         counted = [c for c in started if not c.result or (c.fake.ended or math.inf) > recently]
-        assert account.in_flight.jobs <= len(counted)
+        assert account.in_use.jobs <= len(counted)
 
 
 def check_that_no_job_is_cancelled_without_cause(night):

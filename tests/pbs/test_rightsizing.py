@@ -25,5 +25,5 @@ def test_slow_polling_is_thin_evidence_and_a_queues_minimum_holds(own_pbs):
     assert len(job['samples']) <= 3  # We have asked about 18 times.
     (rule,) = rightsizing.suggest(site, 'runs')
     assert rule['overrides'] == {'time': {'limit': '12m'}}
-    assert 'the evidence is thin' in (site.folder / 'sizes.yaml').read_text()
+    assert 'there are too few samples' in (site.folder / 'sizes.yaml').read_text()
     assert '00:12:00' in site.reframe('--dry-run').file('Late')

@@ -34,7 +34,7 @@ def test_with_give_up_a_suite_ends_by_itself(own_pbs, sites_on):
     process = site.start_reframe('-r', '--exec-order=rname', PYTHONUNBUFFERED='1')
     assert_never_start(
         finish_after(site, process, 'FAIL ]', 4),
-        Wide='has 16 CPU(s)',
+        Wide='has 16 CPUs',
         Model='h100',
         Total='(resources_available.ncpus)',
         User='(max_run_res.ncpus)',
@@ -79,7 +79,7 @@ def test_a_job_that_a_routing_queue_takes_and_then_drops(own_pbs, sites_on, poli
 def test_a_build_that_reframe_waits_for_in_one_call(pbs_site):
     pbs_site.configure(access=['ngpus=5'], policy=GIVE_UP)
     pbs_site.checks(suite('remote_build'))
-    assert_never_start(pbs_site.reframe('-r', '--exec-policy=serial'), Build='has 4 GPU(s)')
+    assert_never_start(pbs_site.reframe('-r', '--exec-policy=serial'), Build='has 4 GPUs')
 
 
 def test_a_refusal_gets_our_explanation_beside_that_of_pbs(pbs_site):

@@ -36,7 +36,7 @@ def test_it_tells_where_each_directive_comes_from_and_what_happened_to_it(site):
         "  left out: '--qos={name}', with extra_resources qos (name=None)",
         '  memory: 8 GiB reserved per node; hard limit 8 GiB, left to the scheduler; '
         'the max of 10 GiB is ignored',
-        '  quota: all, charged 2 GPUs',
+        '  quota: all, where it counts as 2 GPUs',
     ):
         assert line in done.output.splitlines(), done.output
 
@@ -48,7 +48,7 @@ def test_diff_shows_only_what_would_change_on_a_site_without_the_plugin(site):
     assert '  - #SBATCH --gres=gpu:1\n  + #SBATCH --gres=nvme:1,gpu:1\n' in output
     assert 'and 17 more cases with the same result' in output
     assert 'Same' not in output
-    assert output.startswith('21 of 41 case(s) differ from stock ReFrame.\n')
+    assert output.startswith('21 of 41 case(s) differ from ReFrame without the plugin.\n')
 
 
 def test_a_broken_test_hides_no_other_and_nothing_is_left_behind(site):

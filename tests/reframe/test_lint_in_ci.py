@@ -156,11 +156,11 @@ def test_each_finding_about_a_test_has_its_line(site):
     site.checks(suite('faults_on_lines'))
     found = lint(site, '-c', 'more').found
     assert sorted(line_of(site, one).strip() for one in found) == [
-        '1 / 0',
         'def (',
         "extra_resources = {'memory': {'size': 'lots'}}",
         'import no_such_module',
         "raise KeyError('init')",
+        'return 1 / 0',
         "time_limit = '2h'",
     ]
 

@@ -110,7 +110,7 @@ def test_an_ignored_max_is_shown_as_no_limit(open_page):
 
 def test_a_pool_shows_what_it_borrowed_and_who_waited(open_page):
     pool = open_page('night-3').locator('.pool')
-    assert 'it borrowed 3 CPUs beyond the 6 CPUs that it deserves, for 17s' in pool.inner_text()
+    assert '3 CPUs beyond the 6 CPUs that are guaranteed to it, for 17s' in pool.inner_text()
     assert {'max 10', 'deserved 6'} <= set(texts_of(pool.locator('.chart')))
     test, waited, why = pool.locator('tbody tr').first.locator('td').all_text_contents()
     assert (test, waited, "the pool 'nightly' allows 10 CPUs" in why) == ('Idle', '14s', True)
@@ -180,7 +180,7 @@ def test_a_long_list_is_searched_filtered_and_extended_by_keyboard(open_page):
     page.locator('#job-list').get_by_text('Show more').press('Enter')
     assert (len(names(page)), {name[:5] for name in names(page)}) == (40, {'Close'})
     assert page.evaluate('document.activeElement.tagName') == 'SUMMARY'
-    page.get_by_role('button', name='40 died').press('Enter')
+    page.get_by_role('button', name='40 killed').press('Enter')
     assert {name[:4] for name in names(page)} == {'Dies'}
     page.select_option('#group', '')
     page.select_option('#order', 'peak')

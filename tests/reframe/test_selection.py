@@ -4,10 +4,11 @@ import shlex
 
 import pytest
 from support.inprocess import site_of
+from support.suites import suite
 
 
 @pytest.fixture
-def suite(site):
+def tagged(site):
     nightly = ['-t nightly', '--exclude-tag=gpu', '-c checks.py', '-J qos=night', '--max-retries 2']
     site.configure(config=site_of() | {'modes': [{'name': 'nightly', 'options': nightly}]})
     site.checks(suite('tagged_and_dependent'))
@@ -31,37 +32,37 @@ def explained(site, *arguments):
         '--mode=nightly -S size=4 --performance-report --exec-policy serial -v --prefix out',
     ],
 )
-def test_a_command_line_selects_what_it_does_in_reframe(suite, line):
-    run = suite.reframe(*shlex.split(line), '--dry-run', files=('-C', 'site.py'))
+def test_a_command_line_selects_what_it_does_in_reframe(tagged, line):
+    run = tagged.reframe(*shlex.split(line), '--dry-run', files=('-C', 'site.py'))
     headers = {
         case['display_name']: [x for x in run.file(name).splitlines() if x.startswith('#SBATCH')]
         for name, case in run.cases.items()
     }
     assert headers
-    assert explained(suite, *shlex.split(line), '-r') == headers
+    assert explained(tagged, *shlex.split(line), '-r') == headers
 
 
-def test_the_cases_that_failed(suite):
-    suite.configure(scheduler='local')
-    suite.reframe('-r', '-n', 'Weekly%i=2', '-n', 'Cpu')
-    assert list(explained(suite, '--restore-session=report.json', '--failed')) == ['Weekly %i=2']
+def test_the_cases_that_failed(tagged):
+    tagged.configure(scheduler='local')
+    tagged.reframe('-r', '-n', 'Weekly%i=2', '-n', 'Cpu')
+    assert list(explained(tagged, '--restore-session=report.json', '--failed')) == ['Weekly %i=2']
 
 
-def test_reframes_warnings_come_through(suite):
-    done = suite.tool('lint', '-c', 'checks.py', '--cpu-only', '-S', 'sise=2', '-S', 'size')
+def test_reframes_warnings_come_through(tagged):
+    done = tagged.tool('lint', '-c', 'checks.py', '--cpu-only', '-S', 'sise=2', '-S', 'size')
     for words in ('--cpu-only is deprecated', "were not set: 'sise'", '-S size sets nothing'):
         assert words in done.complaints
 
 
-def test_a_mode_is_each_systems_own(suite):
+def test_a_mode_is_each_systems_own(tagged):
     config = site_of()
     config['systems'] += [{**config['systems'][0], 'name': name} for name in ('x', 'y')]
     config['modes'] = [
         {'name': 'night', 'options': ['-c checks.py', '-J time=soon'], 'target_systems': ['site']},
         {'name': 'night', 'options': ['-c checks.py', '-n Cpu'], 'target_systems': ['x']},
     ]
-    suite.configure(config=config)
-    done = suite.tool('lint', '--mode=night', '--format=json')
+    tagged.configure(config=config)
+    done = tagged.tool('lint', '--mode=night', '--format=json')
     (found,) = (f for f in done.json['findings'] if f['level'] == 'error')
     assert all('site:part' in where for where in found['where'])
     assert "y has no mode 'night'" in done.complaints
@@ -76,6 +77,6 @@ def test_a_mode_is_each_systems_own(suite):
         ('-c checks.py -x "("', 'invalid regex'),
     ],
 )
-def test_a_wrong_command_line(suite, line, words):
-    done = suite.tool('lint', *shlex.split(line))
+def test_a_wrong_command_line(tagged, line, words):
+    done = tagged.tool('lint', *shlex.split(line))
     assert (done.status, done.output, words in done.complaints) == (2, '', True), done.complaints

@@ -52,7 +52,7 @@ def test_three_runs_share_a_quota_and_one_is_killed(site):
 @BOTH_POLICIES
 def test_a_run_waits_for_another_and_that_is_no_run_time(site, busy, policy):
     run = site.reframe('-r', '-n', 'T%i=0', policy, SECONDS_EACH='0').passed()
-    assert 'other runs have 2 job(s) in flight' in run.output
+    assert 'other runs have 2 job(s) queued or running' in run.output
     (case,) = run.cases.values()
     assert case['time_run'] < case['time_total'] - 2
     assert peak(site) == 4

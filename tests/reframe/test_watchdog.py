@@ -21,7 +21,7 @@ def test_without_oversubscription_a_local_job_is_stopped_at_size(site):
     site.checks(suite('bursts'))
     run = site.reframe('-r', '-n', 'Between')
     assert 'above its hard limit of 100 MiB' in run.cases['Between']['fail_reason']
-    assert 'is ignored, as memory_oversubscription is off' in run.output
+    assert 'is ignored, because memory_oversubscription is off' in run.output
 
 
 def test_the_watchdog_adds_up_a_process_tree_with_its_orphans(site):

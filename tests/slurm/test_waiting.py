@@ -55,7 +55,7 @@ def test_with_give_up_a_suite_ends_by_itself(slurm_site, slurm, backend):
     assert_never_start(
         run,
         Long='30m (MaxTime)',
-        OverGroup='4 CPU(s) (GrpTRES)',
+        OverGroup='4 CPUs (GrpTRES)',
         Account='only other',
         Whole='deny',
         Sized='(MaxTRESPerJob)',

@@ -7,6 +7,7 @@ import atexit
 import multiprocessing
 import os
 import re
+import resource
 import sys
 import tempfile
 from pathlib import Path
@@ -17,6 +18,7 @@ PROGRAMS = {
     'reframe': 'reframe.frontend.cli:main',
     'reframe-envres': 'reframe_envres.commands:main',
 }
+TIMEOUT = 240
 _READ_AT_START = re.compile('PYTHON|LC_|LANG')
 _CONTEXT = multiprocessing.get_context('forkserver')
 _CONTEXT.set_forkserver_preload(['support.preloaded'])
@@ -28,18 +30,18 @@ def can_fork(command, variables):
     return command[0] in PROGRAMS and not any(map(_READ_AT_START.match, changed))
 
 
-def run(command, folder, variables, umask=-1, keeps_errors_apart=False, timeout=240):
+def run(command, folder, variables, umask=-1, keeps_errors_apart=False, limits=()):
     """Give the command's exit status, its output, and its standard error if that is kept apart."""
     with tempfile.TemporaryDirectory() as own:
         output, errors = Path(own, 'output'), Path(own, 'errors')
         errors.touch()
         files = output, errors if keeps_errors_apart else output
-        arguments = [*map(str, command)], folder, dict(variables), umask, files
+        arguments = [*map(str, command)], folder, dict(variables), umask, files, dict(limits)
         child = _CONTEXT.Process(target=_become, args=arguments)
         # The server starts with the first child, and has to find the module that it preloads.
         with mock.patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):
             child.start()
-        child.join(timeout)
+        child.join(TIMEOUT)
         child.kill()
         child.join()
         return child.exitcode, output.read_text(), errors.read_text()
@@ -49,8 +51,10 @@ def output_of(command, folder, variables):
     return run(command, folder, variables)[1]
 
 
-def _become(command, folder, variables, umask, files):
+def _become(command, folder, variables, umask, files, limits):
     os.chdir(folder)
+    for kind, amount in limits.items():
+        resource.setrlimit(kind, (amount, amount))
     os.environ.clear()
     os.environ.update(variables)
     if umask >= 0:

@@ -5,13 +5,14 @@ import re
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
-def pattern_of(shown):
+def first_missing(shown, output):
     """`...` stands for any text, spaces for any spaces, and other lines may come between."""
-    lines = (
-        '.*?'.join(r'\s+'.join(map(re.escape, part.split())) for part in line.split('...'))
-        for line in shown
-    )
-    return re.compile('.*?'.join(lines), re.DOTALL)
+    rest = ' '.join(output.split())
+    for piece in (' '.join(part.split()) for line in shown for part in line.split('...')):
+        if piece not in rest:
+            return piece
+        rest = rest[rest.index(piece) + len(piece) :]
+    return None
 
 
 def follow(page, site):
@@ -22,5 +23,5 @@ def follow(page, site):
         for example in examples:
             command, *shown = example.splitlines()
             done = site.call('bash', '-c', command, RFM_COLORIZE='0')
-            assert pattern_of(shown).search(done.output), done.output
+            assert first_missing(shown, done.output) is None, done.output
             assert shown or done.status == 0, done.output

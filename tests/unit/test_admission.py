@@ -97,8 +97,8 @@ class AnyOrderOfEvents(RuleBasedStateMachine):
             self.queue.end()
         assert all(claim.admitted for claim in self.claims)
         admission = self.queue.admission
-        assert not any(admission.in_flight)
-        assert not any(any(account.in_flight) for account in admission.accounts.values())
+        assert not any(admission.in_use)
+        assert not any(any(account.in_use) for account in admission.accounts.values())
 
 
 TestAnyOrderOfEvents = AnyOrderOfEvents.TestCase
@@ -153,7 +153,7 @@ def test_a_queue_for_gpus_or_for_a_node_holds_up_no_other_job():
         ),
         (
             {'capacity': {'gpus': 4}, 'pools': [{'deserved': {'gpus': 3}}] * 2},
-            'deserve 6 GPUs in all',
+            'guaranteed 6 GPUs in all',
         ),
         ({'pools': [{'name': 'a'}] * 2}, 'Rename one'),
         ({'capacity': {'gpu': 4}}, "Did you mean 'gpus'"),

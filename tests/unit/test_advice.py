@@ -145,7 +145,7 @@ def test_memory_is_left_alone_with_the_reason(case, night, reason):
     changes, site = advice_after(case=case, **night)
     assert not any(binding.startswith('memory') for binding in changes)
     assert reason in site.advice.reasons['memory']
-    assert f'as {site.advice.reasons["memory"]}:\n#   Probe on site:part+env' in site.text
+    assert f'because {site.advice.reasons["memory"]}:\n#   Probe on site:part+env' in site.text
 
 
 def test_a_long_job_needs_no_quick_polling_and_an_overcount_may_lower():

@@ -1,15 +1,14 @@
 """Input past a limit gets a quick refusal, and the parsers raise nothing but our diagnostics."""
 
 import resource
-import subprocess
-import sys
 
 import pytest
 from fuzzing.targets import TARGETS, pbs_options, scheduler_output, slurm_options
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import forking
 from support.effort import tries
-from support.runs import ROOT
+from support.suites import suite
 
 from reframe_envres.commands.lint import baseline
 from reframe_envres.history.files import load_record
@@ -24,17 +23,11 @@ MERGES = 'a0: &a0 {x: 1}\n' + ''.join(
 )
 
 
-def capped(*command, cwd):
-    """Run a command with 2 GiB of address space and 30 s of CPU."""
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
-        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
-
-    done = subprocess.run(
-        command, cwd=cwd, preexec_fn=cap, capture_output=True, text=True, check=False
-    )
-    output = done.stdout + done.stderr
+def capped(site, *arguments):
+    """Run `reframe-envres` with 2 GiB of address space and 30 s of CPU."""
+    limits = {resource.RLIMIT_AS: 2 << 30, resource.RLIMIT_CPU: 30}
+    command = ('reframe-envres', *arguments, '-C', 'site.py')
+    output = forking.run(command, site.folder, site.variables, limits=limits)[1]
     assert 'Traceback' not in output
     assert len(output) < 5000
     return output
@@ -55,9 +48,7 @@ def capped(*command, cwd):
 def test_a_policy_past_a_limit(site, text, words):
     site.configure(policy='p.yaml')
     site.write('p.yaml', text)
-    assert words in capped(
-        f'{sys.prefix}/bin/reframe-envres', 'lint', '-C', 'site.py', cwd=site.folder
-    )
+    assert words in capped(site, 'lint')
 
 
 @pytest.mark.parametrize(
@@ -80,10 +71,10 @@ def test_a_policy_past_a_limit(site, text, words):
         ('-w {v}', "'r[1-9999]n[1-9999]'", 'more than 200,000 nodes'),
     ],
 )
-def test_a_request_past_a_limit(template, value, words):
-    case = f"templates={{'r': [{template!r}]}}, extra_resources={{'r': {{'v': {value}}}}}"
-    code = f'from support.inprocess import script; print(script({case}).error)'
-    assert words in capped(sys.executable, '-c', code, cwd=ROOT / 'tests')
+def test_a_request_past_a_limit(site, template, value, words):
+    site.configure(templates={'r': [template]})
+    site.checks(suite('computed_value', VALUE=value))
+    assert words in capped(site, 'explain', '-c', 'checks.py')
 
 
 @pytest.mark.parametrize('target', TARGETS, ids=lambda target: target.__name__)

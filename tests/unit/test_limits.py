@@ -32,33 +32,33 @@ def limited(options=(), action='error', limits=LIMITS, more=(), **case):
         ('slurm', '--time=1-0', '24h of time'),
         ('slurm', '--time=0', 'unlimited time'),
         ('slurm', '-t UNLIMITED', 'unlimited time'),
-        ('slurm', '--gres=nvme:1,gpu:a100:2,gpu:v100', '3 GPU(s)'),
-        ('slurm', '--gpus-per-node=a100:3', '3 GPU(s)'),
-        ('slurm', '-G3', '3 GPU(s)'),
-        ('slurm', '-n4;--ntasks-per-node=4;--gpus-per-task=1', '4 GPU(s)'),
-        ('slurm', '--tres-per-task=cpu=1,gres/gpu=3', '3 GPU(s)'),
-        ('slurm', '--gpus-per-socket=2;--sockets-per-node=2', '4 GPU(s)'),
-        ('slurm', '-c9', '9 CPU(s)'),
-        ('slurm', '--gres=gpu:2;--cpus-per-gpu=5', '10 CPU(s)'),
-        ('slurm', '-n3;-N3', '3 node(s)'),
-        ('slurm', '-n5;--ntasks-per-node=2', '3 node(s)'),
-        ('slurm', '-n3;-w n[1-3]', '3 node(s)'),
-        ('slurm', '-n2;-N2;hetjob;-N1', '3 node(s)'),
-        ('slurm', '-n17', '17 CPU(s) in all'),
-        ('slurm', '-n6;--gpus=6', '6 GPU(s) in all'),
+        ('slurm', '--gres=nvme:1,gpu:a100:2,gpu:v100', '3 GPUs'),
+        ('slurm', '--gpus-per-node=a100:3', '3 GPUs'),
+        ('slurm', '-G3', '3 GPUs'),
+        ('slurm', '-n4;--ntasks-per-node=4;--gpus-per-task=1', '4 GPUs'),
+        ('slurm', '--tres-per-task=cpu=1,gres/gpu=3', '3 GPUs'),
+        ('slurm', '--gpus-per-socket=2;--sockets-per-node=2', '4 GPUs'),
+        ('slurm', '-c9', '9 CPUs'),
+        ('slurm', '--gres=gpu:2;--cpus-per-gpu=5', '10 CPUs'),
+        ('slurm', '-n3;-N3', '3 nodes'),
+        ('slurm', '-n5;--ntasks-per-node=2', '3 nodes'),
+        ('slurm', '-n3;-w n[1-3]', '3 nodes'),
+        ('slurm', '-n2;-N2;hetjob;-N1', '3 nodes'),
+        ('slurm', '-n17', '17 CPUs in all'),
+        ('slurm', '-n6;--gpus=6', '6 GPUs in all'),
         ('pbs', '-l mem=17gb', '17 GiB of memory'),
         ('pbs', 'mem=3gw', '24 GiB of memory'),
         ('pbs', 'vmem=17gb', 'a hard limit of 17 GiB'),
         ('pbs', '-l select=1:mem=1gb+1:mem=17gb', '17 GiB of memory'),
-        ('pbs', '-l select=1:ngpus=3+1:ngpus=1', '3 GPU(s)'),
-        ('pbs', 'NCPUS=9', '9 CPU(s)'),
-        ('pbs', '-l select=2+1', '3 node(s)'),
+        ('pbs', '-l select=1:ngpus=3+1:ngpus=1', '3 GPUs'),
+        ('pbs', 'NCPUS=9', '9 CPUs'),
+        ('pbs', '-l select=2+1', '3 nodes'),
         ('pbs', '-l walltime=3601', '1h1s of time'),
         ('pbs', '-l max_walltime=61:', '1h1m of time'),
         ('torque', '-l nodes=2;-l mem=34gb', '17 GiB of memory'),
         ('torque', 'ppn=4;-l pmem=5gb', '20 GiB of memory'),
-        ('torque', '-l nodes=a+b+c', '3 node(s)'),
-        ('torque', 'gpus=3', '3 GPU(s)'),
+        ('torque', '-l nodes=a+b+c', '3 nodes'),
+        ('torque', 'gpus=3', '3 GPUs'),
     ],
 )
 def test_no_spelling_gets_round_a_limit(scheduler, options, asks):
@@ -111,7 +111,7 @@ def test_no_layer_gets_round_a_limit(case):
 def test_pbs_chunks_for_single_tasks_may_share_a_node():
     case = {'scheduler': 'pbs', 'test': {'num_tasks': 8}}
     assert limited(**case).error == ''
-    assert '8 node(s)' in limited(['-l place=scatter'], **case).error
+    assert '8 nodes' in limited(['-l place=scatter'], **case).error
 
 
 def test_the_message_names_the_place_the_value_the_bound_and_the_fix():

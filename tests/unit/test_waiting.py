@@ -392,7 +392,7 @@ def test_three_hundred_jobs_in_ten_minutes(reason, lines):
     world.request_of = mock.Mock(return_value=world.request)
     world.run(600)
     assert (len(world.told), world.readings, world.request_of.call_count) == (lines, 2, 1)
-    assert world.told[-1].startswith('[ PENDING  ] 300 job(s) wait: 300 as ')
+    assert world.told[-1].startswith('[ PENDING  ] 300 job(s) wait: 300 because ')
 
 
 @pytest.mark.parametrize(

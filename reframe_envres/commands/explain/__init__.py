@@ -27,7 +27,9 @@ _VERDICTS = ((Level.ERROR, 'refused'), (Level.SKIP, 'skipped'))
 @click.command(context_settings=options.TAKES_REFRAMES_OPTIONS)
 @options.reframe_options
 @options.cluster_option
-@click.option('--diff', is_flag=True, help='Only what differs from stock ReFrame.')
+@click.option(
+    '--diff', is_flag=True, help='Show only what differs from ReFrame without the plugin.'
+)
 @click.option('-v', '--verbose', is_flag=True, help='Name every case of a group.')
 @options.format_option
 def explain(diff: bool, verbose: bool, wants_json: bool, **given: Any) -> int:

@@ -69,7 +69,9 @@ def compare(outcome: Outcome) -> tuple[str, Json]:
     if not refusals:
         why += _reasons(outcome, theirs, added, removed) if before != after else ()
         why += resolution.calculations
-        why += ['the watchdog enforces its memory, which stock leaves alone'] if is_watched else ()
+        why += (
+            ['the watchdog enforces its memory, which ReFrame alone does not'] if is_watched else ()
+        )
     has_effect = refusals or is_watched or resolution.calculations or not is_alike
     return DIFFERENT if has_effect else SAME_MEANING, {
         'removed': removed,
@@ -87,7 +89,7 @@ def _reasons(
 ) -> list[str]:
     assert outcome.resolution and outcome.stock
     if outcome.stock.error:
-        return ['stock ReFrame cannot write this header']
+        return ['ReFrame cannot write this header without the plugin']
     reasons = []
     for directive in outcome.directives:
         is_new = any(f' {line}'.endswith(f' {directive.text}') for line in added)
@@ -95,11 +97,13 @@ def _reasons(
         if is_new or directive.overridden or len(directive.sources) > 1:
             told = '; '.join(_history(directive))
             if stock is not None and not _is_kept(had, directive, outcome):
-                told += f"; stock's job {f'gets {had!r}' if had else 'goes without it'}"
+                told += (
+                    f'; without the plugin the job {f"gets {had!r}" if had else "goes without it"}'
+                )
             reasons.append(f'{directive.name} {told}')
     reasons += (f'left out: {what}' for what in outcome.resolution.left_out if removed)
     if stock is None:
-        reasons.append("the scheduler refuses or misreads stock's header")
+        reasons.append('the scheduler refuses or misreads the header that ReFrame writes alone')
     return reasons or ['the same lines are in the order of their layers, or stand only once']
 
 
@@ -113,9 +117,9 @@ def _history(directive: Directive) -> Iterator[str]:
     if others:
         yield f'joins {joined(directive.sources)}'
     else:
-        is_respelt = first.text != directive.text and not directive.adjustments
+        is_converted = first.text != directive.text and not directive.adjustments
         is_own = first.origin.layer is Layer.DERIVED
-        yield f'is {"rewritten " if is_respelt and not is_own else ""}from {first}'
+        yield f'is {"rewritten " if is_converted and not is_own else ""}from {first}'
     if losers:
         yield f'it replaces {joined(losers)}'
     yield from directive.adjustments

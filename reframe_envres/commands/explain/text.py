@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from ...model.as_json import ALL, Json
+from ...model.as_json import ALL, DirectiveJson, Json
 from ...model.resources import describe_amounts, describe_range
 from ...model.units import describe_size
+from ..origins import describe_origin, overridden_lines, replaced_values
 
 # This is a line, and the name of its style.
 Styled = tuple[str, str]
@@ -14,7 +15,8 @@ MAX_LABELS = 3
 _OTHERS = {
     'same_meaning': 'more case(s) are written otherwise, but mean the same to the scheduler',
     'skipped': 'case(s) skip themselves, and are not compared',
-    'fails_in_stock_too': 'case(s) fail in stock too, and are not compared; `lint` says why',
+    'fails_in_stock_too': 'case(s) fail without the plugin too, and are not compared; `lint` says '
+    'why',
 }
 
 
@@ -36,7 +38,8 @@ def lines(explained: Json, only_differences: bool, all_cases: bool) -> Iterator[
 def _summary(explained: Json) -> Iterator[Styled]:
     counts = explained['summary']
     yield (
-        f'{counts["different"]} of {explained["cases"]} case(s) differ from stock ReFrame.',
+        f'{counts["different"]} of {explained["cases"]} case(s) differ from ReFrame without the '
+        'plugin.',
         'heading',
     )
     yield from ((f'{counts[kind]} {words}.', '') for kind, words in _OTHERS.items() if counts[kind])
@@ -65,7 +68,7 @@ def _group(group: Json, all_cases: bool) -> Iterator[Styled]:
 def _difference(group: Json) -> Iterator[Styled]:
     difference = group['diff']
     if difference['stock_error']:
-        yield f'  stock ReFrame fails: {difference["stock_error"]}', 'removed'
+        yield f'  ReFrame fails without the plugin: {difference["stock_error"]}', 'removed'
         yield from (
             (f'  + {d["line"]}', 'added')
             for d in group['directives']
@@ -89,7 +92,11 @@ def _result(group: Json) -> Iterator[Styled]:
     yield f'  allocation: {_allocation(group["allocation"])}', ''
     yield f'  memory: {describe_memory(group["memory"])}', ''
     if quota := group['quota']:
-        yield f'  quota: {quota["pool"]}, charged {describe_amounts(quota["charge"].items())}', ''
+        yield (
+            f'  quota: {quota["pool"]}, where it counts as '
+            f'{describe_amounts(quota["charge"].items())}',
+            '',
+        )
 
 
 def _allocation(allocation: Json) -> str:
@@ -100,33 +107,15 @@ def _allocation(allocation: Json) -> str:
     return ', '.join(describe_range(name, least[name], most[name]) for name in most if most[name])
 
 
-def _reasons(directive: Json) -> Iterator[str]:
+def _reasons(directive: DirectiveJson) -> Iterator[str]:
     for source in directive['sources']:
         typed = '' if source['text'] == directive['text'] else f'{source["text"]!r} '
-        yield f'{typed}from {_origin(source)}'
+        yield f'{typed}from {describe_origin(source)}'
         for name, value in source.get('job_values', {}).items():
             yield f'{{{name}}} is {value}'
-        for value in source.get('replaced_values', ()):
-            yield f'overrides {value["key"]}={value["value"]!r} from {value["layer"]}'
-    yield from (
-        f'overrides {lost["text"]!r} from {_origin(lost)}' for lost in directive['overrides']
-    )
+        yield from replaced_values(source)
+    yield from overridden_lines(directive)
     yield from directive['adjustments']
-
-
-def _origin(source: Json) -> str:
-    layer = source['layer'] + (f' ({source["rule"]})' if 'rule' in source else '')
-    if 'template' not in source:
-        return str(layer)
-    values = ', '.join(
-        f'{value["key"]}={value["value"]!r}'
-        + ('' if value['layer'] == source['layer'] else f' ({value["layer"]})')
-        for value in source['values']
-    )
-    template = (
-        f'{"portable " if source["portable"] else ""}{source["resource"]} {source["template"]!r}'
-    )
-    return f'{layer}: {template}' + (f' with {values}' if values else '')
 
 
 def describe_memory(memory: Json) -> str:

@@ -17,7 +17,7 @@ from .report import Report
 from .trial_submission import TrialSubmission
 
 if TYPE_CHECKING:
-    from ...plugin.offline.site import Partition, Site
+    from ...plugin.offline.site import Site, SitePartition
 
 
 @click.command(context_settings=options.TAKES_REFRAMES_OPTIONS)
@@ -84,9 +84,9 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
     linter.check_files()
     trial = TrialSubmission(site.policy) if tries_requests else None
 
-    partitions: list[Partition] = []
+    partitions: list[SitePartition] = []
 
-    def check_system(system: str, own: list['Partition']) -> None:
+    def check_system(system: str, own: list['SitePartition']) -> None:
         if site.detects_remotely and (enabling := site.session.enabling_files - {''}):
             linter.report_remote_detection(system, min(enabling))
         for partition in own:

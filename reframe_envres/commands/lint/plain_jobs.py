@@ -10,7 +10,7 @@ from ...policy.rules import Policy
 
 if TYPE_CHECKING:
     from ...plugin.offline.outcomes import Outcome
-    from ...plugin.offline.site import Partition
+    from ...plugin.offline.site import SitePartition
 
 _PLAIN_NAME = re.compile(r'[\w.@/:-]+')
 
@@ -23,7 +23,7 @@ class _Kind(NamedTuple):
 
 
 def resolve_all(
-    partitions: Iterable['Partition'],
+    partitions: Iterable['SitePartition'],
     policy: Policy,
     progress: Callable[[list[Any]], Iterable[Any]],
 ) -> Iterator[tuple['Outcome', list[str]]]:
@@ -66,7 +66,7 @@ def _resolve(
 
 
 def _kinds_of_partition(
-    partitions: Iterable['Partition'], selectors: Sequence[Selector]
+    partitions: Iterable['SitePartition'], selectors: Sequence[Selector]
 ) -> list[tuple[object, _Kind]]:
     """Group the partitions by all that decides how their templates are filled."""
     kinds: dict[tuple[object, ...], _Kind] = {}
@@ -93,7 +93,7 @@ def _kinds_of_partition(
 
 
 def _kinds_of_environ(
-    partition: 'Partition', policy: Policy, selectors: Sequence[Selector]
+    partition: 'SitePartition', policy: Policy, selectors: Sequence[Selector]
 ) -> list[_Kind]:
     kinds: dict[object, _Kind] = {}
     for environ in partition.environs or ['']:
@@ -149,7 +149,9 @@ def _idle_names(
     }
 
 
-def _scopes(partition: 'Partition', environ: str, selectors: Sequence[Selector]) -> Iterable[Scope]:
+def _scopes(
+    partition: 'SitePartition', environ: str, selectors: Sequence[Selector]
+) -> Iterable[Scope]:
     """Give the plain run job, and one for each tag, test or phase that the policy singles out."""
     plain = Scope(partition.name, environ, features=partition.features)
     scopes = [plain]

@@ -210,7 +210,7 @@ def _check_pools(quotas: Quotas, found: Report) -> None:
                 found.add('no-effect', pool.name, message, place._replace(names=(name,)))
         if pool.weight and not any(share.deserved.values()):
             message = (
-                f'the weight of the pool {pool.name!r} gives it nothing: other pools deserve the '
-                'whole capacity. Raise the capacity.'
+                f'the weight of the pool {pool.name!r} gives it nothing: other pools are '
+                'guaranteed the whole capacity. Raise the capacity.'
             )
             found.add('no-effect', pool.name, message, place)

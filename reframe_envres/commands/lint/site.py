@@ -16,7 +16,7 @@ from ...model.secrets import masked
 from ...model.templates import keys_of, parse_template
 from ...plugin.offline.checks import Checks
 from ...plugin.offline.outcomes import Outcome
-from ...plugin.offline.site import Partition
+from ...plugin.offline.site import SitePartition
 from ...policy.rules import Policy
 from ...schedulers import scheduler_named
 from .locating import Locator
@@ -62,7 +62,7 @@ class SiteLinter:
         message = f'{problem.rstrip(".")}. Correct it, or remove the system.'
         self.found.add('broken-system', system, message, place._replace(owners=(system,)))
 
-    def check_partition(self, partition: Partition) -> None:
+    def check_partition(self, partition: SitePartition) -> None:
         """Find what is wrong in a partition, whether or not a job uses it."""
         owner = partition.name.partition(':')[2]
 
@@ -91,7 +91,7 @@ class SiteLinter:
                 add('misspelt-option', name, _misspelt(name, repr(masked(text)), hint), text)
 
     def check_templates(
-        self, partitions: Iterable[Partition], checks: Checks, has_all: bool
+        self, partitions: Iterable[SitePartition], checks: Checks, has_all: bool
     ) -> None:
         """Find the templates that no job uses.
 
@@ -115,12 +115,14 @@ class SiteLinter:
             }
             for name in [name for name, _ in partition.job.templates if name not in names]:
                 message = (
-                    f'no test, environment or default binds the resource {name!r}. Remove it, or '
+                    f'no test, environment or default uses the resource {name!r}. Remove it, or '
                     'correct its name.'
                 )
                 found = self.policy.finding('unused-template', name, message)
                 if found.refuses and partition.name in with_jobs:  # Its jobs go without it.
-                    message = f'no job binds the resource {name!r}. Bind it, or give it a default.'
+                    message = (
+                        f'no job uses the resource {name!r}. Set its values, or give it a default.'
+                    )
                 elif not has_all or checks.suite.may_use(
                     GPU_COUNT if name == GPU_RESOURCE else name
                 ):
@@ -149,7 +151,7 @@ class SiteLinter:
                 yield at(Level.NOTE, finding)
             elif is_of_plain_job and _may_be_completed(subject, outcome.job):
                 if not self.with_tests:
-                    message = f'{finding.message} Or have every test bind it.'
+                    message = f'{finding.message} Or have every test set it.'
                     yield at(Level.WARNING, finding._replace(message=message))
             elif code != 'broken-template':  # That is reported with its partition.
                 yield finding

@@ -3,17 +3,19 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import jinja2
 
 from ...history import verdicts
 from ...history.record import RecordedJob
 from ...history.verdicts import rounded
-from ...model.as_json import Json, LineJson
+from ...model.as_json import Json
 from ...model.resources import describe_amount
 from ...model.units import MIB, divide_up
 from ...schedulers import scheduler_named
 from .. import suggest
+from ..origins import describe_origin, overridden_lines, replaced_values
 from . import totals, words
 from .runs import Night, Row, RowFields, Runs
 
@@ -23,10 +25,22 @@ NIGHT_BUDGET, FEWEST_NIGHTS, MOST_NIGHTS = 25_000, 2, 90
 POOL_POINTS = 600
 _LAST_SECOND = 253402214400  # This is a day before the end of the year 9999.
 
+
+class Group(NamedTuple):
+    name: str
+    is_urgent: bool = False
+    without_advice: str = ''  # This stands beside a job that needs action, and has no advice.
+
+
+_SEE_DETAILS = 'its details say why there is no advice'
 # Each job is in one of these groups. The most urgent comes first.
 GROUPS = (
-    *('died', 'close to a limit', 'asked for far too much'),
-    *('left CPUs idle', 'cannot be judged', 'fine'),
+    Group('killed', True, _SEE_DETAILS),
+    Group('close to a limit', True, _SEE_DETAILS),
+    Group('asked for far too much', False, _SEE_DETAILS),
+    Group('left CPUs idle', False, 'only its test can ask for fewer'),
+    Group('cannot be judged'),
+    Group('fine'),
 )
 _CLOSE = ('above its limit', 'close to its limit')
 
@@ -51,7 +65,7 @@ def render(runs: Runs) -> str:
         saving=suggest.summary(runs.advice, len(runs.records))[0],
         has_rules=any(one.changes for one in runs.advice),
         to_change=len({row.advice.case for row in rows if row.advice.news_for(row.job)}),
-        groups=[(index, name, counts[name]) for index, name in enumerate(GROUPS) if counts[name]],
+        groups=[(index, one, counts[one]) for index, one in enumerate(GROUPS) if counts[one]],
         sums=totals.sums([row.job for row in rows]),
         data=data.whole(),
     )
@@ -61,7 +75,7 @@ def _date(when: float) -> str:
     return time.strftime('%Y-%m-%d %H:%M UTC', time.gmtime(min(when, _LAST_SECOND)))
 
 
-def _group(row: Row) -> str:
+def _group(row: Row) -> Group:
     fields, news = row.fields, row.advice.news_for(row.job).values()
     memory, on_time = words.verdict(fields), fields['time_verdict']
     # These stand in the order of GROUPS.
@@ -70,10 +84,10 @@ def _group(row: Row) -> str:
         memory in _CLOSE or on_time in _CLOSE or any(map(suggest.is_raise, news)),
         news or (memory == 'far too big' and not row.job['advised']),
         fields['cpu_verdict'] == 'mostly idle',
-        memory in ('thin evidence', 'not measured'),
+        memory in ('too few samples', 'not measured'),
         True,
     )
-    return next(name for name, holds in zip(GROUPS, conditions, strict=True) if holds)
+    return next(group for group, holds in zip(GROUPS, conditions, strict=True) if holds)
 
 
 def _mib(size: float | None) -> float | None:
@@ -95,8 +109,8 @@ class _Data:
 
     def __init__(self, runs: Runs, rows: list[Row]) -> None:
         self._runs, self._rows, self._texts = runs, rows, dict[str, int]()
+        self._fields: dict[str, list[tuple[str, bool]]] = {}
         self._places = {id(row.job): index for index, row in enumerate(rows)}
-        self._nights = {record['run']['started']: i for i, record in enumerate(runs.records)}
         self._cases = {one.case: index for index, one in enumerate(runs.advice)}
         changed = [one for one in runs.advice if one.changes]
         self._rules = {one.case: index for index, one in enumerate(changed)}
@@ -104,64 +118,80 @@ class _Data:
     def _numbers(self, texts: Iterable[str]) -> list[int]:
         return [self._texts.setdefault(text, len(self._texts)) for text in texts]
 
+    def _packed(self, kind: str, fields: Json) -> list[object]:
+        """Give only the values, to keep the page small. The script gets each kind's names once."""
+        self._fields[kind] = [(name, isinstance(value, str)) for name, value in fields.items()]
+        return [self._numbers([x])[0] if isinstance(x, str) else x for x in fields.values()]
+
     def whole(self) -> Json:
         runs, pools = self._runs, totals.pools(self._runs.latest)
         shown = (self._pool(pool['name'], pools) for pool in runs.latest['pools'])
         return {
-            'jobs': list(map(self._job, self._rows)),
+            'groups': [group._asdict() for group in GROUPS],
+            'jobs': [self._packed('job', self._job(row)) for row in self._rows],
             'head': suggest.head_lines(runs.advice, len(runs.records)),
             'rules': [self._numbers(suggest.rule_lines(a)) for a in runs.advice if a.changes],
-            'nights': [_date(record['run']['started']) for record in runs.records],
-            'nodes': list(map(self._node, totals.nodes(runs.latest))),
+            'nodes': [self._packed('node', self._node(x)) for x in totals.nodes(runs.latest)],
             'pools': [pool for pool in shown if pool['resources'] or pool['waits']],
             'texts': list(self._texts),
+            'fields': self._fields,
         }
 
-    def _job(self, row: Row) -> list[object]:
+    def _job(self, row: Row) -> Json:
         fields, job, share = row.fields, row.job, len(self._rows)
         samples = _thinned(job['samples'], max(FEWEST_SAMPLES, SAMPLE_BUDGET // share))
         start = job['times']['started'] or (samples[0][0] if samples else 0)
+        points = ((max(0, round(when - start, 1)), _mib(size)) for when, size in samples)
         nights = min(MOST_NIGHTS, max(FEWEST_NIGHTS, NIGHT_BUDGET // share))
         history = fields['history'][-nights:] if len(fields['history']) > 1 else []
-        cells = (words.test, words.where, words.result, words.reserved, words.peak, words.time)
-        return [
-            [GROUPS.index(_group(row)), self._cases[row.advice.case]],
-            self._numbers((*(cell(fields) for cell in cells), _findings(fields), _change(row))),
-            [*map(_mib, (verdicts.reserved(job['memory']), job['memory']['hard'], job['peak']))],
-            [fields['elapsed'] or 0, (fields['held_for'] or 0) + (job['queue']['seconds'] or 0)],
-            self._numbers(text for fact in _facts(row) for text in fact),
-            [n for when, size in samples for n in (max(0, round(when - start, 1)), _mib(size))],
-            self._numbers(text for cells in _directives(job) for text in cells),
-            list(map(self._night, history)),
-            self._rules.get(row.advice.case),
-        ]
+        return {
+            'group': GROUPS.index(_group(row)),
+            'case': self._cases[row.advice.case],
+            'test': words.test(fields),
+            'where': words.where(fields),
+            'result': words.result(fields),
+            'reserved': words.reserved(fields),
+            'peakText': words.peak(fields),
+            'time': words.time(fields),
+            'verdict': _findings(fields),
+            'change': _change(row),
+            'soft': _mib(verdicts.reserved(job['memory'])),
+            'hard': _mib(job['memory']['hard']),
+            'peak': _mib(job['peak']),
+            'elapsed': fields['elapsed'] or 0,
+            'wait': (fields['held_for'] or 0) + (job['queue']['seconds'] or 0),
+            'facts': self._numbers(text for fact in _facts(row) for text in fact),
+            'samples': [number for point in points for number in point],
+            'directives': self._numbers(text for cells in _directives(job) for text in cells),
+            'nights': [self._packed('night', self._night(night)) for night in history],
+            'rule': self._rules.get(row.advice.case),
+        }
 
-    def _night(self, night: Night) -> list[object]:
+    def _night(self, night: Night) -> Json:
         limit, outcome = night['time_limit'], night['died'] or night['result'] or 'unfinished'
-        return [
-            self._nights[night['run']],
-            *map(_mib, (night['reserved'], night['peak'])),
-            limit if isinstance(limit, int | float) else None,
-            night['elapsed'] and round(night['elapsed']),
-            *self._numbers([outcome.replace('-', ' ')]),
-        ]
+        return {
+            'date': _date(night['run']),
+            'reserved': _mib(night['reserved']),
+            'peak': _mib(night['peak']),
+            'limit': limit if isinstance(limit, int | float) else None,
+            'elapsed': night['elapsed'] and round(night['elapsed']),
+            'outcome': outcome.replace('-', ' '),
+        }
 
-    def _node(self, node: totals.Node) -> list[object]:
+    def _node(self, node: totals.BusiestMoment) -> Json:
         fields, started = node.fields, self._runs.latest['run']['started']
-        about = (', '.join(fields['partitions']), words.duration(fields['busiest_at'] - started))
-        return [
-            self._numbers((fields['name'], *about)),
-            [*map(_mib, (fields['soft'], fields['hard'], fields['memory']))],
-            bool(fields['oversubscribed']),
-            [
-                [
-                    self._places.get(id(stay.job)),
-                    *self._numbers([stay.job['test']]),
-                    *map(_mib, (stay.soft, stay.hard)),
-                ]
-                for stay in node.stays
-            ],
-        ]
+        return {
+            'name': fields['name'],
+            'partitions': ', '.join(fields['partitions']),
+            'when': words.duration(fields['busiest_at'] - started),
+            **{name: _mib(fields[name]) for name in ('soft', 'hard', 'memory')},
+            'isOver': bool(fields['oversubscribed']),
+            'stays': [self._packed('stay', self._stay(stay)) for stay in node.stays],
+        }
+
+    def _stay(self, stay: totals.Stay) -> Json:
+        place, test = self._places.get(id(stay.job)), stay.job['test']
+        return {'place': place, 'test': test, 'soft': _mib(stay.soft), 'hard': _mib(stay.hard)}
 
     def _pool(self, name: str, usage: list[Json]) -> Json:
         latest = {id(job) for job in self._runs.latest['jobs']}
@@ -181,11 +211,11 @@ class _Data:
 def _resource(found: Json) -> Json:
     resource, deserved = found['resource'], found['deserved']
     unit = MIB if resource == 'memory' else 1
-    text = f'At most {describe_amount(resource, found["peak"])} in flight'
+    text = f'At most {describe_amount(resource, found["peak"])} queued or running'
     if found['borrowed']:
         text += (
             f': it borrowed {describe_amount(resource, found["borrowed"])} beyond the '
-            f'{describe_amount(resource, deserved)} that it deserves, for '
+            f'{describe_amount(resource, deserved)} that are guaranteed to it, for '
             f'{words.duration(found["borrowed_for"])}.'
         )
     else:
@@ -254,7 +284,7 @@ def _facts(row: Row) -> Iterator[tuple[str, str]]:
     for text in job['sums']:
         yield 'Resized', text
     for resource, reason in row.advice.reasons.items():
-        yield 'No advice', f'On {suggest.NOUNS[resource]}, as {reason}.'
+        yield 'No advice', f'On {suggest.NOUNS[resource]}, because {reason}.'
 
 
 def _queue(job: RecordedJob) -> Iterator[tuple[str, str]]:
@@ -265,23 +295,14 @@ def _queue(job: RecordedJob) -> Iterator[tuple[str, str]]:
         yield '', f'After {since}: {reason["meaning"]} ({reason["text"]}).'
 
 
-def _source(line: LineJson) -> str:
-    details = [str(line[key]) for key in ('resource', 'rule') if line.get(key)]
-    return f'{line["layer"]} ({"; ".join(details)})' if details else str(line['layer'])
-
-
 def _directives(job: RecordedJob) -> Iterator[tuple[str, str, str]]:
     """Give each line, the layers that it came from, and what else had a say."""
     naming = scheduler_named(job['scheduler']).syntax.naming_options
     for found in (found for found in job['directives'] if found['name'] not in naming):
         notes = [
             *map(str, found['adjustments']),
-            *(f'overrides {line["text"]} from {_source(line)}' for line in found['overrides']),
-            *(
-                f'overrides {value["key"]}={value["value"]} from {value["layer"]}'
-                for line in found['sources']
-                for value in line.get('replaced_values', ())
-            ),
+            *overridden_lines(found, with_values=False),
+            *(text for line in found['sources'] for text in replaced_values(line)),
         ]
-        sources = dict.fromkeys(map(_source, found['sources']))
+        sources = dict.fromkeys(describe_origin(x, with_values=False) for x in found['sources'])
         yield found['line'], ' + '.join(sources), '; '.join(notes)

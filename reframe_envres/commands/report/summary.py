@@ -77,6 +77,6 @@ def lines(runs: Runs) -> Iterator[tuple[str, str]]:
         saving = suggest.summary(runs.advice, len(runs.records))[0]
         yield f'reframe-envres suggest prints the policy that resizes them. {saving}', ''
     if over := [node['name'] for node in report['nodes'] if node['oversubscribed']]:
-        yield f'{len(over)} node(s) were oversubscribed, the most {over[0]}.', 'warning'
+        yield f'{len(over)} node(s) were oversubscribed, and {over[0]} most of all.', 'warning'
     if note := words.caveat(report['run']):
         yield note, 'warning'

@@ -67,12 +67,12 @@ class Stay(NamedTuple):
     job: RecordedJob
 
 
-class Node(NamedTuple):
+class BusiestMoment(NamedTuple):
     fields: Json  # The JSON has them in this form.
     stays: list[Stay]  # The node had these at its busiest moment. The largest comes first.
 
 
-def nodes(record: Record) -> list[Node]:
+def nodes(record: Record) -> list[BusiestMoment]:
     """Give each node at the moment when its jobs' hard limits add up highest.
 
     The fullest is first.
@@ -91,14 +91,14 @@ def nodes(record: Record) -> list[Node]:
     sizes = {(node['scheduler'], node['name']): node['memory'] for node in record['nodes']}
     found = [_node(key[1], sizes.get(key), own) for key, own in stays.items()]
 
-    def fullness(node: Node) -> tuple[float, str]:
+    def fullness(node: BusiestMoment) -> tuple[float, str]:
         memory = node.fields['memory']
         return -(node.fields['hard'] / memory if memory else 0), node.fields['name']
 
     return sorted(found, key=fullness)
 
 
-def _node(name: str, memory: float | None, stays: list[Stay]) -> Node:
+def _node(name: str, memory: float | None, stays: list[Stay]) -> BusiestMoment:
     levels = _levels((stay.start, stay.end, (stay.hard, stay.soft, 1)) for stay in stays)
     when, (hard, soft, jobs) = max(levels, key=lambda level: level[1])
     there = sorted((s for s in stays if s.start <= when < s.end), key=lambda stay: -stay.hard)
@@ -123,7 +123,7 @@ def _node(name: str, memory: float | None, stays: list[Stay]) -> Node:
             for stay in there
         ],
     }
-    return Node(fields, there)
+    return BusiestMoment(fields, there)
 
 
 def pools(record: Record) -> list[Json]:

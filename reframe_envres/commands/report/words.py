@@ -63,7 +63,7 @@ def peak(row: RowFields) -> str:
 def verdict(row: RowFields) -> str:
     """Give the verdict on memory. A peak that may have been missed doesn't show that it fits."""
     is_thin = row['verdict'] == 'fits' and row['peak_doubts']['too_low']
-    return 'thin evidence' if is_thin else str(row['verdict'])
+    return 'too few samples' if is_thin else str(row['verdict'])
 
 
 def time(row: RowFields) -> str:

@@ -87,7 +87,7 @@ def _on_cluster(name: str) -> Policy:
     return Policy((Rule(Selector(), settings, '--cluster'),))
 
 
-class Partition:
+class SitePartition:
     """This is one of ReFrame's partitions, with the job of a plain test of one task."""
 
     def __init__(self, partition: Any, entry: Mapping[str, Any], job_options: list[str]) -> None:
@@ -236,7 +236,7 @@ class Site:
         return unmatched(self.job_options, classes, self.resource_names)
 
     @contextmanager
-    def system(self, name: str) -> Iterator[list[Partition]]:
+    def system(self, name: str) -> Iterator[list[SitePartition]]:
         """Enter ReFrame's own runtime for a system, with the node facts that a run would have."""
         with runtime.temp_runtime(None), ExitStack() as stack:
             with _loading(name):
@@ -248,7 +248,7 @@ class Site:
                 start(name)
                 entries = self.config.get('systems/0/partitions')
                 pairs = zip(runtime.runtime().system.partitions, entries, strict=True)
-                partitions = [Partition(*pair, self.job_options) for pair in pairs]
+                partitions = [SitePartition(*pair, self.job_options) for pair in pairs]
             yield partitions
 
     @contextmanager

@@ -193,7 +193,7 @@ def keep_per_node(header: Header, request: Request, findings: Findings) -> None:
             if key.endswith('mem') and _FOLLOWS_CPUS.search(line.text):
                 continue
             if _STANDS_ALONE.match(line.text) or (is_per_node(line) and key != 'ncpus'):
-                other = ', or bind memory.per_cpu' if key.endswith('mem') else ''
+                other = ', or set memory.per_cpu' if key.endswith('mem') else ''
                 findings.add(
                     'multiplied-request',
                     line.origin.resource or key,
@@ -207,4 +207,6 @@ def keep_per_node(header: Header, request: Request, findings: Findings) -> None:
         for option in (option for option in job_wide if not option.adjustments):
             with suppress(Fault):  # The merge has reported that already.
                 whole = values.spell_memory(values.size_of(option.text) * statement.nodes)
-                option.adjust(whole, f'multiplied by {statement.nodes} nodes, as it is job-wide')
+                option.adjust(
+                    whole, f'multiplied by {statement.nodes} nodes, because it is job-wide'
+                )

@@ -48,8 +48,8 @@ def unquote_item(value: str) -> str:
 def undeliverable(name: str) -> Fault:
     return Fault(
         'invalid-value',
-        f'PBS cannot deliver {name} intact, as it has a quote, a backslash or a space at its end. '
-        'Set it in env_vars instead.',
+        f'PBS cannot deliver {name} intact, because it has a quote, a backslash or a space at its '
+        'end. Set it in env_vars instead.',
     )
 
 

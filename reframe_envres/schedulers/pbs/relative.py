@@ -91,7 +91,9 @@ class RelativeAmounts:
             self.header.computed.append(found := eligible.compute(text, _RESOURCES[key]))
             return found
         each, cpus = values.size_of(text.removesuffix(table.PER_CPU)), eligible.types[0].cpus or 1
-        return ComputedAmount(each * cpus, f'{describe_size(each)} for each of {cpus} CPU(s)')
+        return ComputedAmount(
+            each * cpus, f'{describe_size(each)} for each of {CPUS.describe(cpus)}'
+        )
 
 
 def _in_turn(keys: Mapping[str, str | None]) -> list[str]:

@@ -112,7 +112,7 @@ class Shaper:
             findings.add(
                 'dropped-request',
                 key,
-                f'{option} is left out, as PBS gives no GPU to a job with a nodes statement. '
+                f'{option} is left out, because PBS gives no GPU to a job with a nodes statement. '
                 'Write -l select=... for the nodes.',
                 [option],
             )

@@ -265,7 +265,7 @@ def settle_inherited_memory(header: Header, findings: Findings) -> None:
             findings.add(
                 'dropped-request',
                 lower.name,
-                f'{lower} is left out, as Slurm refuses it beside {higher} in another component. '
-                f'Use {higher.name} in all components.',
+                f'{lower} is left out, because Slurm refuses it beside {higher} in another '
+                f'component. Use {higher.name} in all components.',
                 [lower, higher],
             )

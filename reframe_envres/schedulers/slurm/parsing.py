@@ -27,7 +27,7 @@ def read(request: Request, findings: Findings) -> Header:
             findings.add(
                 'dropped-request',
                 masked(emitted.line.text),
-                f'{emitted.line} is written as a comment, as ReFrame adds {prefix} to '
+                f'{emitted.line} is written as a comment, because ReFrame adds {prefix} to '
                 f'every access option. Remove {prefix} from it.',
                 [emitted.line],
             )

@@ -136,7 +136,7 @@ def _per_cpu(size: int, eligible: EligibleNodes) -> ComputedAmount:
 
     fitting = set(map(most, nodes))
     each = max(1, down if down in fitting else min(up, max(fitting)))
-    told = f"{describe_size(size)} over the job's {cpus} CPU(s) on a node (memory_per: cpu)"
+    told = f"{describe_size(size)} over the job's {CPUS.describe(cpus)} on a node (memory_per: cpu)"
     return ComputedAmount(each * MIB, told if each == up else f'{told}, rounded down to fit')
 
 

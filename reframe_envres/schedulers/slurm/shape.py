@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...model.findings import Findings, joined
+from ...model.resources import GPUS
 from .. import hosts
 from ..header import Option
 from . import gres, node_count, table
@@ -102,7 +103,7 @@ def _too_few_gpus(given: Mapping[str, Option]) -> _Misfit | None:
     if not gpus or gpus >= (nodes := _fewest_nodes(given)):
         return None
     message = (
-        f'{given[name]} gives {gpus} GPU(s) to the {nodes} nodes of '
+        f'{given[name]} gives {GPUS.describe(gpus)} to the {nodes} nodes of '
         f'{_named(given, *table.LAYOUT)}, and Slurm refuses a node with none. Ask for more GPUs, '
         'or for a number per node.'
     )
@@ -117,9 +118,9 @@ def _other_tasks_by_gpus(given: Mapping[str, Option]) -> _Misfit | None:
     counts = _gpu_counts(given)
     gpus = counts.get('--gpus') or max(counts.values(), default=0) * _fewest_nodes(given)
     if not gpus and tasks % per_gpu:
-        outcome = 'Slurm refuses it, as that is no whole number of GPUs'
+        outcome = 'Slurm refuses it, because that is no whole number of GPUs'
     elif gpus and tasks not in (1, gpus * per_gpu):  # A test that doesn't care has one task.
-        outcome = f'Slurm gives it {gpus * per_gpu} task(s) for its {gpus} GPU(s)'
+        outcome = f'Slurm gives it {gpus * per_gpu} task(s) for its {GPUS.describe(gpus)}'
     else:
         return None
     message = (
@@ -142,7 +143,7 @@ def settle_excluded(given: Mapping[str, Option], findings: Findings) -> None:
         node_count.stated(given[name].text) for name in ('--nodes', '--ntasks') if name in given
     )
     if len(left) >= min((min(bound, default=1) for bound in bounds), default=len(listed)):
-        listing.adjust(','.join(left), f'less the nodes of {joined(exclusion.sources)}')
+        listing.adjust(','.join(left), f'without the nodes of {joined(exclusion.sources)}')
         return
     names = ', '.join([name for name in listed if name in excluded][:5])
     findings.add(

@@ -30,7 +30,7 @@ class SrunAllocDialect(SlurmDialect):
                 findings.add(
                     'dropped-request',
                     line.origin.resource,
-                    f'{line} does not reach srun, as the srunalloc launcher passes on no '
+                    f'{line} does not reach srun, because the srunalloc launcher passes on no '
                     "resources. Put it into job.options, or use the policy's portable resources.",
                     [line],
                 )

@@ -31,7 +31,8 @@ def check(header: Header, job: Job, per_cpu: bool, findings: Findings) -> None:
                 'foreign-option',
                 option.name,
                 f'sbatch has no option {option.name}, as in {option}. If it is another '
-                "scheduler's, bind it through a resource, which each partition spells its own way.",
+                "scheduler's, set it through a resource, which each partition writes in its own "
+                'way.',
                 [option],
             )
     given = {option.name: option for option in options if not option.component}
@@ -80,7 +81,7 @@ def _check_inherited_memory(
     by_policy = is_respelt or own.line.origin.by_policy
     if by_policy:  # The job may have run without it.
         header.prologue.append(f'unset {variable}')
-    outcome = 'the script unsets it' if by_policy else 'srun dies in this job'
+    outcome = 'the script unsets it' if by_policy else 'srun fails in this job'
     findings.add(
         'inherited-variable',
         variable,

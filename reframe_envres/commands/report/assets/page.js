@@ -1,18 +1,19 @@
-// The page's views, of the data that page.py lays out.
+// These are the page's views of the data that page.py lays out.
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId('data').textContent);
 const text = (number) => data.texts[number];
 const inGroupsOf = (length, items) => Array.from({ length: items.length / length }, (_, i) => items.slice(i * length, (i + 1) * length));
-const URGENT_GROUPS = 2, IDLE_GROUP = 3, GROUPS_TO_ACT_ON = 4, NAMED_AT_THE_TOP = 6;
+const unpack = (kind, values) => Object.fromEntries(data.fields[kind].map(([name, isText], i) => [name, isText ? text(values[i]) : values[i]]));
+const groupOf = (job) => data.groups[job.group];
+const NAMED_AT_THE_TOP = 6;
 
-const jobs = data.jobs.map(([[group, number], labels, [soft, hard, peak], [elapsed, wait], facts, samples, directives, nights, rule], place) => {
-  const [test, where, result, reserved, peakText, time, verdict, change] = labels.map(text);
+const jobs = data.jobs.map((values, place) => {
+  const job = unpack('job', values);
   return {
-    place, group, case: number, test, where, result, reserved, peakText, time, verdict, change, soft, hard, peak, elapsed, wait, facts, samples, directives, rule,
-    nights: nights.map(([index, reserved, peak, limit, elapsed, outcome]) => (
-      { date: data.nights[index], reserved, peak, limit, elapsed, outcome: text(outcome) }
-    )),
-    words: `${test} ${where} ${result} ${verdict}`.toLowerCase(),
+    ...job,
+    place,
+    nights: job.nights.map((night) => unpack('night', night)),
+    words: `${job.test} ${job.where} ${job.result} ${job.verdict}`.toLowerCase(),
   };
 });
 
@@ -44,10 +45,10 @@ function nightByNight({ nights }) {
   const isOneDay = nights[0].date.slice(0, 10) === nights.at(-1).date.slice(0, 10);
   const labels = nights.map(({ date }) => (isOneDay ? date.slice(11, 16) : date.slice(5, 10)));
   const series = (key) => nights.map((night, i) => [i, night[key]]).filter(([, amount]) => amount !== null);
-  const plot = (title, use, request, axis, death) => html('div', {}, html('h3', {}, `${title}, night by night`),
+  const plot = (title, use, request, axis, kill) => html('div', {}, html('h3', {}, `${title}, night by night`),
     chart(`${title} of each night, as in the table below`, {
       points: series(use), limits: series(request), axis, labels, end: nights.length - 1,
-      deaths: nights.flatMap((night, i) => (night.outcome === death ? [[i, night[use] ?? 0]] : [])),
+      kills: nights.flatMap((night, i) => (night.outcome === kill ? [[i, night[use] ?? 0]] : [])),
     }));
   const or = (amount, say) => (amount === null ? '–' : say(amount));
   const rows = html('div');
@@ -58,7 +59,7 @@ function nightByNight({ nights }) {
     html('div', { class: 'columns' },
       plot('Peak', 'peak', 'reserved', AXES.memory, 'out of memory'),
       plot('Time', 'elapsed', 'limit', AXES.time, 'out of time')),
-    html('p', { class: 'note' }, 'The dashes are the request, and ✕ is a job that died of it.'),
+    html('p', { class: 'note' }, 'The dashes are the request, and ✕ is a job that was killed there.'),
     rows,
   ];
 }
@@ -85,7 +86,7 @@ function jobRow(job) {
     html('span', {}, job.reserved === 'none' ? job.peakText : peak ? `${job.peakText} of ${job.reserved}` : `${job.peakText}; ${job.reserved} reserved`,
       peak && (soft || hard) && bar(Math.min(peak, soft || peak), peak, { end: Math.max(soft, hard), at: soft < Math.max(hard, peak) && soft })),
     html('span', {}, job.time),
-    html('span', {}, html('span', { class: job.group < URGENT_GROUPS ? 'bad' : '' }, job.verdict),
+    html('span', {}, html('span', { class: groupOf(job).is_urgent ? 'bad' : '' }, job.verdict),
       job.change && [html('br'), html('code', {}, `→ ${job.change}`)]),
   ], () => jobDetails(job));
 }
@@ -115,11 +116,11 @@ function goToJobs(search, group, first) {
 const linkTo = (job) => html('button', { class: 'link', onclick: () => goToJobs(job.test, '', job) }, job.test);
 
 function showUrgent() {
-  const due = oneOfEachCase(jobs.filter((job) => job.group < GROUPS_TO_ACT_ON));
+  const due = oneOfEachCase(jobs.filter((job) => groupOf(job).without_advice));
   if (!due.length) return byId('urgent').remove();
   const item = (job) => html('li', {}, linkTo(job), html('small', {}, ` ${job.where}`), html('br'),
-    html('span', { class: job.group < URGENT_GROUPS ? 'bad' : '' }, job.verdict), ' ',
-    job.change ? html('code', {}, `→ ${job.change}`) : html('small', {}, job.group === IDLE_GROUP ? '(only its test can ask for fewer)' : '(its details say why there is no advice)'));
+    html('span', { class: groupOf(job).is_urgent ? 'bad' : '' }, job.verdict), ' ',
+    job.change ? html('code', {}, `→ ${job.change}`) : html('small', {}, `(${groupOf(job).without_advice})`));
   byId('urgent').append(html('ol', {}, due.slice(0, NAMED_AT_THE_TOP).map(item)));
   if (due.length > NAMED_AT_THE_TOP) byId('urgent').append(html('a', { href: '#jobs' }, `${due.length - NAMED_AT_THE_TOP} more are among the jobs`));
 }
@@ -140,14 +141,11 @@ function showNights() {
 }
 
 function showNodes() {
-  const nodes = data.nodes.map(([labels, [soft, hard, memory], isOver, stays]) => {
-    const [name, partitions, when] = labels.map(text);
-    return { name, partitions, when, soft, hard, memory, isOver, stays, words: `${name} ${partitions}`.toLowerCase() };
-  });
+  const nodes = data.nodes.map((values) => unpack('node', values)).map((node) => ({ ...node, words: `${node.name} ${node.partitions}`.toLowerCase() }));
   function details(node) {
     const home = html('div', {}, html('p', { class: 'note' }, `The jobs that it had ${node.when} into the run:`));
-    tableInParts(home, ['Job', 'Soft limit', 'Hard limit', 'Peak'], 'job(s)', node.stays, ([place, test, soft, hard]) => (
-      [jobs[place] ? linkTo(jobs[place]) : text(test), soft ? size(soft) : 'none', hard ? size(hard) : 'none', jobs[place]?.peakText]
+    tableInParts(home, ['Job', 'Soft limit', 'Hard limit', 'Peak'], 'job(s)', node.stays.map((stay) => unpack('stay', stay)), ({ place, test, soft, hard }) => (
+      [jobs[place] ? linkTo(jobs[place]) : test, soft ? size(soft) : 'none', hard ? size(hard) : 'none', jobs[place]?.peakText]
     ));
     return home;
   }

@@ -1,4 +1,4 @@
-// The page's building blocks. Text only ever goes in as text.
+// These are the page's building blocks. Text only ever goes in as text.
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith('on')) element.addEventListener(name.slice(2), value);
@@ -33,7 +33,7 @@ function ticks(axis, end, most) {
 }
 
 // The scale follows the use. A level that would flatten it is only named, above the plot.
-function drawChart(width, { points, axis, levels = [], limits = [], end, labels, isStepped, deaths = [], peak = 0 }) {
+function drawChart(width, { points, axis, levels = [], limits = [], end, labels, isStepped, kills = [], peak = 0 }) {
   const [left, right, top, bottom] = [62, width - 14, 26, 176];
   const highest = Math.max(peak, ...points.map(([, amount]) => amount), 1);
   const isNear = (amount) => amount <= 3 * highest;
@@ -63,14 +63,14 @@ function drawChart(width, { points, axis, levels = [], limits = [], end, labels,
     svg('path', { class: 'use', d: path(points) }),
     (isStepped ? [] : points).map(([when, amount]) => svg('circle', { class: 'point', cx: x(when), cy: y(amount), r: 2.5 },
       svg('title', {}, `${axis.say(amount)} at ${labels ? labels[when] : duration(when)}`))),
-    deaths.map(([when, amount]) => svg('text', { class: 'death', x: x(when), y: y(amount) + 5, 'text-anchor': 'middle' }, '✕')),
+    kills.map(([when, amount]) => svg('text', { class: 'kill', x: x(when), y: y(amount) + 5, 'text-anchor': 'middle' }, '✕')),
     levels.filter(({ at }) => isNear(at)).flatMap(({ name, at, isDashed }) => [
       svg('path', { class: isDashed ? 'level dashed' : 'level', d: `M${left},${y(at)}H${right}` }),
       svg('text', { class: 'label', x: isDashed ? right : left + 2, y: y(at) - 4, 'text-anchor': isDashed ? 'end' : 'start' }, `${name} ${axis.say(at)}`),
     ]));
 }
 
-// Drawn at its real width, so that its text keeps its size in a narrow window.
+// A chart is drawn at its real width, so that its text keeps its size in a narrow window.
 function chart(description, plot) {
   const box = html('div', { class: 'chart', role: 'img', 'aria-label': description });
   new ResizeObserver(() => box.clientWidth && box.replaceChildren(drawChart(box.clientWidth, plot))).observe(box);
@@ -97,7 +97,7 @@ function expandable(kind, summary, details) {
   return row;
 }
 
-// A long list comes in parts. Gives the function that sets its items.
+// A long list comes in parts. This gives the function that sets its items.
 function listInParts(home, holder, list, part, noun, make) {
   let items = [];
   const status = html('span', { role: 'status' });

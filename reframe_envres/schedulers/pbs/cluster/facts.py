@@ -6,7 +6,7 @@ from typing import NamedTuple, TypedDict
 Resources = dict[str, str]  # The names and values are PBS's own.
 
 
-class Settings(TypedDict, total=False):
+class QueueSettings(TypedDict, total=False):
     """These are the settings of the server, or of a queue."""
 
     resources_max: Resources
@@ -16,7 +16,7 @@ class Settings(TypedDict, total=False):
     default_chunk: Resources
 
 
-class Queue(Settings, total=False):
+class Queue(QueueSettings, total=False):
     routes: list[str]
     from_route_only: bool
 
@@ -44,7 +44,7 @@ class Facts(TypedDict):
 
     name: str
     default_queue: str
-    server: Settings
+    server: QueueSettings
     queues: dict[str, Queue]
     hosts: list[HostKind] | None
     resources: dict[str, CustomResource] | None  # These are the site's own.

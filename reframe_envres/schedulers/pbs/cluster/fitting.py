@@ -43,9 +43,11 @@ def amount(facts: Facts, key: str, text: str) -> float | None:
 
 
 def describe(facts: Facts, key: str, number: float) -> str:
+    if resource := {'ncpus': CPUS, 'ngpus': GPUS, 'mem': MEMORY}.get(key):
+        return resource.describe(number)
     if key in table.SIZES or (facts['resources'] or {}).get(key, {'type': ''})['type'] == 'size':
-        return f'{describe_size(number)} of {"memory" if key == "mem" else key}'
-    return f'{number:.12g} ' + {'ncpus': 'CPU(s)', 'ngpus': 'GPU(s)'}.get(key, f'of {key}')
+        return f'{describe_size(number)} of {key}'
+    return f'{number:.12g} of {key}'
 
 
 class FilledChunk(NamedTuple):

@@ -148,7 +148,7 @@ def broken_limits(facts: Facts, queue: str, given: Given) -> Iterator[Violation]
                 if own not in asked:
                     continue
                 if asked[own] < bound if is_minimum else asked[own] > bound:
-                    verb = 'wants at least' if is_minimum else 'allows'
+                    verb = 'requires at least' if is_minimum else 'allows'
                     yield Violation(
                         fitting.SUBJECTS.get(key, key),
                         describe(facts, key, asked[own]),

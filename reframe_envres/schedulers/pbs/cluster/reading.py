@@ -14,8 +14,8 @@ from .facts import (
     Facts,
     HostKind,
     Queue,
+    QueueSettings,
     Resources,
-    Settings,
     Vnode,
     is_reservation,
 )
@@ -71,9 +71,9 @@ def _part(record: Record, key: str) -> Resources:
     return {name: str(found[name]) for name in sorted(found)} if isinstance(found, dict) else {}
 
 
-def _settings(record: Record) -> Settings:
-    parts = {key: _part(record, key) for key in Settings.__annotations__}
-    return cast(Settings, {key: part for key, part in parts.items() if part})
+def _settings(record: Record) -> QueueSettings:
+    parts = {key: _part(record, key) for key in QueueSettings.__annotations__}
+    return cast(QueueSettings, {key: part for key, part in parts.items() if part})
 
 
 def _queue(record: Record) -> Queue:

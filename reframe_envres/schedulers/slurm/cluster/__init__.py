@@ -63,7 +63,7 @@ class SlurmCluster(KnownCluster):
 
     def limits(self, access: Mapping[str, str]) -> QueueLimits:
         if self.facts['partitions'] is None:
-            raise CommandError(f'Slurm shows no partition, as {self.gaps[0]}')
+            raise CommandError(f'Slurm shows no partition, because {self.gaps[0]}')
 
         def pool_of(name: str) -> NodeCounts:
             choosing = access.get('--constraint', ''), access.get('--exclude', '')

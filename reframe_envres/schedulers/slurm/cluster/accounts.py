@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ....model.forecast import SizeRange, Violation, none_such
-from ....model.resources import CPUS, GPUS, MEMORY, NODES, TIME, Limit
-from ....model.units import describe_duration, describe_size
+from ....model.resources import CPUS, GPUS, MEMORY, NODES, RESOURCES, TIME, Limit, describe_amount
+from ....model.units import describe_duration
 from .. import reasons, sizing, table
 from .facts import Association, Facts, Partition, Qos, TresLimits
 from .fitting import Needs, gres_name
@@ -211,7 +211,7 @@ def broken_limits(limits: tuple[TresLimit, ...], use: Use) -> Iterator[Violation
         say, per = _describe(tres, amount), ' per node' if kind == 'MaxTRESPerNode' else ''
         if kind == 'MinTRESPerJob':
             if (has := use.most.get(tres, math.inf)) < amount:
-                limit = f'{owner} wants at least {say} ({kind})'
+                limit = f'{owner} requires at least {say} ({kind})'
                 yield Violation(subject, _describe(tres, has), options, limit, is_minimum=True)
         elif kind == 'MaxTRESMinsPerJob':
             seconds = use.shortest
@@ -229,7 +229,6 @@ def broken_limits(limits: tuple[TresLimit, ...], use: Use) -> Iterator[Violation
 def _describe(tres: str, amount: float) -> str:
     if tres == 'time':
         return 'unlimited time' if amount == math.inf else describe_duration(amount)
-    if tres == 'mem':
-        return f'{describe_size(amount)} of memory'
-    noun = {'cpu': 'CPU(s)', 'node': 'node(s)', 'gres/gpu': 'GPU(s)'}.get(tres, f'of {tres}')
-    return f'{amount:.0f} {noun}'
+    if tres in _AMOUNTS:
+        return describe_amount(RESOURCES[_AMOUNTS.index(tres)], round(amount))
+    return f'{amount:.0f} of {tres}'

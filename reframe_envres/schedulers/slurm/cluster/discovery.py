@@ -66,7 +66,7 @@ def _of_partition(
     ]
     if tighter:
         lifted = ', '.join(dict.fromkeys(tighter))
-        found.notes.append(f'Left out, as another QOS or account of yours lifts it: {lifted}.')
+        found.notes.append(f'Left out, because another QOS or account of yours lifts it: {lifted}.')
     return found
 
 
@@ -87,4 +87,4 @@ def _add_partitions_own(found: QueueLimits, facts: Facts, name: str) -> None:
         if resource in in_force:
             found.add(limit._replace(set_by=set_by))
         else:
-            found.notes.append(f'Left out, as a QOS of yours may lift it: {set_by}.')
+            found.notes.append(f'Left out, because a QOS of yours may lift it: {set_by}.')

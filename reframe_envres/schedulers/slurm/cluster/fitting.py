@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ....model.forecast import Violation
-from ....model.resources import NodeSize
+from ....model.resources import GPUS, NODES, RESOURCES, NodeSize, describe_amount
 from ....model.units import MIB, describe_size, divide_up, parse_size
 from ... import hosts
 from .. import features, gres, sizing, table
@@ -109,11 +109,11 @@ class _Shortfall(NamedTuple):
     options: tuple[str, ...]
 
     def describe(self, amount: float) -> str:
-        if self.subject in ('memory', 'tmp'):
-            what = 'memory' if self.subject == 'memory' else 'temporary disk'
-            return f'{describe_size(amount)} of {what}'
-        noun = {'cpus': 'CPU(s)', 'gpus': 'GPU(s)'}.get(self.subject, self.subject)
-        return f'{amount:.0f} {noun}'
+        if self.subject == 'tmp':
+            return f'{describe_size(amount)} of temporary disk'
+        if self.subject in RESOURCES:
+            return describe_amount(self.subject, round(amount))
+        return f'{amount:.0f} {self.subject}'
 
 
 def _shortfalls(
@@ -193,7 +193,7 @@ def misfit(
             next(_nearest(asked, needs, others, which, asked.idlest, ()), None) if others else None
         )
         options = (*table.LAYOUT, *choosing, *(lack.options if lack else ()))
-        what = f'{asked.fewest} node(s)' + (f' with {lack.asked}' if lack else '')
+        what = NODES.describe(asked.fewest) + (f' with {lack.asked}' if lack else '')
         limit = f'{place} has {usable}{" of those" if choosing or lack else ""}'
         yield Violation('nodes', what, options, limit)
     else:
@@ -247,15 +247,15 @@ def _too_much_in_all(
         load = divide_up(asked.tasks, nodes), asked.idlest[1]
         lack = next(_nearest(asked, needs, best, place, load, ()), None)
         why = f', for lack of {_PLURALS.get(lack.subject, lack.subject)}' if lack else ''
-        limit = f'{nodes} node(s) of {place} hold only {room} of them{why}'
+        limit = f'with {NODES.describe(nodes)}, {place} holds only {room} of them{why}'
         options += lack.options if lack else ()
         subject = lack.subject if lack else 'nodes'
         yield Violation(subject, f'{asked.tasks} tasks', options, limit)
     in_all = {('gpu', None): asked.gpus, **needs.per_job} if asked.gpus else {}
     for key, count in in_all.items():
         if (room := on_the_best({kind: kind.count_of(key) for kind in fitting})) < count:
-            limit = f'{nodes} node(s) of {place} have only {room}'
-            what = f'{count} GPU(s)' + (f' of the type {key[1]}' if key[1] else '')
+            limit = f'with {NODES.describe(nodes)}, {place} has only {room}'
+            what = GPUS.describe(count) + (f' of the type {key[1]}' if key[1] else '')
             yield Violation('gpus', what, (*table.GPU_REQUESTS, *options), limit)
 
 
@@ -267,7 +267,10 @@ def _too_few_counted(
     for counted in features.counts(features.parse(constraint)):
         has = sum(pool[k] for k in fitting if features.allows(counted.inner, k.facts['features']))
         if has < counted.count:
-            asked, limit = f'{counted.count} node(s) with certain features', f'{place} has {has}'
+            asked, limit = (
+                f'{NODES.describe(counted.count)} with certain features',
+                f'{place} has {has}',
+            )
             yield Violation('nodes', asked, ('--constraint',), limit)
 
 

@@ -190,8 +190,8 @@ def broken_limits(
         limit = _allows(name, limits[TIME])
         yield Violation('time', time, ('--time-min' if '--time-min' in given else '--time',), limit)
     if asked.most < settings.get('min_nodes', 0) and 'PartitionMinNodes' not in flags:
-        limit = f'{place} wants at least {settings["min_nodes"]} (MinNodes)'
-        yield Violation('nodes', f'{asked.most} node(s)', table.LAYOUT, limit, is_minimum=True)
+        limit = f'{place} requires at least {settings["min_nodes"]} (MinNodes)'
+        yield Violation('nodes', NODES.describe(asked.most), table.LAYOUT, limit, is_minimum=True)
     memory = _memory_at_submission(asked, given, nodes)
     if MEMORY in limits and memory > limits[MEMORY].amount:
         limit = _allows(name, limits[MEMORY])
@@ -222,11 +222,11 @@ def _unmet_min_cpus(
     threads = max((node.threads for node in nodes), default=math.inf)
     if asked.overcommits and for_tasks > asked.max_cpus * threads:
         limit = f'{place} allows {asked.max_cpus:.0f} (MaxCPUsPerNode)'
-        yield Violation('cpus', f'{for_tasks} CPU(s) per node', options[1:], limit)
+        yield Violation('cpus', f'{CPUS.describe(for_tasks)} per node', options[1:], limit)
     most = asked.tasks_per_node * asked.cpus_per_task * threads
     if asked.holds_min_cpus is False and not asked.overcommits and asked.min_cpus > most:
         limit = f'this release of Slurm gives a node only the {for_tasks} of its tasks'
-        yield Violation('cpus', f'{asked.min_cpus} CPU(s) per node', options[:3], limit)
+        yield Violation('cpus', f'{CPUS.describe(asked.min_cpus)} per node', options[:3], limit)
 
 
 def _memory_at_submission(asked: Asked, given: Mapping[str, str], nodes: Collection[Node]) -> float:

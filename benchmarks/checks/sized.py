@@ -1,0 +1,18 @@
+"""No two of these tests ask for the same memory."""
+
+import reframe as rfm
+import reframe.utility.sanity as sn
+
+
+@rfm.simple_test
+class T(rfm.RunOnlyRegressionTest):
+    i = parameter(range(200))
+    valid_systems = valid_prog_environs = ['*']
+    executable = 'sleep 2'
+    sanity_patterns = sn.assert_true(1)
+    num_tasks_per_node = 1
+    time_limit = '10m'
+
+    @run_after('init')
+    def ask(self):
+        self.extra_resources = {'memory': {'size': f'{1000 + self.i}M'}}

@@ -1,0 +1,42 @@
+"""Measure what 200 jobs on a real Slurm cost with a record and a shared quota that never binds."""
+
+import os
+import statistics
+
+from measuring import RUN, report, run
+from on_slurm import calls_so_far, private_slurm, site
+
+PAIRS = int(os.environ.get('PAIRS', 2))
+POLICY = {
+    'record': {'path': 'run.json'},
+    'quotas': {'capacity': {'cpus': 10_000}, 'shared': 'quota'},
+}
+TARGETS = {'CPU time': 1.3, 'calls to the controller': 1.3, 'wall time': 1.05}
+PARTITION = {
+    'scheduler': 'squeue',
+    'max_jobs': 32,
+    'resources': [{'name': 'memory', 'options': ['--mem={size}']}],
+}
+
+
+def cost_of(policy):
+    with site('sized', policy, **PARTITION) as folder:
+        before = calls_so_far()
+        cost = run(folder, *RUN)
+        return cost.cpu, calls_so_far() - before, cost.wall
+
+
+def main():
+    stock, ours = [], []
+    with private_slurm(has_accounting=False):
+        for _ in range(PAIRS):
+            stock.append(cost_of(None))
+            ours.append(cost_of(POLICY))
+    for index, (what, target) in enumerate(TARGETS.items()):
+        own, theirs = (statistics.mean(cost[index] for cost in costs) for costs in (ours, stock))
+        detail = f'{own:.1f} over {theirs:.1f}, in {PAIRS} pair(s)'
+        report(f'200 jobs, {what} over stock', own / theirs, at_most=target, detail=detail)
+
+
+if __name__ == '__main__':
+    main()
