@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import NamedTuple
 
 from ..model import as_json
@@ -83,36 +82,40 @@ def advised(settings: Settings) -> dict[str, float]:
 
 
 class KnownRanges:
-    """These are the ranges that one run has found.
-
-    Each takes a dozen resolutions or more to find.
-    """
+    """These are the ranges that one run has found. Each takes several resolutions to find."""
 
     def __init__(self) -> None:
-        self._by_request: dict[object, Ranges] = {}
-        self._last_ends: dict[object, int] = {}  # Other jobs' ranges tend to end at these too.
-
-    def of(self, what_if: WhatIf, actual: Resolution, cluster: Cluster | None) -> Ranges:
-        """The cluster's limits hold for advice even if the policy names no cluster."""
-        key = _request_of(what_if, actual), cluster
-        if key not in self._by_request:
-            # The job has run, so a cluster that would refuse it as it is must be misread.
-            cluster = None if _refusal(cluster, actual) else cluster
-            self._by_request[key] = RangeFinder(what_if, actual, cluster, self._last_ends).ranges()
-        return self._by_request[key]
+        self.by_request: dict[object, AllowedRange] = {}
+        self.last_ends: dict[object, int] = {}  # Other jobs' ranges tend to end at these too.
 
 
-def _request_of(what_if: WhatIf, actual: Resolution) -> object:
-    """Give what is the same for all jobs that ask for the same under the same rules."""
+def _request_of(what_if: WhatIf, actual: Resolution, resource: Resource) -> object:
+    """Give all that a job's range of one resource depends on.
+
+    That is its rules and its request, except the amount which an override would replace anyway.
+    """
     job, naming = what_if.job, scheduler_named(what_if.job.scheduler).syntax.naming_options
-    unnamed = job._replace(
+    keys = (SIZE, PER_CPU) if resource is MEMORY else (RESIZED[resource],)
+
+    def blanked(binding: Binding) -> Binding:
+        own = (key for name, key in keys if name == binding.resource and binding.values.get(key))
+        blanks = dict.fromkeys(own if binding.layer < Layer.OVERRIDES else (), '')
+        return binding._replace(values={**binding.values, **blanks})
+
+    rest = job._replace(
         scope=job.scope._replace(test=TestName(), tags=frozenset()),
         stagedir='',
+        bindings=tuple(map(blanked, job.bindings)),
+        time_limit=bool(job.time_limit) if resource is TIME else job.time_limit,
         # The commands matter only if they hold a directive.
         commands=job.commands if any('#' in command for command in job.commands) else (),
     )
-    header = (directive.text for directive in actual.directives if directive.name not in naming)
-    return repr(unnamed), what_if.settings, actual.charge and actual.charge.share, *header
+    asked = actual.allocation.largest(resource)
+    lines = (line for d in actual.directives if d.name not in naming for line in d.sources)
+    others = tuple(line.text for line in lines if not asked or line not in asked.sources)
+    findings = frozenset((found.code, found.subject) for found in actual.findings)
+    share = actual.charge and actual.charge.share
+    return resource, repr(rest), others, findings, what_if.settings, share
 
 
 def _refusal(cluster: Cluster | None, resolution: Resolution) -> str:
@@ -133,13 +136,17 @@ def _override(key: Key, amount: int) -> Binding:
 
 @dataclass
 class RangeFinder:
+    """This finds the ranges of one job. The cluster's limits hold even if no rule names it."""
+
     what_if: WhatIf
     actual: Resolution
     cluster: Cluster | None
-    last_ends: dict[object, int]
+    known: KnownRanges
     _trials: dict[tuple[Key, int], Resolution] = field(default_factory=dict)
 
     def ranges(self) -> Ranges:
+        if _refusal(self.cluster, self.actual):
+            self.cluster = None  # The job has run, so a cluster that would refuse it is misread.
         overrides = self.what_if.settings.overrides
         others = tuple(binding for binding in overrides if not binding.is_advice)
         is_unadvised = others == overrides and not self.what_if.job.kill_reasons
@@ -162,20 +169,28 @@ class RangeFinder:
             if directive.name in timed:
                 return AllowedRange(own, obstacle=f'{directive.name} depends on its time limit')
         start = int(has) if has and has < math.inf else _LEAST[resource.counts_as]
+        request = _request_of(self.what_if, self.actual, resource), self.cluster
+        found = self.known.by_request.get(request)
+        if not (found and found.key and found.least <= start <= (found.most or math.inf)):
+            found = self.known.by_request[request] = self._search(resource, unadvised, start)
+        return found._replace(own=own)
+
+    def _search(self, resource: Resource, unadvised: Resolution, start: int) -> AllowedRange:
         obstacles = []
         for key, times in (
             self._memory_keys(unadvised) if resource is MEMORY else [(RESIZED[resource], 1)]
         ):
-            allowed = AllowedRange(own, key, times=times)
-            amounts = (start // 2, start, 2 * start)
-            gets = (amount_of(self._tried(allowed, amount), resource) for amount in amounts)
-            has_effect = any(a != b for a, b in pairwise(gets))
-            if not (
-                obstacle := self._obstacle(resource, allowed, start) if has_effect else _BEATEN
-            ):
-                return self._with_ends(resource, allowed, start)
-            obstacles.append(obstacle)
-        return AllowedRange(own, obstacle=obstacles[0])
+            allowed = AllowedRange(None, key, times=times)
+            if obstacle := self._obstacle(resource, allowed, start):
+                amounts = (start // 2, start, 2 * start)
+            else:
+                allowed = self._with_ends(resource, allowed, start)
+                amounts = (allowed.least, start, allowed.most or _MOST[resource.counts_as])
+            has_effect = len({amount_of(self._tried(allowed, x), resource) for x in amounts}) > 1
+            if has_effect and not obstacle:
+                return allowed
+            obstacles.append(obstacle if has_effect else _BEATEN)
+        return AllowedRange(None, obstacle=obstacles[0])
 
     def _memory_keys(self, unadvised: Resolution) -> Iterator[tuple[Key, int]]:
         """Give the keys that may set memory, each with how many times it counts on a node.
@@ -226,13 +241,13 @@ class RangeFinder:
             """Bisect between `start` and `end`. All that is refused lies on the far side."""
             good, bad = divide_up(start, step), divide_up(end, step) + direction
             place = self.what_if.job.scope.partition, resource, step, direction
-            last = self.last_ends.get(place, bad - direction)
+            last = self.known.last_ends.get(place, bad - direction)
             guesses = [last + direction, last]
             while (bad - good) * direction > 1:
                 middle = guesses.pop() if guesses else (good + bad) // 2
                 if min(good, bad) < middle < max(good, bad):
                     good, bad = (good, middle) if obstacle(middle) else (middle, bad)
-            self.last_ends[place] = good
+            self.known.last_ends[place] = good
             return good
 
         highest = _MOST[resource.counts_as]

@@ -20,7 +20,7 @@ from ..policy.rules import Policy
 from ..schedulers.cluster import Cluster
 from .entries import entry_of
 from .files import RecordFile
-from .ranges import KnownRanges, Ranges
+from .ranges import KnownRanges, RangeFinder, Ranges
 from .record import FORMAT, VERSION, NodeJson, PoolJson, RunJson, StoredJob
 from .what_if import WhatIf
 
@@ -101,7 +101,8 @@ class Recorder:
     def _resize(self, run: JobRun, resizing: _Resizing, cluster: Cluster | None) -> None:
         assert resizing.what_if
         try:
-            resizing.ranges = self._known_ranges.of(resizing.what_if, run.resolution, cluster)
+            finder = RangeFinder(resizing.what_if, run.resolution, cluster, self._known_ranges)
+            resizing.ranges = finder.ranges()
         except Exception as error:  # A site's own backend may mind being tried. Its job has run.
             self._debug(f'reframe-envres cannot try other sizes for {run.label}: {error!r}')
         resizing.what_if = None

@@ -27,6 +27,7 @@ class Status(NamedTuple):
     is_running: bool = False  # A job that is suspended, starting or ending neither waits nor runs.
     has_run: bool = False  # It waits again, because it was requeued.
     granted: Granted | None = None
+    age: int | None = None  # It has only just started, this many seconds ago.
     request: Mapping[str, str] = {}  # This is as much of its request as the listing shows.
     part: str = ''  # This is the id of the component that the reason is about.
     cluster: str = ''  # It is on this cluster, and not on this host's.

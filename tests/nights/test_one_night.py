@@ -172,6 +172,20 @@ def test_a_signal_submits_no_held_job_and_leaves_a_whole_record(night_with, tmp_
     assert (third['id'], bool(third['held_because'])) == (None, True)
 
 
+@pytest.mark.parametrize(('seconds', 'is_sampled'), [(2, False), (15, True)])
+def test_a_record_spends_no_sample_on_a_job_of_two_seconds(
+    night_with, tmp_path, seconds, is_sampled
+):
+    path = tmp_path / 'run.json'
+    night = night_with({'record': {'path': str(path), 'sample_every': '5s'}}, cpus=1)
+    for name in 'ABCDEFG':
+        night.add(name, seconds=seconds)
+    night.play(poll_every=3)
+    assert (('usage', False) in night.scheduler.queries) == is_sampled
+    doubts = {job['peak_doubts']['too_low'] for job in json.loads(path.read_text())['jobs']}
+    assert (doubts == {None}) == is_sampled
+
+
 def test_a_job_that_runs_out_of_time_is_told_so(night_with):
     night = night_with()
     case = night.add('T', ['-t 1'], seconds=100)

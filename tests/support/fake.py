@@ -157,8 +157,10 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
             if job.state == 'PENDING':
                 reason = reasons.explain(job.reason)
                 return Status(reason, has_run=bool(job.restarts), request=job.options)
-            granted = Granted(nodes=1, cpus=job.cpus)
-            return job.state == 'RUNNING' and Status(is_running=True, granted=granted)
+            if job.state != 'RUNNING':
+                return None
+            granted, age = Granted(nodes=1, cpus=job.cpus), int(self._time - job.started)
+            return Status(is_running=True, granted=granted, age=age if age < 60 else None)
 
         return self._about('statuses', jobs, status)
 

@@ -18,7 +18,7 @@ import reframe.core.runtime as runtime
 from reframe.core.exceptions import ReframeError, SkipTestError
 
 import reframe_envres
-from reframe_envres.history.ranges import RangeFinder
+from reframe_envres.history.ranges import KnownRanges, RangeFinder
 from reframe_envres.model.resources import Resource
 from reframe_envres.plugin import activation, backends, patches, session
 from reframe_envres.plugin import script as plugin_script
@@ -27,7 +27,7 @@ BOILERPLATE = re.compile(
     r'#SBATCH --(job-name="rfm_|(output|error)=rfm_|ntasks=1$)|#PBS -[Noe] rfm_'
 )
 
-LAST_ENDS = {}  # Unlike jobs share these, as they do in a run.
+KNOWN = KnownRanges()  # Unlike jobs share these, as they do in a run.
 
 
 @dataclass
@@ -82,7 +82,7 @@ def finding_ranges(outcome):
         what_if = plugin_script.what_if_of(session, job, reframe_job, emit)
         resolution = resolve(session, policy, job, reframe_job, emit, submits)
         if not resolution.refuses:
-            outcome.ranges = RangeFinder(what_if, resolution, None, LAST_ENDS).ranges()
+            outcome.ranges = RangeFinder(what_if, resolution, None, KNOWN).ranges()
         outcome.resolution = resolution
         return resolution
 

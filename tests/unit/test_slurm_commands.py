@@ -15,7 +15,9 @@ def test_squeue_is_told_our_user_only_once_our_jobs_are_seen_to_be_that_users(is
 
     def run(*command, **variables):
         asked.append(f'--user={os.getuid()}' in command)
-        return ''.join(f'{n}|{owner}|R|0|main|normal|a|5:00|cpu=1,node=1|None|\n' for n in '12')
+        return ''.join(
+            f'{n}|{owner}|R|0|main|normal|a|5:00|0:02|cpu=1,node=1|None|\n' for n in '12'
+        )
 
     commands = SimpleNamespace(environment={}, within=lambda _: SimpleNamespace(run=run))
     control, jobs = SlurmControl(commands), [JobRef(n, route='site:part') for n in '12']

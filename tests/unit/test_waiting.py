@@ -87,7 +87,9 @@ class World:
     def pends(self, reason, fields=(), restarts=0):
         self.request = read_request(shown(dict(fields)))
         summary = abs(hash(str(fields)))
-        self.status = read_statuses(f'7|0|PD|{restarts}|p|q|a|5:00|cpu={summary}|{reason}|')['7']
+        self.status = read_statuses(f'7|0|PD|{restarts}|p|q|a|5:00|0:00|cpu={summary}|{reason}|')[
+            '7'
+        ]
         return self
 
     def queues(self, comment, select, queue='workq', place='free'):

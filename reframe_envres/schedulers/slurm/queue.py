@@ -11,7 +11,7 @@ from .jobs import read_granted
 
 STATUS_FIELDS = (
     *('JobArrayID', 'UserID', 'StateCompact', 'RestartCnt', 'Partition', 'QOS', 'Account'),
-    *('TimeLimit', 'tres-alloc', 'Reason'),
+    *('TimeLimit', 'TimeUsed', 'tres-alloc', 'Reason'),
 )
 RUNNING_FORMAT = '%A|%i|%D|%r'
 _WAITING = frozenset(('PD', 'RD', 'RH', 'SE'))  # Such a job is pending, or is held after a requeue.
@@ -56,6 +56,7 @@ class _Row(NamedTuple):
     qos: str
     account: str
     time: str
+    time_used: str
     tres: str
     reason: str
 
@@ -114,7 +115,9 @@ def _status(rows: list[_Row]) -> Status:
         )
     is_whole = states == {'R'} and '_' not in rows[0].id
     granted = read_granted([row.tres for row in rows if is_whole])
-    return Status(is_running='R' in states, granted=granted)
+    # Only a job in its first minute is of interest, and squeue writes that time as 0:07.
+    young = re.fullmatch(r'0:(\d\d)', rows[0].time_used) if is_whole else None
+    return Status(is_running='R' in states, granted=granted, age=int(young[1]) if young else None)
 
 
 def _gravity(row: _Row) -> tuple[bool, ...]:
