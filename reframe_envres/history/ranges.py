@@ -81,41 +81,45 @@ def advised(settings: Settings) -> dict[str, float]:
     return amounts
 
 
+class _Found(NamedTuple):
+    ranges: Ranges
+    are_independent: bool  # The job may have the most memory and the most time together.
+
+
 class KnownRanges:
     """These are the ranges that one run has found. Each takes several resolutions to find."""
 
     def __init__(self) -> None:
-        self.by_request: dict[object, AllowedRange] = {}
+        self.by_request: dict[object, _Found] = {}
         self.last_ends: dict[object, int] = {}  # Other jobs' ranges tend to end at these too.
 
 
-def _request_of(what_if: WhatIf, actual: Resolution, resource: Resource) -> object:
-    """Give all that a job's range of one resource depends on.
-
-    That is its rules and its request, except the amount which an override would replace anyway.
-    """
+def _request_of(what_if: WhatIf, actual: Resolution) -> object:
+    """Give a job's rules and its request, except the amounts that advice would replace."""
     job, naming = what_if.job, scheduler_named(what_if.job.scheduler).syntax.naming_options
-    keys = (SIZE, PER_CPU) if resource is MEMORY else (RESIZED[resource],)
 
     def blanked(binding: Binding) -> Binding:
-        own = (key for name, key in keys if name == binding.resource and binding.values.get(key))
-        blanks = dict.fromkeys(own if binding.layer < Layer.OVERRIDES else (), '')
+        if binding.layer >= Layer.OVERRIDES:
+            return binding
+        keys = (key for name, key in (SIZE, PER_CPU, TIME_LIMIT) if name == binding.resource)
+        blanks = {key: '' for key in keys if binding.values.get(key)}
         return binding._replace(values={**binding.values, **blanks})
 
     rest = job._replace(
         scope=job.scope._replace(test=TestName(), tags=frozenset()),
         stagedir='',
         bindings=tuple(map(blanked, job.bindings)),
-        time_limit=bool(job.time_limit) if resource is TIME else job.time_limit,
+        time_limit=bool(job.time_limit),
         # The commands matter only if they hold a directive.
         commands=job.commands if any('#' in command for command in job.commands) else (),
     )
-    asked = actual.allocation.largest(resource)
+    amounts = (x for x in actual.allocation.requested if x.resource in (MEMORY, TIME))
+    replaced = [source for asked in amounts for source in asked.sources]
     lines = (line for d in actual.directives if d.name not in naming for line in d.sources)
-    others = tuple(line.text for line in lines if not asked or line not in asked.sources)
+    others = tuple(line.text for line in lines if line not in replaced)
     findings = frozenset((found.code, found.subject) for found in actual.findings)
     share = actual.charge and actual.charge.share
-    return resource, repr(rest), others, findings, what_if.settings, share
+    return repr(rest), others, findings, actual.memory.takes_all, what_if.settings, share
 
 
 def _refusal(cluster: Cluster | None, resolution: Resolution) -> str:
@@ -145,18 +149,47 @@ class RangeFinder:
     _trials: dict[tuple[Key, int], Resolution] = field(default_factory=dict)
 
     def ranges(self) -> Ranges:
-        if _refusal(self.cluster, self.actual):
-            self.cluster = None  # The job has run, so a cluster that would refuse it is misread.
+        """Jobs that differ only in their memory and their time share their ranges, if they can."""
         overrides = self.what_if.settings.overrides
         others = tuple(binding for binding in overrides if not binding.is_advice)
         is_unadvised = others == overrides and not self.what_if.job.kill_reasons
         unadvised = self.actual if is_unadvised else self.what_if.first_attempt(others)
+        request = _request_of(self.what_if, self.actual), self.cluster
+        found = self.known.by_request.get(request)
+        if not found or not self._is_covered(found, unadvised):
+            found = self.known.by_request[request] = self._search(unadvised, others)
+        return {x: found.ranges[x]._replace(own=amount_of(unadvised, x)) for x in RESIZED}
+
+    def _is_covered(self, found: _Found, unadvised: Resolution) -> bool:
+        def holds(resource: Resource, allowed: AllowedRange) -> bool:
+            own, has = amount_of(unadvised, resource), amount_of(self.actual, resource)
+            if own == allowed.own:
+                return True
+            is_within = has and allowed.least <= has <= (allowed.most or _MOST[resource.counts_as])
+            return bool(found.are_independent and allowed.key and not allowed.rival and is_within)
+
+        return all(holds(*entry) for entry in found.ranges.items())
+
+    def _search(self, unadvised: Resolution, others: tuple[Binding, ...]) -> _Found:
+        if _refusal(self.cluster, self.actual):
+            self.cluster = None  # The job has run, so a cluster that would refuse it is misread.
         rivals = {
             override.resource: override.rule
             for lacking in (MEMORY, TIME)
             for override in self.what_if.responsible(lacking, others)
         }
-        return {x: self._range(x, unadvised)._replace(rival=rivals.get(x, '')) for x in RESIZED}
+        ranges = {x: self._range(x, unadvised)._replace(rival=rivals.get(x, '')) for x in RESIZED}
+        return _Found(ranges, self._are_independent(ranges))
+
+    def _are_independent(self, ranges: Ranges) -> bool:
+        """A queue for long jobs may allow less memory, and a QOS may limit their product."""
+        overrides = tuple(
+            _override(allowed.key, (allowed.most or _MOST[resource]) // allowed.times)
+            for resource in (MEMORY, TIME)
+            if (allowed := ranges[resource]).key
+        )
+        tried = self.what_if.first_attempt(self.what_if.settings.overrides + overrides)
+        return not tried.refuses and not _refusal(self.cluster, tried)
 
     def _range(self, resource: Resource, unadvised: Resolution) -> AllowedRange:
         own, has = amount_of(unadvised, resource), amount_of(self.actual, resource)
@@ -169,18 +202,11 @@ class RangeFinder:
             if directive.name in timed:
                 return AllowedRange(own, obstacle=f'{directive.name} depends on its time limit')
         start = int(has) if has and has < math.inf else _LEAST[resource.counts_as]
-        request = _request_of(self.what_if, self.actual, resource), self.cluster
-        found = self.known.by_request.get(request)
-        if not (found and found.key and found.least <= start <= (found.most or math.inf)):
-            found = self.known.by_request[request] = self._search(resource, unadvised, start)
-        return found._replace(own=own)
-
-    def _search(self, resource: Resource, unadvised: Resolution, start: int) -> AllowedRange:
         obstacles = []
         for key, times in (
             self._memory_keys(unadvised) if resource is MEMORY else [(RESIZED[resource], 1)]
         ):
-            allowed = AllowedRange(None, key, times=times)
+            allowed = AllowedRange(own, key, times=times)
             if obstacle := self._obstacle(resource, allowed, start):
                 amounts = (start // 2, start, 2 * start)
             else:
@@ -190,7 +216,7 @@ class RangeFinder:
             if has_effect and not obstacle:
                 return allowed
             obstacles.append(obstacle if has_effect else _BEATEN)
-        return AllowedRange(None, obstacle=obstacles[0])
+        return AllowedRange(own, obstacle=obstacles[0])
 
     def _memory_keys(self, unadvised: Resolution) -> Iterator[tuple[Key, int]]:
         """Give the keys that may set memory, each with how many times it counts on a node.

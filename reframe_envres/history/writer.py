@@ -1,5 +1,6 @@
 """Keep the run record up to date."""
 
+import itertools
 import json
 import os
 import time
@@ -24,16 +25,30 @@ from .ranges import KnownRanges, RangeFinder, Ranges
 from .record import FORMAT, VERSION, NodeJson, PoolJson, RunJson, StoredJob
 from .what_if import WhatIf
 
-# This gives a job's entry, and whether that will stay as it is.
-EntryMaker = Callable[[], tuple[StoredJob, bool]]
+# This gives a job's entry, or None if that has not changed, and whether it will stay as it is.
+EntryMaker = Callable[[], tuple[StoredJob | None, bool]]
 
 
 @dataclass
-class _Resizing:
-    """This is the search for one job's ranges."""
+class _Entry:
+    """This is what the record knows of one job, beside its JobRun."""
 
-    what_if: WhatIf | None = None  # This is set while the search waits for the cluster.
+    run: JobRun
+    policy: Policy
+    what_if: WhatIf | None = None  # This is set while the search for ranges waits for the cluster.
     ranges: Ranges | None = None
+    is_last: bool = False  # The run has ended, so whatever is known by now has to be written.
+    _has_result: bool = False  # The entry that we gave last had its test's result.
+
+    def make(self) -> tuple[StoredJob | None, bool]:
+        # We decide these first, because the job may change while its entry is being made.
+        run, memory, had_result = self.run, self.run.memory_monitor, self._has_result
+        self._has_result = run.result is not None
+        is_accounted = not memory or memory.log.accounting is not None
+        is_final = self._has_result and is_accounted and not self.what_if
+        if had_result and not is_final and not self.is_last:
+            return None, False
+        return entry_of(run, self.ranges, self.policy), is_final
 
 
 class Recorder:
@@ -56,7 +71,7 @@ class Recorder:
             updated=0,
         )
         self._pools = [_pool(share) for share in policy.quotas.shares] if policy.quotas else []
-        self._resizings: dict[JobRun, _Resizing] = {}
+        self._entries: dict[JobRun, _Entry] = {}
         self._unresized: list[JobRun] = []
         self._known_ranges = KnownRanges()
         self._readings: dict[str, Pace] = defaultdict(partial(Pace, self._clock))
@@ -66,8 +81,8 @@ class Recorder:
         self._clock.start(self._keep_writing, 'envres-record')
 
     def add(self, run: JobRun) -> None:
-        self._resizings[run] = resizing = _Resizing()
-        self._journal.add(partial(_entry, run, resizing, self._monitor.policy))
+        self._entries[run] = entry = _Entry(run, self._monitor.policy)
+        self._journal.add(entry.make)
 
     def find_ranges(self, run: JobRun, what_if: WhatIf) -> None:
         """Find how far advice may resize a job that has ended.
@@ -75,14 +90,14 @@ class Recorder:
         That needs the cluster, which is read in the background. If that takes long, the search is
         made when a later job ends, or else at the end of the run.
         """
-        self._resizings[run].what_if = what_if
+        self._entries[run].what_if = what_if
         self._unresized.append(run)
         self._find_ranges(MOMENT)
 
     def forget(self, run: JobRun) -> None:
         """The job's test has ended."""
         if run not in self._unresized:
-            self._resizings.pop(run, None)
+            self._entries.pop(run, None)
 
     def _find_ranges(self, wait: float | None) -> None:
         for run in self._unresized[:]:
@@ -96,21 +111,23 @@ class Recorder:
                 if not (cluster := live.fullest):
                     continue
             self._unresized.remove(run)
-            self._resize(run, self._resizings.pop(run), cluster)
+            self._resize(run, self._entries.pop(run), cluster)
 
-    def _resize(self, run: JobRun, resizing: _Resizing, cluster: Cluster | None) -> None:
-        assert resizing.what_if
+    def _resize(self, run: JobRun, entry: _Entry, cluster: Cluster | None) -> None:
+        assert entry.what_if
         try:
-            finder = RangeFinder(resizing.what_if, run.resolution, cluster, self._known_ranges)
-            resizing.ranges = finder.ranges()
+            finder = RangeFinder(entry.what_if, run.resolution, cluster, self._known_ranges)
+            entry.ranges = finder.ranges()
         except Exception as error:  # A site's own backend may mind being tried. Its job has run.
             self._debug(f'reframe-envres cannot try other sizes for {run.label}: {error!r}')
-        resizing.what_if = None
+        entry.what_if = None
 
     def close(self, is_interrupted: bool) -> bool:
         """Return True if the run's last state is in the file."""
         self._closing.set()
         self._closed.wait()
+        for run in self._unresized:
+            self._entries[run].is_last = True
         self._run['state'] = 'interrupted' if is_interrupted else 'finished'
         self._write(always=True)  # We write first too, because a signal may cut the wait short.
         try:
@@ -157,31 +174,24 @@ class Journal:
     """This has the text of entries that keep changing."""
 
     def __init__(self) -> None:
-        self._entries: list[EntryMaker | str] = []
+        self._texts: dict[int, str] = {}
+        self._open: dict[int, EntryMaker] = {}
+        self._numbers = itertools.count()
         self.nodes: dict[tuple[str, str], None] = {}  # Each key is a scheduler and a node.
 
     def add(self, maker: EntryMaker) -> None:
-        self._entries.append(maker)
+        self._open[next(self._numbers)] = maker
 
     def jobs(self) -> list[str]:
         """Give each entry as JSON. A final one is turned into text once, and its job is let go."""
-        texts = []
-        for index, entry in enumerate(self._entries[:]):
-            if not isinstance(entry, str):
-                job, is_final = entry()
+        for number, maker in self._open.copy().items():
+            job, is_final = maker()
+            if job:
                 self.nodes.update(dict.fromkeys((job['scheduler'], name) for name in job['nodes']))
-                entry = json.dumps(job, separators=(',', ':'))
-                if is_final:
-                    self._entries[index] = entry
-            texts.append(entry)
-        return texts
-
-
-def _entry(run: JobRun, resizing: _Resizing, policy: Policy) -> tuple[StoredJob, bool]:
-    # We decide this first, because the job may change while its entry is being made.
-    is_accounted = not run.memory_monitor or run.memory_monitor.log.accounting is not None
-    is_final = run.result is not None and is_accounted and not resizing.what_if
-    return entry_of(run, resizing.ranges, policy), is_final
+                self._texts[number] = json.dumps(job, separators=(',', ':'))
+            if is_final:
+                del self._open[number]
+        return list(self._texts.values())
 
 
 def _pool(share: Share) -> PoolJson:

@@ -90,11 +90,10 @@ class Sampler:
             return True
         if run.state is State.MISSING:  # A site's own backend may hide its jobs from our listing.
             return run.ref.route not in self._listed_routes
-        started = max(wait.since, wait.listed_at)  # It was not yet running then.
-        if run.state is State.RUNNING:
-            age = wait.status.age if wait.status else None
-            started = -math.inf if age is None else wait.listed_at - age
-        return self._clock.now() - started >= min(memory.interval / 2, YOUNG)
+        # A job that was still waiting at our last listing, or wasn't listed yet, is young too.
+        age = (wait.status and wait.status.age) if run.state is State.RUNNING else 0
+        is_recent = self._clock.now() - max(wait.since, wait.listed_at) < memory.interval / 2
+        return not (is_recent and age is not None and age < min(memory.interval / 2, YOUNG))
 
     def _sample(self, batch: Sequence[MemoryMonitor], runs: Mapping[MemoryMonitor, JobRun]) -> None:
         found = self._control.usage([memory.job for memory in batch])
@@ -107,7 +106,7 @@ class Sampler:
     def ask_for_accounting(self) -> None:
         """Get the last figures of the jobs that have ended. What can't be had stays unknown."""
         with self._asking:
-            while ended := list(self._ended.copy())[:MOST_LISTED]:
+            for ended in batches(list(self._ended.copy()), MOST_LISTED):
                 found = {}
                 with suppress(ClusterError):
                     found = self._control.accounting([memory.job for memory in ended])

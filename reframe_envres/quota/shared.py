@@ -64,7 +64,7 @@ class SharedAdmission:
         self._keys = itertools.count()
         self._entries: Mapping[str, ClaimEntry] = {}
         self._looked_at = self._asked_at = observer.clock()
-        self._is_behind = False
+        self.is_behind = False  # The ledger lacks a change of ours.
         self._in_background, self._is_asking = in_background, False
         self._answer: tuple[Orphans, Results] | None = None
         folder.create()
@@ -80,10 +80,12 @@ class SharedAdmission:
         kind = _kind(claim.charge.share.name, claim.charge.amounts)
         self._claims[claim] = own = _Own(str(next(self._keys)), kind, (kind, claim.slot_limits))
         self._queued[own.lane] += 1
-        if self._queued[own.lane] <= LOOKAHEAD:
+        # If nobody waits, we leave the decision to `begin`, which saves a write of the ledger.
+        claim.admitted = self._queued.total() == 1 and not self._is_contested
+        if self._queued[own.lane] <= LOOKAHEAD and not claim.admitted:
             self._sync()
         else:
-            self._is_behind = True
+            self.is_behind = True
 
     def begin(self, claim: Claim, job: JobLocator) -> bool:
         """Call this before a submission.
@@ -113,16 +115,22 @@ class SharedAdmission:
 
     def release(self, claim: Claim) -> None:
         del self._claims[claim]
-        if claim.admitted:
+        # If nobody waits for its room, our next look will do. We look only while we have jobs.
+        if claim.admitted and (self._is_contested or not self._claims):
             self._sync()
-        else:  # After an abort there may be thousands.
-            self._is_behind = True
+        else:  # After an abort, there may also be thousands that were waiting.
+            self.is_behind = True
+
+    @property
+    def _is_contested(self) -> bool:
+        """Tell whether a job of any run was waiting when we last saw the ledger."""
+        return bool(self.problem) or any(entry['state'] == 'waiting' for _, entry in self._all)
 
     def look(self) -> None:
         now = self._observer.clock()
         if now - self._looked_at < LOOK_EVERY:
             return
-        waits = self._is_behind or any(not own.job for own in self._claims.values())
+        waits = self.is_behind or any(not own.job for own in self._claims.values())
         if not waits and now - self._looked_at < LOOK_WHEN_IDLE:
             return
         if self._answer or (waits and self.dead_runs and now - self._asked_at >= ASK_EVERY):
@@ -181,7 +189,7 @@ class SharedAdmission:
 
     def _fail(self, error: FolderError) -> None:
         self._failing_since = self._failing_since if self.problem else self._observer.clock()
-        self.problem, self._is_behind = str(error), True
+        self.problem, self.is_behind = str(error), True
 
     def _sync(self, beginning: tuple[Claim, JobLocator] | None = None) -> None:
         """Nothing changes for this run until the ledger is safely written."""
@@ -194,7 +202,7 @@ class SharedAdmission:
         except FolderError as error:
             self._fail(error)
         else:
-            self.problem, self._is_behind, self._entries = '', False, entries
+            self.problem, self.is_behind, self._entries = '', False, entries
             for claim, own in self._claims.items():
                 entry = entries.get(own.key)
                 own.job = own.job or (entry and entry['job'])

@@ -56,6 +56,10 @@ class SharedClaims(Claims):
     def _has_given_up(self) -> bool:
         return self.admission.failing_for > FOLDER_PATIENCE
 
+    @property
+    def is_waiting(self) -> bool:
+        return super().is_waiting or self.admission.is_behind
+
     def request(self, run: JobRun, slots: SlotLimit | None) -> None:
         super().request(run, slots)
         self._tell_of_folder()

@@ -146,7 +146,6 @@ class TestFake(Contract):
         return OnFake(clock)
 
 
-@pytest.mark.each_slurm
 class TestSlurm(Contract):
     @pytest.fixture
     def bench(self, slurm, tmp_path):
