@@ -3,23 +3,30 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 # The last release of each older series that we support.
 OLD_REFRAMES = 4.7.4 4.9.3
-# One more than there are cores: a test that runs ReFrame spends some of its time waiting.
-WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
-PARALLEL = -n $(WORKERS) --dist worksteal
+# There are more workers than cores, because a test that runs jobs spends its time waiting.
+WORKERS ?= 6
+PYTEST = pytest -q -n $(WORKERS) --dist worksteal
+QUICK = -m 'not cluster and not browser and not install'
+BENCHMARKS ?= cost caches real_run tools centre admission shared record controller second_night
 EXAMPLE = -C config/site.py -c checks/
 
-.PHONY: demo test test-layerings test-foresight test-changing test-quick lint bench screenshot test-old-reframes
+.PHONY: demo test test-clusters test-extras test-old-reframes test-layerings test-foresight
+.PHONY: test-changing coverage lint bench screenshot
 
 demo: $(VENV)/installed
 	$(BIN)/reframe $(EXAMPLE) --system local --prefix build/demo -r
 	$(BIN)/reframe-envres explain $(EXAMPLE) --system slurm_cluster -n GpuCheck -p fast_io
 	$(BIN)/reframe-envres explain $(EXAMPLE) --system pbs_cluster -n GpuCheck -p fast_io
 
-# The tests on a real scheduler mostly wait, so they get more workers than there are cores.
 test: $(VENV)/installed-dev
-	$(BIN)/pytest $(PARALLEL) tests/unit tests/reframe tests/docs
+	$(BIN)/$(PYTEST) $(QUICK)
+
+test-clusters: $(VENV)/installed-dev
 	$(BIN)/python tests/support/builds.py
-	$(BIN)/pytest -n 4 tests/slurm tests/pbs
+	$(BIN)/$(PYTEST) -m cluster
+
+test-extras: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n 2 -m 'browser or install'
 
 test-layerings: $(VENV)/installed-dev
 	LAYERINGS=$${LAYERINGS:-2000} $(BIN)/pytest -n 3 -rP tests/*/test_differential.py
@@ -30,8 +37,10 @@ test-foresight: $(VENV)/installed-dev
 test-changing: $(VENV)/installed-dev
 	CHANGING_JOBS=$${CHANGING_JOBS:-200} $(BIN)/pytest -n 3 -rP tests/*/test_changing.py
 
-test-quick: $(VENV)/installed-dev
-	$(BIN)/pytest -q -n auto tests/unit
+coverage: $(VENV)/installed-dev
+	$(BIN)/coverage run --source=reframe_envres -m pytest -q $(QUICK) tests/nights tests/unit
+	$(BIN)/coverage report --include='*/monitor/*'
+	$(BIN)/coverage report --include='*/quota/*'
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
@@ -40,7 +49,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/installed-dev
-	set -e; for name in cost tools centre admission shared record controller second_night; do $(BIN)/python benchmarks/$$name.py; done
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py; done
 
 screenshot: $(VENV)/installed
 	PATH="$(abspath $(BIN)):$$PATH" docs/screenshot/make
@@ -49,8 +58,7 @@ test-old-reframes:
 	set -e; for version in $(OLD_REFRAMES); do \
 	    $(PYTHON) -m venv .venv-$$version; \
 	    .venv-$$version/bin/pip install -q -e '.[dev]' reframe-hpc==$$version; \
-	    .venv-$$version/bin/pytest -q $(PARALLEL) -m 'not install and not browser' \
-	        tests/unit tests/reframe tests/docs; \
+	    .venv-$$version/bin/$(PYTEST) $(QUICK); \
 	done
 
 $(VENV)/installed: pyproject.toml

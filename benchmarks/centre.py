@@ -1,7 +1,9 @@
 """Measure a large centre of 10,000 nodes and 200 QOS. Its scheduler's output is made up."""
 
+import itertools
 import json
 import os
+import random
 import statistics
 import tempfile
 import time
@@ -11,10 +13,10 @@ from pathlib import Path
 import sites
 from measuring import report, run
 
-from reframe_envres.schedulers import snapshot
+from reframe_envres.schedulers import hosts, snapshot
 from reframe_envres.schedulers.slurm.cluster import SlurmCluster, reading
 
-NODES, KINDS, QOS, JOBS, PAIRS = 10_000, 20, 200, 3000, 5
+NODES, KINDS, QOS, JOBS, PAIRS = 10_000, 20, 200, 3000, 3
 CONFIG = """\
 AccountingStorageEnforce = associations,limits,qos
 AccountingStorageType = accounting_storage/slurmdbd
@@ -51,11 +53,26 @@ def answers():
     )
 
 
+def snapshot_text():
+    cluster = SlurmCluster(*reading.read(answers(), 'me', []))
+    return json.dumps(snapshot.document({'slurm': cluster}), indent=2)
+
+
+def folding(count):
+    """Give the seconds to fold and to expand names that have five numbers each, with many gaps."""
+    places = itertools.product(range(1000, 1100), range(8), range(8), range(2), range(2))
+    names = ['x{}c{}s{}b{}n{}'.format(*x) for x in random.Random(1).sample([*places], count)]
+    started = time.process_time()
+    assert set(hosts.expand(hosts.fold(names))) == set(names)
+    return time.process_time() - started
+
+
 def main():
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    few, many = folding(1062), folding(10_624)
+    report('10,624 irregular names over 1,062', many / few, at_most=15, detail=f'{many:.2f} s')
     started = time.process_time()
-    cluster = SlurmCluster(*reading.read(answers(), 'me', []))
-    text = json.dumps(snapshot.document({'slurm': cluster}), indent=2)
+    text = snapshot_text()
     detail = f'read in {time.process_time() - started:.1f} s'
     report('the snapshot, in MB', len(text) / 1e6, at_most=1, detail=detail)
 

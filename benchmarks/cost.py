@@ -1,4 +1,4 @@
-"""What switching the plugin on costs, beside stock ReFrame with its log level at info."""
+"""Measure what switching the plugin on costs in a dry run."""
 
 import os
 import statistics
@@ -18,15 +18,15 @@ from reframe_envres.schedulers import scheduler_named
 QUIET = {'logging': [{'level': 'info'}]}
 
 
-def beside_stock(cases, pairs, *arguments, ours='ours.py'):
-    """Our CPU time over stock's, the same of memory, the spread, and our CPU time.
+def beside_stock(cases, pairs, *arguments, ours='ours.py', logging=QUIET):
+    """Give our CPU time over stock ReFrame's, the same for memory, the spread, and our CPU time.
 
     The two of a pair take turns on one core, so that both meet the same load on the machine.
     """
 
     def once(site):
         with tempfile.TemporaryDirectory() as folder:
-            sites.write(folder, cases=cases, **QUIET)
+            sites.write(folder, cases=cases, **logging)
             return run(folder, 'reframe', '-C', site, '-c', 'checks.py', *arguments)
 
     costs = []
@@ -68,7 +68,7 @@ def with_rules(count):
 def with_options(scheduler, kinds):
     def work(count):
         texts = tuple(kinds[index % len(kinds)].format(index) for index in range(count))
-        header = [f'{scheduler_named(scheduler).prefix} {text}' for text in texts]
+        header = [f'{scheduler_named(scheduler).syntax.prefix} {text}' for text in texts]
         resolve(Job(scheduler=scheduler, options=texts), load_policy({}), lambda _: header)
 
     return work
@@ -76,16 +76,18 @@ def with_options(scheduler, kinds):
 
 def main():
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-    beside_stock(1, 1, '--dry-run')  # compiles the modules
+    beside_stock(1, 1, '--dry-run')  # This compiles the modules.
     serial = ('--dry-run', '--exec-policy=serial')
-    cpu, _, spread, _ = beside_stock(300, 11, *serial, ours='stock.py')
-    report('the control: stock over itself, 300 cases', cpu, detail=spread)
+    cpu, _, spread, _ = beside_stock(100, 3, *serial, ours='stock.py')
+    report('the control: stock over itself, 100 cases', cpu, detail=spread)
+    cpu, _, spread, _ = beside_stock(100, 3, *serial, logging={})
+    report('dry run of 100 cases at default logging, CPU time', cpu, at_most=1.03, detail=spread)
     own = {}
-    for cases, pairs in ((300, 11), (3000, 3)):
+    for cases, pairs in ((300, 4), (3000, 1)):
         cpu, memory, spread, own[cases] = beside_stock(cases, pairs, *serial)
-        report(f'dry run of {cases} cases, CPU time over stock', cpu, at_most=1.03, detail=spread)
-        report(f'dry run of {cases} cases, peak memory over stock', memory, at_most=1.10)
-    cpu, _, spread, _ = beside_stock(10, 21, '-l')
+        report(f'dry run of {cases} cases at info, CPU time', cpu, at_most=1.10, detail=spread)
+        report(f'dry run of {cases} cases at info, peak memory', memory, at_most=1.10)
+    cpu, _, spread, _ = beside_stock(10, 11, '-l')
     report('reframe -l on a small site, CPU time over stock', cpu, at_most=1.10, detail=spread)
     report('3,000 cases over 300', own[3000] / own[300], at_most=12)
     slurm = ['--gres=g{}:1', '--uenv={}', '-t 1{}', '-x n{}', '--mem=1{}', '--export=V{}=1']

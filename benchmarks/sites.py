@@ -15,9 +15,9 @@ quotas:
 CHECKS = Path(__file__).with_name('checks')
 
 
-def write(folder, partitions=1, environs=1, cases=1, unlike=(), **sections):
+def write(folder, partitions=1, environs=1, cases=1, unlike=(), scheduler='slurm', **sections):
     def partition(index):
-        return {
+        on_slurm = {
             'name': f'p{index}',
             'scheduler': 'slurm',
             'launcher': 'mpirun',
@@ -34,6 +34,8 @@ def write(folder, partitions=1, environs=1, cases=1, unlike=(), **sections):
                 {'name': 'uenv', 'options': ['--uenv={file}:{mount}']},
             ],
         }
+        on_pbs = {'scheduler': 'pbs', 'access': ['-q workq'], 'resources': []}
+        return on_slurm | (on_pbs if scheduler == 'pbs' else {})
 
     def environment(index):
         scratch = {'disks': 1 + index if 'environs' in unlike else 1}

@@ -1,6 +1,4 @@
-"""Describe what a cluster will do with a job: what the job would get, and what keeps it from
-running.
-"""
+"""Describe what a cluster will do with a job: what it would get, and what keeps it waiting."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

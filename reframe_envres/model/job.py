@@ -114,9 +114,7 @@ class Request(NamedTuple):
 
     @property
     def options(self) -> list[str]:
-        """Give what ReFrame itself would have in `job.options` by now: the resources and the test's
-        own.
-        """
+        """Give what ReFrame itself would have in `job.options` by now, the resources included."""
         apart = (Layer.ACCESS, Layer.COMMAND_LINE)
         return [line.text for line in self.lines if line.origin.layer not in apart]
 

@@ -68,7 +68,8 @@ class MemoryMonitor:
         is_over = bool(self.limit and usage.now > self.limit)
         if usage.peak:
             self._log_figure(usage, usage.polled_at or now, is_over)
-        self._check_probing(usage, is_over)
+        if not self.stopped_at:  # A job that is being stopped may no longer give a reading.
+            self._check_probing(usage, is_over)
         if found and self._unanswered and (self.sampling.asked_at or 0) >= self._unanswered[0]:
             self._note_failed_stop(self._unanswered[1])
 

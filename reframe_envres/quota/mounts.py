@@ -15,9 +15,7 @@ _BEEGFS_CONFIG = '/etc/beegfs/beegfs-client.conf'
 
 
 def why_locks_are_private(path: Path) -> str:
-    """Give the cause and its fix, as the rest of a sentence after the folder's name, or else
-    nothing.
-    """
+    """Give the cause and its fix, to follow the folder's name in a sentence, or else nothing."""
     import psutil  # Most runs never need it.
 
     real = path.resolve()

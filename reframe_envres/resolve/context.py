@@ -17,9 +17,7 @@ from .catalogue import Catalogue
 
 @dataclass(frozen=True)
 class Context:
-    """This has the inputs for one job, and the two lists in which the steps leave what they have to
-    say.
-    """
+    """This has one job's inputs, and the two lists in which the steps leave their news."""
 
     job: Job
     scheduler: Scheduler

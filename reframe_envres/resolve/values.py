@@ -144,8 +144,7 @@ def _choose_memory(
     catalogue: Catalogue,
     settings: Settings,
 ) -> tuple[Key, ...]:
-    """Choose between memory.size and memory.per_cpu, and give the key to leave out of the
-    templates.
+    """Choose between memory.size and memory.per_cpu, and give the key to leave out.
 
     The higher layer or the later rule wins. If one place sets both, `size` wins.
     """

@@ -149,9 +149,7 @@ def report_changes(changes: Iterable[tuple[Option, str | None]], findings: Findi
 def with_repeats(
     reading: dict[tuple[int, str], str], header: Header, accumulating: Collection[str]
 ) -> dict[tuple[int, str], str]:
-    """Add what is never overridden: options that add up, options that we don't know, and other
-    text.
-    """
+    """Add what is never overridden: options that add up or are unknown, and other text."""
     repeats = defaultdict(list)
     for option in header.options:
         if not option.known or option.name in accumulating:

@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from ClusterShell import RangeSet
+
 from ..model.findings import Fault
 
 MAX_NODES = 200_000
@@ -61,8 +63,6 @@ def _names_of(pattern: str) -> Iterator[str]:
 
 
 def _numbers(ranges: str) -> list[str]:
-    from ClusterShell import RangeSet  # It is slow to import, and most runs name no nodes.
-
     try:
         numbers = list(RangeSet.RangeSet(ranges))
     except (RangeSet.RangeSetException, AssertionError):  # It asserts on some wrong ranges.
@@ -78,8 +78,6 @@ def _natural_order(name: str) -> tuple[str, list[tuple[int, str]]]:
 
 def fold(names: Iterable[str]) -> str:
     """Write names as a list, with a range where they differ only in their last number."""
-    from ClusterShell import RangeSet
-
     alike = defaultdict(list)
     for name in sorted(set(names), key=_natural_order):
         found = _LAST_NUMBER.fullmatch(name)

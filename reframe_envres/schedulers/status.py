@@ -66,9 +66,7 @@ class KillSign(NamedTuple):
 
 
 class MemoryTotals(NamedTuple):
-    """These are two upper bounds on a job's busiest node, however its tasks are spread. 0 is
-    unknown.
-    """
+    """These bound a job's busiest node, however its tasks are spread. 0 is unknown."""
 
     total: int = 0  # The job holds this many bytes on all of its nodes together.
     largest_task: int = 0
@@ -79,9 +77,7 @@ class MemoryTotals(NamedTuple):
 
 @dataclass(frozen=True)
 class Usage:
-    """These are the resident bytes on a running job's busiest node. 0 means that there is no
-    figure.
-    """
+    """These are the resident bytes on a running job's busiest node. 0 is no figure."""
 
     now: int  # This holds if the job's nodes are loaded evenly.
     peak: int  # The scheduler's own sampler may have seen more than we have.

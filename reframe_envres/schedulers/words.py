@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple
 
 from ..model.findings import Fault
@@ -51,7 +50,6 @@ def split_as_shell(line: str) -> list[Word]:
 _RANGE = re.compile(r'(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?', re.ASCII)
 
 
-@lru_cache(maxsize=1024)
 def running_at_once(spec: str) -> int:
     """Count the tasks of an array that may run at once.
 

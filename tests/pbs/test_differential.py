@@ -1,6 +1,7 @@
 """Random layerings go through stock ReFrame and through us to qsub."""
 
 import re
+import shlex
 
 from support.layerings import compare
 from support.phrases import pbs_layering
@@ -38,9 +39,12 @@ def misreadings(job, outcome, case):
     variables = {
         n: v.strip("'") for text in lists for n, v in re.findall(r"(\w)=('.*'|[^,]*)", text)
     }
+    # With -v on the submit command line, the script exports its own variables.
+    exported = (shlex.split(line)[1].split('=', 1) for line in outcome.resolution.prologue)
+    arriving = job['Variable_List'] | dict(exported)
     for name, value in variables.items():
-        if str(job['Variable_List'].get(name)) != value:
-            yield f'{name}={value} arrives as {job["Variable_List"].get(name)}'
+        if str(arriving.get(name)) != value:
+            yield f'{name}={value} arrives as {arriving.get(name)}'
 
     total = outcome.resolution.allocation.least
     counted = {'ncpus': total.cpus, 'ngpus': total.gpus, 'mem': total.memory}

@@ -10,7 +10,7 @@ def test_the_loop(pbs_site):
     rightsizing.assert_the_loop_lowers_and_breaks_no_test(pbs_site)
 
 
-def test_slow_polling_is_thin_evidence_and_a_queues_minimum_holds(own_pbs):
+def test_slow_polling_gives_too_few_samples_and_a_queues_minimum_holds(own_pbs):
     config = own_pbs.folder / 'state/home/mom_priv/config'
     # This is PBS's own default.
     config.write_text(re.sub('.*_check_poll.*', '', config.read_text()))
@@ -25,5 +25,5 @@ def test_slow_polling_is_thin_evidence_and_a_queues_minimum_holds(own_pbs):
     assert len(job['samples']) <= 3  # We have asked about 18 times.
     (rule,) = rightsizing.suggest(site, 'runs')
     assert rule['overrides'] == {'time': {'limit': '12m'}}
-    assert 'there are too few samples' in (site.folder / 'sizes.yaml').read_text()
+    assert 'the samples do not suffice' in (site.folder / 'sizes.yaml').read_text()
     assert '00:12:00' in site.reframe('--dry-run').file('Late')

@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from typing import NamedTuple
 
+from reframe_envres.clock import Clock
 from reframe_envres.schedulers import scheduler_named
 from reframe_envres.schedulers.commands import Commands
 from reframe_envres.schedulers.live import LiveClusters
@@ -27,9 +28,8 @@ def each(start, words):
 
 
 def live(kind, scheduler):
-    clusters = LiveClusters()
-    client = scheduler_named(kind).client(Commands({**os.environ, **scheduler.environment}))
-    assert clusters.read(kind, client).gaps == ()
+    clusters, commands = LiveClusters(Clock()), Commands({**os.environ, **scheduler.environment})
+    assert clusters.of(scheduler_named(kind).clusters).read(commands).gaps == ()
     return clusters
 
 

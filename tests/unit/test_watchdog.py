@@ -76,6 +76,15 @@ def test_a_reading_that_fails_as_the_job_ends_is_no_news(clock, goes_on):
     assert (trouble and trouble.code) == ('unconfirmed-excess' if goes_on else None)
 
 
+def test_a_job_that_is_slow_to_stop_is_not_called_unenforced(clock):
+    scheduler, over = Scheduler(900, clock), Usage(900, 900, 900)
+    scheduler.reports(over)
+    scheduler.exact = ClusterError('its helper has gone.')
+    for _ in range(3):
+        scheduler.reports(over)
+    assert (scheduler.stopped, scheduler.watchdog.trouble) == (True, None)
+
+
 def test_a_failing_question_is_asked_ever_more_rarely_up_to_a_bound(clock):
     def fail():
         raise ClusterError('down')

@@ -72,7 +72,8 @@ def _granted(job: Mapping[str, str]) -> Granted | None:
 
 
 def read_usage(text: str) -> dict[str, Usage]:
-    return _usage({key: job for key, job in read_jobs(text).items() if job.get('job_state') != 'Q'})
+    jobs = read_jobs(text).items()
+    return _usage({key: job for key, job in jobs if job.get('job_state') not in WAITING})
 
 
 def _usage(jobs: Mapping[str, Mapping[str, str]]) -> dict[str, Usage]:

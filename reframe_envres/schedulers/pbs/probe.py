@@ -35,9 +35,7 @@ class PbsProbe(MemoryProbe):
         return AccountingMethod('PBS may count a shared page once for each process')
 
     def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
-        """Read the memory on the job's first host, and divide it by the chunks that the job has
-        there.
-        """
+        """Read the memory on the job's first host, and divide it by the job's chunks there."""
         found = read_jobs(self._pbs.qstat([job], subjobs=True)).get(job.id, {})
         if found.get('job_state') not in ('R', 'B'):
             return None

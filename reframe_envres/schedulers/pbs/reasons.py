@@ -1,7 +1,6 @@
 """Put the comment of a job that PBS keeps waiting into plain words."""
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
 from ...model.forecast import Reason
@@ -53,7 +52,6 @@ def named_limit(comment: str) -> NamedLimit | None:
     return None
 
 
-@lru_cache(maxsize=256)
 def explain(state: str, comment: str) -> Reason:
     if state == 'H':
         return Reason(comment or 'state H', 'it is held, or waits for another job', is_hold=True)

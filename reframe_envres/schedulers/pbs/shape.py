@@ -233,9 +233,7 @@ class Shaper:
             home.rewrite(value)
 
     def _line_that_says(self, value: str, options: list[Option]) -> Entry | None:
-        """Give ReFrame's own line, which joins its statement and the fragments, if it is right as
-        it is.
-        """
+        """Give ReFrame's own line with its statement and the fragments, if it is right."""
         statement, *others = options
         if (
             statement.name != self.name

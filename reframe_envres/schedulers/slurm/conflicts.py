@@ -92,9 +92,7 @@ _Objection = Callable[[_Ask, Iterable[_Ask]], _Ask | None]
 
 
 def family(option: Option) -> str:
-    """Give one name to all the options for memory, one to those for GPUs, and one to those for
-    CPUs.
-    """
+    """Give one name to all options for memory, one to those for GPUs, and one for CPUs."""
     families = (table.MEMORY_OPTIONS, table.GPU_REQUESTS, table.CPU_REQUESTS)
     return next((names[0] for names in families if option.name in names), option.name)
 

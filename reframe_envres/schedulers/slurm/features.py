@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
 from ...model.findings import Fault
 
@@ -37,7 +36,6 @@ class Bracket:
 Expression = str | Join | Counted | Bracket
 
 
-@lru_cache(maxsize=1024)
 def parse(text: str) -> Expression:
     # Slurm overlooks an operator at the very end.
     tokens = _TOKEN.findall(re.sub(r'(?<=[^&|,])[&|,]$', '', text.strip()))

@@ -91,9 +91,7 @@ def parse(words: list[Word], line: Line) -> Iterator[Option]:
 
 
 def _options_in(word: str) -> list[tuple[str, str | None]]:
-    """Give the name and the attached value of an option, or of several in a word such as
-    `-Hpsmall`.
-    """
+    """Give the name and attached value of each option in a word. `-Hpsmall` has two."""
     if word.startswith('--'):
         name, equals, value = word.partition('=')
         return [(table.canonical(name), value if equals else None)]

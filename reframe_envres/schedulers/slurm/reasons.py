@@ -1,7 +1,6 @@
 """Put Slurm's reasons for a pending job into plain words."""
 
 import re
-from functools import lru_cache
 
 from ...model.forecast import Reason
 
@@ -57,7 +56,6 @@ _SUBJECTS = {
 }
 
 
-@lru_cache(maxsize=256)
 def explain(text: str) -> Reason:
     if re.search('Held|Hold|held', text):
         return Reason(text, 'it is held, until someone releases it', is_hold=True)

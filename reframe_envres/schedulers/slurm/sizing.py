@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from ...model.findings import Fault
@@ -217,9 +217,7 @@ def stated_total(asked: Asked) -> Amounts:
 
 
 def most_of(asked: Asked, node: Node, tasks: int, nodes: int) -> Amounts:
-    """Give the most that these tasks take, however they are spread over that many nodes of one
-    kind.
-    """
+    """Give the most that these tasks take, however they spread over that many like nodes."""
 
     def on_one(own: int, gpus: int) -> int:
         cpus = wanted(asked, own, gpus, floor=_floor(asked, upper=True))[0]
@@ -313,7 +311,6 @@ def bounds(asked: Asked, nodes: Collection[Node]) -> SizeRange:
     return SizeRange(least, upper, node_least, node_most, small)
 
 
-@lru_cache(maxsize=1024)
 def _extremes(nodes: frozenset[Node]) -> tuple[NodeSize, Collection[Node]]:
     """Give the smallest size, and the largest node for each number of threads in a core."""
     by_threads = {node.threads: node for node in sorted(nodes, key=lambda n: n.size.cpus or 0)}

@@ -1,7 +1,6 @@
 """These are sbatch's options. One that is missing here is kept as typed, even if it is repeated."""
 
 import re
-from functools import lru_cache
 
 from ...model.findings import suggestion
 
@@ -119,7 +118,6 @@ CPU_REQUESTS = ('--cpus-per-task', '--cpus-per-gpu', '--mincpus', '--tres-per-ta
 GPU_REQUESTS = ('--gres', *sorted(GPU_COUNTS), '--ntasks-per-gpu', '--tres-per-task')
 
 
-@lru_cache(maxsize=1024)
 def canonical(name: str) -> str:
     """Give the full name of a long option, which sbatch lets users shorten while it is unique."""
     if name in KNOWN or name in ALIASES:
@@ -136,7 +134,6 @@ def _completions(name: str) -> set[str]:
     return {ALIASES.get(full, full) for full in (*KNOWN, *ALIASES) if full.startswith(name)}
 
 
-@lru_cache(maxsize=1024)
 def likely_meant(name: str) -> str:
     """Give a hint for an unknown option that is more like a slip than like a SPANK plugin's."""
     if canonical(name) in KNOWN or name.startswith('--container-'):

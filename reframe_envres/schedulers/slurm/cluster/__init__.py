@@ -47,7 +47,6 @@ class SlurmCluster(KnownCluster):
         self._nodes = Nodes(facts, self.state)
         self._judge = lru_cache(maxsize=4096)(self._judge_component)
         self._rights = lru_cache(maxsize=1024)(partial(accounts.rights_in, facts))
-        self._settings = lru_cache(maxsize=1024)(partial(partitions.settings_of, facts))
 
     def snapshot(self) -> Mapping[str, Any]:
         return self.facts
@@ -179,7 +178,7 @@ class SlurmCluster(KnownCluster):
         self, stated: Asked, given: Given, name: str, version: partitions.SlurmVersion
     ) -> tuple[Asked, tuple[Violation, ...]]:
         """Give the request as the partition's settings leave it, and the ones that it breaks."""
-        settings, sizes = self._settings(name), self._nodes.sizes(name)
+        settings, sizes = partitions.settings_of(self.facts, name), self._nodes.sizes(name)
         rights = self._rights(name, given.get('--account', ''), given.get('--qos', ''))
         asked = partitions.applied(stated, given, settings, rights.flags, version)
         asked = partitions.with_cpus_for_memory(asked, settings, sizes)
@@ -203,7 +202,7 @@ class SlurmCluster(KnownCluster):
         state = dict(self.state.closed).get(name)
         if state == '':  # Slurm sends the job to the partition's alternate.
             return Forecast()
-        settings, needs = self._settings(name), Needs.of(given)
+        settings, needs = partitions.settings_of(self.facts, name), Needs.of(given)
         limits = self._rights(name, given.get('--account', ''), given.get('--qos', '')).limits
         most = int(min(asked.most, accounts.cap(limits, 'node')))
         asked = asked._replace(most=max(asked.fewest, most))

@@ -21,11 +21,6 @@ class Nodes:
         known = facts['partitions'] or {}
         self.hiding = {name for name in known if known[name].get('hides_nodes')}
         self.pools = lru_cache(maxsize=1024)(self._pools)
-        self.sizes = lru_cache(maxsize=1024)(self._sizes)
-        self._away = lru_cache(maxsize=64)(self._away_from)
-        self._without = lru_cache(maxsize=256)(
-            lambda pool, names: narrowed(dict(pool), names, keep=False)
-        )
 
     @cached_property
     def features(self) -> set[str]:
@@ -46,7 +41,7 @@ class Nodes:
             excluded |= self.names.difference(within)
         return with_features(narrowed(own, excluded, keep=False), constraint)
 
-    def _sizes(self, partition: str) -> frozenset[Node]:
+    def sizes(self, partition: str) -> frozenset[Node]:
         return frozenset(kind.node for kind in self.pools(partition)[0])
 
     def forecast(self, asked: Asked, needs: Needs, given: Given, partition: str) -> Forecast:
@@ -83,13 +78,13 @@ class Nodes:
     def _delay(
         self, asked: Asked, needs: Needs, given: Given, pool: NodeCounts, listed: Sequence[str]
     ) -> str:
-        away = self._away(given.get('--reservation', ''))
+        away = self._away_from(given.get('--reservation', ''))
         if not away:
             return ''
         needed = away.intersection(listed) if len(listed) <= asked.fewest else frozenset()
         if not needed:
             away = away.intersection(listed) if len(listed) >= asked.most else away
-            left = self._without(tuple(pool.items()), away)
+            left = narrowed(pool, away, keep=False)
             holding = fitting.capacities(asked, needs, left)
             if not any(fitting.misfit(asked, needs, given, left, holding, '')):
                 return ''

@@ -290,9 +290,7 @@ def _qos(row: Record) -> Qos:
 
 
 def _association(row: Record, tree: Mapping[str, Record]) -> Association:
-    """sacctmgr shows what an association inherits, except the group limits, which hold at each
-    level.
-    """
+    """sacctmgr shows what an association inherits, except the group limits of each level."""
     limits, parents, account = _limits(row), list[str](), row['Account']
     while account in tree and account not in parents:
         parents.append(account)
