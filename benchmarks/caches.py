@@ -1,7 +1,7 @@
 """Measure what each cache and each late import saves. One that never saves 1% should go.
 
 Each workload runs in a process whose caches also time a real call whenever they have a hit. A
-cache's saving is that time over the workload's own.
+cache's saving is that time over the time in `resolve`, which is what we add to a run.
 """
 
 import contextlib
@@ -57,14 +57,21 @@ def savings(write_site):
     saved = Counter()
     time_the_hits(saved)
     from reframe_envres.commands import command
+    from reframe_envres.plugin import backends
 
+    def timed(*arguments, resolve=backends.resolve):
+        started, resolution = time.perf_counter(), resolve(*arguments)
+        resolving[0] += time.perf_counter() - started
+        return resolution
+
+    resolving, backends.resolve = [0], timed
     with tempfile.TemporaryDirectory() as folder:
         arguments = write_site(Path(folder))
         os.chdir(folder)
-        os.environ['HOME'], started = folder, time.perf_counter()
+        os.environ['HOME'] = folder
         with Path('output').open('w') as output, contextlib.redirect_stdout(output):
             command([*arguments, '-C', 'ours.py'], standalone_mode=False)
-        own = time.perf_counter() - started - saved.total()
+        own = resolving[0] - saved.total()
     return {name: seconds / own for name, seconds in saved.items()}
 
 

@@ -34,6 +34,7 @@ def parse_size(text: str, bare_unit: int | None = None) -> int:
     return _scaled(match[1], unit)
 
 
+@lru_cache(maxsize=1024)
 def parse_duration(text: str, bare_unit: int | None = None) -> int:
     """Give the seconds, rounded up. A number with no unit counts in `bare_unit`, or is refused."""
     typed = text.strip()

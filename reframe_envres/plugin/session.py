@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from reframe.core.logging import getlogger
@@ -12,19 +13,19 @@ from ..model.codes import CODES, Level, Told
 from ..model.findings import Finding
 from ..model.job import Job, Replacement
 from ..model.layers import printable_in
-from ..model.resolution import Resolution
 from ..model.resources import Resource
 from ..model.selectors import Scope
 from ..policy.document import Problem
 from ..policy.rules import Policy
-from ..schedulers.live import LiveClusters
 from .refusals import raise_if_refused
 
-if TYPE_CHECKING:  # Only a run that submits jobs imports this.
+if TYPE_CHECKING:  # `reframe -l` needs none of these, so they are imported later.
+    from ..model.resolution import Resolution
+    from ..schedulers.live import LiveClusters
     from .run import Run
 
 # A command takes each test with its job, its findings and, unless that failed, its resolution.
-Collect = Callable[[Any, Job, tuple[Finding, ...], Resolution | None], None]
+Collect = Callable[[Any, Job, tuple[Finding, ...], 'Resolution | None'], None]
 
 
 @dataclass
@@ -52,8 +53,11 @@ class Session:
     # The earlier attempts of each test were killed for lack of these.
     kill_reasons: dict[tuple[str, Scope], list[Resource]] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self.clusters = LiveClusters(self.clock)
+    @cached_property
+    def clusters(self) -> 'LiveClusters':
+        from ..schedulers.live import LiveClusters
+
+        return LiveClusters(self.clock)
 
     def report(self, findings: Collection[Finding], label: str, partition: str) -> None:
         """Fail or skip the test, or else log each warning once per subject and partition."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from os.path import abspath, expanduser, realpath, relpath
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..model.codes import CODES, Level
 from ..model.findings import Fault, suggestion
@@ -17,13 +17,15 @@ from ..model.layers import Binding, Layer, Line, Origin
 from ..model.resources import LIMITED, Limit, NodeSize, Resource
 from ..model.selectors import Selector
 from ..model.units import parse_duration
-from ..schedulers.snapshot import Snapshot, load_snapshot
 from .consistency import check_quotas, check_scope
 from .document import Document, PolicyError, from_mapping
 from .pools import Pool, Quotas
 from .rules import Action, GiveUpTime, Policy, Recording, Rule, Settings, Watchdog
 from .validation import valid_part
 from .yaml_text import MAX_BYTES, from_yaml
+
+if TYPE_CHECKING:
+    from ..schedulers.snapshot import Snapshot
 
 POLICY_SCHEMA = Path(__file__).with_name('schema.json')
 MAX_INCLUDE_DEPTH = 10
@@ -183,7 +185,7 @@ def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -
     return Rule(selector, settings, name, document.file, document.line_of(('rules', index)), idle)
 
 
-def _cluster(value: str | None, index: int, document: Document) -> Snapshot | str:
+def _cluster(value: str | None, index: int, document: Document) -> 'Snapshot | str':
     try:
         return cluster_named(value or '', Path(document.file).parent)
     except Fault as fault:
@@ -191,9 +193,10 @@ def _cluster(value: str | None, index: int, document: Document) -> Snapshot | st
         return ''
 
 
-def cluster_named(value: str, folder: Path) -> Snapshot | str:
+def cluster_named(value: str, folder: Path) -> 'Snapshot | str':
     if value in ('', LIVE):
         return value
+    from ..schedulers.snapshot import load_snapshot  # Most policies name none.
 
     return load_snapshot(folder / expanduser(value))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..model.codes import Level
 from ..model.findings import Finding, Findings
@@ -14,8 +14,10 @@ from ..model.job import PER_CPU, SIZE, Key
 from ..model.layers import Binding, Line
 from ..model.resources import Limit, NodeSize, Resource
 from ..model.selectors import Scope, Selector, TestName
-from ..schedulers.snapshot import Snapshot
 from .pools import Quotas
+
+if TYPE_CHECKING:
+    from ..schedulers.snapshot import Snapshot
 
 
 class Action(Enum):
@@ -45,7 +47,7 @@ class Settings:
     growth: Mapping[str, float] = field(default_factory=dict)
     portable: bool | None = None
     oversubscription: bool | None = None
-    cluster: Snapshot | str | None = None  # As text, it is LIVE or else '' for no cluster.
+    cluster: 'Snapshot | str | None' = None  # As text, it is LIVE or else '' for no cluster.
     node: NodeSize = field(default_factory=NodeSize)
     options: tuple[Line, ...] = ()
     overrides: tuple[Binding, ...] = ()

@@ -65,7 +65,7 @@ class Filler:
         self._report(
             code,
             f'{self.resource} gives no value for {", ".join(map(repr, missing))} in the template '
-            f'{masked(template.text)!r}{outcome}.{hint} Bind a value, or None to leave the line '
+            f'{masked(template.text)!r}{outcome}.{hint} Set a value, or None to leave the line '
             'out.',
         )
 

@@ -1,6 +1,7 @@
 """Make the job's list of options: the lines of its templates, and the options of each layer."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ..model.findings import Findings
@@ -10,9 +11,13 @@ from ..model.templates import LINE_END, check_option_text
 from ..schedulers.base import Scheduler
 from ..schedulers.parsing import as_emitted
 from . import job_values, unused
+from .catalogue import Catalogue
 from .context import Context
 from .filling import Filler
 from .values import ResourceValues
+
+# These are a resource's lines, and the templates that gave none.
+Filled = tuple[list[Line], list[str]]
 
 
 def fill(
@@ -25,7 +30,7 @@ def fill(
     left_out: list[str] = []
     for resource in resources:
         if resource.spelling is not None or resource.name in catalogue.templates:
-            lines, idle = _fill_resource(context, resource)
+            lines, idle = _filled(context, resource)
             placed += ((_place_of(line, resource), line) for line in lines)
             left_out += idle
         elif _has_a_lost_value(context, resource):
@@ -72,8 +77,33 @@ def _one_per_line(context: Context, options: Iterable[Line]) -> Iterator[Line]:
         yield from (Line(text, line.origin._replace()) for text in texts)
 
 
-def _fill_resource(context: Context, resource: ResourceValues) -> tuple[list[Line], list[str]]:
-    """Give the resource's lines, and the templates that gave none."""
+@dataclass(frozen=True)
+class _Alike:
+    """Resources with the same likeness compare equal, so the first one stands for all."""
+
+    catalogue: Catalogue
+    likeness: object
+    context: Context = field(compare=False)
+    resource: ResourceValues = field(compare=False)
+
+
+def _filled(context: Context, resource: ResourceValues) -> Filled:
+    """Most of a job's resources are like those of the jobs before it, and share their lines."""
+    likeness = resource.likeness
+    shared = _shared(_Alike(context.catalogue, likeness, context, resource)) if likeness else None
+    return shared or _fill_resource(context, resource)
+
+
+@lru_cache(maxsize=64)
+def _shared(first: _Alike) -> Filled | None:
+    """Give None if the lines have findings or job values, because those belong to one job."""
+    trial = first.context.for_a_trial()
+    lines, idle = _fill_resource(trial, first.resource)
+    is_its_own = any(trial.findings) or any(line.origin.job_values for line in lines)
+    return None if is_its_own else (lines, idle)
+
+
+def _fill_resource(context: Context, resource: ResourceValues) -> Filled:
     catalogue, name, texts = context.catalogue, resource.name, resource.spelling
     if texts is None:
         texts = _templates_for(context, resource)

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from support.inprocess import script
+from support.night import Night
 from support.pages import BLOCK, follow
 from support.runs import ROOT
 
@@ -69,3 +70,27 @@ def test_the_readmes_before_and_after():
     }
     assert script(stock=True, **case).header[4:] == [row[0] for row in rows]
     assert script(**case).header[4:] == [row[1] for row in rows if row[1:]]
+
+
+@pytest.mark.parametrize('name', ['internals.md', 'testing.md'])
+def test_the_pages_for_developers_use_the_codes_own_names(name):
+    page, package = (ROOT / 'docs' / name).read_text(), ROOT / 'reframe_envres'
+    code = ''.join(p.read_text() for root in (package, ROOT / 'tests') for p in root.rglob('*.py'))
+    for path in re.findall(r'`([a-z_]+/[\w/.-]*)`', page):
+        assert (package / path).exists() or (ROOT / path).exists(), path
+    for kind in re.findall(r'`([A-Z][a-z]\w+)[.`]', page):
+        assert f'class {kind}' in code, kind
+
+
+def test_the_steps_of_resolve_are_those_of_its_page():
+    code = (ROOT / 'reframe_envres' / 'resolve' / '__init__.py').read_text()
+    page = (ROOT / 'docs' / 'internals.md').read_text()
+    assert re.findall(r'^\| (\d\. .*?) \|', page, re.M) == re.findall(r'# (\d\. [^.]*)', code)
+
+
+def test_the_example_of_a_night(clock, tmp_path):
+    blocks = BLOCK.findall((ROOT / 'docs' / 'testing.md').read_text())
+    (code,) = (body for language, _, body in blocks if language == 'python')
+    names = {'Night': Night, 'clock': clock, 'folder': tmp_path}
+    exec(code, names)
+    assert names['night'].seconds > 600

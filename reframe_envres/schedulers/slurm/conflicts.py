@@ -104,7 +104,7 @@ def settle(options: Sequence[Option]) -> None:
         option = loser.option
         items = gres.split(option.text) if option.name in _LISTS else []
         if not winner:
-            option.remove('as the job has no GPU')
+            option.remove('because the job has no GPU')
         elif others := [item for item in items if _name(option, item) != loser.name]:
             option.rewrite(','.join(others))
             winner.option.overridden.append(option.part(loser.value))

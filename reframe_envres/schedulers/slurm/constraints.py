@@ -6,7 +6,7 @@ outside a bracket with counts.
 
 import re
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 
 from ...model.findings import Fault
 from .features import Bracket, Counted, Expression, Join, has_counts, is_per_node, operands, parse
@@ -19,6 +19,7 @@ Clauses = frozenset[frozenset[str]]
 _REFUSED = re.compile(r'\s|\([^)]*[(\[*]')
 
 
+@lru_cache(maxsize=1024)
 def is_read_as_meant(text: str) -> bool:
     parts = list(operands(parse(text), '&'))
     beside_count = len(parts) > 1 and any(map(has_counts, parts))
@@ -30,6 +31,7 @@ def counted_nodes(text: str) -> int:
     return sum(map(int, re.findall(r'\*(\d{1,9})', text, re.ASCII)))
 
 
+@lru_cache(maxsize=1024)
 def conjoin(texts: tuple[str, ...], nodes: int | None) -> str:
     """`nodes` is the job's node count, where it is known."""
     parts = list(dict.fromkeys(part for text in texts for part in operands(parse(text), '&')))

@@ -56,6 +56,7 @@ def has_gpus(value: str) -> bool:
     return 'gpu' in map(name_of, split(value))
 
 
+@lru_cache(maxsize=1024)
 def normalise(value: str) -> str:
     """Write the items in the syntax that every version takes."""
     items = [_normalise_item(_PREFIX.sub('', item).replace('=', ':')) for item in split(value)]
@@ -93,12 +94,14 @@ def _check_count(item: str) -> None:
         raise Fault('invalid-value', f'{last!r} is not a count. Write a whole number.')
 
 
+@lru_cache(maxsize=1024)
 def number(text: str) -> int:
     """Read a count such as 4 or 2k. Other text gives 0."""
     text = text.strip().removeprefix('+')
     return parse_size(text, bare_unit=1) if _COUNT.fullmatch(text) else 0
 
 
+@lru_cache(maxsize=1024)
 def by_type(value: str, named: bool, name: str = 'gpu') -> Mapping[str | None, int]:
     """Tell how many of `name` a list asks for. The items of a --gpus option are not `named`."""
     items = (parse(item if named else f'{name}:{item}') for item in split(value))

@@ -6,6 +6,7 @@ quotes too.
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ...model.findings import Fault
 from ...model.templates import Value
@@ -42,6 +43,7 @@ def _read(typed: str) -> tuple[str, str]:
     return text, open_quote
 
 
+@lru_cache(maxsize=1024)
 def quote(text: str) -> str:
     return text if _PLAIN.fullmatch(text) else '"' + _escape(text, '"') + '"'
 
