@@ -43,7 +43,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if 'chromium' in item.fixturenames:
             item.add_marker('browser')
-        if {'cluster', 'own_pbs'}.intersection(item.fixturenames):
+        if 'cluster' in item.fixturenames or item.path.parent.name in ('pbs', 'slurm'):
             item.add_marker('cluster')
 
 

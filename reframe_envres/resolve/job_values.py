@@ -34,7 +34,7 @@ def depend_on_nodes(context: Context, resources: Iterable[ResourceValues]) -> bo
             )
             if is_ours and isinstance(value, str) and is_relative(value):
                 return True
-    return any(map(_OF_A_NODE.search, texts))
+    return any('node.' in text and _OF_A_NODE.search(text) for text in texts)
 
 
 def value_of(context: Context, name: str) -> int | str:

@@ -1,8 +1,10 @@
 """Run the examples of a page of the docs."""
 
 import re
+import shlex
 
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+SHELL = re.compile(r'^\w+=|^cd |[$|&;<>*~#]')
 
 
 def first_missing(shown, output):
@@ -22,6 +24,8 @@ def follow(page, site):
         examples = re.split(r'^\$ ', body, flags=re.MULTILINE)[1:] if language == 'console' else ()
         for example in examples:
             command, *shown = example.splitlines()
-            done = site.call('bash', '-c', command, RFM_COLORIZE='0')
+            # A plain command needs no shell, and then starts much faster.
+            words = ['bash', '-c', command] if SHELL.search(command) else shlex.split(command)
+            done = site.call(*words, RFM_COLORIZE='0')
             assert first_missing(shown, done.output) is None, done.output
             assert shown or done.status == 0, done.output

@@ -122,7 +122,8 @@ class Site:
 
     def call(self, *command, keeps_errors_apart=False, **variables):
         every = {**self.variables, **variables}
-        if forking.can_fork(command, every):
+        is_ours = shutil.which(command[0], path=every['PATH']) == str(BIN / command[0])
+        if is_ours and forking.can_fork(command, every):
             done = forking.run(command, self.folder, every, self.umask, keeps_errors_apart)
             return self._checked(*done)
         stderr = subprocess.PIPE if keeps_errors_apart else subprocess.STDOUT

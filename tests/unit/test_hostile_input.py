@@ -54,8 +54,8 @@ def test_a_policy_past_a_limit(site, text, words):
 @pytest.mark.parametrize(
     ('template', 'value', 'words'),
     [
-        ('--comment={v}', "'x' * 10**8", 'longer than 65,536 characters'),
-        ('--comment={v}', "['x'] * 10**7", 'longer than 65,536 characters'),
+        ('--comment={v}', "'x' * 10**7", 'longer than 65,536 characters'),
+        ('--comment={v}', "['x'] * 10**6", 'longer than 65,536 characters'),
         ('--comment={v}', '10**9999', 'a huge number'),
         ('--comment={v}', '[[[0] * 9999] * 9999] * 9999', 'not text, a number or a list'),
         ('--comment={v:9999999999}', '1', 'more than 1,000 places'),
