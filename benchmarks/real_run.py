@@ -1,12 +1,13 @@
 """Measure what 200 jobs on a real Slurm cost with a record and a shared quota that never binds."""
 
+import multiprocessing
 import os
 import statistics
 
 from measuring import RUN, report, run
 from on_slurm import calls_so_far, private_slurm, site
 
-PAIRS = int(os.environ.get('PAIRS', 2))
+PAIRS = int(os.environ.get('PAIRS', 3))
 POLICY = {
     'record': {'path': 'run.json'},
     'quotas': {'capacity': {'cpus': 10_000}, 'shared': 'quota'},
@@ -19,19 +20,23 @@ PARTITION = {
 }
 
 
-def cost_of(policy):
-    with site('sized', policy, **PARTITION) as folder:
-        before = calls_so_far()
-        cost = run(folder, *RUN)
-        return cost.cpu, calls_so_far() - before, cost.wall
+def costs_of(policy, together):
+    """Each side has a Slurm of its own. They run at the same time, and so meet the same load."""
+    costs = []
+    with private_slurm(has_accounting=False):
+        for _ in range(PAIRS):
+            with site('sized', policy, **PARTITION) as folder:
+                before = calls_so_far()
+                together.wait()
+                cost = run(folder, *RUN)
+                costs.append((cost.cpu, calls_so_far() - before, cost.wall))
+    return costs
 
 
 def main():
-    stock, ours = [], []
-    with private_slurm(has_accounting=False):
-        for _ in range(PAIRS):
-            stock.append(cost_of(None))
-            ours.append(cost_of(POLICY))
+    with multiprocessing.Manager() as manager, multiprocessing.Pool(2) as pool:
+        together = manager.Barrier(2)
+        stock, ours = pool.starmap(costs_of, [(None, together), (POLICY, together)], 1)
     for index, (what, target) in enumerate(TARGETS.items()):
         own, theirs = (statistics.mean(cost[index] for cost in costs) for costs in (ours, stock))
         detail = f'{own:.1f} over {theirs:.1f}, in {PAIRS} pair(s)'

@@ -21,7 +21,7 @@ MAX_BYTES = 1024 * MIB
 
 # A larger record is rewritten less often, so the bytes written grow with the run's length only.
 BYTES_PER_SECOND = 250_000
-SHORTEST_PAUSE = 1.0
+SHORTEST_PAUSE = 3.0
 
 
 class RecordFile:

@@ -97,9 +97,14 @@ class SharedAdmission:
         return claim.admitted
 
     def submitted(self, claim: Claim, job_id: str) -> None:
+        """Note a job's id. Until the ledger has that, other runs can find the job by its script.
+
+        In a burst of submissions, the next job's `begin` or our next look writes it.
+        """
         if job := self._claims[claim].job:
-            job['id'] = job_id
-            self._sync()
+            job['id'], self.is_behind, self._looked_at = job_id, True, -math.inf
+            if len(self._claims) == 1:  # Under ReFrame's serial policy, no look may follow.
+                self._sync()
 
     def runs(self, claim: Claim) -> None:
         """Note that the job's time limit has begun."""
