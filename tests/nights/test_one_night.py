@@ -191,3 +191,32 @@ def test_a_job_that_runs_out_of_time_is_told_so(night_with):
     case = night.add('T', ['-t 1'], seconds=100)
     night.play()
     assert 'out-of-time: T on site:part+env' in case.error
+
+
+OOM_KILL = 'slurmstepd: error: Detected 1 oom_kill event in StepId=1.batch.'
+
+
+@pytest.mark.parametrize(
+    ('has_accounts', 'work', 'words'),
+    [
+        (True, {'ends_as': 'OUT_OF_MEMORY'}, 'ran out of memory at its limit of 100 MiB'),
+        (False, {'ends_as': 'OUT_OF_MEMORY', 'errors': OOM_KILL}, 'the scheduler killed job 1'),
+        (False, {'ends_as': 'FAILED', 'errors': OOM_KILL.replace('=1', '=7')}, 'is incomplete'),
+        (True, {'ends_as': 'DEADLINE'}, "deadline, from '--deadline=noon'"),
+        (False, {'ends_as': 'DEADLINE'}, "deadline, from '--deadline=noon'"),
+    ],
+)
+def test_a_failure_names_the_cause_that_the_scheduler_confirms(
+    night_with, has_accounts, work, words
+):
+    night = night_with({'rules': [{'portable': True}]}, has_accounts=has_accounts)
+    case = night.add('T', ['--deadline=noon'], memory={'size': '100Mi'}, **work)
+    night.play()
+    assert words in case.error
+
+
+def test_a_kill_that_the_scheduler_cannot_confirm_only_warns(night_with):
+    night = night_with({'rules': [{'portable': True}]}, has_accounts=False)
+    night.add('T', memory={'size': '100Mi'}, errors=OOM_KILL)
+    assert night.play().results == {'T': 'pass'}
+    assert lines(night, 'does not confirm that')

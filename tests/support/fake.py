@@ -16,10 +16,10 @@ from reframe_envres.schedulers.commands import NoAnswer
 from reframe_envres.schedulers.control import JobControl, JobSearch, MemoryProbe
 from reframe_envres.schedulers.slurm import kills, reasons
 from reframe_envres.schedulers.slurm.cluster import SlurmCluster
+from reframe_envres.schedulers.slurm.queue import read_ends
 from reframe_envres.schedulers.status import (
     Accounting,
     AccountingMethod,
-    End,
     Part,
     Status,
     Usage,
@@ -37,6 +37,8 @@ class Work(NamedTuple):
     seconds: int = 20
     memory: int = 100 * MIB
     counted_times: int = 1  # The scheduler's figure counts its pages this many times.
+    ends_as: str = 'COMPLETED'
+    errors: str = ''  # It writes this to its standard error.
     extra_cpus: int = 0  # The scheduler gives it this many more than it asks for.
 
 
@@ -90,7 +92,7 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
     def _take_turn(self):
         for job in self._in('RUNNING'):
             if self._time - job.started >= job.work.seconds:
-                self._end(job, 'COMPLETED')
+                self._end(job, job.work.ends_as)
             elif self._time - job.started >= _time_limit(job):
                 self._end(job, 'TIMEOUT')
         for job in self._in('PENDING'):
@@ -173,7 +175,7 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
 
     def ends(self, jobs):
         def end(job):
-            return job.ended and End(f'its state is {job.state}', job.state != 'CANCELLED')
+            return job.ended and read_ends(f'{job.id}|{job.state}')[job.id]
 
         return self._about('ends', jobs, end)
 
@@ -201,6 +203,10 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
 
     def find_kill(self, ending, resolution):
         return kills.find_kill(ending, resolution)
+
+    def confirms_kill(self, job, resource, ending):
+        rows = self._about('confirms_kill', [job], lambda own: f'{own.id}|{own.state}')
+        return kills.read_verdict(rows.get(job.id, ''), job.id, resource, ending)
 
     def method(self):
         return AccountingMethod('it counts shared pages twice')

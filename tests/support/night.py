@@ -205,6 +205,8 @@ class Night:
         job, fake = case.job, self.scheduler.jobs[case.fake.id]
         if fake.started:
             (self.folder / job.stdout).touch()
+            if fake.work.errors:
+                (self.folder / job.stderr).write_text(fake.work.errors)
         if self.has_accounts:
             job._state, job.exitcode = fake.state, None if fake.state in ALIVE else 0
         else:
