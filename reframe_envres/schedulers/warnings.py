@@ -53,7 +53,7 @@ def check_lines(request: Request, prefix: str, findings: Findings) -> None:
                 'foreign-option',
                 start,
                 f"{line} is a line for {_PREFIXES[start]}, which is not this partition's "
-                'scheduler, so it is not merged and no limit sees it. Bind it through a resource.',
+                'scheduler, so it is not merged and no limit sees it. Set it through a resource.',
                 [line],
             )
     for stray in stray_directives(request.job.commands, prefix):

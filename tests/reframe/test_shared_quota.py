@@ -63,13 +63,9 @@ def test_pools_borrow_and_give_way_across_runs(site):
     prepare(site, suite('two_pools_across_runs'), {**SHARED, 'pools': pools})
     first = start_run(site, 'first', '-n', 'A')
     wait_until(lambda: len(started(site)) == 2)
+    wait_until(lambda: shown(site)['pools'][0]['waiting'].get('gpus') == 8)
     pool = shown(site)['pools'][0]
-    assert [pool[key]['gpus'] for key in ('deserved', 'used', 'borrowed', 'waiting')] == [
-        2,
-        4,
-        2,
-        8,
-    ]
+    assert [pool[key]['gpus'] for key in ('deserved', 'used', 'borrowed')] == [2, 4, 2]
     text = site.tool('quota', 'quota', files=()).output
     assert 'a     2 GPUs    4 GPUs  2 GPUs    8 GPUs' in text and text.count('site:part+env') == 2
     site.reframe('-r', '-n', 'B').passed()

@@ -10,6 +10,7 @@ import pytest
 import yaml
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from support.clusters import stored
 from support.effort import tries
 from support.inprocess import script
 
@@ -17,12 +18,17 @@ from reframe_envres.commands.suggest import policy_lines
 from reframe_envres.history.advice import advise
 from reframe_envres.history.entries import entry_of
 from reframe_envres.history.migration import upgrade
-from reframe_envres.model.resources import Resource
+from reframe_envres.history.ranges import KnownRanges, RangeFinder
+from reframe_envres.history.what_if import WhatIf
+from reframe_envres.model.job import Job
+from reframe_envres.model.layers import Binding, Layer
+from reframe_envres.model.resources import MEMORY, TIME, Resource
 from reframe_envres.model.selectors import Scope
 from reframe_envres.model.selectors import TestName as Name
 from reframe_envres.monitor.run import Cause, JobRun, Submission
 from reframe_envres.monitor.watchdog import MemoryMonitor
 from reframe_envres.policy.loading import load_policy
+from reframe_envres.resolve import resolve
 from reframe_envres.schedulers.status import (
     Accounting,
     AccountingMethod,
@@ -358,3 +364,32 @@ def test_a_retry_also_lifts_an_override_of_the_sites_own_resource():
     job = Site([{'overrides': {'ram': {'mb': 100}}}], **case).job(kills={'memory': 1})
     assert '--mem=900M' in job.lines
     assert 'rule 2 is lifted, and this one gets 900 MiB' in job.warnings[0]
+
+
+@pytest.mark.parametrize(('partitions', 'kinds'), [('small', 1), ('main,small', 2)])
+def test_a_job_gets_the_same_ranges_whichever_jobs_came_before(tmp_path, partitions, kinds):
+    """With both partitions, a job may be large or long, but not both."""
+    snapshot, path = stored('slurm'), tmp_path / 'cluster.json'
+    snapshot['slurm']['partitions']['main']['max_memory_per_node'] = 4 * GIB
+    path.write_text(json.dumps(snapshot))
+    policy = load_policy({'rules': [{'portable': True, 'cluster': str(path)}]})
+
+    cluster = policy.rules[0].settings.cluster.clusters['slurm']
+
+    def resolved(job, policy):
+        return resolve(job, policy, lambda x: [f'#SBATCH {line.text}' for line in x.lines], cluster)
+
+    def ranges(size, time, known):
+        values = {'memory': {'size': size}, 'time': {'limit': time}}
+        bindings = tuple(Binding(name, values[name], Layer.TEST) for name in values)
+        job = Job(scheduler='slurm', bindings=bindings, options=(f'-p {partitions}',))
+        if (actual := resolved(job, policy)).refuses:
+            return None
+        found = RangeFinder(WhatIf(job, policy, resolved), actual, None, known).ranges()
+        return tuple((found[x].least, found[x].most) for x in (MEMORY, TIME))
+
+    requests = [('2Gi', '10m'), ('3Gi', '20m'), ('32Gi', '10m'), ('2Gi', '2h')]
+    known = KnownRanges()
+    alone = [ranges(*request, KnownRanges()) for request in requests]
+    assert [ranges(*request, known) for request in requests] == alone
+    assert len(set(alone) - {None}) == kinds

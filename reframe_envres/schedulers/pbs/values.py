@@ -80,7 +80,7 @@ def normalise(key: str, value: str, source: Option, findings: Findings) -> str:
     if key in table.COUNTS and not _COUNT.fullmatch(text):
         raise Fault('invalid-value', f'{key}={text!r} is not a count. Write a whole number.')
     if not value:
-        raise Fault('invalid-value', f'{key} is empty. Bind None to leave the line out.')
+        raise Fault('invalid-value', f'{key} is empty. Set it to None to leave the line out.')
     return value
 
 
