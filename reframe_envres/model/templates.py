@@ -138,7 +138,6 @@ def parse_template(text: str) -> Template:
     return Template(text, tuple(parts), own, tuple(key for key in JOB_VALUES if key in keys))
 
 
-@lru_cache(maxsize=1024)
 def keys_of(texts: tuple[str, ...]) -> frozenset[str]:
     """Give the placeholders of those templates that can be read."""
     keys: set[str] = set()

@@ -6,7 +6,6 @@ quotes too.
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from ...model.findings import Fault
 from ...model.templates import Value
@@ -43,7 +42,6 @@ def _read(typed: str) -> tuple[str, str]:
     return text, open_quote
 
 
-@lru_cache(maxsize=1024)
 def quote(text: str) -> str:
     return text if _PLAIN.fullmatch(text) else '"' + _escape(text, '"') + '"'
 

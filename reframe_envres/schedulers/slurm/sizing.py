@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from ...model.findings import Fault
@@ -311,7 +311,6 @@ def bounds(asked: Asked, nodes: Collection[Node]) -> SizeRange:
     return SizeRange(least, upper, node_least, node_most, small)
 
 
-@lru_cache(maxsize=1024)
 def _extremes(nodes: frozenset[Node]) -> tuple[NodeSize, Collection[Node]]:
     """Give the smallest size, and the largest node for each number of threads in a core."""
     by_threads = {node.threads: node for node in sorted(nodes, key=lambda n: n.size.cpus or 0)}
