@@ -6,11 +6,13 @@ OLD_REFRAMES = 4.7.4 4.9.3
 # There are more workers than cores, because a test that runs jobs spends its time waiting.
 WORKERS ?= 6
 PYTEST = pytest -q -n $(WORKERS) --dist worksteal
-QUICK = -m 'not cluster and not browser and not install'
-BENCHMARKS ?= cost caches real_run tools centre admission shared record controller second_night
+QUICK = -m 'not (cluster or cgroups or browser or install)'
+# With `installed` or `26.05` here, test-cgroups runs on only that Slurm.
+SLURM ?=
+BENCHMARKS ?= cost caches real_run tools centre admission shared record controller second_night many_nights
 EXAMPLE = -C config/site.py -c checks/
 
-.PHONY: demo test test-clusters test-extras test-old-reframes test-layerings test-foresight
+.PHONY: demo test test-clusters test-cgroups test-extras test-old-reframes test-layerings test-foresight
 .PHONY: test-changing coverage lint bench screenshot
 
 demo: $(VENV)/installed
@@ -24,6 +26,10 @@ test: $(VENV)/installed-dev
 test-clusters: $(VENV)/installed-dev
 	$(BIN)/python tests/support/builds.py
 	$(BIN)/$(PYTEST) -m cluster
+
+test-cgroups: $(VENV)/installed-dev
+	$(BIN)/python tests/support/builds.py
+	$(BIN)/pytest -q -m cgroups -k '$(SLURM)'
 
 test-extras: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 2 -m 'browser or install'

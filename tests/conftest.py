@@ -18,6 +18,7 @@ from support.effort import tries  # noqa: E402
 from support.pbs import Pbs  # noqa: E402
 from support.runs import Site  # noqa: E402
 from support.slurm import Slurm  # noqa: E402
+from support.vm import Vm  # noqa: E402
 
 settings.register_profile(
     'seeded',
@@ -43,7 +44,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if 'chromium' in item.fixturenames:
             item.add_marker('browser')
-        if 'cluster' in item.fixturenames or item.path.parent.name in ('pbs', 'slurm'):
+        if 'vm' in item.fixturenames:
+            item.add_marker('cgroups')
+        elif 'cluster' in item.fixturenames or item.path.parent.name in ('pbs', 'slurm'):
             item.add_marker('cluster')
 
 
@@ -122,6 +125,16 @@ def slurm(cluster, slurm_prefix):
 def lenient_slurm(cluster, slurm_prefix):
     """This Slurm has no accounting, and doesn't kill a job at its reservation."""
     return cluster(Slurm, slurm_prefix, False, 'JobAcctGatherParams=""')
+
+
+@pytest.fixture(scope='session')
+def vm(slurm_prefix):
+    if not Vm.is_installed():
+        skip_outside_ci('needs the emulated machine: run tests/support/cluster-vm deps as root')
+    machine = start(Vm, slurm_prefix)
+    yield machine
+    machine.stop()
+    shutil.rmtree(machine.folder)
 
 
 @pytest.fixture

@@ -94,6 +94,9 @@ format_option = click.option(
     callback=lambda _context, _option, value: value == 'json',
     help='json prints one versioned document.',
 )
+last_option = click.option(
+    '--last', type=click.IntRange(min=1), metavar='N', help='Go by the last N records only.'
+)
 records_argument = click.argument(
     'records', nargs=-1, required=True, type=click.Path(readable=False)
 )

@@ -1,26 +1,31 @@
 """`reframe-envres suggest` turns records into a policy that resizes their tests."""
 
-import glob
 import math
-import sys
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import click
-import yaml
 
-from ..history.advice import Advice, Change, advise
-from ..history.verdicts import rounded
-from ..model.as_json import Json, number
-from ..model.layers import printable_in
-from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
-from ..model.units import describe_duration
-from ..policy.yaml_text import MAX_BYTES
-from . import options, terminal
+from ..files import read_at_most
+from ..history.advice import advise
+from ..history.weighing import Wishes
+from ..model.findings import CommandError
+from ..model.resources import MEMORY, TIME, Resource
+from ..model.units import describe_size
+from ..policy import advice_file
+from ..policy.advice_file import MAX_BYTES, AdviceFile
+from . import advice_text, options, terminal
 
-VERSION = 1
+MOST_MARGIN = 1000
 
-NOUNS = {MEMORY: 'memory', HARD_MEMORY: 'hard limit', TIME: 'time'}
+
+def _percent(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    try:
+        percent = float(text.removesuffix('%')) if text is not None else None
+    except ValueError:
+        percent = math.nan
+    if percent is not None and not 0 <= percent <= MOST_MARGIN:
+        raise click.BadParameter(f'{text!r} is not a percentage from 0 to {MOST_MARGIN}, like 50.')
+    return percent
 
 
 @click.command()
@@ -30,166 +35,90 @@ NOUNS = {MEMORY: 'memory', HARD_MEMORY: 'hard limit', TIME: 'time'}
     '--output',
     type=click.Path(readable=False),
     metavar='FILE.yaml',
-    help='Write the policy to this file, which stays as it is if the command fails.',
+    help='Write the policy to this file. It replaces only a file that suggest has written.',
 )
+@click.option(
+    '--min-runs',
+    type=click.IntRange(min=1),
+    default=1,
+    metavar='N',
+    help='Lower a request only after N runs that have passed. The default is 1.',
+)
+@click.option(
+    '--margin',
+    callback=_percent,
+    metavar='PERCENT',
+    help='Leave this much above the highest use. The default is 25; time gets at least 100.',
+)
+@click.option('--only', type=click.Choice([str(MEMORY), str(TIME)]), help='Resize only this.')
+@options.last_option
 @options.format_option
-def suggest(records: tuple[str, ...], output: str | None, wants_json: bool) -> int:
+def suggest(
+    records: tuple[str, ...],
+    output: str | None,
+    min_runs: int,
+    margin: float | None,
+    only: str | None,
+    last: int | None,
+    wants_json: bool,
+) -> int:
     """Print a policy that gives each test the memory and time that it needs.
 
     RECORDS are the files that `record` in the policy had runs write, or folders of them. Name the
-    result in the policy's `include`. No test has to be edited.
+    result in the policy's `include`. No test has to be edited, and a test that fails under this
+    advice runs again at its own request.
 
     \b
     Examples:
-      reframe-envres suggest envres-run.json -o sizes.yaml
-      reframe-envres suggest records/ >sizes.yaml
+      reframe-envres suggest records/ -o sizes.yaml
+      reframe-envres suggest records/ --last 14 --min-runs 3 --only memory -o sizes.yaml
     """
+    earlier = _file_to_replace(output) if output else None
     loaded = options.loaded_records(records)
-    advice = advise(loaded)
-    lines = list(policy_lines(advice, len(loaded)))
+    wishes = Wishes(min_runs, margin, Resource(only) if only else None, last)
+    advice = advise(loaded, wishes, advice_text.withdrawn_in(earlier) if earlier else {})
+    count = min(len(loaded), last or len(loaded))
+    lines = list(advice_text.policy_lines(advice, count))
     text = ''.join(f'{line}\n' for line in lines)
-    if len(text) > MAX_BYTES:
-        terminal.warn(
-            ['that is more than a policy file may hold. Run it on fewer tests at a time.']
-        )
+    if output or not wants_json:
+        _check_that_it_loads(text)
     if output:
         options.write_output(output, text, records)
     if wants_json:
-        terminal.show_json(document(advice, len(loaded)))
+        terminal.show_json(advice_text.document(advice, count))
     elif output:
-        terminal.show((line, '') for line in (*summary(advice, len(loaded)), f'Wrote {output}.'))
+        summary = advice_text.summary(advice, count)
+        terminal.show((line, '') for line in (*summary, f'Wrote {output}.'))
     else:
         terminal.show((line, 'reason' if line.lstrip().startswith('#') else '') for line in lines)
     return 0
 
 
-def _totals(advice: Sequence[Advice], resource: Resource) -> Json:
-    """Add up the cases that change, with the memory on all of their nodes."""
-    changes = (
-        (one.changes[resource], one.nodes if resource is MEMORY else 1)
-        for one in advice
-        if resource in one.changes
-    )
-    known = [(c, nodes) for c, nodes in changes if c.own and c.own < math.inf]
-    before = sum((change.own or 0) * nodes for change, nodes in known)
-    after = sum(change.amount * nodes for change, nodes in known)
-    return {'before': number(before), 'after': number(after), 'saved': number(before - after)}
+def _file_to_replace(name: str) -> AdviceFile | None:
+    if not Path(name).is_file():
+        return None
+    try:
+        content = read_at_most(Path(name), MAX_BYTES)
+    except OSError as error:
+        raise CommandError(f'cannot read {name}: {error.strerror}. Name another file.') from None
+    found = advice_file.read(bytes(content)) if content is not None else None
+    if not found or not found.is_only_advice:
+        raise CommandError(
+            f'{name} has content that suggest did not write, so it is left as it is. Name another '
+            'file, or move your own rules to the policy that includes this one.'
+        )
+    return found
 
 
-def say(resource: Resource, amount: float) -> str:
-    return describe_duration(amount) if resource is TIME else rounded(amount)
-
-
-def summary(advice: Sequence[Advice], records: int) -> list[str]:
-    """Sum the advice up. The first line has the saving."""
-    parts = []
-    for resource, noun in ((MEMORY, 'reserved memory'), (TIME, 'requested time')):
-        before, after, saved = _totals(advice, resource).values()
-        if saved:
-            amounts = f'{say(resource, before)} to {say(resource, after)}'
-            verb = 'saves' if saved > 0 else 'adds'
-            parts.append(f'{verb} {say(resource, abs(saved))} of {noun} ({amounts})')
-    changed = [one for one in advice if one.changes]
-    raised = sum(any(map(is_raise, one.changes.values())) for one in changed)
-    left = sum(bool(one.reasons) for one in advice)
-    return [
-        f'In all, this {", and ".join(parts) or "saves nothing"}.',
-        f'From {records} record(s): {len(changed)} of {len(advice)} case(s) change, '
-        f'{raised} of them upwards. For {left}, memory or time cannot be judged or changed.',
-    ]
-
-
-def is_raise(change: Change) -> bool:
-    return change.amount > (change.own or 0)
-
-
-def in_words(resource: Resource, change: Change) -> str:
-    own = say(resource, change.own) if change.own else 'the default'
-    step = '' if change.own == change.amount else f'{own} to '
-    return f'{NOUNS[resource]} {step}{say(resource, change.amount)}'
-
-
-def _evidence(advice: Advice) -> Iterator[str]:
-    for resource, change in advice.changes.items():
-        cause = 'out-of-time' if resource is TIME else 'out-of-memory'
-        facts = [f'{len(advice.jobs)} run(s)']
-        if change.used:
-            most = 'the longest' if resource is TIME else 'the highest peak'
-            facts.append(f'{most} {say(resource, change.used)}')
-        if kills := sum(job['outcome']['died'] == cause for job in advice.jobs):
-            facts.append(f'{kills} {cause.replace("-", " ")}')
-        yield f'{in_words(resource, change)}: {", ".join(facts)}'
-        yield from change.remarks
-
-
-def _overrides(advice: Advice) -> dict[str, dict[str, str]]:
-    overrides: dict[str, dict[str, str]] = defaultdict(dict)
-    for change in advice.changes.values():
-        name, key = change.binding.split('.')
-        overrides[name][key] = change.value
-    return overrides
-
-
-def _quoted(text: str) -> str:
-    return yaml.safe_dump(text, default_style='"', width=sys.maxsize).rstrip('\n')
-
-
-def _comment(text: str) -> str:
-    return f'# {printable_in(text, "ascii")}'.rstrip()
-
-
-def rule_lines(advice: Advice) -> list[str]:
-    test, partition, environ, phase = advice.case
-    overrides = ', '.join(
-        f'{resource}: {{{", ".join(map(": ".join, values.items()))}}}'
-        for resource, values in _overrides(advice).items()
-    )
-    return [
-        *(f'  {_comment(line)}' for line in _evidence(advice)),
-        f'  - tests: {{exact: {_quoted(test)}}}',
-        f'    partitions: [{_quoted(glob.escape(partition))}]',
-        f'    environs: [{_quoted(glob.escape(environ))}]',
-        f'    phase: {phase}',
-        f'    overrides: {{{overrides}}}',
-    ]
-
-
-def head_lines(advice: Sequence[Advice], records: int) -> list[str]:
-    rules = 'rules:' if any(one.changes for one in advice) else 'rules: []'
-    use = "Name this file in the policy's include. Sizes are per node."
-    return [*map(_comment, (*summary(advice, records), use)), 'version: 1', rules]
-
-
-def policy_lines(advice: Sequence[Advice], records: int) -> Iterator[str]:
-    yield from head_lines(advice, records)
-    by_reason = defaultdict(list)
-    for one in advice:
-        if one.changes:
-            yield from rule_lines(one)
-        for resource, reason in one.reasons.items():
-            by_reason[resource, reason].append(one.case)
-    for (resource, reason), cases in sorted(by_reason.items()):
-        yield from ('', _comment(f'No advice on {NOUNS[resource]}, because {reason}:'))
-        yield from (_comment(f'  {case}') for case in cases)
-
-
-def document(advice: Sequence[Advice], records: int) -> Json:
-    def change(found: Change) -> Json:
-        amounts = {name: number(getattr(found, name)) for name in ('amount', 'own', 'used')}
-        return {**found._asdict(), **amounts}
-
-    return {
-        'version': VERSION,
-        'records': records,
-        'totals': {resource: _totals(advice, resource) for resource in (MEMORY, TIME)},
-        'cases': [
-            {
-                **one.case._asdict(),
-                'runs': len(one.jobs),
-                'overrides': _overrides(one),
-                'changes': {resource: change(found) for resource, found in one.changes.items()},
-                'no_advice': one.reasons,
-            }
-            for one in advice
-        ],
-    }
+def _check_that_it_loads(text: str) -> None:
+    if len(text) > MAX_BYTES:
+        raise CommandError(
+            f'the advice comes to {describe_size(len(text))}, and a policy file may have '
+            f'{describe_size(MAX_BYTES)}. Keep the records of each system apart, and write one '
+            'file for each.'
+        )
+    if not advice_file.read(text.encode()):
+        raise CommandError(
+            'a record has an empty name or an impossible amount, which no policy can hold. Use '
+            'the records as the runs wrote them.'
+        )

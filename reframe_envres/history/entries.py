@@ -1,20 +1,24 @@
 """Turn a job that a run follows into its entry in the record."""
 
 from ..model import as_json
+from ..model.advice import Asked, TooTight
 from ..model.resolution import Enforcer
+from ..model.resources import Resource
 from ..monitor.run import JobRun
 from ..policy.pools import settled
 from ..policy.rules import Policy
 from .evidence import Evidence, crowding
-from .ranges import Ranges, advised, ranges_as_json
-from .record import StoredJob
+from .ranges import Ranges, ranges_as_json
+from .record import StoredJob, TooTightJson
 
 
 def time_of_day(when: float | None) -> float | None:
     return when and round(when, 3)
 
 
-def entry_of(run: JobRun, ranges: Ranges | None, policy: Policy) -> StoredJob:
+def entry_of(
+    run: JobRun, ranges: Ranges | None, own_request: Asked | None, policy: Policy
+) -> StoredJob:
     scope, resolution, monitor = run.job.scope, run.resolution, run.memory_monitor
     evidence, size, charge, memory = (
         Evidence(run, ranges),
@@ -26,6 +30,8 @@ def entry_of(run: JobRun, ranges: Ranges | None, policy: Policy) -> StoredJob:
     if trouble:
         memory = memory._replace(hard=None, enforced_by=Enforcer.NOTHING)
     parts, killed_for = evidence.parts, run.cause and run.cause.killed_for
+    advice = resolution.advice
+    own = advice.own if advice else own_request
     return {
         'test': run.test_name,
         'partition': scope.partition,
@@ -60,9 +66,21 @@ def entry_of(run: JobRun, ranges: Ranges | None, policy: Policy) -> StoredJob:
             {'nodes': [*p.nodes], 'started': time_of_day(p.started), 'ended': time_of_day(p.ended)}
             for p in parts
         ],
-        'outcome': {'result': run.result, 'died': f'out-of-{killed_for}' if killed_for else None},
+        'outcome': {'result': run.result, 'died': _died(killed_for)},
         **evidence.figures(),
-        'advised': advised(policy.settings_for(scope)),
+        'own_request': {key: as_json.number(x) for key, x in own.items()} if own else None,
+        'advised': dict(advice.amounts) if advice else {},
+        'too_tight': _too_tight(run.too_tight) if run.too_tight else None,
+        'is_exempt': policy.settings_for(scope).resize is False,
         'resizing': ranges_as_json(ranges, crowding(run)) if ranges else None,
-        'samples': [[round(at, 1), held] for at, held in monitor.log.samples[:]] if monitor else [],
+        'samples': [[round(at, 1), held] for at, held in evidence.samples()],
     }
+
+
+def _died(killed_for: Resource | None) -> str | None:
+    return f'out-of-{killed_for}' if killed_for else None
+
+
+def _too_tight(found: TooTight) -> TooTightJson:
+    advice = found.advice
+    return {'rule': advice.rule, 'advised': dict(advice.amounts), 'died': _died(found.killed_for)}

@@ -7,7 +7,7 @@ from ..model.resources import CPUS, MEMORY
 from ..model.units import describe_duration
 from ..monitor.run import JobRun
 from ..monitor.usage import UsageLog
-from ..schedulers.status import Accounting, Part
+from ..schedulers.status import Accounting, MemoryTotals, Part
 from .ranges import Ranges
 from .record import Figures, QueueJson
 from .verdicts import ENOUGH_SAMPLES, NO_FIGURE, gap_in_sampling
@@ -51,21 +51,47 @@ class Evidence:
             return [Part(log.nodes, log.started_at or log.samples[0][0], run.ended_at)]
         return []
 
+    def samples(self) -> list[tuple[float, int]]:
+        """The job's own readings have no page cache in them, so they come first."""
+        if not (kernel := self._log.kernel) or not kernel.samples:
+            return [(at, self._within_limit(held)) for at, held in self._log.samples[:]]
+        thinned = UsageLog()
+        for at, held in kernel.samples:
+            thinned.add(at, held, held)
+        return thinned.samples
+
+    def _within_limit(self, size: int) -> int:
+        """A figure above what the kernel lets the job hold has counted something twice."""
+        method, memory = self._log.method, self._run.memory
+        reserved = memory.most or memory.size
+        if not method or not method.kernel_limit or not reserved:
+            return size
+        return int(min(size, method.kernel_limit * reserved))
+
     def figures(self) -> Figures:
-        log, account, span = self._log, self._account, self._span()
+        log, account, span, kernel = self._log, self._account, self._span(), self._log.kernel
         accounted = None if self._monitor and self._monitor.is_overcounted else account.peak
-        peak = max(log.peak or 0, accounted or 0)
+        marks = kernel.peaks if kernel else ()
+        is_whole = bool(kernel and kernel.is_whole)
+        # A mark that was read before the job's end is still its best figure, if it has one node.
+        is_kernels = is_whole or bool(marks and all(len(part.nodes) == 1 for part in self.parts))
+        others = () if is_kernels else (log.peak or 0, accounted or 0)
+        peak = self._within_limit(max((*marks, *others)))
+        at_most = self._mark_at_most(marks) if is_whole else self._peak_at_most(peak)
+        at_least = self._held_without_cache(is_kernels)
         sampled = list(log.cpu_seconds.values())
         busy = [
             x for x in (account.cpu_seconds, sum(sampled) if sampled else None) if x is not None
         ]
         return {
             'peak': peak or None,
-            'peak_is_accounted': accounted is not None,
-            'peak_at_most': self._peak_at_most(peak) if peak else None,
+            'peak_is_accounted': accounted is not None and not is_kernels,
+            'peak_is_kernels': is_kernels,
+            'peak_at_least': at_least and min(at_least, peak),
+            'peak_at_most': at_most if peak else None,
             'peak_doubts': {
-                'too_high': self._why_too_high(peak) if peak else None,
-                'too_low': self._why_too_low(span) if peak else NO_FIGURE,
+                'too_high': self._why_too_high(peak, at_least, is_kernels) if peak else None,
+                'too_low': None if is_whole else self._why_too_low(span) if peak else NO_FIGURE,
             },
             'elapsed': round(span.least, 1) if span else None,
             'elapsed_at_most': round(span.most, 1) if span else None,
@@ -79,7 +105,11 @@ class Evidence:
         if self._account.elapsed is not None:
             return [self._account.elapsed]
         parts = self.parts if self._account.parts else []
-        return [max(0, part.ended - part.started) for part in parts if part.started and part.ended]
+        return [
+            min(max(0, part.ended - part.started), part.elapsed or math.inf)
+            for part in parts
+            if part.started and part.ended
+        ]
 
     def _span(self) -> _Span | None:
         run, log = self._run, self._log
@@ -93,9 +123,22 @@ class Evidence:
         least = max(0, log.times.last - (known or log.times.first))
         return _Span(started, least, max(least, (log.gone_at or run.ended_at) - started))
 
-    def _why_too_high(self, peak: int) -> str | None:
+    def _held_without_cache(self, is_kernels: bool) -> int | None:
+        """Give the highest exact reading, or None if the peak has no page cache in it anyway."""
+        log = self._log
+        is_trusted = self._monitor and self._monitor.trusts_scheduler
+        if not is_kernels and (is_trusted or not log.method or not log.method.may_count_cache):
+            return None
+        samples = log.kernel.samples if log.kernel else ()
+        return max([log.exact_peak, *(held for _, held in samples)])
+
+    def _why_too_high(self, peak: int, at_least: int | None, is_kernels: bool) -> str | None:
         is_trusted, method = self._monitor and self._monitor.trusts_scheduler, self._log.method
-        if is_trusted or self._log.exact_peak >= _CONFIRMING * peak:
+        if (at_least or self._log.exact_peak) >= _CONFIRMING * peak:
+            return None
+        if is_kernels:
+            return "it is the kernel's high-water mark, which includes the page cache"
+        if is_trusted:
             return None
         if not method:
             return "it is the scheduler's figure, which may count shared pages twice"
@@ -109,6 +152,8 @@ class Evidence:
         run, times, method = self._run, self._log.times, self._log.method
         interval = self._monitor.interval if self._monitor else 0
         shortest, unseen = min(self._lengths(), default=span.most), self._account.unseen
+        if method and method.shortfall:
+            return method.shortfall
         if method and 0 < method.interval >= shortest:
             every = describe_duration(method.interval)
             return f"the job was shorter than the scheduler's sampling interval of {every}"
@@ -123,12 +168,18 @@ class Evidence:
             before, shortest, interval, is_bridged=not run.local_nodes
         )
 
-    def _peak_at_most(self, peak: int) -> int:
+    def _mark_at_most(self, marks: tuple[int, ...]) -> int:
+        """The marks hold for the next run too, if the test fixes its tasks on each node."""
+        if self._run.job.num_tasks_per_node:
+            return max(marks)
+        return self._peak_at_most(max(marks), MemoryTotals(sum(marks), max(marks)))
+
+    def _peak_at_most(self, peak: int, totals: MemoryTotals | None = None) -> int:
         """A scheduler tells a job's total, and may spread its tasks in another way next time."""
         allocation, job = self._run.resolution.allocation, self._run.job
         if allocation.most.nodes <= max(1, allocation.most.jobs):
             return peak
-        total, largest_task = self._log.totals.widened(self._account.totals)
+        total, largest_task = totals or self._log.totals.widened(self._account.totals)
         tasks = max(1, int(allocation.amount(CPUS) or 1) // (job.num_cpus_per_task or 1))
         if largest_task and job.num_tasks_per_node:
             total = min(total, tasks * largest_task)

@@ -1,15 +1,16 @@
 """Bring a stored job to the one form that the rest of the package reads.
 
-Version 1 of the record has two forms. The first one has no `resizing`, and lacks several other
-fields. No other module knows that.
+Version 1 of the record has no `own_request`. Its first form has no `resizing` either. Each lacks
+several other fields too. No other module knows that.
 """
 
+import math
 from itertools import pairwise
 from typing import cast
 
-from ..model.as_json import Json, without_secrets
+from ..model.as_json import ALL, Json, Number, from_number, number, without_secrets
 from ..model.job import LOCAL
-from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
+from ..model.resources import CPUS, GPUS, HARD_MEMORY, MEMORY, NODES, TIME, Resource
 from . import verdicts
 from .ranges import ALL_OF_A_NODE, NO_REQUEST, AllowedRange
 from .record import RangeJson, RecordedJob
@@ -30,13 +31,41 @@ def upgrade(stored: Json, interval: float) -> RecordedJob:
         _add_figures(job, interval)
         job['is_well_sampled'] = len(job['samples']) >= ENOUGH_SAMPLES or job['peak_is_accounted']
         job['assumed_resizing'] = {name: _unchecked_range(job, name) for name in RESIZED}
-        job['own_suggestion'] = _suggestion(job)
     else:
         unended = 'its job did not run, or was not seen to end'
         job['is_well_sampled'] = not job['peak_doubts']['too_low']
         job['assumed_resizing'] = {name: _no_range(name, unended) for name in RESIZED}
-        job['own_suggestion'] = None
+    if 'own_request' not in stored:
+        _add_fields_of_version_2(job)
+    job['own_suggestion'] = _suggestion(job) if is_first_form else None
     return job
+
+
+def _add_fields_of_version_2(job: RecordedJob) -> None:
+    job.update({'peak_is_kernels': False, 'peak_at_least': None, 'too_tight': None})
+    job.update({'is_exempt': False, 'own_request': _own_request(job)})
+    doubts = job['peak_doubts']
+    if 'jobacct_gather/cgroup' in (doubts['too_high'] or ''):
+        doubts['too_low'] = "its record lacks the kernel's high-water mark"
+        job['is_well_sampled'], job['peak_at_least'] = False, 0
+
+
+def _own_request(job: RecordedJob) -> dict[str, Number] | None:
+    """Without `resizing`, only a first attempt with no advice shows the test's own request."""
+    request, ranges = job['request'], job['resizing']
+    if not ranges and (job['attempt'] > 1 or job['advised']):
+        return None
+    own = {
+        str(x): from_number(ranges[x]['own']) if ranges else verdicts.amount_had(job, x)
+        for x in RESIZED
+    }
+    cpus, times = from_number(request['cpus_per_node']), ranges[MEMORY]['times'] if ranges else 1
+    if job['memory']['size'] == ALL or (ranges and ranges[MEMORY]['obstacle'] == ALL_OF_A_NODE):
+        own[MEMORY] = math.inf
+    elif (memory := own[MEMORY]) and cpus and times > 1:  # It may have got more CPUs on a node.
+        own[MEMORY] = memory / times * cpus
+    own |= {NODES: request['nodes'], CPUS: cpus, GPUS: from_number(request['gpus_per_node'])}
+    return {str(key): number(amount) for key, amount in own.items() if amount}
 
 
 def _add_figures(job: RecordedJob, interval: float) -> None:

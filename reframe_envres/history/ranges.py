@@ -2,20 +2,18 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from ..model import as_json
 from ..model.codes import Level
-from ..model.findings import Fault
-from ..model.job import ALWAYS_OFFERED, PER_CPU, SIZE, TIME_LIMIT, Key
+from ..model.job import PER_CPU, SIZE, TIME_LIMIT, Key
 from ..model.layers import Binding, Layer
 from ..model.resolution import Resolution
 from ..model.resources import MEMORY, TIME, NodeSize, Resource
 from ..model.selectors import TestName
 from ..model.units import KIB, MIB, describe_duration, divide_up
-from ..policy.rules import Settings
 from ..resolve.forecast import describe_violation
 from ..schedulers import scheduler_named
 from ..schedulers.cluster import Cluster
@@ -67,18 +65,6 @@ def ranges_as_json(ranges: Ranges, crowding: float) -> dict[str, RangeJson]:
         str(resource): allowed.as_json(crowding if resource is MEMORY and allowed.is_per_cpu else 1)
         for resource, allowed in ranges.items()
     }
-
-
-def advised(settings: Settings) -> dict[str, float]:
-    """Give the advice that is in force, by its keys."""
-    amounts: dict[str, float] = {}
-    for binding in (binding for binding in settings.overrides if binding.is_advice):
-        for key in ALWAYS_OFFERED:
-            if binding.resource == key[0] and key[1] in binding.values:
-                with suppress(Fault):
-                    resource = TIME if key == TIME_LIMIT else MEMORY
-                    amounts['.'.join(key)] = resource.parse(str(binding.values[key[1]]))
-    return amounts
 
 
 class _Found(NamedTuple):
@@ -148,16 +134,20 @@ class RangeFinder:
     known: KnownRanges
     _trials: dict[tuple[Key, int], Resolution] = field(default_factory=dict)
 
+    @cached_property
+    def unadvised(self) -> Resolution:
+        """This is the job's first attempt, at its own request."""
+        if self.actual.advice or self.what_if.job.kill_reasons:
+            return self.what_if.first_attempt(self.what_if.settings.overrides)
+        return self.actual
+
     def ranges(self) -> Ranges:
         """Jobs that differ only in their memory and their time share their ranges, if they can."""
-        overrides = self.what_if.settings.overrides
-        others = tuple(binding for binding in overrides if not binding.is_advice)
-        is_unadvised = others == overrides and not self.what_if.job.kill_reasons
-        unadvised = self.actual if is_unadvised else self.what_if.first_attempt(others)
+        unadvised = self.unadvised
         request = _request_of(self.what_if, self.actual), self.cluster
         found = self.known.by_request.get(request)
         if not found or not self._is_covered(found, unadvised):
-            found = self.known.by_request[request] = self._search(unadvised, others)
+            found = self.known.by_request[request] = self._search(unadvised)
         return {x: found.ranges[x]._replace(own=amount_of(unadvised, x)) for x in RESIZED}
 
     def _is_covered(self, found: _Found, unadvised: Resolution) -> bool:
@@ -170,13 +160,13 @@ class RangeFinder:
 
         return all(holds(*entry) for entry in found.ranges.items())
 
-    def _search(self, unadvised: Resolution, others: tuple[Binding, ...]) -> _Found:
+    def _search(self, unadvised: Resolution) -> _Found:
         if _refusal(self.cluster, self.actual):
             self.cluster = None  # The job has run, so a cluster that would refuse it is misread.
         rivals = {
             override.resource: override.rule
             for lacking in (MEMORY, TIME)
-            for override in self.what_if.responsible(lacking, others)
+            for override in self.what_if.responsible(lacking, self.what_if.settings.overrides)
         }
         ranges = {x: self._range(x, unadvised)._replace(rival=rivals.get(x, '')) for x in RESIZED}
         return _Found(ranges, self._are_independent(ranges))
@@ -198,6 +188,8 @@ class RangeFinder:
             return AllowedRange(own, obstacle=NO_REQUEST if resource is MEMORY else '')
         if resource is MEMORY and unadvised.memory.takes_all:
             return AllowedRange(own, obstacle=ALL_OF_A_NODE)
+        if resource is MEMORY and unadvised.memory.reserves_max:
+            return AllowedRange(own, obstacle='it has to reserve its max on this cluster')
         for directive in unadvised.directives if resource is TIME else ():
             if directive.name in timed:
                 return AllowedRange(own, obstacle=f'{directive.name} depends on its time limit')

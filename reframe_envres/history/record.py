@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from ..model.as_json import AmountsJson, DirectiveJson, MemoryJson, Number, QuotaJson, RequestJson
 
-FORMAT, VERSION = 'reframe-envres run record', 1
+FORMAT, VERSION = 'reframe-envres run record', 2
 
 
 class RunJson(TypedDict):
@@ -81,11 +81,19 @@ class RangeJson(TypedDict):
     rival: str
 
 
+class TooTightJson(TypedDict):
+    rule: str
+    advised: dict[str, float]
+    died: str | None
+
+
 class Figures(TypedDict):
     """What a job has used, and how far that can be trusted."""
 
     peak: float | None
     peak_is_accounted: bool
+    peak_is_kernels: bool
+    peak_at_least: float | None
     peak_at_most: float | None
     peak_doubts: DoubtsJson
     elapsed: float | None
@@ -117,7 +125,10 @@ class StoredJob(Figures):
     nodes: list[str]
     parts: list[PartJson]
     outcome: OutcomeJson
+    own_request: dict[str, Number] | None
     advised: dict[str, float]
+    too_tight: TooTightJson | None
+    is_exempt: bool
     resizing: dict[str, RangeJson] | None
     samples: list[list[float]]
 

@@ -2,9 +2,10 @@
 
 import math
 
+from ..model.advice import spell
 from ..model.as_json import MemoryJson, from_number
-from ..model.resources import HARD_MEMORY, TIME, Resource
-from ..model.units import KIB, MIB, describe_duration, spell_size
+from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
+from ..model.units import KIB, MIB, describe_duration
 from .record import RecordedJob
 
 HEADROOM = 1.25
@@ -27,12 +28,13 @@ VERDICTS = (
     'above its limit',
     'close to its limit',
     'above its reservation',
+    'growing',
+    'sizes itself',
     'far too big',
     'fits',
     'no request',
     'not measured',
 )
-_UNITS = {'Mi': MIB, 'Gi': MIB * KIB}
 
 
 def rounded(size: float) -> str:
@@ -43,8 +45,12 @@ def rounded(size: float) -> str:
     )
 
 
+def say(resource: Resource, amount: float) -> str:
+    return describe_duration(amount) if resource is TIME else rounded(amount)
+
+
 def spell_memory(size: float) -> str:
-    return spell_size(int(size), _UNITS)
+    return spell(MEMORY, size)
 
 
 def round_memory(size: float) -> int:
@@ -52,10 +58,10 @@ def round_memory(size: float) -> int:
     return math.ceil(size / step) * step
 
 
-def time_for(elapsed: float) -> int:
+def time_for(elapsed: float, headroom: float = HEADROOM) -> int:
     """A job's time varies far more than its memory does."""
     step = 300 if elapsed < 1800 else 900
-    return max(1, math.ceil(2 * elapsed / step)) * step
+    return max(1, math.ceil(max(2, headroom) * elapsed / step)) * step
 
 
 def is_far_too_big(size: float, peak: float) -> bool:
@@ -103,12 +109,29 @@ def limit_in_the_way(job: RecordedJob) -> tuple[str, float | None]:
     return 'max' if has_max(memory) else 'size', limit
 
 
+def amount_at_kill(job: RecordedJob) -> float:
+    """A job that was killed needs more than this of what it has lacked. 0 is unknown."""
+    if job['outcome']['died'] == 'out-of-time':
+        limit = time_limit(job) or math.inf
+        return min(limit, job['elapsed'] or (limit if limit < math.inf else 0))
+    return max(limit_in_the_way(job)[1] or 0, held(job))
+
+
 def amount_had(job: RecordedJob, resource: Resource) -> float | None:
     """Give the job's reservation, its max or its time limit."""
     memory = job['memory']
     if resource is HARD_MEMORY:
         return memory['hard'] if has_max(memory) else None
     return time_limit(job) if resource is TIME else reserved(memory)
+
+
+def has_passed(job: RecordedJob) -> bool:
+    return job['outcome']['result'] == 'pass' and not job['outcome']['died']
+
+
+def held(job: RecordedJob) -> float:
+    """Give the job's peak, less what may have been page cache. The kernel gives that up freely."""
+    return (job['peak'] or 0) if job['peak_at_least'] is None else job['peak_at_least']
 
 
 def on_memory(job: RecordedJob) -> tuple[str, float]:
@@ -118,13 +141,13 @@ def on_memory(job: RecordedJob) -> tuple[str, float]:
         return 'out of memory', max(limit_in_the_way(job)[1] or 0, peak or 0)
     if not peak:
         return 'not measured', size or 0
-    if hard and peak >= CLOSE * hard:
-        return 'above its limit' if peak > hard else 'close to its limit', peak / hard
+    if hard and held(job) >= CLOSE * hard:
+        return 'above its limit' if held(job) > hard else 'close to its limit', peak / hard
     if not size:
         return 'no request', peak
-    if peak > size:
+    if held(job) > size:
         return 'above its reservation', peak / size
-    if job['outcome']['result'] == 'pass' and job['is_well_sampled'] and is_far_too_big(size, peak):
+    if _may_be_wasteful(job) and job['is_well_sampled'] and is_far_too_big(size, peak):
         return 'far too big', size - peak
     return 'fits', peak / size
 
@@ -139,12 +162,12 @@ def on_time(job: RecordedJob) -> str:
         return 'no request'
     if job['elapsed'] >= CLOSE * limit:
         return 'close to its limit'
-    has_passed = job['outcome']['result'] == 'pass'
-    return (
-        'far too long'
-        if has_passed and is_far_too_long(limit, job['elapsed_at_most'] or 0)
-        else 'fits'
-    )
+    is_too_long = _may_be_wasteful(job) and is_far_too_long(limit, job['elapsed_at_most'] or 0)
+    return 'far too long' if is_too_long else 'fits'
+
+
+def _may_be_wasteful(job: RecordedJob) -> bool:
+    return has_passed(job) and not job['is_exempt']
 
 
 def cpus_of(job: RecordedJob) -> float | None:
@@ -170,4 +193,6 @@ def cpu_use(job: RecordedJob) -> float | None:
 def on_cpus(job: RecordedJob) -> str:
     if (use := cpu_use(job)) is None:
         return 'not measured'
-    return 'mostly idle' if use < IDLE and (cpus_of(job) or 0) > 1 else 'fits'
+    return (
+        'mostly idle' if use < IDLE and (cpus_of(job) or 0) > 1 and not job['is_exempt'] else 'fits'
+    )

@@ -31,10 +31,9 @@ class ResponsibleOverride(NamedTuple):
 
 def amount_of(resolution: Resolution, resource: Resource) -> float | None:
     """Give the job's time limit, or its reservation or its max on one node."""
-    memory = resolution.memory
     if resource is HARD_MEMORY:
-        return memory.hard if memory.max is not None and not memory.max_ignored else None
-    return resolution.allocation.time if resource is TIME else memory.size
+        return resolution.memory.max_in_force
+    return resolution.allocation.time if resource is TIME else resolution.memory.size
 
 
 def shape_of(resolution: Resolution) -> tuple[float | None, ...]:
@@ -52,7 +51,7 @@ def without(overrides: Iterable[Binding], keys: Collection[Key]) -> tuple[Bindin
 @dataclass
 class WhatIf:
     job: Job
-    policy: Policy
+    policy: Policy  # This has no advice.
     resolve: Callable[[Job, Policy], Resolution]  # This takes the same path as the job itself.
 
     @property

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ..files import with_one_to_a_line
 from ..model import as_json
+from ..model.advice import Asked
 from ..model.allocation import Share
 from ..monitor.following import Monitor
 from ..monitor.pacing import Pace
@@ -37,6 +38,7 @@ class _Entry:
     policy: Policy
     what_if: WhatIf | None = None  # This is set while the search for ranges waits for the cluster.
     ranges: Ranges | None = None
+    own_request: Asked | None = None
     is_last: bool = False  # The run has ended, so whatever is known by now has to be written.
     _has_result: bool = False  # The entry that we gave last had its test's result.
 
@@ -48,7 +50,7 @@ class _Entry:
         is_final = self._has_result and is_accounted and not self.what_if
         if had_result and not is_final and not self.is_last:
             return None, False
-        return entry_of(run, self.ranges, self.policy), is_final
+        return entry_of(run, self.ranges, self.own_request, self.policy), is_final
 
 
 class Recorder:
@@ -117,6 +119,7 @@ class Recorder:
         assert entry.what_if
         try:
             finder = RangeFinder(entry.what_if, run.resolution, cluster, self._known_ranges)
+            entry.own_request = finder.unadvised.asked
             entry.ranges = finder.ranges()
         except Exception as error:  # A site's own backend may mind being tried. Its job has run.
             self._debug(f'reframe-envres cannot try other sizes for {run.label}: {error!r}')

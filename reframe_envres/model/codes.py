@@ -39,6 +39,8 @@ class Code(NamedTuple):
 
 
 CODES = {
+    'advice-lapsed': Code(Level.NOTE, grouped=Grouped.BY_SUBJECT),
+    'advice-too-tight': Code(Level.WARNING, told=Told.FOR_EACH_CASE),
     'broken-system': Code(Level.ERROR),
     'broken-template': Code(Level.ERROR, can_skip=True),
     'cannot-merge': Code(Level.ERROR, can_skip=True),
@@ -66,6 +68,7 @@ CODES = {
     'matches-nothing': Code(Level.WARNING),
     'max-below-size': Code(Level.ERROR, can_skip=True),
     'max-ignored': Code(Level.WARNING, grouped=Grouped.BY_LINE),
+    'max-reserved': Code(Level.WARNING, told=Told.ONCE, grouped=Grouped.BY_SUBJECT),
     'misspelt-option': Code(Level.WARNING),
     'multiplied-request': Code(Level.ERROR, can_skip=True, grouped=Grouped.BY_LINE),
     'never-fits': Code(Level.ERROR, can_skip=True, grouped=Grouped.BY_LINE),

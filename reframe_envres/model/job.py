@@ -44,6 +44,13 @@ class MemoryRequest(NamedTuple):
     by_policy: bool = False
 
 
+class Enforcement(NamedTuple):
+    """A scheduler kills a job that holds more memory than it has reserved."""
+
+    sign: str  # We know that from this, such as one of the scheduler's settings.
+    factor: float = 1  # The job may hold this many times its reservation.
+
+
 class Replacement(NamedTuple):
     """A test class's extra_resources, before and after -S has replaced them."""
 
@@ -58,6 +65,7 @@ class Job(NamedTuple):
     scope: Scope = Scope('', '')
     scheduler: str = ''  # This is the scheduler's name in the registry.
     node: NodeSize = NodeSize()  # This is ReFrame's view of a node, until a rule says better.
+    enforcement: Enforcement | None = None  # We look for it under memory_oversubscription.
     stagedir: str = ''
     is_stand_in: bool = False  # A command has made it up, and it belongs to no test.
 

@@ -172,5 +172,5 @@ class Binding(NamedTuple):
     implicit: bool = False  # ReFrame made it from num_gpus_per_node.
     renamed: bool = False
     rule: str = ''  # This rule has the override.
-    is_advice: bool = False  # Its rule is for one case, as those of `suggest` are.
+    is_advice: bool = False  # `suggest` has written its rule.
     position: int = 0  # This many of the scheduler's own options precede it in -J.

@@ -4,12 +4,13 @@ import math
 from enum import Enum
 from typing import NamedTuple
 
+from .advice import TASKS, AdviceInForce, Asked
 from .allocation import Allocation, Charge
 from .findings import Finding
 from .forecast import Forecast
 from .job import Job
 from .layers import Line
-from .resources import Amounts
+from .resources import CPUS, GPUS, HARD_MEMORY, MEMORY, NODES, TIME, Amounts
 
 
 class Directive(NamedTuple):
@@ -44,6 +45,11 @@ class MemoryLimits(NamedTuple):
     by_policy: bool = False  # The policy had a part in the size.
     most: float | None = None  # This much may be reserved, where the scheduler has a choice.
     takes_all: bool = False  # The job takes whatever the node has.
+    reserves_max: bool = False  # It does so because the scheduler kills at the reservation.
+
+    @property
+    def max_in_force(self) -> float | None:
+        return self.hard if self.max is not None and not self.max_ignored else None
 
     def settled(self, held: Amounts | None) -> 'MemoryLimits':
         """Give the limits by the scheduler's figures, where it had a choice.
@@ -78,6 +84,21 @@ class Resolution(NamedTuple):
     forecast: Forecast | None  # This is None if the policy names no cluster.
     calculations: tuple[str, ...]  # These explain the amounts that no directive holds.
     time_by_policy: bool  # A default, an override or a limit gave the job its time limit.
+    advice: AdviceInForce | None = None
+
+    @property
+    def asked(self) -> Asked:
+        """Sum up the request, as a rule of advice names it."""
+        amounts: dict[str, float | None] = {
+            MEMORY: math.inf if self.memory.takes_all else self.allocation.amount(MEMORY),
+            HARD_MEMORY: self.memory.max_in_force,
+            TIME: self.allocation.time,
+            NODES: self.allocation.amount(NODES),
+            TASKS: self.job.num_tasks,
+            CPUS: self.allocation.amount(CPUS),
+            GPUS: self.allocation.amount(GPUS),
+        }
+        return {str(key): amount for key, amount in amounts.items() if amount}
 
     @property
     def refuses(self) -> bool:

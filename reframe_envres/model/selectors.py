@@ -97,3 +97,15 @@ class Selector(NamedTuple):
         names = (test.class_name, *test.shown) if test.shown else ()
         # A name that was pasted matches itself, though it may have brackets.
         return any(n == glob or fnmatchcase(n, glob) for n in names for glob in self.test_globs)
+
+
+class Case(NamedTuple):
+    """A rule of advice is for one case. All copies that --repeat and --distribute make are one."""
+
+    test: str
+    partition: str
+    environ: str
+    phase: str
+
+    def __str__(self) -> str:
+        return Scope(self.partition, self.environ, phase=self.phase).label(self.test)

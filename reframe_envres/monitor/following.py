@@ -99,6 +99,8 @@ class Monitor:
         memory, control = self._memory_monitor(run, run.ref), self.control(run.scheduler)
         if memory and control and memory.can_probe:
             control.probe.prepare(run.ref)
+        if memory and control and self.policy.record:
+            control.probe.prepare_kernel_reading(run.ref, self.policy.record.interval)
 
     def start(self, run: JobRun, job_id: str, local_nodes: tuple[str, ...] = ()) -> None:
         """Follow a job that has been submitted."""
@@ -160,7 +162,7 @@ class Monitor:
         if run not in self._explaining:
             ending, control = view.ending(), self.control(run.scheduler)
             cause = kills.plain_cause(run, ending, control)
-            if control and not run.is_aborted and kills.needs_a_query(run, cause, ending):
+            if control and not run.is_aborted and kills.needs_a_query(run, cause, ending, control):
                 question = partial(kills.ask_for_cause, run, cause, ending, control)
                 self._explaining[run] = ask(self.clock, [], question, 0)
             else:
@@ -189,6 +191,7 @@ class Monitor:
         if poller and memory:
             memory.check_sampling(has_ended=True)
             if self.policy.record:
+                memory.log.kernel = poller.link.control.probe.kernel_reading(run.ref)
                 poller.sampler.add_ended(memory)
         run.note_reframe_is_done(not (may_be_submitted and self._needs_confirmation(run, view)))
         if poller and run.id:
@@ -208,10 +211,10 @@ class Monitor:
         poller = self._pollers.get(scheduler)
         return (poller.sampler.node_memory or {}).get(node) if poller else None
 
-    def wait_for_accounting(self) -> None:
+    def wait_for_accounting(self, seconds: float | None = None) -> None:
         """Wait for the last figures of the jobs that have ended."""
         for poller in list(self._pollers.values()):
-            ask(self.clock, [], poller.sampler.ask_for_accounting, 0).wait()
+            ask(self.clock, [], poller.sampler.ask_for_accounting, 0).wait(seconds)
 
     def close(self) -> None:
         self._commands.close()

@@ -6,6 +6,7 @@ A kill needs the scheduler's word. A job's output only tells us to ask for that.
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..model.advice import ADVISED_KEYS
 from ..model.codes import Level
 from ..model.findings import Finding, Findings, joined
 from ..model.resolution import Enforcer, MemoryLimits
@@ -36,20 +37,36 @@ def plain_cause(run: JobRun, ending: Ending, control: JobControl | None) -> Caus
     return Cause(sign, bool(sign and sign.is_certain), not sign and 'DEADLINE' in ending.state)
 
 
-def needs_a_query(run: JobRun, cause: Cause, ending: Ending) -> bool:
+def needs_a_query(run: JobRun, cause: Cause, ending: Ending, control: JobControl) -> bool:
+    if _may_have_killed_step(run, cause, ending, control):
+        return True
     if cause.sign:
         return not cause.is_confirmed and run.resolution.allocation.can_query
-    # ReFrame's squeue backend knows no final state, and a job that is removed leaves no output.
+    return _may_have_missed_deadline(run, cause, ending)
+
+
+def _may_have_killed_step(run: JobRun, cause: Cause, ending: Ending, control: JobControl) -> bool:
+    is_known = cause.stopped_at or (cause.sign and cause.sign.resource is TIME)
+    can_ask = run.resolution.allocation.can_query
+    return can_ask and not is_known and control.may_hide_kill(ending, run.resolution)
+
+
+def _may_have_missed_deadline(run: JobRun, cause: Cause, ending: Ending) -> bool:
+    """ReFrame's squeue backend knows no final state, and a job that is removed leaves no output."""
     return bool(_deadline_of(run)) and not cause.has_missed_deadline and ending.exit_code is None
 
 
 def ask_for_cause(run: JobRun, cause: Cause, ending: Ending, control: JobControl) -> None:
     try:
-        if cause.sign:
+        is_worth_asking = _may_have_killed_step(run, cause, ending, control)
+        if is_worth_asking and (sign := control.killed_step(run.ref, ending, run.resolution)):
+            cause = Cause(sign, is_confirmed=True)
+        elif cause.sign and not cause.is_confirmed:
             is_confirmed = control.confirms_kill(run.ref, cause.sign.resource, ending)
             cause = cause._replace(is_confirmed=is_confirmed)
-        elif end := control.ends([run.ref]).get(run.id or ''):
-            cause = cause._replace(has_missed_deadline=end.has_missed_deadline)
+        elif not cause.sign and _may_have_missed_deadline(run, cause, ending):
+            end = control.ends([run.ref]).get(run.id or '')
+            cause = cause._replace(has_missed_deadline=bool(end and end.has_missed_deadline))
     finally:
         run.note_cause(cause)
 
@@ -66,7 +83,9 @@ def explain_end(run: JobRun, policy: Policy, blame: Callable[[Resource], str]) -
     if step := cause.sign.step_limit:
         what = f'a step of job {run.id} ran out of memory at {step}. Give that step more.'
         return Explanation(mishap=findings.warn(code, test, what) if cause.is_confirmed else None)
-    override = blame(lacked)
+    advice = run.resolution.advice
+    is_advised = advice and any(advice.changes(x) for x in ADVISED_KEYS if x.counts_as is lacked)
+    override = '' if is_advised else blame(lacked)
     if not cause.is_confirmed:
         message = (
             f'the output of job {run.id} says that it ran out of {lacked}, but the scheduler does '
@@ -80,9 +99,19 @@ def explain_end(run: JobRun, policy: Policy, blame: Callable[[Resource], str]) -
     fix = f"Ask for more {lacked}, or set the policy's grow_on_retry and use --max-retries."
     if override:
         fix = 'Raise or remove that rule. With --max-retries, a retry gets what its test asks for.'
+    if advice and is_advised:
+        fix = f'That is the advice of {advice.rule}.'
     # Some tests provoke a kill at their own request, so there the test decides.
     usual = Level.ERROR if by_policy else Level.WARNING
     return Explanation(policy.finding(code, test, f'{what}{override} {fix}', usual), lacked=lacked)
+
+
+def was_killed_below_max(run: JobRun) -> bool:
+    """Tell whether the scheduler has killed a job that memory_oversubscription lets use more."""
+    cause, memory = run.cause, run.memory
+    if not cause or cause.killed_for is not MEMORY or cause.stopped_at or run.job.is_local:
+        return False
+    return memory.enforced_by is Enforcer.WATCHDOG and 0 < (memory.size or 0) < (memory.hard or 0)
 
 
 def _deadline_of(run: JobRun) -> str:

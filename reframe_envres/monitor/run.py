@@ -10,6 +10,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..clock import Clock
+from ..model.advice import TooTight
 from ..model.allocation import Granted
 from ..model.findings import Finding
 from ..model.forecast import Diagnosis, Reason
@@ -152,6 +153,7 @@ class JobRun:
         self.cause: Cause | None = None  # This is None until its end has been looked into.
         self.ended_at: float | None = None  # ReFrame was done with it then.
         self.result: str | None = None  # This is its test's result.
+        self.too_tight: TooTight | None = None  # The job has run in the place of one with advice.
 
     @property
     def job(self) -> Job:
@@ -259,9 +261,9 @@ class JobRun:
             self._move(State.ENDED if is_sure else State.UNCONFIRMED)
             self.ended_at = self._clock.wall()
 
-    def note_result(self, result: str) -> None:
+    def note_result(self, result: str, too_tight: TooTight | None = None) -> None:
         with self._lock:
-            self.result = result
+            self.too_tight, self.result = too_tight, result
 
     # Any thread may call the following methods. News that comes too late changes nothing.
 

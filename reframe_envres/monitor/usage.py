@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..schedulers.status import Accounting, AccountingMethod, MemoryTotals, Usage
+from ..schedulers.status import Accounting, AccountingMethod, KernelReading, MemoryTotals, Usage
 
 MAX_SAMPLES = 240
 
@@ -38,7 +38,8 @@ class UsageLog:
     cpu_seconds: dict[str, float] = field(default_factory=dict)  # The keys are steps.
     started_at: float | None = None  # The scheduler has told us this.
     gone_at: float | None = None  # A sample first lacked the job then.
-    accounting: Accounting | None = None  # These two come after the job's end.
+    kernel: KernelReading | None = None  # These three come after the job's end.
+    accounting: Accounting | None = None
     method: AccountingMethod | None = None
     _stride: int = 1  # Each of the samples stands for this many.
     _seen: int = 0

@@ -45,6 +45,7 @@ class MemoryMonitor:
         self.is_overcounted = False  # An exact reading has contradicted the scheduler's figure.
         self.trouble: Trouble | None = None
         self._usage: Usage | None = None  # This is the scheduler's latest figure.
+        self._may_miss_shared = False  # Then the scheduler's figure clears no job.
         self._blanks = 0  # This many samples in a row have had no figure.
         self._unanswered: tuple[float, ClusterError] | None = None  # We tried to stop it then.
         self._first_cleared_at: float | None = None
@@ -65,6 +66,8 @@ class MemoryMonitor:
         self._usage = usage = found or _NO_FIGURE
         self._blanks = 0 if usage.peak else self._blanks + 1
         self.log.note_facts(found, now)
+        if found and self.can_probe:
+            self._may_miss_shared = self._control.probe.method().may_miss_shared
         is_over = bool(self.limit and usage.now > self.limit)
         if usage.peak:
             self._log_figure(usage, usage.polled_at or now, is_over)
@@ -122,7 +125,9 @@ class MemoryMonitor:
         if self.trusts_scheduler:
             return usage.peak > self.limit and pace.is_due
         has_grown = usage.most > self._cleared_up_to and not pace.failures and pace.took < 1
-        return (usage.most > self.limit or self._blanks > 1) and (pace.is_due or has_grown)
+        if usage.most > self.limit or self._blanks > 1:
+            return pace.is_due or has_grown
+        return self._may_miss_shared and bool(self.is_running) and pace.is_due
 
     def judge(self) -> None:
         """Read the job's memory exactly, and stop the job if that is above its limit."""

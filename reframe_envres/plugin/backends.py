@@ -143,9 +143,9 @@ def resolve_job(
         patches.write(reframe_job, patches.ACCESS, [text.rstrip(LINE_END) for text in job.access])
 
     def backend(request: Request) -> list[str]:
-        if request.job is not job:  # The policy may have changed these.
-            reframe_job.num_tasks = request.job.num_tasks
-            reframe_job.time_limit = request.job.time_limit
+        for name in ('num_tasks', 'time_limit'):  # The policy may have changed these.
+            if getattr(reframe_job, name) != getattr(request.job, name):
+                setattr(reframe_job, name, getattr(request.job, name))
         options = request.options
         reframe_job.options = list(map(escape, options))
         reframe_job.cli_options[:] = map(escape, request.cli_options)

@@ -55,7 +55,20 @@ def what_if_of(session: Session, job: Job, reframe_job: Any, emit: Emit) -> What
         cluster = _cluster_for(session, policy, job, submits=False)
         return resolve_job(job, policy, copy.copy(untouched), emit, cluster)
 
-    return WhatIf(job, session.policy, resolve)
+    return WhatIf(job, session.policy.without_advice(), resolve)
+
+
+def with_enforcement(session: Session, policy: Policy, job: Job, submits: bool = False) -> Job:
+    """Under memory_oversubscription, note if we can see the scheduler kill at the reservation."""
+    reader = scheduler_named(job.scheduler).clusters
+    if not policy.settings_for(job.scope).oversubscription:
+        return job
+    if submits and reader:  # A snapshot may be older than the setting.
+        cluster: Cluster | None = session.clusters.of(reader).read()
+    else:
+        cluster = _cluster_for(session, policy, job, submits=False)
+    shown = cluster.enforcement if cluster else None
+    return job._replace(enforcement=session.enforcing.get(job.scope.partition, shown))
 
 
 def _cluster_for(session: Session, policy: Policy, job: Job, submits: bool) -> Cluster | None:

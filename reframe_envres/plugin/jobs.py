@@ -11,6 +11,8 @@ from typing import Any, cast
 from ..history.what_if import WhatIf
 from ..model.findings import Finding
 from ..model.resolution import Resolution
+from ..model.resources import Resource
+from ..monitor import kills
 from ..monitor.kills import Explanation
 from ..monitor.run import JobRun, State
 from ..schedulers.status import Ending
@@ -49,6 +51,18 @@ class TestJob:
     @property
     def label(self) -> str:
         return self.resolution.job.scope.label(self.test.display_name)
+
+    @property
+    def phase(self) -> str:
+        return self.resolution.job.scope.phase
+
+    @property
+    def killed_for(self) -> Resource | None:
+        return self.run.cause.killed_for if self.run and self.run.cause else None
+
+    @property
+    def was_killed_below_max(self) -> bool:
+        return bool(self.run and kills.was_killed_below_max(self.run))
 
     @property
     def is_held(self) -> bool:

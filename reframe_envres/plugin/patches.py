@@ -42,6 +42,8 @@ _SLURM = 'core.schedulers.slurm:SlurmJobScheduler'
 _NODE = 'core.schedulers.slurm:_SlurmNode'
 _PBS = 'core.schedulers.pbs:PbsJobScheduler'
 _TASK = 'frontend.executors:RegressionTask'
+_CASE = 'frontend.executors:TestCase'
+_SERIAL = 'frontend.executors.policies:SerialExecutionPolicy'
 _ASYNC = 'frontend.executors.policies:AsynchronousExecutionPolicy'
 
 # These switch the plugin on.
@@ -94,6 +96,17 @@ MAX_JOBS = _attribute(_ASYNC, '_max_jobs', 'We lift it for one call, to queue a 
 PARTITION_TASKS = _attribute(_ASYNC, '_partition_tasks', 'It has the tasks that take a slot.')
 TIMESTAMPS = _attribute(_TASK, '_timestamps', "We take a hold out of the test's time.")
 POLICY_CLOCK = _patch('frontend.executors.policies', 'time', 'We wake it when a held job may go.')
+
+# These run a test again that has failed under advice.
+RUN_CASE = _patch(_SERIAL, 'runcase', 'We give it the case again.')
+ADVANCE_ALL = _patch(_ASYNC, '_advance_all', 'We give it the case again.')
+CURRENT_STAGE = _attribute(_TASK, '_current_stage', 'The failed task has to look unfinished.')
+ALL_TASKS = _attribute('frontend.executors:TestStats', '_alltasks', 'We take that task out.')
+CASE_TEST = _attribute(_CASE, '_check', 'We put the untouched test back.')
+CASE_IS_READY = _attribute(_CASE, '_is_ready', 'ReFrame then copies that test again.')
+
+# This adds to the performance log.
+LOGGABLE = _patch(_TEST, '_rfm_loggable_props', 'We add our figures under record.perflog.')
 
 # These let a command load a site and its tests, and leave nothing behind.
 PARSE_ARGUMENTS = _for_commands(

@@ -13,6 +13,7 @@ from reframe.utility.osext import change_dir
 
 from ..history.what_if import WhatIf
 from ..history.writer import Recorder
+from ..model.job import Enforcement
 from ..model.resolution import Resolution
 from ..monitor.following import Monitor
 from ..monitor.kills import explain_end
@@ -21,10 +22,13 @@ from ..policy.pools import Quotas
 from ..quota.claims import Claims, Notify
 from ..quota.folder import FolderError
 from ..quota.shared_claims import SharedClaims
-from . import clusters, holding, patches, verdicts
+from . import clusters, holding, logs, patches, verdicts
 from .jobs import TestJob
 from .refusals import ResourceRequestError
-from .session import Session
+from .reruns import Reruns
+from .session import Session, case_key
+
+_WAIT_FOR_FIGURES = 10  # The performance log waits so many seconds for the scheduler's accounts.
 
 
 class Run:
@@ -37,6 +41,7 @@ class Run:
         # We take the logger of no test now, because the monitor speaks from its own threads.
         self._logger = getlogger()
         self.monitor = Monitor(session.policy, session.clusters, session.clock, self._logger.info)
+        self.reruns = Reruns(session)
         self.claims: Claims | None = None
         self.recorder: Recorder | None = None
 
@@ -49,6 +54,8 @@ class Run:
                 stack.enter_context(holding.light_sleep(self.claims))
             if policy.record:
                 self.recorder = Recorder(self.monitor, reframe.VERSION, self._logger.debug)
+            if policy.record and policy.record.adds_to_perflog:
+                logs.make_loggable()
             self._report_unwritten_record()
             try:
                 yield
@@ -97,10 +104,11 @@ class Run:
     def submit(self, job: TestJob, submit: Callable[[], object]) -> None:
         """ReFrame wants to submit the job. Under the asynchronous policy, it may be left held."""
         reframe_job = job.reframe_job
+        has_run_again = case_key(job.test) in self._session.run_again
         submission = Submission(
             folder=os.path.abspath(reframe_job.workdir),
             script=reframe_job.script_filename,
-            attempt=runtime().current_run + 1,
+            attempt=runtime().current_run + (2 if has_run_again else 1),
             is_process=reframe_job.scheduler.is_local,
             has_max_pending_time=bool(reframe_job.max_pending_time),
         )
@@ -179,6 +187,9 @@ class Run:
         if found.lacked and self._retries:
             key = job.test.unique_name, run.job.scope
             self._session.kill_reasons.setdefault(key, []).append(found.lacked)
+        if job.was_killed_below_max:
+            sign = f'as it has killed job {run.id}'
+            self._session.enforcing.setdefault(run.job.scope.partition, Enforcement(sign))
         if found.doubt:
             verdicts.tell(self._session, job, found.doubt)
         if found.mishap and run.cause and run.cause.has_missed_deadline:
@@ -187,11 +198,23 @@ class Run:
             self.recorder.find_ranges(run, job.what_if)
 
     def note_result(self, task: Any) -> None:
+        """ReFrame has a test's result, and is about to log it."""
+        test = task.check
+        jobs = self.jobs_of(test)
+        self.end_test(test, task.result)
+        for job in jobs:
+            logs.show_request(job)
+        record, run = self._session.policy.record, jobs[-1].run if jobs else None
+        if record and record.adds_to_perflog and run:
+            self.monitor.wait_for_accounting(0 if run.is_aborted else _WAIT_FOR_FIGURES)
+            logs.add_figures(test, run)
+
+    def end_test(self, test: Any, result: str) -> None:
         """The test has ended, perhaps by an abort, which should not wait for the cluster."""
-        for job in self.jobs_of(task.check):
+        for job in self.jobs_of(test):
             if run := job.run:
                 self.end(job, run, finds_ranges=False)
-                run.note_result(task.result)
+                run.note_result(result, self.reruns.note_result(job, result))
             if run and self.recorder:
                 self.recorder.forget(run)
             del self.jobs[id(job.reframe_job)]

@@ -13,11 +13,11 @@ from ..policy.rules import Policy
 from ..resolve import preview, resolve
 from . import patches, slurm
 from .backends import bindings_of, job_of, scope_of
-from .clusters import resolve_on_cluster, what_if_of
+from .clusters import resolve_on_cluster, what_if_of, with_enforcement
 from .command_line import bindings_in, replacement_for, scheduler_options
 from .patches import Original
 from .refusals import raise_if_refused
-from .session import Session
+from .session import Session, case_key
 
 
 class _Resources(str):
@@ -144,6 +144,9 @@ class _Script:
         """Resolve the job, tell the user what there is to tell, and give the header."""
         session, test, policy = self._session, self._test, self._session.policy
         job, submits = self._job._replace(num_tasks=reframe_job.num_tasks), not test.is_dry_run()
+        if session.run_again and case_key(test) in session.run_again:
+            policy = policy.without_advice()
+        job = with_enforcement(session, policy, job, submits)
         what_if, lifted = None, tuple[Finding, ...]()
         if (submits or job.kill_reasons) and (
             policy.record or policy.settings_for(job.scope).overrides
@@ -151,7 +154,7 @@ class _Script:
             what_if = what_if_of(session, job, reframe_job, self._emit)
         if what_if and job.kill_reasons:  # An override may have got an earlier attempt killed.
             retry, lifted = what_if.for_retry()
-            job, policy = retry.job, retry.policy
+            job, policy = (retry.job, retry.policy) if lifted else (job, policy)
 
         resolution = resolve_on_cluster(session, policy, job, reframe_job, self._emit, submits)
         self.is_resolved = True

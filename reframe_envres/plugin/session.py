@@ -11,7 +11,7 @@ from reframe.core.logging import getlogger
 from ..clock import Clock
 from ..model.codes import CODES, Level, Told
 from ..model.findings import Finding
-from ..model.job import Job, Replacement
+from ..model.job import Enforcement, Job, Replacement
 from ..model.layers import printable_in
 from ..model.resources import Resource
 from ..model.selectors import Scope
@@ -26,6 +26,12 @@ if TYPE_CHECKING:  # `reframe -l` needs none of these, so they are imported late
 
 # A command takes each test with its job, its findings and, unless that failed, its resolution.
 Collect = Callable[[Any, Job, tuple[Finding, ...], 'Resolution | None'], None]
+
+CaseKey = tuple[str, str, str]
+
+
+def case_key(test: Any) -> CaseKey:
+    return test.unique_name, test.current_partition.fullname, test.current_environ.name
 
 
 @dataclass
@@ -52,6 +58,10 @@ class Session:
     run: 'Run | None' = None
     # The earlier attempts of each test were killed for lack of these.
     kill_reasons: dict[tuple[str, Scope], list[Resource]] = field(default_factory=dict)
+    # These cases have failed under advice. They get none for the rest of the run.
+    run_again: set[CaseKey] = field(default_factory=set)
+    # We have seen these partitions kill a job at its reservation.
+    enforcing: dict[str, Enforcement] = field(default_factory=dict)
 
     @cached_property
     def clusters(self) -> 'LiveClusters':

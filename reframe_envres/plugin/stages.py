@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from reframe.core.exceptions import BuildError, JobError, PerformanceError, SanityError
 
-from . import holding, patches, slurm, verdicts
+from . import holding, patches, reruns, slurm, verdicts
 from .patches import Original
 from .run import Run
 from .session import Session
@@ -43,12 +43,16 @@ _STAGES = {
 def following(session: Session, runner: Any) -> Iterator[None]:
     """Follow the jobs that ReFrame submits within the block."""
     if not session.run:
+        # This comes first, so that it also sees the failures that `_run_stage` raises.
+        patches.wrap(patches.RUN_STAGE, partial(reruns.run_stage, session))
         wrappers: dict[patches.Patch, Callable[..., Any]] = {
             patches.SUBMIT: _submit,
             patches.RUN_STAGE: _run_stage,
             patches.POLL_LOCAL: _poll_local,
             patches.ABORT: _abort,
             patches.CANCEL_IF_BLOCKED: slurm.cancel_if_blocked,
+            patches.RUN_CASE: reruns.start_afterwards,
+            patches.ADVANCE_ALL: reruns.start_afterwards,
             **dict.fromkeys(patches.FINISHED, _finished),
             **dict.fromkeys(patches.ADVANCE_READY, holding.advance_ready),
             **dict.fromkeys(patches.ADVANCE_SUBMITTED, holding.advance_submitted),

@@ -17,11 +17,9 @@ def _if_defined(*names: str) -> tuple[type[Exception], ...]:
 
 _EXPECTED_FAILURE = _if_defined('ExpectedFailureError')
 _UNEXPECTED_SUCCESS = _if_defined('UnexpectedSuccessError')
-# These end the run, or are the test's own word on its result.
-_LEFT_ALONE = (
-    *(AssertionError, SkipTestError, *_EXPECTED_FAILURE),
-    *_if_defined('FailureLimitError', 'ForceExitError', 'RunSessionTimeout'),
-)
+ENDS_THE_RUN = _if_defined('FailureLimitError', 'ForceExitError', 'RunSessionTimeout')
+# The others are the test's own word on its result.
+_LEFT_ALONE = (*ENDS_THE_RUN, AssertionError, SkipTestError, *_EXPECTED_FAILURE)
 
 
 class OutOfMemoryError(ReframeError):  # type: ignore[misc]

@@ -38,6 +38,7 @@ class Document:
     lines: dict[KeyPath, int] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     most_values: int = MAX_VALUES
+    is_valid: bool = False  # We know already that it agrees with the schema.
     _values: int = 0
 
     def line_of(self, path: KeyPath) -> int | None:

@@ -9,6 +9,7 @@ from os.path import abspath, expanduser, realpath, relpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..model import advice
 from ..model.codes import CODES, Level
 from ..model.findings import Fault, suggestion
 from ..model.forecast import LIVE
@@ -17,12 +18,13 @@ from ..model.layers import Binding, Layer, Line, Origin
 from ..model.resources import LIMITED, Limit, NodeSize, Resource
 from ..model.selectors import Selector
 from ..model.units import parse_duration
+from . import advice_file
 from .consistency import check_quotas, check_scope
-from .document import Document, PolicyError, from_mapping
+from .document import Document, KeyPath, PolicyError, from_mapping
 from .pools import Pool, Quotas
 from .rules import Action, GiveUpTime, Policy, Recording, Rule, Settings, Watchdog
 from .validation import valid_part
-from .yaml_text import MAX_BYTES, from_yaml
+from .yaml_text import from_yaml
 
 if TYPE_CHECKING:
     from ..schedulers.snapshot import Snapshot
@@ -61,7 +63,12 @@ def load_policy(
 
 def _read(path: Path) -> Document:
     with path.open('rb') as file:
-        return from_yaml(file.read(MAX_BYTES + 1), str(path))
+        content = file.read(advice_file.MAX_BYTES + 1)
+    written = advice_file.read(content) if b'{exact: "' in content else None
+    if not written or not written.rules:
+        return from_yaml(content, str(path))
+    lines: dict[KeyPath, int] = {('rules', x): line for x, line in enumerate(written.rules)}
+    return Document(str(path), {'rules': list(written.rules.values())}, lines, is_valid=True)
 
 
 @dataclass
@@ -127,7 +134,7 @@ def parse(document: Document, schema: Mapping[str, Any], empty: list[str] | None
 def _parse(document: Document, name: str, includes: _Includes) -> Policy:
     if document.data is None:
         includes.empty.append(name)
-    data = valid_part(document, includes.schema)
+    data = document.data if document.is_valid else valid_part(document, includes.schema)
     included = includes.policy_of(data.get('include', []), document)
     rules = [
         _rule(entry, index, f'{name}, rule {index + 1}', document)
@@ -135,7 +142,8 @@ def _parse(document: Document, name: str, includes: _Includes) -> Policy:
     ]
     scopes: dict[Selector, dict[int, Rule]] = defaultdict(dict)
     for index, rule in enumerate(rules):
-        scopes[rule.selector][index] = rule
+        if not rule.settings.advice:
+            scopes[rule.selector][index] = rule
     for scope in scopes.values():
         check_scope(scope, document)
     policy = Policy(
@@ -157,6 +165,8 @@ def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -
         resource: None if value is None else Limit(resource, resource.parse(value), name)
         for resource, value in stated.items()
     }
+    is_advice = 'advice_for' in entry
+    asked = {key: advice.parse(key, value) for key, value in entry.get('advice_for', {}).items()}
     settings = Settings(
         defaults=entry.get('defaults', {}),
         limits=limits,
@@ -172,7 +182,7 @@ def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -
             for text in entry.get('options', ())
         ),
         overrides=tuple(
-            Binding(resource, values, Layer.OVERRIDES, rule=name, is_advice=selector.is_one_case)
+            Binding(resource, values, Layer.OVERRIDES, rule=name, is_advice=is_advice)
             for resource, values in entry.get('overrides', {}).items()
         ),
         memory_per=entry.get('memory_per'),
@@ -180,6 +190,8 @@ def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -
             key: None if text is None else GiveUpTime(parse_duration(text), name)
             for key, text in entry.get('give_up', {}).items()
         },
+        advice=(advice.AdviceRule(name, asked or None),) if is_advice else (),
+        resize=entry.get('resize'),
     )
     idle = 'over_limit' in entry and not limits
     return Rule(selector, settings, name, document.file, document.line_of(('rules', index)), idle)
@@ -206,9 +218,11 @@ def _watchdog(entry: Mapping[str, str]) -> Watchdog:
     return Watchdog(interval or Watchdog().interval, entry.get('trust') == 'scheduler')
 
 
-def _recording(entry: Mapping[str, str]) -> Recording:
+def _recording(entry: Mapping[str, Any]) -> Recording:
     return Recording(
-        entry.get('path', 'envres-run.json'), parse_duration(entry.get('sample_every', '10s'))
+        entry.get('path', 'envres-run.json'),
+        parse_duration(entry.get('sample_every', '10s')),
+        entry.get('perflog', False),
     )
 
 

@@ -8,6 +8,7 @@ from enum import Enum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..model.advice import AdviceRule
 from ..model.codes import Level
 from ..model.findings import Finding, Findings
 from ..model.job import PER_CPU, SIZE, Key
@@ -54,6 +55,8 @@ class Settings:
     memory_per: str | None = None
     default_is_per_cpu: bool | None = None  # The default of memory.per_cpu came after memory.size.
     give_up: Mapping[str, GiveUpTime | None] = field(default_factory=dict)
+    advice: tuple[AdviceRule, ...] = ()
+    resize: bool | None = None
 
     def followed_by(self, later: 'Settings') -> 'Settings':
         """Merge mappings key by key and join lists. Of single values, the later one wins."""
@@ -100,7 +103,7 @@ def combined(rules: Iterable[Rule], phase: str = 'run') -> Settings:
         own = rule.settings
         # A size that was meant for a test's run may starve its build.
         is_meant = not own.overrides or phase == (rule.selector.phase or 'run')
-        settings = settings.followed_by(own if is_meant else replace(own, overrides=()))
+        settings = settings.followed_by(own if is_meant else replace(own, overrides=(), advice=()))
     return settings
 
 
@@ -112,6 +115,7 @@ class Watchdog(NamedTuple):
 class Recording(NamedTuple):
     path: str
     interval: int
+    adds_to_perflog: bool = False
 
 
 @dataclass(frozen=True)
@@ -143,6 +147,14 @@ class Policy:
     def with_only(self, settings: Settings, phase: str) -> 'Policy':
         """Give a policy with no other settings than these, to try them out on one job."""
         return replace(self, rules=(Rule(Selector(phase=phase), settings, ''),))
+
+    def without_advice(self) -> 'Policy':
+        return self._unadvised
+
+    @cached_property
+    def _unadvised(self) -> 'Policy':
+        rules = tuple(rule for rule in self.rules if not rule.settings.advice)
+        return replace(self, rules=rules) if len(rules) < len(self.rules) else self
 
     @cached_property
     def _names_tests(self) -> bool:

@@ -1,12 +1,14 @@
 """Check a document against the schema, in words that name the fix."""
 
 import math
+import re
 import reprlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import jsonschema
 
+from ..model.advice import UNBOUNDED
 from ..model.findings import Fault, suggestion
 from ..model.relative import PROPORTIONAL, is_relative, share_of
 from ..model.templates import JOB_VALUE, check_option_text
@@ -66,6 +68,15 @@ def _unless_by_job(check: Callable[[object], None]) -> Callable[[object], None]:
     return lambda value: None if JOB_VALUE.search(str(value)) else check(value)
 
 
+def _or_unbounded(check: Callable[[object], None]) -> Callable[[object], None]:
+    return lambda value: None if value == UNBOUNDED else check(value)
+
+
+def _check_count(value: object) -> None:
+    if not re.fullmatch('[1-9][0-9]{0,11}', str(value)):
+        raise Fault('invalid-policy', f'{value!r} is not a count. Write a whole number from 1.')
+
+
 def _as_format(check: Callable[[object], None]) -> Callable[[object], bool]:
     def conforms(value: object) -> bool:
         if isinstance(value, str | int | float):
@@ -84,6 +95,9 @@ for _name, _check in {
     'bound-amount': _unless_by_job(_check_amount),
     'bound-size': _unless_by_job(_check_size),
     'bound-duration': _unless_by_job(_check_duration),
+    'asked-size': _or_unbounded(_check_size),
+    'asked-duration': _or_unbounded(_check_duration),
+    'asked-count': _or_unbounded(_check_count),
 }.items():
     _FORMATS.checks(f'envres-{_name}', raises=Fault)(_as_format(_check))
 

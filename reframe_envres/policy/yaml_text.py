@@ -7,7 +7,7 @@ import yaml
 
 from .document import MAX_DEPTH, MAX_VALUES, Document, KeyPath
 
-MAX_BYTES = 4 * 1024**2  # This holds the advice for over ten thousand cases.
+MAX_BYTES = 4 * 1024**2
 
 _TAG = 'tag:yaml.org,2002:'
 _PLAIN_TAGS = {_TAG + name for name in ('str', 'int', 'float', 'timestamp', 'value', 'merge')}
@@ -40,7 +40,8 @@ def from_yaml(content: bytes, file: str) -> Document:
     document = Document(file, most_values=max(MAX_VALUES, len(content) // 12))
     if len(content) > MAX_BYTES:
         raise document.refuse(
-            f'it is larger than {MAX_BYTES >> 20} MiB. Use globs, or include several files.'
+            f'it is larger than {MAX_BYTES >> 20} MiB. Use globs, or include several files. Only '
+            'a file of suggest may be larger, as long as it keeps its layout.'
         )
     try:
         root = _Loader(content, document).get_single_node()

@@ -6,6 +6,7 @@ that may: ReFrame's backend, and the cluster.
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import partial
 
 from ..model.findings import Findings
 from ..model.job import Job, Request
@@ -17,7 +18,19 @@ from ..schedulers.cluster import Cluster
 from ..schedulers.header import Header
 from ..schedulers.nodes import NodeLookup
 from ..schedulers.parsing import as_emitted
-from . import forecast, job_values, limits, memory, quota, templates, unparsed, unused, values
+from . import (
+    advice,
+    forecast,
+    helpers,
+    job_values,
+    limits,
+    memory,
+    quota,
+    templates,
+    unparsed,
+    unused,
+    values,
+)
 from .catalogue import catalogue_for
 from .context import Context
 from .limits import Limiter
@@ -35,6 +48,19 @@ def resolve(
     read_cluster: Callable[[], Cluster] | None = None,
 ) -> Resolution:
     """Resolve a job. With no `cluster`, `read_cluster` keeps our own directives from harming it."""
+    under = partial(_resolve, backend=backend, cluster=cluster, read_cluster=read_cluster)
+    if policy.settings_for(job.scope).advice:
+        return advice.apply(job, policy, under)
+    return under(job, policy)
+
+
+def _resolve(
+    job: Job,
+    policy: Policy,
+    backend: Backend,
+    cluster: Cluster | None,
+    read_cluster: Callable[[], Cluster] | None,
+) -> Resolution:
     shrinking = Findings(policy.levels)
     while True:
         context = _context(job, policy, cluster, read_cluster)
@@ -61,7 +87,10 @@ def _resolve_once(context: Context, policy: Policy, backend: Backend) -> Resolut
     request, header = _merged_header(context, resources, limiter, backend)
 
     # 4. Grow the request for a retry, and clamp or refuse it at the policy's limits.
+    # If the scheduler kills a job at its reservation, reserve the job's max.
     allocation = limiter.fit_header(header, request)
+    if memory.reserve_max(context, header, request.memory, allocation):
+        allocation = context.allocation(header, request)
 
     # 5. Write memory per CPU, if a rule asks for that. The limits were for the memory of a node.
     if request.writes_memory_per_cpu:
@@ -73,9 +102,9 @@ def _resolve_once(context: Context, policy: Policy, backend: Backend) -> Resolut
     if share and quota.limit_nodes(context, header, request, allocation, share):
         allocation = context.allocation(header, request)
 
-    # 7. Settle the job's hard limit on memory, and who enforces it.
+    # 7. Settle the job's hard limit on memory, and who enforces it. Add our helpers to the script.
     memory_limits = memory.settle(context, header, request.memory, allocation)
-    memory.start_watchdog_helper(context, header, memory_limits, policy.watchdog)
+    helpers.add(context, header, memory_limits, allocation, policy)
 
     # 8. Refuse the job if the cluster can never run it, or if its quota can never hold it.
     directives = header.directives()

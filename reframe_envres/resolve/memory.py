@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..model.allocation import Allocation
+from ..model.allocation import Allocation, RequestedAmount
 from ..model.findings import Findings, joined
 from ..model.job import MAX, PER_CPU, SIZE, Job, Key, MemoryRequest
 from ..model.layers import Layer, Line, Mention
@@ -12,8 +12,7 @@ from ..model.relative import ComputedAmount, is_relative
 from ..model.resolution import Enforcer, MemoryLimits
 from ..model.resources import HARD_MEMORY, MEMORY
 from ..model.templates import keys_of
-from ..model.units import MIB, describe_size, is_bare_number, parse_size
-from ..policy.rules import Watchdog
+from ..model.units import MIB, describe_size, divide_up, is_bare_number, parse_size
 from ..schedulers.header import Header
 from . import relative
 from .catalogue import Catalogue
@@ -187,15 +186,54 @@ def _report_max_below(
     )
 
 
+def reserve_max(
+    context: Context, header: Header, asked: MemoryRequest, allocation: Allocation
+) -> bool:
+    """Raise each reservation at which the job would be killed below its max. Tell if any was."""
+    enforcement, hard = context.job.enforcement, asked.hard
+    if not enforcement or not hard or allocation.clusters:
+        return False
+    cause = f'the scheduler kills a job at its reservation ({enforcement.sign})'
+    reservations = [x for x in allocation.requested if x.resource is MEMORY]
+    too_small = [x for x in reservations if not x.is_all and x.amount * enforcement.factor < hard]
+
+    def is_raised(reserved: RequestedAmount) -> bool:
+        if not reserved.target or hard == math.inf:
+            return False
+        step = MIB * int(reserved.target.times)
+        amount = divide_up(int(hard), step) * step
+        return context.dialect.set(header, reserved, amount, f'raised to its max, because {cause}')
+
+    raised = list(filter(is_raised, too_small))
+    if raised:
+        context.findings.add(
+            'max-reserved',
+            'memory',
+            f'memory_oversubscription cannot be honoured, because {cause}. So each job reserves '
+            f'its max, here {describe_size(hard)}. To reserve the size and have jobs stopped '
+            'there, take memory_oversubscription out of the policy.',
+        )
+    elif too_small or not reservations:
+        message = f'{asked.max_source} is ignored, because {cause}. Give the job a larger size.'
+        context.findings.add('max-ignored', 'memory', message, [asked.max_source])
+    return bool(raised)
+
+
 def settle(
     context: Context, header: Header, asked: MemoryRequest, allocation: Allocation
 ) -> MemoryLimits:
     """Give the limits that are in effect, now that the header is final."""
     limits = _reservation(asked, allocation)
+    if context.job.enforcement and context.findings.has('max-ignored', 'memory'):
+        asked, limits = asked._replace(hard=None), limits._replace(max_ignored=True)
+    if context.findings.has('max-reserved'):
+        limits = limits._replace(reserves_max=True, by_policy=True)
+        return limits._replace(hard=limits.size, enforced_by=Enforcer.SCHEDULER)
     hard, is_local = _max_in_force(context, header, asked, allocation), context.job.is_local
     if hard is None:
         # With oversubscription the site says that its scheduler doesn't kill at the reservation.
-        hard = limits.size if is_local or not asked.oversubscription else None
+        is_stopped = is_local or not asked.oversubscription or context.job.enforcement
+        hard = limits.size if is_stopped else None
     elif not is_local and not asked.max_has_line and not allocation.can_query:
         context.findings.add(
             'unenforced-limit',
@@ -240,15 +278,3 @@ def _max_in_force(
     elif written and written.target:
         context.dialect.set(header, written, int(reserved.amount), 'raised to the reservation')
     return reserved.amount
-
-
-def start_watchdog_helper(
-    context: Context, header: Header, limits: MemoryLimits, watchdog: Watchdog | None
-) -> None:
-    """On some schedulers, the watchdog gets an exact reading only from a helper in the job."""
-    helper, trusts_scheduler = (
-        context.syntax.watchdog_helper,
-        watchdog and watchdog.trusts_scheduler,
-    )
-    if helper and limits.enforced_by is Enforcer.WATCHDOG and not trusts_scheduler:
-        header.prologue.append(helper.format(context.job.scope.phase))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..model.forecast import Diagnosis, Forecast, Reason
-from ..model.job import Job
+from ..model.job import Enforcement, Job
 from ..model.queue_limits import QueueLimits
 from ..model.relative import EligibleNodes
 from ..model.resolution import Directive, Resolution
@@ -21,6 +21,11 @@ class Cluster(ABC):
     def widest_safe_range(self) -> float:
         """Give the most nodes that are allowed in every queue to which a filter may move a job."""
         return math.inf
+
+    @property
+    def enforcement(self) -> Enforcement | None:
+        """Tell how the cluster kills a job at its reservation, if it shows that it does."""
+        return None
 
     @abstractmethod
     def forecast(self, directives: Sequence[Directive], job: Job, node: NodeSize) -> Forecast:

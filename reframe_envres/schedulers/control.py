@@ -7,7 +7,18 @@ from pathlib import Path
 from ..model.resolution import Resolution
 from ..model.resources import Resource
 from .commands import ClusterError
-from .status import Accounting, AccountingMethod, End, Ending, JobRef, KillSign, Status, Usage, View
+from .status import (
+    Accounting,
+    AccountingMethod,
+    End,
+    Ending,
+    JobRef,
+    KernelReading,
+    KillSign,
+    Status,
+    Usage,
+    View,
+)
 
 MEMORY_PROBE = Path(__file__).with_name('memory_probe.sh')
 
@@ -23,6 +34,13 @@ class MemoryProbe:
 
     def prepare(self, job: JobRef) -> None:
         """Get a job ready, before its submission, for later calls of `measure`."""
+
+    def prepare_kernel_reading(self, job: JobRef, interval: float) -> None:
+        """Get a job ready, before its submission, to read its own cgroup while it runs."""
+
+    def kernel_reading(self, job: JobRef) -> KernelReading | None:
+        """Give what an ended job has read from its cgroup. This asks the scheduler nothing."""
+        return None
 
     def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
         """Read the busiest node as `memory_probe.sh` does. Give None if the job has ended."""
@@ -83,6 +101,14 @@ class JobControl(ABC):
 
     def find_kill(self, ending: Ending, resolution: Resolution) -> KillSign | None:
         """Look for a sign of a kill in what ReFrame knows. This asks the scheduler nothing."""
+        return None
+
+    def may_hide_kill(self, ending: Ending, resolution: Resolution) -> bool:
+        """Tell whether `killed_step` could add to what ReFrame knows. This asks nothing."""
+        return False
+
+    def killed_step(self, job: JobRef, ending: Ending, resolution: Resolution) -> KillSign | None:
+        """Look in the scheduler's accounts for a step that was killed for lack of memory."""
         return None
 
     def confirms_kill(self, job: JobRef, resource: Resource, ending: Ending) -> bool | None:

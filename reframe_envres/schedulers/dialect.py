@@ -13,6 +13,9 @@ from ..model.relative import EligibleNodes, NodeType
 from .header import Header
 from .nodes import NodeLookup
 
+# The files of our helpers in a job's folder have names that start like this.
+HELPER_FILE = '.envres-{phase}'
+
 # This has the value that the scheduler goes by, for each component and option.
 Effective = dict[tuple[int, str], str]
 
@@ -49,7 +52,9 @@ class Syntax(NamedTuple):
     user_option: str = ''  # This submits the job as another user.
     accepts_none: re.Pattern[str] | None = None  # In such a line, the text None has a meaning.
     per_cpu_templates: re.Pattern[str] | None = None  # These give their size to each CPU.
-    watchdog_helper: str = ''  # A job starts this itself, with its phase in the place of {}.
+    # A job runs these commands itself, with its phase in the place of {phase}.
+    watchdog_helper: str = ''  # This gives the watchdog an exact reading.
+    peak_helper: str = ''  # This notes the kernel's high-water mark for the record.
 
     def is_verbatim(self, text: str) -> bool:
         """Tell whether a line is for another reader than the scheduler, as a `#DW` line is."""

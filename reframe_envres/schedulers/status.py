@@ -98,6 +98,18 @@ class AccountingMethod(NamedTuple):
     is_blind: bool = False
     may_overcount: bool = True
     interval: int = 0  # It samples every so many seconds, if it tells us that.
+    may_count_cache: bool = False  # Then a job that only writes files may seem to be at its limit.
+    may_miss_shared: bool = False  # Then a low figure does not show that a job is within a limit.
+    shortfall: str = ''  # This says why its peak may be too low, however often it samples.
+    kernel_limit: float | None = None  # The kernel holds a job to so many times its reservation.
+
+
+class KernelReading(NamedTuple):
+    """A job has read these figures from its own cgroup."""
+
+    peaks: tuple[int, ...]  # These are its nodes' high-water marks, which include the page cache.
+    is_whole: bool  # They were read at the job's end, on each of its nodes.
+    samples: tuple[tuple[float, int], ...]  # These are of its first node, without the page cache.
 
 
 class Part(NamedTuple):
@@ -109,6 +121,7 @@ class Part(NamedTuple):
     nodes: tuple[str, ...]
     started: float | None
     ended: float | None
+    elapsed: float | None = None  # It was not suspended for so many of its seconds.
 
 
 @dataclass

@@ -41,6 +41,7 @@ class Outcome:
     job: object = None
     resolution: object = None
     ranges: object = None  # This says how far advice could resize the job.
+    own_request: object = None
 
     @property
     def lines(self):
@@ -82,7 +83,8 @@ def finding_ranges(outcome):
         what_if = plugin_script.what_if_of(session, job, reframe_job, emit)
         resolution = resolve(session, policy, job, reframe_job, emit, submits)
         if not resolution.refuses:
-            outcome.ranges = RangeFinder(what_if, resolution, None, KNOWN).ranges()
+            finder = RangeFinder(what_if, resolution, None, KNOWN)
+            outcome.ranges, outcome.own_request = finder.ranges(), finder.unadvised.asked
         outcome.resolution = resolution
         return resolution
 

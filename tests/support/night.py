@@ -7,7 +7,7 @@ would. tests/reframe checks those patches on ReFrame itself.
 import json
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 from unittest import mock
 
 from reframe.core.exceptions import ReframeError, SanityError, SkipTestError, SpawnedProcessTimeout
@@ -38,6 +38,7 @@ class Case:
     """This is one test with its job. It stands for both ReFrame's task and its test."""
 
     build_job, local, tags = None, False, ()
+    extra_resources = MappingProxyType({})
     current_environ = SimpleNamespace(name='env')
 
     def __init__(self, night, name, resolution, work):

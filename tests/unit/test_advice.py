@@ -14,7 +14,7 @@ from support.clusters import stored
 from support.effort import tries
 from support.inprocess import script
 
-from reframe_envres.commands.suggest import policy_lines
+from reframe_envres.commands.advice_text import policy_lines
 from reframe_envres.history.advice import advise
 from reframe_envres.history.entries import entry_of
 from reframe_envres.history.migration import upgrade
@@ -74,7 +74,9 @@ class Site:
         run.note_result(result or ('fail' if died else 'pass'))
         memory.log.method = method
         memory.log.accounting = Accounting([Part(('n1',), START, START + elapsed)])
-        entry = upgrade(json.loads(json.dumps(entry_of(run, job.ranges, self.policy))), 1)
+        entry = upgrade(
+            json.loads(json.dumps(entry_of(run, job.ranges, job.own_request, self.policy))), 1
+        )
         self.records.append({'nodes': [], 'jobs': [entry]})
         return entry
 

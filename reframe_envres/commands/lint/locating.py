@@ -49,7 +49,7 @@ class Locator:
         return self._locate_in(test, [*texts, *filter(None, map(attributes.get, names))])
 
     def _locate_default(self, scope: Scope, resources: Sequence[str]) -> Place:
-        own = [r for r in self.policy.rules if r.selector.matches(scope) and r.settings.defaults]
+        own = [r for r in self.policy.rules if r.settings.defaults and r.selector.matches(scope)]
         own = [rule for rule in own if rule.settings.defaults.keys() & resources] or own
         return Place(own[-1].file, own[-1].line) if own else NOWHERE
 

@@ -28,7 +28,8 @@ def resolve_all(
     progress: Callable[[list[Any]], Iterable[Any]],
 ) -> Iterator[tuple['Outcome', list[str]]]:
     """Give each outcome, and the partitions and environments that it stands for."""
-    # A rule for one case has been tried on its test, which a plain job can't stand for.
+    # A plain job cannot stand for the test of a rule that is for one case.
+    policy = policy.without_advice()
     selectors = [rule.selector for rule in policy.rules if not rule.selector.is_one_case]
     selectors += [pool.selector for pool in policy.quotas.pools] if policy.quotas else []
     selectors = list(dict.fromkeys(selectors))

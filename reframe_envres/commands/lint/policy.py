@@ -55,7 +55,8 @@ class Tests:
 
 def check_selectors(policy: Policy, layout: Layout, tests: Tests | None, found: Report) -> None:
     """`tests` are all that the site has, where they are known."""
-    for rule in policy.rules:
+    # The advice for a test that is gone does no harm, and goes away with the test's records.
+    for rule in policy.without_advice().rules:
         if miss := _why_nothing(rule.selector, layout, tests):
             place = Place(rule.file, rule.line, names=miss.names)
             found.add('matches-nothing', rule.name, f'this rule matches nothing: {miss.why}', place)

@@ -104,7 +104,7 @@ class SiteLinter:
         for partition in partitions:
             rules = [
                 r.settings
-                for r in self.policy.rules
+                for r in self.policy.without_advice().rules
                 if r.selector.matches_partition(partition.name, partition.features)
             ]
             environs = (environ.resources for environ in partition.environs.values())

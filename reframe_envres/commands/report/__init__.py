@@ -17,8 +17,9 @@ from .runs import Runs
     metavar='FILE.html',
     help='Write a page that works offline.',
 )
+@options.last_option
 @options.format_option
-def report(records: tuple[str, ...], page: str | None, wants_json: bool) -> int:
+def report(records: tuple[str, ...], page: str | None, last: int | None, wants_json: bool) -> int:
     """Show what jobs reserved and used, and what to change.
 
     RECORDS are the files that `record` in the policy had runs write, or folders of them. Each case
@@ -27,9 +28,9 @@ def report(records: tuple[str, ...], page: str | None, wants_json: bool) -> int:
     \b
     Examples:
       reframe-envres report envres-run.json
-      reframe-envres report records/ -o report.html
+      reframe-envres report records/ --last 7 -o report.html
     """
-    runs = Runs(options.loaded_records(records))
+    runs = Runs(options.loaded_records(records), last)
     if page:
         from .page import render
 

@@ -10,11 +10,12 @@ import jinja2
 from ...history import verdicts
 from ...history.record import RecordedJob
 from ...history.verdicts import rounded
+from ...model.advice import NOUNS
 from ...model.as_json import Json
 from ...model.resources import describe_amount
 from ...model.units import MIB, divide_up
 from ...schedulers import scheduler_named
-from .. import suggest
+from .. import advice_text
 from ..origins import describe_origin, overridden_lines, replaced_values
 from . import totals, words
 from .runs import Night, Row, RowFields, Runs
@@ -37,6 +38,7 @@ _SEE_DETAILS = 'its details say why there is no advice'
 GROUPS = (
     Group('killed', True, _SEE_DETAILS),
     Group('close to a limit', True, _SEE_DETAILS),
+    Group('growing', True, 'it is not lowered'),
     Group('asked for far too much', False, _SEE_DETAILS),
     Group('left CPUs idle', False, 'only its test can ask for fewer'),
     Group('cannot be judged'),
@@ -62,7 +64,7 @@ def render(runs: Runs) -> str:
         length=words.duration(run['updated'] - run['started']),
         records=len(runs.records),
         caveat=words.caveat(run),
-        saving=suggest.summary(runs.advice, len(runs.records))[0],
+        saving=advice_text.summary(runs.advice, len(runs.records))[0],
         has_rules=any(one.changes for one in runs.advice),
         to_change=len({row.advice.case for row in rows if row.advice.news_for(row.job)}),
         groups=[(index, one, counts[one]) for index, one in enumerate(GROUPS) if counts[one]],
@@ -81,10 +83,11 @@ def _group(row: Row) -> Group:
     # These stand in the order of GROUPS.
     conditions = (
         fields['died'],
-        memory in _CLOSE or on_time in _CLOSE or any(map(suggest.is_raise, news)),
+        memory in _CLOSE or on_time in _CLOSE or any(map(advice_text.is_raise, news)),
+        fields['growing'],
         news or (memory == 'far too big' and not row.job['advised']),
         fields['cpu_verdict'] == 'mostly idle',
-        memory in ('too few samples', 'not measured'),
+        memory in ('too few samples', 'not measured', 'sizes itself'),
         True,
     )
     return next(group for group, holds in zip(GROUPS, conditions, strict=True) if holds)
@@ -129,8 +132,8 @@ class _Data:
         return {
             'groups': [group._asdict() for group in GROUPS],
             'jobs': [self._packed('job', self._job(row)) for row in self._rows],
-            'head': suggest.head_lines(runs.advice, len(runs.records)),
-            'rules': [self._numbers(suggest.rule_lines(a)) for a in runs.advice if a.changes],
+            'head': advice_text.head_lines(runs.advice, len(runs.records)),
+            'rules': [self._numbers(advice_text.rule_lines(a)) for a in runs.advice if a.changes],
             'nodes': [self._packed('node', self._node(x)) for x in totals.nodes(runs.latest)],
             'pools': [pool for pool in shown if pool['resources'] or pool['waits']],
             'texts': list(self._texts),
@@ -281,10 +284,12 @@ def _facts(row: Row) -> Iterator[tuple[str, str]]:
         yield 'Nodes', ', '.join(nodes[:8]) + more
     yield 'Job', job['id'] or 'never submitted'
     yield 'Run of', _date(fields['run'])
+    if fields['too_tight']:
+        yield 'Ran again', words.too_tight(fields)
     for text in job['sums']:
         yield 'Resized', text
     for resource, reason in row.advice.reasons.items():
-        yield 'No advice', f'On {suggest.NOUNS[resource]}, because {reason}.'
+        yield 'No advice', f'On {NOUNS[resource]}, because {reason}.'
 
 
 def _queue(job: RecordedJob) -> Iterator[tuple[str, str]]:

@@ -4,10 +4,19 @@ from collections import defaultdict
 from typing import NamedTuple, TypedDict
 
 from ...history import verdicts
-from ...history.advice import Advice, Case, advise
-from ...history.record import AllocationJson, DoubtsJson, QueueJson, Record, RecordedJob
+from ...history.advice import Advice, advise, case_of
+from ...history.record import (
+    AllocationJson,
+    DoubtsJson,
+    QueueJson,
+    Record,
+    RecordedJob,
+    TooTightJson,
+)
+from ...history.weighing import Wishes
 from ...model.as_json import MemoryJson, Number, number
 from ...model.resources import HARD_MEMORY, MEMORY, TIME
+from ...model.selectors import Case
 
 
 class Night(TypedDict):
@@ -35,6 +44,9 @@ class RowFields(TypedDict):
     memory: MemoryJson
     peak: float | None
     peak_doubts: DoubtsJson
+    needs_more_than: float | None  # It was killed at this much of what it has lacked.
+    growing: list[str]
+    too_tight: TooTightJson | None
     elapsed: float | None
     elapsed_at_most: float | None
     cpu_seconds: float | None
@@ -64,23 +76,24 @@ class Row(NamedTuple):
 
 
 class Runs:
-    def __init__(self, records: list[Record]) -> None:
+    def __init__(self, records: list[Record], last: int | None = None) -> None:
         """`records` come oldest first."""
-        self.records, self.advice = records, advise(records)
+        self.advice = advise(records, Wishes(last=last))
+        self.records = records = records[-last:] if last else records
         nights: dict[Case, dict[int, list[RecordedJob]]] = defaultdict(lambda: defaultdict(list))
         for index, record in enumerate(records):
             for job in record['jobs']:
-                nights[Case.of(job)][index].append(job)
+                nights[case_of(job)][index].append(job)
         history = {
             case: [_night(records[index], jobs) for index, jobs in own.items()]
             for case, own in nights.items()
         }
         advice = {one.case: one for one in self.advice}
         judged = [
-            (verdicts.on_memory(job), job, case, record['run']['started'])
+            (_on_memory(job, advice[case_of(job)]), job, case_of(job), record['run']['started'])
             for index, record in enumerate(records)
             for job in record['jobs']
-            if index == max(nights[case := Case.of(job)])
+            if index == max(nights[case_of(job)])
         ]
         judged.sort(key=lambda entry: (verdicts.VERDICTS.index(entry[0][0]), -entry[0][1]))
         self.rows = [
@@ -92,6 +105,16 @@ class Runs:
             for (verdict, _), job, case, run in judged
         ]
         self.latest = _together(records)
+
+
+def _on_memory(job: RecordedJob, advice: Advice) -> tuple[str, float]:
+    """One job may look fine or wasteful, where all runs of its case show something else."""
+    verdict, weight = verdicts.on_memory(job)
+    if verdict in ('fits', 'far too big') and advice.collapse:
+        verdict = 'sizes itself'
+    elif verdict in ('fits', 'far too big') and MEMORY in advice.growing:
+        verdict = 'growing'
+    return verdict, weight
 
 
 def _together(records: list[Record]) -> Record:
@@ -132,6 +155,7 @@ def _fields(
         sizes = (('size', news.get(MEMORY)), ('max', news.get(HARD_MEMORY)))
         suggested = {key: verdicts.spell_memory(change.amount) for key, change in sizes if change}
     held, left_hold = times['held'], times['submitted'] or times['released']
+    on_time, is_slowing = verdicts.on_time(job), TIME in advice.growing
     return RowFields(
         test=job['test'],
         partition=job['partition'],
@@ -143,6 +167,9 @@ def _fields(
         memory=job['memory'],
         peak=job['peak'],
         peak_doubts=job['peak_doubts'],
+        needs_more_than=verdicts.amount_at_kill(job) or None if job['outcome']['died'] else None,
+        growing=list(map(str, advice.growing)),
+        too_tight=job['too_tight'],
         elapsed=job['elapsed'],
         elapsed_at_most=job['elapsed_at_most'],
         cpu_seconds=job['cpu_seconds'],
@@ -155,7 +182,7 @@ def _fields(
         verdict=verdict,
         suggested=suggested or None,
         time_limit=number(verdicts.time_limit(job)),
-        time_verdict=verdicts.on_time(job),
+        time_verdict='growing' if is_slowing and on_time in ('fits', 'far too long') else on_time,
         time_suggested=news[TIME].value if TIME in news else None,
         cpu_use=verdicts.cpu_use(job),
         cpu_verdict=verdicts.on_cpus(job),

@@ -7,7 +7,7 @@ from tabulate import tabulate
 from ...history.verdicts import rounded
 from ...model.as_json import Json
 from ...model.layers import printable
-from .. import suggest
+from .. import advice_text
 from . import totals, words
 from .runs import RowFields, Runs
 
@@ -18,6 +18,7 @@ _STYLES = {
     'out of time': 'error',
     'above its limit': 'error',
     'close to its limit': 'warning',
+    'growing': 'warning',
 }
 
 
@@ -74,8 +75,10 @@ def lines(runs: Runs) -> Iterator[tuple[str, str]]:
     reserved = rounded(whole['reserved'])
     yield f'Sizes are per node. {whole["jobs"]} job(s) reserved {reserved} in all{hard}.', ''
     if any(row.advice.news_for(row.job) for row in runs.rows):
-        saving = suggest.summary(runs.advice, len(runs.records))[0]
+        saving = advice_text.summary(runs.advice, len(runs.records))[0]
         yield f'reframe-envres suggest prints the policy that resizes them. {saving}', ''
+    for row in (row for row in report['jobs'] if row['too_tight']):
+        yield printable(f'{row["test"]} on {words.where(row)}: {words.too_tight(row)}'), 'warning'
     if over := [node['name'] for node in report['nodes'] if node['oversubscribed']]:
         yield f'{len(over)} node(s) were oversubscribed, and {over[0]} most of all.', 'warning'
     if note := words.caveat(report['run']):

@@ -36,6 +36,12 @@ def result(row: RowFields) -> str:
     return f'{text}, out of time' if row['died'] == 'out-of-time' else text
 
 
+def too_tight(row: RowFields) -> str:
+    if not (failure := row['too_tight']):
+        return ''
+    return f'It had failed under the advice of {failure["rule"]}, and passed at its own request.'
+
+
 def reserved(row: RowFields) -> str:
     size, most = row['memory']['size'], row['memory'].get('size_at_most')
     if size == ALL:
@@ -57,7 +63,11 @@ def hard_limit(row: RowFields) -> str:
 
 
 def peak(row: RowFields) -> str:
-    return rounded(row['peak']) if row['peak'] else 'not measured'
+    """A job that was killed might have gone on to use more."""
+    if row['died'] == 'out-of-memory' and (bound := row['needs_more_than']):
+        return f'at least {rounded(bound)}'
+    text = rounded(row['peak']) if row['peak'] else 'not measured'
+    return f'at least {text}' if row['died'] and row['peak'] else text
 
 
 def verdict(row: RowFields) -> str:
@@ -71,6 +81,8 @@ def time(row: RowFields) -> str:
     if least is None:
         return f'not measured, with a limit of {duration(limit)}' if limit else 'not measured'
     text = duration(least)
-    if most is not None and most - least > max(2, least / 10):
+    if row['died']:
+        text = f'at least {text}'
+    elif most is not None and most - least > max(2, least / 10):
         text += f' to {duration(most)}'
     return f'{text} of {duration(limit)}' if limit else text

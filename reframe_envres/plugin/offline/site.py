@@ -27,7 +27,7 @@ from ...policy.loading import cluster_named, load_policy
 from ...policy.rules import Policy, Rule, Settings
 from .. import activation, patches
 from ..backends import bindings_of, job_of
-from ..clusters import resolve_on_cluster
+from ..clusters import resolve_on_cluster, with_enforcement
 from ..command_line import bindings_in, unmatched
 from .frontend import CommandLine, describe, leave_no_trace
 from .outcomes import Outcome, Stock
@@ -121,6 +121,7 @@ class SitePartition:
         try:
             reframe_job = copy.copy(self._reframe_job)
             emit = reframe_job.scheduler.emit_preamble
+            job = with_enforcement(activation.session, policy, job)
             resolution = resolve_on_cluster(activation.session, policy, job, reframe_job, emit)
         except (Exception, SystemExit) as error:  # A run would meet the same error of the backend.
             message = f"ReFrame cannot write a job's header: {describe(error)}"

@@ -11,7 +11,7 @@ from ...model.job import Job, Request
 from ...model.layers import Layer, Line, Origin
 from ...model.relative import WORD, EligibleNodes
 from ..collisions import changes_from_stock, report_changes, with_repeats
-from ..dialect import Dialect, Effective, Portable, Syntax
+from ..dialect import HELPER_FILE, Dialect, Effective, Portable, Syntax
 from ..header import Header, Option
 from ..nodes import NodeLookup
 from ..parsing import as_emitted
@@ -40,7 +40,7 @@ class PbsDialect(Dialect):
         naming_options=('-N', '-o', '-e'),
         name_options=frozenset(('-A', '-P', '-q')),
         # It runs in a subshell that ends at once, so that the job's own `wait` passes it over.
-        watchdog_helper=f'(sh {table.PROBE_FILE}.sh $$ </dev/null >/dev/null 2>&1 &)',
+        watchdog_helper=f'(sh {HELPER_FILE}.sh $$ </dev/null >/dev/null 2>&1 &)',
     )
     _reader = parsing.Reader(table.FLAGS, table.WITH_VALUE)
     _is_torque = False

@@ -6,10 +6,10 @@ from pathlib import Path
 from ...model.units import KIB
 from ..commands import ClusterError
 from ..control import MEMORY_PROBE, MemoryProbe
+from ..dialect import HELPER_FILE
 from ..status import AccountingMethod, JobRef, Usage
 from .commands import PbsCommands
 from .jobs import chunks_by_host, read_jobs, read_node_memory
-from .table import PROBE_FILE
 
 _HELPER_SECONDS = 6
 _HELPER = """
@@ -67,4 +67,4 @@ class PbsProbe(MemoryProbe):
 
 
 def _probe_file(job: JobRef, suffix: str) -> Path:
-    return Path(job.folder, PROBE_FILE.format(job.phase) + suffix)
+    return Path(job.folder, HELPER_FILE.format(phase=job.phase) + suffix)

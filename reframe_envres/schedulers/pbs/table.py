@@ -42,9 +42,6 @@ BUILT_IN = (RESOURCES - {'gpus', 'ngpus', 'ppn', 'procs'}) | _names("""
 # A repeated dependency adds up. What a repeat of Moab's extension `x` means is Moab's to say.
 ACCUMULATING = frozenset(['-W depend', '-W x'])
 
-# These are the watchdog's helper and the file through which it is asked, in a job's folder.
-PROBE_FILE = '.envres-{}'
-
 PLACE_FACETS = {
     'free': 'arrangement',
     'pack': 'arrangement',

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import threading
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from ..commands import ClusterError, Commands
 from ..status import JobRef
 from .queue import RUNNING_FORMAT, RunningPart, read_running_parts
+from .settings import Settings, read_settings
 
 EPOCH: dict[str, Any] = {'SLURM_TIME_FORMAT': '%s'}
 # With these variables, a user makes Slurm's commands filter their output or ask questions.
@@ -37,7 +39,8 @@ class SlurmCommands:
         self.run = self.commands.run
         self.own_routes: set[str] = set()  # Jobs of these routes have been seen to be this user's.
         self._accounts_again_at = 0.0
-        self._config: str | None = None
+        self._config, self._reading = '', threading.Lock()
+        self.known_settings: Settings | None = None
 
     def queue(self, jobs: Sequence[JobRef], *options: str, on: str = '') -> str:
         """Ask squeue about these jobs.
@@ -58,9 +61,13 @@ class SlurmCommands:
     def running_parts(self, jobs: Sequence[JobRef]) -> list[RunningPart]:
         return read_running_parts(self.queue(jobs, '-t', 'R', '-o', RUNNING_FORMAT))
 
+    @property
+    def may_have_accounts(self) -> bool:
+        return time.monotonic() >= self._accounts_again_at
+
     def accounts(self, *options: str) -> str | None:
         """Ask sacct. Give None if there is no accounting, or if it has lately given no answer."""
-        if time.monotonic() >= self._accounts_again_at:
+        if self.may_have_accounts:
             try:
                 return self.run('sacct', '-n', '-P', *options, **EPOCH)
             except ClusterError as error:
@@ -69,16 +76,18 @@ class SlurmCommands:
                 self._accounts_again_at = time.monotonic() + pause
         return None
 
-    def read_config(self) -> None:
+    def read_config(self) -> str:
         """Read Slurm's settings, unless we have them already."""
         self._config = self._config or self.run('scontrol', 'show', 'config')
+        self.known_settings = read_settings(self._config)
+        return self._config
 
-    def setting(self, name: str) -> str:
-        """Give one of Slurm's settings. It is empty if they could not be read at the first try."""
-        if self._config is None:
-            try:
-                self.read_config()
-            except ClusterError:
-                self._config = ''
-        found = re.search(rf'^{name} += (.*)', self._config or '', re.MULTILINE)
-        return found[1].strip() if found else ''
+    def settings(self) -> Settings:
+        """Give Slurm's settings. There are none if they could not be read at the first try."""
+        with self._reading:
+            if self.known_settings is None:
+                try:
+                    self.read_config()
+                except ClusterError:
+                    self.known_settings = {}
+        return self.known_settings or {}

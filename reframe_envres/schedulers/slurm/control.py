@@ -18,8 +18,10 @@ from .probe import SlurmProbe
 from .queue import STATUS_FIELDS, job_of, read_ends, read_owners, read_request, read_statuses
 
 _STEP_FIELDS = 'JobID,Nodelist,MaxRSS,TRESUsageInTot'
-_PAST_FIELDS = 'JobID,NodeList,Start,End,MaxRSS,TRESUsageInTot,AllocTRES,TotalCPU'
-_PAST_COLUMNS = ('JobArrayID', 'NodeList', 'StartTime', 'EndTime', 'tres-alloc')
+_PAST_FIELDS = 'JobID,NodeList,Start,End,MaxRSS,TRESUsageInTot,AllocTRES,TotalCPU,Elapsed'
+_PAST_COLUMNS = ('JobArrayID', 'NodeList', 'StartTime', 'EndTime', 'tres-alloc', 'TimeUsed')
+# The accounts may not yet have the end of a job's last step. We then ask again, after these pauses.
+_PAUSES_FOR_ACCOUNTS = (0.5, 1, 0)
 
 
 class SlurmControl(JobControl):
@@ -84,6 +86,23 @@ class SlurmControl(JobControl):
     def find_kill(self, ending: Ending, resolution: Resolution) -> KillSign | None:
         return kills.find_kill(ending, resolution)
 
+    def may_hide_kill(self, ending: Ending, resolution: Resolution) -> bool:
+        known = self._slurm.known_settings
+        return self._slurm.may_have_accounts and (
+            known is None or kills.may_be_hidden(known, ending, resolution)
+        )
+
+    def killed_step(self, job: JobRef, ending: Ending, resolution: Resolution) -> KillSign | None:
+        settings = self._slurm.settings()
+        if not kills.may_be_hidden(settings, ending, resolution):
+            return None
+        for pause in _PAUSES_FOR_ACCOUNTS:
+            rows = self._slurm.accounts('--noconvert', '-o', kills.STEP_FIELDS, '-j', job.id) or ''
+            is_behind = re.search(r'^[^|]+\.\d+\|RUNNING', rows, re.MULTILINE)
+            if not is_behind or self._slurm.commands.closed.wait(pause):
+                break
+        return kills.read_killed_step(rows, settings, resolution)
+
     def confirms_kill(self, job: JobRef, resource: Resource, ending: Ending) -> bool | None:
         rows = ''
         with suppress(ClusterError):
@@ -100,7 +119,8 @@ class SlurmControl(JobControl):
             return read_accounting(rows, self.probe.method().interval)
         # The controller remembers a job for some minutes.
         rows = self._slurm.queue(jobs, '-r', '-t', 'all', '-O', columns(_PAST_COLUMNS))
-        return read_accounting(re.sub(r'(\|[^|\n]*)\|$', r'||\1|', rows, flags=re.MULTILINE), 0)
+        as_sacct = re.sub(r'(\|[^|\n]*)(\|[^|\n]*)\|$', r'||\1|\2', rows, flags=re.MULTILINE)
+        return read_accounting(as_sacct, 0)
 
     def cancel(self, job: JobRef) -> None:
         self._slurm.run('scancel', job.id)
@@ -126,11 +146,10 @@ class SlurmSearch(JobSearch):
         self._slurm = slurm
 
     def view(self) -> View:
-        self._slurm.read_config()
-        name, host, port = map(
-            self._slurm.setting, ('ClusterName', r'SlurmctldHost\[0\]', 'SlurmctldPort')
-        )
-        is_private = 'jobs' in self._slurm.setting('PrivateData').lower()
+        found = re.search(r'^SlurmctldHost\[0\] += (.*)', self._slurm.read_config(), re.MULTILINE)
+        host, settings = found[1].strip() if found else '', self._slurm.settings()
+        name, port = settings.get('ClusterName', ''), settings.get('SlurmctldPort', '')
+        is_private = 'jobs' in settings.get('PrivateData', '').lower()
         return View(f'{name} at {host}:{port}', not is_private or not os.getuid())
 
     def submitted_from(self, script: str, user: str, name: str) -> list[str]:

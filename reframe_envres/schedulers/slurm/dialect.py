@@ -11,7 +11,7 @@ from ...model.layers import DERIVED, Layer, Line
 from ...model.relative import EligibleNodes
 from ...model.units import MIB
 from ..collisions import changes_from_stock, report_changes, with_repeats
-from ..dialect import Dialect, Effective, Portable, Syntax
+from ..dialect import HELPER_FILE, Dialect, Effective, Portable, Syntax
 from ..header import Header
 from ..nodes import NodeLookup
 from ..warnings import check_empty, check_lines, check_variables
@@ -41,6 +41,7 @@ class SlurmDialect(Dialect):
         deadline_option='--deadline',
         user_option='--uid',
         accepts_none=re.compile(r'--(?:export|gres|mail-type|profile|\w+-bind)[= ]None'),
+        peak_helper=f'. "$SLURM_SUBMIT_DIR/{HELPER_FILE}.start" 2>/dev/null || :',
     )
 
     def merge(self, request: Request, findings: Findings, nodes: NodeLookup | None) -> Header:

@@ -71,6 +71,13 @@ def _cpu_seconds(text: str) -> float:
     return parse_duration(whole) + (float(point + fraction) if fraction.isdecimal() else 0)
 
 
+def _elapsed(text: str) -> int | None:
+    """Slurm leaves the time for which a job was suspended out of this."""
+    with suppress(Fault):
+        return parse_duration(text)
+    return None
+
+
 class _Step(NamedTuple):
     started: int
     ended: int
@@ -82,7 +89,7 @@ def read_accounting(text: str, gathering_interval: int) -> dict[str, Accounting]
     found: dict[str, Accounting] = defaultdict(Accounting)
     steps: dict[str, dict[str, list[_Step]]] = defaultdict(lambda: defaultdict(list))
     for row in (line.split('|') for line in text.splitlines()):
-        if len(row) != 8 or row[1].startswith(('None', '(')):
+        if len(row) != 9 or row[1].startswith(('None', '(')):
             continue
         job_id, nodes = re.split('[_+.]', row[0])[0], hosts.expand(row[1])
         account, (part, _, step) = found[job_id], row[0].partition('.')
@@ -91,7 +98,7 @@ def read_accounting(text: str, gathering_interval: int) -> dict[str, Accounting]
         )
         with suppress(Fault):
             if not step and nodes:
-                account.parts.append(Part(nodes, started, ended))
+                account.parts.append(Part(nodes, started, ended, _elapsed(row[8])))
                 account.granted = read_granted([row[6]]) if row[0].isdecimal() else None
                 # There is none until its steps are in the accounts.
                 if ended and (busy := _cpu_seconds(row[7])):

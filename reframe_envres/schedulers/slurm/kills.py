@@ -2,11 +2,19 @@
 
 import math
 import re
+from contextlib import suppress
+from typing import NamedTuple
 
+from ...model.findings import Fault
 from ...model.resolution import Resolution
 from ...model.resources import MEMORY, TIME, Resource
-from ...model.units import describe_size
+from ...model.units import describe_size, parse_size
 from ..status import Ending, KillSign
+from .kernel_peak import STEP_NAME
+from .settings import Settings, kernel_may_enforce, kills_on_samples
+from .values import read_tres
+
+STEP_FIELDS = 'JobID,State,AllocTRES,TRESUsageInTot,JobName'
 
 _KILLED = re.compile(
     r'(?P<memory>error: (?:Exceeded job memory limit|\S+ ?\S* exceeded (?:virtual )?memory limit'
@@ -18,6 +26,7 @@ _WHOLE_JOB_KILLED = re.compile(
     r'Job \d+ exceeded memory|\d\.batch\b.*(?:exceeded|OOM|out-of-memory)'
 )
 _SRUN_WITH_MEMORY = re.compile(r'\bsrun\b.* --mem(?:-per-[cg]pu)?[= ]')
+_REDIRECTED_ERRORS = re.compile(r'2>|&>|>&|\|&|--(?:error|output)\b| -[eo] ')
 
 
 def find_kill(ending: Ending, resolution: Resolution) -> KillSign | None:
@@ -37,13 +46,66 @@ def _step_limit(output: str, resolution: Resolution) -> str:
     """Describe the limit, if a step of the job was killed at a memory limit of its own."""
     if _WHOLE_JOB_KILLED.search(output):
         return ''
-    has_own = any(map(_SRUN_WITH_MEMORY.search, resolution.job.commands))
     if not (limits := [int(limit) for limit in _STEP_KILLED.findall(output)]):
-        return "a limit of its own or at the job's" if has_own else ''
-    # A step with no option of its own gets the job's memory, or its CPUs' share of that.
+        return "a limit of its own or at the job's" if _has_step_with_memory(resolution) else ''
+    return _own_limit(max(limits), resolution.memory.size or math.inf, resolution)
+
+
+def _has_step_with_memory(resolution: Resolution) -> bool:
+    return any(map(_SRUN_WITH_MEMORY.search, resolution.job.commands))
+
+
+def _own_limit(of_step: float, of_job: float, resolution: Resolution) -> str:
+    """A step with no option of its own gets the job's memory, or its CPUs' share of that."""
     is_per_node = any(directive.name == '--mem' for directive in resolution.directives)
-    is_own = (has_own or is_per_node) and max(limits) < (resolution.memory.size or math.inf)
-    return f'its own limit of {describe_size(max(limits))}' if is_own else ''
+    is_own = (is_per_node or _has_step_with_memory(resolution)) and of_step < of_job
+    return f'its own limit of {describe_size(of_step)}' if is_own else ''
+
+
+def may_be_hidden(settings: Settings, ending: Ending, resolution: Resolution) -> bool:
+    """Slurm tells of a step's kill only where the errors of its srun go, which may be any file.
+
+    The kernel kills one process, and the job may go on to pass. So there we always have to look.
+    """
+    if kernel_may_enforce(settings):
+        return True
+    is_redirected = any(map(_REDIRECTED_ERRORS.search, resolution.job.commands))
+    return kills_on_samples(settings) and (is_redirected or bool(ending.exit_code))
+
+
+class _Row(NamedTuple):
+    """This is a job or a step in the accounts. Its sizes are for each node, and 0 is unknown."""
+
+    state: str
+    limit: float
+    used: float
+
+
+def read_killed_step(text: str, settings: Settings, resolution: Resolution) -> KillSign | None:
+    """`text` has the STEP_FIELDS of one job."""
+    jobs: dict[str, _Row] = {}
+    limits = []
+    for cells in (line.split('|', 4) for line in text.splitlines()):
+        if len(cells) < 5 or cells[4] in (STEP_NAME, 'extern'):
+            continue
+        (part, _, step), row = cells[0].partition('.'), _row_of(*cells[1:4])
+        is_over = row.state.startswith(('CANCELLED', 'FAILED')) and 0 < row.limit < row.used
+        if not step:
+            jobs[part] = row
+        elif row.state == 'OUT_OF_MEMORY' or (is_over and kills_on_samples(settings)):
+            has_limits = row.limit and step != 'batch' and part in jobs
+            limits.append(_own_limit(row.limit, jobs[part].limit, resolution) if has_limits else '')
+    # The empty text comes first, and stands for a step that had all of the job's memory.
+    return KillSign(MEMORY, is_certain=True, step_limit=min(limits)) if limits else None
+
+
+def _row_of(state: str, given: str, usage: str) -> _Row:
+    with suppress(Fault):
+        tres, used = read_tres(given), re.search(r'(?<![\w/])mem=([^,]+)', usage)
+        nodes = tres.get('node') or 1
+        total = parse_size(used[1], bare_unit=1) if used else 0
+        return _Row(state, tres.get('mem', 0) / nodes, total / nodes)
+    return _Row(state, 0, 0)
 
 
 def read_verdict(text: str, job_id: str, resource: Resource, ending: Ending) -> bool | None:

@@ -13,6 +13,7 @@ from ..cluster import ClusterReader, KnownCluster
 from ..commands import ClusterError, Commands, Inquiry, Refusal
 from .cluster import SlurmCluster, reading
 from .commands import on_cluster, plain
+from .settings import read_settings
 
 
 class SlurmReader(ClusterReader):
@@ -22,7 +23,7 @@ class SlurmReader(ClusterReader):
         commands = plain(commands)
         scontrol = ('scontrol', *on_cluster(name))
         config, inquiry = commands.run(*scontrol, 'show', 'config'), Inquiry(commands)
-        settings, (user, groups) = reading.settings_of(config), _user_and_groups()
+        settings, (user, groups) = read_settings(config), _user_and_groups()
         show, table = (*scontrol, '-a', '-o', 'show'), ('sacctmgr', '-n', '-P', 'show')
         answers = reading.Answers(
             config,

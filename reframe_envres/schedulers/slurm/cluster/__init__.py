@@ -8,7 +8,7 @@ from typing import Any
 
 from ....model.findings import CommandError, Fault
 from ....model.forecast import Diagnosis, Forecast, Reason, Violation, in_any_queue
-from ....model.job import Job
+from ....model.job import Enforcement, Job
 from ....model.queue_limits import QueueLimits
 from ....model.relative import EligibleNodes
 from ....model.resolution import Directive
@@ -59,6 +59,11 @@ class SlurmCluster(KnownCluster):
         if not self.facts.get('submit_filters'):
             return math.inf
         return min(partition.get('max_nodes', math.inf) for partition in known.values())
+
+    @property
+    def enforcement(self) -> Enforcement | None:
+        found = self.facts.get('memory_enforcement')
+        return Enforcement(found['setting'], found['percent'] / 100) if found else None
 
     def limits(self, access: Mapping[str, str]) -> QueueLimits:
         if self.facts['partitions'] is None:

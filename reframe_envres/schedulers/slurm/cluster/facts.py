@@ -79,14 +79,21 @@ class Accounts(TypedDict):
     qos: dict[str, Qos]
 
 
-class Rarities(TypedDict, total=False):
-    """These can change a job's fate where we cannot see it. Most clusters have neither."""
+class MemoryEnforcement(TypedDict):
+    setting: str
+    percent: int
+
+
+class OptionalFacts(TypedDict, total=False):
+    """A cluster that lacks one of these has no such key."""
+
+    memory_enforcement: MemoryEnforcement
 
     submit_filters: list[str]  # These settings name a filter.
     is_federated: bool
 
 
-class Facts(Rarities):
+class Facts(OptionalFacts):
     """None is what Slurm did not tell."""
 
     release: list[int]

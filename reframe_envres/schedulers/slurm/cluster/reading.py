@@ -10,6 +10,7 @@ from ....model.findings import Fault
 from ....model.units import MIB, parse_duration
 from ... import hosts
 from .. import gres
+from ..settings import enforcement_of, read_settings
 from ..values import read_tres
 from .facts import (
     Accounts,
@@ -65,16 +66,12 @@ class Answers(NamedTuple):
     federation: str | None = ''
 
 
-def settings_of(config: str) -> Record:
-    return {key: text.strip() for key, text in re.findall(r'^(\w+) += (.*)', config, re.MULTILINE)}
-
-
 def has_accounts(settings: Record) -> bool:
     return 'slurmdbd' in settings.get('AccountingStorageType', '')
 
 
 def read(answers: Answers, user: str, groups: list[str]) -> tuple[Facts, CurrentState]:
-    settings = settings_of(answers.config)
+    settings = read_settings(answers.config)
     partitions = _records(answers.partitions, 'PartitionName')
     nodes = _records(answers.nodes, 'NodeName')
     reservations = _records(answers.reservations, 'ReservationName')
@@ -106,6 +103,9 @@ def read(answers: Answers, user: str, groups: list[str]) -> tuple[Facts, Current
         (facts['partitions'] or {})[name]['hides_nodes'] = True
     if filters := [f'{key}={settings[key]}' for key in _FILTERS if _list(settings, key)]:
         facts['submit_filters'] = filters
+    if enforcement := enforcement_of(settings):
+        percent = round(100 * enforcement.factor)
+        facts['memory_enforcement'] = {'setting': enforcement.sign, 'percent': percent}
     if answers.federation is None or 'Sibling:' in answers.federation:
         facts['is_federated'] = True
     if answers.licences is None:

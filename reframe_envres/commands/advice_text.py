@@ -1,0 +1,156 @@
+"""Put advice into words, as a policy and as JSON. `suggest` and `report` both show it."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from ..history.advice import Advice, Withdrawal
+from ..history.verdicts import amount_at_kill, say
+from ..history.weighing import Change
+from ..model.advice import NOUNS, parse, spell
+from ..model.as_json import Json, number
+from ..model.findings import Fault
+from ..model.resources import MEMORY, TIME, Resource
+from ..model.selectors import Case
+from ..policy import advice_file
+from ..policy.advice_file import AdviceFile, comment
+
+VERSION = 1
+
+_WITHDRAWN = 'withdrawn: '
+_ABOUT_WITHDRAWN = 'suggest -o reads the next lines back, so it never offers that advice again.'
+
+
+def _totals(advice: Sequence[Advice], resource: Resource) -> Json:
+    """Add up the cases that change, with the memory on all of their nodes."""
+    changes = (
+        (one.changes[resource], one.nodes if resource is MEMORY else 1)
+        for one in advice
+        if resource in one.changes
+    )
+    known = [(c, nodes) for c, nodes in changes if c.own and c.own < math.inf]
+    before = sum((change.own or 0) * nodes for change, nodes in known)
+    after = sum(change.amount * nodes for change, nodes in known)
+    return {'before': number(before), 'after': number(after), 'saved': number(before - after)}
+
+
+def summary(advice: Sequence[Advice], records: int) -> list[str]:
+    """Sum the advice up. The first line has the saving."""
+    parts = []
+    for resource, noun in ((MEMORY, 'reserved memory'), (TIME, 'requested time')):
+        before, after, saved = _totals(advice, resource).values()
+        if saved:
+            amounts = f'{say(resource, before)} to {say(resource, after)}'
+            verb = 'saves' if saved > 0 else 'adds'
+            parts.append(f'{verb} {say(resource, abs(saved))} of {noun} ({amounts})')
+    changed = [one for one in advice if one.changes]
+    raised = sum(any(map(is_raise, one.changes.values())) for one in changed)
+    left = sum(bool(one.reasons) for one in advice)
+    growing = [str(one.case) for one in advice if one.growing]
+    return [
+        f'In all, this {", and ".join(parts) or "saves nothing"}.',
+        f'From {records} record(s): {len(changed)} of {len(advice)} case(s) change, '
+        f'{raised} of them upwards. For {left}, memory or time cannot be judged or changed.',
+        *([f'{len(growing)} case(s) keep growing, such as {growing[0]}.'] if growing else []),
+    ]
+
+
+def is_raise(change: Change) -> bool:
+    return change.amount > (change.own or 0)
+
+
+def in_words(resource: Resource, change: Change) -> str:
+    own = say(resource, change.own) if change.own else 'the default'
+    step = '' if change.own == change.amount else f'{own} to '
+    return f'{NOUNS[resource]} {step}{say(resource, change.amount)}'
+
+
+def _evidence(advice: Advice) -> Iterator[str]:
+    for resource, change in advice.changes.items():
+        cause = 'out-of-time' if resource is TIME else 'out-of-memory'
+        facts = [f'{len(advice.jobs)} run(s)']
+        if change.used:
+            most = 'the longest' if resource is TIME else 'the highest peak'
+            facts.append(f'{most} {say(resource, change.used)}')
+        if kills := [job for job in advice.jobs if job['outcome']['died'] == cause]:
+            facts.append(f'{len(kills)} {cause.replace("-", " ")}')
+        if bound := max((amount_at_kill(job) for job in kills), default=0):
+            facts.append(f'so it needs more than {say(resource, bound)}')
+        if resource in advice.growing:
+            facts.append('and its use keeps growing')
+        yield f'{in_words(resource, change)}: {", ".join(facts)}'
+        yield from change.remarks
+
+
+def _overrides(advice: Advice) -> dict[str, dict[str, str]]:
+    overrides: dict[str, dict[str, str]] = defaultdict(dict)
+    for change in advice.changes.values():
+        name, key = change.binding.split('.')
+        overrides[name][key] = change.value
+    return overrides
+
+
+def rule_lines(advice: Advice) -> list[str]:
+    rule = advice_file.rule_lines(advice.case, _overrides(advice), advice.request)
+    return [*(f'  {comment(line)}' for line in _evidence(advice)), *rule]
+
+
+def head_lines(advice: Sequence[Advice], records: int) -> list[str]:
+    rules = 'rules:' if any(one.changes for one in advice) else 'rules: []'
+    texts = (*summary(advice, records), advice_file.MARK, 'Sizes are per node.')
+    return [*map(comment, texts), 'version: 1', rules]
+
+
+def policy_lines(advice: Sequence[Advice], records: int) -> Iterator[str]:
+    yield from head_lines(advice, records)
+    by_reason = defaultdict(list)
+    for one in advice:
+        if one.changes:
+            yield from rule_lines(one)
+        for resource, reason in one.reasons.items():
+            by_reason[resource, reason].append(one.case)
+    for (resource, reason), cases in sorted(by_reason.items()):
+        yield from ('', comment(f'No advice on {NOUNS[resource]}, because {reason}:'))
+        yield from (comment(f'  {case}') for case in cases)
+    if withdrawn := {one.case: one.withdrawal for one in advice if one.withdrawal}:
+        yield from ('', comment(_ABOUT_WITHDRAWN))
+    for case, (request, why) in withdrawn.items():
+        asked = [f'{key}={spell(key, amount)}' for key, amount in request.items()]
+        yield comment(_WITHDRAWN + json.dumps([*case, ' '.join(asked), why]))
+
+
+def withdrawn_in(file: AdviceFile) -> dict[Case, Withdrawal]:
+    """Read back what `policy_lines` has withdrawn. A damaged line is a mere comment."""
+    found = {}
+    for text in (text for text in file.comments if text.startswith(_WITHDRAWN)):
+        with suppress(ValueError, TypeError, RecursionError, Fault):
+            *names, asked, why = map(str, json.loads(text.removeprefix(_WITHDRAWN)))
+            pairs = (word.split('=') for word in asked.split())
+            found[Case(*names)] = Withdrawal({key: parse(key, value) for key, value in pairs}, why)
+    return found
+
+
+def document(advice: Sequence[Advice], records: int) -> Json:
+    def change(found: Change) -> Json:
+        amounts = {name: number(getattr(found, name)) for name in ('amount', 'own', 'used')}
+        return {**found._asdict(), **amounts}
+
+    return {
+        'version': VERSION,
+        'records': records,
+        'totals': {resource: _totals(advice, resource) for resource in (MEMORY, TIME)},
+        'cases': [
+            {
+                **one.case._asdict(),
+                'runs': len(one.jobs),
+                'overrides': _overrides(one),
+                'changes': {resource: change(found) for resource, found in one.changes.items()},
+                'no_advice': one.reasons,
+                'growing': one.growing,
+                'is_withdrawn': bool(one.withdrawal),
+            }
+            for one in advice
+        ],
+    }

@@ -1,0 +1,117 @@
+"""Find what only several runs of a case can show: growth, a collapse, or advice that failed."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from ..model.advice import ADVISED_KEYS
+from ..model.resources import MEMORY, TIME, Resource
+from ..model.units import MIB
+from .record import RecordedJob
+from .verdicts import CLOSE, has_passed, held
+
+
+class _Noise(NamedTuple):
+    """A resource's use varies by so much without a cause."""
+
+    amount: float
+    growth: float  # Use that has risen to so many times its start is growing.
+    collapse: float  # Use that has fallen to this part of what it was has collapsed.
+
+
+_NOISE = {MEMORY: _Noise(16 * MIB, 1.1, 0.7), TIME: _Noise(60, 1.3, 0.5)}
+_STEP = 1.03  # In quick growth, each of the last three runs is so much above the one before.
+_FEWEST_FOR_SLOW_GROWTH, _MOST_FOR_SLOW_GROWTH = 6, 15
+
+
+def use_of(job: RecordedJob, resource: Resource) -> float:
+    return (job['elapsed'] if resource is TIME else job['peak']) or 0
+
+
+def advised(amounts: dict[str, float], resource: Resource) -> float:
+    """Give the amount that advice had for this resource, or 0."""
+    return max(amounts.get(key, 0) for key in ADVISED_KEYS[resource])
+
+
+def is_growing(nights: Sequence[Sequence[RecordedJob]], resource: Resource) -> bool:
+    """`nights` has the jobs of each record, the oldest first."""
+    ended = ([j for j in jobs if has_passed(j) or j['outcome']['died']] for jobs in nights)
+    uses = [use for jobs in ended if (use := max((use_of(j, resource) for j in jobs), default=0))]
+    noise = _NOISE[resource]
+
+    def has_risen(start: float) -> bool:
+        return uses[-1] >= max(noise.growth * start, start + noise.amount)
+
+    is_rising = len(uses) >= 3 and all(b >= _STEP * a for a, b in pairwise(uses[-3:]))
+    if is_rising and uses[-1] == max(uses) and has_risen(uses[-3]):
+        return True
+    # Slow growth shows where each third of the recent runs lies wholly above the one before.
+    for count in range(_FEWEST_FOR_SLOW_GROWTH, min(len(uses), _MOST_FOR_SLOW_GROWTH) + 1, 3):
+        recent, size = uses[-count:], count // 3
+        thirds = [recent[start : start + size] for start in range(0, count, size)]
+        if has_risen(min(thirds[0])) and all(min(b) > max(a) for a, b in pairwise(thirds)):
+            return True
+    return False
+
+
+class Collapse(NamedTuple):
+    resource: Resource
+    own: float  # The case uses at least this much at its own request.
+    advised: float  # It has used at most this much under advice.
+    is_confirmed: bool  # Its use was as high again, once it had its own request back.
+
+
+def find_collapse(jobs: Sequence[RecordedJob]) -> Collapse | None:
+    """A test that sizes itself from its allocation does less work under advice.
+
+    A first run that happened to be large looks the same, until a run at its own request is small.
+    """
+    passed = list(filter(has_passed, jobs))
+    own = [job for job in passed if not job['advised']]
+    shortest = min((use_of(job, TIME) for job in own), default=0)
+    for resource, noise in _NOISE.items():
+        cut = [job for job in passed if advised(job['advised'], resource)]
+        baseline = [job for job in own if resource is TIME or job['is_well_sampled']]
+        if resource is MEMORY:  # A job that has shrunk may also be too short for its samples.
+            cut = [job for job in cut if job['is_well_sampled'] or 2 * use_of(job, TIME) < shortest]
+        before = min((use_of(job, resource) for job in baseline), default=0)
+        after = max((use_of(job, resource) for job in cut), default=before)
+        if after < min(noise.collapse * before, before - noise.amount):
+            places = {id(job): index for index, job in enumerate(passed)}
+            is_confirmed = places[id(baseline[-1])] > places[id(cut[0])]
+            return Collapse(resource, before, after, is_confirmed)
+    return None
+
+
+class Failures(NamedTuple):
+    """This is what we learn from the tests that failed under advice, and passed without it."""
+
+    too_little: dict[Resource, float]  # These values of an override have not sufficed.
+    is_unexplained: bool = False  # Some advice has never worked, and its use doesn't show why.
+
+
+def failures_of(jobs: Sequence[RecordedJob]) -> Failures:
+    too_little: dict[Resource, float] = {}
+    has_worked: list[dict[str, float]] = []
+    for job in jobs:
+        if has_passed(job) and job['advised'] not in has_worked:
+            has_worked.append(job['advised'])
+        if not (failure := job['too_tight']):
+            continue
+        amounts = {x: amount for x in ADVISED_KEYS if (amount := advised(failure['advised'], x))}
+        lacked = [
+            resource
+            for resource, amount in amounts.items()
+            if failure['died'] == f'out-of-{resource.counts_as}' or _needs(job, resource, amount)
+        ]
+        # Advice that has worked before may have met a test that fails by chance.
+        if not lacked and failure['advised'] not in has_worked:
+            return Failures(too_little, is_unexplained=True)
+        for resource in lacked or amounts:
+            too_little[resource] = max(amounts[resource], too_little.get(resource, 0))
+    return Failures(too_little)
+
+
+def _needs(job: RecordedJob, resource: Resource, value: float) -> bool:
+    times = job['resizing'][resource]['times'] if job['resizing'] else 1
+    return (use_of(job, TIME) if resource is TIME else held(job)) >= CLOSE * value * times

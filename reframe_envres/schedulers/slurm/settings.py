@@ -1,0 +1,82 @@
+"""Tell from `scontrol show config` how a Slurm measures memory, and whether it enforces it."""
+
+import re
+from collections.abc import Mapping
+
+from ...model.job import Enforcement
+from ..status import AccountingMethod
+
+Settings = Mapping[str, str]
+
+_USUAL_INTERVAL = 30  # Slurm samples every so many seconds by default.
+
+
+def read_settings(config: str) -> dict[str, str]:
+    return {key: text.strip() for key, text in re.findall(r'^(\w+) += (.*)', config, re.MULTILINE)}
+
+
+def _has_parameter(settings: Settings, name: str) -> bool:
+    given = settings.get('JobAcctGatherParams', '').lower().split(',')
+    return any(word.startswith(name.lower()) for word in given)
+
+
+def _is_blind(settings: Settings) -> bool:
+    return settings.get('JobAcctGatherType', '').endswith(('none', '(null)'))
+
+
+def kernel_may_enforce(settings: Settings) -> bool:
+    """scontrol shows ConstrainRAMSpace only on a host that has a cgroup.conf."""
+    has_cgroups = 'cgroup' in settings.get('TaskPlugin', '')
+    return has_cgroups and settings.get('ConstrainRAMSpace') != 'no'
+
+
+def kills_on_samples(settings: Settings) -> bool:
+    return _has_parameter(settings, 'OverMemoryKill') and not _is_blind(settings)
+
+
+def enforcement_of(settings: Settings) -> Enforcement | None:
+    """Give the setting by which Slurm surely kills a job that is above its reservation."""
+    if kills_on_samples(settings):
+        return Enforcement('JobAcctGatherParams=OverMemoryKill')
+    if not kernel_may_enforce(settings) or 'ConstrainRAMSpace' not in settings:
+        return None
+    percent = re.match('[1-9][0-9]{0,5}', settings.get('AllowedRAMSpace', ''))
+    return Enforcement('ConstrainRAMSpace=yes', int(percent[0]) / 100 if percent else 1)
+
+
+def method_of(settings: Settings) -> AccountingMethod:
+    kind = settings.get('JobAcctGatherType', '')
+    frequency = re.match(r'(?:.*task=)?(\d+)', settings.get('JobAcctGatherFrequency', ''))
+    enforcement = enforcement_of(settings) if kernel_may_enforce(settings) else None
+    method = AccountingMethod(
+        'that may take in mapped files',
+        may_overcount=not kind,
+        interval=int(frequency[1]) if frequency else _USUAL_INTERVAL,
+        shortfall=_shortfall(settings),
+        # With cgroups, 22.05 counts no file in a RAM disk, and 26.05 only those of living steps.
+        may_miss_shared=kind.endswith('cgroup') or _has_parameter(settings, 'NoShare'),
+        kernel_limit=enforcement.factor if enforcement else None,
+    )
+    if _is_blind(settings):
+        caveat = 'Slurm has no JobAcctGatherType here'
+        return method._replace(caveat=caveat, is_blind=True, may_overcount=True, interval=0)
+    if kind.endswith('cgroup') and not _has_parameter(settings, 'no_file_cache'):
+        caveat = 'jobacct_gather/cgroup may count the page cache'
+        return method._replace(caveat=caveat, may_overcount=True, may_count_cache=True)
+    if kind.endswith('linux') and not _has_parameter(settings, 'UsePss'):
+        caveat = 'with no UsePss it counts a shared page once for each process'
+        return method._replace(caveat=caveat, may_overcount=True)
+    return method
+
+
+def _shortfall(settings: Settings) -> str:
+    if not settings:
+        return "Slurm's settings could not be read, so we do not know what it counts"
+    if kernel_may_enforce(settings):
+        return (
+            "the kernel also counts the spikes and RAM-disk files that Slurm's samples miss, and "
+            "the job could not read the kernel's high-water mark"
+        )
+    if _has_parameter(settings, 'NoShare'):
+        return "with NoShared, Slurm's figure leaves out shared memory"
+    return ''
