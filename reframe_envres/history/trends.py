@@ -35,8 +35,8 @@ def advised(amounts: dict[str, float], resource: Resource) -> float:
 
 def is_growing(nights: Sequence[Sequence[RecordedJob]], resource: Resource) -> bool:
     """`nights` has the jobs of each record, the oldest first."""
-    ended = ([j for j in jobs if has_passed(j) or j['outcome']['died']] for jobs in nights)
-    uses = [use for jobs in ended if (use := max((use_of(j, resource) for j in jobs), default=0))]
+    passed = ([use_of(job, resource) for job in jobs if has_passed(job)] for jobs in nights)
+    uses = [max(night) for night in passed if any(night)]
     noise = _NOISE[resource]
 
     def has_risen(start: float) -> bool:

@@ -114,7 +114,8 @@ def amount_at_kill(job: RecordedJob) -> float:
     if job['outcome']['died'] == 'out-of-time':
         limit = time_limit(job) or math.inf
         return min(limit, job['elapsed'] or (limit if limit < math.inf else 0))
-    return max(limit_in_the_way(job)[1] or 0, held(job))
+    is_unproven = job['peak_doubts']['too_high'] and job['peak_at_least'] is None
+    return max(limit_in_the_way(job)[1] or 0, 0 if is_unproven else held(job))
 
 
 def amount_had(job: RecordedJob, resource: Resource) -> float | None:

@@ -65,12 +65,11 @@ class AdviceInForce(NamedTuple):
     def changes(self, resource: Resource) -> bool:
         return self.own.get(resource) != self.advised.get(resource)
 
-    def only_raises(self, lacking: Resource) -> bool:
-        """Tell whether the job would have even less of this resource at its own request."""
-        changed = [x for x in ADVISED_KEYS if x.counts_as is lacking and self.changes(x)]
-        return bool(changed) and all(
-            self.advised.get(x, 0) > self.own.get(x, math.inf) for x in changed
-        )
+    def may_be_at_fault(self, killed_for: Resource | None) -> bool:
+        """Advice may cause any failure, except a kill for a resource that it has only raised."""
+        changed = [x for x in ADVISED_KEYS if x.counts_as is killed_for and self.changes(x)]
+        are_raised = (self.advised.get(x, 0) > self.own.get(x, math.inf) for x in changed)
+        return not changed or not all(are_raised)
 
     def __str__(self) -> str:
         def figure(asked: Asked, resource: Resource) -> str:

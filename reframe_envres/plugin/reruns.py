@@ -42,12 +42,11 @@ class Reruns:
         """Tell whether a test that has just failed might pass without what we did to its jobs."""
         if not jobs or case_key(test) in self._session.run_again:
             return False
-        if jobs[-1].was_killed_below_max:
-            return True
-        advice, lacked = jobs[-1].resolution.advice, jobs[-1].killed_for
-        if advice and lacked and advice.only_raises(lacked):
-            return False
-        return any(job.resolution.advice for job in jobs)
+        return jobs[-1].was_killed_below_max or any(
+            advice.may_be_at_fault(job.killed_for)
+            for job in jobs
+            if (advice := job.resolution.advice)
+        )
 
     def plan(self, task: Any, jobs: Sequence[TestJob], error: BaseException) -> None:
         session, test = self._session, task.check
