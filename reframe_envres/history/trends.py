@@ -5,10 +5,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..model.advice import ADVISED_KEYS
+from ..model.as_json import from_number
 from ..model.resources import MEMORY, TIME, Resource
 from ..model.units import MIB
 from .record import RecordedJob
-from .verdicts import CLOSE, has_passed, held
+from .verdicts import CLOSE, amount_had, has_passed, held
 
 
 class _Noise(NamedTuple):
@@ -70,17 +71,30 @@ def find_collapse(jobs: Sequence[RecordedJob]) -> Collapse | None:
     own = [job for job in passed if not job['advised']]
     shortest = min((use_of(job, TIME) for job in own), default=0)
     for resource, noise in _NOISE.items():
-        cut = [job for job in passed if advised(job['advised'], resource)]
+        cut = [x for x in passed if advised(x['advised'], resource) and _part_kept(x, resource) < 1]
         baseline = [job for job in own if resource is TIME or job['is_well_sampled']]
         if resource is MEMORY:  # A job that has shrunk may also be too short for its samples.
             cut = [job for job in cut if job['is_well_sampled'] or 2 * use_of(job, TIME) < shortest]
-        before = min((use_of(job, resource) for job in baseline), default=0)
-        after = max((use_of(job, resource) for job in cut), default=before)
-        if after < min(noise.collapse * before, before - noise.amount):
+        if not baseline or not cut:
+            continue
+        uses, after = (
+            [use_of(job, resource) for job in baseline],
+            max(use_of(job, resource) for job in cut),
+        )
+        before, kept = min(uses), min(_part_kept(job, resource) for job in cut)
+        # After a small cut, the fall is small too. It still has to stand out from the noise.
+        is_deep = after < before * max(noise.collapse, (1 + kept) / 2 if resource is MEMORY else 0)
+        if is_deep and before - after > max(noise.amount, max(uses) - before):
             places = {id(job): index for index, job in enumerate(passed)}
             is_confirmed = places[id(baseline[-1])] > places[id(cut[0])]
             return Collapse(resource, before, after, is_confirmed)
     return None
+
+
+def _part_kept(job: RecordedJob, resource: Resource) -> float:
+    """Tell which part of its own request a job has had."""
+    own = from_number((job['own_request'] or {}).get(resource))
+    return min(1, (amount_had(job, resource) or 0) / own) if own else 0
 
 
 class Failures(NamedTuple):

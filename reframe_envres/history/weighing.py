@@ -15,6 +15,8 @@ from .verdicts import CLOSE, HEADROOM, say
 
 # The shell, the launcher and modules need this much, and a sample may miss them.
 LEAST_HEADROOM = 64 * MIB
+# After so many runs, memory is lowered also if that leaves this part of the request.
+WELL_KNOWN, SMALLEST_CUT = 3, 0.75
 FEWEST_BUILDS = 2  # One build may have been quick only because a compiler's cache was warm.
 
 
@@ -151,7 +153,10 @@ class Weighing:
             if not any(run.at_most >= CLOSE * kill.had for run in whole):
                 return f'it was killed at {self._say(kill.had)}, and no run shows what it needs'
         at_most = max(run.at_most for run in self.runs)
-        if not self._is_oversized(at_most) and not 0 < need <= self.advised:
+        is_known = self.resource is MEMORY and len(whole) >= WELL_KNOWN
+        frees_enough = need <= min(SMALLEST_CUT * self.own, self.own - verdicts.WORTH_FREEING)
+        is_worth_it = self._is_oversized(at_most) or (is_known and frees_enough)
+        if not is_worth_it and not 0 < need <= self.advised:
             if whole and self._is_oversized(self.used) and self.resource is TIME:
                 return 'the scheduler did not tell when it started and ended'
             if whole and self._is_oversized(self.used):
@@ -180,7 +185,8 @@ class Weighing:
         if (len(passed) < self.wishes.min_runs) if self.advised else (measured < fewest):
             return f'it needs {fewest} runs that have passed and were measured well'
         least = max(self._enough_for(at_most), self.allowed['least'], 2 * self.too_little)
-        if measured and all(run.advised for run in passed) and 2 * least <= self.advised:
+        is_far_above = self.resource is MEMORY and measured and 2 * least <= self.advised
+        if is_far_above and all(run.advised for run in passed):
             return (
                 'it uses far less than its advice, and these records have no run at its own '
                 'request. One such run will show whether it sizes itself'

@@ -12,7 +12,6 @@ from .units import KIB, MIB, describe_duration, spell_size
 Asked = Mapping[str, float]
 
 TASKS = 'tasks'
-ASKED_KEYS = (*map(str, (MEMORY, HARD_MEMORY, TIME, NODES)), TASKS, str(CPUS), str(GPUS))
 UNBOUNDED = 'all'
 # Advice sets each resource through one of these keys.
 ADVISED_KEYS = {
@@ -21,6 +20,10 @@ ADVISED_KEYS = {
     TIME: ('time.limit',),
 }
 NOUNS = {MEMORY: 'memory', HARD_MEMORY: 'hard limit', TIME: 'time'}
+_COUNTS = {NODES: NODES.noun, TASKS: TASKS, CPUS: CPUS.noun, GPUS: GPUS.noun}
+# These are the keys of advice_for, each with its name in a sentence.
+ASKED_KEYS = {str(key): noun for key, noun in NOUNS.items()}
+ASKED_KEYS |= {str(key): f'number of {noun}' for key, noun in _COUNTS.items()}
 
 
 def spell(key: str, amount: float) -> str:
@@ -45,7 +48,7 @@ def first_change(before: Asked, now: Asked) -> str:
             continue
         old, new = (spell(key, x[key]) if x.get(key) else 'none' for x in (before, now))
         if old != new:
-            return f'{key} has changed from {old} to {new}'
+            return f'{ASKED_KEYS[key]} has changed from {old} to {new}'
     return ''
 
 

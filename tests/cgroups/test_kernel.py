@@ -1,5 +1,7 @@
 """Memory on a Slurm whose kernel enforces it. Python is slow there, so a run serves many tests."""
 
+from pathlib import Path
+
 import pytest
 import yaml
 from support.memory import MIB, record_of
@@ -41,7 +43,7 @@ OTHERS = {
 
 
 def site_with(vm, scripts, *rules, **policy):
-    site = VmSite(vm, scheduler='slurm', max_jobs=20)
+    site = VmSite(vm, scheduler='slurm', max_jobs=6)
     site.configure(policy={'rules': [{'portable': True}, *rules], **policy})
     site.checks(suite('kernel_jobs', SCRIPTS=scripts))
     return site
@@ -121,11 +123,11 @@ def test_a_job_whose_own_trap_replaces_ours_passes_and_is_not_lowered(first):
 
 
 def test_the_reading_changes_neither_the_exit_status_nor_the_output(first):
-    name = 'T %case=traced'
+    stage = Path(first.cases['traced']['stagedir'])
     assert first.jobs['traced']['peak_doubts']['too_low'] is None
     assert first.cases['traced']['job_exitcode'] == 3
-    assert first.run.file(name, 'rfm_job.out') == 'done\n'
-    assert first.run.file(name, 'rfm_job.err') == '+ echo done\n+ exit 3\n'
+    assert (stage / 'rfm_job.out').read_text() == 'done\n'
+    assert (stage / 'rfm_job.err').read_text() == '+ echo done\n+ exit 3\n'
 
 
 @pytest.mark.parametrize('name', ['quiet', 'content', 'other_step'])

@@ -1,6 +1,12 @@
+import re
+import sys
+import time
+from collections import Counter
+
 from support import rightsizing
 from support.memory import record_of
-from support.suites import suite
+from support.quotas import wait_until
+from support.suites import plain, suite
 
 
 def test_the_loop_with_accounting(slurm_site):
@@ -22,3 +28,46 @@ def test_waits_cpu_time_and_the_partitions_limits(slurm_site):
     assert dies['queue']['seconds'] >= 2
     assert 'Licenses' in [reason['text'] for reason in dies['queue']['reasons']]
     assert (dies['resizing']['memory']['most'], dies['resizing']['time']['most']) == (8 << 30, 1800)
+
+
+def test_six_nights_of_advice_lose_no_result(slurm_site):
+    rightsizing.configure(slurm_site, scheduler='slurm', launcher='srun')
+    slurm_site.checks(suite('six_nights'))
+    reruns = Counter()
+    for night in '123456':
+        output = slurm_site.reframe('-r', NIGHT=night).passed().output
+        reruns.update(re.findall(r'advice-too-tight: (\w+)', output))
+        rules = rightsizing.suggest(slurm_site, 'runs')
+    assert 1 <= reruns.pop('Grows') <= 2
+    assert reruns == {'OneLargeNight': 1, 'OwnStep': 1}
+    sizes = {rule['tests']['exact']: rule['overrides']['memory']['size'] for rule in rules}
+    assert sizes.keys() == {'Steady', 'Edited', 'OneLargeNight', 'Dependent'}
+    assert int(sizes['Steady'].removesuffix('Mi')) <= 192
+    assert 'keeps growing:\n#   Grows' in (slurm_site.folder / 'sizes.yaml').read_text()
+
+
+def test_a_kill_whose_message_goes_to_another_file_is_named(slurm_site):
+    rightsizing.configure(slurm_site)
+    asks = {'extra_resources': {'memory': {'size': '100Mi'}}}
+    command = (
+        f'srun {sys.executable} -c "b = bytes([1]) * (300 << 20); __import__(\'time\').sleep(20)"'
+    )
+    slurm_site.checks(plain(T={**asks, 'executable': f'{command} >app.log 2>&1'}))
+    assert (
+        'ran out of memory at its limit of 100 MiB'
+        in slurm_site.reframe('-r').cases['T']['fail_reason']
+    )
+
+
+def test_the_time_of_a_suspension_is_not_elapsed(slurm, slurm_site):
+    rightsizing.configure(slurm_site)
+    slurm_site.checks(plain(T={'executable': 'touch $HOME/started; sleep 6; echo done'}))
+    process = slurm_site.start_reframe('-r')
+    wait_until((slurm_site.folder / 'started').exists)
+    job_id = slurm.call('squeue', '-h', '-o', '%i').strip()
+    slurm.call('scontrol', 'suspend', job_id)
+    time.sleep(12)
+    slurm.call('scontrol', 'resume', job_id)
+    slurm_site.finish(process).passed()
+    (job,) = record_of(slurm_site, 'runs/run.json')['jobs']
+    assert job['elapsed'] <= job['times']['ended'] - job['times']['started'] - 11

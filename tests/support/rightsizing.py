@@ -38,11 +38,8 @@ def assert_the_loop_lowers_and_breaks_no_test(site, kills=True, **partition):
     if not kills:
         return
 
-    run = site.reframe('-r', '-n', 'Big', '-S', 'Big.mib=500', '--max-retries=1')
-    first, retry = (attempt['Big %x=b*'] for attempt in run.attempts)
-    assert (
-        'the override of sizes.yaml, rule 2, without which it would have 2 GiB'
-        in first['fail_reason']
-    )
-    assert retry['result'] == 'pass'
+    run = site.reframe('-r', '-n', 'Big', '-S', 'Big.mib=500').passed()
+    assert run.output.count('It runs again at its own request') == 1
+    assert 'out-of-memory: Big %x=b*' in run.output
+    assert 'sizes.yaml, rule 2 (memory 192 MiB in place of 2 GiB, time 5m in' in run.output
     assert suggest(site, 'runs')[1]['overrides']['memory']['size'] in ('640Mi', '672Mi')

@@ -4,92 +4,28 @@ import json
 import tempfile
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import yaml
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from support.advised import GIB, MIB, PSS, Site, advice_after
 from support.clusters import stored
 from support.effort import tries
-from support.inprocess import script
 
-from reframe_envres.commands.advice_text import policy_lines
-from reframe_envres.history.advice import advise
-from reframe_envres.history.entries import entry_of
-from reframe_envres.history.migration import upgrade
 from reframe_envres.history.ranges import KnownRanges, RangeFinder
 from reframe_envres.history.what_if import WhatIf
 from reframe_envres.model.job import Job
 from reframe_envres.model.layers import Binding, Layer
-from reframe_envres.model.resources import MEMORY, TIME, Resource
+from reframe_envres.model.resources import MEMORY, TIME
 from reframe_envres.model.selectors import Scope
 from reframe_envres.model.selectors import TestName as Name
-from reframe_envres.monitor.run import Cause, JobRun, Submission
-from reframe_envres.monitor.watchdog import MemoryMonitor
 from reframe_envres.policy.loading import load_policy
 from reframe_envres.resolve import resolve
 from reframe_envres.schedulers.status import (
-    Accounting,
     AccountingMethod,
-    JobRef,
-    KillSign,
     MemoryTotals,
-    Part,
-    Usage,
 )
-
-MIB, GIB, START = 1 << 20, 1 << 30, 1_800_000_000
-BIG = {'extra_resources': {'memory': {'size': '40Gi'}}, 'test': {'time_limit': '2h'}}
-PSS = AccountingMethod('it is exact', may_overcount=False, interval=1)
-
-
-class Site:
-    def __init__(self, rules=(), **case):
-        self.rules, self.case, self.records = [{'portable': True}, *rules], {**BIG, **case}, []
-        self.text = 'rules: []'
-
-    def job(self, **more):
-        with tempfile.NamedTemporaryFile('w', suffix='.yaml') as file:
-            file.write(self.text)
-            file.flush()
-            given = {'include': file.name, 'rules': self.rules}
-            self.policy = load_policy(given)
-            return script(policy=given, **self.case, **more)
-
-    def night(self, peak=300 * MIB, elapsed=60, died=None, result=None, method=PSS, **seen):
-        job, now = self.job(find_ranges=True), [START]
-        if not job.ranges:
-            return None
-        clock = SimpleNamespace(now=lambda: now[0], wall=lambda: now[0])
-        run = JobRun('Probe', job.resolution, Submission(), clock)
-        memory = MemoryMonitor(JobRef('1'), None, 1, False, None, clock)
-        run.note_submission('1', (), memory)
-        for age in seen.get('at', range(1, elapsed, max(1, elapsed // 50))):
-            totals = seen.get('totals', MemoryTotals(peak, peak))
-            memory.take(Usage(peak, peak, totals=totals, polled_at=START + age))
-        now[0] = START + elapsed + 1
-        run.note_cause(Cause(KillSign(Resource(died)), is_confirmed=True) if died else Cause())
-        run.note_reframe_is_done(has_surely_ended=True)
-        run.note_result(result or ('fail' if died else 'pass'))
-        memory.log.method = method
-        memory.log.accounting = Accounting([Part(('n1',), START, START + elapsed)])
-        entry = upgrade(
-            json.loads(json.dumps(entry_of(run, job.ranges, job.own_request, self.policy))), 1
-        )
-        self.records.append({'nodes': [], 'jobs': [entry]})
-        return entry
-
-    def suggest(self, last=0):
-        (self.advice,) = advise(self.records[-last:])
-        self.text = '\n'.join(policy_lines([self.advice], 1))
-        return {change.binding: change.value for change in self.advice.changes.values()}
-
-
-def advice_after(rules=(), case=(), **night):
-    site = Site(rules, **dict(case))
-    site.night(**night)
-    return site.suggest(), site
 
 
 @pytest.mark.parametrize(
@@ -313,7 +249,9 @@ def test_advice_covers_each_peak_is_never_refused_and_stays(
 
     # The last night comes again, with the advice and a little noise.
     last = site.records[-1]['jobs'][0]
-    if last['outcome']['died'] or nights[-1]['is_thin']:
+    # A job's use is played as a part of what it has, which may look like growth or a collapse.
+    has_trend = site.advice.collapse or site.advice.growing
+    if last['outcome']['died'] or nights[-1]['is_thin'] or has_trend:
         return
     method = PSS._replace(may_overcount=nights[-1]['may_overcount'])
     is_roomy = (
@@ -321,8 +259,9 @@ def test_advice_covers_each_peak_is_never_refused_and_stays(
     )
     noise = 1.03 if is_roomy and len(advice) == 2 else 1
     site.night(int(last['peak'] * noise), int(last['elapsed'] * noise), method=method)
-    assert site.suggest() == advice
-    assert advice.items() <= site.suggest(last=1).items()
+    assert advice.items() <= site.suggest().items()  # A third run may allow a small cut too.
+    alone = site.suggest(kept=1)
+    assert advice.items() <= alone.items() or 'far less than its advice' in site.text
 
 
 @given(st.lists(NIGHTS, min_size=1, max_size=3))

@@ -46,6 +46,8 @@ def _cells(row: RowFields) -> list[str]:
     notes = (
         words.time(row),
         _judged(on_time, {'time.limit': row['time_suggested']}),
+        # A worse verdict may have taken the place of this one.
+        'keeps growing' if row['growing'] and 'growing' not in (row['verdict'], on_time) else '',
         'CPUs mostly idle' if row['cpu_verdict'] == 'mostly idle' else '',
     )
     columns = (words.test, words.where, words.result, words.reserved, words.hard_limit, words.peak)

@@ -1,0 +1,92 @@
+"""Play the nights of one case. Headers and limits are real, and what the job uses is made up."""
+
+import json
+import tempfile
+from types import SimpleNamespace
+
+from reframe_envres.commands.advice_text import policy_lines
+from reframe_envres.history.advice import advise
+from reframe_envres.history.entries import entry_of
+from reframe_envres.history.migration import upgrade
+from reframe_envres.history.weighing import Wishes
+from reframe_envres.model.advice import TooTight
+from reframe_envres.model.resources import Resource
+from reframe_envres.monitor.run import Cause, JobRun, Submission
+from reframe_envres.monitor.watchdog import MemoryMonitor
+from reframe_envres.policy.loading import load_policy
+from reframe_envres.schedulers.status import (
+    Accounting,
+    AccountingMethod,
+    JobRef,
+    KillSign,
+    MemoryTotals,
+    Part,
+    Usage,
+)
+
+from .inprocess import script
+
+MIB, GIB, START = 1 << 20, 1 << 30, 1_800_000_000
+BIG = {'extra_resources': {'memory': {'size': '40Gi'}}, 'test': {'time_limit': '2h'}}
+PSS = AccountingMethod('it is exact', may_overcount=False, interval=1)
+
+
+class Site:
+    def __init__(self, rules=(), is_build=False, **case):
+        self.is_build = is_build
+        self.rules, self.case, self.records = [{'portable': True}, *rules], {**BIG, **case}, []
+        self.text = 'rules: []'
+
+    def job(self, **more):
+        with tempfile.NamedTemporaryFile('w', suffix='.yaml') as file:
+            file.write(self.text)
+            file.flush()
+            given = {'include': file.name, 'rules': self.rules}
+            self.policy = load_policy(given)
+            return script(policy=given, **self.case, **more)
+
+    def night(self, peak=300 * MIB, elapsed=60, died=None, result=None, method=PSS, **seen):
+        job, now = self.job(find_ranges=True, build=self.is_build), [START]
+        if not job.ranges:
+            return None
+        clock = SimpleNamespace(now=lambda: now[0], wall=lambda: now[0])
+        run = JobRun('Probe', job.resolution, Submission(), clock)
+        memory = MemoryMonitor(JobRef('1'), None, 1, False, None, clock)
+        run.note_submission('1', (), memory)
+        for age in seen.get('at', range(1, elapsed, max(1, elapsed // 50))):
+            totals = seen.get('totals', MemoryTotals(peak, peak))
+            memory.take(Usage(peak, peak, totals=totals, polled_at=START + age))
+        now[0] = START + elapsed + 1
+        run.note_cause(Cause(KillSign(Resource(died)), is_confirmed=True) if died else Cause())
+        run.note_reframe_is_done(has_surely_ended=True)
+        run.note_result(result or ('fail' if died else 'pass'), seen.get('too_tight'))
+        memory.log.kernel = seen.get('kernel')
+        memory.log.method = method
+        memory.log.accounting = Accounting([Part(('n1',), START, START + elapsed)])
+        entry = upgrade(
+            json.loads(json.dumps(entry_of(run, job.ranges, job.own_request, self.policy))), 1
+        )
+        self.records.append({'nodes': [], 'jobs': [entry]})
+        return entry
+
+    def fails_and_runs_again(self, died=None, **second):
+        """Play a failure under advice, and the run at the test's own request that follows."""
+        advice = self.job().resolution.advice
+        first = self.night(
+            peak=int(advice.advised['memory']) if died else MIB, died=died, result='fail'
+        )
+        self.text = 'rules: []'
+        self.night(too_tight=TooTight(advice, died and Resource(died)), **second)
+        self.records[-2:] = [{'nodes': [], 'jobs': [first, *self.records[-1]['jobs']]}]
+
+    def suggest(self, kept=0, **wishes):
+        """The older records are gone if only so many are `kept`."""
+        (self.advice,) = advise(self.records[-kept:], Wishes(**wishes))
+        self.text = '\n'.join(policy_lines([self.advice], 1))
+        return {change.binding: change.value for change in self.advice.changes.values()}
+
+
+def advice_after(rules=(), case=(), **night):
+    site = Site(rules, **dict(case))
+    site.night(**night)
+    return site.suggest(), site

@@ -1,0 +1,229 @@
+"""What advice makes of several nights, of the kernel's figures, and of the admin's options."""
+
+import random
+
+import pytest
+from support.advised import GIB, MIB, PSS, Site, advice_after
+
+from reframe_envres.commands.report.runs import Runs
+from reframe_envres.history import verdicts
+from reframe_envres.model.resources import MEMORY, TIME
+from reframe_envres.schedulers.slurm.settings import method_of
+from reframe_envres.schedulers.status import KernelReading
+
+CGROUPS = {
+    'TaskPlugin': 'task/cgroup',
+    'ConstrainRAMSpace': 'yes',
+    'JobAcctGatherType': 'jobacct_gather/cgroup',
+}
+
+
+def nights(site, *mibs, **more):
+    for mib in mibs:
+        site.night(int(mib * MIB), **more)
+        changes = site.suggest()
+    return changes
+
+
+def row_of(site):
+    run = {'started': 1, 'updated': 1}
+    records = [{**record, 'run': run, 'pools': []} for record in site.records]
+    return Runs(records).rows[0].fields
+
+
+@pytest.mark.parametrize(
+    ('mibs', 'is_growing'),
+    [
+        ([250, 265, 280], True),
+        ([1000 * 1.02**night for night in range(7)], True),
+        ([300, 360], False),
+        ([300, 305, 310], False),
+        ([300, 300, 300, 360, 360, 360], False),
+        ([370, 300, 330, 360], False),
+        ([10, 13, 17], False),
+    ],
+)
+def test_a_case_that_keeps_growing_is_named_and_not_lowered(mibs, is_growing):
+    site = Site()
+    assert bool(nights(site, *mibs)) is not is_growing
+    assert ('its use of memory keeps growing:\n#   Probe' in site.text) is is_growing
+    assert (row_of(site)['verdict'] == 'growing') is is_growing
+
+
+def test_a_case_that_has_stopped_growing_is_lowered_again():
+    assert nights(Site(), 300, 330, 360, 360)['memory.size'] == '480Mi'
+
+
+def test_a_time_that_keeps_growing_counts_too():
+    site = Site()
+    for elapsed in (200, 250, 320):
+        site.night(elapsed=elapsed)
+    assert (site.suggest(), site.advice.growing) == ({}, [TIME])
+
+
+@pytest.mark.parametrize('part', [0.01, 0.25, 0.55])
+def test_a_test_that_sizes_itself_loses_its_advice_for_good(part):
+    site, sizes = Site(), []
+    for _ in range(7):
+        sizes.append(site.job().resolution.memory.size)
+        nights(site, 8 + part * sizes[-1] / MIB)
+        assert (row_of(site)['verdict'] == 'sizes itself') is (min(sizes) < 40 * GIB)
+    assert sum(size < 40 * GIB for size in sizes) == 1
+    assert 'sizes itself from its allocation' in site.advice.withdrawal.why
+
+
+def test_a_large_first_night_is_not_taken_for_that():
+    site = Site()
+    assert nights(site, 3000, 300) == {}
+    assert nights(site, 300, 300)['memory.size'] == '3840Mi'
+    assert not site.advice.collapse
+
+
+def test_advice_far_above_the_use_is_measured_afresh_if_no_record_shows_why():
+    site = Site()
+    nights(site, 3000)
+    site.night(300 * MIB)
+    assert 'memory.size' not in site.suggest(kept=1)
+    site.night(300 * MIB)
+    assert site.suggest(kept=2)['memory.size'] == '384Mi'
+
+
+def test_after_a_kill_the_advice_covers_the_run_that_followed():
+    site = advice_after()[1]
+    site.fails_and_runs_again('memory', peak=400 * MIB)
+    assert site.suggest() == {'memory.size': '768Mi', 'time.limit': '5m'}
+    site.night()
+    assert site.suggest(last=1)['memory.size'] == '768Mi'
+
+
+def test_advice_under_which_a_test_has_only_failed_is_not_offered_again():
+    site = advice_after()[1]
+    site.fails_and_runs_again()
+    assert site.suggest() == nights(site, 300, 300) == site.suggest(last=1) == {}
+    site.case['extra_resources'] = {'memory': {'size': '50Gi'}}
+    assert nights(site, 300)['memory.size'] == '384Mi'
+
+
+def test_advice_that_has_worked_before_is_doubled_after_a_failure_without_a_cause():
+    site = Site()
+    nights(site, 300, 300)
+    site.fails_and_runs_again()
+    assert site.suggest() == {'memory.size': '768Mi', 'time.limit': '10m'}
+
+
+def test_a_test_that_fails_anyway_has_no_advice_until_it_passes():
+    site = advice_after()[1]
+    assert nights(site, 300, result='fail') == {}
+    assert nights(site, 300)['memory.size'] == '384Mi'
+
+
+def test_an_edited_test_is_measured_afresh():
+    site = advice_after(peak=3 * GIB)[1]
+    site.case['test'] = {'time_limit': '2h', 'num_cpus_per_task': 2}
+    job = site.job()
+    assert (job.resolution.memory.size, job.warnings) == (40 * GIB, [])
+    assert nights(site, 300)['memory.size'] == '384Mi'
+    assert 'advice_for: {memory: 40Gi, time: 2h, nodes: 1, tasks: 1, cpus: 2}' in site.text
+
+
+def test_a_builds_time_is_not_lowered_on_one_run():
+    site = Site(is_build=True, test={'build_time_limit': '2h'})
+    assert list(nights(site, 300)) == ['memory.size']
+    assert nights(site, 300)['time.limit'] == '5m'
+
+
+def test_resize_false_exempts_from_advice_and_from_verdicts_about_waste():
+    changes, site = advice_after([{'resize': False}])
+    assert (changes, site.advice.reasons) == ({}, {})
+    assert (row_of(site)['verdict'], row_of(site)['time_verdict']) == ('fits', 'fits')
+
+
+@pytest.mark.parametrize(
+    ('wishes', 'changes'),
+    [
+        ({}, {'memory.size': '1280Mi', 'time.limit': '10m'}),
+        ({'min_runs': 2}, {'memory.size': '1280Mi', 'time.limit': '10m'}),
+        ({'min_runs': 3}, {}),
+        ({'margin': 0}, {'memory.size': '1088Mi', 'time.limit': '10m'}),
+        ({'margin': 200}, {'memory.size': '3Gi', 'time.limit': '15m'}),
+        ({'only': MEMORY}, {'memory.size': '1280Mi'}),
+        ({'only': TIME}, {'time.limit': '10m'}),
+        ({'last': 1}, {'memory.size': '384Mi', 'time.limit': '5m'}),
+    ],
+)
+def test_the_options(wishes, changes):
+    site = Site()
+    site.night(1000 * MIB, 250)
+    site.night(300 * MIB, 60)
+    assert site.suggest(**wishes) == changes
+
+
+def test_a_small_cut_needs_three_runs():
+    site = Site()
+    assert 'memory.size' not in nights(site, 20 * 1024, 20 * 1024)
+    assert nights(site, 20 * 1024)['memory.size'] == '25Gi'
+
+
+def test_noise_seldom_costs_the_advice():
+    chance, site = random.Random(1), Site()
+    kept = [bool(nights(site, 300 * chance.uniform(0.85, 1.15))) for _ in range(30)]
+    assert sum(kept) >= 26 and not site.advice.withdrawal
+
+
+def kernel(peak, held, is_whole=True):
+    return KernelReading((peak * MIB,), is_whole, ((1, held * MIB),))
+
+
+@pytest.mark.parametrize(
+    ('settings', 'reading', 'size', 'verdict', 'peak'),
+    [
+        (CGROUPS, kernel(170, 20), '256Mi', 'far too big', 170),
+        (CGROUPS, kernel(1000, 20), None, 'fits', 1000),  # It has only written a file.
+        (CGROUPS, kernel(990, 920), '1248Mi', 'close to its limit', 990),
+        (CGROUPS, kernel(170, 20, is_whole=False), None, 'fits', 170),
+        (CGROUPS, None, None, 'fits', 1000),  # Slurm's own figure is twice what the job can have.
+        (CGROUPS | {'ConstrainRAMSpace': 'no'}, None, None, 'fits', 1900),
+    ],
+)
+def test_the_kernels_figure_counts_and_its_page_cache_does_not(
+    settings, reading, size, verdict, peak
+):
+    case = {'extra_resources': {'memory': {'size': '1000Mi'}}}
+    night = {'peak': 1900 * MIB, 'method': method_of(settings), 'kernel': reading}
+    changes, site = advice_after(case=case, **night)
+    (job,) = site.advice.jobs
+    assert (changes.get('memory.size'), verdicts.on_memory(job)[0]) == (size, verdict)
+    assert job['peak'] == peak * MIB
+
+
+@pytest.mark.parametrize(
+    ('settings', 'is_lowered'),
+    [
+        (CGROUPS, False),
+        ({'TaskPlugin': 'task/affinity,task/cgroup', 'JobAcctGatherType': 'x/linux'}, False),
+        ({'JobAcctGatherType': 'x/linux', 'JobAcctGatherParams': 'NoShared'}, False),
+        ({}, False),
+        (CGROUPS | {'ConstrainRAMSpace': 'no'}, True),
+        ({'JobAcctGatherType': 'x/linux', 'JobAcctGatherParams': 'OverMemoryKill'}, True),
+    ],
+)
+def test_samples_lower_a_request_only_where_they_see_what_is_enforced(settings, is_lowered):
+    assert ('memory.size' in advice_after(method=method_of(settings))[0]) is is_lowered
+
+
+def test_page_cache_that_fills_the_advice_does_not_raise_it():
+    site = advice_after(kernel=kernel(300, 20))[1]
+    assert nights(site, 20, kernel=kernel(384, 20), method=PSS)['memory.size'] == '384Mi'
+
+
+@pytest.mark.parametrize(('per_node', 'size'), [(1, '384Mi'), (None, '512Mi')])
+def test_the_marks_of_several_nodes(per_node, size):
+    case = {'test': {'num_tasks': 2, 'num_tasks_per_node': per_node}}
+    marks = KernelReading((100 * MIB, 300 * MIB), True, ())
+    assert advice_after(case=case, kernel=marks)[0]['memory.size'] == size
+
+
+def test_a_killed_job_shows_a_lower_bound():
+    site = advice_after(peak=20 * MIB, died='memory')[1]
+    assert row_of(site)['needs_more_than'] == 40 * GIB
+    assert 'so it needs more than 40 GiB' in site.text

@@ -1,0 +1,97 @@
+"""Where the scheduler kills a job at its reservation: what is reserved, and what has killed it."""
+
+import pytest
+from support.clusters import judged
+from support.inprocess import script
+
+from reframe_envres.model.resolution import Enforcer
+from reframe_envres.schedulers.slurm import kills
+from reframe_envres.schedulers.slurm.jobs import read_accounting
+from reframe_envres.schedulers.slurm.settings import enforcement_of
+
+MIB = 1 << 20
+KERNEL = {'TaskPlugin': 'task/cgroup', 'ConstrainRAMSpace': 'yes', 'AllowedRAMSpace': '100.0%'}
+SAMPLES = {'JobAcctGatherType': 'x/linux', 'JobAcctGatherParams': 'UsePss,OverMemoryKill'}
+
+
+@pytest.mark.parametrize(
+    ('settings', 'factor'),
+    [
+        (KERNEL, 1),
+        (KERNEL | {'AllowedRAMSpace': '150.0%'}, 1.5),
+        (KERNEL | {'TaskPlugin': 'task/affinity'}, None),
+        (KERNEL | {'ConstrainRAMSpace': 'no'}, None),
+        ({'TaskPlugin': 'task/cgroup'}, None),
+        (SAMPLES, 1),
+        (SAMPLES | {'JobAcctGatherType': '(null)'}, None),
+        (SAMPLES | {'JobAcctGatherParams': 'NoOverMemoryKill'}, None),
+    ],
+)
+def test_only_what_the_settings_show_counts(settings, factor):
+    found = enforcement_of(settings)
+    assert (found and found.factor) == factor
+
+
+@pytest.mark.parametrize(
+    ('memory', 'options', 'percent', 'line', 'size', 'hard', 'codes'),
+    [
+        ({'size': '100M', 'max': '400M'}, '', 100, '--mem=400M', 400, 400, ['max-reserved']),
+        ({'size': '100M', 'max': '400M'}, '', 150, '--mem=400M', 400, 400, ['max-reserved']),
+        ({'size': '400M', 'max': '400M'}, '', 100, '--mem=400M', 400, 400, []),
+        ({'size': '100M'}, '', 100, '--mem=100M', 100, 100, []),
+        (
+            {'per_cpu': '10M', 'max': '398M'},
+            '-c4',
+            100,
+            '--mem-per-cpu=100M',
+            400,
+            400,
+            ['max-reserved'],
+        ),
+    ],
+)
+def test_a_job_reserves_its_max(memory, options, percent, line, size, hard, codes):
+    def enforcing(facts):
+        facts['memory_enforcement'] = {'setting': 'ConstrainRAMSpace=yes', 'percent': percent}
+
+    rule = {'portable': True, 'memory_oversubscription': True}
+    job = judged('slurm', options, enforcing, rule, extra_resources={'memory': memory})
+    limits = job.resolution.memory
+    assert line in job.lines
+    assert (limits.size // MIB, limits.hard // MIB, job.codes) == (size, hard, codes)
+    assert limits.enforced_by is Enforcer.SCHEDULER or memory.get('max') == memory['size']
+
+
+def test_a_max_that_the_kernel_allows_stays_with_the_watchdog():
+    def lenient(facts):
+        facts['memory_enforcement'] = {'setting': 'ConstrainRAMSpace=yes', 'percent': 400}
+
+    rule, memory = {'portable': True, 'memory_oversubscription': True}, {'size': '1G', 'max': '3G'}
+    job = judged('slurm', '', lenient, rule, extra_resources={'memory': memory})
+    assert (job.lines, job.warnings) == (['--mem=1G'], [])
+    assert job.resolution.memory.enforced_by is Enforcer.WATCHDOG
+
+
+@pytest.mark.parametrize(
+    ('settings', 'step', 'found'),
+    [
+        (KERNEL, '7.0|OUT_OF_MEMORY|mem=800M,node=2||app', ''),
+        (KERNEL, '7.0|OUT_OF_MEMORY|mem=400M,node=1||a|b', ''),
+        (KERNEL, '7.0|OUT_OF_MEMORY|mem=100M,node=2||app', 'its own limit of 50 MiB'),
+        (KERNEL, '7.batch|OUT_OF_MEMORY|mem=400M,node=1||batch', ''),
+        (KERNEL, '7.1|OUT_OF_MEMORY|mem=800M,node=2||envres-memory', None),
+        (KERNEL, '7.0|FAILED|mem=400M,node=1|mem=900M|app', None),
+        (SAMPLES, '7.0|CANCELLED by 0|mem=400M,node=1|cpu=00:01,mem=500M,vmem=9G|app', ''),
+        (SAMPLES, '7.0|CANCELLED by 0|mem=400M,node=1|cpu=00:01,mem=300M,vmem=9G|app', None),
+        (SAMPLES, '7.0|COMPLETED|mem=400M,node=1|mem=500M|app', None),
+    ],
+)
+def test_the_steps_in_the_accounts_tell_of_a_kill(settings, step, found):
+    resolution = script(job_options=['--mem=400M']).resolution
+    sign = kills.read_killed_step(f'7|COMPLETED|mem=800M,node=2||j\n{step}', settings, resolution)
+    assert (sign and sign.step_limit) == found
+
+
+def test_the_accounts_tell_the_time_without_a_suspension():
+    (part,) = read_accounting('7|n1|100|700|||cpu=1,node=1|00:01|00:01:40', 30)['7'].parts
+    assert (part.ended - part.started, part.elapsed) == (600, 100)
