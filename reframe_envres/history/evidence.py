@@ -106,7 +106,10 @@ class Evidence:
             return [self._account.elapsed]
         parts = self.parts if self._account.parts else []
         return [
-            min(max(0, part.ended - part.started), part.elapsed or math.inf)
+            min(
+                max(0, part.ended - part.started),
+                math.inf if part.elapsed is None else part.elapsed,
+            )
             for part in parts
             if part.started and part.ended
         ]

@@ -16,6 +16,15 @@ def test_the_watchdog_stops_a_job_above_max(lenient_pbs_site):
     assert_only_the_job_above_max_is_stopped(lenient_pbs_site.reframe('-r'))
 
 
+def test_a_job_that_pbs_kills_below_its_max_runs_again_and_reserves_that(pbs_site, pbs):
+    pbs_site.configure(policy=bursting())
+    pbs_site.checks(suite('bursts', SECONDS=8))
+    run = pbs_site.reframe('-r', '--exec-policy=serial', '--exec-order=rname')
+    assert run.results == {'Between': 'pass', 'Above': 'fail'}
+    assert pbs.allocation(run.cases['Between']['jobid'])[0][1]['mem'] == 400
+    assert (run.output.count('max-reserved'), run.output.count('It runs again')) == (1, 1)
+
+
 def test_a_job_is_recorded(pbs_site, pbs):
     pbs_site.configure(policy=recording(), access=['host=cpu0'])
     pbs_site.checks(suite('holds_300', SECONDS=8))

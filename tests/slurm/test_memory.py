@@ -10,7 +10,7 @@ from support.memory import (
     record_of,
     recording,
 )
-from support.runs import Site
+from support.runs import WITH_CHECKS, Site
 from support.suites import plain, suite
 
 
@@ -32,13 +32,24 @@ def test_the_watchdog_stops_a_slurm_job_above_max(tmp_path, lenient_slurm, array
     assert not any(unwatched in ids for ids in queries)
 
 
-def test_a_failing_sstat_warns_once_and_fails_no_test(slurm_site):
-    slurm_site.program('sstat', 'echo no plugin >&2; exit 1')
+def test_where_slurm_kills_at_the_reservation_a_job_reserves_its_max(slurm_site, slurm):
     slurm_site.configure(policy=bursting())
-    slurm_site.checks(suite('slurm_two_with_a_max'))
-    assert (
-        slurm_site.reframe('-r').passed().output.count('sstat failed with status 1: no plugin') == 1
-    )
+    slurm_site.checks(suite('bursts'))
+    run = slurm_site.reframe('-r')
+    assert run.results == {'Between': 'pass', 'Above': 'fail'}
+    assert slurm.job(run.cases['Between']['jobid'])['MinMemoryNode'] == '400M'
+    assert (run.output.count('OverMemoryKill'), run.output.count('RERUN')) == (1, 0)
+    assert 'ran out of memory at its limit of 400 MiB' in run.cases['Above']['fail_reason']
+    shown = slurm_site.tool('explain', '--cluster=live', files=WITH_CHECKS).output
+    assert '400 MiB reserved per node; hard limit 400 MiB, left to the scheduler' in shown
+
+
+def test_a_failing_sstat_warns_once_and_fails_no_test(lenient_slurm_site):
+    site = lenient_slurm_site
+    site.program('sstat', 'echo no plugin >&2; exit 1')
+    site.configure(policy=bursting())
+    site.checks(suite('slurm_two_with_a_max'))
+    assert site.reframe('-r').passed().output.count('sstat failed with status 1: no plugin') == 1
 
 
 def test_slurm_kills_a_test_that_outgrows_the_default_and_a_retry_grows(slurm_site, slurm):

@@ -3,9 +3,11 @@ import sys
 import time
 from collections import Counter
 
+import pytest
 from support import rightsizing
 from support.memory import record_of
 from support.quotas import wait_until
+from support.runs import Site
 from support.suites import plain, suite
 
 
@@ -59,7 +61,10 @@ def test_a_kill_whose_message_goes_to_another_file_is_named(slurm_site):
     )
 
 
-def test_the_time_of_a_suspension_is_not_elapsed(slurm, slurm_site):
+@pytest.mark.parametrize('has_accounting', [True, False])
+def test_the_time_of_a_suspension_is_not_elapsed(tmp_path, slurm, lenient_slurm, has_accounting):
+    slurm = slurm if has_accounting else lenient_slurm
+    slurm_site = Site(tmp_path, slurm.environment, scheduler='squeue')
     rightsizing.configure(slurm_site)
     slurm_site.checks(plain(T={'executable': 'touch $HOME/started; sleep 6; echo done'}))
     process = slurm_site.start_reframe('-r')
