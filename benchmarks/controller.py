@@ -38,7 +38,7 @@ def calls_of_a_run(backend, policy):
 
 
 def main():
-    with private_slurm(has_accounting=True):
+    with private_slurm(has_accounting=True, settings='JobAcctGatherParams=""'):
         for backend in ('squeue', 'slurm'):
             stock, ours = calls_of_a_run(backend, None), calls_of_a_run(backend, POLICY)
             what = f'calls to the controller over stock, {backend} backend'

@@ -18,10 +18,11 @@ def call(*command):
 
 
 @contextmanager
-def private_slurm(has_accounting):
+def private_slurm(has_accounting, settings=''):
     with tempfile.TemporaryDirectory(prefix='envres-', dir='/tmp') as folder:
         os.environ['SLURM_CONF'] = f'{folder}/slurm.conf'
         os.environ['SANDBOX_ACCOUNTING'] = 'yes' if has_accounting else ''
+        os.environ['SANDBOX_CONF'] = settings
         call('bash', SANDBOX, 'start', folder)
         try:
             yield

@@ -97,9 +97,13 @@ class Format(NamedTuple):
             )
         if version not in range(1, self.version + 1):
             raise self.damaged('$.version', f'{version!r} is not the number {self.version}')
-        for wrong in jsonschema.Draft202012Validator(schema).iter_errors(data):
-            raise self.damaged(wrong.json_path, wrong.message)
+        self.check(data, schema)
         return data
+
+    def check(self, data: Any, schema: Any, place: str = '$') -> None:
+        """`place` says where in the file this part of it is."""
+        for wrong in jsonschema.Draft202012Validator(schema).iter_errors(data):
+            raise self.damaged(place + wrong.json_path.removeprefix('$'), wrong.message)
 
     def damaged(self, place: str, problem: str) -> Unreadable:
         said = problem if len(problem) < 200 else f'...{problem[-150:]}'

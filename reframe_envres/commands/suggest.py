@@ -73,8 +73,8 @@ def suggest(
       reframe-envres suggest records/ -o sizes.yaml
       reframe-envres suggest records/ --last 14 --min-runs 3 --only memory -o sizes.yaml
     """
-    earlier = _file_to_replace(output) if output else None
     loaded = options.loaded_records(records)
+    earlier = _file_to_replace(output) if output else None
     wishes = Wishes(min_runs, margin, Resource(only) if only else None, last)
     advice = advise(loaded, wishes, advice_text.withdrawn_in(earlier) if earlier else {})
     count = min(len(loaded), last or len(loaded))

@@ -4,6 +4,7 @@ import errno
 import itertools
 import json
 import os
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,9 @@ from .record import FORMAT, VERSION, Record
 
 SCHEMA = Path(__file__).with_name('schema.json')
 MAX_BYTES = 1024 * MIB
+_BULKY = ('samples', 'directives')
+# These are a number's decimals, or a whole part that is above 0 and within the schema's bounds.
+_DIGITS = re.compile(r'(?<=\.)\d+|(?<![\d+])[1-9]\d{0,19}(?!\d)')
 
 # A larger record is rewritten less often, so the bytes written grow with the run's length only.
 BYTES_PER_SECOND = 250_000
@@ -103,12 +107,17 @@ def _read(path: Path) -> Json:
         Format(FORMAT, VERSION, 'run record', fix, MAX_BYTES),
         json.loads(SCHEMA.read_bytes()),
     )
-    # These two are most of a record, and jsonschema would take minutes over them.
-    bulky = schema['$defs']['job']['properties']
-    bulky['samples'] = bulky['directives'] = {'type': 'array'}
-    record = stored.read(path, schema)
+    # jsonschema would take minutes over a large record. So it gets only one job of each shape, and
+    # we check the bulky fields ourselves.
+    of_job = {**schema['$defs']['job'], '$defs': schema['$defs']}
+    of_job['properties'] |= {name: {'type': 'array'} for name in _BULKY}
+    schema['properties']['jobs']['items'] = {'type': 'object'}
+    record, shapes = stored.read(path, schema), set()
     for index, job in enumerate(record['jobs']):
-        place = f'$.jobs[{index}]'
+        place, shape = f'$.jobs[{index}]', _shape_of(job)
+        if shape not in shapes:
+            stored.check(job, of_job, place)
+            shapes.add(shape)
         if not all(map(_is_sample, job['samples'])):
             raise stored.damaged(f'{place}.samples', 'not all are a time and a size')
         if not all(map(_is_directive, job['directives'])):
@@ -116,6 +125,12 @@ def _read(path: Path) -> Json:
         if (job.get('elapsed') is None) != (job.get('elapsed_at_most') is None):
             raise stored.damaged(f'{place}.elapsed', 'it has only one of its two bounds')
     return record
+
+
+def _shape_of(job: Json) -> str:
+    """Two jobs have the same shape if they differ in nothing that the schema looks at."""
+    unread = {name: type(job[name]).__name__ for name in ('test', *_BULKY) if name in job}
+    return _DIGITS.sub('1', json.dumps(job | unread))
 
 
 def _has(found: Any, *texts: str) -> bool:

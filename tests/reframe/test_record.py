@@ -125,9 +125,9 @@ def test_sacct_counts_only_steps_that_slurm_had_time_to_sample():
 5.batch|n1|1798211351|1798211351||energy=0
 6|None assigned|None|1798211351||
 """
-    rows = rows.replace('\n', '||01:02.500\n')  # The rows have no AllocTRES.
+    rows = rows.replace('\n', '||01:02.500|00:00:06\n')  # The rows have no AllocTRES.
     found = slurm.read_accounting(rows, gathering_interval=1)
-    parts = [Part(('n1', 'n2'), 1798211349, 1798211355)]
+    parts = [Part(('n1', 'n2'), 1798211349, 1798211355, 6)]
     assert found['4'] == Accounting(parts, 332034048, cpu_seconds=62.5)
     assert (found['4'].totals, found['4'].unseen) == ((664068096, 166060032), 1)
     assert (found['5'].peak, '6' in found) == (None, False)
@@ -144,8 +144,8 @@ def test_sacct_counts_only_steps_that_slurm_had_time_to_sample():
     ],
 )
 def test_when_slurms_accounts_have_the_whole_peak(steps, unseen):
-    rows = ['1.batch|n1|1000|1600|9M|mem=9M||']
-    rows += (f'1.{i}|n1|{1000 + a}|{1000 + b}|1G|mem=1G||' for i, (a, b) in enumerate(steps))
+    rows = ['1.batch|n1|1000|1600|9M|mem=9M|||']
+    rows += (f'1.{i}|n1|{1000 + a}|{1000 + b}|1G|mem=1G|||' for i, (a, b) in enumerate(steps))
     assert slurm.read_accounting('\n'.join(rows), 30)['1'].unseen == unseen
 
 

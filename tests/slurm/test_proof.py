@@ -51,6 +51,7 @@ def test_a_later_component_is_read_exactly_too(slurm_site):
     slurm_site.configure(scheduler='slurm', policy=bursting())
     slurm_site.checks(suite('slurm_later_component'))
     slurm_site.program('sbatch', 'PATH=${PATH#*:} exec sbatch --mem=2G "$@"')  # Slurm kills later.
+    slurm_site.program('scontrol', 'PATH=${PATH#*:} scontrol "$@" | sed s/OverMemoryKill//')
     assert 'the watchdog stopped' in slurm_site.reframe('-r').cases['Above']['fail_reason']
 
 
