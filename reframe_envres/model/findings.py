@@ -42,9 +42,11 @@ class Findings:
     source, or an object with a `source`, such as an option. Plain text among them is passed over.
     """
 
-    def __init__(self, levels: Mapping[str, Level] | None = None) -> None:
+    def __init__(
+        self, levels: Mapping[str, Level] | None = None, earlier: Iterable[Finding] = ()
+    ) -> None:
         self._levels = levels or {}
-        self._found: dict[tuple[str, str, str, Level], Finding] = {}
+        self._found = {(x.code, x.subject, x.message, x.level): x for x in earlier}
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self._found.values())

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .layers import Binding, Layer, Line, Source
-from .resources import NodeSize, Resource
+from .layout import Shape
+from .resources import NodeSize, Resource, Topology
 from .selectors import Scope
 
 Key = tuple[str, str]  # This is a resource, and one of its keys.
@@ -65,6 +66,7 @@ class Job(NamedTuple):
     scope: Scope = Scope('', '')
     scheduler: str = ''  # This is the scheduler's name in the registry.
     node: NodeSize = NodeSize()  # This is ReFrame's view of a node, until a rule says better.
+    topology: Topology = Topology()  # This is ReFrame's view too.
     enforcement: Enforcement | None = None  # We look for it under memory_oversubscription.
     stagedir: str = ''
     is_stand_in: bool = False  # A command has made it up, and it belongs to no test.
@@ -77,6 +79,8 @@ class Job(NamedTuple):
     options: tuple[str, ...] = ()
     cli_options: tuple[str, ...] = ()  # The resource values of -J are among the bindings instead.
     set_from_outside: Replacement | None = None
+    chosen: tuple[Line, ...] = ()  # It gets these alternatives of first_fit.
+    takes_caps: bool = True  # The caps of its queue bound its relative amounts.
 
     # These are its shape, by the test's attributes.
     num_tasks: int | None = None
@@ -84,6 +88,8 @@ class Job(NamedTuple):
     num_tasks_per_node: int | None = None
     num_cpus_per_task: int | None = None
     exclusive: bool = False
+    uses_threads: bool = True  # The test has not switched use_multithreading off.
+    shape: Shape | None = None  # Its layout has given it the figures above.
     time_limit: float | None = None
     states_time: bool = False  # The time limit is the test's own, and not the partition's.
     is_distributed: bool = False  # --distribute has pinned the job to a node.

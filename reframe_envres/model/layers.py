@@ -109,6 +109,7 @@ class Origin(NamedTuple):
     by_policy: bool = False  # It is portable, or a default, an alias or a limit had a part in it.
     rule: str = ''  # This rule has the override, or the policy's option.
     job_values: tuple[tuple[str, str], ...] = ()
+    is_alternative: bool = False  # It is one of a rule's first_fit.
 
     @property
     def is_policy_option(self) -> bool:
@@ -122,7 +123,8 @@ class Origin(NamedTuple):
     @property
     def label(self) -> str:
         if self.is_policy_option:
-            return 'policy options' if self.rule else 'policy quotas'
+            key = 'first_fit' if self.is_alternative else 'options' if self.rule else 'quotas'
+            return f'policy {key}'
         return self.layer.label
 
     def __str__(self) -> str:

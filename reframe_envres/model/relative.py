@@ -1,14 +1,17 @@
-"""Compute the amounts that are a part of a node: `all`, `50%` and `proportional`."""
+"""Compute the amounts that are a part of a node: `all`, `50%`, `proportional` and their bounds."""
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
-from .findings import Fault
-from .resources import CPUS, GPUS, MEMORY, Limit, NodeSize, Resource
-from .units import MIB
+from . import bounds
+from .findings import Fault, suggestion
+from .layers import brief
+from .resources import CPUS, GPUS, MEMORY, Limit, NodeSize, Resource, Topology
+from .units import MIB, divide_up, parse_size
 
 PROPORTIONAL = 'proportional'
 WORD = rf'(?i:all|{PROPORTIONAL}|[-+]?(?:[0-9]{{1,20}}[.,]?[0-9]{{0,20}}|\.[0-9]{{1,20}})[ \xa0]?%)'
@@ -22,11 +25,64 @@ _FIXES = {
 
 
 def is_relative(text: str) -> bool:
+    return is_part(text) or bounds.is_call(text)
+
+
+def is_part(text: str) -> bool:
     return bool(_WORD.fullmatch(text.strip()))
 
 
 def is_proportional(text: str) -> bool:
-    return text.strip().lower() == PROPORTIONAL
+    """Tell whether a relative amount depends on the job's CPUs."""
+    return PROPORTIONAL in text.lower()
+
+
+def check(text: str, resource: Resource) -> None:
+    """Raise the fault of a relative amount that is wrong on any node."""
+    for argument in bounds.arguments_of(bounds.parse(text)):
+        if is_part(argument):
+            share_of(argument)
+        else:
+            _fixed(argument, resource)
+
+
+def _fixed(argument: str, resource: Resource) -> int:
+    """Read an argument of max() or min() that is no part of a node."""
+    with suppress(Fault):
+        if resource is MEMORY and (size := parse_size(argument)):
+            return divide_up(size, MIB) * MIB
+    if (
+        resource is not MEMORY
+        and re.fullmatch('[0-9]{1,9}', argument)
+        and (int(argument) or resource is GPUS)
+    ):
+        return int(argument)
+    example = 'a size like 5Gi' if resource is MEMORY else 'a count like 4'
+    hint = (
+        suggestion(argument, ('all', PROPORTIONAL))
+        or f' Write {example}, all, 50% or proportional.'
+    )
+    raise Fault('invalid-value', f'{brief(argument)} is no argument for max() or min().{hint}')
+
+
+def bounded(
+    text: str, resource: Resource, part: Callable[[str], 'ComputedAmount']
+) -> 'ComputedAmount':
+    """Compute a relative amount. `part` computes each part of a node in it."""
+    call, told = bounds.parse(text), []
+    if isinstance(call, str):
+        return part(call)
+
+    def value_of(argument: str) -> ComputedAmount:
+        if not is_part(argument):
+            return ComputedAmount(_fixed(argument, resource), '')
+        told.append(found := part(argument))
+        return found
+
+    amount = bounds.evaluate(call, value_of, lambda found: found.amount).amount
+    parts = (f'{describe_part(resource, found.amount)} is {found.text}' for found in told)
+    ceiling = max(amount, min((found.memory_ceiling for found in told), default=math.inf))
+    return ComputedAmount(amount, '; '.join((f'by {bounds.spell(call)}', *parts)), ceiling)
 
 
 def turn_of(resource: Resource, follows_cpus: bool) -> int:
@@ -83,6 +139,7 @@ class NodeType(NamedTuple):
     fewest_counted: int | None = None  # Memory per CPU may count for only this many of them.
     gpus_by_type: Mapping[str, int] | None = None
     is_whole: bool = False  # The job has the node to itself.
+    topology: Topology | None = None  # Only a node that a cluster has told of has this.
 
 
 class ComputedAmount(NamedTuple):
@@ -117,6 +174,9 @@ class EligibleNodes(NamedTuple):
 
     def compute(self, text: str, resource: Resource, gpu_type: str | None = None) -> ComputedAmount:
         """Turn a relative amount into a number, rounded down to whole MiB, CPUs or GPUs."""
+        return bounded(text, resource, lambda part: self._compute_part(part, resource, gpu_type))
+
+    def _compute_part(self, text: str, resource: Resource, gpu_type: str | None) -> ComputedAmount:
         share = share_of(text)
         whole, node = self.smallest(resource, gpu_type)
         if not whole:

@@ -139,6 +139,18 @@ class NodeSize(NamedTuple):
         return NodeSize(*(b if a is None else a for a, b in zip(self, other, strict=True)))
 
 
+class Topology(NamedTuple):
+    """This is how one source of facts divides a node's CPUs. None is what it does not tell."""
+
+    cpus: int | None = None
+    sockets: int | None = None
+    threads_per_core: int | None = None
+    numa_nodes: int | None = None
+
+    def filled_from(self, other: 'Topology') -> 'Topology':
+        return Topology(*(b if a is None else a for a, b in zip(self, other, strict=True)))
+
+
 def smallest(nodes: Iterable[NodeSize]) -> NodeSize:
     """Give the smallest of each amount, even if no single node has all three."""
     columns = zip(*nodes, strict=True)

@@ -28,6 +28,8 @@ class Scope(NamedTuple):
     phase: str = 'run'
     features: frozenset[str] = frozenset()  # These are the partition's.
     test: TestName = TestName()
+    # These name the partition's backend, and the scheduler that it is for, as squeue and slurm do.
+    schedulers: frozenset[str] = frozenset()
 
     def label(self, test: str) -> str:
         """Name the job for a message. A job of no test goes by its tags."""
@@ -46,6 +48,7 @@ class Selector(NamedTuple):
     features: frozenset[str] = frozenset()
     test_globs: frozenset[str] = frozenset()
     exact_tests: frozenset[str] = frozenset()
+    schedulers: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, entry: Mapping[str, Any]) -> 'Selector':
@@ -61,6 +64,7 @@ class Selector(NamedTuple):
             frozenset(items('features')),
             frozenset(item for item in items('tests') if isinstance(item, str)),
             frozenset(item.get('exact', '') for item in items('tests') if isinstance(item, dict)),
+            frozenset(name.lower() for name in items('schedulers')),
         )
 
     @property
@@ -78,15 +82,18 @@ class Selector(NamedTuple):
             and (not self.tags or not self.tags.isdisjoint(scope.tags))
             and self.matches_test(scope.test)
             and self.matches_environ(scope.environ)
-            and self.matches_partition(scope.partition, scope.features)
+            and self.matches_partition(scope)
         )
 
     def matches_environ(self, name: str) -> bool:
         return not self.environs or any(fnmatchcase(name, glob) for glob in self.environs)
 
-    def matches_partition(self, name: str, features: frozenset[str]) -> bool:
-        if self.features and self.features.isdisjoint(features):
+    def matches_partition(self, scope: Scope) -> bool:
+        if self.features and self.features.isdisjoint(scope.features):
             return False
+        if self.schedulers and self.schedulers.isdisjoint(scope.schedulers):
+            return False
+        name = scope.partition
         return not self.partitions or any(
             fnmatchcase(name, glob) or fnmatchcase(name, f'{glob}:*') for glob in self.partitions
         )

@@ -77,6 +77,21 @@ def _start_loader(original: Original, loader: Any, *arguments: Any, **keywords: 
         watch_variables(session, variables)
 
 
+def _end_setup(original: Original, test: Any) -> None:
+    from .layout import apply
+
+    original(test)
+    apply(session, test, test.build_job)
+    apply(session, test, test.job)
+
+
+def _run_test(original: Original, test: Any) -> Any:
+    from .layout import apply
+
+    apply(session, test, test.job)
+    return original(test)
+
+
 def _map_resources(original: Original, test: Any) -> list[str]:
     from .script import map_resources
 
@@ -117,6 +132,8 @@ def _run_all(original: Original, runner: Any, cases: Any, *arguments: Any, **key
 WRAPPERS: dict[patches.Patch, Callable[..., Any]] = {
     patches.UPDATE_CONFIG: _update_config,
     patches.START_LOADER: _start_loader,
+    patches.END_SETUP: _end_setup,
+    patches.RUN_TEST: _run_test,
     patches.MAP_RESOURCES: _map_resources,
     patches.PREPARE: _prepare,
     patches.FILTER_NODES: _filter_nodes,

@@ -8,24 +8,27 @@ from typing import Any
 from reframe.core.backends import getlauncher
 from reframe.core.runtime import runtime
 
+from ..model.bounds import as_one_word
 from ..model.job import GPU_COUNT, GPU_RESOURCE, LOCAL, Job, Request
 from ..model.layers import Binding, Layer
 from ..model.resolution import Resolution
-from ..model.resources import NodeSize
+from ..model.resources import NodeSize, Topology
 from ..model.secrets import exports
 from ..model.selectors import Scope, TestName, without_generated
 from ..model.templates import LINE_END
 from ..model.units import MIB
 from ..policy.rules import Policy
-from ..resolve import resolve
+from ..resolve import Backend, resolve
 from ..schedulers import scheduler_named
 from ..schedulers.base import Scheduler
 from ..schedulers.cluster import Cluster
 from ..schedulers.slurm import backend as slurm_backend
 from . import patches
-from .command_line import scheduler_options
+from .command_line import bindings_in, replacement_for, scheduler_options
+from .session import Session
 
 SLURM = 'slurm'
+_RESIZABLE = ('num_tasks', 'num_tasks_per_node', 'num_cpus_per_task', 'time_limit')
 Emit = Callable[[Any], list[str]]  # This is the backend's own `emit_preamble`.
 
 
@@ -49,6 +52,7 @@ def job_of(reframe_job: Any, partition: Any = None) -> Job:
         num_tasks_per_node=reframe_job.num_tasks_per_node,
         num_cpus_per_task=reframe_job.num_cpus_per_task,
         exclusive=reframe_job.exclusive_access,
+        uses_threads=reframe_job.use_smt is not False,
         time_limit=reframe_job.time_limit,
     )
     launcher = reframe_job.launcher
@@ -58,17 +62,51 @@ def job_of(reframe_job: Any, partition: Any = None) -> Job:
     return job if partition is None else on_partition(job, partition)
 
 
+def job_of_test(
+    session: Session, test: Any, reframe_job: Any, phase: str, typed: tuple[str, ...]
+) -> Job:
+    """`typed` has all of -J, with its resource values."""
+    partition, tasks = test.current_partition, reframe_job.num_tasks
+    scope = scope_of(test, partition, test.current_environ, phase)
+    bindings = bindings_of(test.current_environ, test)
+    if typed and phase == 'run':
+        bindings += (*bindings_in(typed, scope.test.class_name, partition.resources),)
+    return job_of(reframe_job, partition)._replace(
+        scope=scope,
+        bindings=bindings,
+        set_from_outside=replacement_for(session, test),
+        fewest_tasks=-tasks if tasks is not None and tasks <= 0 else None,
+        states_time=bool(test.build_time_limit if phase == 'build' else test.time_limit),
+        is_distributed=hasattr(test, patches.DISTRIBUTED_NODE),
+        kill_reasons=tuple(session.kill_reasons.get((test.unique_name, scope), ())),
+    )
+
+
 def on_partition(job: Job, partition: Any) -> Job:
     devices = partition.select_devices('gpu')
     gpus = sum(device.num_devices for device in devices) if devices else None
     node = NodeSize(cpus=partition.processor.num_cpus, gpus=gpus)
     return job._replace(
         scope=job.scope._replace(
-            partition=partition.fullname, features=frozenset(partition.features)
+            partition=partition.fullname,
+            features=frozenset(partition.features),
+            schedulers=_names_of(partition.scheduler),
         ),
         templates=tuple((name, tuple(texts)) for name, texts in partition.resources.items()),
         exporting=_exporting(runtime().site_config),
+        topology=_topology_of(partition.processor),
         node=node.filled_from(_this_machine()) if job.is_local else node,
+    )
+
+
+def _topology_of(processor: Any) -> Topology:
+    given = processor.info
+    cpus, per_socket = given.get('num_cpus'), given.get('num_cpus_per_socket')
+    return Topology(
+        cpus,
+        sockets=given.get('num_sockets') or (cpus and per_socket and cpus // per_socket) or None,
+        threads_per_core=given.get('num_cpus_per_core') or None,
+        numa_nodes=len((given.get('topology') or {}).get('numa_nodes') or ()) or None,
     )
 
 
@@ -97,7 +135,13 @@ def name_of(test: Any) -> TestName:
 
 def scope_of(test: Any, partition: Any, environ: Any, phase: str = 'run') -> Scope:
     features, name = frozenset(partition.features), name_of(test)
-    return Scope(partition.fullname, environ.name, frozenset(test.tags), phase, features, name)
+    tags, schedulers = frozenset(test.tags), _names_of(partition.scheduler)
+    return Scope(partition.fullname, environ.name, tags, phase, features, name, schedulers)
+
+
+@lru_cache(maxsize=256)
+def _names_of(backend: Any) -> frozenset[str]:
+    return frozenset((backend.registered_name.lower(), scheduler_of(backend).name))
 
 
 @lru_cache(maxsize=256)
@@ -138,12 +182,22 @@ def resolve_job(
     read_cluster: Callable[[], Cluster] | None = None,
 ) -> Resolution:
     """Resolve a job through ReFrame's backend, and leave `reframe_job` ready for submission."""
+    resolution = resolve(job, policy, backend_for(job, reframe_job, emit), cluster, read_cluster)
+    if job.access_in_submit:
+        patches.write(reframe_job, patches.ACCESS, list(resolution.submit_arguments))
+    return resolution
+
+
+def backend_for(job: Job, reframe_job: Any, emit: Emit) -> Backend:
+    """Let ReFrame's backend write the header of a request. That changes `reframe_job`."""
     escape = slurm_backend.escape_for_reframe if job.scheduler == SLURM else str
-    if any('\n' in option for option in job.access):  # The backend reads these by itself.
-        patches.write(reframe_job, patches.ACCESS, [text.rstrip(LINE_END) for text in job.access])
+    if any('\n' in text or '(' in text for text in job.access):  # The backend reads these itself.
+        places = scheduler_named(job.scheduler).syntax.relative_places
+        access = [as_one_word(text.rstrip(LINE_END), places) for text in job.access]
+        patches.write(reframe_job, patches.ACCESS, access)
 
     def backend(request: Request) -> list[str]:
-        for name in ('num_tasks', 'time_limit'):  # The policy may have changed these.
+        for name in _RESIZABLE:  # The policy or a layout may have changed these.
             if getattr(reframe_job, name) != getattr(request.job, name):
                 setattr(reframe_job, name, getattr(request.job, name))
         options = request.options
@@ -154,7 +208,4 @@ def resolve_job(
         finally:  # Hooks and reports read these, and must find what they find without us.
             reframe_job.options, reframe_job.cli_options[:] = options, job.cli_options
 
-    resolution = resolve(job, policy, backend, cluster, read_cluster)
-    if job.access_in_submit:
-        patches.write(reframe_job, patches.ACCESS, list(resolution.submit_arguments))
-    return resolution
+    return backend

@@ -11,15 +11,17 @@ from ..history.what_if import WhatIf
 from ..model.findings import Finding
 from ..model.job import Job
 from ..model.layers import Layer
+from ..model.layout import OwnAttributes, Shape
 from ..model.resolution import Resolution
 from ..model.resources import NodeSize
 from ..policy.rules import Policy
+from ..resolve import lay_out
 from ..resolve.forecast import describe_violation
 from ..schedulers import scheduler_named
 from ..schedulers.cluster import Cluster, UnknownCluster
 from ..schedulers.live import Rechecked
 from . import patches
-from .backends import Emit, bindings_of, on_partition, resolve_job
+from .backends import Emit, backend_for, bindings_of, on_partition, resolve_job
 from .session import Session
 
 _MOST_TRIED = 12  # For a job that cannot run, we try this many other partitions.
@@ -45,6 +47,15 @@ def resolve_on_cluster(
         return found._replace(message=f'{found.message} {other} would take it.')
 
     return resolution._replace(findings=tuple(map(with_hint, resolution.findings)))
+
+
+def lay_out_on_cluster(
+    session: Session, policy: Policy, job: Job, reframe_job: Any, own: OwnAttributes
+) -> Shape | None:
+    trial, cluster = copy.copy(reframe_job), _cluster_for(session, policy, job, submits=False)
+    return lay_out(
+        job, policy, backend_for(job, trial, trial.scheduler.emit_preamble), cluster, own
+    )
 
 
 def what_if_of(session: Session, job: Job, reframe_job: Any, emit: Emit) -> WhatIf:

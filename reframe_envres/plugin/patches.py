@@ -62,6 +62,12 @@ WHOLE_CONFIG = _attribute(_CONFIG, '_site_config', 'It has the templates of all 
 PREFIX = _attribute(_SLURM, '_prefix', 'It tells whether a subclass is for another scheduler.')
 _attribute(_PBS, '_prefix', 'It tells whether a subclass is for another scheduler.')
 
+# These apply a layout.
+END_SETUP = _patch(_TEST, '_resolve_fixtures', 'We set the tasks before the post-setup hooks.')
+RUN_TEST = _patch(_TEST, 'run', 'We set them again after the pre-run hooks.')
+CLI_OPTIONS = _attribute(_JOB, '_cli_options', 'A copy of a job needs a list of its own.')
+FAIL = _patch(_TASK, 'fail', 'We name a faulty layout, where a hook has failed for it.')
+
 # These count the nodes of a flexible or distributed test.
 FILTER_NODES = _patch(_SLURM, 'filternodes', 'We filter by the merged request.')
 SATISFIES = _patch(_NODE, 'satisfies', 'We read a constraint as Slurm does.')

@@ -11,13 +11,13 @@ from ..model.resolution import Resolution
 from ..model.selectors import Scope
 from ..policy.rules import Policy
 from ..resolve import preview, resolve
-from . import patches, slurm
-from .backends import bindings_of, job_of, scope_of
+from . import layout, patches, slurm
+from .backends import job_of_test, scope_of
 from .clusters import resolve_on_cluster, what_if_of, with_enforcement
-from .command_line import bindings_in, replacement_for, scheduler_options
+from .command_line import scheduler_options
 from .patches import Original
 from .refusals import raise_if_refused
-from .session import Session, case_key
+from .session import Session
 
 
 class _Resources(str):
@@ -59,6 +59,8 @@ def prepare(
             _count_local_build(session, test, reframe_job)
         return write_script()
     if is_the_tests and type(reframe_job.scheduler) is type(backend):
+        if reframe_job is test.build_job:  # Its hooks are through by now.
+            layout.apply(session, test, reframe_job)
         script = _Script(session, test, reframe_job, commands, typed)
         result = script.write(write_script)
         if script.is_resolved:
@@ -82,25 +84,11 @@ class _Script:
         self._session, self._test, self._reframe_job = session, test, reframe_job
         self._commands, self._emit = commands, reframe_job.scheduler.emit_preamble
         self.is_resolved = False  # It stays so if ReFrame never asks us for the header.
-        scope, tasks, partition = (
-            _scope_of(test, reframe_job),
-            reframe_job.num_tasks,
-            test.current_partition,
-        )
-        bindings = bindings_of(test.current_environ, test)
-        if cli and scope.phase == 'run':
-            bindings += (*bindings_in(cli, scope.test.class_name, partition.resources),)
-        self._job = job_of(reframe_job, partition)._replace(
-            scope=scope,
-            bindings=bindings,
-            set_from_outside=replacement_for(session, test),
-            fewest_tasks=-tasks if tasks is not None and tasks <= 0 else None,
-            commands=tuple(map(str, commands)),
-            states_time=bool(test.build_time_limit if scope.phase == 'build' else test.time_limit),
-            is_distributed=hasattr(test, patches.DISTRIBUTED_NODE),
-            kill_reasons=tuple(session.kill_reasons.get((test.unique_name, scope), ())),
-        )
-        self._label = scope.label(test.display_name)
+        job = job_of_test(session, test, reframe_job, _phase_of(test, reframe_job), cli)
+        self._job = job._replace(commands=tuple(map(str, commands)))
+        if id(reframe_job) in session.placed:
+            self._job = session.placed[id(reframe_job)].on(self._job)
+        self._label = job.scope.label(test.display_name)
 
     def write(self, write_script: Callable[[], Any]) -> Any:
         """Let ReFrame write the script. It first sizes a flexible job, and then calls `_answer`."""
@@ -142,10 +130,8 @@ class _Script:
 
     def _header(self, reframe_job: Any) -> list[str]:
         """Resolve the job, tell the user what there is to tell, and give the header."""
-        session, test, policy = self._session, self._test, self._session.policy
+        session, test, policy = self._session, self._test, self._session.policy_for(self._test)
         job, submits = self._job._replace(num_tasks=reframe_job.num_tasks), not test.is_dry_run()
-        if session.run_again and case_key(test) in session.run_again:
-            policy = policy.without_advice()
         job = with_enforcement(session, policy, job, submits)
         what_if, lifted = None, tuple[Finding, ...]()
         if (submits or job.kill_reasons) and (
@@ -200,8 +186,12 @@ def _take_resource_values_out(reframe_job: Any, commands: list[str]) -> tuple[st
 
 
 def _scope_of(test: Any, reframe_job: Any) -> Scope:
-    phase = 'build' if reframe_job is test.build_job else 'run'
-    return scope_of(test, test.current_partition, test.current_environ, phase)
+    partition, environ = test.current_partition, test.current_environ
+    return scope_of(test, partition, environ, _phase_of(test, reframe_job))
+
+
+def _phase_of(test: Any, reframe_job: Any) -> str:
+    return 'build' if reframe_job is test.build_job else 'run'
 
 
 def _runs_here_instead(test: Any, reframe_job: Any) -> bool:

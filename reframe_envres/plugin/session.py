@@ -22,6 +22,7 @@ from .refusals import raise_if_refused
 if TYPE_CHECKING:  # `reframe -l` needs none of these, so they are imported later.
     from ..model.resolution import Resolution
     from ..schedulers.live import LiveClusters
+    from .layout import Placed
     from .run import Run
 
 # A command takes each test with its job, its findings and, unless that failed, its resolution.
@@ -55,6 +56,10 @@ class Session:
     being_sized: dict[int, tuple[Job, str]] = field(default_factory=dict)
     allowed_nodes: dict[tuple[str, ...], set[str]] = field(default_factory=dict)
 
+    # A layout has shaped the jobs with these identities.
+    placed: dict[int, 'Placed'] = field(default_factory=dict)
+    explains_layouts: bool = False  # We have begun to name a faulty layout in a test's failure.
+
     run: 'Run | None' = None
     # The earlier attempts of each test were killed for lack of these.
     kill_reasons: dict[tuple[str, Scope], list[Resource]] = field(default_factory=dict)
@@ -68,6 +73,10 @@ class Session:
         from ..schedulers.live import LiveClusters
 
         return LiveClusters(self.clock)
+
+    def policy_for(self, test: Any) -> Policy:
+        has_run_again = self.run_again and case_key(test) in self.run_again
+        return self.policy.without_advice() if has_run_again else self.policy
 
     def report(self, findings: Collection[Finding], label: str, partition: str) -> None:
         """Fail or skip the test, or else log each warning once per subject and partition."""

@@ -13,9 +13,9 @@ from ..model import advice
 from ..model.codes import CODES, Level
 from ..model.findings import Fault, suggestion
 from ..model.forecast import LIVE
-from ..model.job import Key
+from ..model.job import GPU_RESOURCE, PORTABLE_KEYS, Key
 from ..model.layers import Binding, Layer, Line, Origin
-from ..model.resources import LIMITED, Limit, NodeSize, Resource
+from ..model.resources import LIMITED, Limit, NodeSize, Resource, Topology
 from ..model.selectors import Selector
 from ..model.units import parse_duration
 from . import advice_file
@@ -165,7 +165,7 @@ def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -
         resource: None if value is None else Limit(resource, resource.parse(value), name)
         for resource, value in stated.items()
     }
-    is_advice = 'advice_for' in entry
+    is_advice, node = 'advice_for' in entry, entry.get('node', {})
     asked = {key: advice.parse(key, value) for key, value in entry.get('advice_for', {}).items()}
     settings = Settings(
         defaults=entry.get('defaults', {}),
@@ -173,13 +173,16 @@ def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -
         over_limit=dict.fromkeys(limits, action),
         aliases={_key(source): _key(target) for source, target in entry.get('aliases', {}).items()},
         growth=entry.get('grow_on_retry', {}),
-        portable=entry.get('portable'),
+        portable=_portable(entry['portable']) if 'portable' in entry else None,
+        templates={name: tuple(texts) for name, texts in entry.get('resources', {}).items()},
         oversubscription=entry.get('memory_oversubscription'),
         cluster=_cluster(entry['cluster'], index, document) if 'cluster' in entry else None,
-        node=NodeSize(**_amounts(entry.get('node', {}))),
+        node=NodeSize(**_amounts({key: node[key] for key in NodeSize._fields if key in node})),
+        topology=Topology(*map(node.get, Topology._fields)),
         options=tuple(
-            Line(text, Origin(Layer.DEFAULTS, by_policy=True, rule=name))
-            for text in entry.get('options', ())
+            Line(text, Origin(Layer.DEFAULTS, by_policy=True, rule=name, is_alternative=is_one))
+            for key, is_one in (('options', False), ('first_fit', True))
+            for text in entry.get(key, ())
         ),
         overrides=tuple(
             Binding(resource, values, Layer.OVERRIDES, rule=name, is_advice=is_advice)
@@ -195,6 +198,13 @@ def _rule(entry: Mapping[str, Any], index: int, name: str, document: Document) -
     )
     idle = 'over_limit' in entry and not limits
     return Rule(selector, settings, name, document.file, document.line_of(('rules', index)), idle)
+
+
+def _portable(value: bool | list[str]) -> frozenset[str]:
+    names = set(value) if isinstance(value, list) else set(PORTABLE_KEYS) if value else set()
+    return frozenset(names | {GPU_RESOURCE} if 'gpu' in names else names).intersection(
+        PORTABLE_KEYS
+    )
 
 
 def _cluster(value: str | None, index: int, document: Document) -> 'Snapshot | str':

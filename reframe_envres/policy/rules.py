@@ -6,14 +6,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..model import layout
 from ..model.advice import AdviceRule
 from ..model.codes import Level
 from ..model.findings import Finding, Findings
 from ..model.job import PER_CPU, SIZE, Key
 from ..model.layers import Binding, Line
-from ..model.resources import Limit, NodeSize, Resource
+from ..model.layout import LAYOUT
+from ..model.resources import Limit, NodeSize, Resource, Topology
 from ..model.selectors import Scope, Selector, TestName
 from .pools import Quotas
 
@@ -46,11 +49,13 @@ class Settings:
     over_limit: Mapping[Resource, Action] = field(default_factory=dict)
     aliases: Mapping[Key, Key] = field(default_factory=dict)
     growth: Mapping[str, float] = field(default_factory=dict)
-    portable: bool | None = None
+    portable: frozenset[str] | None = None  # These are keys of PORTABLE_KEYS.
+    templates: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     oversubscription: bool | None = None
     cluster: 'Snapshot | str | None' = None  # As text, it is LIVE or else '' for no cluster.
     node: NodeSize = field(default_factory=NodeSize)
-    options: tuple[Line, ...] = ()
+    topology: Topology = field(default_factory=Topology)
+    options: tuple[Line, ...] = ()  # The alternatives of first_fit are among them.
     overrides: tuple[Binding, ...] = ()
     memory_per: str | None = None
     default_is_per_cpu: bool | None = None  # The default of memory.per_cpu came after memory.size.
@@ -63,7 +68,7 @@ class Settings:
         merged: dict[str, Any] = {}
         for name, new in vars(later).items():
             old = getattr(self, name)
-            if isinstance(new, NodeSize):
+            if isinstance(new, NodeSize | Topology):
                 merged[name] = new.filled_from(old)
             elif isinstance(new, Mapping):
                 merged[name] = {**old, **new}
@@ -73,11 +78,19 @@ class Settings:
                 merged[name] = old if new is None else new
         for resource, values in later.defaults.items():
             if values:  # An empty mapping cancels the earlier defaults.
-                merged['defaults'][resource] = {**self.defaults.get(resource, {}), **values}
+                earlier = self.defaults.get(resource, {})
+                merged['defaults'][resource] = (
+                    layout.merged(earlier, values) if resource == LAYOUT else {**earlier, **values}
+                )
         memory = later.defaults.get(SIZE[0], {})
         if SIZE[1] in memory or PER_CPU[1] in memory:
             merged['default_is_per_cpu'] = SIZE[1] not in memory
         return Settings(**merged)
+
+    def may_have_relative_gpus(self) -> bool:
+        bound = (*self.defaults.values(), *(binding.values for binding in self.overrides))
+        texts = (*(line.text for line in self.options), *chain(*self.templates.values()))
+        return layout.may_have_relative_gpus(bound, texts)
 
     @property
     def manages_memory(self) -> bool:
@@ -85,7 +98,7 @@ class Settings:
         name = SIZE[0]
         is_overridden = any(binding.resource == name for binding in self.overrides)
         is_set = is_overridden or self.defaults.get(name)
-        return bool(self.portable or self.oversubscription or is_set)
+        return bool(name in (self.portable or ()) or self.oversubscription or is_set)
 
 
 class Rule(NamedTuple):
@@ -101,9 +114,11 @@ def combined(rules: Iterable[Rule], phase: str = 'run') -> Settings:
     settings = Settings()
     for rule in rules:
         own = rule.settings
-        # A size that was meant for a test's run may starve its build.
-        is_meant = not own.overrides or phase == (rule.selector.phase or 'run')
-        settings = settings.followed_by(own if is_meant else replace(own, overrides=(), advice=()))
+        # A size or a layout that was meant for a test's run may not suit its build.
+        if phase != (rule.selector.phase or 'run') and (own.overrides or LAYOUT in own.defaults):
+            defaults = {name: values for name, values in own.defaults.items() if name != LAYOUT}
+            own = replace(own, defaults=defaults, overrides=(), advice=())
+        settings = settings.followed_by(own)
     return settings
 
 
@@ -147,6 +162,18 @@ class Policy:
     def with_only(self, settings: Settings, phase: str) -> 'Policy':
         """Give a policy with no other settings than these, to try them out on one job."""
         return replace(self, rules=(Rule(Selector(phase=phase), settings, ''),))
+
+    def may_shape_tests(self) -> bool:
+        """Tell whether a rule may give a test its layout, or its number of GPUs."""
+        return self._may_shape
+
+    @cached_property
+    def _may_shape(self) -> bool:
+        def may_shape(settings: Settings) -> bool:
+            names = (*settings.defaults, *(binding.resource for binding in settings.overrides))
+            return LAYOUT in names or settings.may_have_relative_gpus()
+
+        return any(may_shape(rule.settings) for rule in self.without_advice().rules)
 
     def without_advice(self) -> 'Policy':
         return self._unadvised

@@ -4,14 +4,17 @@ import math
 import re
 import reprlib
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import jsonschema
 
+from ..model import layout, relative
 from ..model.advice import UNBOUNDED
 from ..model.findings import Fault, suggestion
-from ..model.relative import PROPORTIONAL, is_relative, share_of
-from ..model.templates import JOB_VALUE, check_option_text
+from ..model.relative import PROPORTIONAL, is_relative
+from ..model.resources import MEMORY
+from ..model.templates import JOB_VALUE, check_option_text, parse_template
 from ..model.units import MIB, parse_duration, parse_size
 from .document import Document, KeyPath
 
@@ -40,7 +43,7 @@ def _check_size(value: object) -> None:
 
 def _check_amount(value: object) -> None:
     if is_relative(str(value)):
-        share_of(str(value))
+        relative.check(str(value), MEMORY)
     elif not str(value)[:1].isdigit() and (hint := suggestion(str(value), ('all', PROPORTIONAL))):
         raise Fault('invalid-policy', f'{value!r} is not a size.{hint}')
     else:
@@ -49,6 +52,10 @@ def _check_amount(value: object) -> None:
 
 def _check_text(value: object) -> None:
     check_option_text(str(value))
+
+
+def _check_template(value: object) -> None:
+    parse_template(str(value))
 
 
 def _check_duration(value: object) -> None:
@@ -86,19 +93,22 @@ def _as_format(check: Callable[[object], None]) -> Callable[[object], bool]:
     return conforms
 
 
-_FORMATS = jsonschema.FormatChecker(formats=[])
-for _name, _check in {
+_CHECKS: dict[str, Callable[[object], None]] = {
     'size': _check_size,
     'duration': _check_duration,
     'key': _check_key,
     'text': _check_text,
+    'template': _check_template,
+    **{f'layout-{key}': partial(layout.check, key) for key in layout.LAYOUT_KEYS},
     'bound-amount': _unless_by_job(_check_amount),
     'bound-size': _unless_by_job(_check_size),
     'bound-duration': _unless_by_job(_check_duration),
     'asked-size': _or_unbounded(_check_size),
     'asked-duration': _or_unbounded(_check_duration),
     'asked-count': _or_unbounded(_check_count),
-}.items():
+}
+_FORMATS = jsonschema.FormatChecker(formats=[])
+for _name, _check in _CHECKS.items():
     _FORMATS.checks(f'envres-{_name}', raises=Fault)(_as_format(_check))
 
 _Validator = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
@@ -165,6 +175,8 @@ def _describe(error: Any) -> str:
         return f'{found} is not one of {", ".join(wanted)}.{near}'
     if error.validator in _BOUNDS:
         return f'{found} is out of range. Make it {_BOUNDS[error.validator]} {wanted:,}.'
+    if error.validator == 'maxItems':
+        return f'it has more than {wanted} items. Remove some.'
     if error.instance is None or error.validator in ('minLength', 'minItems', 'minProperties'):
         return 'it is empty. Fill it in, or leave it out.'
     kinds = [_KINDS[name] for name in ([wanted] if isinstance(wanted, str) else wanted)]

@@ -10,6 +10,7 @@ from functools import partial
 
 from ..model.findings import Findings
 from ..model.job import Job, Request
+from ..model.layout import Attributes, OwnAttributes, Shape
 from ..model.resolution import Directive, Resolution
 from ..model.resources import NodeSize
 from ..policy.rules import Policy
@@ -20,9 +21,11 @@ from ..schedulers.nodes import NodeLookup
 from ..schedulers.parsing import as_emitted
 from . import (
     advice,
+    first_fit,
     forecast,
     helpers,
     job_values,
+    layout,
     limits,
     memory,
     quota,
@@ -55,6 +58,19 @@ def resolve(
 
 
 def _resolve(
+    job: Job,
+    policy: Policy,
+    backend: Backend,
+    cluster: Cluster | None,
+    read_cluster: Callable[[], Cluster] | None,
+) -> Resolution:
+    def on(job: Job, cluster: Cluster | None) -> Resolution:
+        return _within_quota(job, policy, backend, cluster, read_cluster)
+
+    return first_fit.choose(job, policy, cluster, on)
+
+
+def _within_quota(
     job: Job,
     policy: Policy,
     backend: Backend,
@@ -112,7 +128,7 @@ def _resolve_once(context: Context, policy: Policy, backend: Backend) -> Resolut
     forecast.check(context, allocation.forecast, directives)
     charge = quota.charge(share, allocation, context.findings) if share else None
 
-    lines, arguments = header.render()
+    (lines, arguments), shape = header.render(), context.job.shape
     return Resolution(
         job=request.job,
         header=lines,
@@ -126,7 +142,7 @@ def _resolve_once(context: Context, policy: Policy, backend: Backend) -> Resolut
         prologue=tuple(header.prologue),
         dropped_attributes=header.dropped_attributes,
         forecast=allocation.forecast if context.nodes.cluster else None,
-        calculations=tuple(computed.text for computed in context.computed),
+        calculations=(*(shape.calculations if shape else ()), *(x.text for x in context.computed)),
         time_by_policy=limits.has_set_time(context, request, allocation),
     )
 
@@ -138,7 +154,7 @@ def _context(
     read_cluster: Callable[[], Cluster] | None = None,
 ) -> Context:
     scheduler, settings = scheduler_named(job.scheduler), policy.settings_for(job.scope)
-    findings = Findings(policy.levels)
+    findings = Findings(policy.levels, job.shape.findings if job.shape else ())
     if settings.node != NodeSize():
         job = job._replace(node=settings.node.filled_from(job.node))
     job = limits.cap_flexible_test(job, settings, findings)
@@ -147,7 +163,9 @@ def _context(
         job=job,
         scheduler=scheduler,
         settings=settings,
-        catalogue=catalogue_for(job.templates, scheduler, settings),
+        catalogue=catalogue_for(
+            job.templates, scheduler, settings, bool(job.shape and job.shape.bindings)
+        ),
         nodes=NodeLookup(job, settings.node, in_force, cluster, read_cluster),
         findings=findings,
     )
@@ -189,12 +207,70 @@ def _verbatim_directives(
     )
 
 
+def lay_out(
+    job: Job,
+    policy: Policy,
+    backend: Backend,
+    cluster: Cluster | None,
+    own: OwnAttributes,
+) -> Shape | None:
+    """Work out the tasks of a job that has a layout. This comes before `resolve`.
+
+    With first_fit, each alternative may have other nodes. The first whose shape can run counts.
+    """
+    reading = _context(job, policy)
+    given = layout.read(reading)
+    if reading.findings.refuses or not given:
+        findings = tuple(reading.findings)
+        return Shape(None, own.before, findings=findings) if findings else None
+    nodes, origin = layout.nodes_of(given), layout.nodes_origin(given)
+    bare = Shape(Attributes(nodes, 1), own.before, origin)
+    on_nodes = with_shape(job, bare)
+
+    def shape_for(trial: Job) -> Shape:
+        context = _context(trial, policy, cluster)
+        idle = context.for_a_trial()
+        _, header = _merged_header(idle, values.merge(idle), Limiter(idle), backend)
+        eligible = context.dialect.eligible_nodes(header, context.nodes)
+        shape = layout.Fitter(context, given, eligible, own).shape()
+        return shape._replace(
+            findings=(*reading.findings, *context.findings), planned_for=trial.chosen
+        )
+
+    def under(trial: Job) -> Resolution:
+        only = partial(_within_quota, backend=backend, cluster=cluster, read_cluster=None)
+        has_advice = policy.settings_for(job.scope).advice
+        return advice.apply(trial, policy, only) if has_advice else only(trial, policy)
+
+    every = [()] if job.is_local else first_fit.choices(job, policy, lambda: under(on_nodes))
+    for choice in every if every[1:] and cluster else ():
+        trial = on_nodes._replace(chosen=choice, takes_caps=False)
+        shape = shape_for(trial)
+        if shape.attributes and first_fit.fits(under(with_shape(trial, shape))):
+            return shape
+    return shape_for(on_nodes._replace(chosen=every[-1]))
+
+
+def with_shape(job: Job, shape: Shape | None) -> Job:
+    """Give the job the tasks of its layout. A flexible one gets its minimum."""
+    if not shape or not shape.attributes:
+        return job._replace(shape=shape)
+    tasks, per_node, cpus, _ = shape.attributes
+    is_flexible = tasks is not None and tasks <= 0
+    return job._replace(
+        shape=shape,
+        num_tasks=max(-(tasks or 0), per_node or 1) if is_flexible else tasks,
+        num_tasks_per_node=per_node,
+        num_cpus_per_task=cpus,
+    )
+
+
 def preview(job: Job, policy: Policy) -> tuple[Request, tuple[Directive, ...], Findings]:
     """Take steps 1 and 3 without a backend. ReFrame needs them to size a flexible test."""
     if job.fewest_tasks is not None:  # Any size will do for its job values.
         tasks = job.fewest_tasks or job.num_tasks_per_node or 1
         job = job._replace(num_tasks=tasks, fewest_tasks=None)
-    context = _context(job, policy)
+    context = _context(job._replace(chosen=first_fit.first_choice(job, policy)), policy)
     request = _request(context, values.merge(context), Limiter(context))
     preamble = tuple(as_emitted(line, context.syntax.prefix) for line in request.script_lines)
     header = context.dialect.merge(request._replace(preamble=preamble), context.findings, None)

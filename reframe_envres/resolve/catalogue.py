@@ -13,14 +13,23 @@ from ..model.job import (
     Key,
     Templates,
 )
+from ..model.secrets import exports
 from ..model.templates import keys_of
 from ..policy.rules import Settings
 from ..schedulers.base import Scheduler
 
 
 class Catalogue:
-    def __init__(self, templates: Templates, scheduler: Scheduler, settings: Settings) -> None:
-        own, portable = dict(templates), scheduler.syntax.portable
+    def __init__(
+        self, templates: Templates, scheduler: Scheduler, settings: Settings, for_gpus: bool = False
+    ) -> None:
+        """With `for_gpus`, the job has a layout with GPUs, which needs no `portable`."""
+        own, portable = {**settings.templates, **dict(templates)}, scheduler.syntax.portable
+        self.from_rules = settings.templates.keys() - dict(templates).keys()
+        self.exporting = {
+            name for name, texts in settings.templates.items() if any(map(exports, texts))
+        }
+        wanted = {*(settings.portable or ()), *(('gpu', GPU_RESOURCE) if for_gpus else ())}
         offered = {
             'memory': portable.memory,
             'gpu': portable.gpu,
@@ -29,12 +38,13 @@ class Catalogue:
         self.portable = {
             name: texts
             for name, texts in offered.items()
-            if settings.portable and texts is not None and name not in own
+            if name in wanted and texts is not None and name not in own
         }
         self.templates = {**self.portable, **own}
         # An alias counts where the partition has its target, so one rule can serve a whole site.
         self.aliases = {source: to for source, to in settings.aliases.items() if self.uses(to)}
-        if 'gpu' in self.portable and GPU_RESOURCE in self.portable:
+        takes_count = 'gpu' in self.portable or (for_gpus and self.uses(('gpu', GPU_COUNT)))
+        if takes_count and GPU_RESOURCE in self.portable:
             # The test's count joins the type that another layer chose.
             self.aliases.setdefault((GPU_RESOURCE, GPU_COUNT), ('gpu', GPU_COUNT))
         self.size, self.max = (self.aliases.get(key, key) for key in (SIZE, MAX))
@@ -48,7 +58,7 @@ class Catalogue:
         } | {PER_CPU: portable.memory_per_cpu, TIME_LIMIT: portable.time}
         # These go to every layer, and the others only to overrides.
         added = {PER_CPU: self.has_size, TIME_LIMIT: TIME_LIMIT[0] not in own}
-        self.added = {key for key, is_wanted in added.items() if is_wanted and settings.portable}
+        self.added = {key for key, is_wanted in added.items() if is_wanted and key[0] in wanted}
         self.parses_header = scheduler.syntax.parses_header
 
     def uses(self, key: Key) -> bool:

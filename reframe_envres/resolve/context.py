@@ -6,6 +6,7 @@ from ..model.allocation import Allocation
 from ..model.findings import Findings
 from ..model.forecast import Forecast
 from ..model.job import Job, Request
+from ..model.layers import Line
 from ..model.relative import ComputedAmount, EligibleNodes
 from ..policy.rules import Settings
 from ..schedulers.base import Scheduler
@@ -35,6 +36,12 @@ class Context:
     @property
     def syntax(self) -> Syntax:
         return self.scheduler.syntax
+
+    @property
+    def options(self) -> list[Line]:
+        """Give the policy's options, with only the chosen ones of the alternatives."""
+        chosen = self.job.chosen
+        return [x for x in self.settings.options if not x.origin.is_alternative or x in chosen]
 
     def for_a_trial(self) -> 'Context':
         """Give a copy in which nothing that a step says reaches the user."""

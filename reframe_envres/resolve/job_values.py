@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable
 
+from ..model import bounds
 from ..model.findings import Fault, suggestion
 from ..model.job import MAX
-from ..model.layers import Line, Source
-from ..model.relative import is_relative, unknown_layout
+from ..model.layers import Line, Source, brief
+from ..model.relative import is_part, is_relative, unknown_layout
 from ..model.resources import Resource
 from ..model.secrets import masked
 from ..model.templates import JOB_VALUE, JOB_VALUES, Value, check_option_text
@@ -15,6 +16,8 @@ from .context import Context
 from .values import ResourceValues
 
 _LOOKS_LIKE_ONE = re.compile(r'\{((?:job|node)\.\w{1,30})\}')
+_NUMBER = re.compile(r'-?[0-9]{1,20}(?:\.[0-9]{1,20})?')
+_SIZE = re.compile(r'[0-9.]+ ?[A-Za-z]{1,3}')
 _OF_A_NODE = re.compile(r'[{<]node\.')
 
 
@@ -23,7 +26,7 @@ def depend_on_nodes(context: Context, resources: Iterable[ResourceValues]) -> bo
 
     A dialect computes the relative amounts in the options that it parses by itself, and later.
     """
-    catalogue, texts = context.catalogue, [line.text for line in context.settings.options]
+    catalogue, texts = context.catalogue, [line.text for line in context.options]
     for resource in resources:
         texts += catalogue.templates.get(resource.name, ())
         for key, value in resource.values.items():
@@ -62,7 +65,7 @@ def insert(context: Context, resources: Iterable[ResourceValues]) -> None:
     """Replace the job values in the resources' own values."""
     for resource in resources:
         for key, value in list(resource.values.items()):
-            if any('{' in text for text in _texts_in(value)) and (
+            if any('{' in text or '(' in text for text in _texts_in(value)) and (
                 resource.spelling is not None or key in context.catalogue.meaningful(resource.name)
             ):
                 _insert_into(context, resource, key)
@@ -93,15 +96,44 @@ def _insert_into(context: Context, resource: ResourceValues, key: str) -> None:
     used: dict[str, str] = {}
     filled = None
     with context.findings.catching(resource.name, source):
-        filled = [
+        texts = [
             ''.join(_pieces(context, item, used, resource.name, source))
             if isinstance(item, str)
             else item
             for item in items
         ]
-    if used or filled is None:
+        is_call = isinstance(value, str) and bounds.is_call(value)
+        filled = (
+            [_computed(str(texts[0]), is_meant=bool(_LOOKS_LIKE_ONE.search(str(value))))]
+            if is_call
+            else texts
+        )
+    if used or filled != list(items):
         resource.values[key] = filled if items is value else filled and filled[0]
         resource.job_values[key], resource.by_policy = used, True
+
+
+def _computed(text: str, is_meant: bool) -> object:
+    """Work out max() or min() of numbers. Other such text is a relative amount, or just text.
+
+    It `is_meant` as a call if it has had a job value, and then a wrong argument is a fault.
+    """
+    try:
+        call = bounds.parse(text)
+        others = [x for x in bounds.arguments_of(call) if not _NUMBER.fullmatch(x)]
+        for argument in (x for x in others if not is_part(x) and not _SIZE.fullmatch(x)):
+            fix = 'Write a number, or a job value such as {job.cpus}.'
+            raise Fault(
+                'invalid-value', f'{brief(argument)} is no argument for max() or min(). {fix}'
+            )
+    except Fault:
+        if is_meant:
+            raise
+        return text
+    if others:
+        return text
+    number = bounds.evaluate(call, str, float)
+    return float(number) if '.' in number else int(number)
 
 
 def _pieces(

@@ -1,7 +1,7 @@
 """Compute a relative amount that no parsed option holds. A dialect computes those that one does."""
 
 from ..model.findings import Fault
-from ..model.relative import describe_part, share_of
+from ..model.relative import check, describe_part
 from ..model.resources import Resource
 from .context import Context
 from .values import ResourceValues
@@ -11,7 +11,7 @@ def compute(context: Context, values: ResourceValues, key: str, resource: Resour
     """Give the amount. It is 0 while the job's nodes are not known, and None after a fault."""
     text, source = values.text(key), values.mention(key)
     try:
-        share_of(text)
+        check(text, resource)
         if not context.eligible:
             return 0
         found = context.eligible.compute(text, resource)

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from ..model.bounds import as_one_word
 from ..model.findings import Findings
 from ..model.job import GPU_COUNT, Job, Request
 from ..model.layers import Layer, Line, Origin, Priority
 from ..model.templates import LINE_END, check_option_text
+from ..model.units import divide_up
 from ..schedulers.base import Scheduler
 from ..schedulers.parsing import as_emitted
 from . import job_values, unused
@@ -35,7 +37,9 @@ def fill(
             left_out += idle
         elif _has_a_lost_value(context, resource):
             unused.report_unknown(resource, catalogue.templates, context.findings)
-    for option in context.settings.options:
+    if line := _line_for_nodes(context):
+        placed.append((Priority(line.origin.layer), line))
+    for option in context.options:
         if line := job_values.in_option(context, option):
             placed.append((Priority(Layer.DEFAULTS), line))
     for index, line in enumerate(_as_lines(job.cli_options, Layer.COMMAND_LINE)):
@@ -44,7 +48,19 @@ def fill(
     options = (*_as_lines(job.access, Layer.ACCESS), *(line for _, line in placed))
     if not all(line.text.isprintable() for line in options):
         options = tuple(_one_per_line(context, options))
+    if any('(' in line.text for line in options):
+        places = context.syntax.relative_places
+        options = tuple(line._replace(text=as_one_word(line.text, places)) for line in options)
     return options, tuple(left_out)
+
+
+def _line_for_nodes(context: Context) -> Line | None:
+    """A job with a layout gets exactly its nodes. A flexible one has been counted by now."""
+    job, option = context.job, context.syntax.node_option
+    if not job.shape or not job.shape.nodes_origin or not option or not job.num_tasks:
+        return None
+    text = option(divide_up(job.num_tasks, job.num_tasks_per_node or job.num_tasks))
+    return Line(text, job.shape.nodes_origin) if text else None
 
 
 def _as_lines(texts: tuple[str, ...], layer: Layer) -> tuple[Line, ...]:

@@ -13,6 +13,7 @@ from ..model.job import (
     Key,
 )
 from ..model.layers import Binding, BoundValue, Layer, Mention, Origin, brief
+from ..model.layout import LAYOUT
 from ..model.secrets import MASK
 from ..model.units import is_bare_number
 from ..policy.rules import Settings
@@ -83,8 +84,10 @@ def merge(context: Context) -> list[ResourceValues]:
     job, catalogue, settings = context.job, context.catalogue, context.settings
     layers = [Binding(name, values, Layer.DEFAULTS) for name, values in settings.defaults.items()]
     layers += job.bindings
-    if settings.overrides:
-        layers = sorted([*layers, *settings.overrides], key=lambda binding: binding.layer)
+    if added := (*settings.overrides, *(job.shape.bindings if job.shape else ())):
+        layers = sorted([*layers, *added], key=lambda binding: binding.layer)
+    if LAYOUT not in catalogue.templates:  # It has become the job's tasks by now.
+        layers = [binding for binding in layers if binding.resource != LAYOUT]
     if catalogue.aliases:
         layers = list(_rename(layers, catalogue.aliases))
     merged = _merge(layers)
@@ -100,7 +103,8 @@ def merge(context: Context) -> list[ResourceValues]:
         waived = ()
 
     for resource in merged.values():
-        resource.is_secret = resource.name in job.exporting
+        resource.is_secret = resource.name in job.exporting or resource.name in catalogue.exporting
+        resource.by_policy |= resource.name in catalogue.from_rules
 
     def is_on(resource: ResourceValues) -> bool:
         if resource.top.layer is not Layer.DEFAULTS or resource.name not in catalogue.templates:

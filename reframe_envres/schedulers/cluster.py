@@ -23,6 +23,11 @@ class Cluster(ABC):
         return math.inf
 
     @property
+    def as_known(self) -> 'Cluster':
+        """Give the cluster by the facts that we have, for trials that should ask it nothing."""
+        return self
+
+    @property
     def enforcement(self) -> Enforcement | None:
         """Tell how the cluster kills a job at its reservation, if it shows that it does."""
         return None

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..model.allocation import Allocation, RequestedAmount
@@ -51,6 +51,8 @@ class Syntax(NamedTuple):
     deadline_option: str = ''
     user_option: str = ''  # This submits the job as another user.
     accepts_none: re.Pattern[str] | None = None  # In such a line, the text None has a meaning.
+    relative_places: re.Pattern[str] | None = None  # A relative amount may follow each match.
+    node_option: Callable[[int], str] | None = None  # This gives a job exactly so many nodes.
     per_cpu_templates: re.Pattern[str] | None = None  # These give their size to each CPU.
     # A job runs these commands itself, with its phase in the place of {phase}.
     watchdog_helper: str = ''  # This gives the watchdog an exact reading.

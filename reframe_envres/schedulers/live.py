@@ -92,6 +92,10 @@ class Rechecked(Cluster):
         self.gaps = earlier.gaps
 
     @property
+    def as_known(self) -> Cluster:
+        return self._earlier
+
+    @property
     def widest_safe_range(self) -> float:
         # A snapshot may be older than the cluster's submit filter.
         return self._live.read().widest_safe_range

@@ -38,6 +38,8 @@ class NodeLookup(NamedTuple):
             if not found:
                 why = self.cluster.why_no_nodes(directives, self.job, part)
         types, sources, limits, _ = found or EligibleNodes((by_reframe,), _BY_REFRAME)
+        if not self.job.takes_caps:
+            limits = tuple(limit for limit in limits if limit.only_proportional)
         stated = [name for name, has in self.stated._asdict().items() if has is not None]
         sources = {**sources, **dict.fromkeys(stated, "the policy's node")}
         limits += tuple(x._replace(set_by=f'the limit ({x.set_by})') for x in self.limits)

@@ -24,6 +24,10 @@ class T(rfm.RegressionTest):
         for name, value in CASES[self.i].get('test', {}).items():
             setattr(self, name, value)
 
+    @run_after('setup')
+    def read(self):
+        self.seen = CASES[self.i].get('reads', '').format(self=self)
+
     @run_before('run')
     def options(self):
-        self.job.options = CASES[self.i].get('job_options', [])
+        self.job.options = [*CASES[self.i].get('job_options', []), *filter(None, [self.seen])]

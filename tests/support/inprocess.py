@@ -130,7 +130,7 @@ def script(
         reframe_envres.enable(policy)
         if clusters:
             activation.session.clusters = clusters
-        reasons = map(Resource, Counter(kills).elements())
+        reasons = [*map(Resource, Counter(kills).elements())]
         activation.session.kill_reasons = mock.Mock(get=lambda *_: reasons)
         config = reframe.core.config.load_config()
         config.update_config(site_of(**site), 'site.py')

@@ -103,6 +103,7 @@ def test_reframe_is_patched_only_through_the_table():
     plugin = [name for name in MODULES if name.startswith('plugin/')]
     assert [name for name in sorted(plugin) if 'setattr' in calls(name)] == [
         'plugin/backends.py',  # It gives a job the size that it is to have.
+        'plugin/layout.py',  # It gives a test its tasks.
         'plugin/logs.py',  # It changes a test that has ended.
         'plugin/patches.py',
         'plugin/script.py',  # It changes its own copy of a job.

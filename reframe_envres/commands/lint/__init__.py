@@ -118,9 +118,9 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
     # Only all tests and all systems together can show that something is unused.
     has_all = site.has_tests and is_whole and not (site.has_filters or none_found)
     tests = policy.Tests(checks.tags, checks.names, checks.suite.idle, checks.suite.may_use)
-    layout = policy.Layout(dict(sorted(site.environ_names.items())), site.features)
+    everywhere = policy.Systems(dict(sorted(site.environ_names.items())), site.scopes)
     if not site.has_invalid_systems:
-        policy.check_selectors(site.policy, layout, tests if has_all else None, found)
+        policy.check_selectors(site.policy, everywhere, tests if has_all else None, found)
     for test, message in site.unmatched_classes({name.class_name for name in checks.names}):
         found.add('matches-nothing', test, message)
     if is_whole and not site.options.system:

@@ -34,7 +34,10 @@ def resolve_all(
     selectors += [pool.selector for pool in policy.quotas.pools] if policy.quotas else []
     selectors = list(dict.fromkeys(selectors))
     places = list(
-        dict.fromkeys(Selector(s.partitions, s.environs, features=s.features) for s in selectors)
+        dict.fromkeys(
+            Selector(s.partitions, s.environs, features=s.features, schedulers=s.schedulers)
+            for s in selectors
+        )
     )
     by_offer: dict[object, list[_Kind]] = {}
     for offer, kind in progress(_kinds_of_partition(partitions, places)):
@@ -79,10 +82,7 @@ def _kinds_of_partition(
         offer = (
             partition.backend,
             job.templates,
-            tuple(
-                selector.matches_partition(partition.name, partition.features)
-                for selector in selectors
-            ),
+            tuple(selector.matches_partition(partition.scope) for selector in selectors),
             bound,
         )
         unnamed = job._replace(
@@ -154,7 +154,7 @@ def _scopes(
     partition: 'SitePartition', environ: str, selectors: Sequence[Selector]
 ) -> Iterable[Scope]:
     """Give the plain run job, and one for each tag, test or phase that the policy singles out."""
-    plain = Scope(partition.name, environ, features=partition.features)
+    plain = partition.scope._replace(environ=environ)
     scopes = [plain]
     for selector in selectors:
         if selector.tags or selector.tests or selector.phase == 'build':

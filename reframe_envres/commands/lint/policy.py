@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ...model.findings import suggestion
 from ...model.job import ALWAYS_OFFERED, MAX, PORTABLE_KEYS, Key
-from ...model.selectors import Selector, TestName
+from ...model.layout import LAYOUT, LAYOUT_KEYS
+from ...model.selectors import Scope, Selector, TestName
 from ...model.templates import keys_of
 from ...policy.pools import Pool, Quotas
 from ...policy.rules import Policy, Rule
@@ -15,16 +16,14 @@ from .places import Place
 from .report import Report
 
 
-class Layout(NamedTuple):
+class Systems(NamedTuple):
     """This describes every system in the site's files. The keys are partitions."""
 
     environs: Mapping[str, Sequence[str]]
-    features: Mapping[str, frozenset[str]]
+    scopes: Mapping[str, Scope]
 
     def partitions(self, selector: Selector) -> list[str]:
-        return [
-            name for name in self.environs if selector.matches_partition(name, self.features[name])
-        ]
+        return [name for name in self.environs if selector.matches_partition(self.scopes[name])]
 
     def pairs(self, selector: Selector) -> Iterator[tuple[str, str]]:
         for partition in self.partitions(selector):
@@ -53,17 +52,17 @@ class Tests:
         return bool(is_named) or is_idle or any(map(selector.matches_test, self.names))
 
 
-def check_selectors(policy: Policy, layout: Layout, tests: Tests | None, found: Report) -> None:
+def check_selectors(policy: Policy, systems: Systems, tests: Tests | None, found: Report) -> None:
     """`tests` are all that the site has, where they are known."""
     # The advice for a test that is gone does no harm, and goes away with the test's records.
     for rule in policy.without_advice().rules:
-        if miss := _why_nothing(rule.selector, layout, tests):
+        if miss := _why_nothing(rule.selector, systems, tests):
             place = Place(rule.file, rule.line, names=miss.names)
             found.add('matches-nothing', rule.name, f'this rule matches nothing: {miss.why}', place)
     pools = policy.quotas.pools if policy.quotas else ()
     for index, pool in enumerate(pools):
-        miss = _why_nothing(pool.selector, layout, tests)
-        if reason := miss.why if miss else _why_shadowed(pool, pools[:index], layout):
+        miss = _why_nothing(pool.selector, systems, tests)
+        if reason := miss.why if miss else _why_shadowed(pool, pools[:index], systems):
             found.add(
                 'matches-nothing',
                 pool.name,
@@ -77,15 +76,15 @@ class _Miss(NamedTuple):
     names: tuple[str, ...] = ()  # These values of the selector match nothing, each in quotes.
 
 
-def _why_nothing(selector: Selector, layout: Layout, tests: Tests | None) -> _Miss | None:
+def _why_nothing(selector: Selector, systems: Systems, tests: Tests | None) -> _Miss | None:
     def none_of(kind: str, wanted: frozenset[str], known: Collection[str]) -> _Miss:
         hint = suggestion(min(wanted), known) or ' Correct it, or remove the entry.'
         names = tuple(map(repr, sorted(wanted)))
         return _Miss(f'no {kind} matches {", ".join(names)}.{hint}', names)
 
     environs, partitions = (
-        layout.environs,
-        layout.partitions(selector._replace(features=frozenset())),
+        systems.environs,
+        systems.partitions(selector._replace(features=frozenset(), schedulers=frozenset())),
     )
     if selector.partitions and not partitions:
         same = [name for name in environs if name.partition(':')[2] in selector.partitions]
@@ -94,10 +93,13 @@ def _why_nothing(selector: Selector, layout: Layout, tests: Tests | None) -> _Mi
             if not same
             else _Miss(f'partitions are named with their system. Did you mean {same[0]!r}?')
         )
-    if selector.features and not layout.partitions(selector):
-        known = {feature for name in partitions for feature in layout.features[name]}
+    if selector.schedulers and not systems.partitions(selector._replace(features=frozenset())):
+        known = {scheduler for name in partitions for scheduler in systems.scopes[name].schedulers}
+        return none_of("partition's scheduler", selector.schedulers, known)
+    if selector.features and not systems.partitions(selector):
+        known = {feature for name in partitions for feature in systems.scopes[name].features}
         return none_of("partition's feature", selector.features, known)
-    if selector.environs and not any(layout.pairs(selector)):
+    if selector.environs and not any(systems.pairs(selector)):
         return none_of(
             'environment there',
             selector.environs,
@@ -114,7 +116,7 @@ def _why_nothing(selector: Selector, layout: Layout, tests: Tests | None) -> _Mi
     return None
 
 
-def _why_shadowed(pool: Pool, earlier: Sequence[Pool], layout: Layout) -> str:
+def _why_shadowed(pool: Pool, earlier: Sequence[Pool], systems: Systems) -> str:
     own = pool.selector
     wider = [
         other
@@ -125,11 +127,11 @@ def _why_shadowed(pool: Pool, earlier: Sequence[Pool], layout: Layout) -> str:
     ]
     covered = (
         any(
-            o.selector.matches_partition(partition, layout.features[partition])
+            o.selector.matches_partition(systems.scopes[partition])
             and o.selector.matches_environ(name)
             for o in wider
         )
-        for partition, name in layout.pairs(own)
+        for partition, name in systems.pairs(own)
     )
     return (
         f'they all join an earlier pool, such as {wider[0].name!r}. Move it up.'
@@ -143,10 +145,12 @@ def check_settings(
 ) -> None:
     """Check the settings against a whole site, since a rule may be meant for any partition."""
     keys: dict[str, set[str]] = {}
-    for name, texts in declared:
+    supplied = (entry for rule in policy.rules for entry in rule.settings.templates.items())
+    for name, texts in (*declared, *supplied):
         keys.setdefault(name, set()).update(keys_of(texts))
-    if any(rule.settings.portable for rule in policy.rules):
-        keys |= {name: keys.get(name, set()) | own for name, own in PORTABLE_KEYS.items()}
+    keys.setdefault(LAYOUT, set(LAYOUT_KEYS))
+    for name in {name for rule in policy.rules for name in rule.settings.portable or ()}:
+        keys.setdefault(name, set()).update(PORTABLE_KEYS[name])
     aliased = {key for rule in policy.rules for key in rule.settings.aliases}
     for rule in policy.rules:
         for setting, message in _idle_settings(rule, keys, aliased):

@@ -105,7 +105,7 @@ class SiteLinter:
             rules = [
                 r.settings
                 for r in self.policy.without_advice().rules
-                if r.selector.matches_partition(partition.name, partition.features)
+                if r.selector.matches_partition(partition.scope)
             ]
             environs = (environ.resources for environ in partition.environs.values())
             names = bound[partition.name].union(*environs, *(rule.defaults for rule in rules))

@@ -18,7 +18,7 @@ from ...model.findings import CommandError, Finding
 from ...model.job import Job
 from ...model.resolution import Resolution
 from ...model.selectors import Scope, TestName
-from .. import patches
+from .. import layout, patches
 from ..backends import name_of, scope_of
 from . import selection
 from .frontend import describe
@@ -170,6 +170,8 @@ class Checks:
             self.suite.idle.add(source.class_name)
             if isinstance(error, SkipTestError):
                 self._fail(scope, 'test-skipped', source, f'it is skipped: {error}')
+            elif faults := layout.faults_of(self._site.session, case.check):
+                self.outcomes.append(Outcome(Job(scope), source, tuple(faults)))
             else:
                 self._fail(scope, 'test-failed', source, f'it fails in {stage}: {describe(error)}')
 

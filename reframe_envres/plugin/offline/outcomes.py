@@ -28,6 +28,10 @@ class Stock(NamedTuple):
             }
             lines = [line for name in bound for line in partition.get_resource(name, **bound[name])]
             reframe_job.options, reframe_job.num_tasks = [*lines, *job.options], job.num_tasks
+            if job.shape:
+                tasks, per_node, cpus, _ = job.shape.before
+                reframe_job.num_tasks = tasks if tasks is None or tasks > 0 else job.num_tasks
+                reframe_job.num_tasks_per_node, reframe_job.num_cpus_per_task = per_node, cpus
             header = tuple(reframe_job.scheduler.emit_preamble(reframe_job))
         except Exception as error:  # ReFrame fails the test with whatever str.format raises.
             return cls(error=f'{type(error).__name__}: {error}')

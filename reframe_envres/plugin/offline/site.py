@@ -21,13 +21,16 @@ from reframe.frontend import autodetect
 
 from ...model.findings import CommandError, Fault, suggestion
 from ...model.layers import Binding
+from ...model.layout import Attributes, OwnAttributes
 from ...model.selectors import Scope, Selector
 from ...policy.document import PolicyError, Problem
 from ...policy.loading import cluster_named, load_policy
 from ...policy.rules import Policy, Rule, Settings
+from ...resolve import with_shape
+from ...schedulers import REGISTRY, scheduler_named
 from .. import activation, patches
 from ..backends import bindings_of, job_of
-from ..clusters import resolve_on_cluster, with_enforcement
+from ..clusters import lay_out_on_cluster, resolve_on_cluster, with_enforcement
 from ..command_line import bindings_in, unmatched
 from .frontend import CommandLine, describe, leave_no_trace
 from .outcomes import Outcome, Stock
@@ -87,6 +90,14 @@ def _on_cluster(name: str) -> Policy:
     return Policy((Rule(Selector(), settings, '--cluster'),))
 
 
+def _scope_of(partition: str, entry: Mapping[str, Any]) -> Scope:
+    """A backend that the site has written itself may be for any scheduler."""
+    backend = str(entry.get('scheduler', '')).lower()
+    kinds = {scheduler_named(backend).name} if backend in REGISTRY else REGISTRY
+    features = frozenset(entry.get('features', ()))
+    return Scope(partition, '', features=features, schedulers=frozenset((backend, *kinds)))
+
+
 class SitePartition:
     """This is one of ReFrame's partitions, with the job of a plain test of one task."""
 
@@ -109,7 +120,7 @@ class SitePartition:
         )
         self._reframe_job.time_limit = partition.time_limit
         self.job = job_of(self._reframe_job, partition)._replace(is_stand_in=True)
-        self.features = self.job.scope.features
+        self.scope = self.job.scope
         self._from_cli = tuple(bindings_in(job_options, '', partition.resources))
 
     def bindings(self, environ: str) -> tuple[Binding, ...]:
@@ -117,11 +128,16 @@ class SitePartition:
 
     def plain_job(self, scope: Scope, policy: Policy, with_stock: bool = False) -> Outcome:
         bindings = self.bindings(scope.environ) + (self._from_cli if scope.phase == 'run' else ())
-        job = self.job._replace(scope=scope._replace(features=self.features), bindings=bindings)
+        scope = scope._replace(features=self.scope.features, schedulers=self.scope.schedulers)
+        job = self.job._replace(scope=scope, bindings=bindings)
         try:
             reframe_job = copy.copy(self._reframe_job)
             emit = reframe_job.scheduler.emit_preamble
-            job = with_enforcement(activation.session, policy, job)
+            own = Attributes(job.num_tasks)
+            shape = lay_out_on_cluster(
+                activation.session, policy, job, reframe_job, OwnAttributes(own, own)
+            )
+            job = with_enforcement(activation.session, policy, with_shape(job, shape))
             resolution = resolve_on_cluster(activation.session, policy, job, reframe_job, emit)
         except (Exception, SystemExit) as error:  # A run would meet the same error of the backend.
             message = f"ReFrame cannot write a job's header: {describe(error)}"
@@ -193,7 +209,7 @@ class Site:
         }
         # This has each partition's settings, as the files give them.
         self.environ_names = {name: own.get('environs', []) for name, own in entries.items()}
-        self.features = {name: frozenset(own.get('features', ())) for name, own in entries.items()}
+        self.scopes = {name: _scope_of(name, own) for name, own in entries.items()}
         self.resource_names = {
             r['name'] for own in entries.values() for r in own.get('resources', ())
         }

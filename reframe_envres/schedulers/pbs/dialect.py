@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from ...model.allocation import Allocation, RequestedAmount
+from ...model.bounds import OPENING
 from ...model.findings import Fault, Findings, suggestion
 from ...model.forecast import Forecast
 from ...model.job import Job, Request
@@ -22,8 +23,10 @@ from .table import SELECT, TORQUE_NODES
 
 _RESOURCE = re.compile(r'(?:^-l|^|[ ,:+])(\w+)=')
 _DEPENDS_ON_NODE = re.compile(
-    rf'(?i:{"|".join(table.RELATIVE)}) *= *["\']*{WORD}(?!\w)|mem=.*{table.PER_CPU}'
+    rf'(?i:{"|".join(table.RELATIVE)}) *= *["\']*(?:{WORD}(?!\w)|{OPENING})|mem=.*{table.PER_CPU}'
 )
+
+_RELATIVE_PLACES = re.compile(rf"""(?:^|-l *["']?|[,:+])(?i:{'|'.join(table.RELATIVE)})=["']*""")
 
 
 class PbsDialect(Dialect):
@@ -39,6 +42,8 @@ class PbsDialect(Dialect):
         attributes=table.WRITTEN_FOR,
         naming_options=('-N', '-o', '-e'),
         name_options=frozenset(('-A', '-P', '-q')),
+        relative_places=_RELATIVE_PLACES,
+        node_option=lambda nodes: f'{table.PLACE}=scatter' if nodes > 1 else '',
         # It runs in a subshell that ends at once, so that the job's own `wait` passes it over.
         watchdog_helper=f'(sh {HELPER_FILE}.sh $$ </dev/null >/dev/null 2>&1 &)',
     )
@@ -62,7 +67,7 @@ class PbsDialect(Dialect):
             RelativeAmounts(header, nodes).compute(findings)
         if shaper:
             shaper.check_slots()
-        if nodes and request.job.exclusive:
+        if nodes and (request.job.exclusive or request.job.shape):
             merging.keep_default_placement(header, nodes, findings)
         if in_stock and header.touched:
             report_changes(changes_from_stock(header, in_stock, stock.same), findings)
@@ -133,7 +138,8 @@ class TorqueDialect(PbsDialect):
             memory=('-l mem={size}', '-l vmem={max}'),
             memory_per_cpu=('-l mem={per_cpu}' + table.PER_CPU,),
             gpu=('gpus={num_gpus_per_node}',),
-        )
+        ),
+        node_option=None,  # Its statement counts nodes already.
     )
     _reader = parsing.Reader(table.TORQUE_FLAGS, table.TORQUE_WITH_VALUE)
     _is_torque = True

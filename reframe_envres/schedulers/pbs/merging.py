@@ -7,6 +7,7 @@ from contextlib import suppress
 from ...model.findings import Fault, Findings
 from ...model.job import Request
 from ...model.layers import DERIVED, Layer, Line, Priority
+from ...model.layout import LAYOUT
 from ...model.relative import PROPORTIONAL
 from ..collisions import (
     combine,
@@ -133,12 +134,17 @@ def _add_exclusive(header: Header, has_select: bool, findings: Findings) -> None
 
 
 def keep_default_placement(header: Header, nodes: NodeLookup, findings: Findings) -> None:
-    """Our `place` for exclusive_access would replace the whole of the queue's default."""
+    """Our `place` for exclusive_access or a layout would replace the queue's whole default."""
     ours = next(iter(header.ranked(PLACE)), None)
-    if not ours or ours.sources != (_EXCLUSIVE,):
+    if not ours or any(x != _EXCLUSIVE and x.origin.resource != LAYOUT for x in ours.sources):
         return
     usual = nodes.default_placement(header.directives())
-    if usual is None and sum(chunk.copies for chunk in Statement.of(header).chunks) > 1:
+    is_scattered = ours.sources != (_EXCLUSIVE,)
+    if (
+        usual is None
+        and not is_scattered
+        and sum(chunk.copies for chunk in Statement.of(header).chunks) > 1
+    ):
         ours.remove("as it would replace the queue's default placement")
         findings.add(
             'dropped-request',
@@ -148,9 +154,9 @@ def keep_default_placement(header: Header, nodes: NodeLookup, findings: Findings
         )
         return
     parts = (usual or '').split(':')
-    kept = [part for part in parts if part and place_facet(part) != 'sharing']
-    placement = ':'.join([*kept, 'exclhost' if 'exclhost' in parts else 'excl'])
-    ours.adjust(placement, "with the queue's default placement")
+    own = ours.text.replace('excl', 'exclhost' if 'exclhost' in parts else 'excl').split(':')
+    kept = [part for part in parts if part and place_facet(part) not in map(place_facet, own)]
+    ours.adjust(':'.join([*kept, *own]), "with the queue's default placement")
 
 
 def _give_place_a_select(header: Header, placement: Option, findings: Findings) -> None:

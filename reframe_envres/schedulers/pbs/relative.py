@@ -5,22 +5,13 @@ from dataclasses import dataclass
 
 from ...model.findings import Findings
 from ...model.relative import ComputedAmount, EligibleNodes, NodeType, is_proportional, turn_of
-from ...model.resources import CPUS, GPUS, MEMORY
+from ...model.resources import CPUS, MEMORY
 from ...model.units import describe_size
 from ..header import Header, Option
 from ..nodes import NodeLookup
 from . import table, values
 from .chunks import Chunk, Statement
 from .quoting import unquote_item
-
-_RESOURCES = {
-    'ncpus': CPUS,
-    'ppn': CPUS,
-    'ngpus': GPUS,
-    'gpus': GPUS,
-    'mem': MEMORY,
-    'vmem': MEMORY,
-}
 
 
 @dataclass
@@ -34,7 +25,7 @@ class RelativeAmounts:
         return {
             option.name[3:]: option
             for option in self.header.options
-            if option.name[3:] in _RESOURCES
+            if option.name[3:] in table.RELATIVE
         }
 
     def _chunks(self) -> list[Chunk]:
@@ -88,7 +79,7 @@ class RelativeAmounts:
     def _amount(self, key: str, value: str, index: int) -> ComputedAmount:
         text, eligible = unquote_item(value), self.eligible(index)
         if not text.endswith(table.PER_CPU):
-            self.header.computed.append(found := eligible.compute(text, _RESOURCES[key]))
+            self.header.computed.append(found := eligible.compute(text, table.RELATIVE[key]))
             return found
         each, cpus = values.size_of(text.removesuffix(table.PER_CPU)), eligible.types[0].cpus or 1
         return ComputedAmount(
@@ -98,8 +89,10 @@ class RelativeAmounts:
 
 def _in_turn(keys: Mapping[str, str | None]) -> list[str]:
     open_keys = (key for key in keys if values.depends_on_node(key, keys[key]))
-    return sorted(open_keys, key=lambda k: turn_of(_RESOURCES[k], is_proportional(keys[k] or '')))
+    return sorted(
+        open_keys, key=lambda k: turn_of(table.RELATIVE[k], is_proportional(keys[k] or ''))
+    )
 
 
 def _spell(key: str, amount: int) -> str:
-    return values.spell_memory(amount) if _RESOURCES[key] == MEMORY else str(amount)
+    return values.spell_memory(amount) if table.RELATIVE[key] == MEMORY else str(amount)

@@ -261,6 +261,19 @@ class Shaper:
             self.header.insert(script[0])
         return script[:1] + arguments[-1:]
 
+    def _check_rules(self, parts: Sequence[_Part], key: str) -> None:
+        """A rule's options lose to the one task that ReFrame writes for a test that states none."""
+        for part in parts:
+            if part.option.line.origin.is_policy_option and _total(part.chunks, key) > 1:
+                self.findings.add(
+                    'contradictory-shape',
+                    self.name,
+                    f'it asks for {part.option}, but its test has one task, so only one starts, on '
+                    'one node. Give it a layout such as {nodes: 2, task_per: gpu}, or set '
+                    'num_tasks in the test.',
+                    [part.option],
+                )
+
     def check_slots(self) -> None:
         parts = self._parts
         if all(part.option.layer is Layer.DERIVED for part in parts):
@@ -276,6 +289,8 @@ class Shaper:
         # Slots are the backend's way of counting only if its own statement had enough.
         too_few = slots < tasks <= _total(stated, *keys)
         lowered = too_few or _total(merged, 'ncpus', 'ppn') < _total(stated, 'ncpus', 'ppn')
+        if tasks == slots == 1:
+            self._check_rules(parts, keys[0])
         # Only on the submit command line does access beat the test's own statement.
         arguments = [option for option in others if option.on_command_line]
         if lowered and any(option.name == self.name for option in arguments):

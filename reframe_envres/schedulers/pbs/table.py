@@ -1,5 +1,7 @@
 """These are qsub's options, and the resources whose values we know."""
 
+from ...model.resources import CPUS, GPUS, MEMORY
+
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -25,7 +27,7 @@ SIZES = MEMORY_KEYS | {'accelerator_memory', 'file', 'hbmem'}
 DURATIONS = _names('cput max_walltime min_walltime pcput soft_walltime walltime')
 COUNTS = _names('gpus mpiprocs naccelerators ncpus ngpus ompthreads ppn')
 # These may be a part of a node.
-RELATIVE = _names('gpus mem ncpus ngpus ppn vmem')
+RELATIVE = {'ncpus': CPUS, 'ppn': CPUS, 'ngpus': GPUS, 'gpus': GPUS, 'mem': MEMORY, 'vmem': MEMORY}
 PER_CPU = '/cpu'  # This ends the value of a portable memory.per_cpu, until its chunk is known.
 # PBS refuses these inside `select`.
 JOB_RESOURCES = (SIZES | DURATIONS) - CHUNK_RESOURCES | _names("""

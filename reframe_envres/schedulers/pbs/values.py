@@ -2,8 +2,9 @@
 
 import re
 
+from ...model.bounds import is_call
 from ...model.findings import Fault, Findings, suggestion
-from ...model.relative import is_relative
+from ...model.relative import check, is_relative
 from ...model.units import KIB, MIB, parse_duration, parse_size, spell_clock, spell_size
 from ..collisions import refuse_bare_default
 from ..header import Option
@@ -58,6 +59,8 @@ def depends_on_node(key: str, value: str | None) -> bool:
 def normalise(key: str, value: str, source: Option, findings: Findings) -> str:
     text = unquote_item(value)
     if key in table.RELATIVE and is_relative(text):
+        if is_call(text):
+            check(text, table.RELATIVE[key])
         return value
     if key == 'mem' and source.line.origin.portable and text.endswith(table.PER_CPU):
         each = text.removesuffix(table.PER_CPU)

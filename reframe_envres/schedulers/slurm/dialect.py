@@ -22,6 +22,11 @@ from .relative import RelativeAmounts
 _LONG_OPTION = re.compile(r'(?<!\S)--[\w-]+(?![^\s=])')
 _QUOTED = re.compile(r'"[^"]*"|\'[^\']*\'')
 
+_RELATIVE_PLACES = re.compile(
+    rf"""(?<!\S)(?:(?:{'|'.join(table.RELATIVE)})[= ]+|-c *)["']?"""
+    rf"""|(?<!\S)(?:{'|'.join(table.RELATIVE_LISTS)})[= ]+["']?(?:[^\s(]*[:=])?"""
+)
+
 
 class SlurmDialect(Dialect):
     syntax = Syntax(
@@ -41,6 +46,8 @@ class SlurmDialect(Dialect):
         deadline_option='--deadline',
         user_option='--uid',
         accepts_none=re.compile(r'--(?:export|gres|mail-type|profile|\w+-bind)[= ]None'),
+        relative_places=_RELATIVE_PLACES,
+        node_option='--nodes={}'.format,
         peak_helper=f'. "$SLURM_SUBMIT_DIR/{HELPER_FILE}.start" 2>/dev/null || :',
     )
 

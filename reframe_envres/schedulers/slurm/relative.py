@@ -10,6 +10,7 @@ from ...model.relative import (
     ComputedAmount,
     EligibleNodes,
     NodeType,
+    bounded,
     is_proportional,
     is_relative,
     turn_of,
@@ -54,16 +55,21 @@ class RelativeAmounts:
 
     def _count_cpus(self, option: Option) -> None:
         asked, per_task = self._asked(option.component), option.name == '--cpus-per-task'
-        if per_task and is_proportional(option.text):
-            option.adjust(str(self.nodes.job.num_cpus_per_task or 1), 'as many as its test has')
-            return
-        if per_task and not sizing.is_even(asked):
-            raise unknown_layout('tasks')
-        cpus, told, _ = self.eligible(option.component).compute(option.text, CPUS)
-        tasks = asked.busiest[0] if per_task else 1
-        option.adjust(
-            str(max(1, cpus // tasks)), f'{told}, for {tasks} tasks' if tasks > 1 else told
-        )
+
+        def compute(part: str) -> ComputedAmount:
+            if per_task and is_proportional(part):
+                return ComputedAmount(
+                    self.nodes.job.num_cpus_per_task or 1, 'as many as its test has'
+                )
+            if per_task and not sizing.is_even(asked):
+                raise unknown_layout('tasks')
+            cpus, told, _ = self.eligible(option.component).compute(part, CPUS)
+            tasks = asked.busiest[0] if per_task else 1
+            told += f', for {tasks} tasks' if tasks > 1 else ''
+            return ComputedAmount(max(1, cpus // tasks), told)
+
+        found = bounded(option.text, CPUS, compute)
+        option.adjust(str(found.amount), found.text)
 
     def _count_gpus(self, option: Option) -> None:
         eligible, items, calculations = self.eligible(option.component), [], []

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...model.findings import Findings, joined
+from ...model.layers import Layer
 from ...model.resources import GPUS
 from .. import hosts
 from ..header import Option
@@ -55,7 +56,7 @@ class _Misfit(NamedTuple):
 
 def check_shape(given: Mapping[str, Option], findings: Findings) -> None:
     """We only warn, and drop no layer's option, because any of them may be the wrong one."""
-    for check in (_too_many_tasks, _too_few_gpus, _other_tasks_by_gpus):
+    for check in (_too_many_tasks, _one_task_for_many, _too_few_gpus, _other_tasks_by_gpus):
         if found := check(given):
             named = [given[name] for name in found.names if name in given]
             findings.add('contradictory-shape', found.subject, found.message, named)
@@ -83,6 +84,29 @@ def _too_many_tasks(given: Mapping[str, Option]) -> _Misfit | None:
         'the three.'
     )
     return _Misfit('--nodes', message, ('--nodes', '--ntasks-per-node', '--ntasks'))
+
+
+def _one_task_for_many(given: Mapping[str, Option]) -> _Misfit | None:
+    """ReFrame writes one task for a test that states none, and its launcher starts only that."""
+    tasks, nodes, per_node = map(given.get, ('--ntasks', '--nodes', '--ntasks-per-node'))
+    if (
+        not tasks
+        or (tasks.layer, tasks.text) != (Layer.DERIVED, '1')
+        or '--ntasks-per-gpu' in given
+    ):
+        return None
+    has_nodes = nodes and min(node_count.stated(nodes.text), default=0) > 1
+    # A fixed number of tasks on a node may be meant only as the most that it can take.
+    used = per_node.line.origin.job_values if per_node else ()
+    has_tasks = any(name.startswith('node.') and value != '1' for name, value in used)
+    if not has_nodes and not has_tasks:
+        return None
+    message = (
+        f'it asks for {_named(given, "--nodes", "--ntasks-per-node")}, but its test has one task, '
+        'so only one starts, on one node. Give it a layout such as {nodes: 2, task_per: gpu}, or '
+        'set num_tasks in the test.'
+    )
+    return _Misfit('--ntasks', message, ('--nodes', '--ntasks-per-node'))
 
 
 def _fewest_nodes(given: Mapping[str, Option]) -> int:

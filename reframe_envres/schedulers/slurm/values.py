@@ -4,7 +4,8 @@ import math
 import re
 
 from ...model.findings import Fault
-from ...model.relative import is_relative, share_of
+from ...model.relative import check, is_relative
+from ...model.resources import CPUS, GPUS, MEMORY
 from ...model.units import MIB, parse_duration, parse_size, spell_clock, spell_size
 from .. import hosts
 from ..header import Option
@@ -53,7 +54,7 @@ def relative_amounts(option: Option) -> list[str]:
 def normalise(option: Option) -> None:
     name, value = option.name, option.text
     for amount in relative_amounts(option):
-        share_of(amount)
+        check(amount, MEMORY if name == '--mem' else CPUS if name in table.RELATIVE else GPUS)
         if name in table.RELATIVE:
             return
     if name in table.FLAGS:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ....model.relative import EligibleNodes, NodeType, anywhere
-from ....model.resources import Limit, NodeSize, Resource
+from ....model.resources import Limit, NodeSize, Resource, Topology
 from .. import chunks as syntax
 from .. import values
 from ..table import SELECT, TORQUE_NODES
@@ -34,7 +34,8 @@ def eligible_nodes(
         cpus = None if is_stated else int(chunk.amounts.get('ncpus', 1))
         for kind in (kind for kind in pool if kind.size.cpus):
             size = kind.size._replace(memory=kind.size.memory or None)
-            (fit if kind in holding else unfit).append(NodeType(stated.filled_from(size), cpus))
+            node = NodeType(stated.filled_from(size), cpus, topology=Topology(size.cpus))
+            (fit if kind in holding else unfit).append(node)
     return anywhere(fit or unfit, repr(route.name), _limits(facts, paths, copies))
 
 

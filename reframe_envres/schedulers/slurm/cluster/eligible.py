@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ....model.relative import EligibleNodes, NodeType, anywhere, is_relative
-from ....model.resources import MEMORY, Limit, NodeSize
+from ....model.resources import MEMORY, Limit, NodeSize, Topology
 from ... import hosts
 from .. import gres, sizing
 from ..sizing import Asked
@@ -52,7 +52,10 @@ def _node_type(asked: Asked, kind: NodeGroup, stated: NodeSize) -> NodeType:
     found = sizing.node_type(asked, kind.node._replace(size=stated.filled_from(kind.known_size)))
     items = map(gres.parse, (f'{key}:1' for key in kind.facts['gres']))
     types = {item.type for item in items if item.name == 'gpu' and item.type}
-    return found._replace(gpus_by_type={name: kind.count_of(('gpu', name)) for name in types})
+    return found._replace(
+        gpus_by_type={name: kind.count_of(('gpu', name)) for name in types},
+        topology=Topology(kind.facts['cpus'], kind.facts['sockets'], kind.facts['threads']),
+    )
 
 
 def _limits(
