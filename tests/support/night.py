@@ -11,6 +11,7 @@ from types import MappingProxyType, SimpleNamespace
 from unittest import mock
 
 from reframe.core.exceptions import ReframeError, SanityError, SkipTestError, SpawnedProcessTimeout
+from reframe.core.schedulers.slurm import SlurmJobScheduler
 
 from reframe_envres.model.allocation import Charge
 from reframe_envres.plugin import holding, stages
@@ -45,7 +46,7 @@ class Case:
         self.check, self.resolution, self.work = self, resolution, work
         self.display_name = self.unique_name = name
         self.current_partition = SimpleNamespace(
-            fullname=PARTITION, max_jobs=night.max_jobs, features=()
+            fullname=PARTITION, max_jobs=night.max_jobs, features=(), scheduler=SlurmJobScheduler
         )
         self.job = _Job(
             workdir=night.folder,

@@ -77,12 +77,13 @@ def test_enable_imports_no_library_of_the_commands_or_the_report():
 
 
 def test_the_plugin_reaches_private_names_only_through_its_list():
+    of_a_named_tuple = ('_replace', '_asdict', '_fields')
     private = {
         (name, node.attr)
         for name in MODULES
         for node in ast.walk(MODULES[name])
         if name.startswith('plugin/') and isinstance(node, ast.Attribute)
-        if re.match('_[a-z]', node.attr) and node.attr != '_replace'
+        if re.match('_[a-z]', node.attr) and node.attr not in of_a_named_tuple
         if ast.unparse(node.value) != 'self'
     }
     assert private == set()

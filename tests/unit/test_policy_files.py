@@ -160,7 +160,7 @@ def test_a_later_policy_adds_rules_and_replaces_sections():
     second = load_policy({'rules': [{'portable': False}], 'diagnostics': {'over-limit': 'ignore'}})
     both = first.followed_by(second).followed_by(load_policy({}))
     assert (len(both.rules), list(both.levels)) == (2, ['over-limit'])
-    assert both.settings_for(SCOPE).portable is False
+    assert not both.settings_for(SCOPE).portable
 
 
 def test_the_printed_schema_serves_an_editor(site):

@@ -169,3 +169,51 @@ def test_a_lowered_error_lets_the_job_through_as_typed():
     policy = {'diagnostics': {'invalid-value': 'warning'}, 'rules': [{'limits': {'time': '1h'}}]}
     outcome = script(policy=policy, job_options=['--time=soon'])
     assert (outcome.lines, outcome.codes) == (['--time=soon'], ['invalid-value'])
+
+
+UENV = {'rules': [{'resources': {'uenv': ['--uenv={image}']}}]}
+
+
+def test_a_rules_template_serves_the_partitions_that_have_none():
+    bound = {'uenv': {'image': 'gnu'}}
+    assert script(bound, policy=UENV).lines == ['--uenv=gnu']
+    own = script(bound, policy=UENV, templates={'uenv': ['--container={image}']})
+    assert own.lines == ['--container=gnu']
+    assert script(policy=UENV).lines == []
+
+
+@pytest.mark.parametrize(
+    ('portable', 'lines'),
+    [
+        (['memory'], ['--mem=1G']),
+        (['gpu', 'time'], ['--gres=gpu:1', '--time=00:05:00']),
+        (True, ['--gres=gpu:1', '--mem=1G', '--time=00:05:00']),
+    ],
+)
+def test_only_the_named_resources_are_portable(portable, lines):
+    bound = {'memory': {'size': '1Gi'}, 'time': {'limit': '5m'}}
+    outcome = script(bound, {'num_gpus_per_node': 1}, policy={'rules': [{'portable': portable}]})
+    assert sorted(outcome.lines) == lines
+
+
+@pytest.mark.parametrize(
+    ('named', 'reached'),
+    [
+        ('slurm', {'slurm', 'squeue'}),
+        ('squeue', {'squeue'}),
+        ('pbs', {'pbs'}),
+        ('sge', {'sge'}),
+        ('torque', {'torque'}),
+    ],
+)
+def test_a_rule_is_for_the_schedulers_that_it_names(named, reached):
+    policy = {'rules': [{'schedulers': [named], 'options': ['-A tests']}]}
+    every = ('slurm', 'squeue', 'pbs', 'sge', 'torque')
+    headers = {name: script(policy=policy, scheduler=name).header for name in every}
+    assert {name for name, header in headers.items() if '-A tests' in str(header)} == reached
+
+
+def test_slurms_option_in_a_script_for_sge_gets_a_finding():
+    policy = {'rules': [{'options': ['--cpus-per-task=4']}]}
+    outcome = script(policy=policy, scheduler='sge')
+    assert outcome.codes == ['foreign-option'] and 'schedulers' in str(outcome)

@@ -24,7 +24,7 @@ _QUOTED = re.compile(r'"[^"]*"|\'[^\']*\'')
 
 _RELATIVE_PLACES = re.compile(
     rf"""(?<!\S)(?:(?:{'|'.join(table.RELATIVE)})[= ]+|-c *)["']?"""
-    rf"""|(?<!\S)(?:{'|'.join(table.RELATIVE_LISTS)})[= ]+["']?(?:[^\s(]*[:=])?"""
+    rf"""|(?<!\S)(?:{'|'.join(table.RELATIVE_LISTS)})[= ]+["']?(?:[^\s(]*[:=]["']?)?"""
 )
 
 
