@@ -9,16 +9,21 @@ rules:
   - partitions: ['*_cluster:gpu']
     limits: {gpus_per_node: 4, cpus_per_node: 32, nodes: 4}
 
-  # What a node has, for `all` and `proportional`. The laptop is asked itself.
+  # What a node has, for layouts, `all` and `proportional`. The laptop is asked itself.
+  # In place of `node`, a rule may have cluster: slurm_cluster.json, or cluster: live.
   - partitions: [slurm_cluster]
-    node: {cpus: 32, memory: 64Gi, gpus: 4}  # or cluster: slurm_cluster.json, or cluster: live
+    node: {cpus: 32, threads_per_core: 1, sockets: 2, memory: 64Gi, gpus: 4}
   - partitions: [pbs_cluster]
-    node: {cpus: 16, memory: 16Gi, gpus: 4}
+    node: {cpus: 16, threads_per_core: 1, sockets: 2, memory: 16Gi, gpus: 4}
 
   # A remote build gets no GPU and little memory, whatever its test asks for.
   - phase: build
     limits: {memory_per_node: 8Gi, gpus_per_node: 0}
     over_limit: clamp
+  # It compiles on a quarter of a node, but on no more than 6 cores.
+  - phase: build
+    schedulers: [slurm, pbs]
+    defaults: {layout: {cores: 'min(25%, 6)'}}
 
   # On a laptop, the watchdog stops a job above its max, and large tests are skipped.
   - partitions: [local]

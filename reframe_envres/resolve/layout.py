@@ -91,7 +91,7 @@ def nodes_origin(given: Layout) -> Origin:
     origin = (given.get(NODES) or next(iter(given.values()))).source.origin
     shown = origin.values if NODES in given else ()
     layer = max(origin.layer, Layer.ENVIRONMENT)
-    return origin._replace(layer=layer, template='{nodes}', values=shown, by_policy=True)
+    return origin._replace(layer=layer, values=shown, by_policy=True)
 
 
 def nodes_of(given: Layout) -> int:
@@ -250,7 +250,7 @@ class Fitter:
             whole = self.eligible.smallest(GPUS, self._gpu_type)[0]
             most, told, _ = self.eligible.compute('all', GPUS, self._gpu_type)
             if share < 1 and whole:
-                told = f'{float(share):.4g} of {told.removeprefix("all of ")}'
+                told = f'{float(share * 100):.4g}% of {told.removeprefix("all of ")}'
             return ComputedAmount(min(most, max(1, int(whole * share))), told)
 
         text = self._gpus.text if self._gpus else relative.PROPORTIONAL

@@ -59,8 +59,10 @@ def _line_for_nodes(context: Context) -> Line | None:
     job, option = context.job, context.syntax.node_option
     if not job.shape or not job.shape.nodes_origin or not option or not job.num_tasks:
         return None
-    text = option(divide_up(job.num_tasks, job.num_tasks_per_node or job.num_tasks))
-    return Line(text, job.shape.nodes_origin) if text else None
+    nodes = divide_up(job.num_tasks, job.num_tasks_per_node or job.num_tasks)
+    text = option(nodes)
+    origin = job.shape.nodes_origin._replace(template=text.replace(str(nodes), '{nodes}'))
+    return Line(text, origin) if text else None
 
 
 def _as_lines(texts: tuple[str, ...], layer: Layer) -> tuple[Line, ...]:

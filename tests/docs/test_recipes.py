@@ -1,35 +1,45 @@
-"""Each recipe's hook, in stock ReFrame, and its policy give the header that the page says."""
+"""Each recipe's hook, in stock ReFrame, and what replaces it give the header that the page says."""
 
 import re
+import shutil
 import textwrap
 
 import pytest
 from cases.runner import meaning
+from support.clusters import SNAPSHOTS
 from support.runs import ROOT
 from support.suites import suite
 
 HEAD, *RECIPES = (ROOT / 'docs' / 'recipes.md').read_text().split('\n## ')
+RESULT = re.compile(r"^On `(.*?)`, both give (\w+)('s build)? (.*)", re.MULTILINE | re.DOTALL)
 
 
-def block(text, language):
-    return re.search(rf'```{language}\n(.*?)```', text, re.DOTALL)[1]
+def blocks(text, language):
+    return re.findall(rf'```{language}\n(.*?)```', text, re.DOTALL)
 
 
-def header(site, partition, head='', hook=''):
-    site.write('site.py', head + block(HEAD, 'python'))
-    site.checks(suite('stream') + textwrap.indent(hook, '    '))
+def header(site, result, head='', code=''):
+    """`code` goes into the test, unless it is a loop for the site file."""
+    partition, test, is_build, _ = result
+    loop, hook = (code, '') if code.startswith('for ') else ('', code)
+    site.write('site.py', head + blocks(HEAD, 'python')[0] + loop)
+    edited = f'@rfm.simple_test\nclass Edited({test}):\n{textwrap.indent(hook or "pass", "    ")}'
+    site.checks(suite('stream').replace('@rfm.simple_test', ''), edited.replace('Edited', test))
     run = site.reframe('--dry-run', f'--system={partition}')
     assert run.status == 0 and 'WARNING' not in run.output, run.output
-    (script,) = site.folder.glob('stage/*/*/*/Stream/rfm_job.sh')
-    return [line for line in script.read_text().splitlines()[1:] if line.startswith('#')]
+    script = run.file(test, 'rfm_build.sh' if is_build else 'rfm_job.sh')
+    return [line for line in script.splitlines()[1:] if line.startswith('#')]
 
 
 @pytest.mark.parametrize('recipe', RECIPES, ids=lambda recipe: recipe.partition('\n')[0])
-def test_the_policy_replaces_the_hook(site, recipe):
-    partition, *lines = re.findall('`(.*?)`', re.search('^On `.*', recipe, re.MULTILINE)[0])
-    site.write('envres.yaml', block(recipe, 'yaml'))
-    plain = header(site, partition)
-    wanted = meaning([*plain, *(f'{plain[0].split()[0]} {line}' for line in lines)])
-    assert meaning(header(site, partition, hook=block(recipe, 'python'))) == wanted
+def test_the_recipe_replaces_the_hook(site, recipe):
+    result = RESULT.search(recipe).groups()
+    hook, *in_the_test = blocks(recipe, 'python')
+    site.write('envres.yaml', ''.join(blocks(recipe, 'yaml')) or '{}')
+    shutil.copy(SNAPSHOTS / 'v1-slurm.json', site.folder / 'cluster.json')
+    plain = header(site, result)
+    lines = (f'{plain[0].split()[0]} {line}' for line in re.findall('`(.*?)`', result[-1]))
+    wanted = meaning([*plain, *lines])
+    assert meaning(header(site, result, code=hook)) == wanted
     enable = "import reframe_envres\nreframe_envres.enable('envres.yaml')\n"
-    assert meaning(header(site, partition, head=enable)) == wanted
+    assert meaning(header(site, result, enable, ''.join(in_the_test))) == wanted

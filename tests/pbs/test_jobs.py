@@ -20,12 +20,13 @@ def test_the_example_checks_pass(pbs_site, pbs):
         ('gpu0', {'ncpus': 1, 'ngpus': 2, 'mem': 1536, 'nvme': 1})
     ]
     assert got['NodeShareCheck', 'plain'] == [('gpu0', {'ncpus': 2, 'ngpus': 4, 'mem': 2048})]
+    assert got['LayoutCheck', 'plain'] == [('gpu0', {'ncpus': 8, 'ngpus': 2, 'mem': 512})]
     assert got['MemoryCheck', 'plain'][0][1] == {'ncpus': 1, 'mem': 256}
     assert got['MemoryCheck', 'fast_io'] == [('gpu0', {'ncpus': 1, 'mem': 256, 'nvme': 1})]
 
 
 def test_the_example_checks_fail_when_a_job_gets_something_else(pbs_site):
-    options = ('-p', 'plain', '-x', 'NodeShare', '--job-option=-l ngpus=1,mem=300mb')
+    options = ('-p', 'plain', '-x', 'NodeShare|Layout', '--job-option=-l ngpus=1,mem=300mb')
     run = pbs_site.reframe('-r', '--system=pbs_cluster', *options, files=EXAMPLE)
     assert [case['fail_phase'] for case in run.cases.values()] == ['sanity'] * 2
 

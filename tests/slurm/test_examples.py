@@ -15,6 +15,7 @@ def test_the_checks_pass_on_slurm(slurm_site, slurm):
     assert got['GpuCheck', 'fast_io'].nodes in ('n1', 'n3')  # These nodes have ib.
     assert got['MemoryCheck', 'plain'][1:] == (1, 256, {})
     assert got['NodeShareCheck', 'plain'][1:] == (2, 4096, {'gpu': 4})
+    assert got['LayoutCheck', 'plain'][1:] == (16, 8192, {'gpu': 2})
     assert got['NodeFeatureCheck', 'fast_io'] == ('n3', 1, 1536, {'nvme': 1})
 
 

@@ -196,9 +196,7 @@ def test_relative_amounts_and_job_values_follow_the_layout():
 def test_explain_shows_how_each_number_came_about():
     told = laid_out({'task_per': 'gpu', 'share': '50%', 'nodes': 3}).resolution.calculations
     starts = ['32 cores on each', '2 GPUs on each', '2 tasks on each', '16 CPUs for', '6 tasks in']
-    assert [
-        x.removeprefix('layout: ')[: len(y)] for x, y in zip(told, starts, strict=True)
-    ] == starts
+    assert all(x.startswith(f'layout: {y}') for x, y in zip(told, starts, strict=True)), told
     assert '50% of 64 cores' in told[0] and 'extra_resources layout.nodes=3' in told[-1]
 
 
@@ -214,10 +212,8 @@ def test_explain_shows_how_each_number_came_about():
 def test_a_test_reads_the_gpus_that_a_relative_amount_gives_it(given):
     outcome = laid_out(None, **given)
     assert attributes(outcome) == (1, None, None, 2)
-    assert (sum(x.endswith(('gpu:2', 'gpus=2')) for x in outcome.lines), outcome.warnings) == (
-        1,
-        [],
-    )
+    assert sum(x.endswith(('gpu:2', 'gpus=2')) for x in outcome.lines) == 1
+    assert not outcome.warnings
 
 
 @pytest.mark.parametrize(
