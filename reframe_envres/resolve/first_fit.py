@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from ..model.codes import Level
 from ..model.findings import Finding, Findings, joined
 from ..model.job import Job, Request
 from ..model.layers import Layer, Line
@@ -113,10 +114,11 @@ def _until_one_fits(
     for choice in every:
         resolution = resolve(job._replace(chosen=choice), cluster)
         forecast = resolution.allocation.forecast
-        proof = forecast.proof and describe_violation(forecast.proof, resolution.directives, syntax)
+        proven = (violation for violation in forecast.violations if violation.is_proven)
+        reasons = (describe_violation(x, resolution.directives, syntax) for x in proven)
         is_known = bool(forecast.bounds and cluster and not cluster.gaps)
         is_sure = is_known and not forecast.violations and not forecast.delay
-        yield _Trial(choice, proof or '', is_sure)
+        yield _Trial(choice, ' Also, '.join(dict.fromkeys(reasons)), is_sure)
         if is_sure:
             return
 
@@ -132,8 +134,10 @@ def _refused(last: Resolution, choice: Choice, reasons: list[str]) -> Resolution
         caveat = last.allocation.forecast.caveat
         return found._replace(message=f'{message} {caveat}'.rstrip())
 
-    findings = (with_reasons(x) if x.code == 'cannot-run' else x for x in last.findings)
-    return last._replace(findings=tuple(findings))
+    own = [found for found in last.findings if found.code == 'cannot-run']
+    strictest = sorted(own, key=lambda found: list(Level).index(found.level))[:1]
+    others = (found for found in last.findings if found not in own)
+    return last._replace(findings=(*others, *map(with_reasons, strictest)))
 
 
 def _without_a_cluster(policy: Policy, choice: Choice, last: Resolution) -> Resolution:

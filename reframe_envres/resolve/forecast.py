@@ -22,26 +22,32 @@ def check(context: Context, forecast: Forecast, directives: Sequence[Directive])
     if forecast.staleness:
         fix = 'The job goes ahead. Renew the snapshot with reframe-envres discover --snapshot.'
         findings.add('stale-snapshot', kind, f'{forecast.staleness} {fix}')
-    if findings.refuses:  # The job won't be submitted as it stands.
+    if any(x.refuses and x.code != 'cannot-run' for x in findings):  # Its header may be unsound.
         return
     # A stand-in may be below a queue's minimum, though the real tests are large enough.
     violations = [v for v in forecast.violations if not (v.is_minimum and context.job.is_stand_in)]
+    # Its layout may have named the same lack already.
+    violations = [v for v in violations if not findings.has('cannot-run', v.subject)]
     if not violations:
         if forecast.delay:
             findings.add(
                 'nodes-unavailable', kind, f'{forecast.delay}, so it cannot start for now.'
             )
         return
-    first = Forecast(tuple(violations)).proof or violations[0]
-    problem = describe_violation(first, directives, context.syntax)
-    sources = sources_of(first, directives, context.syntax)
-    if first.is_proven:
-        findings.add('cannot-run', first.subject, f'{problem} {forecast.caveat}'.rstrip(), sources)
+    if proven := [violation for violation in violations if violation.is_proven]:
+        for violation in proven:
+            problem = describe_violation(violation, directives, context.syntax)
+            sources = sources_of(violation, directives, context.syntax)
+            caveat = forecast.caveat if violation is proven[-1] else ''
+            findings.add('cannot-run', violation.subject, f'{problem} {caveat}'.rstrip(), sources)
         return
     doubt = 'It goes ahead, because we cannot tell whether the scheduler enforces that resource.'
     if forecast.caveat:
         doubt = f'{forecast.caveat} So it goes ahead.'
-    findings.warn('cannot-run', first.subject, f'{problem} {doubt}', sources)
+    for violation in violations:
+        problem = describe_violation(violation, directives, context.syntax)
+        sources = sources_of(violation, directives, context.syntax)
+        findings.warn('cannot-run', violation.subject, f'{problem} {doubt}', sources)
 
 
 def describe_violation(

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ..model import layout, relative
-from ..model.findings import Fault, suggestion
+from ..model.findings import Fault, joined, suggestion
 from ..model.job import GPU_COUNT, GPU_RESOURCE
 from ..model.layers import Binding, BoundValue, Layer, Mention, Origin, brief
 from ..model.layout import (
@@ -109,6 +109,7 @@ class Fitter:
     eligible: EligibleNodes
     own: OwnAttributes
     told: list[str] = field(default_factory=list)
+    lacks: dict[str, str] = field(default_factory=dict)  # This says what the node cannot give.
 
     def __post_init__(self) -> None:
         self._unit = self.given[TASK_PER].text if TASK_PER in self.given else 'node'
@@ -119,6 +120,7 @@ class Fitter:
         attributes = None
         with self.context.findings.catching(LAYOUT, *self._sources):
             attributes = self._for_any_threads()
+            self._report_lacks()
         bindings: tuple[Binding, ...] = ()
         if attributes and self._has_gpus:
             origin = self._gpus.source.origin if self._gpus else self.given[TASK_PER].source.origin
@@ -175,6 +177,7 @@ class Fitter:
             None if cpus % 2 else self._attributes(node, topology._replace(threads_per_core=2))
         )
         self.told.clear()
+        self.lacks.clear()
         with_one = self._attributes(node, topology._replace(threads_per_core=1))
         if with_two not in (None, with_one):
             raise _unknown('threads_per_core')
@@ -307,12 +310,15 @@ class Fitter:
 
     def _refuse_with(self, problem: str, subject: str) -> None:
         """The job gets its figures all the same, so that its hooks may still skip it."""
-        if not self.context.findings.has('cannot-run'):
+        self.lacks.setdefault(str(subject), problem)
+
+    def _report_lacks(self) -> None:
+        for subject, problem in self.lacks.items():
             message = (
-                f'{problem} That follows from {" and ".join(map(str, self._sources))}. Change the '
-                'layout, or keep the test from this partition.'
+                f'{problem} That follows from {joined(self._sources)}. Change the layout, or keep '
+                'the test from this partition.'
             )
-            self.context.findings.add('cannot-run', str(subject), message, self._sources)
+            self.context.findings.add('cannot-run', subject, message, self._sources)
 
 
 def _count(amount: int, noun: str) -> str:

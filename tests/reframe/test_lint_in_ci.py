@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.inprocess import site_of
+from support.runs import ROOT
 from support.suites import asking, plain, suite
 
 TEMPLATES = {'memory': ['--mem={size}']}
@@ -214,3 +215,48 @@ def test_a_lint_of_no_test_writes_no_baseline(site):
     done = site.tool('lint', '--write-baseline=accepted.json', '-c', 'site.py')
     assert (done.status, 'Did not write accepted.json' in done.output) == (1, True)
     assert not (site.folder / 'accepted.json').exists()
+
+
+def test_a_baseline_accepts_a_finding_only_on_the_partitions_where_it_was(site):
+    def configure(compute):
+        config = site_of(name='login')
+        partitions = config['systems'][0]['partitions']
+        partitions.append({**partitions[0], 'name': 'compute', 'resources': compute})
+        site.configure(config=config)
+
+    def lint(*arguments):
+        return site.tool('lint', '-c', 'checks.py', '--strict', '--format=json', *arguments)
+
+    configure([{'name': 'disk', 'options': ['--tmp={size}']}])
+    site.checks(plain(T={'extra_resources': {'disk': {'size': '1G'}}}))
+    lint('--write-baseline=accepted.json')
+    assert lint('--baseline=accepted.json').status == 0
+
+    configure([])
+    done = lint('--baseline=accepted.json')
+    (found,) = done.json['findings']
+    assert (done.status, found['code']) == (1, 'unknown-resource')
+    assert (found['where'], done.json['accepted']) == (['T on site:compute+env'], 1)
+
+
+def test_a_test_that_a_run_skips_as_impossible_fails_a_strict_lint(site):
+    rule = {'cluster': str(ROOT / 'config' / 'slurm_cluster.json')}
+    site.configure(policy={'rules': [rule], 'diagnostics': {'cannot-run': 'skip'}})
+    site.checks(plain(T={'num_cpus_per_task': 99}))
+    assert site.reframe('--dry-run').results == {'T': 'skip'}
+    assert site.tool('lint', '-c', 'checks.py').status == 0
+    assert site.tool('lint', '-c', 'checks.py', '--strict').status == 1
+
+    site.configure(policy={'rules': [{'limits': {'cpus_per_node': 8}, 'over_limit': 'skip'}]})
+    assert site.tool('lint', '-c', 'checks.py', '--strict').status == 0
+
+
+def test_notes_are_only_about_selected_tests_and_quiet_prints_none(site):
+    def notes(*arguments):
+        found = site.tool('lint', '-c', 'checks.py', '--format=json', *arguments).json['findings']
+        return [finding['subject'] for finding in found if finding['level'] == 'note']
+
+    site.configure()
+    site.checks(plain(Good={}, Empty={'n': range(0)}))
+    assert notes() == notes('-n', 'Good|Empty') == ['Empty']
+    assert notes('-n', 'Good') == notes('--quiet') == []

@@ -47,7 +47,7 @@ def two_vnodes(facts):
 )
 def test_what_can_never_run(options, change, words):
     outcome = pbs(options, change)
-    assert outcome.codes == ['cannot-run']
+    assert set(outcome.codes) == {'cannot-run'}
     assert words in outcome.error
 
 
@@ -103,3 +103,9 @@ def test_the_allocation(options, test, change, want):
 def test_an_exclusive_job_keeps_its_queues_default_placement(default, options, want):
     change = queue('workq', resources_default={'place': default})
     assert f'-l place={want}' in pbs(options, change, test={'exclusive_access': True}).lines
+
+
+def test_a_job_gets_the_reasons_of_its_queue_and_of_the_hosts_at_once():
+    outcome = judged('pbs', '-q limited;-l walltime=5:00:00;model=h100')
+    assert outcome.codes == ['cannot-run'] * 2
+    assert '5h' in outcome.error and 'h100' in outcome.error

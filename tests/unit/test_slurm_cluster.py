@@ -76,7 +76,7 @@ def test_the_message_names_the_directive_its_layer_and_the_limit():
 )
 def test_what_can_never_run(options, words):
     outcome = slurm(options)
-    assert outcome.codes == ['cannot-run']
+    assert set(outcome.codes) == {'cannot-run'}
     assert words in outcome.error
 
 
@@ -230,3 +230,18 @@ def test_a_request_is_judged_as_the_limits_leave_it():
 def test_the_level_of_cannot_run(level, want):
     outcome = slurm('--mem=1T', policy={'diagnostics': {'cannot-run': level}})
     assert (outcome.skipped, len(outcome.warnings)) == want
+
+
+@pytest.mark.parametrize(
+    ('options', 'subjects'),
+    [
+        ('-p small;--time=2:00:00;--mem=20G;-N2;-n2', ['memory', 'nodes', 'time']),
+        ('-p small;--time=3:00:00;-C zen;-L x', ['feature', 'licence', 'time']),
+        ('-N9;-n9;--gres=gpu:9', ['gpus', 'nodes']),
+        ('-p nowhere;-c 99', ['partition']),
+    ],
+)
+def test_a_job_gets_all_of_its_reasons_at_once(options, subjects):
+    outcome = judged('slurm', options)
+    assert sorted(found.subject for found in outcome.resolution.findings) == subjects
+    assert outcome.codes == ['cannot-run'] * len(subjects)

@@ -1,27 +1,32 @@
 """`reframe-envres explain` shows what each job gets and why. Equal results form a group."""
 
 import json
+import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ...model import as_json
 from ...model.as_json import Json
 from ...model.codes import Level
+from ...model.findings import CommandError
 from ...model.job import Job
-from ...model.layers import Layer
+from ...model.layers import printable
 from ...model.selectors import Scope
 from ...plugin.offline.outcomes import Outcome
 from .. import options, terminal
-from . import difference
+from . import changes, difference, header_file, headers
+from .neutral import Neutraliser
 from .text import lines
 
-VERSION = 1
+if TYPE_CHECKING:
+    from ...plugin.offline.checks import Checks
+    from ...plugin.offline.site import Site
 
-_VERDICTS = ((Level.ERROR, 'refused'), (Level.SKIP, 'skipped'))
+VERSION = 1
 
 
 @click.command(context_settings=options.TAKES_REFRAMES_OPTIONS)
@@ -30,9 +35,25 @@ _VERDICTS = ((Level.ERROR, 'refused'), (Level.SKIP, 'skipped'))
 @click.option(
     '--diff', is_flag=True, help='Show only what differs from ReFrame without the plugin.'
 )
+@click.option(
+    '--write', type=click.Path(readable=False), metavar='FILE', help="Store every case's header."
+)
+@click.option(
+    '--against',
+    type=click.Path(readable=False),
+    metavar='FILE',
+    help='Show what has changed since --write, and exit with 1 if anything has.',
+)
 @click.option('-v', '--verbose', is_flag=True, help='Name every case of a group.')
 @options.format_option
-def explain(diff: bool, verbose: bool, wants_json: bool, **given: Any) -> int:
+def explain(
+    diff: bool,
+    write: str | None,
+    against: str | None,
+    verbose: bool,
+    wants_json: bool,
+    **given: Any,
+) -> int:
     """Show each job's directives, and where they come from.
 
     Without -c, for each partition and environment. With -c, for each test case: this runs the
@@ -45,36 +66,15 @@ def explain(diff: bool, verbose: bool, wants_json: bool, **given: Any) -> int:
       reframe-envres explain -C site.py --system daint:gpu
       reframe-envres explain -C site.py -c checks/ -n Stream -J mem=8G
       reframe-envres explain -C site.py -c checks/ -R --diff
+      reframe-envres explain -C site.py -c checks/ -R --against headers.txt
     """
-    from ...plugin.offline.checks import Checks
-    from ...plugin.offline.site import BrokenSystem
-
+    if write or against:
+        if diff:
+            raise CommandError('--diff does not go with --write or --against. Keep one.')
+        return _review(given, write, against, verbose, wants_json)
     with options.loaded_site(given) as site:
-        options.require_sound_policy(site)
-        checks, plain = Checks(site, with_stock=diff), []
-        systems = site.chosen_systems(detect=True)
-        for system in systems:
-            try:
-                with site.system(system) as partitions:
-                    if site.has_tests:
-                        checks.run(partial(terminal.progress, label=system))
-                        continue
-                    pairs = [(p, Scope(p.name, name)) for p in partitions for name in p.environs]
-                    plain += [
-                        p.plain_job(scope, site.policy, diff)
-                        for p, scope in terminal.progress(pairs, system)
-                    ]
-            except BrokenSystem as broken:
-                if len(systems) == 1:
-                    raise
-                found = site.policy.finding('broken-system', system, str(broken))
-                plain.append(Outcome(Job(), None, (found,)))
-        if none_found := checks.none_found():
-            plain.append(Outcome(Job(), None, (none_found,)))
-        classes = {name.class_name for name in checks.names}
-        site.warnings += (message for _, message in site.unmatched_classes(classes))
-
-    text = json.dumps(document([*plain, *checks.outcomes], diff))
+        outcomes, checks = _outcomes(site, site.chosen_systems(detect=True), diff)
+    text = json.dumps(document(outcomes, diff))
     for temporary, real in checks.stage_folders.items():
         text = text.replace(json.dumps(temporary)[1:-1], json.dumps(real)[1:-1])
     explained = json.loads(text)
@@ -83,6 +83,70 @@ def explain(diff: bool, verbose: bool, wants_json: bool, **given: Any) -> int:
     else:
         terminal.show(lines(explained, diff, verbose))
     return int(has_errors(explained))
+
+
+def _outcomes(site: 'Site', systems: list[str], diff: bool) -> tuple[list[Outcome], 'Checks']:
+    from ...plugin.offline.checks import Checks
+    from ...plugin.offline.site import BrokenSystem
+
+    options.require_sound_policy(site)
+    checks, plain = Checks(site, with_stock=diff), []
+    for system in systems:
+        try:
+            with site.system(system) as partitions:
+                if site.has_tests:
+                    checks.run(partial(terminal.progress, label=system))
+                    continue
+                pairs = [(p, Scope(p.name, name)) for p in partitions for name in p.environs]
+                plain += [
+                    p.plain_job(scope, site.policy, diff)
+                    for p, scope in terminal.progress(pairs, system)
+                ]
+        except BrokenSystem as broken:
+            if len(systems) == 1:
+                raise
+            found = site.policy.finding('broken-system', system, str(broken))
+            plain.append(Outcome(Job(), None, (found,)))
+    if none_found := checks.none_found():
+        plain.append(Outcome(Job(), None, (none_found,)))
+    classes = {name.class_name for name in checks.names}
+    site.warnings += (message for _, message in site.unmatched_classes(classes))
+    return [*plain, *checks.outcomes], checks
+
+
+def _review(
+    given: Mapping[str, Any],
+    write: str | None,
+    against: str | None,
+    verbose: bool,
+    wants_json: bool,
+) -> int:
+    from ...plugin.offline.frontend import count_no_nodes
+
+    stored = header_file.load(against) if against else None
+    if write:
+        header_file.require_replaceable(write)
+    with options.loaded_site(given) as site:
+        # Neither this host's name nor the cluster's idle nodes may have a say in the result.
+        count_no_nodes()
+        outcomes, checks = _outcomes(site, site.chosen_systems(detect=False), diff=False)
+        if (none_found := checks.none_found()) and none_found.refuses:
+            raise CommandError(none_found.message)
+        folders = dict.fromkeys(checks.stage_folders, '<stage>')
+        folders |= dict.fromkeys(checks.output_folders, '<output>')
+        files = {*site.files, *(rule.file for rule in site.policy.without_advice().rules)}
+        files.update(outcome.test.file for outcome in outcomes if outcome.test)
+        neutral = Neutraliser(folders, list(filter(os.path.isfile, files)))
+        now = header_file.Headers(headers.headers_of(outcomes, neutral), printable(site.selection))
+    if write:
+        options.write_output(write, header_file.as_text(now), site.files)
+    compared = changes.document(stored or now, now)
+    if wants_json:
+        terminal.show_json(compared)
+    else:
+        terminal.show(changes.lines(compared, against, verbose, bool(write)) if against else ())
+        terminal.show([(f'Wrote {write}, with {len(now.cases)} case(s).', '')] if write else ())
+    return int(changes.has_changes(compared))
 
 
 def document(outcomes: Iterable[Outcome], only_differences: bool) -> Json:
@@ -107,15 +171,8 @@ def has_errors(explained: Json) -> bool:
     )
 
 
-def _verdict(outcome: Outcome) -> str:
-    if not outcome.resolution:
-        return 'not explained'
-    levels = {found.level for found in outcome.findings}
-    return next((word for level, word in _VERDICTS if level in levels), 'submitted')
-
-
 def _case(outcome: Outcome) -> Json:
-    resolution = outcome.resolution if _verdict(outcome) == 'submitted' else None
+    resolution = outcome.resolution if outcome.verdict == 'submitted' else None
     return {
         'label': outcome.label,
         'test': outcome.test and outcome.test.name,
@@ -134,20 +191,12 @@ def _comments(header: Sequence[str]) -> list[str]:
 def _result(outcome: Outcome) -> Json:
     shown = (found for found in outcome.findings if found.level is not Level.IGNORE)
     result: Json = {
-        'verdict': _verdict(outcome),
+        'verdict': outcome.verdict,
         'diagnostics': list(map(as_json.finding, shown)),
     }
     if resolution := outcome.resolution:
-        naming = outcome.scheduler.syntax.naming_options
-        # The names that ReFrame gives differ from case to case, and tell nothing.
-        telling = (
-            directive
-            for directive in resolution.directives
-            if directive.name not in naming
-            or directive.sources[-1].origin.layer is not Layer.DERIVED
-        )
         result |= {
-            'directives': list(map(as_json.directive, telling)),
+            'directives': list(map(as_json.directive, outcome.telling_directives)),
             'left_out': list(resolution.left_out),
             'sums': list(resolution.calculations),
             'request': as_json.request(resolution.allocation),

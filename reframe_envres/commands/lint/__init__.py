@@ -12,7 +12,7 @@ from ...model.forecast import LIVE
 from .. import options, terminal
 from . import plain_jobs, policy
 from .baseline import Baseline
-from .places import NOWHERE, Place, Places
+from .places import NOWHERE, Place, Places, Where
 from .report import Report
 from .trial_submission import TrialSubmission
 
@@ -23,7 +23,12 @@ if TYPE_CHECKING:
 @click.command(context_settings=options.TAKES_REFRAMES_OPTIONS)
 @options.reframe_options
 @options.cluster_option
-@click.option('--strict', is_flag=True, help='Fail on warnings too.')
+@click.option(
+    '--strict',
+    is_flag=True,
+    help='Fail on warnings too, and on tests that are skipped for a fault.',
+)
+@click.option('-q', '--quiet', is_flag=True, help='Print no notes.')
 @click.option(
     '--baseline',
     'accepted',
@@ -39,7 +44,12 @@ if TYPE_CHECKING:
 )
 @options.format_option
 def lint(
-    strict: bool, accepted: str | None, write_baseline: str | None, wants_json: bool, **given: Any
+    strict: bool,
+    quiet: bool,
+    accepted: str | None,
+    write_baseline: str | None,
+    wants_json: bool,
+    **given: Any,
 ) -> int:
     """Find what is wrong in a site's resources and its policy.
 
@@ -55,7 +65,7 @@ def lint(
     """
     baseline = Baseline() if write_baseline else Baseline.load(accepted) if accepted else None
     with options.loaded_site(given) as site:
-        found = Report(site.policy, baseline)
+        found = Report(site.policy, baseline, quiet)
         _check(site, found, tries_requests=given['cluster'] == LIVE)
     report = found.document()
     if write_baseline and baseline and not report['errors']:
@@ -67,7 +77,7 @@ def lint(
         if write_baseline:
             unwritten = f'Did not write {write_baseline}: no baseline can accept these errors.'
             terminal.show([(unwritten if report['errors'] else f'Wrote {write_baseline}.', '')])
-    return int(bool(report['errors'] or (strict and report['warnings'])))
+    return int(bool(report['errors'] or (strict and (report['warnings'] or report['skips']))))
 
 
 def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
@@ -95,7 +105,12 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
         for outcome, where in plain_jobs.resolve_all(own, site.policy, progress):
             # A test may add what a submit filter wants, so a plain job proves nothing beside tests.
             is_tried = not site.has_tests
-            linter.check_job(trial.checked(outcome) if trial and is_tried else outcome, where)
+            outcome = trial.checked(outcome) if trial and is_tried else outcome
+            # A plain job for a rule's tags or tests may stand for tests that are not selected.
+            scope = outcome.job.scope
+            linter.check_job(
+                outcome, where, not (site.has_filters and (scope.tags or scope.test.shown))
+            )
         if site.has_tests:
             checks.run(progress)
         partitions.extend(own)
@@ -111,7 +126,10 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
             linter.report_broken(system, str(broken))
             is_whole = False
     for outcome in sorted(checks.outcomes, key=lambda outcome: outcome.label):
-        linter.check_job(trial.checked(outcome) if trial else outcome, [outcome.label])
+        linter.check_job(
+            trial.checked(outcome) if trial else outcome,
+            [Where(outcome.label, outcome.job.scope.partition)],
+        )
     if none_found := checks.none_found():
         found.take(none_found, lambda: NOWHERE, [])
 
@@ -142,6 +160,8 @@ def _lines(report: Json) -> Iterator[tuple[str, str]]:
             rest = f', and {more} more' if more > 0 else ''
             yield f'    in {", ".join(where)}{rest}', 'reason'
     counts = f'{report["errors"]} error(s), {report["warnings"]} warning(s).'
+    if report['skips']:
+        counts += f' A run skips tests for {report["skips"]} more.'
     if report['accepted']:
         counts += f' The baseline accepts {report["accepted"]} more.'
     if report['accepted_but_gone']:

@@ -1,13 +1,14 @@
 """A baseline has the findings that a site has accepted for now.
 
 A baseline knows a finding by what stays the same when lines move and messages are reworded: its
-level, its code, its subject, and whose text it is about.
+level, its code, its subject, whose text it is about, and the partition on which it was found.
 """
 
 import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ _SCHEMA = {
             'items': {
                 'type': 'object',
                 'required': list(_FIELDS),
+                'properties': {'partitions': {'type': 'array', 'items': {'type': 'string'}}},
                 'additionalProperties': {'type': 'string'},
             },
         }
@@ -45,6 +47,7 @@ class Accepted(NamedTuple):
     code: str
     subject: str
     of: str  # This is the finding's owner, or else the user's own text that the finding is about.
+    partition: str = ''  # With none, as in every entry of version 1, it holds on all partitions.
 
     def blurred(self) -> 'Accepted':
         """A baseline of 0.1 has the values of variables, and still has to match their masks."""
@@ -75,26 +78,37 @@ class Baseline:
             raise CommandError(f'cannot read {path}: {error.strerror}. {fix}') from None
         except Unreadable as problem:
             raise CommandError(f'{path} {problem}') from None
-        entries = (Accepted(*(entry[name] for name in _FIELDS)) for entry in data['accepted'])
+        entries = (
+            Accepted._make((*(entry[name] for name in _FIELDS), partition))
+            for entry in data['accepted']
+            for partition in entry.get('partitions', [''])
+        )
         return cls(set(entries), data['version'])
 
-    @property
-    def gone(self) -> set[Accepted]:
-        return (self._entries or set()) - self.met
+    def counts(self) -> tuple[int, int]:
+        """Count the file's lines that were met on some partition, and those that were not."""
+        met, every = ({x[: len(_FIELDS)] for x in own} for own in (self.met, self._entries or ()))
+        return len(met), len(every - met)
 
-    def accepts(self, found: Finding, place: Place) -> bool:
+    def accepts(self, found: Finding, place: Place, partition: str) -> bool:
         """Tell whether the baseline has the finding for all of its owners, and note those."""
         if found.level is Level.NOTE or not CODES[found.code].can_accept:
             return False
         subject = _RULE_NUMBER.sub('', found.subject)
+        owners = (partition,) if partition in place.owners else place.owners
         wanted = {
-            Accepted(found.level.value, found.code, subject, owner).blurred()
-            for owner in place.owners or [', '.join(place.names or _texts_of(found))]
+            Accepted(found.level.value, found.code, subject, owner, partition).blurred()
+            for owner in owners or [', '.join(place.names or _texts_of(found))]
         }
-        known = wanted if self._entries is None else wanted & self._entries
-        by_sentence = set() if place.owners else self._by_sentence(min(wanted), found, place.names)
+        known = set(filter(None, map(self._entry_for, wanted)))
+        by_sentence = set() if owners else self._by_sentence(min(wanted), found, place.names)
         self.met |= known | by_sentence
-        return known == wanted or bool(by_sentence)
+        return len(known) == len(wanted) or bool(by_sentence)
+
+    def _entry_for(self, wanted: Accepted) -> Accepted | None:
+        if self._entries is None or wanted in self._entries:
+            return wanted
+        return anywhere if (anywhere := wanted._replace(partition='')) in self._entries else None
 
     def _by_sentence(self, wanted: Accepted, found: Finding, names: Sequence[str]) -> set[Accepted]:
         """Find the entries of version 1 for a finding with no owner, whatever their wording.
@@ -110,7 +124,13 @@ class Baseline:
 
     def as_text(self) -> str:
         """Write the entries that were met, one to a line, so that a change is easy to review."""
-        lines = (json.dumps(entry._asdict()) for entry in sorted(self.met))
+        lines = []
+        for fields, own in groupby(sorted(self.met), lambda entry: entry[: len(_FIELDS)]):
+            partitions = [entry.partition for entry in own]
+            entry = dict(zip(_FIELDS, fields, strict=True))
+            lines.append(
+                json.dumps(entry | ({} if '' in partitions else {'partitions': partitions}))
+            )
         return ''.join(
             with_one_to_a_line({'format': FORMAT, 'version': VERSION}, 'accepted', lines)
         )

@@ -11,7 +11,7 @@ from ...model.layers import Layer, Line
 from ...model.selectors import Scope
 from ...plugin.offline.outcomes import Outcome, TestSource
 from ...policy.rules import Policy
-from .places import NOWHERE, Place, Places
+from .places import NOWHERE, Place, Places, Where
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Locator:
     policy: Policy
     places: Places
 
-    def locate(self, finding: Finding, outcome: Outcome, where: Sequence[str]) -> Place:
+    def locate(self, finding: Finding, outcome: Outcome, where: Sequence[Where]) -> Place:
         """Point at the highest layer that has a part in the finding."""
         scope, test = outcome.job.scope, outcome.test
         if test and finding.code == 'test-failed':
@@ -38,9 +38,8 @@ class Locator:
             return NOWHERE
         if layer is Layer.ACCESS or not test:
             owner = scope.partition.partition(':')[2]
-            partitions = [scope.partition] if test else [name.partition('+')[0] for name in where]
             place = self.places.find(self.files, [*texts, owner], owner)
-            return place._replace(owners=tuple(partitions))
+            return place._replace(owners=tuple(one.partition for one in where))
         attributes = outcome.scheduler.syntax.attributes
         names = [
             d.name for d in outcome.directives if not set(d.sources).isdisjoint(finding.sources)

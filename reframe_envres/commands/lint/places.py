@@ -21,6 +21,14 @@ class Place(NamedTuple):
 
 NOWHERE = Place()
 
+
+class Where(NamedTuple):
+    """This is a case, a partition or a system that has a finding."""
+
+    label: str
+    partition: str = ''
+
+
 # This is a literal text, its line, and the names of the entries and classes around it.
 _Literal = tuple[str, int, frozenset[str]]
 _JINJA = re.compile(r'\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}')

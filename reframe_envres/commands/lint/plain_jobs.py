@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ...model.layers import Layer, Line
 from ...model.selectors import Scope, Selector, TestName
 from ...policy.rules import Policy
+from .places import Where
 
 if TYPE_CHECKING:
     from ...plugin.offline.outcomes import Outcome
@@ -26,7 +27,7 @@ def resolve_all(
     partitions: Iterable['SitePartition'],
     policy: Policy,
     progress: Callable[[list[Any]], Iterable[Any]],
-) -> Iterator[tuple['Outcome', list[str]]]:
+) -> Iterator[tuple['Outcome', list[Where]]]:
     """Give each outcome, and the partitions and environments that it stands for."""
     # A plain job cannot stand for the test of a rule that is for one case.
     policy = policy.without_advice()
@@ -51,7 +52,7 @@ def resolve_all(
 
 def _resolve(
     partitions: _Kind, environs: _Kind, scope: Scope, policy: Policy
-) -> Iterator[tuple['Outcome', list[str]]]:
+) -> Iterator[tuple['Outcome', list[Where]]]:
     """Resolve one job for all of them, unless a name turns out to affect that job."""
     first = partitions.members[0]
     scope = scope._replace(partition=first.name, environ=environs.members[0])
@@ -66,7 +67,8 @@ def _resolve(
     else:
         for environ in environs.members:  # Each of them has its own place in the files.
             job = outcome.job._replace(scope=outcome.job.scope._replace(environ=environ))
-            yield outcome._replace(job=job), [f'{p.name}+{environ}' for p in partitions.members]
+            where = [Where(f'{p.name}+{environ}', p.name) for p in partitions.members]
+            yield outcome._replace(job=job), where
 
 
 def _kinds_of_partition(

@@ -9,7 +9,7 @@ from ...model.codes import CODES, Grouped, Level
 from ...model.findings import Finding
 from ...policy.rules import Policy
 from .baseline import Baseline
-from .places import NOWHERE, Place
+from .places import NOWHERE, Place, Where
 
 VERSION = 1
 MAX_EXAMPLES = 5
@@ -24,30 +24,32 @@ class _Group:
 
 
 class Report:
-    def __init__(self, policy: Policy, baseline: Baseline | None) -> None:
+    def __init__(self, policy: Policy, baseline: Baseline | None, is_quiet: bool) -> None:
         self._policy, self._baseline = policy, baseline
+        self._unwanted = (Level.IGNORE, Level.NOTE) if is_quiet else (Level.IGNORE,)
         self._groups: dict[tuple[object, ...], _Group] = {}
 
     def add(
-        self, code: str, subject: str, message: str, place: Place = NOWHERE, where: str = ''
+        self, code: str, subject: str, message: str, place: Place = NOWHERE, *where: Where
     ) -> None:
         found = self._policy.finding(code, subject, message)
-        self.take(found, lambda: place, [where] if where else [])
+        self.take(found, lambda: place, where)
 
-    def take(self, found: Finding, locate: Callable[[], Place], where: Sequence[str]) -> None:
-        """`where` names the partitions or the cases that have the finding."""
-        if found.level is Level.IGNORE or (
-            self._baseline and self._baseline.accepts(found, locate())
-        ):
+    def take(self, found: Finding, locate: Callable[[], Place], where: Sequence[Where]) -> None:
+        if found.level in self._unwanted:
             return
+        if baseline := self._baseline:
+            partitions = {one.partition for one in where} or {''}
+            if not (new := {x for x in partitions if not baseline.accepts(found, locate(), x)}):
+                return
+            where = [one for one in where if one.partition in new]
         key = (found.code, found.subject, found.level, self._occasion(found, locate))
         if key not in self._groups:
             self._groups[key] = _Group(found, locate())
         group = self._groups[key]
         group.count += len(where) or 1
-        group.examples = list(dict.fromkeys([*group.examples, *where[:MAX_EXAMPLES]]))[
-            :MAX_EXAMPLES
-        ]
+        labels = (one.label for one in where[:MAX_EXAMPLES])
+        group.examples = list(dict.fromkeys([*group.examples, *labels]))[:MAX_EXAMPLES]
 
     def _occasion(self, found: Finding, locate: Callable[[], Place]) -> object:
         """Give what tells two findings about one subject apart."""
@@ -78,11 +80,15 @@ class Report:
             for g in groups
         ]
         levels = [found['level'] for found in findings]
+        accepted, gone = self._baseline.counts() if self._baseline else (0, 0)
+        # A limit with over_limit: skip is meant to keep large tests away, and that is no fault.
+        skips = [x for x in findings if x['level'] == 'skip' and x['code'] != 'over-limit']
         return {
             'version': VERSION,
             'errors': levels.count('error'),
             'warnings': levels.count('warning'),
+            'skips': len(skips),
             'findings': findings,
-            'accepted': len(self._baseline.met) if self._baseline else 0,
-            'accepted_but_gone': len(self._baseline.gone) if self._baseline else 0,
+            'accepted': accepted,
+            'accepted_but_gone': gone,
         }

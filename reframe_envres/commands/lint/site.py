@@ -20,7 +20,7 @@ from ...plugin.offline.site import SitePartition
 from ...policy.rules import Policy
 from ...schedulers import scheduler_named
 from .locating import Locator
-from .places import Place, Places
+from .places import Place, Places, Where
 from .report import Report
 
 
@@ -51,7 +51,7 @@ class SiteLinter:
             'reframe_envres if it loads this file. Switch the plugin on with the file that '
             '`reframe-envres config-path` names, or install it in remote_install.',
             Place(enabling_file, self.places.find([enabling_file], ['reframe_envres'], '').line),
-            system,
+            Where(system),
         )
 
     def report_broken(self, system: str, problem: str) -> None:
@@ -69,7 +69,7 @@ class SiteLinter:
         def add(code: str, subject: str, message: str, text: str) -> None:
             finding = self.policy.finding(code, subject, message)
             place = self.places.last(self.files, text, owner)._replace(owners=(partition.name,))
-            self.found.take(finding, lambda: place, [partition.name])
+            self.found.take(finding, lambda: place, [Where(partition.name, partition.name)])
 
         for name, count in Counter(name for name, _ in partition.resources).items():
             if count > 1:
@@ -129,12 +129,16 @@ class SiteLinter:
                     continue
                 place = self.places.find(self.files, [name], partition.name.partition(':')[2])
                 place = place._replace(owners=(partition.name,))
-                self.found.add('unused-template', name, message, place, partition.name)
+                self.found.add(
+                    'unused-template', name, message, place, Where(partition.name, partition.name)
+                )
 
-    def check_job(self, outcome: Outcome, where: Sequence[str]) -> None:
+    def check_job(self, outcome: Outcome, where: Sequence[Where], with_notes: bool = True) -> None:
         locator = Locator(self.files, self.policy, self.places)
         for finding in (*self._own(outcome), *self._extra(outcome)):
-            self.found.take(finding, cache(partial(locator.locate, finding, outcome, where)), where)
+            if with_notes or finding.level is not Level.NOTE:
+                locate = cache(partial(locator.locate, finding, outcome, where))
+                self.found.take(finding, locate, where)
 
     def _own(self, outcome: Outcome) -> Iterator[Finding]:
         """Give the job's own findings. Some have another level in `lint` than in a run."""

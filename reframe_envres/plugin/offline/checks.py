@@ -40,6 +40,7 @@ class Checks:
         self.names: set[TestName] = set()
         # This has, for each throwaway stage folder, the one that a run would use.
         self.stage_folders: dict[str, str] = {}
+        self.output_folders: list[str] = []
         self.suite, self._has_cases = Suite(site, partial(self._fail, _NO_SCOPE)), False
         patches.wrap(patches.PREPARE, self._prepare)
 
@@ -53,6 +54,7 @@ class Checks:
             for option in ('stagedir', 'outputdir'):
                 config.add_sticky_option(f'systems/{option}', os.path.join(folder, option))
             self.stage_folders[context.stage_prefix] = real
+            self.output_folders.append(context.output_prefix)
             try:
                 with self.suite.on_one_system():
                     for case in progress(self._cases()):

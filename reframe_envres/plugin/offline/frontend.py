@@ -103,4 +103,17 @@ def _guess_tasks(original: Callable[..., int], job: Any) -> int:
         pass  # The job's resolution has the same findings.
     except (ReframeError, OSError):
         getlogger().warning('the nodes cannot be counted here, so flexible tests get their minimum')
+    return _fewest_tasks(job)
+
+
+def count_no_nodes() -> None:
+    """Give a flexible test its minimum, unless --flex-alloc-nodes is a number."""
+
+    def guess(original: Callable[..., int], job: Any) -> int:
+        return original(job) if isinstance(job.sched_flex_alloc_nodes, int) else _fewest_tasks(job)
+
+    patches.wrap(patches.GUESS_TASKS, guess)
+
+
+def _fewest_tasks(job: Any) -> int:
     return int(-job.num_tasks or job.num_tasks_per_node or 1)

@@ -19,6 +19,7 @@ from ...model.findings import CommandError
 from .. import patches
 from .frontend import describe
 from .outcomes import TestSource
+from .selection import may_be_selected
 from .site import Site
 
 _ABSTRACT = re.compile(r"skipping test '([\w.]+)': (.*(?:undefined param|parameters are undef).*)")
@@ -135,7 +136,8 @@ class Suite:
             if abstract := _ABSTRACT.match(text):
                 name = abstract[1]  # Its module is still being imported.
                 source = TestSource(name, name, whole.file, ((whole.file, name),))
-                self._tell('test-skipped', source, f'it is skipped: {abstract[2]}')
+                if may_be_selected(name, self._site.options):
+                    self._tell('test-skipped', source, f'it is skipped: {abstract[2]}')
             elif not _NOT_MADE.search(text):
                 warn(text)
             elif error and named:

@@ -2,12 +2,15 @@
 
 from typing import Any, NamedTuple
 
+from ...model.codes import Level
 from ...model.findings import Finding
 from ...model.job import Job
 from ...model.layers import Layer, Line
 from ...model.resolution import Directive, Resolution
 from ...schedulers import scheduler_named
 from ...schedulers.base import Scheduler
+
+_VERDICTS = ((Level.ERROR, 'refused'), (Level.SKIP, 'skipped'))
 
 
 class Stock(NamedTuple):
@@ -69,6 +72,23 @@ class Outcome(NamedTuple):
     @property
     def directives(self) -> tuple[Directive, ...]:
         return self.resolution.directives if self.resolution else ()
+
+    @property
+    def telling_directives(self) -> list[Directive]:
+        """Leave out the names that ReFrame gives a job and its files, which tell nothing."""
+        naming = self.scheduler.syntax.naming_options
+        return [
+            found
+            for found in self.directives
+            if found.name not in naming or found.sources[-1].origin.layer is not Layer.DERIVED
+        ]
+
+    @property
+    def verdict(self) -> str:
+        if not self.resolution:
+            return 'not explained'
+        levels = {found.level for found in self.findings}
+        return next((word for level, word in _VERDICTS if level in levels), 'submitted')
 
     @property
     def lines(self) -> list[Line]:

@@ -1,5 +1,6 @@
 """Choose among the test cases as the `reframe` command does, in its order."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -19,6 +20,23 @@ _FILTERS = (
 def leaves_tests_out(options: Any, but_by_environ: bool = False) -> bool:
     by_environ = options.prgenv != ['.*'] and not but_by_environ
     return by_environ or any(getattr(options, name) for name in _FILTERS)
+
+
+def may_be_selected(class_name: str, options: Any) -> bool:
+    """A class that makes no test has nothing but its name, so only -n can ask for it."""
+    named = any(re.search(re.split('[ %@]', name)[0], class_name) for name in options.names)
+    return named or not leaves_tests_out(options, but_by_environ=True)
+
+
+def describe_selection(options: Any) -> str:
+    """Name the options that leave cases out, in an order that is always the same."""
+    given = {name: getattr(options, name) for name in ('system', 'mode', *_FILTERS)}
+    given['prgenv'] = options.prgenv != ['.*'] and options.prgenv
+    return ', '.join(
+        f'{name} {" ".join(sorted(value)) if isinstance(value, list) else value}'
+        for name, value in given.items()
+        if value
+    )
 
 
 def restored_session(options: Any, config: Any) -> Any:

@@ -34,7 +34,7 @@ from ..clusters import lay_out_on_cluster, resolve_on_cluster, with_enforcement
 from ..command_line import bindings_in, unmatched
 from .frontend import CommandLine, describe, leave_no_trace
 from .outcomes import Outcome, Stock
-from .selection import leaves_tests_out
+from .selection import describe_selection, leaves_tests_out
 
 
 class BrokenSystem(CommandError):
@@ -191,6 +191,7 @@ class Site:
             session.policy = session.policy.followed_by(_on_cluster(cluster))
         self.policy = session.policy
         self.has_filters = leaves_tests_out(options)  # A system's mode may add more filters later.
+        self.selection = describe_selection(options)
         self.has_tests = bool(
             acts
             or options.mode

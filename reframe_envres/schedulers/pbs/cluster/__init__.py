@@ -90,7 +90,9 @@ class PbsCluster(KnownCluster):
             return Forecast()
         broken = Forecast(tuple(queues.broken_limits(facts, name, given)))
         if broken.proof:
-            return broken
+            on_hosts = () if route.onward else self._hosts.forecast(name, given, node).violations
+            told = {violation.subject for violation in broken.violations}
+            return Forecast(broken.violations + tuple(x for x in on_hosts if x.subject not in told))
         if not route.onward:
             forecast = self._hosts.forecast(name, given, node)
         elif facts['queues'][name].keys() & {'default_chunk', 'resources_default'}:

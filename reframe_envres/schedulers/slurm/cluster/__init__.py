@@ -163,7 +163,7 @@ class SlurmCluster(KnownCluster):
         given = dict(options)
         with suppress(Fault):  # The merge has reported that already.
             if violations := tuple(names.unknown(self.facts, self._nodes, given)):
-                return Forecast(violations)
+                return Forecast(violations + self._further(given, violations, node))
             choices, asked = self._partitions_of(given), Asked.of(given)
             # A reservation may bring its own partition.
             is_open = not choices or ('--reservation' in given and '--partition' not in given)
@@ -178,6 +178,16 @@ class SlurmCluster(KnownCluster):
                 forecasts += (self._in_partition(given, node, name, *way) for way in ways)
             return in_any_queue(forecasts)
         return Forecast()
+
+    def _further(
+        self, given: Given, unknown: Sequence[Violation], node: NodeSize
+    ) -> tuple[Violation, ...]:
+        """Find what would still be in the job's way, once its unknown names are gone."""
+        wrong = {option for violation in unknown for option in violation.options}
+        if wrong & {'--partition', '--reservation'}:  # Then we cannot tell whose limits count.
+            return ()
+        rest = self._judge(tuple(item for item in given.items() if item[0] not in wrong), node)
+        return tuple(found for found in rest.violations if found.is_proven and not found.is_minimum)
 
     def _admit(
         self, stated: Asked, given: Given, name: str, version: partitions.SlurmVersion

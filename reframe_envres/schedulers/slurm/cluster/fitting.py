@@ -187,6 +187,11 @@ def misfit(
         yield Violation('nodes', 'certain nodes', choosing, f'{place} has none of those')
     elif not fitting:
         yield from _nearest(asked, needs, pool, which, asked.idlest, choosing)
+        if (count := sum(pool.values())) < asked.fewest:
+            limit = f'{place} has {count}{" of those" if choosing else ""}'
+            yield Violation(
+                'nodes', NODES.describe(asked.fewest), (*table.LAYOUT, *choosing), limit
+            )
     elif usable < asked.fewest:
         others = {kind: count for kind, count in pool.items() if kind not in fitting}
         lack = (
