@@ -3,10 +3,10 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from ..history.advice import Advice, Withdrawal
+from ..history.advice import Advice, Step, Withdrawal
 from ..history.verdicts import amount_at_kill, say
 from ..history.weighing import Change
 from ..model.advice import NOUNS, parse, spell
@@ -24,33 +24,46 @@ _ABOUT_WITHDRAWN = 'suggest -o reads the next lines back, so it never offers tha
 
 
 def _totals(advice: Sequence[Advice], resource: Resource) -> Json:
-    """Add up the cases that change, with the memory on all of their nodes."""
-    changes = (
-        (one.changes[resource], one.nodes if resource is MEMORY else 1)
-        for one in advice
-        if resource in one.changes
-    )
-    known = [(c, nodes) for c, nodes in changes if c.own and c.own < math.inf]
-    before = sum((change.own or 0) * nodes for change, nodes in known)
-    after = sum(change.amount * nodes for change, nodes in known)
+    """Add up the cases that change against their own requests."""
+    changes = ((one, one.changes.get(resource)) for one in advice)
+    return _sum(((one, Step(x.own or 0, x.amount)) for one, x in changes if x), resource)
+
+
+def still_to_be_had(advice: Sequence[Advice], resource: Resource) -> Json:
+    """Add up the cases that change against their last runs, which may have had advice."""
+    steps = ((one, one.steps_for(one.latest).get(resource)) for one in advice)
+    return _sum(((one, step) for one, step in steps if step), resource)
+
+
+def _sum(steps: Iterable[tuple[Advice, Step]], resource: Resource) -> Json:
+    """Memory counts on all of a job's nodes."""
+    known = [
+        (step, one.nodes if resource is MEMORY else 1)
+        for one, step in steps
+        if step.before and max(step) < math.inf
+    ]
+    before = sum(step.before * nodes for step, nodes in known)
+    after = sum(step.after * nodes for step, nodes in known)
     return {'before': number(before), 'after': number(after), 'saved': number(before - after)}
 
 
 def summary(advice: Sequence[Advice], records: int) -> list[str]:
-    """Sum the advice up. The first line has the saving."""
+    """Sum the advice up. The first line has the saving that is still to be had."""
     parts = []
     for resource, noun in ((MEMORY, 'reserved memory'), (TIME, 'requested time')):
-        before, after, saved = _totals(advice, resource).values()
+        before, after, saved = still_to_be_had(advice, resource).values()
         if saved:
             amounts = f'{say(resource, before)} to {say(resource, after)}'
             verb = 'saves' if saved > 0 else 'adds'
             parts.append(f'{verb} {say(resource, abs(saved))} of {noun} ({amounts})')
+    had_advice = any(one.latest['advised'] for one in advice)
+    start = 'Against the advice that is in force' if had_advice else 'In all'
     changed = [one for one in advice if one.changes]
     raised = sum(any(map(is_raise, one.changes.values())) for one in changed)
     left = sum(bool(one.reasons) for one in advice)
     growing = [str(one.case) for one in advice if one.growing]
     return [
-        f'In all, this {", and ".join(parts) or "saves nothing"}.',
+        f'{start}, this {", and ".join(parts) or "saves nothing"}.',
         f'From {records} record(s): {len(changed)} of {len(advice)} case(s) change, '
         f'{raised} of them upwards. For {left}, memory or time cannot be judged or changed.',
         *([f'{len(growing)} case(s) keep growing, such as {growing[0]}.'] if growing else []),
@@ -141,6 +154,7 @@ def document(advice: Sequence[Advice], records: int) -> Json:
         'version': VERSION,
         'records': records,
         'totals': {resource: _totals(advice, resource) for resource in (MEMORY, TIME)},
+        'still_to_be_had': {x: still_to_be_had(advice, x) for x in (MEMORY, TIME)},
         'cases': [
             {
                 **one.case._asdict(),

@@ -17,6 +17,7 @@ from .verdicts import say
 from .weighing import Change, Weighing, Wishes
 
 _NEVER_WORKED = 'it failed under advice and passed at its own request, and its use does not say why'
+_OUTGROWN = 'it uses too much for its earlier advice, so it gets its own request back'
 _NOT_PASSED = ('fail', 'skip', 'xfail', 'xpass')
 
 
@@ -31,11 +32,17 @@ class Withdrawal(NamedTuple):
     why: str
 
 
+class Step(NamedTuple):
+    before: float  # This is 0 if the job had asked for none.
+    after: float
+
+
 @dataclass
 class Advice:
     case: Case
     jobs: list[RecordedJob]  # These have the case's present request. The oldest comes first.
     request: Asked  # This is empty if no record tells it.
+    latest: RecordedJob  # This is the first attempt in the case's last run.
     changes: dict[Resource, Change] = field(default_factory=dict)
     # These say why there is no advice, where the user would not expect that.
     reasons: dict[Resource, str] = field(default_factory=dict)
@@ -50,6 +57,19 @@ class Advice:
             for resource, change in self.changes.items()
             if spell(resource, job['advised'].get(change.binding, 0)) != change.value
         }
+
+    def steps_for(self, job: RecordedJob) -> dict[Resource, Step]:
+        """Tell how the next request would differ from this job's, if the advice were followed."""
+        news, steps = self.news_for(job), {}
+        for resource in ADVISED_KEYS:
+            change, had = self.changes.get(resource), verdicts.amount_had(job, resource) or 0
+            was_advised = bool(trends.advised(job['advised'], resource))
+            if change and resource in news:
+                is_own = not was_advised and job['attempt'] == 1
+                steps[resource] = Step(change.own or 0 if is_own else had, change.amount)
+            elif was_advised and not change and resource in self.request:
+                steps[resource] = Step(had, self.request[resource])
+        return {resource: step for resource, step in steps.items() if step.before != step.after}
 
     @property
     def nodes(self) -> float:
@@ -103,7 +123,9 @@ def _advise_case(
     kept = {index: list(filter(is_comparable, jobs)) for index, jobs in nights.items()}
     every = [job for jobs in kept.values() for job in jobs]
     recent = [jobs for index, jobs in kept.items() if index >= first]
-    advice = Advice(case, [job for jobs in recent for job in jobs], request)
+    advice = Advice(
+        case, [job for jobs in recent for job in jobs], request, next(filter(None, recent[::-1]))[0]
+    )
     wanted = [x for x in ADVISED_KEYS if wishes.only in (None, x.counts_as)]
     if advice.jobs[-1]['is_exempt']:
         return advice
@@ -171,6 +193,8 @@ def _decide(
         advice.changes[resource] = outcome
     elif outcome or resource in advice.growing:
         advice.reasons[resource] = outcome or no_cut
+    elif trends.advised(advice.latest['advised'], resource):
+        advice.reasons[resource] = no_cut or _OUTGROWN
 
 
 def _as_it_stands(advice: Advice, resource: Resource) -> Change | None:

@@ -30,6 +30,7 @@ def entry_of(
     if trouble:
         memory = memory._replace(hard=None, enforced_by=Enforcer.NOTHING)
     parts, killed_for = evidence.parts, run.cause and run.cause.killed_for
+    void = (x.message for x in resolution.findings if x.code in ('max-ignored', 'unenforced-limit'))
     advice = resolution.advice
     own = advice.own if advice else own_request
     return {
@@ -52,6 +53,7 @@ def entry_of(
         },
         'memory': as_json.memory(memory),
         'not_enforced': trouble.message if trouble else None,
+        'max_ignored_because': next(void, None),
         'quota': as_json.quota(settled(charge, size) if charge and size else charge),
         'held_because': run.hold.because if run.hold else None,
         'times': {
@@ -66,7 +68,7 @@ def entry_of(
             {'nodes': [*p.nodes], 'started': time_of_day(p.started), 'ended': time_of_day(p.ended)}
             for p in parts
         ],
-        'outcome': {'result': run.result, 'died': _died(killed_for)},
+        'outcome': {'result': run.result, 'died': _died(killed_for), 'killed_by': _killer(run)},
         **evidence.figures(),
         'own_request': {key: as_json.number(x) for key, x in own.items()} if own else None,
         'advised': dict(advice.amounts) if advice else {},
@@ -79,6 +81,12 @@ def entry_of(
 
 def _died(killed_for: Resource | None) -> str | None:
     return f'out-of-{killed_for}' if killed_for else None
+
+
+def _killer(run: JobRun) -> str | None:
+    if not run.cause or not run.cause.killed_for:
+        return None
+    return 'watchdog' if run.cause.stopped_at else 'scheduler'
 
 
 def _too_tight(found: TooTight) -> TooTightJson:

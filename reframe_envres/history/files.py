@@ -98,7 +98,9 @@ def load_record(path: str) -> Record:
         # A run that starts has an empty file for a moment.
         raise (NoRecord if problem.is_other_file else CommandError)(f'{path} {problem}') from None
     jobs = [upgrade(job, record['run']['sample_every']) for job in record['jobs']]
-    return Record(run=record['run'], pools=record['pools'], nodes=record['nodes'], jobs=jobs)
+    run, pools, nodes = record['run'], record['pools'], record['nodes']
+    not_passed = record.get('not_passed', [])
+    return Record(run=run, pools=pools, nodes=nodes, not_passed=not_passed, jobs=jobs)
 
 
 def _read(path: Path) -> Json:

@@ -37,7 +37,10 @@ def upgrade(stored: Json, interval: float) -> RecordedJob:
         job['assumed_resizing'] = {name: _no_range(name, unended) for name in RESIZED}
     if 'own_request' not in stored:
         _add_fields_of_version_2(job)
-    job['own_suggestion'] = _suggestion(job) if is_first_form else None
+    if 'killed_by' not in job['outcome']:
+        job['outcome']['killed_by'] = _likely_killer(job)
+    is_off = 'memory_oversubscription was off.' if job['memory']['max_ignored'] else None
+    stored.setdefault('max_ignored_because', is_off)
     return job
 
 
@@ -128,18 +131,10 @@ def _unchecked_range(job: RecordedJob, resource: Resource) -> RangeJson:
     return AllowedRange(own, RESIZED[resource]).as_json()
 
 
-def _suggestion(job: RecordedJob) -> dict[str, str]:
-    """Give the sizes that this job alone points to."""
-    verdict, peak = verdicts.on_memory(job)[0], job['peak'] or 0
-    key, limit = verdicts.limit_in_the_way(job)
-    if verdict == 'out of memory':  # What the job would have needed is unknown.
-        size = 2 * max(limit or 0, peak)
-    elif verdict in ('above its limit', 'close to its limit'):
-        size = peak * verdicts.HEADROOM
-    elif verdict == 'far too big' or (
-        verdict == 'above its reservation' and not verdicts.has_max(job['memory'])
-    ):
-        key, size = 'size', peak * verdicts.HEADROOM
-    else:
-        size = 0
-    return {key: verdicts.spell_memory(verdicts.round_memory(size))} if size else {}
+def _likely_killer(job: RecordedJob) -> str | None:
+    """The watchdog stops a job only above its hard limit. Below that, the scheduler came first."""
+    memory, died = job['memory'], job['outcome']['died']
+    if died != 'out-of-memory' or memory['enforced_by'] != 'watchdog':
+        return died and 'scheduler'
+    is_within = verdicts.reserved(memory) and (job['peak'] or 0) <= (memory['hard'] or 0)
+    return 'scheduler' if is_within and job['scheduler'] != LOCAL else 'watchdog'

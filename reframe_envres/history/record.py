@@ -53,6 +53,7 @@ class PartJson(TypedDict):
 class OutcomeJson(TypedDict):
     result: str | None
     died: str | None
+    killed_by: str | None
 
 
 class DoubtsJson(TypedDict):
@@ -119,6 +120,7 @@ class StoredJob(Figures):
     allocation: AllocationJson | None
     memory: MemoryJson
     not_enforced: str | None
+    max_ignored_because: str | None
     quota: QuotaJson | None
     held_because: str | None
     times: TimesJson
@@ -142,12 +144,23 @@ class RecordedJob(StoredJob):
     is_well_sampled: bool
     # If no run of its case has `resizing`, advice goes by these ranges, which nothing has checked.
     assumed_resizing: dict[str, RangeJson]
-    # The report shows these sizes for the job. With None, it shows the advice for its case.
-    own_suggestion: dict[str, str] | None
+
+
+class NotPassedJson(TypedDict):
+    """This case has failed or was skipped in the end. It may have had no job."""
+
+    test: str
+    partition: str
+    environ: str
+    result: str
+    stage: str
+    code: str | None
+    reason: str
 
 
 class Record(TypedDict):
     run: RunJson
     pools: list[PoolJson]
     nodes: list[NodeJson]
+    not_passed: list[NotPassedJson]
     jobs: list[RecordedJob]

@@ -3,7 +3,7 @@
 import math
 
 from ..model.advice import spell
-from ..model.as_json import MemoryJson, from_number
+from ..model.as_json import ALL, MemoryJson, from_number
 from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
 from ..model.units import KIB, MIB, describe_duration
 from .record import RecordedJob
@@ -22,27 +22,11 @@ NO_FIGURE = 'its memory was not measured'
 # A job is idle below this part of its CPUs' time, if it is long enough to tell.
 IDLE, LONG_ENOUGH = 0.25, 5
 
-# The worst comes first.
-VERDICTS = (
-    'out of memory',
-    'above its limit',
-    'close to its limit',
-    'above its reservation',
-    'growing',
-    'sizes itself',
-    'far too big',
-    'fits',
-    'no request',
-    'not measured',
-)
-
 
 def rounded(size: float) -> str:
-    return (
-        f'{size / MIB / KIB:.1f} GiB'.replace('.0 ', ' ')
-        if size >= MIB * KIB
-        else f'{math.ceil(size / MIB)} MiB'
-    )
+    """The page's script rounds in the same way, so that one amount never has two figures."""
+    mib = math.ceil(size / MIB)
+    return f'{math.floor(mib * 10 / KIB + 0.5) / 10:.15g} GiB' if mib >= KIB else f'{mib} MiB'
 
 
 def say(resource: Resource, amount: float) -> str:
@@ -101,12 +85,26 @@ def time_limit(job: RecordedJob) -> float | None:
 def limit_in_the_way(job: RecordedJob) -> tuple[str, float | None]:
     """Give the key of memory that stops the job, and its amount."""
     memory, size = job['memory'], reserved(job['memory'])
-    limit = memory['hard'] or size
+    if size and was_killed_before_the_watchdog(job):
+        return 'size', size
+    return 'max' if has_max(memory) else 'size', memory['hard'] or size
+
+
+def was_killed_before_the_watchdog(job: RecordedJob) -> bool:
+    """If so, the scheduler does kill at the reservation, and the job's max is no limit."""
+    outcome, is_watched = job['outcome'], job['memory']['enforced_by'] == 'watchdog'
+    return is_watched and (outcome['died'], outcome['killed_by']) == ('out-of-memory', 'scheduler')
+
+
+def hard_limit(job: RecordedJob) -> float | None:
+    """Give the amount at which the job was stopped, or would have been."""
     has_died = job['outcome']['died'] == 'out-of-memory'
-    is_within = (job['peak'] or 0) <= (limit or 0)
-    if has_died and memory['enforced_by'] == 'watchdog' and size and is_within:
-        return 'size', size  # The scheduler came first, so it does kill at the size.
-    return 'max' if has_max(memory) else 'size', limit
+    return limit_in_the_way(job)[1] if has_died else job['memory']['hard']
+
+
+def least_peak(job: RecordedJob) -> float | None:
+    """A job that was killed for its memory has reached its limit, whatever the samples say."""
+    return (job['outcome']['died'] == 'out-of-memory' and amount_at_kill(job)) or job['peak']
 
 
 def amount_at_kill(job: RecordedJob) -> float:
@@ -148,7 +146,14 @@ def on_memory(job: RecordedJob) -> tuple[str, float]:
         return 'no request', peak
     if held(job) > size:
         return 'above its reservation', peak / size
-    if _may_be_wasteful(job) and job['is_well_sampled'] and is_far_too_big(size, peak):
+    # A job that takes whatever its node has, as with --mem=0, has chosen no amount.
+    is_chosen = (job['own_request'] or {}).get(MEMORY) != ALL
+    if (
+        is_chosen
+        and _may_be_wasteful(job)
+        and job['is_well_sampled']
+        and is_far_too_big(size, peak)
+    ):
         return 'far too big', size - peak
     return 'fits', peak / size
 

@@ -23,7 +23,7 @@ from ..schedulers.cluster import Cluster
 from .entries import entry_of
 from .files import RecordFile
 from .ranges import KnownRanges, RangeFinder, Ranges
-from .record import FORMAT, VERSION, NodeJson, PoolJson, RunJson, StoredJob
+from .record import FORMAT, VERSION, NodeJson, NotPassedJson, PoolJson, RunJson, StoredJob
 from .what_if import WhatIf
 
 # This gives a job's entry, or None if that has not changed, and whether it will stay as it is.
@@ -77,7 +77,8 @@ class Recorder:
         self._unresized: list[JobRun] = []
         self._known_ranges = KnownRanges()
         self._readings: dict[str, Pace] = defaultdict(partial(Pace, self._clock))
-        self._written: list[str] | None = None
+        self._not_passed: dict[object, NotPassedJson] = {}
+        self._written: tuple[list[str], list[NotPassedJson]] | None = None
         self._write()
         self._closing, self._closed = self._clock.event(), self._clock.event()
         self._clock.start(self._keep_writing, 'envres-record')
@@ -85,6 +86,13 @@ class Recorder:
     def add(self, run: JobRun) -> None:
         self._entries[run] = entry = _Entry(run, self._monitor.policy)
         self._journal.add(entry.make)
+
+    def note_case(self, key: object, found: NotPassedJson | None) -> None:
+        """A case has its result. That of a retry replaces the earlier one."""
+        if found:
+            self._not_passed[key] = found
+        else:
+            self._not_passed.pop(key, None)
 
     def find_ranges(self, run: JobRun, what_if: WhatIf) -> None:
         """Find how far advice may resize a job that has ended.
@@ -149,8 +157,8 @@ class Recorder:
             self._closed.set()
 
     def _write(self, always: bool = False) -> None:
-        jobs = self._journal.jobs()
-        if jobs == self._written and not always:
+        jobs, not_passed = self._journal.jobs(), list(self._not_passed.copy().values())
+        if (jobs, not_passed) == self._written and not always:
             return
         self._written, self._run['updated'] = None, round(self._clock.wall(), 3)
         nodes = [
@@ -165,10 +173,11 @@ class Recorder:
             'run': self._run,
             'pools': self._pools,
             'nodes': nodes,
+            'not_passed': not_passed,
         }
         try:
             self.file.write(with_one_to_a_line(head, 'jobs', jobs))
-            self._written = jobs
+            self._written = jobs, not_passed
         except (OSError, ValueError) as error:  # The next write tries again.
             self.problem = getattr(error, 'strerror', None) or str(error)
 

@@ -16,6 +16,7 @@ from reframe.core.exceptions import JobError, JobNotStartedError, SkipTestError,
 from reframe.core.runtime import runtime
 
 from ..model.advice import AdviceInForce, TooTight
+from ..model.resources import MEMORY
 from ..model.secrets import masked
 from . import patches
 from .jobs import TestJob
@@ -54,6 +55,8 @@ class Reruns:
         advised = [job for job in jobs if job.resolution.advice]
         job = advised[-1] if advised else jobs[-1]
         advice = job.resolution.advice
+        if advice and jobs[-1].was_killed_below_max and not advice.changes(MEMORY):
+            job, advice = jobs[-1], None  # The scheduler has killed it at the test's own size.
         too_tight = TooTight(advice, job.killed_for) if advice else None
         self._first_attempts[case_key(test)] = _FirstAttempt(job.phase, too_tight)
         session.run_again.add(case_key(test))

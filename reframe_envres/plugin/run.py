@@ -202,6 +202,10 @@ class Run:
         test = task.check
         jobs = self.jobs_of(test)
         self.end_test(test, task.result)
+        if self.recorder and task.result != 'abort':  # An aborted retry leaves the earlier result.
+            case = task.testcase
+            key = test.unique_name, case.partition.fullname, case.environ.name
+            self.recorder.note_case(key, verdicts.not_passed(task))
         for job in jobs:
             logs.show_request(job)
         record, run = self._session.policy.record, jobs[-1].run if jobs else None

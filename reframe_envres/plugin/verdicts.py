@@ -1,10 +1,14 @@
 """Let what became of a job count in its test's result, after the test has had its say."""
 
+from typing import Any
+
 from reframe.core import exceptions
 from reframe.core.exceptions import ReframeError, SkipTestError
 
-from ..model.codes import Level
+from ..history.record import NotPassedJson
+from ..model.codes import CODES, Level
 from ..model.findings import Finding
+from ..model.secrets import masked
 from .jobs import TestJob
 from .refusals import ResourceRequestError
 from .session import Session
@@ -20,6 +24,7 @@ _UNEXPECTED_SUCCESS = _if_defined('UnexpectedSuccessError')
 ENDS_THE_RUN = _if_defined('FailureLimitError', 'ForceExitError', 'RunSessionTimeout')
 # The others are the test's own word on its result.
 _LEFT_ALONE = (*ENDS_THE_RUN, AssertionError, SkipTestError, *_EXPECTED_FAILURE)
+_LONGEST_REASON = 2000
 
 
 class OutOfMemoryError(ReframeError):  # type: ignore[misc]
@@ -75,3 +80,28 @@ def conclude(session: Session, job: TestJob) -> None:
         raise _as_error(cause, job.label)
     findings = [*job.postponed, *([cause] if cause else [])]
     session.report(findings, job.label, job.resolution.job.scope.partition)
+
+
+def not_passed(task: Any) -> NotPassedJson | None:
+    """Describe a case for the record. We leave out a failure's text, which may quote any output."""
+    if task.result in ('pass', 'xfail'):
+        return None
+    error = task.exc_info[1] if task.exc_info else None
+    said = str(error.args[0]) if error and error.args else ''
+    # Each line of ours has a code, the job's label and a message.
+    lines = [line.split(': ', 1) for line in said.splitlines()]
+    code = lines[0][0] if lines and lines[0][0] in CODES else None
+    place = f'{task.testcase.partition.fullname}+{task.testcase.environ.name}'
+    if code:
+        said = ' '.join(
+            line[-1].split(place, 1)[-1].partition(': ')[2] or line[-1] for line in lines
+        )
+    return {
+        'test': task.check.display_name,
+        'partition': task.testcase.partition.fullname,
+        'environ': task.testcase.environ.name,
+        'result': task.result,
+        'stage': str(task.failed_stage or ''),
+        'code': code,
+        'reason': masked(said)[:_LONGEST_REASON] if code or task.result == 'skip' else '',
+    }

@@ -16,6 +16,7 @@ class Scheduler(NamedTuple):
     dialect: Dialect  # This reads and writes the text of a header.
     control: Callable[[Commands], JobControl] | None = None  # This asks about submitted jobs.
     clusters: ClusterReader | None = None  # This reads the nodes, the queues and their limits.
+    title: str = 'The scheduler'  # This begins a sentence about a job that it has killed.
 
     @property
     def syntax(self) -> Syntax:

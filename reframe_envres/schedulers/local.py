@@ -84,7 +84,7 @@ class LocalControl(JobControl):
                 process.kill()
 
 
-THIS_MACHINE = Scheduler(LOCAL, LocalDialect(), lambda commands: LocalControl())
+THIS_MACHINE = Scheduler(LOCAL, LocalDialect(), lambda commands: LocalControl(), title='ReFrame')
 
 
 def _usage(jobs: Sequence[JobRef]) -> dict[str, Usage]:

@@ -58,7 +58,7 @@ def test_another_folder_user_and_host_are_no_change(tmp_path, scheduler):
     shutil.copytree(first.folder, second.folder)
     elsewhere = Site(tmp_path)
     files = ('-C', 'b/other name/site.py', '-c', 'b/other name/checks.py')
-    for user in ('grace', 'test', 'time', 'build'):
+    for user in ('grace', 'test', 'ntasks', 'build'):
         arguments = ('--against=b/other name/headers.txt', '--write=again.txt')
         done = elsewhere.tool('explain', *arguments, files=files, LOGNAME=user, HOME='/home/x y')
         assert (done.status, (tmp_path / 'again.txt').read_text()) == (0, stored), done.output

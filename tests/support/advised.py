@@ -10,6 +10,7 @@ from reframe_envres.history.entries import entry_of
 from reframe_envres.history.migration import upgrade
 from reframe_envres.history.weighing import Wishes
 from reframe_envres.model.advice import TooTight
+from reframe_envres.model.resolution import Enforcer
 from reframe_envres.model.resources import Resource
 from reframe_envres.monitor.run import Cause, JobRun, Submission
 from reframe_envres.monitor.watchdog import MemoryMonitor
@@ -57,7 +58,11 @@ class Site:
             totals = seen.get('totals', MemoryTotals(peak, peak))
             memory.take(Usage(peak, peak, totals=totals, polled_at=START + age))
         now[0] = START + elapsed + 1
-        run.note_cause(Cause(KillSign(Resource(died)), is_confirmed=True) if died else Cause())
+        cause = Cause(KillSign(Resource(died)), is_confirmed=True) if died else Cause()
+        limits = job.resolution.memory
+        if died == 'memory' and limits.enforced_by is Enforcer.WATCHDOG and peak > limits.hard:
+            cause = cause._replace(stopped_at=peak)
+        run.note_cause(cause)
         run.note_reframe_is_done(has_surely_ended=True)
         run.note_result(result or ('fail' if died else 'pass'), seen.get('too_tight'))
         memory.log.kernel = seen.get('kernel')

@@ -27,7 +27,7 @@ def nights(site, *mibs, **more):
 
 def row_of(site):
     run = {'started': 1, 'updated': 1}
-    records = [{**record, 'run': run, 'pools': []} for record in site.records]
+    records = [{**record, 'run': run, 'pools': [], 'not_passed': []} for record in site.records]
     return Runs(records).rows[0].fields
 
 

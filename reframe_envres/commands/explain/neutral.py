@@ -6,9 +6,8 @@ import grp
 import os
 import re
 import socket
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from ...model.layers import printable
@@ -17,7 +16,7 @@ _ADDRESS = re.compile(r'(?<= at )0x[0-9a-f]+(?=>)')  # Python shows some paramet
 # A test's folder ends in a hash of its parameters, which may have a path or an address.
 _HASH = re.compile(r'(<(?:stage|output)>\S*?)_[0-9a-f]{8}\b')
 # A user may be called `time` or `build`, so a name counts only in the value of an option.
-_UP_TO_THE_VALUE = re.compile(r'(?:.*?(?:=|(?<!\S)-[\w-]+ )|.*)', re.DOTALL)
+_UP_TO_THE_VALUE = re.compile(r'.*?(?<!\S)([^\s=]*=|-[\w-]+ )', re.DOTALL)
 
 
 class Neutraliser:
@@ -25,28 +24,36 @@ class Neutraliser:
 
     def __init__(self, temporary: Mapping[str, str], files: Collection[str]) -> None:
         """`temporary` has a word for each throwaway folder. `files` have the site and the tests."""
-        typed = '\n'.join(map(_text_of, files))
+        self._typed = '\n'.join(map(_text_of, files))
+        folders = dict.fromkeys(_folders_here(files), '<folder>')
+        self._folders = {x: word for x, word in folders.items() if not self._is_typed(x, '=')}
+        self._folders |= temporary
+        self._names = {name: word for name, word in _names_here() if not self._is_typed(name)}
+        self._a_folder = _any_of(self._folders, r'(?<![\w.])', r'(?![\w.-])')
+        self._a_name = _any_of(self._names, r'(?<![^\W_])', r'(?![^\W_])')
 
-        def is_typed(text: str) -> bool:
-            """What the files have as a value is the same for everyone, as in --qos=test."""
-            return bool(re.search(rf"""(?:[='"]|: |-\w ){re.escape(text)}(?![\w.-])""", typed))
-
-        folders = {folder: '<folder>' for folder in _folders_here(files) if not is_typed(folder)}
-        names = {name: word for name, word in _names_here() if not is_typed(name)}
-        self._replace_folders = _replacer(folders | dict(temporary), r'(?<![\w.])', r'(?![\w.-])')
-        self._replace_names = _replacer(names, r'(?<![^\W_])', r'(?![^\W_])')
+    def _is_typed(self, text: str, after: str = '') -> bool:
+        """What the files have as a value is the same for everyone."""
+        return bool(re.search(rf"""(?:['"{after}]|: ){re.escape(text)}(?![\w.-])""", self._typed))
 
     def __call__(self, text: str) -> str:
-        text = _HASH.sub(r'\1', _ADDRESS.sub('<address>', self._replace_folders(text)))
-        found = _UP_TO_THE_VALUE.match(text)
-        assert found
-        return printable(found[0] + self._replace_names(text[found.end() :])).strip()
+        text = self._a_folder.sub(lambda found: self._folders[found[0]], text)
+        text = _HASH.sub(r'\1', _ADDRESS.sub('<address>', text))
+        option = _UP_TO_THE_VALUE.match(text)
+
+        def neutral(found: re.Match[str]) -> str:
+            """The files may have the whole option, as they have --qos=test for a user `test`."""
+            if not option or found.start() < option.end():
+                return found[0]
+            is_typed = text[option.start(1) : found.end()] in self._typed
+            return found[0] if is_typed else self._names[found[0]]
+
+        return printable(self._a_name.sub(neutral, text)).strip()
 
 
-def _replacer(words: Mapping[str, str], before: str, after: str) -> Callable[[str], str]:
-    longest_first = sorted((text for text in words if len(text) > 1), key=len, reverse=True)
-    pattern = re.compile(f'{before}(?:{"|".join(map(re.escape, longest_first)) or "(?!)"}){after}')
-    return partial(pattern.sub, lambda found: words[found[0]])
+def _any_of(texts: Collection[str], before: str, after: str) -> re.Pattern[str]:
+    longest_first = sorted((text for text in texts if len(text) > 1), key=len, reverse=True)
+    return re.compile(f'{before}(?:{"|".join(map(re.escape, longest_first)) or "(?!)"}){after}')
 
 
 def _folders_here(files: Collection[str]) -> set[str]:

@@ -2,9 +2,20 @@
 
 import click
 
+from ...model.findings import suggestion
 from .. import options, terminal
-from . import summary
+from . import attention, summary
 from .runs import Runs
+
+_FAIL_ON = ('killed', 'failed', 'refused', 'skipped', 'growing')
+
+
+def _kinds(_context: object, _option: object, given: tuple[str, ...]) -> list[str]:
+    kinds = [word.strip().lower() for text in given for word in text.split(',')]
+    if wrong := [word for word in kinds if word not in _FAIL_ON]:
+        hint = suggestion(wrong[0], _FAIL_ON) or f' Write any of {",".join(_FAIL_ON)}.'
+        raise click.BadParameter(f'{wrong[0]!r} is no kind of case.{hint}')
+    return kinds
 
 
 @click.command()
@@ -17,10 +28,23 @@ from .runs import Runs
     metavar='FILE.html',
     help='Write a page that works offline.',
 )
+@click.option(
+    '--fail-on',
+    multiple=True,
+    callback=_kinds,
+    metavar='KIND,...',
+    help=f'Exit with 1 if the last run has such a case: {", ".join(_FAIL_ON)}.',
+)
 @options.last_option
 @options.format_option
-def report(records: tuple[str, ...], page: str | None, last: int | None, wants_json: bool) -> int:
-    """Show what jobs reserved and used, and what to change.
+def report(
+    records: tuple[str, ...],
+    page: str | None,
+    fail_on: list[str],
+    last: int | None,
+    wants_json: bool,
+) -> int:
+    """Show what went wrong in a run, what its jobs used, and what to change.
 
     RECORDS are the files that `record` in the policy had runs write, or folders of them. Each case
     is shown as it last ran, worst first, and the page adds its history.
@@ -29,6 +53,7 @@ def report(records: tuple[str, ...], page: str | None, last: int | None, wants_j
     Examples:
       reframe-envres report envres-run.json
       reframe-envres report records/ --last 7 -o report.html
+      reframe-envres report records/ --fail-on killed,failed,growing
     """
     runs = Runs(options.loaded_records(records), last)
     if page:
@@ -41,4 +66,6 @@ def report(records: tuple[str, ...], page: str | None, last: int | None, wants_j
         terminal.show([(f'Wrote {page}.', '')])
     else:
         terminal.show(summary.lines(runs))
-    return 0
+    met = [kind for kind in fail_on if attention.has_any(runs, kind)]
+    terminal.warn([f'the last run has cases that are {", ".join(met)}.'] if met else [])
+    return int(bool(met))

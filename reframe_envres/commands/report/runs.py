@@ -1,78 +1,69 @@
-"""Read one or more records as each case's last run, with its verdict and its history."""
+"""Read one or more records as each case's last run, with what needs attention first."""
 
 from collections import defaultdict
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
 from ...history import verdicts
-from ...history.advice import Advice, advise, case_of
-from ...history.record import (
-    AllocationJson,
-    DoubtsJson,
-    QueueJson,
-    Record,
-    RecordedJob,
-    TooTightJson,
-)
+from ...history.advice import advise, case_of
+from ...history.record import NotPassedJson, Record, RecordedJob
 from ...history.weighing import Wishes
-from ...model.as_json import MemoryJson, Number, number
-from ...model.resources import HARD_MEMORY, MEMORY, TIME
-from ...model.selectors import Case
+from ...model.selectors import Case, without_generated
+from . import groups, nights
+from .groups import GROUPS, Group
+from .rows import Row, row_of
 
 
-class Night(TypedDict):
-    """This is one case in one record."""
+class WithoutJob(NamedTuple):
+    """This case has failed or was skipped before it had a job to run."""
 
+    ending: NotPassedJson
+    group: Group
     run: float
-    reserved: float | None
-    peak: float | None
-    time_limit: Number
-    elapsed: float | None
-    died: str | None
-    result: str | None
 
 
-class RowFields(TypedDict):
-    """One job, as the report's JSON has it."""
-
-    test: str
-    partition: str
-    environ: str
-    phase: str
-    attempt: int
-    id: str | None
-    nodes: list[str]
-    memory: MemoryJson
-    peak: float | None
-    peak_doubts: DoubtsJson
-    needs_more_than: float | None  # It was killed at this much of what it has lacked.
-    growing: list[str]
-    too_tight: TooTightJson | None
-    elapsed: float | None
-    elapsed_at_most: float | None
-    cpu_seconds: float | None
-    queue: QueueJson
-    held_because: str | None
-    result: str | None
-    died: str | None
-    not_enforced: str | None
-    allocation: AllocationJson | None
-    verdict: str
-    suggested: dict[str, str] | None
-    time_limit: Number
-    time_verdict: str
-    time_suggested: str | None
-    cpu_use: float | None
-    cpu_verdict: str
-    pool: str | None
-    held_for: float | None
-    run: float
-    history: list[Night]
+def _place(case: RecordedJob | NotPassedJson) -> tuple[str, str, str]:
+    """Unlike a Case, this tells apart the copies that --distribute and --repeat make."""
+    return case['test'], case['partition'], case['environ']
 
 
-class Row(NamedTuple):
-    fields: RowFields  # The JSON has them in this form.
-    job: RecordedJob
-    advice: Advice
+class _OneRun:
+    """This tells which of a record's jobs has decided each test's result."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self._endings = {_place(ending): ending for ending in record['not_passed']}
+        # A test's run job comes after its build job, and a retry after both.
+        self._last = {_place(job): job for job in record['jobs']}
+        for place, ending in self._endings.items():
+            job = self._last.get(place)
+            if job and job['phase'] == 'build' and not ending['stage'].startswith('compile'):
+                del self._last[place]
+        self._with_run_job = {
+            (*_place(x), x['attempt']) for x in record['jobs'] if x['phase'] == 'run'
+        }
+
+    def without_job(self) -> list[WithoutJob]:
+        found = (ending for place, ending in self._endings.items() if place not in self._last)
+        started = self.record['run']['started']
+        return [
+            WithoutJob(x, groups.by_result(x['result'], x, False) or groups.FAILED, started)
+            for x in found
+        ]
+
+    def ending_of(self, job: RecordedJob) -> NotPassedJson | None:
+        return self._endings.get(_place(job)) if self._last.get(_place(job)) is job else None
+
+    def group_by_result(self, job: RecordedJob) -> Group | None:
+        """Every job has its test's result, so a build that has ended well may have a failure."""
+        last = self._last.get(_place(job))
+        if job['phase'] == 'build' and (
+            not last or (*_place(job), job['attempt']) in self._with_run_job
+        ):
+            return None
+        ending = self._endings.get(_place(job))
+        group = groups.by_result(job['outcome']['result'], ending, job['id'] is not None)
+        has_passed = last and last is not job and last['outcome']['result'] in ('pass', 'xfail')
+        return groups.RETRIED if group and has_passed else group
 
 
 class Runs:
@@ -80,41 +71,55 @@ class Runs:
         """`records` come oldest first."""
         self.advice = advise(records, Wishes(last=last))
         self.records = records = records[-last:] if last else records
-        nights: dict[Case, dict[int, list[RecordedJob]]] = defaultdict(lambda: defaultdict(list))
+        self.latest = _together(records)
+        self.labels = nights.labels_of(records)
+        each = list(map(_OneRun, records))
+        jobs: dict[Case, dict[int, list[RecordedJob]]] = defaultdict(lambda: defaultdict(list))
+        without_job = [(index, x) for index, run in enumerate(each) for x in run.without_job()]
         for index, record in enumerate(records):
             for job in record['jobs']:
-                nights[case_of(job)][index].append(job)
-        history = {
-            case: [_night(records[index], jobs) for index, jobs in own.items()]
-            for case, own in nights.items()
+                jobs[case_of(job)][index].append(job)
+        self.history = {
+            case: [nights.night_of(records[index], own[index]) for index in own]
+            for case, own in jobs.items()
         }
+        last_seen = {case: max(own) for case, own in jobs.items()}
+        for index, one in without_job:
+            last_seen[_case_of(one)] = max(index, last_seen.get(_case_of(one), 0))
+        self.without_job = [x for index, x in without_job if index == last_seen[_case_of(x)]]
+        self.without_job.sort(key=lambda one: GROUPS.index(one.group))
         advice = {one.case: one for one in self.advice}
-        judged = [
-            (_on_memory(job, advice[case_of(job)]), job, case_of(job), record['run']['started'])
-            for index, record in enumerate(records)
-            for job in record['jobs']
-            if index == max(nights[case_of(job)])
-        ]
-        judged.sort(key=lambda entry: (verdicts.VERDICTS.index(entry[0][0]), -entry[0][1]))
         self.rows = [
-            Row(
-                _fields(job, verdict, advice[case], run, history[case]),
+            row_of(
                 job,
                 advice[case],
+                each[index].group_by_result(job),
+                each[index].ending_of(job),
+                records[index]['run']['started'],
+                self.history[case],
             )
-            for (verdict, _), job, case, run in judged
+            for case, index in last_seen.items()
+            for job in (jobs[case].get(index, ()) if case in jobs else ())
         ]
-        self.latest = _together(records)
+        self.rows.sort(key=_urgency)
+
+    def cases_in(self, group: Group, only_last_run: bool = False) -> int:
+        """Count cases, so that a test that has failed three times counts once."""
+        since = self.latest['run']['started'] if only_last_run else 0
+        found = {_place(x.job) for x in self.rows if x.group is group and x.fields['run'] >= since}
+        found |= {_place(x.ending) for x in self.without_job if x.group is group and x.run >= since}
+        return len(found)
 
 
-def _on_memory(job: RecordedJob, advice: Advice) -> tuple[str, float]:
-    """One job may look fine or wasteful, where all runs of its case show something else."""
-    verdict, weight = verdicts.on_memory(job)
-    if verdict in ('fits', 'far too big') and advice.collapse:
-        verdict = 'sizes itself'
-    elif verdict in ('fits', 'far too big') and MEMORY in advice.growing:
-        verdict = 'growing'
-    return verdict, weight
+def _case_of(one: WithoutJob) -> Case:
+    test, partition, environ = _place(one.ending)
+    return Case(without_generated(test), partition, environ, 'run')
+
+
+def _urgency(row: Row) -> tuple[int, bool, float]:
+    """Within a group, a job comes first if its memory has put it there, and the worst of those."""
+    is_by_memory = row.fields['verdict'] in row.group.verdicts
+    return GROUPS.index(row.group), not is_by_memory, -verdicts.on_memory(row.job)[1]
 
 
 def _together(records: list[Record]) -> Record:
@@ -127,67 +132,6 @@ def _together(records: list[Record]) -> Record:
         'run': {**last['run'], 'started': started, 'updated': updated},
         'pools': list({pool['name']: pool for r in beside for pool in r['pools']}.values()),
         'nodes': [node for record in beside for node in record['nodes']],
+        'not_passed': [ending for record in beside for ending in record['not_passed']],
         'jobs': [job for record in beside for job in record['jobs']],
     }
-
-
-def _night(record: Record, jobs: list[RecordedJob]) -> Night:
-    """The request is that of its first attempt, and the use the highest of any."""
-    first = jobs[0]
-    return {
-        'run': record['run']['started'],
-        'reserved': verdicts.reserved(first['memory']),
-        'peak': max(job['peak'] or 0 for job in jobs) or None,
-        'time_limit': first['request']['seconds'],
-        'elapsed': max(
-            (job['elapsed'] for job in jobs if job['elapsed'] is not None), default=None
-        ),
-        'died': next(filter(None, (job['outcome']['died'] for job in jobs)), None),
-        'result': jobs[-1]['outcome']['result'],
-    }
-
-
-def _fields(
-    job: RecordedJob, verdict: str, advice: Advice, run: float, history: list[Night]
-) -> RowFields:
-    news, times, suggested = advice.news_for(job), job['times'], job['own_suggestion']
-    if suggested is None:
-        sizes = (('size', news.get(MEMORY)), ('max', news.get(HARD_MEMORY)))
-        suggested = {key: verdicts.spell_memory(change.amount) for key, change in sizes if change}
-    held, left_hold = times['held'], times['submitted'] or times['released']
-    on_time, is_slowing = verdicts.on_time(job), TIME in advice.growing
-    return RowFields(
-        test=job['test'],
-        partition=job['partition'],
-        environ=job['environ'],
-        phase=job['phase'],
-        attempt=job['attempt'],
-        id=job['id'],
-        nodes=job['nodes'],
-        memory=job['memory'],
-        peak=job['peak'],
-        peak_doubts=job['peak_doubts'],
-        needs_more_than=verdicts.amount_at_kill(job) or None if job['outcome']['died'] else None,
-        growing=list(map(str, advice.growing)),
-        too_tight=job['too_tight'],
-        elapsed=job['elapsed'],
-        elapsed_at_most=job['elapsed_at_most'],
-        cpu_seconds=job['cpu_seconds'],
-        queue=job['queue'],
-        held_because=job['held_because'],
-        result=job['outcome']['result'],
-        died=job['outcome']['died'],
-        not_enforced=job['not_enforced'],
-        allocation=job['allocation'],
-        verdict=verdict,
-        suggested=suggested or None,
-        time_limit=number(verdicts.time_limit(job)),
-        time_verdict='growing' if is_slowing and on_time in ('fits', 'far too long') else on_time,
-        time_suggested=news[TIME].value if TIME in news else None,
-        cpu_use=verdicts.cpu_use(job),
-        cpu_verdict=verdicts.on_cpus(job),
-        pool=job['quota']['pool'] if job['quota'] else None,
-        held_for=round(max(0, left_hold - held), 1) if held and left_hold else None,
-        run=run,
-        history=history,
-    )

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...history.record import Record, RecordedJob
-from ...history.verdicts import has_max, reserved
+from ...history.verdicts import hard_limit, has_max, reserved
 from ...model.as_json import Json
 
 # A scheduler counts whole seconds, so a short job may end as it starts.
@@ -31,7 +31,7 @@ def _sum(name: str | None, jobs: list[RecordedJob]) -> Json:
             or request['nodes'] * request['at_once']
         )
         soft += nodes * (reserved(memory) or 0)
-        hard += nodes * (memory['hard'] or reserved(memory) or 0)
+        hard += nodes * (hard_limit(job) or reserved(memory) or 0)
     return {
         'name': name,
         'jobs': len(jobs),
@@ -80,7 +80,7 @@ def nodes(record: Record) -> list[BusiestMoment]:
     stays = defaultdict(list)
     for job in record['jobs']:
         soft = reserved(job['memory']) or 0
-        hard = job['memory']['hard'] or soft
+        hard = hard_limit(job) or soft
         for part in job['parts']:
             start = part['started'] or job['times']['submitted'] or 0
             end = max(part['ended'] or record['run']['updated'], start + _MOMENT)

@@ -1,16 +1,35 @@
 """Put a job's row into words, for the terminal and the page."""
 
 import math
+from collections.abc import Iterator
 
-from ...history.record import RunJson
-from ...history.verdicts import rounded
-from ...model.as_json import ALL
+from ...history import verdicts
+from ...history.record import NotPassedJson, RunJson
+from ...history.verdicts import rounded, say
+from ...model.advice import NOUNS
+from ...model.as_json import ALL, Json
+from ...model.resources import TIME, Resource
 from ...model.units import describe_duration
-from .runs import RowFields
+from ...schedulers import scheduler_named
+from . import groups
+from .rows import Row, RowFields
 
 _UNFINISHED = {
     'running': 'The run was still going, or was killed, when its record was written.',
     'interrupted': 'The run was stopped before its end.',
+}
+_RESULTS = {
+    'fail_deps': 'A test that it depends on has failed.',
+    'xpass': 'It has passed, but was expected to fail.',
+    'skip': 'It was skipped.',
+}
+_STAGES = {
+    'setup': 'in its setup',
+    'compile': 'in its build',
+    'run': 'while it was submitted or ran',
+    'sanity': 'in its sanity check',
+    'performance': 'in its performance check',
+    'cleanup': 'in its cleanup',
 }
 
 
@@ -22,13 +41,26 @@ def duration(seconds: float | str) -> str:
     return describe_duration(math.inf if isinstance(seconds, str) else max(0, round(seconds)))
 
 
+def taken(used: Json) -> tuple[str, str, str]:
+    """Give the jobs, the node-hours and the GPU-hours."""
+    return str(used['jobs']), _hours(used['node_hours']), _hours(used['gpu_hours'])
+
+
+def _hours(amount: float) -> str:
+    return 'under 0.01' if 0 < amount < 0.005 else f'{amount:,.2f}' if amount else '0'
+
+
 def test(row: RowFields) -> str:
     extras = [('build', row['phase'] == 'build'), (f'attempt {row["attempt"]}', row['attempt'] > 1)]
     return ', '.join([row['test'], *(text for text, applies in extras if applies)])
 
 
-def where(row: RowFields) -> str:
-    return f'{row["partition"]}+{row["environ"]}'
+def case(found: Json) -> str:
+    return f'{found["test"]}, build' if found['phase'] == 'build' else str(found['test'])
+
+
+def where(case: RowFields | NotPassedJson | Json) -> str:
+    return f'{case["partition"]}+{case["environ"]}'
 
 
 def result(row: RowFields) -> str:
@@ -50,30 +82,64 @@ def reserved(row: RowFields) -> str:
     return text if not most else f'{text} or more' if most == ALL else f'{text} to {rounded(most)}'
 
 
-def hard_limit(row: RowFields) -> str:
-    memory, text = row['memory'], 'none'
-    if memory['hard']:
-        how = 'watchdog' if memory['enforced_by'] == 'watchdog' else 'left to the scheduler'
-        text = f'{rounded(memory["hard"])} ({how})'
-    elif memory['max'] not in (None, ALL) and not memory['max_ignored']:
-        text = f'{rounded(memory["max"])} (not enforced)'
-    elif row['not_enforced']:
-        text = 'not enforced'
-    return f'{text}, max ignored' if memory['max_ignored'] else text
+def _killer(row: Row) -> str:
+    is_ours = row.fields['killed_by'] == 'watchdog'
+    return 'The watchdog' if is_ours else scheduler_named(row.job['scheduler']).title
 
 
-def peak(row: RowFields) -> str:
+def hard_limit(row: Row) -> str:
+    memory, limit = row.job['memory'], row.fields['hard_limit']
+    how = 'watchdog' if memory['enforced_by'] == 'watchdog' else 'left to the scheduler'
+    if row.fields['died'] == 'out-of-memory':
+        how = f'killed by {_killer(row).replace("The ", "the ")}'
+    text = f'{rounded(limit)} ({how})' if limit else 'none'
+    if not why_no_max(row):
+        return text
+    if not (most := memory['max']):
+        return 'not enforced'
+    return f'{text}, max of {"all" if isinstance(most, str) else rounded(most)} not in effect'
+
+
+def why_no_max(row: Row) -> str:
+    """Say why the limit that the configuration states is not the one that the job had."""
+    if row.job['memory']['max'] and verdicts.was_killed_before_the_watchdog(row.job):
+        return f'{_killer(row)} kills a job at its reservation.'
+    return row.fields['not_enforced'] or row.fields['max_ignored_because'] or ''
+
+
+def peak(row: Row) -> str:
     """A job that was killed might have gone on to use more."""
-    if row['died'] == 'out-of-memory' and (bound := row['needs_more_than']):
-        return f'at least {rounded(bound)}'
-    text = rounded(row['peak']) if row['peak'] else 'not measured'
-    return f'at least {text}' if row['died'] and row['peak'] else text
+    job, amount = row.job, verdicts.least_peak(row.job)
+    if not amount:
+        return 'not measured'
+    if job['outcome']['died']:
+        return f'at least {rounded(amount)}'
+    # Otherwise a job that fits would seem to have filled its request.
+    near = verdicts.CLOSE * (job['memory']['hard'] or verdicts.reserved(job['memory']) or math.inf)
+    return rounded(amount) + (' with page cache' if verdicts.held(job) < near <= amount else '')
 
 
 def verdict(row: RowFields) -> str:
     """Give the verdict on memory. A peak that may have been missed doesn't show that it fits."""
     is_thin = row['verdict'] == 'fits' and row['peak_doubts']['too_low']
     return 'too few samples' if is_thin else str(row['verdict'])
+
+
+def findings(row: Row) -> str:
+    """Give all that is not as it should be. It always has the reason for the row's group."""
+    fields, is_by_result = row.fields, not row.group.verdicts and row.group is not groups.FINE
+    found = {
+        'memory': verdict(fields),
+        'time': fields['time_verdict'],
+        'CPUs': fields['cpu_verdict'],
+    }
+    said = [
+        judged if noun in judged else f'{noun}: {judged}'
+        for noun, judged in found.items()
+        if judged != 'fits' and (noun == 'memory' or judged not in ('not measured', 'no request'))
+    ]
+    said += (f'{noun}: growing' for noun in fields['growing'] if found[noun] != 'growing')
+    return '; '.join([row.group.name] * is_by_result + said) or 'fits'
 
 
 def time(row: RowFields) -> str:
@@ -86,3 +152,92 @@ def time(row: RowFields) -> str:
     elif most is not None and most - least > max(2, least / 10):
         text += f' to {duration(most)}'
     return f'{text} of {duration(limit)}' if limit else text
+
+
+def advice(row: Row) -> str:
+    """Give the new values, as -J takes them."""
+    news = row.advice.news_for(row.job)
+    told = [f'{change.binding}={change.value}' for change in news.values()]
+    told += (
+        f'its own {NOUNS[resource]} of {say(resource, step.after)} again'
+        for resource, step in row.steps.items()
+        if resource not in news and step.after < math.inf
+    )
+    return ', '.join(told)
+
+
+def kill(row: Row) -> str:
+    fields = row.fields
+    if fields['died'] == 'out-of-time':
+        limit = f' of {duration(fields["time_limit"])}' if fields['time_limit'] else ''
+        return f'{_killer(row)} killed it at its time limit{limit}.'
+    limit = f', at its limit of {rounded(fields["hard_limit"])}' if fields['hard_limit'] else ''
+    return f'{_killer(row)} killed it for its memory{limit}.' if fields['died'] else ''
+
+
+def ending(found: NotPassedJson) -> str:
+    if found['code']:
+        return f'{found["code"]}: {found["reason"].rstrip(".")}.'
+    if found['reason']:
+        return f'It was skipped: {found["reason"].rstrip(".")}.'
+    stage = _STAGES.get(found['stage'].partition('_')[0])
+    return _RESULTS.get(found['result'], f'It has failed {stage}.' if stage else 'It has failed.')
+
+
+def what_is_wrong(row: Row) -> str:
+    return ' '.join(filter(None, _sentences(row)))
+
+
+def _sentences(row: Row) -> Iterator[str]:
+    fields, group = row.fields, row.group
+    if group is groups.KILLED:
+        yield kill(row)
+        yield 'Its test has passed all the same.' if fields['result'] == 'pass' else ''
+        yield 'It has passed at a later attempt.' if row.has_passed_later else ''
+    elif group is groups.UNFINISHED:
+        yield 'Its test has no result.'
+    elif not group.verdicts:
+        yield (
+            ending(row.ending)
+            if row.ending
+            else _RESULTS.get(fields['result'] or '', 'It has failed.')
+        )
+        return
+    elif group is not groups.GROWING:
+        if verdict(fields) in group.verdicts:
+            limit = fields['hard_limit'] or verdicts.reserved(fields['memory'])
+            of = f' of {rounded(limit)}' if limit else ''
+            yield f'Its peak is {peak(row)}{of}.'
+        yield f'It ran for {time(fields)}.' if fields['time_verdict'] in group.verdicts else ''
+    yield from (_growth(row, resource) for resource in row.advice.growing)
+    yield f'Try {advice(row)}.' if row.advice.news_for(row.job) else ''
+    yield no_advice(row)
+
+
+def _growth(row: Row, resource: Resource) -> str:
+    is_time = resource is TIME
+    uses = [use for x in row.fields['history'] if (use := x['elapsed'] if is_time else x['peak'])]
+    if len(uses) < 2:  # --last has left the earlier runs out.
+        return f'Its use of {resource} keeps growing.'
+    first, last = (duration(use) if is_time else rounded(use) for use in (uses[0], uses[-1]))
+    return f'Its use of {resource} keeps growing: from {first} to {last} in {len(uses)} runs.'
+
+
+def no_advice(row: Row) -> str:
+    why = row.fields['no_advice_because']
+    if why and row.group is groups.GROWING and why.endswith('keeps growing'):
+        return 'Its request is not lowered while it grows.'
+    had = ' any more' if any(resource not in row.advice.changes for resource in row.steps) else ''
+    return f'There is no advice{had}, because {why.rstrip(".")}.' if why else ''
+
+
+def moves(found: Json) -> tuple[str, str]:
+    return _move(found['peak'], is_time=False), _move(found['elapsed'], is_time=True)
+
+
+def _move(ends: Json | None, is_time: bool) -> str:
+    if not ends:
+        return 'not measured twice'
+    first, last = (duration(ends[x]) if is_time else rounded(ends[x]) for x in ('first', 'last'))
+    trend = 'steady' if not ends['by'] else 'up' if ends['by'] > 0 else 'down'
+    return f'{first} to {last}, {trend}'

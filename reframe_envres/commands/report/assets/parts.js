@@ -13,7 +13,8 @@ const svg = (tag, attributes = {}, ...children) => (
   filled(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children)
 );
 
-const size = (mib) => (mib >= 1024 ? `${+(mib / 1024).toFixed(1)} GiB` : `${+mib.toFixed(1)} MiB`);
+// This rounds as verdicts.py does, so that one amount never has two figures.
+const size = (mib) => (mib >= 1024 ? `${Math.floor(mib * 10 / 1024 + 0.5) / 10} GiB` : `${Math.ceil(mib)} MiB`);
 function duration(seconds) {
   const whole = Math.round(seconds);
   const parts = [[Math.floor(whole / 3600), 'h'], [Math.floor(whole / 60) % 60, 'm'], [whole % 60, 's']];
@@ -33,7 +34,7 @@ function ticks(axis, end, most) {
 }
 
 // The scale follows the use. A level that would flatten it is only named, above the plot.
-function drawChart(width, { points, axis, levels = [], limits = [], end, labels, isStepped, kills = [], peak = 0 }) {
+function drawChart(width, { points, axis, levels = [], limits = [], end, labels, isStepped, kills = [], peak = 0, peakText }) {
   const [left, right, top, bottom] = [62, width - 14, 26, 176];
   const highest = Math.max(peak, ...points.map(([, amount]) => amount), 1);
   const isNear = (amount) => amount <= 3 * highest;
@@ -43,7 +44,7 @@ function drawChart(width, { points, axis, levels = [], limits = [], end, labels,
   const path = (line) => line.map(([when, amount], i) => (
     `${i ? (isStepped ? `H${x(when)}L` : 'L') : 'M'}${x(when)},${y(amount)}`
   )).join('');
-  const room = Math.floor((right - left) / 80);
+  const room = Math.max(1, Math.floor((right - left) / 90));
   const xTicks = labels
     ? labels.map((text, i) => [i, text]).filter(([i]) => (labels.length - 1 - i) % Math.ceil(labels.length / room) === 0)
     : ticks(AXES.time, end || 1, room);
@@ -63,11 +64,16 @@ function drawChart(width, { points, axis, levels = [], limits = [], end, labels,
     svg('path', { class: 'use', d: path(points) }),
     (isStepped ? [] : points).map(([when, amount]) => svg('circle', { class: 'point', cx: x(when), cy: y(amount), r: 2.5 },
       svg('title', {}, `${axis.say(amount)} at ${labels ? labels[when] : duration(when)}`))),
-    kills.map(([when, amount]) => svg('text', { class: 'kill', x: x(when), y: y(amount) + 5, 'text-anchor': 'middle' }, '✕')),
     levels.filter(({ at }) => isNear(at)).flatMap(({ name, at, isDashed }) => [
       svg('path', { class: isDashed ? 'level dashed' : 'level', d: `M${left},${y(at)}H${right}` }),
       svg('text', { class: 'label', x: isDashed ? right : left + 2, y: y(at) - 4, 'text-anchor': isDashed ? 'end' : 'start' }, `${name} ${axis.say(at)}`),
-    ]));
+    ]),
+    // The levels have their names above their lines, so this one has its own below.
+    peakText && [
+      svg('path', { class: 'level dotted', d: `M${left},${y(peak)}H${right}` }),
+      svg('text', { class: 'label', x: right - 10, y: y(peak) + 16, 'text-anchor': 'end' }, peakText),
+    ],
+    kills.map(([when, amount]) => svg('text', { class: 'kill', x: x(when), y: y(amount) + 5, 'text-anchor': 'middle' }, '✕')));
 }
 
 // A chart is drawn at its real width, so that its text keeps its size in a narrow window.
@@ -85,10 +91,11 @@ function bar(solid, striped, mark) {
     mark.at && html('i', { class: 'mark', style: { left: share(mark.at) } }));
 }
 
-const cells = (values) => html('tr', {}, values.map((value) => html('td', {}, value)));
+// In a narrow window, each cell stands on a line of its own, after the name of its column.
+const cells = (heads, values) => html('tr', {}, values.map((value, i) => html('td', { 'data-head': heads[i] }, html('span', {}, value))));
 const table = (heads, rows = []) => html('table', {},
   html('thead', {}, html('tr', {}, heads.map((head) => html('th', { scope: 'col' }, head)))),
-  html('tbody', {}, rows.map(cells)));
+  html('tbody', {}, rows.map((row) => cells(heads, row))));
 
 // Its details are made when it is first opened.
 function expandable(kind, summary, details) {
@@ -99,19 +106,20 @@ function expandable(kind, summary, details) {
 
 // A long list comes in parts. This gives the function that sets its items.
 function listInParts(home, holder, list, part, noun, make) {
-  let items = [];
+  let items = [], ifNone = '';
   const status = html('span', { role: 'status' });
-  const more = html('button', { onclick: () => extend()?.querySelector('summary, button')?.focus() }, 'Show more');
+  const more = html('button', { onclick: () => extend()?.querySelector('summary, a')?.focus() }, 'Show more');
   function extend() {
     const rows = items.slice(list.childElementCount, list.childElementCount + part).map(make);
     list.append(...rows);
-    status.textContent = `${list.childElementCount} of ${items.length} ${noun}. `;
+    status.textContent = items.length ? `${list.childElementCount} of ${items.length} ${noun}. ` : ifNone;
+    status.className = items.length ? '' : 'lead';
     more.hidden = list.childElementCount === items.length;
     return rows[0];
   }
   home.append(holder, html('p', { class: 'note' }, status, more));
-  return (chosen) => {
-    items = chosen;
+  return (chosen, words = `There are no ${noun}.`) => {
+    [items, ifNone] = [chosen, words];
     list.replaceChildren();
     extend();
   };
@@ -124,17 +132,20 @@ function rowsInParts(home, part, noun, make) {
 
 function tableInParts(home, heads, noun, items, make) {
   const whole = table(heads);
-  listInParts(home, whole, whole.tBodies[0], 10, noun, (item) => cells(make(item)))(items);
+  listInParts(home, whole, whole.tBodies[0], 10, noun, (item) => cells(heads, make(item)))(items);
 }
 
 function linesToCopy(lines, label, file) {
   const text = `${lines.join('\n')}\n`, status = html('small', { role: 'status' });
   const rest = lines.length > 300 ? ['# The rest comes with the copy.'] : [];
   const shown = html('pre', { tabindex: 0, role: 'group', 'aria-label': 'Lines of policy' }, [...lines.slice(0, 300), ...rest].join('\n'));
+  let clearing;
   async function copy() {
     try {
       await navigator.clipboard.writeText(text);
       status.textContent = ' Copied.';
+      clearTimeout(clearing);
+      clearing = setTimeout(() => status.replaceChildren(), 2000);
     } catch {  // as over plain http
       shown.textContent = text;
       getSelection().selectAllChildren(shown);

@@ -1,0 +1,92 @@
+"""Put into words all that the page tells of one job, once it is opened."""
+
+from collections.abc import Iterator
+
+from ...history import verdicts
+from ...history.record import RecordedJob
+from ...history.verdicts import rounded
+from ...model.advice import NOUNS
+from ...model.resources import describe_amount
+from ...schedulers import scheduler_named
+from ..origins import describe_origin, overridden_lines, replaced_values
+from . import words
+from .rows import Row, RowFields
+
+MOST_NODES = 8
+
+
+def hold(fields: RowFields) -> tuple[str, str]:
+    """Give how long the quota has held a job, and why."""
+    length = 'to the end' if fields['held_for'] is None else words.duration(fields['held_for'])
+    why = fields['held_because']
+    return length, f'{why[0].upper()}{why[1:]}.' if why else 'The record has no reason.'
+
+
+def facts(row: Row, run: str) -> Iterator[tuple[str, str]]:
+    """Each has a name and a text. One with no name is a remark on the one before."""
+    fields, job = row.fields, row.job
+    if fields['died']:
+        yield 'Killed', words.kill(row)
+    if row.ending and not fields['died']:
+        yield 'Result', words.ending(row.ending)
+    yield from _memory(row)
+    yield 'Time', words.time(fields)
+    if job['cpu_seconds'] is not None:
+        text = words.duration(job['cpu_seconds']) + ('' if job['cpu_is_accounted'] else ' or more')
+        if fields['cpu_use'] is not None:
+            cpus = describe_amount('cpus', verdicts.cpus_of(job) or 0)
+            text += f', {fields["cpu_use"]:.0%} of {cpus}'
+        yield 'CPU time', text
+    if fields['cpu_verdict'] == 'mostly idle':
+        yield '', 'Only its test can ask for fewer CPUs.'
+    if job['times']['held']:
+        yield from zip(('Held by quota', ''), hold(fields), strict=True)
+    if job['scheduler'] != 'local':
+        yield from _queue(job)
+    if nodes := job['nodes']:
+        more = f' and {len(nodes) - MOST_NODES} more' if nodes[MOST_NODES:] else ''
+        yield 'Nodes', ', '.join(nodes[:MOST_NODES]) + more
+    yield 'Job', job['id'] or 'never submitted'
+    yield 'Run of', run
+    if fields['too_tight']:
+        yield 'Ran again', words.too_tight(fields)
+    for text in job['sums']:
+        yield 'Resized', text
+    for resource, reason in row.advice.reasons.items():
+        yield 'No advice', f'On {NOUNS[resource]}, because {reason.rstrip(".")}.'
+
+
+def _memory(row: Row) -> Iterator[tuple[str, str]]:
+    job = row.job
+    yield 'Reserved', words.reserved(row.fields)
+    yield 'Hard limit', words.hard_limit(row)
+    if why := words.why_no_max(row):
+        yield '', why
+    yield 'Peak', words.peak(row)
+    if job['peak'] and (held := job['peak_at_least']) and rounded(held) != rounded(job['peak']):
+        yield '', f'Without the page cache, it was seen to hold {rounded(held)}.'
+    doubts = job['peak_doubts']
+    for way, doubt in (('low', doubts['too_low']), ('high', doubts['too_high'])):
+        if job['peak'] and doubt:
+            yield '', f'What was measured may be too {way}: {doubt}.'
+
+
+def _queue(job: RecordedJob) -> Iterator[tuple[str, str]]:
+    seconds, reasons = job['queue']['seconds'], job['queue']['reasons']
+    yield 'In the queue', 'not known' if seconds is None else words.duration(seconds)
+    for reason in reasons:
+        since = words.duration(reason['since'] - (job['times']['submitted'] or reason['since']))
+        yield '', f'After {since}: {reason["meaning"]} ({reason["text"]}).'
+
+
+def directives(job: RecordedJob) -> Iterator[tuple[str, str, str]]:
+    """Give each line, the layers that it came from, and what else had a say."""
+    naming = scheduler_named(job['scheduler']).syntax.naming_options
+    for found in (found for found in job['directives'] if found['name'] not in naming):
+        notes = [
+            *map(str, found['adjustments']),
+            *overridden_lines(found, with_values=False),
+            *(text for line in found['sources'] for text in replaced_values(line)),
+        ]
+        sources = dict.fromkeys(describe_origin(x, with_values=False) for x in found['sources'])
+        yield found['line'], ' + '.join(sources), '; '.join(notes)

@@ -1,0 +1,81 @@
+"""Judge a job in the light of all runs of its case, and put it into the group for that verdict."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ...history import trends, verdicts
+from ...history.advice import Advice, Step
+from ...history.record import NotPassedJson, RecordedJob
+from ...model.resources import MEMORY, Resource
+
+
+class Group(NamedTuple):
+    key: str  # The JSON and --fail-on have this word.
+    name: str  # This follows a number of cases.
+    verdicts: tuple[str, ...] = ()  # Any of these on memory, time or CPUs puts a job here.
+    is_urgent: bool = False
+    wants_advice: bool = False  # If it has none, the user will ask why.
+
+
+_CLOSE = ('above its limit', 'close to its limit')
+_TOO_MUCH = ('far too big', 'far too long', 'could be lower')
+_UNKNOWN = ('too few samples', 'not measured', 'sizes itself')
+# Each job is in the first group that it belongs to.
+GROUPS = (
+    KILLED := Group('killed', 'killed', ('out of memory', 'out of time'), True, True),
+    FAILED := Group('failed', 'failed', is_urgent=True),
+    REFUSED := Group('refused', 'refused', is_urgent=True),
+    SKIPPED := Group('skipped', 'skipped', is_urgent=True),
+    UNFINISHED := Group('unfinished', 'unfinished', is_urgent=True),
+    GROWING := Group('growing', 'growing', ('growing',), True, True),
+    Group('close', 'near or above a limit', _CLOSE, True, True),
+    Group('short', 'in need of more', ('needs more',), True, True),
+    RETRIED := Group('retried', 'passed at a later attempt'),
+    WASTEFUL := Group('wasteful', 'asking for too much', _TOO_MUCH, wants_advice=True),
+    Group('idle', 'leaving CPUs idle', ('mostly idle',)),
+    Group('bursting', 'above the reservation', ('above its reservation',)),
+    UNJUDGED := Group('unjudged', 'not judged', _UNKNOWN),
+    FINE := Group('fine', 'fine'),
+)
+FAILURES = ('fail', 'fail_deps', 'xpass')  # ReFrame exits with 1 for these results.
+_HARMLESS = ('fits', 'far too big', 'far too long', 'no request', 'not measured')
+
+
+def verdict_on(
+    resource: Resource, job: RecordedJob, advice: Advice, steps: Mapping[Resource, Step]
+) -> str:
+    """One job may look fine or wasteful, where all runs of its case show something else."""
+    verdict = verdicts.on_memory(job)[0] if resource is MEMORY else verdicts.on_time(job)
+    # Advice also goes when a test fails. The job needs more only if it has nearly filled it.
+    own = [
+        step
+        for key, step in steps.items()
+        if key.counts_as is resource
+        if key in advice.changes or verdicts.HEADROOM * trends.use_of(job, resource) >= step.before
+    ]
+    is_raised = any(step.after > step.before for step in own)
+    if verdict == 'above its reservation' and is_raised:
+        return 'needs more'
+    if verdict not in _HARMLESS:
+        return verdict
+    if resource is MEMORY and advice.collapse:
+        return 'sizes itself'
+    if resource in advice.growing:
+        return 'growing'
+    if own:
+        return 'needs more' if is_raised else verdict if verdict in _TOO_MUCH else 'could be lower'
+    # Advice that stays as it is has its margin for a reason.
+    is_as_advised = trends.advised(job['advised'], resource) and verdict in _TOO_MUCH
+    return 'fits' if is_as_advised else verdict
+
+
+def by_result(result: str | None, ending: NotPassedJson | None, had_a_job: bool) -> Group | None:
+    if result in FAILURES:
+        return REFUSED if ending and ending['code'] and not had_a_job else FAILED
+    return {'skip': SKIPPED, 'abort': UNFINISHED, None: UNFINISHED}.get(result)
+
+
+def by_verdicts(on_memory: str, others: tuple[str, ...], of_result: Group | None) -> Group:
+    """Only memory that was not measured keeps a job from being judged."""
+    found = {on_memory, *(verdict for verdict in others if verdict not in _UNKNOWN)}
+    return next((x for x in GROUPS if x is of_result or found.intersection(x.verdicts)), FINE)

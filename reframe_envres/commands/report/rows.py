@@ -1,0 +1,157 @@
+"""Give one job's figures and verdicts. The text, the JSON and the page all show these."""
+
+from typing import NamedTuple, TypedDict
+
+from ...history import verdicts
+from ...history.advice import Advice, Step
+from ...history.record import (
+    AllocationJson,
+    DoubtsJson,
+    NotPassedJson,
+    QueueJson,
+    RecordedJob,
+    TooTightJson,
+)
+from ...model.advice import NOUNS
+from ...model.as_json import MemoryJson, Number, number
+from ...model.resources import HARD_MEMORY, MEMORY, TIME, Resource
+from . import groups
+from .groups import Group
+from .nights import Night
+
+
+class RowFields(TypedDict):
+    """One job, as the report's JSON has it."""
+
+    test: str
+    partition: str
+    environ: str
+    phase: str
+    attempt: int
+    group: str
+    id: str | None
+    nodes: list[str]
+    memory: MemoryJson
+    hard_limit: float | None  # The job was stopped here, or would have been.
+    peak: float | None
+    peak_doubts: DoubtsJson
+    needs_more_than: float | None  # It was killed at this much of what it has lacked.
+    growing: list[str]
+    too_tight: TooTightJson | None
+    elapsed: float | None
+    elapsed_at_most: float | None
+    cpu_seconds: float | None
+    queue: QueueJson
+    held_because: str | None
+    result: str | None
+    code: str | None
+    died: str | None
+    killed_by: str | None
+    not_enforced: str | None
+    max_ignored_because: str | None
+    allocation: AllocationJson | None
+    verdict: str
+    suggested: dict[str, str] | None
+    no_advice_because: str | None
+    time_limit: Number
+    time_verdict: str
+    time_suggested: str | None
+    cpu_use: float | None
+    cpu_verdict: str
+    pool: str | None
+    held_for: float | None
+    run: float
+    history: list[Night]
+
+
+class Row(NamedTuple):
+    fields: RowFields
+    job: RecordedJob
+    group: Group
+    advice: Advice
+    steps: dict[Resource, Step]  # The advice would change the job's request so.
+    ending: NotPassedJson | None  # Its case has not passed in the end, and this job is the cause.
+    has_passed_later: bool
+
+
+def row_of(
+    job: RecordedJob,
+    advice: Advice,
+    of_result: Group | None,
+    ending: NotPassedJson | None,
+    run: float,
+    history: list[Night],
+) -> Row:
+    news, steps, times = advice.news_for(job), advice.steps_for(job), job['times']
+    on_memory, on_time = (groups.verdict_on(x, job, advice, steps) for x in (MEMORY, TIME))
+    on_cpus, growing = verdicts.on_cpus(job), ('growing',) if advice.growing else ()
+    is_thin = on_memory == 'fits' and job['peak_doubts']['too_low']
+    group = groups.by_verdicts(
+        'too few samples' if is_thin else on_memory, (on_time, on_cpus, *growing), of_result
+    )
+    sizes = (('size', news.get(MEMORY)), ('max', news.get(HARD_MEMORY)))
+    suggested = {key: verdicts.spell_memory(change.amount) for key, change in sizes if change}
+    held, left_hold = times['held'], times['submitted'] or times['released']
+    judged = {MEMORY: on_memory, TIME: on_time}
+    fields = RowFields(
+        test=job['test'],
+        partition=job['partition'],
+        environ=job['environ'],
+        phase=job['phase'],
+        attempt=job['attempt'],
+        group=group.key,
+        id=job['id'],
+        nodes=job['nodes'],
+        memory=job['memory'],
+        hard_limit=verdicts.hard_limit(job),
+        peak=job['peak'],
+        peak_doubts=job['peak_doubts'],
+        needs_more_than=verdicts.amount_at_kill(job) or None if job['outcome']['died'] else None,
+        growing=list(map(str, advice.growing)),
+        too_tight=job['too_tight'],
+        elapsed=job['elapsed'],
+        elapsed_at_most=job['elapsed_at_most'],
+        cpu_seconds=job['cpu_seconds'],
+        queue=job['queue'],
+        held_because=job['held_because'],
+        result=job['outcome']['result'],
+        code=ending['code'] if ending else None,
+        died=job['outcome']['died'],
+        killed_by=job['outcome']['killed_by'],
+        not_enforced=job['not_enforced'],
+        max_ignored_because=job['max_ignored_because'],
+        allocation=job['allocation'],
+        verdict=on_memory,
+        suggested=suggested or None,
+        no_advice_because=_why_no_advice(job, advice, group, judged),
+        time_limit=number(verdicts.time_limit(job)),
+        time_verdict=on_time,
+        time_suggested=news[TIME].value if TIME in news else None,
+        cpu_use=verdicts.cpu_use(job),
+        cpu_verdict=on_cpus,
+        pool=job['quota']['pool'] if job['quota'] else None,
+        held_for=round(max(0, left_hold - held), 1) if held and left_hold else None,
+        run=run,
+        history=history,
+    )
+    return Row(fields, job, group, advice, steps, ending, of_result is groups.RETRIED)
+
+
+def _why_no_advice(
+    job: RecordedJob, advice: Advice, group: Group, judged: dict[Resource, str]
+) -> str | None:
+    """Give a reason wherever a verdict calls for another request, and there is no advice."""
+    has_news = {resource.counts_as for resource in advice.news_for(job)}
+    wanted = [
+        resource
+        for resource, verdict in judged.items()
+        if verdict in group.verdicts or (group is groups.GROWING and resource in advice.growing)
+        if group.wants_advice and resource not in has_news
+    ]
+    if not wanted:
+        return None
+    if job['is_exempt']:
+        return 'a rule has resize: false'
+    reasons = (why for resource, why in advice.reasons.items() if resource.counts_as in wanted)
+    enough = f'all of its runs together call for no other {NOUNS[wanted[0]]}'
+    return next(reasons, enough)
