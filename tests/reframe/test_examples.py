@@ -86,8 +86,11 @@ def test_make_demo_and_each_way_of_installing(site, checkout):
     commit = succeed(*git, 'rev-parse', 'HEAD').strip()
     (checkout / '.pre-commit-config.yaml').write_text(shown.replace('<a commit>', repr(commit)))
     hook = ('env', '-C', checkout, 'pre-commit', 'run', '--all-files')
-    assert 'Passed' in succeed(*hook)
+    store = ('explain', '-C', 'config/site.py', '-c', 'checks/', '-R', '--write=headers.txt')
+    succeed('env', '-C', checkout, scripts / 'reframe-envres', *store)
+    assert succeed(*hook).count('Passed') == 2
     config = checkout / 'config' / 'site.py'
     config.write_text(config.read_text().replace('1.5Gi', 'lots'))
     done = site.call(*map(str, hook))
     assert (done.status, "'lots' is not a size" in done.output) == (1, True)
+    assert 'becomes (refused) invalid-value' in done.output

@@ -1,18 +1,14 @@
-"""The records in records/ were written by runs on a real Slurm. Every release must open them."""
+"""The records in records/ were written by runs on real schedulers. Every release must open them."""
 
 import json
 import re
 from pathlib import Path
 
 import pytest
-from support.runs import ROOT
+from support.records import RECORDS, mornings, stored
+from support.suites import plain
 
-RECORDS = ROOT / 'tests' / 'records'
 GIB = 1024**3
-
-
-def fixture(name):
-    return json.loads((RECORDS / f'v1-{name}.json').read_text())
 
 
 def report(site, record, *arguments):
@@ -21,12 +17,12 @@ def report(site, record, *arguments):
 
 
 def test_a_version_1_record(site):
-    found = report(site, fixture('oversubscribed'), '--format=json').json
+    found = report(site, stored('oversubscribed'), '--format=json').json
     assert [
         (job['test'], job['verdict'], list(job['suggested'] or ())) for job in found['jobs']
     ] == [
         ('Over', 'out of memory', ['max']),
-        ('Close', 'close to its limit', ['max']),
+        ('Close', 'close to its limit', []),
         ('Burst', 'above its reservation', []),
         ('TwoNodes', 'far too big', ['size']),
         ('Short', 'not measured', []),
@@ -42,17 +38,15 @@ def test_a_version_1_record(site):
     ]
 
 
-def test_the_table_shows_the_effective_limit_and_never_an_ignored_max(site):
-    output = report(site, fixture('max-ignored')).output
-    assert re.search(
-        r'TwoNodes .* 4 GiB +4 GiB \(left to the scheduler\), max ignored +3\d\d MiB', output
-    )
-    assert '40 GiB' not in output
+def test_the_table_shows_the_effective_limit_and_why_a_max_is_not(site):
+    output = report(site, stored('max-ignored')).output
+    assert re.search(r'TwoNodes .* 4 GiB \(left to the scheduler\), max of 40 GiB not in', output)
+    assert 'not in effect: memory_oversubscription was off' in output
     assert 'hard limits of' not in output
 
 
 def test_jobs_that_follow_each_other_on_a_node_do_not_add_up(site):
-    record = fixture('oversubscribed')
+    record = stored('oversubscribed')
     for index, job in enumerate(record['jobs']):
         job['parts'][0].update(started=100 + index, ended=101 + index)
     nodes = report(site, record, '--format=json').json['nodes']
@@ -62,7 +56,7 @@ def test_jobs_that_follow_each_other_on_a_node_do_not_add_up(site):
 
 
 def damaged(change):
-    record = fixture('oversubscribed')
+    record = stored('oversubscribed')
     change(record)
     return record
 
@@ -87,8 +81,8 @@ def test_a_wrong_record(site, record, words):
 
 @pytest.mark.parametrize('page', ['run.json', 'no/such/page.html'])
 def test_a_page_that_cannot_be_written(site, page):
-    assert report(site, fixture('oversubscribed'), '-o', page).status == 2
-    assert json.loads((site.folder / 'run.json').read_text()) == fixture('oversubscribed')
+    assert report(site, stored('oversubscribed'), '-o', page).status == 2
+    assert json.loads((site.folder / 'run.json').read_text()) == stored('oversubscribed')
 
 
 NIGHTS = [str(RECORDS / f'v1-night-{number}.json') for number in (1, 2, 3)]
@@ -146,3 +140,85 @@ def test_the_saving_comes_first(site):
     assert first.startswith(
         '# In all, this saves 24.8 GiB of reserved memory (28.2 GiB to 3.4 GiB)'
     )
+
+
+@pytest.fixture
+def week(site):
+    for index, record in enumerate(mornings()):
+        site.write(f'runs/{index}.json', json.dumps(record))
+    return lambda *arguments: site.tool('report', *arguments, files=())
+
+
+def test_the_text_leads_with_what_went_wrong(week):
+    head, urgent, *_ = sections = week('runs').output.split('\n\n')
+    assert '3 killed, 1 failed, 1 refused, 3 skipped, 1 growing' in head
+    kinds = [line.partition(':')[0] for line in urgent.splitlines()[::2]]
+    assert kinds == [
+        *['killed'] * 3,
+        'failed',
+        'refused',
+        *['skipped'] * 3,
+        'growing',
+        'oversubscribed',
+    ]
+    assert 'cannot-run: it asks for 2h' in urgent and 'over-limit' in urgent
+    assert re.search(r'Grows .* 111 MiB to 231 MiB, up', sections[-2])
+
+
+@pytest.mark.parametrize(
+    ('nights', 'failing'),
+    [
+        ((0,), {'failed', 'refused', 'skipped'}),
+        ((0, 1, 2), {'failed', 'refused', 'skipped', 'growing'}),
+        ((3,), {'killed', 'failed', 'refused', 'skipped'}),
+    ],
+)
+def test_fail_on(week, nights, failing):
+    files = [f'runs/{night}.json' for night in nights]
+    kinds = ('killed', 'failed', 'refused', 'skipped', 'growing')
+    assert {kind for kind in kinds if week(*files, f'--fail-on={kind}').status == 1} == failing
+    assert week(*files).status == 0
+
+
+def test_fail_on_goes_by_the_last_run_and_by_each_tests_last_attempt(site):
+    def status(records, kinds):
+        return site.tool('report', *records, '--fail-on', kinds, files=()).status
+
+    assert [status(NIGHTS[:count], 'killed,failed') for count in (1, 2)] == [1, 0]
+    assert [status(NIGHTS, kinds) for kinds in ('failed', 'Killed, failed', 'kiled')] == [0, 1, 2]
+
+
+def test_hours_by_partition_and_by_test(week):
+    jobs = [job for record in mornings() for job in record['jobs']]
+    used = week('runs', '--format=json').json['hours']
+    seconds = sum(job['elapsed'] for job in jobs if job['test'] == 'Gpus')
+    (gpus,) = (one for one in used['by_test'] if one['name'] == 'Gpus')
+    assert (gpus['node_hours'], gpus['gpu_hours']) == pytest.approx(
+        (2 * seconds / 3600, 4 * seconds / 3600), abs=1e-5
+    )
+    for key in ('by_partition', 'by_test', 'by_run'):
+        assert sum(one['jobs'] for one in used[key]) == len(jobs)
+        assert sum(x['node_hours'] for x in used[key]) == pytest.approx(
+            used['node_hours'], abs=1e-4
+        )
+
+
+def test_only_a_saving_that_is_still_to_be_had_counts(week):
+    first, second = (week(*files, '--format=json').json for files in (NIGHTS[:1], NIGHTS[:2]))
+    assert first['saving']['memory']['saved'] > 24 * GIB
+    assert second['saving']['memory']['saved'] == 0
+    assert 'this saves 25m of requested time (30m to 5m).' in week(*NIGHTS[:2]).output
+
+
+def test_a_run_records_the_cases_that_had_no_job(site):
+    rule = {'tests': 'Large', 'limits': {'time': '1h'}, 'over_limit': 'skip'}
+    site.configure(policy={'rules': [rule], 'record': {}}, scheduler='local')
+    wrong = {'extra_resources': {'layout': {'nodes': 0}}}
+    site.checks(plain(Large={'time_limit': '2h'}, Wrong=wrong, Fails={'executable': 'true'}))
+    site.reframe('-r', '--max-retries=1')
+    done = site.tool('report', 'envres-run.json', '--format=json', files=()).json
+    assert [(x['test'], x['group'], x['code']) for x in done['without_job']] == [
+        ('Wrong', 'refused', 'invalid-value'),
+        ('Large', 'skipped', 'over-limit'),
+    ]
+    assert done['counts'] == {'failed': 1, 'refused': 1, 'skipped': 1}

@@ -227,3 +227,17 @@ def test_a_killed_job_shows_a_lower_bound():
     site = advice_after(peak=20 * MIB, died='memory')[1]
     assert row_of(site)['needs_more_than'] == 40 * GIB
     assert 'so it needs more than 40 GiB' in site.text
+
+
+@pytest.mark.parametrize(('own', 'advice'), [('40Gi', {'size': '544Mi'}), ('1Gi', None)])
+def test_a_job_that_has_filled_its_advice_needs_more(own, advice):
+    """Nothing stops it there. Its rule grows, or it goes and the report says so."""
+    site = Site([{'memory_oversubscription': True}], extra_resources={'memory': {'size': own}})
+    site.night(330 * MIB)
+    assert site.suggest()['memory.size'] == '416Mi'
+    site.night(414 * MIB)
+    site.suggest()
+    row = row_of(site)
+    assert (row['verdict'], row['group'], row['suggested']) == ('needs more', 'short', advice)
+    assert advice or 'own request back' in row['no_advice_because']
+    assert advice or 'own request back' in site.text

@@ -103,7 +103,9 @@ def test_seeded_jobs_get_what_they_got_before(kind):
     compare(f'seeded-{kind}.txt', [f'{seed} {digest}' for seed, digest in enumerate(digests)])
 
 
-@pytest.mark.parametrize('records', ['v1-max-ignored', 'v1-oversubscribed', 'v1-night-*', '*'])
+@pytest.mark.parametrize(
+    'records', ['v1-max-ignored', 'v1-oversubscribed', 'v1-night-*', 'v1-*', 'v2-*']
+)
 @pytest.mark.parametrize('name', ['report', 'suggest'])
 def test_stored_records_read_as_before(name, records):
     paths = sorted(map(str, (ROOT / 'tests' / 'records').glob(f'{records}.json')))
@@ -113,4 +115,4 @@ def test_stored_records_read_as_before(name, records):
         assert done.exit_code == 0, done.output
         as_one_line = shape == 'json' and [json.dumps(json.loads(done.output))]
         lines += as_one_line or done.output.splitlines()
-    assert compare(f'{name}-{records.strip("-*") or "all"}.txt', lines) == len(lines)
+    assert compare(f'{name}-{records.strip("-*")}.txt', lines) == len(lines)

@@ -46,9 +46,10 @@ def _about_cases(runs: Runs) -> Iterator[tuple[Group, str, Row | WithoutJob]]:
         )
 
     # Of a test's attempts in one group, the last says most.
-    rows = {
-        (x.group, x.job['test'], words.where(x.fields)): x for x in runs.rows if x.group.is_urgent
-    }
+    urgent = [row for row in runs.rows if row.group.is_urgent]
+    rows = {}
+    for row in sorted(urgent, key=lambda row: row.job['attempt']):
+        rows[row.group, row.job['test'], words.where(row.fields)] = row
     for row in rows.values():
         yield row.group, dated(words.what_is_wrong(row), row.fields['run']), row
     for one in runs.without_job:

@@ -31,10 +31,10 @@ GROUPS = (
     Group('close', 'near or above a limit', _CLOSE, True, True),
     Group('short', 'in need of more', ('needs more',), True, True),
     RETRIED := Group('retried', 'passed at a later attempt'),
-    WASTEFUL := Group('wasteful', 'asking for too much', _TOO_MUCH, wants_advice=True),
-    Group('idle', 'leaving CPUs idle', ('mostly idle',)),
     Group('bursting', 'above the reservation', ('above its reservation',)),
-    UNJUDGED := Group('unjudged', 'not judged', _UNKNOWN),
+    Group('wasteful', 'asking for too much', _TOO_MUCH, wants_advice=True),
+    Group('idle', 'leaving CPUs idle', ('mostly idle',)),
+    Group('unjudged', 'not judged', _UNKNOWN),
     FINE := Group('fine', 'fine'),
 )
 FAILURES = ('fail', 'fail_deps', 'xpass')  # ReFrame exits with 1 for these results.

@@ -172,6 +172,7 @@ class _Data:
 
     def _night(self, night: nights.Night) -> Json:
         limit, outcome = night['time_limit'], night['died'] or night['result'] or 'unfinished'
+        outcome += ', then pass' if night['died'] and night['result'] == 'pass' else ''
         label = self._runs.labels[night['run']]
         return {
             'date': label.whole,

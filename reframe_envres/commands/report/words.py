@@ -103,7 +103,7 @@ def hard_limit(row: Row) -> str:
 def why_no_max(row: Row) -> str:
     """Say why the limit that the configuration states is not the one that the job had."""
     if row.job['memory']['max'] and verdicts.was_killed_before_the_watchdog(row.job):
-        return f'{_killer(row)} kills a job at its reservation.'
+        return f'{_killer(row)} kills at the reservation, in spite of memory_oversubscription.'
     return row.fields['not_enforced'] or row.fields['max_ignored_because'] or ''
 
 
@@ -192,6 +192,7 @@ def _sentences(row: Row) -> Iterator[str]:
     fields, group = row.fields, row.group
     if group is groups.KILLED:
         yield kill(row)
+        yield why_no_max(row) if fields['died'] == 'out-of-memory' else ''
         yield 'Its test has passed all the same.' if fields['result'] == 'pass' else ''
         yield 'It has passed at a later attempt.' if row.has_passed_later else ''
     elif group is groups.UNFINISHED:

@@ -18,7 +18,7 @@ const SHOWN = {
   use: ({ reserved, peak, peakText }) => (
     !reserved ? 'no job' : reserved === 'none' ? peakText : peak ? `${peakText} of ${reserved}` : `${peakText}; ${reserved} reserved`
   ),
-  limit: (job) => (job.limit && (job.died || job.noMax || job.hard !== job.soft) ? `hard limit: ${job.limit}. ${job.noMax}` : ''),
+  limit: (job) => (job.limit && (job.died || job.noMax || job.hard !== job.soft) ? `Hard limit: ${job.limit}. ${job.noMax}` : ''),
   wait: (job) => (job.wait === null ? '' : `waited ${duration(job.wait)}`),
 };
 for (const job of jobs) {
@@ -66,10 +66,10 @@ function nightByNight({ nights }) {
   const plot = (title, use, request, axis, kill) => html('div', {}, html('h3', {}, `${title}, night by night`),
     chart(`${title} of each night, as in the table below`, {
       points: series(use), limits: series(request), axis, labels, end: nights.length - 1,
-      kills: nights.flatMap((night, i) => (night.outcome === kill ? [[i, night[use] ?? 0]] : [])),
+      kills: nights.flatMap((night, i) => (night.outcome.startsWith(kill) ? [[i, Math.min(night[use] ?? 0, night[request] ?? Infinity)]] : [])),
     }));
   const or = (amount, say) => (amount === null ? '–' : say(amount));
-  const used = (night, amount, say) => (night.outcome.startsWith('out of') && amount !== null ? `at least ${say(amount)}` : or(amount, say));
+  const used = (night, amount, say) => (/^out of \w+$/.test(night.outcome) && amount !== null ? `at least ${say(amount)}` : or(amount, say));
   const rows = html('div');
   tableInParts(rows, ['Run', 'Peak', 'Reserved', 'Time', 'Limit', 'Result'], 'run(s)', [...nights].reverse(), (night) => (
     [night.date, used(night, night.peak, size), or(night.reserved, size), used(night, night.elapsed, duration), or(night.limit, duration), night.outcome]
@@ -107,10 +107,11 @@ function jobRow(job) {
     html('span', {}, html('b', { class: 'name' }, job.test), below(SHOWN.place(job))),
     html('span', {}, SHOWN.use(job),
       peak && (soft || hard) && bar(Math.min(peak, soft || peak), peak, { end: Math.max(soft, hard), at: soft < Math.max(hard, peak) && soft }),
-      below(SHOWN.limit(job)), below(order === 'unused' && unused(job) !== null && `${size(Math.max(0, unused(job)))} unused`)),
+      below(order === 'unused' && unused(job) !== null && `${size(Math.max(0, unused(job)))} unused`)),
     html('span', {}, job.time, below(SHOWN.wait(job) || (order === 'wait' && 'wait not known'))),
     html('span', {}, html('span', { class: job.group.isUrgent ? 'verdict bad' : 'verdict' }, job.verdict),
       below(job.advice && `→ ${job.advice}`, 'code'), below(job.remark)),
+    SHOWN.limit(job) && html('small', { class: 'limit' }, SHOWN.limit(job)),
   ], () => jobDetails(job));
 }
 

@@ -1,0 +1,89 @@
+"""The text, the JSON and the page's data give the same figures and verdicts for any records."""
+
+import json
+import re
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.effort import tries
+from support.records import DAY, moved, stored
+
+from reframe_envres.commands.report import page, summary
+from reframe_envres.commands.report.groups import GROUPS
+from reframe_envres.commands.report.runs import Runs
+from reframe_envres.history.migration import upgrade
+from reframe_envres.history.verdicts import rounded
+
+MIB = 1 << 20
+SEEDS = [stored(name) for name in ('morning-1', 'morning-4', 'night-3', 'oversubscribed')]
+
+
+@st.composite
+def records(draw):
+    """Real records, of which some jobs have used other amounts, or have ended otherwise."""
+    seed, found = draw(st.sampled_from(SEEDS)), []
+    for night in range(draw(st.integers(1, 4))):
+        record = {'not_passed': [], **moved(seed, night * DAY)}
+        record['jobs'] = record['jobs'][draw(st.integers(0, 3)) :]
+        for job in record['jobs']:
+            if job['peak'] and draw(st.booleans()):
+                job['peak'] = job['peak_at_most'] = draw(st.integers(MIB, 5000 * MIB))
+                job['outcome'] = draw(
+                    st.fixed_dictionaries(
+                        {
+                            'result': st.sampled_from(['pass', 'pass', 'fail', 'skip', None]),
+                            'died': st.sampled_from([None, None, 'out-of-memory', 'out-of-time']),
+                        }
+                    )
+                )
+        found.append(record | {'jobs': [upgrade(job, 1) for job in record['jobs']]})
+    return found
+
+
+def on_the_page(html):
+    data = json.loads(re.search(r'type="application/json">(.*?)</script>', html)[1])
+    fields = data['fields']['job']
+    return [
+        {
+            name: data['texts'][x] if is_text else x
+            for (name, is_text), x in zip(fields, job, strict=True)
+        }
+        for job in data['jobs']
+    ]
+
+
+@settings(max_examples=tries(150))
+@given(records())
+def test_all_views_agree(nights):
+    runs = Runs(nights)
+    document, html = summary.document(runs), page.render(runs)
+    text = '\n'.join(line for line, _ in summary.lines(runs))
+    table = text.partition('\ntest  ')[2].partition('\n\n')[0].splitlines()[1:]
+    shown = [job for job in on_the_page(html) if job['reserved']]
+    for row, line, job in zip(document['jobs'], table, shown, strict=True):
+        names = ('test', 'where', 'result', 'reserved', 'limit', 'peakText', 'time', 'verdict')
+        assert re.split('  +', line)[:8] == [job[name] for name in names]
+
+        peak = (row['died'] == 'out-of-memory' and row['needs_more_than']) or row['peak']
+        for amount, mib, words in (
+            (peak, 'peak', 'peakText'),
+            (row['hard_limit'], 'hard', 'limit'),
+        ):
+            assert bool(amount) == bool(job[mib])
+            assert not amount or rounded(amount) == rounded(job[mib] * MIB)
+            assert not amount or rounded(amount) in job[words]
+        group = GROUPS[job['group']]
+        assert group.key == row['group']
+        assert row['verdict'] == 'fits' or row['verdict'] in job['verdict']
+        assert group.key == 'fine' or any(
+            x in job['verdict'] for x in group.verdicts or [group.name]
+        )
+        values = [*(row['suggested'] or {}).values(), *filter(None, [row['time_suggested']])]
+        assert all(value in job['advice'] and value in line for value in values)
+        assert values or not group.wants_advice or row['no_advice_because']
+        assert group.key != 'fine' or not values
+
+    for group in (group for group in GROUPS if group.key in document['counts']):
+        count = document['counts'][group.key]
+        assert f'{count} {group.name}' in text and f'<b>{count}</b> {group.name}' in html
+    assert len(on_the_page(html)) - len(shown) == len(document['without_job'])
