@@ -48,6 +48,10 @@ class Case:
         self.current_partition = SimpleNamespace(
             fullname=PARTITION, max_jobs=night.max_jobs, features=(), scheduler=SlurmJobScheduler
         )
+        self.testcase = SimpleNamespace(
+            partition=self.current_partition, environ=self.current_environ
+        )
+        self.exc_info = self.failed_stage = None
         self.job = _Job(
             workdir=night.folder,
             script_filename=f'{name}.sh',
@@ -219,7 +223,7 @@ class Night:
         try:
             return stages._run_stage(self.session, lambda _, call: call(), case, function)
         except ReframeError as error:
-            case.error = str(error)
+            case.error, case.exc_info = str(error), (type(error), error, None)
             self._conclude(case, 'skip' if isinstance(error, SkipTestError) else 'fail')
             return False
 

@@ -92,6 +92,6 @@ def test_a_baseline_that_has_a_value_still_accepts_the_masked_finding(tmp_path):
     entry = {'level': 'warning', 'code': found.code, 'subject': '--export', 'of': clear}
     path = tmp_path / 'baseline.json'
     path.write_text(json.dumps({'format': baseline.FORMAT, 'version': 1, 'accepted': [entry]}))
-    assert baseline.Baseline.load(path).accepts(found, NOWHERE)
+    assert baseline.Baseline.load(path).accepts(found, NOWHERE, 'site:part')
     other = found._replace(message=found.message.replace('A=', 'B='))
-    assert not baseline.Baseline.load(path).accepts(other, NOWHERE)
+    assert not baseline.Baseline.load(path).accepts(other, NOWHERE, 'site:part')
