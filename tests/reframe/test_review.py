@@ -115,6 +115,7 @@ def test_a_narrower_selection_has_lost_no_case(site, stored):
     [
         lambda text: text.replace('\n', '\r\n'),
         lambda text: f'\ufeff{text}\n\n',
+        lambda text: text.replace('[B', '# Gruß!\n[B', 1),
         lambda text: text.replace('    ', '\t').replace('\n', ' \n').rstrip(),
     ],
 )

@@ -71,7 +71,7 @@ def load(name: str) -> Headers:
             cases[label] = []
         elif label and line[:1].isspace():
             cases[label].append(line.strip())
-        elif line not in ('', _NOTICE):
+        elif line[:1] not in ('', '#'):
             cause = 'is left from a merge' if line.startswith('<<<<<<<') else 'is out of place'
             raise CommandError(f'{name}:{number}: the line {brief(line)} {cause}. {fix}')
     return Headers({label: _header(own) for label, own in cases.items()}, selection)
