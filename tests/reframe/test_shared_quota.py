@@ -42,7 +42,8 @@ def busy(site):
     yield process
     process.send_signal(signal.SIGCONT)
     process.terminate()
-    site.finish(process)
+    # Its output is not checked, because a signal during ReFrame's logging prints a traceback.
+    process.communicate(timeout=240)
 
 
 def test_three_runs_share_a_quota_and_one_is_killed(site):
