@@ -62,9 +62,10 @@ def test_without_accounting_there_is_no_warning(lenient_slurm_site):
 def test_when_only_our_queries_time_out(slurm_site):
     slurm_site.program('scontrol', f'case $* in *config) {HANGS};; esac; {REAL}')
     slurm_site.configure(policy=LIVE)
-    slurm_site.checks(asking(A=['-t 5'], B=['-t 6']))
+    slurm_site.checks(asking(A=['-t 5'], B=['-t 6'], C=['-t 7']))
     assert slurm_site.reframe('-r').passed().output.count('WARNING') == 1
-    assert (slurm_site.folder / 'asked').read_text() == '\n'
+    # It is asked once for the cluster, and once to learn whether a kill could go unseen.
+    assert (slurm_site.folder / 'asked').read_text().count('\n') == 2
 
 
 @pytest.fixture

@@ -97,7 +97,9 @@ def hard_limit(row: Row) -> str:
         return text
     if not (most := memory['max']):
         return 'not enforced'
-    return f'{text}, max of {"all" if isinstance(most, str) else rounded(most)} not in effect'
+    stated = 'all' if isinstance(most, str) else rounded(most)
+    is_unenforced = not limit and not memory['max_ignored']
+    return f'{stated} (not enforced)' if is_unenforced else f'{text}, max of {stated} not in effect'
 
 
 def why_no_max(row: Row) -> str:
