@@ -60,8 +60,9 @@ def searching(folder):
     """The slowest key, until the page is laid out again."""
     typing = """() => Math.max(...['b', 'bi', 'big', 'big 4', 'big 49', ''].map((value) => {
         const started = performance.now();
-        search.value = value;
-        search.dispatchEvent(new Event('input'));
+        const box = document.getElementById("search");
+        box.value = value;
+        box.dispatchEvent(new Event('input'));
         return document.body.offsetHeight && performance.now() - started;
     }))"""
     with sync_playwright() as playwright:
