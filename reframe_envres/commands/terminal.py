@@ -13,6 +13,7 @@ from ..model.as_json import Json
 from ..model.layers import printable, printable_in
 
 Item = TypeVar('Item')
+Styled = tuple[str, str]  # This is a line, and the name of its style.
 
 _STYLES: dict[str, dict[str, Any]] = {
     'heading': {'bold': True},
@@ -27,7 +28,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 _LONG_WORK = 50
 
 
-def show(lines: Iterable[tuple[str, str]]) -> None:
+def show(lines: Iterable[Styled]) -> None:
     coloured = (
         sys.stdout.isatty() and not os.environ.get('NO_COLOR') and os.environ.get('TERM') != 'dumb'
     )

@@ -66,7 +66,8 @@ def arguments_of(call: Call | str) -> Iterator[str]:
     """Give the arguments, with those of the calls among them."""
     if isinstance(call, str):
         yield call
-    for argument in () if isinstance(call, str) else call.arguments:
+        return
+    for argument in call.arguments:
         yield from arguments_of(argument)
 
 

@@ -51,23 +51,21 @@ def resolve(
     read_cluster: Callable[[], Cluster] | None = None,
 ) -> Resolution:
     """Resolve a job. With no `cluster`, `read_cluster` keeps our own directives from harming it."""
-    under = partial(_resolve, backend=backend, cluster=cluster, read_cluster=read_cluster)
-    if policy.settings_for(job.scope).advice:
-        return advice.apply(job, policy, under)
-    return under(job, policy)
+
+    def under(job: Job, policy: Policy) -> Resolution:
+        def on(job: Job, cluster: Cluster | None) -> Resolution:
+            return _within_quota(job, policy, backend, cluster, read_cluster)
+
+        return first_fit.choose(job, policy, cluster, on)
+
+    return _with_advice(job, policy, under)
 
 
-def _resolve(
-    job: Job,
-    policy: Policy,
-    backend: Backend,
-    cluster: Cluster | None,
-    read_cluster: Callable[[], Cluster] | None,
+def _with_advice(
+    job: Job, policy: Policy, under: Callable[[Job, Policy], Resolution]
 ) -> Resolution:
-    def on(job: Job, cluster: Cluster | None) -> Resolution:
-        return _within_quota(job, policy, backend, cluster, read_cluster)
-
-    return first_fit.choose(job, policy, cluster, on)
+    has_advice = policy.settings_for(job.scope).advice
+    return advice.apply(job, policy, under) if has_advice else under(job, policy)
 
 
 def _within_quota(
@@ -239,8 +237,7 @@ def lay_out(
 
     def under(trial: Job) -> Resolution:
         only = partial(_within_quota, backend=backend, cluster=cluster, read_cluster=None)
-        has_advice = policy.settings_for(job.scope).advice
-        return advice.apply(trial, policy, only) if has_advice else only(trial, policy)
+        return _with_advice(trial, policy, only)
 
     every = [()] if job.is_local else first_fit.choices(job, policy, lambda: under(on_nodes))
     for choice in every if every[1:] and cluster else ():

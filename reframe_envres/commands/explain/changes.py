@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from ...model.as_json import Json
+from ..terminal import Styled
 from .header_file import Header, Headers
-from .text import Styled
 
 VERSION = 1
 MOST_SHOWN = 3  # The text shows this many different changes of one option.

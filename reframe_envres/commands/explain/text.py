@@ -7,9 +7,7 @@ from ...model.as_json import ALL, DirectiveJson, Json
 from ...model.resources import describe_amounts, describe_range
 from ...model.units import describe_size
 from ..origins import describe_origin, overridden_lines, replaced_values
-
-# This is a line, and the name of its style.
-Styled = tuple[str, str]
+from ..terminal import Styled
 
 MAX_LABELS = 3
 _OTHERS = {

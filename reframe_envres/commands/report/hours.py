@@ -8,13 +8,11 @@ from ...model.as_json import Json
 
 
 def hours(records: Sequence[Record]) -> Json:
-    jobs = [job for record in records for job in record['jobs'] if job['times']['submitted']]
+    submitted = [[job for job in x['jobs'] if job['times']['submitted']] for x in records]
+    jobs = [job for own in submitted for job in own]
     by_run = [
-        {
-            'run': x['run']['started'],
-            **_sum([job for job in x['jobs'] if job['times']['submitted']]),
-        }
-        for x in records
+        {'run': record['run']['started'], **_sum(own)}
+        for record, own in zip(records, submitted, strict=True)
     ]
     return {
         **_sum(jobs),

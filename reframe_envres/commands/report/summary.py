@@ -10,6 +10,7 @@ from ...model.as_json import Json
 from ...model.layers import printable
 from ...model.resources import MEMORY, TIME
 from .. import advice_text
+from ..terminal import Styled
 from . import attention, hours, nights, totals, words
 from .groups import Group
 from .rows import Row
@@ -18,7 +19,6 @@ from .runs import Runs, WithoutJob
 VERSION = 1
 MOST_NAMED, MOST_LISTED = 3, 10  # The page and the JSON have the rest.
 
-Styled = tuple[str, str]
 _ERRORS = ('killed', 'failed', 'refused')
 
 
