@@ -13,7 +13,7 @@ BENCHMARKS ?= cost caches real_run tools centre admission shared record controll
 EXAMPLE = -C config/site.py -c checks/
 
 .PHONY: demo test test-clusters test-cgroups test-extras test-old-reframes test-layerings test-foresight
-.PHONY: test-changing coverage lint bench screenshot
+.PHONY: test-changing coverage lint bench docs reference screenshot dist
 
 demo: $(VENV)/installed
 	$(BIN)/reframe $(EXAMPLE) --system local --prefix build/demo -r
@@ -57,6 +57,20 @@ lint: $(VENV)/installed-dev
 bench: $(VENV)/installed-dev
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py; done
 
+# The site has the pages at the top of the repository too, so we gather them all in one folder.
+docs: $(VENV)/installed-docs
+	rm -rf build/pages && mkdir -p build/pages
+	tar cf - *.md $$(find docs -name '*.md' -o -name '*.png') | tar xf - -C build/pages
+	$(BIN)/zensical build --strict --clean
+
+reference: $(VENV)/installed
+	$(BIN)/python docs/reference/generate.py
+
+dist: $(VENV)/installed-dist
+	rm -rf dist
+	$(BIN)/python -m build
+	$(BIN)/twine check --strict dist/*
+
 screenshot: $(VENV)/installed
 	PATH="$(abspath $(BIN)):$$PATH" docs/screenshot/make
 
@@ -72,6 +86,6 @@ $(VENV)/installed: pyproject.toml
 	$(BIN)/pip install -q -e .
 	touch $@
 
-$(VENV)/installed-dev: $(VENV)/installed
-	$(BIN)/pip install -q -e '.[dev]'
+$(VENV)/installed-dev $(VENV)/installed-docs $(VENV)/installed-dist: $(VENV)/installed-%: $(VENV)/installed
+	$(BIN)/pip install -q -e '.[$*]'
 	touch $@

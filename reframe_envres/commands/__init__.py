@@ -9,7 +9,7 @@ from click.shell_completion import get_completion_class
 
 from ..model.findings import CommandError
 from ..model.layers import printable
-from . import discover, explain, lint, quota, report, suggest
+from . import code, discover, example, explain, lint, quota, report, suggest
 
 COULD_NOT_RUN = 2
 
@@ -29,6 +29,8 @@ _SCHEMAS = {
         quota.quota,
         report.report,
         suggest.suggest,
+        code.code,
+        example.example,
     ],
     context_settings={'help_option_names': ['-h', '--help'], 'max_content_width': 100},
 )
@@ -36,26 +38,30 @@ _SCHEMAS = {
 def command() -> None:
     """See what ReFrame's jobs get, and why. No command submits a job.
 
+    The exit status is 0 if there is nothing worse than a warning, 1 if the command has found an
+    error, and 2 if it could not run.
+
     \b
     Examples:
-      reframe-envres lint -C site.py
+      reframe-envres lint -C site.py -c checks/ --cluster live
       reframe-envres explain -C site.py -c checks/ --diff
-      reframe-envres discover -C site.py >envres.yaml
-      reframe-envres report envres-run.json -o report.html
-      reframe-envres suggest envres-run.json -o sizes.yaml
-
-    Exit status: 0 clean or warnings only, 1 errors found, 2 it could not run.
+      reframe-envres code cannot-run
+      reframe-envres report --help
     """
 
 
 @command.command()
 @click.argument('of', type=click.Choice(list(_SCHEMAS)), default='policy')
 def schema(of: str) -> None:
-    """Print the JSON Schema of the policy, of a run record or of a cluster's snapshot.
+    """Print the JSON Schema of a policy, a record or a snapshot.
+
+    An editor can use the schema to complete and check the keys of a policy. For that, start the
+    policy with the line `# yaml-language-server: $schema=envres.schema.json`.
 
     \b
-    For an editor's completion, save it, and start the policy with:
-      # yaml-language-server: $schema=envres.schema.json
+    Examples:
+      reframe-envres schema >envres.schema.json
+      reframe-envres schema record
     """
     click.echo((_PACKAGE / _SCHEMAS[of]).read_text(), nl=False)
 
@@ -63,6 +69,9 @@ def schema(of: str) -> None:
 @command.command('config-path')
 def config_path() -> None:
     """Print the path of the file that switches the plugin on.
+
+    Give that file to ReFrame if your site file is YAML, or if you cannot edit it. The variable
+    REFRAME_ENVRES_POLICY then names the policy.
 
     \b
     Example:
@@ -74,7 +83,7 @@ def config_path() -> None:
 @command.command()
 @click.argument('shell', type=click.Choice(['bash', 'zsh', 'fish']))
 def completion(shell: str) -> None:
-    """Print the script for a shell's completion.
+    """Print the script with which a shell completes these commands.
 
     \b
     Example:

@@ -61,11 +61,12 @@ def summary(advice: Sequence[Advice], records: int) -> list[str]:
     changed = [one for one in advice if one.changes]
     raised = sum(any(map(is_raise, one.changes.values())) for one in changed)
     left = sum(bool(one.reasons) for one in advice)
+    unjudged = f' For {left}, memory or time cannot be judged or changed.' if left else ''
     growing = [str(one.case) for one in advice if one.growing]
     return [
         f'{start}, this {", and ".join(parts) or "saves nothing"}.',
         f'From {records} record(s): {len(changed)} of {len(advice)} case(s) change, '
-        f'{raised} of them upwards. For {left}, memory or time cannot be judged or changed.',
+        f'{raised} of them upwards.{unjudged}',
         *([f'{len(growing)} case(s) keep growing, such as {growing[0]}.'] if growing else []),
     ]
 

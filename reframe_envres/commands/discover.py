@@ -40,15 +40,19 @@ _NOTHING = QueueLimits(['Its scheduler is not Slurm or PBS, so there is nothing 
     default=TIMEOUT,
     show_default=True,
     metavar='SECONDS',
-    help='How long to wait for each command.',
+    help="Wait this long for each of the scheduler's commands.",
 )
-@click.option('--snapshot', is_flag=True, help="Print the cluster's facts, for a rule's cluster.")
+@click.option(
+    '--snapshot',
+    is_flag=True,
+    help="Print a snapshot of the cluster's nodes and limits, for --cluster or a rule's `cluster`.",
+)
 @options.format_option
 def discover(timeout: float, snapshot: bool, wants_json: bool, **given: Any) -> int:
-    """Print the scheduler's own limits as a policy.
+    """Print the scheduler's own limits as a policy, or a snapshot.
 
-    It follows each partition's access to Slurm's partition or PBS's queue, and asks scontrol and
-    sacctmgr, or qstat and pbsnodes. Run it where those work.
+    It follows each partition's `access` to Slurm's partition or PBS's queue. It asks scontrol and
+    sacctmgr, or qstat, qmgr and pbsnodes, so run it on a login node.
 
     \b
     Examples:

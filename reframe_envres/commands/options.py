@@ -26,37 +26,38 @@ _OPTIONS = [
         '-C',
         '--config-file',
         multiple=True,
+        metavar='FILE',
         type=click.Path(readable=False),
-        help='A configuration file; may be repeated.',
+        help="Read this site file, which is ReFrame's configuration. It may be repeated.",
     ),
     click.option(
-        '--system', metavar='NAME[:PARTITION]', help='This system, or one of its partitions.'
+        '--system', metavar='NAME[:PARTITION]', help='Use this system, or one of its partitions.'
     ),
     click.option(
         '-c',
         '--checkpath',
         multiple=True,
         type=click.Path(readable=False),
-        help='Tests. Their hooks run, as in a dry run.',
+        help='Load the tests in this file or folder. Their hooks run, as in a dry run.',
     ),
     click.option('-R', '--recursive', is_flag=True, help='Search the folders of -c recursively.'),
+    click.option('-n', '--name', multiple=True, metavar='PATTERN', help='Select tests by name.'),
+    click.option('-t', '--tag', multiple=True, metavar='PATTERN', help='Select tests by tag.'),
     click.option(
-        '-n', '--name', multiple=True, metavar='PATTERN', help='Tests whose name matches.'
+        '-p', '--prgenv', multiple=True, metavar='PATTERN', help='Select environments by name.'
     ),
     click.option(
-        '-t', '--tag', multiple=True, metavar='PATTERN', help='Tests with a tag that matches.'
+        '-x', '--exclude', multiple=True, metavar='PATTERN', help='Leave out tests by name.'
     ),
     click.option(
-        '-p', '--prgenv', multiple=True, metavar='PATTERN', help='Environments whose name matches.'
+        '-T', '--exclude-tag', multiple=True, metavar='PATTERN', help='Leave out tests by tag.'
     ),
     click.option(
-        '-x', '--exclude', multiple=True, metavar='PATTERN', help='Not those whose name matches.'
-    ),
-    click.option(
-        '-T', '--exclude-tag', multiple=True, metavar='PATTERN', help='Not those with such a tag.'
-    ),
-    click.option(
-        '-E', '--filter-expr', multiple=True, metavar='EXPR', help='Tests for which this is true.'
+        '-E',
+        '--filter-expr',
+        multiple=True,
+        metavar='EXPR',
+        help='Select the tests for which this is true.',
     ),
     click.option('--mode', metavar='NAME', help="Add the options of one of the site's modes."),
     click.option(
@@ -67,10 +68,17 @@ _OPTIONS = [
         help='Set a variable of the tests.',
     ),
     click.option(
-        '-J', '--job-option', multiple=True, metavar='OPT', help='Pass an option to the scheduler.'
+        '-J',
+        '--job-option',
+        multiple=True,
+        metavar='OPT',
+        help='Pass an option to the scheduler, or set a resource value as in memory.size=8Gi.',
     ),
     click.option(
-        '--policy', type=click.Path(readable=False), help="A policy file, in place of the site's."
+        '--policy',
+        type=click.Path(readable=False),
+        metavar='FILE',
+        help="Use this policy in place of the site's own.",
     ),
     # Other options go to ReFrame's parser. We name these, because click would misread `-mfftw`.
     *(
@@ -84,7 +92,7 @@ TAKES_REFRAMES_OPTIONS = {'ignore_unknown_options': True}
 cluster_option = click.option(
     '--cluster',
     metavar='live|FILE',
-    help='Judge every job against the cluster: ask its scheduler, or read a snapshot.',
+    help='Check that the cluster can run each job. live asks the scheduler; FILE is a snapshot.',
 )
 format_option = click.option(
     '--format',
@@ -92,10 +100,10 @@ format_option = click.option(
     type=click.Choice(['text', 'json']),
     default='text',
     callback=lambda _context, _option, value: value == 'json',
-    help='json prints one versioned document.',
+    help='With json, print one JSON document and nothing else.',
 )
 last_option = click.option(
-    '--last', type=click.IntRange(min=1), metavar='N', help='Go by the last N records only.'
+    '--last', type=click.IntRange(min=1), metavar='N', help='Use only the last N records.'
 )
 records_argument = click.argument(
     'records', nargs=-1, required=True, type=click.Path(readable=False)

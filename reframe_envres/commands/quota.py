@@ -39,8 +39,8 @@ VERSION = 1
 def quota(folder: str, released: tuple[str, ...], wants_json: bool) -> int:
     """Show the pools, runs and jobs of a shared quota.
 
-    FOLDER is the one that quotas.shared names. As a run does, this asks the scheduler about the
-    jobs of dead runs, and frees the quota of those that have ended.
+    FOLDER is the one that `quotas.shared` names in the policy. If a run was killed, this asks the
+    scheduler about its jobs, and frees the quota of those that have ended.
 
     \b
     Examples:
@@ -102,7 +102,7 @@ def _release(ledger: 'Ledger', names: tuple[str, ...], host: str) -> None:
         run = runs.pop(name)
         if not run['is_dead'] and run['host'] == host and psutil.pid_exists(run['pid']):
             raise CommandError(
-                f'run {name} lives, as process {run["pid"]} of {run["user"]} on {run["host"]}. '
+                f'run {name} is alive, as process {run["pid"]} of {run["user"]} on {run["host"]}. '
                 'Stop it there first.'
             )
     SharedState(ledger).admit()
@@ -166,7 +166,7 @@ def _lines(shown: Json) -> Iterator[str]:
     rows = [(pool['name'], *(told(pool[name]) for name in columns)) for pool in shown['pools']]
     yield from as_table([('pool', *columns), *rows])
     for run in shown['runs']:
-        state = 'lives' if run['alive'] else f'dead; --release {run["run"]} frees its quota'
+        state = 'alive' if run['alive'] else f'dead; --release {run["run"]} frees its quota'
         yield ''
         yield f'run {run["run"]} of {run["user"]} on {run["host"]}, process {run["pid"]}: {state}'
         jobs = [

@@ -48,9 +48,11 @@ def _percent(context: click.Context, option: click.Parameter, text: str | None) 
     '--margin',
     callback=_percent,
     metavar='PERCENT',
-    help='Leave this much above the highest use. The default is 25; time gets at least 100.',
+    help='Add this much to the highest use. The default is 25, and time gets at least 100.',
 )
-@click.option('--only', type=click.Choice([str(MEMORY), str(TIME)]), help='Resize only this.')
+@click.option(
+    '--only', type=click.Choice([str(MEMORY), str(TIME)]), help='Resize only memory, or only time.'
+)
 @options.last_option
 @options.format_option
 def suggest(
@@ -62,11 +64,11 @@ def suggest(
     last: int | None,
     wants_json: bool,
 ) -> int:
-    """Print a policy that gives each test the memory and time that it needs.
+    """Advise how much memory and time each test should ask for.
 
-    RECORDS are the files that `record` in the policy had runs write, or folders of them. Name the
-    result in the policy's `include`. No test has to be edited, and a test that fails under this
-    advice runs again at its own request.
+    RECORDS are files, or folders of them. A run writes one if the policy has `record`. The result
+    is a policy. Name it in the `include` of your own. No test has to be edited, and a test that
+    fails under this advice runs again at its own request.
 
     \b
     Examples:

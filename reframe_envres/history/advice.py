@@ -155,7 +155,7 @@ def _why_no_cut(advice: Advice) -> str:
         resource, own, advised, _ = advice.collapse
         return (
             f'its use of {resource} fell from {say(resource, own)} to {say(resource, advised)} '
-            'under advice, as that of a test does which sizes itself from its allocation'
+            'under advice, so it seems to size itself from its allocation'
         )
     if advice.growing:
         return f'its use of {" and ".join(NOUNS[x] for x in advice.growing)} keeps growing'
@@ -202,7 +202,7 @@ def _as_it_stands(advice: Advice, resource: Resource) -> Change | None:
     job = advice.jobs[-1]
     for binding in ADVISED_KEYS[resource]:
         if amount := job['advised'].get(binding):
-            remark = 'This is kept as it was, since the last run cannot tell better.'
+            remark = 'This is kept as it was, because the last run has no better evidence.'
             has, own = verdicts.amount_had(job, resource) or amount, advice.request.get(resource)
             return Change(binding, spell(resource, amount), has, own, None, (remark,))
     return None

@@ -113,7 +113,7 @@ class Weighing:
     def outcome(self) -> Change | str:
         """Give the change, or else say why there is none. That is empty if the request fits."""
         if any(run.is_expected for run in self.kills):
-            return 'its job is killed for it, and its test is content with that'
+            return 'its job is killed for it, and its test expects that'
         close = [run for run in self.runs if self.own and run.used >= run.close_at * self.own]
         is_proven = any(
             not run.unproven or run.close_at * self.own <= run.held < run.used for run in close
@@ -168,7 +168,7 @@ class Weighing:
         if need >= self.own:
             return ''
         if self.allowed['least'] >= self.own:
-            return 'no less would be accepted'
+            return 'a smaller request would be refused'
         return self._change(min(max(need, self.allowed['least']), self.allowed['most'] or math.inf))
 
     def _why_unsure(self, measured: int, at_most: float) -> str:

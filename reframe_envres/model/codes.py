@@ -1,4 +1,7 @@
-"""The code of every finding, and how each is treated. docs/diagnostics.md explains them."""
+"""List the code of every finding, with what it means and how it is treated.
+
+`reframe-envres code` and the manual's page of codes both show the text of this table.
+"""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -31,82 +34,463 @@ class Grouped(Enum):
 
 class Code(NamedTuple):
     level: Level  # A policy's `diagnostics` may change this.
+    meaning: str
+    fix: str
     can_lower: bool = True
     can_skip: bool = False  # The finding is about a job that has not run, so a policy may skip it.
     can_accept: bool = True  # A baseline may accept it. Otherwise `lint` has checked too little.
     told: Told = Told.FOR_EACH_PARTITION
     grouped: Grouped = Grouped.BY_MESSAGE
 
+    @property
+    def other_levels(self) -> str:
+        """Say what a policy may make of the level."""
+        if not self.can_lower:
+            return 'A policy cannot lower it.'
+        skip = ', skip' if self.can_skip else ''
+        return f'A policy can set it to error{skip}, warning or ignore.'
+
 
 CODES = {
-    'advice-lapsed': Code(Level.NOTE, grouped=Grouped.BY_SUBJECT),
-    'advice-too-tight': Code(Level.WARNING, told=Told.FOR_EACH_CASE),
-    'broken-system': Code(Level.ERROR),
-    'broken-template': Code(Level.ERROR, can_skip=True),
-    'cannot-merge': Code(Level.ERROR, can_skip=True),
-    'cannot-run': Code(Level.ERROR, can_skip=True, grouped=Grouped.BY_LINE),
-    'changed-from-stock': Code(Level.WARNING, grouped=Grouped.BY_SUBJECT),
-    'clamped': Code(Level.WARNING, told=Told.FOR_EACH_MESSAGE, grouped=Grouped.BY_LINE),
-    'clock-as-number': Code(Level.ERROR),
-    'cluster-not-read': Code(Level.WARNING, told=Told.ONCE, grouped=Grouped.BY_SUBJECT),
-    'contradictory-shape': Code(Level.WARNING),
-    'control-character': Code(Level.ERROR, can_lower=False),
-    'deadline-missed': Code(Level.WARNING),
-    'dropped-request': Code(Level.WARNING),
-    'duplicate-template': Code(Level.ERROR),
-    'empty-value': Code(Level.WARNING),
-    'foreign-option': Code(Level.WARNING),
-    'grown-on-retry': Code(Level.WARNING, told=Told.FOR_EACH_CASE),
-    'inherited-variable': Code(Level.WARNING, told=Told.ONCE),
-    'invalid-option': Code(Level.ERROR, can_skip=True),
-    'invalid-policy': Code(Level.ERROR, can_lower=False, can_accept=False),
-    'invalid-value': Code(Level.ERROR, can_skip=True),
-    'layer-conflict': Code(Level.NOTE, grouped=Grouped.BY_SUBJECT),
-    'lost-binding': Code(Level.WARNING),
-    'lowered-by-access': Code(Level.WARNING),
-    'lowered-by-template': Code(Level.WARNING),
-    'matches-nothing': Code(Level.WARNING),
-    'max-below-size': Code(Level.ERROR, can_skip=True),
-    'max-ignored': Code(Level.WARNING, grouped=Grouped.BY_LINE),
-    'max-reserved': Code(Level.WARNING, told=Told.ONCE, grouped=Grouped.BY_SUBJECT),
-    'misspelt-option': Code(Level.WARNING),
-    'multiplied-request': Code(Level.ERROR, can_skip=True, grouped=Grouped.BY_LINE),
-    'never-fits': Code(Level.ERROR, can_skip=True, grouped=Grouped.BY_LINE),
-    'never-starts': Code(Level.ERROR, can_skip=True),
-    'no-effect': Code(Level.WARNING),
-    'no-tests': Code(Level.ERROR, can_accept=False),
-    'nodes-bounded': Code(Level.WARNING),
-    'nodes-unavailable': Code(Level.WARNING, can_skip=True, told=Told.FOR_EACH_MESSAGE),
-    'not-measured': Code(Level.WARNING),
-    'out-of-memory': Code(Level.ERROR, told=Told.FOR_EACH_CASE),
-    'out-of-time': Code(Level.ERROR, told=Told.FOR_EACH_CASE),
-    'over-limit': Code(Level.ERROR, can_skip=True, grouped=Grouped.BY_LINE),
-    'over-quota': Code(Level.WARNING),
-    'overriding-variable': Code(Level.WARNING),
-    'pinned-node-excluded': Code(Level.SKIP, can_skip=True),
-    'quota-folder': Code(Level.ERROR, can_lower=False),
-    'quotas-disagree': Code(Level.WARNING),
-    'record-not-written': Code(Level.WARNING),
-    'remote-detect': Code(Level.WARNING),
-    'stale-snapshot': Code(Level.WARNING, told=Told.ONCE),
-    'stray-directive': Code(Level.WARNING),
-    'surplus-key': Code(Level.NOTE, grouped=Grouped.BY_SUBJECT),
-    'test-failed': Code(Level.ERROR),
-    'test-skipped': Code(Level.NOTE),
-    'tiny-memory': Code(Level.WARNING),
-    'too-few-slots': Code(Level.ERROR, can_skip=True),
-    'unbound-line': Code(Level.WARNING),
-    'unbound-placeholder': Code(Level.ERROR, can_skip=True),
-    'unconfirmed-excess': Code(Level.WARNING, told=Told.FOR_EACH_CASE),
-    'unenforced-limit': Code(Level.WARNING),
-    'unexpanded-variable': Code(Level.WARNING),
-    'unknown-amount': Code(Level.ERROR, can_skip=True),
-    'unknown-key': Code(Level.WARNING, grouped=Grouped.BY_LINE),
-    'unknown-resource': Code(Level.WARNING, grouped=Grouped.BY_SUBJECT),
-    'unrecognised-job': Code(Level.WARNING),
-    'unstated-memory': Code(Level.WARNING, told=Told.ONCE, grouped=Grouped.BY_SUBJECT),
-    'unused-gpu-request': Code(Level.NOTE, grouped=Grouped.BY_SUBJECT),
-    'unused-template': Code(Level.WARNING, grouped=Grouped.BY_SUBJECT),
-    'waited-too-long': Code(Level.ERROR, can_skip=True),
-    'zero-walltime': Code(Level.WARNING),
+    'advice-lapsed': Code(
+        Level.NOTE,
+        "The job gets its own request, and not the one that `suggest` advised. The test's request "
+        'has changed, a rule has `resize: false`, or the advice would be refused.',
+        'You need to do nothing. The next `suggest` brings the file up to date.',
+        grouped=Grouped.BY_SUBJECT,
+    ),
+    'advice-too-tight': Code(
+        Level.WARNING,
+        'A test failed with the request that `suggest` advised, and then passed with its own '
+        'request.',
+        'Run `suggest` on the record of that run.',
+        told=Told.FOR_EACH_CASE,
+    ),
+    'broken-system': Code(
+        Level.ERROR,
+        '`lint` or `explain` found a system that ReFrame cannot load, or whose tests it cannot '
+        'order. The subject is the system.',
+        'Correct the system, or remove it.',
+    ),
+    'broken-template': Code(
+        Level.ERROR,
+        'The template of a resource cannot be read.',
+        'Write a placeholder as `{name}` or `<name>`, and double a literal brace.',
+        can_skip=True,
+    ),
+    'cannot-merge': Code(
+        Level.ERROR,
+        'The scheduler has no syntax for what the layers ask for together.',
+        'Ask for it in one layer. The message names the parts.',
+        can_skip=True,
+    ),
+    'cannot-run': Code(
+        Level.ERROR,
+        "The cluster can never run the job, or the node cannot give the job's task layout. Each "
+        'reason is reported separately. The subject is what is lacking, such as `time` or '
+        '`memory`.',
+        'Lower the request, or use the partition that the message names.',
+        can_skip=True,
+        grouped=Grouped.BY_LINE,
+    ),
+    'changed-from-stock': Code(
+        Level.WARNING,
+        'ReFrame without the plugin would have submitted this job with another value. In `lint`, '
+        'this is only a note where a default in `access` is replaced.',
+        'You need to do nothing if the new value is what you meant.',
+        grouped=Grouped.BY_SUBJECT,
+    ),
+    'clamped': Code(
+        Level.WARNING,
+        'A request was lowered to a limit of the policy, or a flexible test got fewer nodes.',
+        'You need to do nothing if the job can run with the smaller request.',
+        told=Told.FOR_EACH_MESSAGE,
+        grouped=Grouped.BY_LINE,
+    ),
+    'clock-as-number': Code(
+        Level.ERROR,
+        '`lint` found a clock time without quotes in a YAML site file. YAML reads `12:00:00` as '
+        '43200, and Slurm reads that as 30 days.',
+        'Put quotes around the time.',
+    ),
+    'cluster-not-read': Code(
+        Level.WARNING,
+        'The scheduler does not answer, or it hides something. Jobs go ahead without those facts.',
+        'Follow the message, or use a snapshot.',
+        told=Told.ONCE,
+        grouped=Grouped.BY_SUBJECT,
+    ),
+    'contradictory-shape': Code(
+        Level.WARNING,
+        'The tasks, nodes and GPUs of a Slurm job do not fit each other, so Slurm will refuse the '
+        'job or change its size. A job that asks for several nodes while its test has one task '
+        'gets this too.',
+        'Change one of the options that the message names, or give the test a task layout.',
+    ),
+    'control-character': Code(
+        Level.ERROR,
+        'A value or an option has a newline or another control character. A newline at its end is '
+        'allowed, and so is a further directive after an option.',
+        'Remove the character.',
+        can_lower=False,
+    ),
+    'deadline-missed': Code(
+        Level.WARNING,
+        'Slurm removed the job, because it could no longer end before its `--deadline`. If the '
+        'test fails, the failure says so.',
+        'Give the job a later deadline, or a shorter time limit.',
+    ),
+    'dropped-request': Code(
+        Level.WARNING,
+        'A part of the request cannot be written for this scheduler, and is left out.',
+        'Follow the message.',
+    ),
+    'duplicate-template': Code(
+        Level.ERROR,
+        '`lint` found a partition that declares a resource twice. ReFrame keeps the last one.',
+        'Remove one of them.',
+    ),
+    'empty-value': Code(
+        Level.WARNING,
+        'An option that needs a value is empty.',
+        'Give it a value, or set the value to `None` to leave the line out.',
+    ),
+    'foreign-option': Code(
+        Level.WARNING,
+        'An option or a line belongs to another scheduler, such as `-l h_vmem=8G` in a Slurm job.',
+        'Set it through a resource, or give its rule the selector `schedulers`.',
+    ),
+    'grown-on-retry': Code(
+        Level.WARNING,
+        'A retry asks for more memory or time than the attempt that was killed.',
+        'Raise the request in the test, or in the override.',
+        told=Told.FOR_EACH_CASE,
+    ),
+    'inherited-variable': Code(
+        Level.WARNING,
+        'ReFrame itself runs in a Slurm job, whose `SLURM_MEM_PER_*` variable contradicts this '
+        "job's memory option. That makes `srun` fail. If the option comes from the policy, the "
+        'job script unsets the variable.',
+        'Unset the variable before you start ReFrame.',
+        told=Told.ONCE,
+    ),
+    'invalid-option': Code(
+        Level.ERROR,
+        'The scheduler cannot read the option.',
+        'Close the quote, or put quotes around the value.',
+        can_skip=True,
+    ),
+    'invalid-policy': Code(
+        Level.ERROR,
+        'The policy is wrong, so no test runs.',
+        'Follow the message. It has the file, the line, the key and the fix.',
+        can_lower=False,
+        can_accept=False,
+    ),
+    'invalid-value': Code(
+        Level.ERROR,
+        'A value is not the size, duration, count or constraint that its option takes.',
+        'Correct the value.',
+        can_skip=True,
+    ),
+    'layer-conflict': Code(
+        Level.NOTE,
+        '`lint` found that one layer replaces the value of another. This is a warning if `access` '
+        'contradicts itself.',
+        'You need to do nothing if that is what you meant.',
+        grouped=Grouped.BY_SUBJECT,
+    ),
+    'lost-binding': Code(
+        Level.WARNING,
+        "`-S extra_resources` removes one of a test's resource values, or a hook of the test "
+        "undoes it. The subject is the test's class.",
+        'Use `-J resource.key=value`, which sets only that value.',
+    ),
+    'lowered-by-access': Code(
+        Level.WARNING,
+        "The partition's `access` gives a job less time, or fewer tasks or CPUs, than its test "
+        'asks for.',
+        'Move that option to the `defaults` or `options` of the policy.',
+    ),
+    'lowered-by-template': Code(
+        Level.WARNING,
+        'The fixed text of a template gives a job less time, or fewer tasks or CPUs, than its '
+        'test asks for.',
+        "Take that text out of the template, or move it to the policy's `defaults` or `options`.",
+    ),
+    'matches-nothing': Code(
+        Level.WARNING,
+        '`-J` names a test class that does not exist, or `lint` found a rule or a pool that no '
+        'job can match.',
+        'Correct the name or the selectors, or move the pool up in the list.',
+    ),
+    'max-below-size': Code(
+        Level.ERROR,
+        '`memory.max` is below the memory that the job reserves.',
+        'Raise `max`, or reserve less.',
+        can_skip=True,
+    ),
+    'max-ignored': Code(
+        Level.WARNING,
+        '`memory.max` has no effect. Either `memory_oversubscription` is off, or the scheduler '
+        'kills the job at a reservation that the plugin cannot raise.',
+        'Follow the message, or remove `max`.',
+        grouped=Grouped.BY_LINE,
+    ),
+    'max-reserved': Code(
+        Level.WARNING,
+        'The scheduler kills a job that uses more memory than it has reserved, so each job '
+        'reserves its `memory.max`.',
+        'Take `memory_oversubscription` out of the policy, or set this code to `ignore`.',
+        told=Told.ONCE,
+        grouped=Grouped.BY_SUBJECT,
+    ),
+    'misspelt-option': Code(
+        Level.WARNING,
+        '`lint` found an option that the scheduler does not have, but that is much like one that '
+        'it has.',
+        'Correct the option. If it belongs to a SPANK plugin, set this code to `ignore`.',
+    ),
+    'multiplied-request': Code(
+        Level.ERROR,
+        'On PBS, an amount that is meant for the job or for a node would be given to every task.',
+        'Set `num_tasks_per_node` in the test.',
+        can_skip=True,
+        grouped=Grouped.BY_LINE,
+    ),
+    'never-fits': Code(
+        Level.ERROR,
+        'The job needs more than its pool or the whole quota ever allows. The subject is the pool.',
+        'Lower the request, or raise the quota.',
+        can_skip=True,
+        grouped=Grouped.BY_LINE,
+    ),
+    'never-starts': Code(
+        Level.ERROR,
+        '`give_up.never_starts` has cancelled a job that cannot start, or has ended the wait for '
+        'a job that the scheduler no longer has.',
+        'Lower the request, or use another partition. The message says what the job lacked.',
+        can_skip=True,
+    ),
+    'no-effect': Code(
+        Level.WARNING,
+        'The policy file is empty, or `give_up` is set for a scheduler that the plugin cannot '
+        'ask. `lint` also reports any other setting that changes nothing.',
+        'Follow the message.',
+    ),
+    'no-tests': Code(
+        Level.ERROR,
+        '`lint` or `explain` found no test that is both selected and valid.',
+        'Check `-c`, `-R` and the options that select tests.',
+        can_accept=False,
+    ),
+    'nodes-bounded': Code(
+        Level.WARNING,
+        'A job could take more nodes than its pool may ever have, so it gets fewer. The subject '
+        'is the pool.',
+        'Set `num_tasks_per_node` in the test, or raise the quota.',
+    ),
+    'nodes-unavailable': Code(
+        Level.WARNING,
+        'The nodes that a job needs are down, drained or reserved, or its queue is stopped.',
+        "Wait, or ask the cluster's administrators. To skip such tests, set this code to `skip`.",
+        can_skip=True,
+        told=Told.FOR_EACH_MESSAGE,
+    ),
+    'not-measured': Code(
+        Level.WARNING,
+        'The memory of a job cannot be sampled. So the record does not have it, and the watchdog '
+        "cannot enforce the job's limit.",
+        "Make the command in the message work where ReFrame runs, or set Slurm's "
+        '`JobAcctGatherType`.',
+    ),
+    'out-of-memory': Code(
+        Level.ERROR,
+        'The job was killed because it used too much memory. If the test chose that limit itself, '
+        'its sanity check decides the result. The subject is the test.',
+        'Ask for more memory, or use `grow_on_retry`.',
+        told=Told.FOR_EACH_CASE,
+    ),
+    'out-of-time': Code(
+        Level.ERROR,
+        'The job was killed at its time limit. If the test chose that limit itself, its sanity '
+        'check decides the result. The subject is the test.',
+        'Ask for more time, or use `grow_on_retry`.',
+        told=Told.FOR_EACH_CASE,
+    ),
+    'over-limit': Code(
+        Level.ERROR,
+        'The merged request is over a limit of the policy. This is only a warning if the job did '
+        'not ask for the excess itself. The subject is the key of the limit.',
+        'Lower the request, or set `over_limit` to `clamp` or `skip`.',
+        can_skip=True,
+        grouped=Grouped.BY_LINE,
+    ),
+    'over-quota': Code(
+        Level.WARNING,
+        'The scheduler gave a job more than the quota had counted for it, and the quota is now '
+        'exceeded.',
+        'Add `cluster` to the policy, so that the plugin knows what the scheduler adds.',
+    ),
+    'overriding-variable': Code(
+        Level.WARNING,
+        'An `SBATCH_*` variable reaches `sbatch`, and replaces a directive that has another '
+        "value. The policy's limits do not see it.",
+        'Unset the variable.',
+    ),
+    'pinned-node-excluded': Code(
+        Level.SKIP,
+        "`--distribute` chose a node that the test's own request rules out.",
+        'You need to do nothing.',
+        can_skip=True,
+    ),
+    'quota-folder': Code(
+        Level.ERROR,
+        'The folder of a shared quota cannot be used. This is a warning while the trouble may be '
+        'temporary, and if the folder has other files in it.',
+        'Follow the message.',
+        can_lower=False,
+    ),
+    'quotas-disagree': Code(
+        Level.WARNING,
+        'Runs that share a folder have different quotas, so the lower amounts apply.',
+        'Give the runs one policy, or let their policies `include` one file of quotas.',
+    ),
+    'record-not-written': Code(
+        Level.WARNING,
+        'The record of the run cannot be written. The tests go on.',
+        'Free some disk space, or change `record.path`.',
+    ),
+    'remote-detect': Code(
+        Level.WARNING,
+        "`lint` found that the job of ReFrame's `remote_detect` may fail to import the plugin.",
+        'Switch the plugin on with the file that `reframe-envres config-path` prints, or install '
+        "it in the site's `remote_install` commands.",
+    ),
+    'stale-snapshot': Code(
+        Level.WARNING,
+        'The snapshot would refuse a job, but the cluster as it is now does not. The job goes '
+        'ahead.',
+        'Make a new snapshot with `reframe-envres discover --snapshot`.',
+        told=Told.ONCE,
+    ),
+    'stray-directive': Code(
+        Level.WARNING,
+        "A directive is among the job's commands, for example in `prerun_cmds`. There it is not "
+        'merged, and the scheduler may ignore it.',
+        'Move it to `job.options`.',
+    ),
+    'surplus-key': Code(
+        Level.NOTE,
+        'No template uses this key.',
+        'You need to do nothing.',
+        grouped=Grouped.BY_SUBJECT,
+    ),
+    'test-failed': Code(
+        Level.ERROR,
+        '`lint` or `explain` found a test that fails when it is loaded or set up.',
+        'Fix the test.',
+    ),
+    'test-skipped': Code(
+        Level.NOTE,
+        '`lint` or `explain` found a test that skips itself, or that has an empty parameter.',
+        'You need to do nothing.',
+    ),
+    'tiny-memory': Code(
+        Level.WARNING,
+        'An amount of memory on PBS is under 1 MiB. PBS reads a number without a unit as bytes.',
+        'Add a unit.',
+    ),
+    'too-few-slots': Code(
+        Level.ERROR,
+        'The merged `select` of a PBS job has fewer MPI processes than the test has tasks.',
+        'Leave the number of chunks and `mpiprocs` to the test.',
+        can_skip=True,
+    ),
+    'unbound-line': Code(
+        Level.WARNING,
+        "No placeholder of a template's line has a value, so the line is left out.",
+        'Set a value. If the line should be left out, set it to `None`.',
+    ),
+    'unbound-placeholder': Code(
+        Level.ERROR,
+        'A placeholder has no value.',
+        'Correct the key, or set it to `None` to leave the line out.',
+        can_skip=True,
+    ),
+    'unconfirmed-excess': Code(
+        Level.WARNING,
+        "By the scheduler's count, a job is above its hard memory limit. The watchdog cannot "
+        'confirm that inside the job, so the job goes on.',
+        'Follow the message, or set `watchdog: {trust: scheduler}`.',
+        told=Told.FOR_EACH_CASE,
+    ),
+    'unenforced-limit': Code(
+        Level.WARNING,
+        'Nothing enforces a memory limit, or a job that is above its limit cannot be cancelled.',
+        'Follow the message.',
+    ),
+    'unexpanded-variable': Code(
+        Level.WARNING,
+        'An option of the scheduler has a shell variable in it, and nothing expands that.',
+        'Write the value itself, or take it from `os.environ`.',
+    ),
+    'unknown-amount': Code(
+        Level.ERROR,
+        'A relative amount, a job value, a task layout or `first_fit` needs a fact that is not '
+        "known. That may be about the node, the cluster, or the job's tasks on a node.",
+        'Add `cluster` or `node` to the policy, or set `num_tasks_per_node` in the test. The '
+        'message says what is missing.',
+        can_skip=True,
+    ),
+    'unknown-key': Code(
+        Level.WARNING,
+        'No template uses this key, and it looks misspelt or is the only one that its layer sets. '
+        'A job value that looks misspelt gets this too.',
+        'Correct the key.',
+        grouped=Grouped.BY_LINE,
+    ),
+    'unknown-resource': Code(
+        Level.WARNING,
+        'A value is lost, because the partition has no resource of that name.',
+        'Correct the name, or add the template.',
+        grouped=Grouped.BY_SUBJECT,
+    ),
+    'unrecognised-job': Code(
+        Level.WARNING,
+        'ReFrame or a hook makes the job in a way that the plugin does not know. The job gets '
+        "ReFrame's own header, and the policy does not apply.",
+        'Upgrade the plugin, or do not replace the job or its scheduler.',
+    ),
+    'unstated-memory': Code(
+        Level.WARNING,
+        'A job under a quota of memory asks for no memory, so it counts as using none.',
+        'Add a default for memory to the policy.',
+        told=Told.ONCE,
+        grouped=Grouped.BY_SUBJECT,
+    ),
+    'unused-gpu-request': Code(
+        Level.NOTE,
+        'The test sets `num_gpus_per_node`, but the partition has no `_rfm_gpu` template, and '
+        'nothing else gives the job that many GPUs. In `lint`, this is a warning.',
+        'Add the template, or set `portable` in the policy.',
+        grouped=Grouped.BY_SUBJECT,
+    ),
+    'unused-template': Code(
+        Level.WARNING,
+        '`lint -c` found a resource for which no test, environment or default sets a value.',
+        'Remove the resource, or correct its name.',
+        grouped=Grouped.BY_SUBJECT,
+    ),
+    'waited-too-long': Code(
+        Level.ERROR,
+        '`give_up.any` has cancelled a job. The subject is the test.',
+        'Raise that time, or make the job smaller.',
+        can_skip=True,
+    ),
+    'zero-walltime': Code(
+        Level.WARNING,
+        'PBS kills a job with `walltime=0` at once.',
+        'Give the job a time limit.',
+    ),
 }

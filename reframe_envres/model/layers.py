@@ -110,6 +110,7 @@ class Origin(NamedTuple):
     rule: str = ''  # This rule has the override, or the policy's option.
     job_values: tuple[tuple[str, str], ...] = ()
     is_alternative: bool = False  # It is one of a rule's first_fit.
+    stated_in: Layer | None = None  # It comes from this layer, if it ranks in a higher one.
 
     @property
     def is_policy_option(self) -> bool:
@@ -125,7 +126,7 @@ class Origin(NamedTuple):
         if self.is_policy_option:
             key = 'first_fit' if self.is_alternative else 'options' if self.rule else 'quotas'
             return f'policy {key}'
-        return self.layer.label
+        return (self.layer if self.stated_in is None else self.stated_in).label
 
     def __str__(self) -> str:
         text = f'{self.label} {self.resource}' if self.resource else self.label

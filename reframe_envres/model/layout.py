@@ -39,12 +39,14 @@ def check(key: str, value: object) -> None:
     is_count = _COUNT.fullmatch(text) and (int(text) or key == GPUS_KEY)
     if key == TASK_PER and text not in UNITS:
         hint = suggestion(text, UNITS) or f' Write one of {", ".join(UNITS)}.'
-        raise Fault('invalid-value', f'{brief(value)} is no part of a node.{hint}')
+        raise Fault('invalid-value', f'{brief(value)} is not a part of a node.{hint}')
     if key == NODES and not is_count and text != FLEXIBLE:
-        raise Fault('invalid-value', f'{brief(value)} is no count. Write a number from 1, or all.')
+        raise Fault(
+            'invalid-value', f'{brief(value)} is not a count. Write a number from 1, or all.'
+        )
     if key == SHARE:
         if not relative.is_part(text) or relative.is_proportional(text):
-            raise Fault('invalid-value', f'{brief(value)} is no percentage. Write it like 25%.')
+            raise Fault('invalid-value', f'{brief(value)} is not a percentage. Write it like 25%.')
         relative.share_of(text)
     if key in (CORES, GPUS_KEY) and not is_count:
         if not relative.is_relative(text) or (key == CORES and relative.is_proportional(text)):

@@ -62,7 +62,7 @@ def _fixed(argument: str, resource: Resource) -> int:
         suggestion(argument, ('all', PROPORTIONAL))
         or f' Write {example}, all, 50% or proportional.'
     )
-    raise Fault('invalid-value', f'{brief(argument)} is no argument for max() or min().{hint}')
+    raise Fault('invalid-value', f'{brief(argument)} is not an argument for max() or min().{hint}')
 
 
 def bounded(
@@ -104,7 +104,7 @@ def share_of(text: str) -> Fraction | None:
     if not 0 < share <= 1:
         raise Fault(
             'invalid-value',
-            f'{text} is no part of a node. Write more than 0% and at most 100%, such as 12.5%.',
+            f'{text} is not a part of a node. Write more than 0% and at most 100%, such as 12.5%.',
         )
     return share
 

@@ -245,7 +245,7 @@ def _levels(entries: Mapping[str, str], document: Document) -> dict[str, Level]:
     for key, level in entries.items():
         code = key.partition(':')[0]
         if code not in CODES:
-            hint = suggestion(code, CODES) or ' docs/diagnostics.md lists the codes.'
+            hint = suggestion(code, CODES) or ' `reframe-envres code` lists them all.'
             document.complain(('diagnostics', key), f'unknown code.{hint}')
         elif not CODES[code].can_lower and level != 'error':
             document.complain(('diagnostics', key), 'this error cannot be lowered. Remove the key.')

@@ -168,7 +168,7 @@ class Folder:
         if head.get('format') != FORMAT or head.get('crc32') != zlib.crc32(body):
             raise FolderError(
                 f"{path} is damaged, or is another program's. Remove it once the jobs of dead "
-                'runs have ended; living runs enter theirs again.'
+                'runs have ended; the runs that are alive will list their jobs again.'
             )
         ledger: Ledger = json.loads(body)
         return ledger

@@ -124,7 +124,7 @@ def _computed(text: str, is_meant: bool) -> object:
         for argument in (x for x in others if not is_part(x) and not _SIZE.fullmatch(x)):
             fix = 'Write a number, or a job value such as {job.cpus}.'
             raise Fault(
-                'invalid-value', f'{brief(argument)} is no argument for max() or min(). {fix}'
+                'invalid-value', f'{brief(argument)} is not an argument for max() or min(). {fix}'
             )
     except Fault:
         if is_meant:
@@ -142,7 +142,7 @@ def _pieces(
     """Split a text at its job values and fill those in. Each is also noted in `used`."""
     for name in set(_LOOKS_LIKE_ONE.findall(text)).difference(JOB_VALUES):
         if hint := suggestion(name, JOB_VALUES, likeness=0.8):
-            message = f'{source}: {{{name}}} is no job value, so it stays text.{hint}'
+            message = f'{source}: {{{name}}} is not a job value, so it stays text.{hint}'
             context.findings.add('unknown-key', subject, message, [source])
     pieces = JOB_VALUE.split(text)
     for index in range(1, len(pieces), 2):

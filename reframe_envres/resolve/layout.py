@@ -91,7 +91,7 @@ def nodes_origin(given: Layout) -> Origin:
     origin = (given.get(NODES) or next(iter(given.values()))).source.origin
     shown = origin.values if NODES in given else ()
     layer = max(origin.layer, Layer.ENVIRONMENT)
-    return origin._replace(layer=layer, values=shown, by_policy=True)
+    return origin._replace(layer=layer, values=shown, by_policy=True, stated_in=origin.layer)
 
 
 def nodes_of(given: Layout) -> int:

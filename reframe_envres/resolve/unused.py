@@ -35,7 +35,7 @@ def check_replacement(context: Context) -> None:
     if undone := [key for key, value in given.items() if final.get(key) != value]:
         problem = f'{test} assigns its extra_resources itself, and so loses {joined(undone)} of -S'
     elif dropped := [key for key in before if before[key] is not None and key not in final]:
-        problem = f'-S replaces all extra_resources of {test}, which so loses {joined(dropped)}'
+        problem = f'-S replaces all extra_resources of {test}, so it loses {joined(dropped)}'
     else:
         return
     words = (shlex.quote(f'{test}.{key}={given[key]}') for key in given if given[key] != {})

@@ -60,7 +60,7 @@ def test_each_difference_says_why_and_the_harmless_are_set_apart(
     site.checks(asking(T=options))
     output = site.tool('explain', '--diff', files=WITH_CHECKS).output
     assert output.startswith(f'{int(is_real)} of 1 case(s) differ'), output
-    assert ('Written otherwise, but the same to the scheduler:' in output) != is_real
+    assert ('Written differently, but the same to the scheduler:' in output) != is_real
     assert why in output, output
 
 

@@ -16,6 +16,7 @@ PACKAGE = ROOT / 'reframe_envres'
 MODULES = {
     path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text())
     for path in PACKAGE.rglob('*.py')
+    if not path.is_relative_to(PACKAGE / 'example')
 }
 # The core is pure. It reads no file, runs no command and knows no clock.
 CORE = ('model/', 'resolve/')

@@ -36,15 +36,20 @@ VERSION = 1
     '--diff', is_flag=True, help='Show only what differs from ReFrame without the plugin.'
 )
 @click.option(
-    '--write', type=click.Path(readable=False), metavar='FILE', help="Store every case's header."
+    '--write',
+    type=click.Path(readable=False),
+    metavar='FILE',
+    help="Store every case's header in this header file.",
 )
 @click.option(
     '--against',
     type=click.Path(readable=False),
     metavar='FILE',
-    help='Show what has changed since --write, and exit with 1 if anything has.',
+    help='Compare the jobs with this header file, and exit with 1 if any has changed.',
 )
-@click.option('-v', '--verbose', is_flag=True, help='Name every case of a group.')
+@click.option(
+    '-v', '--verbose', is_flag=True, help='Name every case of a group, and show every change.'
+)
 @options.format_option
 def explain(
     diff: bool,
@@ -56,10 +61,10 @@ def explain(
 ) -> int:
     """Show each job's directives, and where they come from.
 
-    Without -c, for each partition and environment. With -c, for each test case: this runs the
-    tests' hooks as a dry run does, but in a temporary folder, with no cloning and no remote
-    detection. Cases with the same result are grouped. It takes the other options of `reframe` too,
-    and selects the same tests.
+    With -c, it shows each test case. For that it runs the tests' hooks in a temporary folder, as a
+    dry run does. Without -c, it shows a sample job of one task for each partition and environment.
+    Cases with the same result are grouped. It also takes the other options of `reframe`, and
+    selects the same tests.
 
     \b
     Examples:

@@ -11,7 +11,7 @@ from ..terminal import Styled
 
 MAX_LABELS = 3
 _OTHERS = {
-    'same_meaning': 'more case(s) are written otherwise, but mean the same to the scheduler',
+    'same_meaning': 'more case(s) are written differently, but mean the same to the scheduler',
     'skipped': 'case(s) skip themselves, and are not compared',
     'fails_in_stock_too': 'case(s) fail without the plugin too, and are not compared; `lint` says '
     'why',
@@ -26,7 +26,7 @@ def lines(explained: Json, only_differences: bool, all_cases: bool) -> Iterator[
     for group in groups:
         yield from () if group.get('diff', {}).get('same_meaning') else _group(group, all_cases)
     if apart:
-        yield from (('Written otherwise, but the same to the scheduler:', 'heading'), ('', ''))
+        yield from (('Written differently, but the same to the scheduler:', 'heading'), ('', ''))
     for group in apart:
         yield from _group(group, all_cases)
     if not only_differences:

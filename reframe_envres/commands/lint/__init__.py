@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option(
     '--strict',
     is_flag=True,
-    help='Fail on warnings too, and on tests that are skipped for a fault.',
+    help='Exit with 1 on a warning too, and if a run would skip a test because of a mistake.',
 )
 @click.option('-q', '--quiet', is_flag=True, help='Print no notes.')
 @click.option(
@@ -34,13 +34,13 @@ if TYPE_CHECKING:
     'accepted',
     type=click.Path(readable=False),
     metavar='FILE',
-    help='Leave out the findings that this file accepts.',
+    help='Leave out the findings that this baseline accepts.',
 )
 @click.option(
     '--write-baseline',
     type=click.Path(readable=False),
     metavar='FILE',
-    help="Accept today's findings, in this file.",
+    help="Write a baseline that accepts today's findings.",
 )
 @options.format_option
 def lint(
@@ -51,15 +51,16 @@ def lint(
     wants_json: bool,
     **given: Any,
 ) -> int:
-    """Find what is wrong in a site's resources and its policy.
+    """Find mistakes in a site, its tests and its policy.
 
-    It checks every system in the files, or that of --system. With -c it checks the tests too,
-    which runs their hooks as `explain` does. With --cluster live, Slurm also tries each request
-    (sbatch --test-only). It takes the other options of `reframe` too, and selects the same tests.
+    It checks every system in the site file, unless you name one with --system. With -c it checks
+    the tests too, and runs their hooks as `explain` does. With --cluster live, it also gives each
+    distinct Slurm request to `sbatch --test-only`. It takes the other options of `reframe` too, and
+    selects the same tests. `reframe-envres code CODE` explains the code of a finding.
 
     \b
     Examples:
-      reframe-envres lint -C site.py
+      reframe-envres lint -C site.py -c checks/ --system daint --cluster live
       reframe-envres lint -C site.yaml --policy envres.yaml -c checks/ -R --strict
       reframe-envres lint -C site.py --mode nightly --strict --baseline accepted.json
     """

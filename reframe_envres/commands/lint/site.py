@@ -23,6 +23,9 @@ from .locating import Locator
 from .places import Place, Places, Where
 from .report import Report
 
+# These codes say that a job does not suit a partition, which is no fault if it never runs there.
+_ABOUT_THE_NODES = ('cannot-run', 'unknown-amount')
+
 
 @dataclass
 class SiteLinter:
@@ -157,8 +160,18 @@ class SiteLinter:
                 if not self.with_tests:
                     message = f'{finding.message} Or have every test set it.'
                     yield at(Level.WARNING, finding._replace(message=message))
+            elif code in _ABOUT_THE_NODES and self._stands_for_some_tests(outcome):
+                continue
             elif code != 'broken-template':  # That is reported with its partition.
                 yield finding
+
+    def _stands_for_some_tests(self, outcome: Outcome) -> bool:
+        """Tell whether this is the plain job of a rule's tags or tests, beside the real tests.
+
+        Only the real ones tell on which partitions they run.
+        """
+        scope = outcome.job.scope
+        return self.with_tests and not outcome.test and bool(scope.tags or scope.test.shown)
 
     def _extra(self, outcome: Outcome) -> Iterator[Finding]:
         for directive in outcome.directives:

@@ -14,7 +14,7 @@ def _kinds(_context: object, _option: object, given: tuple[str, ...]) -> list[st
     kinds = [word.strip().lower() for text in given for word in text.split(',')]
     if wrong := [word for word in kinds if word not in _FAIL_ON]:
         hint = suggestion(wrong[0], _FAIL_ON) or f' Write any of {",".join(_FAIL_ON)}.'
-        raise click.BadParameter(f'{wrong[0]!r} is no kind of case.{hint}')
+        raise click.BadParameter(f'{wrong[0]!r} is not a kind of case.{hint}')
     return kinds
 
 
@@ -26,14 +26,14 @@ def _kinds(_context: object, _option: object, given: tuple[str, ...]) -> list[st
     'page',
     type=click.Path(readable=False),
     metavar='FILE.html',
-    help='Write a page that works offline.',
+    help='Write the report as one HTML page, which works offline.',
 )
 @click.option(
     '--fail-on',
     multiple=True,
     callback=_kinds,
     metavar='KIND,...',
-    help=f'Exit with 1 if the last run has such a case: {", ".join(_FAIL_ON)}.',
+    help=f'Exit with 1 if the last run has a case of one of these kinds: {", ".join(_FAIL_ON)}.',
 )
 @options.last_option
 @options.format_option
@@ -44,9 +44,9 @@ def report(
     last: int | None,
     wants_json: bool,
 ) -> int:
-    """Show what went wrong in a run, what its jobs used, and what to change.
+    """Show what went wrong in a run, and what its jobs used.
 
-    RECORDS are the files that `record` in the policy had runs write, or folders of them. Each case
+    RECORDS are files, or folders of them. A run writes one if the policy has `record`. Each case
     is shown as it last ran, worst first, and the page adds its history.
 
     \b

@@ -153,5 +153,5 @@ def _why_no_advice(
     if job['is_exempt']:
         return 'a rule has resize: false'
     reasons = (why for resource, why in advice.reasons.items() if resource.counts_as in wanted)
-    enough = f'all of its runs together call for no other {NOUNS[wanted[0]]}'
+    enough = f'taken together, its runs call for no change of {NOUNS[wanted[0]]}'
     return next(reasons, enough)

@@ -80,7 +80,7 @@ def _too_many_tasks(given: Mapping[str, Option]) -> _Misfit | None:
         return None
     message = (
         f'{_named(given, "--nodes", "--ntasks-per-node")} leave room for {room} task(s), but it '
-        f'asks for {given["--ntasks"]}. Slurm refuses that, or runs another shape. Change one of '
+        f'asks for {given["--ntasks"]}. Slurm refuses that, or changes its size. Change one of '
         'the three.'
     )
     return _Misfit('--nodes', message, ('--nodes', '--ntasks-per-node', '--ntasks'))

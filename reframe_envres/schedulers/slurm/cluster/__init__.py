@@ -148,7 +148,7 @@ class SlurmCluster(KnownCluster):
         if known and (missing := [name for name in own if name not in known]):
             return f'Slurm shows no partition {missing[0]!r}. Correct the name.'
         if hiding := [name for name in own if name in self._nodes.hiding]:
-            return f'Slurm hides nodes of the partition {hiding[0]!r}, as it may if they are off.'
+            return f'Slurm hides nodes of the partition {hiding[0]!r}, which may be switched off.'
         if known and self.facts['nodes']:
             return f"Slurm's partition {own[0]!r} has no nodes at present."
         return super().why_no_nodes(directives, job, part)
