@@ -32,7 +32,7 @@ rules:
     limits: {memory_per_node: 4Gi}
     over_limit: skip
 
-# What one `reframe` process may have in flight, or with `shared: FOLDER` all that name it.
+# What one `reframe` process may have queued or running, or with `shared: FOLDER` all that name it.
 # A job joins the first pool that matches.
 quotas:
   capacity: {gpus: 8, cpus: 64}

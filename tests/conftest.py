@@ -111,7 +111,7 @@ def built(scheduler):
 def slurm_prefix(request):
     """Debian 12 installs 22.05."""
     if missing := Slurm.missing_programs():
-        skip_outside_ci(f'needs {", ".join(missing)}: docs/testing.md names the packages')
+        skip_outside_ci(f'needs {", ".join(missing)}: see docs/development/tests.md')
     return None if request.param == 'installed' else built('slurm')
 
 

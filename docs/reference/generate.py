@@ -5,6 +5,7 @@
 
 import inspect
 import json
+import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -130,13 +131,19 @@ def _help_text(one: click.Command) -> Iterator[str]:
             examples = paragraph.split('\n', 2)[2]
             yield f'```sh\n{textwrap.dedent(examples)}\n```'
         else:
-            yield paragraph
+            yield _in_code_font(paragraph)
 
 
 def _option_rows(one: click.Command) -> dict[str, str]:
-    records = filter(None, (option.get_help_record(click.Context(one)) for option in one.params))
+    options = (option for option in one.params if isinstance(option, click.Option))
+    records = filter(None, (option.get_help_record(click.Context(one)) for option in options))
     # Markdown's dialects disagree on how to write a bar in a table's cell.
-    return {f'`{flags.replace("|", " or ")}`': text for flags, text in records}
+    return {f'`{flags.replace("|", " or ")}`': _in_code_font(text) for flags, text in records}
+
+
+def _in_code_font(text: str) -> str:
+    """Mark the flags and the ranges of a help text as code."""
+    return re.sub(r'(?<= )(--?[a-z][a-z-]*|\[[^]]*\]$)', r'`\1`', text)
 
 
 def codes_page() -> Iterator[str]:

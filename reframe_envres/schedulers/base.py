@@ -1,4 +1,4 @@
-"""A scheduler has up to three parts. docs/internals.md says what each one gives to a site."""
+"""A scheduler has up to three parts. The manual's page on the architecture explains them."""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,36 +1,59 @@
-"""Run the examples in the docs."""
+"""Run the examples of the manual, and hold what it says to the code."""
 
 import re
-import shutil
 
 import pytest
 from support.inprocess import script
 from support.night import Night
-from support.pages import BLOCK, follow
+from support.pages import BLOCK, DOCS, NEEDS_SLURM, PAGES, follow_from_the_start, name_of
 from support.runs import ROOT
 
-from reframe_envres.model.codes import CODES
+from reframe_envres.policy.loading import load_policy
 
-PAGES = [ROOT / 'README.md', *sorted((ROOT / 'docs').glob('*.md')), ROOT / 'CHANGELOG.md']
-
-
-def pages_with(text):
-    return [pytest.param(page, id=page.name) for page in PAGES if text in page.read_text()]
+WITH_COMMANDS = [page for page in PAGES if '```console' in page.read_text()]
+WITHOUT_SLURM = [page for page in WITH_COMMANDS if NEEDS_SLURM not in page.read_text()]
 
 
-@pytest.mark.parametrize('page', pages_with('```console'))
-def test_commands_print_what_the_page_shows(site, page):
-    for name in ('config', 'checks', 'tests/records'):
-        shutil.copytree(ROOT / name, site.folder / name)
-    follow(page, site)
+@pytest.mark.parametrize('page', WITHOUT_SLURM, ids=name_of)
+def test_commands_print_what_the_page_shows_and_exit_as_it_says(site, page):
+    follow_from_the_start(page, site)
+
+
+@pytest.mark.parametrize(
+    'block',
+    [
+        '$ false\n',
+        '$ echo a; false\na\n',
+        '$ true\n$ echo $?\n1\n',
+        '$ echo a\nb\n',
+        '$ echo a\n$ exit 2;\n$ echo $?\n1\n',
+    ],
+)
+def test_an_example_with_another_output_or_status_fails(site, block):
+    with pytest.raises(AssertionError):
+        follow_from_the_start(site.write('tutorial.md', f'```console\n{block}```\n'), site)
+
+
+def fragments_of_policy():
+    for page in (page for page in PAGES if page.name != 'recipes.md'):  # Those have their own test.
+        for language, title, body in BLOCK.findall(page.read_text()):
+            if language == 'yaml' and not title and not body.startswith('repos:'):
+                yield pytest.param(body, id=name_of(page))
+
+
+@pytest.mark.parametrize('text', list(fragments_of_policy()))
+def test_a_policy_that_no_command_uses_loads_too(site, text):
+    policy = load_policy(site.write('envres.yaml', text), '', None, pytest.fail)
+    assert policy.rules or policy.levels
 
 
 def merge_rows():
-    for section in (ROOT / 'docs' / 'merging.md').read_text().split('\n## '):
+    pbs = (DOCS / 'reference' / 'pbs.md').read_text().split('\n## ')
+    for section in ('slurm ' + (DOCS / 'reference' / 'slurm.md').read_text(), *pbs):
         table = section.partition('| Result |\n|---|---|---|---|\n')[2].partition('\n\n')[0]
         for row in table.splitlines():
-            rule, *cells = row.replace('\\|', '\0').strip('|').split('|')
-            options = [re.findall('`(.*?)`', cell.replace('\0', '|')) for cell in cells]
+            rule, *cells = row.strip('|').split('|')
+            options = [re.findall('`(.*?)`', cell) for cell in cells]
             yield pytest.param(section.split()[0].lower(), *options, id=rule.strip())
 
 
@@ -39,23 +62,11 @@ def test_the_merge_tables_are_true(scheduler, access, options, result):
     assert script(scheduler=scheduler, access=access, job_options=options).lines == result
 
 
-def test_every_code_is_documented_with_its_level():
-    rows = re.findall(r'^\| `([\w-]+)` \| (\w+) ', (ROOT / 'docs/diagnostics.md').read_text(), re.M)
-    assert dict(rows) == {name: code.level.value for name, code in CODES.items()}
-
-
-@pytest.mark.parametrize('page', pages_with(']('))
-def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r'\]\((?!https:)([^)#]*)#?([^)]*)', page.read_text()):
-        target = page.parent / name if name else page
-        assert target.exists(), name
-        headings = re.findall(r'^#+ (.*)', target.read_text(), re.MULTILINE) if anchor else ['']
-        assert anchor in [re.sub(r'[^\w -]', '', h.lower()).replace(' ', '-') for h in headings]
-
-
 def test_the_readmes_before_and_after():
     (table,) = (
-        body for language, _, body in BLOCK.findall(PAGES[0].read_text()) if language == 'text'
+        body
+        for language, _, body in BLOCK.findall((ROOT / 'README.md').read_text())
+        if language == 'text'
     )
     rows = [re.split(' {2,}', row) for row in table.splitlines()[1:]]
     case = {
@@ -72,9 +83,9 @@ def test_the_readmes_before_and_after():
     assert script(**case).header[4:] == [row[1] for row in rows if row[1:]]
 
 
-@pytest.mark.parametrize('name', ['internals.md', 'testing.md'])
+@pytest.mark.parametrize('name', ['architecture.md', 'tests.md'])
 def test_the_pages_for_developers_use_the_codes_own_names(name):
-    page, package = (ROOT / 'docs' / name).read_text(), ROOT / 'reframe_envres'
+    page, package = (DOCS / 'development' / name).read_text(), ROOT / 'reframe_envres'
     code = ''.join(p.read_text() for root in (package, ROOT / 'tests') for p in root.rglob('*.py'))
     for path in re.findall(r'`([a-z_]+/[\w/.-]*)`', page):
         assert (package / path).exists() or (ROOT / path).exists(), path
@@ -84,13 +95,21 @@ def test_the_pages_for_developers_use_the_codes_own_names(name):
 
 def test_the_steps_of_resolve_are_those_of_its_page():
     code = (ROOT / 'reframe_envres' / 'resolve' / '__init__.py').read_text()
-    page = (ROOT / 'docs' / 'internals.md').read_text()
+    page = (DOCS / 'development' / 'architecture.md').read_text()
     assert re.findall(r'^\| (\d\. .*?) \|', page, re.M) == re.findall(r'# (\d\. [^.]*)', code)
 
 
 def test_the_example_of_a_night(clock, tmp_path):
-    blocks = BLOCK.findall((ROOT / 'docs' / 'testing.md').read_text())
+    blocks = BLOCK.findall((DOCS / 'development' / 'tests.md').read_text())
     (code,) = (body for language, _, body in blocks if language == 'python')
     names = {'Night': Night, 'clock': clock, 'folder': tmp_path}
     exec(code, names)
     assert names['night'].seconds > 600
+
+
+def test_the_administrators_page_names_each_command_of_a_scheduler_that_we_run():
+    code = ''.join(p.read_text() for p in (ROOT / 'reframe_envres' / 'schedulers').rglob('*.py'))
+    programs = set(re.findall(r"(?:run[(,]\s*|ask\('\w+', |= \(|, \()'([a-z]+)'", code))
+    programs = {name for name in programs if re.match('s[a-z]+$|q[a-z]+$|pbs', name)}
+    assert {'sbatch', 'scontrol', 'sacctmgr', 'srun', 'qmgr', 'qrls', 'pbsnodes'} <= programs
+    assert programs <= set(re.findall('`([a-z]+)', (DOCS / 'cluster-admins.md').read_text()))

@@ -7,10 +7,10 @@ import textwrap
 import pytest
 from cases.runner import meaning
 from support.clusters import SNAPSHOTS
-from support.runs import ROOT
+from support.pages import DOCS
 from support.suites import suite
 
-HEAD, *RECIPES = (ROOT / 'docs' / 'recipes.md').read_text().split('\n## ')
+HEAD, *RECIPES = (DOCS / 'how-to' / 'recipes.md').read_text().split('\n## ')
 RESULT = re.compile(r"^On `(.*?)`, both give (\w+)('s build)? (.*)", re.MULTILINE | re.DOTALL)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 from support.inprocess import site_of
-from support.pages import follow
+from support.pages import DOCS, follow
 from support.runs import EXAMPLE, EXAMPLE_CHECKS, ROOT, Site
 from support.suites import plain
 
@@ -78,10 +78,10 @@ def test_make_demo_and_each_way_of_installing(site, checkout):
         script.unlink()
         newcomer = Site(Path(tempfile.mkdtemp(dir=site.folder)))
         newcomer.variables['PATH'] = f'{scripts}:{os.environ["PATH"]}'
-        follow(ROOT / 'docs' / 'tutorial.md', newcomer)
+        follow(DOCS / 'tutorial.md', newcomer)
 
     # The hook runs as the docs show it, under pre-commit itself.
-    shown = re.search(r'repos:.*?(?=```)', (ROOT / 'docs/commands.md').read_text(), re.DOTALL)[0]
+    shown = re.search(r'repos:.*?(?=```)', (DOCS / 'how-to/ci.md').read_text(), re.DOTALL)[0]
     shown = re.sub('<the URL.*>', str(checkout), shown)
     commit = succeed(*git, 'rev-parse', 'HEAD').strip()
     (checkout / '.pre-commit-config.yaml').write_text(shown.replace('<a commit>', repr(commit)))

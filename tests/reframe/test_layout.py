@@ -69,3 +69,10 @@ def test_a_retry_gets_the_same_layout_and_the_record_has_it(site):
     assert [[cases['T'][x] for x in ATTRIBUTES] for cases in run.attempts] == [[1, 1, 1, None]] * 2
     jobs = json.loads((site.folder / 'envres-run.json').read_text())['jobs']
     assert [any('one for each core' in text for text in job['sums']) for job in jobs] == [True] * 2
+
+
+def test_explain_names_the_layer_of_a_layout_that_is_a_default(site):
+    site.configure(policy={'rules': [{'defaults': {'layout': {'nodes': 2}}}]}, **NODE)
+    (group,) = site.tool('explain', '--format=json').json['groups']
+    (nodes,) = (found for found in group['directives'] if found['name'] == '--nodes')
+    assert (nodes['value'], nodes['sources'][0]['layer']) == ('2', 'policy defaults')

@@ -3,7 +3,7 @@ import yaml
 from cases import runner
 from support.inprocess import site_of
 from support.runs import REFRAME_VERSION, ROOT
-from support.suites import suite
+from support.suites import plain, suite
 
 SITE = """\
 site_configuration = {
@@ -186,3 +186,15 @@ def test_each_system_loads_the_tests_for_itself(site):
     output = site.tool('lint', '-c', 'checks.py').output
     assert "'site-sized' is not a size" in output
     assert "'other-sized' is not a size" in output
+
+
+def test_a_rule_for_some_tests_is_held_only_to_the_partitions_where_they_run(site):
+    rule = {'tags': ['gpu'], 'node': {'gpus': 0}, 'defaults': {'layout': {'task_per': 'gpu'}}}
+    processor = {'num_cpus': 32, 'num_cpus_per_core': 1}
+    site.configure(policy={'rules': [rule]}, processor=processor)
+    site.checks(plain(Other={}, Elsewhere={'tags': {'gpu'}, 'valid_systems': ['other']}))
+    assert site.tool('lint', '-c', 'checks.py').status == 0
+    assert 'cannot-run' in site.tool('lint').output
+    site.checks(plain(Here={'tags': {'gpu'}}))
+    (found,) = site.tool('lint', '-c', 'checks.py', '--quiet', '--format=json').json['findings']
+    assert (found['code'], found['count'], found['where'][0][:4]) == ('cannot-run', 1, 'Here')

@@ -21,7 +21,7 @@ def what_is_missing(scheduler):
     if not archive_of(scheduler):
         return (
             f'needs a source archive: set {SOURCES} to a folder that holds {ARCHIVES[scheduler]}. '
-            'docs/testing.md says where to get it'
+            'docs/development/tests.md says where to get it'
         )
     return '' if os.geteuid() == 0 else 'needs root: run the tests with sudo -E, or in a container'
 

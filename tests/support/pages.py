@@ -18,6 +18,10 @@ _EXAMPLE = re.compile(r'^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)(?:\$ echo \$\?\n
 _SHELL = re.compile(r'^\w+=|^\./|[$|&;<>*~#]')
 
 
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
 def first_missing(shown, output):
     """`...` stands for any text, spaces for any spaces, and other lines may come between."""
     rest = ' '.join(output.split())

@@ -1,4 +1,4 @@
-"""Outputs that must not change by accident. docs/testing.md says how to store them again."""
+"""Outputs that must not change by accident. docs/development/tests.md says how to store them."""
 
 import hashlib
 import json
