@@ -60,8 +60,9 @@ bench: $(VENV)/installed-dev
 # The site has the pages at the top of the repository too, so we gather them all in one folder.
 docs: $(VENV)/installed-docs
 	rm -rf build/pages && mkdir -p build/pages
-	tar cf - *.md $$(find docs -name '*.md' -o -name '*.png') | tar xf - -C build/pages
+	tar cf - *.md $$(find docs -name '*.md' -o -name '*.png' -o -name '*.css') | tar xf - -C build/pages
 	$(BIN)/zensical build --strict --clean
+	@echo 'To read it, run: $(PYTHON) -m http.server --bind 127.0.0.1 -d build/site'
 
 reference: $(VENV)/installed
 	$(BIN)/python docs/reference/generate.py
