@@ -67,7 +67,13 @@ def with_one_to_a_line(head: Mapping[str, object], key: str, items: Iterable[str
 
 
 def _refuse(constant: str) -> None:
-    raise ValueError(f'{constant} is no number')
+    raise ValueError(f'{constant} is not a number')
+
+
+def _number(text: str) -> float:
+    """To JSON and its schemas, 2.0 is the whole number 2, and some tools save it like that."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 class Format(NamedTuple):
@@ -82,7 +88,7 @@ class Format(NamedTuple):
             if (content := read_at_most(path, self.max_bytes)) is None:
                 most = describe_size(self.max_bytes)
                 raise Unreadable(f'is larger than the {most} that a {self.noun} may be. {self.fix}')
-            data = json.loads(content, parse_constant=_refuse)
+            data = json.loads(content, parse_constant=_refuse, parse_float=_number)
         except MemoryError:
             raise Unreadable(f'does not fit into the memory that we may use. {self.fix}') from None
         except (ValueError, RecursionError) as error:

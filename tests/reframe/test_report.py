@@ -222,3 +222,11 @@ def test_a_run_records_the_cases_that_had_no_job(site):
         ('Large', 'skipped', 'over-limit'),
     ]
     assert done['counts'] == {'failed': 1, 'refused': 1, 'skipped': 1}
+
+
+def test_a_record_whose_whole_numbers_have_a_point_gives_the_same_report(site):
+    clean = RECORDS / 'v2-morning-4.json'
+    site.write('points.json', json.dumps(json.loads(clean.read_text(), parse_int=float)))
+    shown = site.tool('report', 'points.json', files=()).output
+    assert 'Killed, attempt 2 on' in shown
+    assert shown == site.tool('report', str(clean), files=()).output
