@@ -155,7 +155,7 @@ def _why_no_cut(advice: Advice) -> str:
         resource, own, advised, _ = advice.collapse
         return (
             f'its use of {resource} fell from {say(resource, own)} to {say(resource, advised)} '
-            'under advice, so it seems to size itself from its allocation'
+            'under advice, so it probably sizes itself from its allocation'
         )
     if advice.growing:
         return f'its use of {" and ".join(NOUNS[x] for x in advice.growing)} keeps growing'

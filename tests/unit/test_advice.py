@@ -72,7 +72,7 @@ def test_advice_takes_effect_in_the_jobs_own_spelling(case, lines):
             "shorter than the scheduler's",
         ),
         ({}, {'result': 'fail'}, 'no run has passed'),
-        ({}, {'died': 'memory', 'result': 'pass'}, 'its test is content'),
+        ({}, {'died': 'memory', 'result': 'pass'}, 'its test expects that'),
         ({}, {'peak': 39 * GIB, 'method': AccountingMethod('it counts twice')}, 'is no proof'),
         ({'extra_resources': {}}, {}, 'no memory request'),
         ({'extra_resources': {}}, {'died': 'memory'}, 'no memory request'),

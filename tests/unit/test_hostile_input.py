@@ -56,7 +56,7 @@ def test_a_policy_past_a_limit(site, text, words):
     [
         ('--comment={v}', "'x' * 10**7", 'longer than 65,536 characters'),
         ('--comment={v}', "['x'] * 10**6", 'longer than 65,536 characters'),
-        ('--comment={v}', '10**9999', 'a huge number'),
+        ('--comment={v}', '10**9999', 'does not fit the format'),
         ('--comment={v}', '[[[0] * 9999] * 9999] * 9999', 'not text, a number or a list'),
         ('--comment={v:9999999999}', '1', 'more than 1,000 places'),
         ('--comment={v:.{v}f}', '2 * 10**9', 'more than 1,000 places'),
