@@ -3,8 +3,8 @@
 site_configuration = {
     'systems': [
         {
-            'name': 'cluster',
-            'hostnames': ['cluster-login'],
+            'name': 'hpc',
+            'hostnames': ['hpc-login'],
             'partitions': [
                 {
                     'name': 'main',

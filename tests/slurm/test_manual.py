@@ -50,13 +50,13 @@ def test_the_nightly_run(slurm_site):
         return [site.call(*start, *line.split()).status for line in lines]
 
     assert statuses_in_ci() == [0, 0]
-    edit("executable = 'echo hello'", "executable = 'echo hello'\n    time_limit = '1h'")
+    edit("executable = 'echo hello'", "executable = 'echo hello'\n    time_limit = '3h'")
     shutil.copy(site.folder / 'checks' / 'good.py', site.folder.parent / 'ci' / 'checks')
     assert statuses_in_ci() == [1, 1]
 
     bad = night()
     assert bad.status == 1
-    assert 'refused: Hello on cluster:small+builtin' in bad.output
+    assert 'refused: Hello on hpc:small+builtin' in bad.output
 
     # A run that stops before its first test writes no record, and must not pass for a good one.
     sorted(site.folder.glob('records/*.json'))[-1].unlink()

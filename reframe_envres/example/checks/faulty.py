@@ -5,7 +5,7 @@ import reframe.utility.sanity as sn
 
 
 class Hostname(rfm.RunOnlyRegressionTest):
-    valid_systems = ['cluster:main']
+    valid_systems = ['hpc:main']
     valid_prog_environs = ['*']
     executable = 'hostname'
 
@@ -16,7 +16,7 @@ class Hostname(rfm.RunOnlyRegressionTest):
 
 @rfm.simple_test
 class Soak(Hostname):
-    valid_systems = ['cluster:small']
+    valid_systems = ['hpc:small']
     time_limit = '2h'
 
 

@@ -8,7 +8,7 @@ import reframe.utility.sanity as sn
 class Stream(rfm.RunOnlyRegressionTest):
     """It asks for 7.5 GiB and two hours, but holds only 200 MiB for a few seconds."""
 
-    valid_systems = ['cluster:main', 'pbs_cluster', 'laptop']
+    valid_systems = ['hpc:main', 'pbs_cluster', 'laptop']
     valid_prog_environs = ['*']
     time_limit = '2h'
     extra_resources = {'memory': {'size': '7.5Gi'}}
@@ -23,7 +23,7 @@ class Stream(rfm.RunOnlyRegressionTest):
 class Train(rfm.RunOnlyRegressionTest):
     """It asks for two GPUs of the type that its environment names, and for a local disk."""
 
-    valid_systems = ['cluster:main']
+    valid_systems = ['hpc:main']
     valid_prog_environs = ['cuda']
     tags = {'gpu'}
     extra_resources = {'gpu': {'count': 2}}
@@ -42,7 +42,7 @@ class Train(rfm.RunOnlyRegressionTest):
 class Hello(rfm.RunOnlyRegressionTest):
     """It asks for nothing."""
 
-    valid_systems = ['cluster:small', 'pbs_cluster']
+    valid_systems = ['hpc:small', 'pbs_cluster']
     valid_prog_environs = ['*']
     executable = 'echo hello'
 
