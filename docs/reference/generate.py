@@ -37,7 +37,9 @@ def keys_page() -> Iterator[str]:
     yield (
         'This page lists every key of a policy. All keys are optional. '
         '[Policy by example](../policy.md) shows them in use, and [Rules](rules.md) has the '
-        'details. A *size* is written like `8Gi`, and a *duration* like `90m` or `12:00:00`.'
+        'details. A *size* is written like `8Gi`, and a *duration* like `90m` or `12:00:00`. '
+        'A *relative amount* is a [part of a node](amounts.md#relative-amounts), such as `50%`. '
+        'A *job value* is a [fact about the job](amounts.md#job-values), such as `{job.cpus}`.'
     )
     top, rule, pool = SCHEMA['properties'], *(SCHEMA['$defs'][name] for name in ('rule', 'pool'))
     settings = rule['properties']
