@@ -68,6 +68,7 @@ class Places:
                     if (
                         isinstance(token, yaml.ScalarToken)
                         and token.plain
+                        and token.start_mark
                         and _CLOCK.fullmatch(token.value)
                     ):
                         yield token.value, token.start_mark.line + 1
