@@ -89,6 +89,8 @@ def _cluster_for(session: Session, policy: Policy, job: Job, submits: bool) -> C
         return None
     live = session.clusters.of(reader)
     if isinstance(source, str):
+        if why := session.out_of_reach.get(job.scope.partition):
+            return UnknownCluster(why)
         known, path = live.read(), ''
     elif stored := source.clusters.get(reader.kind):
         known, path = stored, source.path

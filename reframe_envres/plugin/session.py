@@ -50,6 +50,9 @@ class Session:
     policy_is_final: bool = False
     policy_problems: list[Problem] | None = None
     collect: Collect | None = None
+    # A command may go through systems that are other clusters than this host's. This has the
+    # reason why `cluster: live` cannot be asked about each of their partitions.
+    out_of_reach: dict[str, str] = field(default_factory=dict)
 
     # These serve flexible and distributed tests. ReFrame's jobs go by their identity, because
     # all that have not been submitted compare equal.

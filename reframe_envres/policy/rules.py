@@ -13,6 +13,7 @@ from ..model import layout
 from ..model.advice import AdviceRule
 from ..model.codes import Level
 from ..model.findings import Finding, Findings
+from ..model.forecast import LIVE
 from ..model.job import PER_CPU, SIZE, Key
 from ..model.layers import Binding, Line
 from ..model.layout import LAYOUT
@@ -162,6 +163,9 @@ class Policy:
     def with_only(self, settings: Settings, phase: str) -> 'Policy':
         """Give a policy with no other settings than these, to try them out on one job."""
         return replace(self, rules=(Rule(Selector(phase=phase), settings, ''),))
+
+    def asks_scheduler(self) -> bool:
+        return any(rule.settings.cluster == LIVE for rule in self.rules)
 
     def may_shape_tests(self) -> bool:
         """Tell whether a rule may give a test its layout, or its number of GPUs."""

@@ -105,6 +105,30 @@ def test_a_cluster_that_cannot_be_had_is_one_warning(site, cluster):
     assert cluster != 'live' or (site.folder / 'asked').read_text() == '\n'
 
 
+@pytest.mark.parametrize(
+    ('arguments', 'hostname', 'is_asked'),
+    [
+        (['lint'], '.*', False),
+        (['explain', '--write=headers.json'], '.*', False),
+        (['lint', '--system=site'], '.*', True),
+        (['lint'], 'neither-this', True),
+    ],
+)
+def test_a_host_of_one_system_does_not_answer_for_another(site, arguments, hostname, is_asked):
+    site.program('scontrol', 'touch "$HOME/asked"; exit 1')
+    policy = {'rules': [{'partitions': ['site'], 'cluster': 'live'}]}
+    config = site_of(access=['-p main'])
+    (far,) = config['systems']
+    far['hostnames'] = ['no-such-host']
+    config['systems'].append({**far, 'name': 'near', 'hostnames': [hostname]})
+    site.configure(config=config, policy=policy)
+    done = site.tool(*arguments)
+    assert done.status == 0
+    assert (site.folder / 'asked').exists() == is_asked
+    if arguments == ['lint']:
+        assert ('this host belongs to the system near' in done.output) != is_asked
+
+
 def test_without_a_cluster_nothing_is_asked_before_submission(site):
     site.program('scontrol', 'touch "$HOME/asked"')
     site.configure(policy={'rules': [{'cluster': 'live'}, {'cluster': None}]})

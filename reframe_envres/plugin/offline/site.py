@@ -230,12 +230,31 @@ class Site:
                 raise CommandError(f'--system {name} is not in the configuration.{hint}')
             return [name]
         if detect:
-            with _loading():
-                self.config.select_subconfig(None, ignore_resolve_errors=True)
-            if (found := self.config.subconfig_system) in self.all_systems:
+            if found := self._system_of_host():
                 return [found]
             self.warnings.append('no system matches this host, so all of them are shown')
+        elif len(self.all_systems) > 1 and self.policy.asks_scheduler():
+            with suppress(CommandError):  # A broken system must not hide the others' findings.
+                self.session.out_of_reach = dict(self._on_other_clusters(self._system_of_host()))
         return self.all_systems
+
+    def _system_of_host(self) -> str:
+        with _loading():
+            self.config.select_subconfig(None, ignore_resolve_errors=True)
+        found: str = self.config.subconfig_system
+        return found if found in self.all_systems else ''
+
+    def _on_other_clusters(self, own: str) -> Iterator[tuple[str, str]]:
+        """Give the partitions for which the scheduler of the system `own` would wrongly answer."""
+        why = (
+            f'this host belongs to the system {own}, and its scheduler may not be that of the '
+            'others. Name one system with --system.'
+        )
+        here = {name for name in self.scopes if name.partition(':')[0] == own}
+        schedulers = {scheduler for name in here for scheduler in self.scopes[name].schedulers}
+        for name, scope in self.scopes.items():
+            if name not in here and not schedulers.isdisjoint(scope.schedulers):
+                yield name, why
 
     @property
     def job_options(self) -> list[str]:
