@@ -145,7 +145,8 @@ def _option_rows(one: click.Command) -> dict[str, str]:
 
 def _in_code_font(text: str) -> str:
     """Mark the flags and the ranges of a help text as code."""
-    return re.sub(r'(?<= )(--?[a-z][a-z-]*|\[[^]]*\]$)', r'`\1`', text)
+    code = r'`([^`]*)`|(?<= )(--?[a-z][a-z-]*|\[[^]]*\]$)'
+    return re.sub(code, r'`\1\2`', text)
 
 
 def codes_page() -> Iterator[str]:

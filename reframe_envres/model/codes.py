@@ -115,7 +115,8 @@ CODES = {
     ),
     'cluster-not-read': Code(
         Level.WARNING,
-        'The scheduler does not answer, or it hides something. Jobs go ahead without those facts.',
+        'The scheduler does not answer, hides something, or may be that of another system. Jobs '
+        'go ahead without those facts.',
         'Follow the message, or use a snapshot.',
         told=Told.ONCE,
         grouped=Grouped.BY_SUBJECT,

@@ -54,8 +54,8 @@ def lint(
     """Find mistakes in a site, its tests and its policy.
 
     It checks every system in the site file, unless you name one with --system. With -c it checks
-    the tests too, and runs their hooks as `explain` does. With --cluster live, it also gives each
-    distinct Slurm request to sbatch --test-only. It takes the other options of `reframe` too, and
+    the tests too, and runs their hooks as `explain` does. With `--cluster live`, it also gives each
+    distinct Slurm request to `sbatch --test-only`. It takes the other options of `reframe` too, and
     selects the same tests. `reframe-envres code CODE` explains the code of a finding.
 
     \b

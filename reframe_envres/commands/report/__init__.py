@@ -47,7 +47,7 @@ def report(
     """Show what went wrong in a run, and what its jobs used.
 
     RECORDS are files, or folders of them. A run writes one if the policy has `record`. Each case
-    is shown as it last ran, worst first, and the page adds its history.
+    is shown as it last ran, worst first, and the HTML page adds its history.
 
     \b
     Examples:
