@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from ..history.advice import Advice, Step, Withdrawal
@@ -19,8 +19,8 @@ from ..policy.advice_file import AdviceFile, comment
 
 VERSION = 1
 
-_WITHDRAWN = 'withdrawn: '
-_ABOUT_WITHDRAWN = 'suggest -o reads the next lines back, so it never offers that advice again.'
+_MARKS = {True: 'withdrawn', False: 'taken back'}  # The keys tell whether it is final.
+_ABOUT_WITHDRAWN = 'suggest -o reads the next lines back, so it knows which advice has failed.'
 
 
 def _totals(advice: Sequence[Advice], resource: Resource) -> Json:
@@ -84,7 +84,7 @@ def in_words(resource: Resource, change: Change) -> str:
 def _evidence(advice: Advice) -> Iterator[str]:
     for resource, change in advice.changes.items():
         cause = 'out-of-time' if resource is TIME else 'out-of-memory'
-        facts = [f'{len(advice.jobs)} run(s)']
+        facts = [f'{len(advice.runs)} run(s)']
         if change.used:
             most = 'the longest' if resource is TIME else 'the highest peak'
             facts.append(f'{most} {say(resource, change.used)}')
@@ -117,7 +117,10 @@ def head_lines(advice: Sequence[Advice], records: int) -> list[str]:
     return [*map(comment, texts), 'version: 1', rules]
 
 
-def policy_lines(advice: Sequence[Advice], records: int) -> Iterator[str]:
+def policy_lines(
+    advice: Sequence[Advice], records: int, earlier: Mapping[Case, Withdrawal] = {}
+) -> Iterator[str]:
+    """What was withdrawn `earlier` stays so for a case that is in none of the records."""
     yield from head_lines(advice, records)
     by_reason = defaultdict(list)
     for one in advice:
@@ -128,21 +131,25 @@ def policy_lines(advice: Sequence[Advice], records: int) -> Iterator[str]:
     for (resource, reason), cases in sorted(by_reason.items()):
         yield from ('', comment(f'No advice on {NOUNS[resource]}, because {reason}:'))
         yield from (comment(f'  {case}') for case in cases)
-    if withdrawn := {one.case: one.withdrawal for one in advice if one.withdrawal}:
+    every = {**earlier, **{one.case: one.withdrawal for one in advice}}
+    if withdrawn := {case: found for case, found in sorted(every.items()) if found}:
         yield from ('', comment(_ABOUT_WITHDRAWN))
-    for case, (request, why) in withdrawn.items():
+    for case, (request, why, is_final) in withdrawn.items():
         asked = [f'{key}={spell(key, amount)}' for key, amount in request.items()]
-        yield comment(_WITHDRAWN + json.dumps([*case, ' '.join(asked), why]))
+        yield comment(f'{_MARKS[is_final]}: {json.dumps([*case, " ".join(asked), why])}')
 
 
 def withdrawn_in(file: AdviceFile) -> dict[Case, Withdrawal]:
     """Read back what `policy_lines` has withdrawn. A damaged line is a mere comment."""
     found = {}
-    for text in (text for text in file.comments if text.startswith(_WITHDRAWN)):
+    for mark, _, text in (line.partition(': ') for line in file.comments):
+        if mark not in _MARKS.values():
+            continue
         with suppress(ValueError, TypeError, RecursionError, Fault):
-            *names, asked, why = map(str, json.loads(text.removeprefix(_WITHDRAWN)))
+            *names, asked, why = map(str, json.loads(text))
             pairs = (word.split('=') for word in asked.split())
-            found[Case(*names)] = Withdrawal({key: parse(key, value) for key, value in pairs}, why)
+            request = {key: parse(key, value) for key, value in pairs}
+            found[Case(*names)] = Withdrawal(request, why, mark == _MARKS[True])
     return found
 
 
@@ -159,12 +166,12 @@ def document(advice: Sequence[Advice], records: int) -> Json:
         'cases': [
             {
                 **one.case._asdict(),
-                'runs': len(one.jobs),
+                'runs': len(one.runs),
                 'overrides': _overrides(one),
                 'changes': {resource: change(found) for resource, found in one.changes.items()},
                 'no_advice': one.reasons,
                 'growing': one.growing,
-                'is_withdrawn': bool(one.withdrawal),
+                'is_withdrawn': bool(one.withdrawal and one.withdrawal.is_final),
             }
             for one in advice
         ],

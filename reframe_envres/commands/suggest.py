@@ -42,7 +42,7 @@ def _percent(context: click.Context, option: click.Parameter, text: str | None) 
     type=click.IntRange(min=1),
     default=1,
     metavar='N',
-    help='Lower a request only after N runs that have passed. The default is 1.',
+    help='Lower a request only after its test has passed in N runs of ReFrame. The default is 1.',
 )
 @click.option(
     '--margin',
@@ -67,8 +67,8 @@ def suggest(
     """Advise how much memory and time each test should ask for.
 
     RECORDS are files, or folders of them. A run writes one if the policy has `record`. The result
-    is a policy. Name it in the `include` of your own. No test has to be edited, and a test that
-    fails under this advice runs again at its own request.
+    is a policy. Name it in the `include` of your own. No test has to be edited, and a test whose
+    job this advice gets killed runs again at its own request.
 
     \b
     Examples:
@@ -78,9 +78,10 @@ def suggest(
     loaded = options.loaded_records(records)
     earlier = _file_to_replace(output) if output else None
     wishes = Wishes(min_runs, margin, Resource(only) if only else None, last)
-    advice = advise(loaded, wishes, advice_text.withdrawn_in(earlier) if earlier else {})
+    withdrawn = advice_text.withdrawn_in(earlier) if earlier else {}
+    advice = advise(loaded, wishes, withdrawn)
     count = min(len(loaded), last or len(loaded))
-    lines = list(advice_text.policy_lines(advice, count))
+    lines = list(advice_text.policy_lines(advice, count, withdrawn))
     text = ''.join(f'{line}\n' for line in lines)
     if output or not wants_json:
         _check_that_it_loads(text)

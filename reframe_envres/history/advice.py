@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from ..model.advice import ADVISED_KEYS, NOUNS, Asked, first_change, spell
@@ -12,13 +13,17 @@ from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
 from ..model.selectors import Case, without_generated
 from ..model.units import MIB
 from . import trends, verdicts
+from .cautions import REASONS, Caution
 from .record import Record, RecordedJob
+from .trends import Blame
 from .verdicts import say
 from .weighing import Change, Weighing, Wishes
 
-_NEVER_WORKED = 'it failed under advice and passed at its own request, and its use does not say why'
+_WITHDRAWN = 'it failed under advice and passed at its own request, and no kill explains that'
+_TAKEN_BACK = 'it has failed under advice, so it runs at its own request next'
 _OUTGROWN = 'it uses too much for its earlier advice, so it gets its own request back'
-_NOT_PASSED = ('fail', 'skip', 'xfail', 'xpass')
+_RESERVES_MAX = 'The job has to reserve its max on this cluster, so both are the same.'
+_SMALL_PART = 0.1  # A test that logs performance is lowered only if it uses less of its request.
 
 
 def case_of(job: RecordedJob) -> Case:
@@ -26,10 +31,11 @@ def case_of(job: RecordedJob) -> Case:
 
 
 class Withdrawal(NamedTuple):
-    """A case gets no advice for as long as it has this request."""
+    """A case's request is not lowered for as long as it stays the same."""
 
     request: Asked
     why: str
+    is_final: bool = True  # Otherwise it ends if the test fails at its own request too.
 
 
 class Step(NamedTuple):
@@ -40,7 +46,8 @@ class Step(NamedTuple):
 @dataclass
 class Advice:
     case: Case
-    jobs: list[RecordedJob]  # These have the case's present request. The oldest comes first.
+    # For each run of ReFrame, the oldest first, these jobs have the case's present request.
+    runs: list[list[RecordedJob]]
     request: Asked  # This is empty if no record tells it.
     latest: RecordedJob  # This is the first attempt in the case's last run.
     changes: dict[Resource, Change] = field(default_factory=dict)
@@ -49,6 +56,12 @@ class Advice:
     growing: list[Resource] = field(default_factory=list)
     collapse: trends.Collapse | None = None
     withdrawal: Withdrawal | None = None
+    too_little: dict[Resource, float] = field(default_factory=dict)  # This advice got it killed.
+    grows_elsewhere: Case | None = None
+
+    @cached_property
+    def jobs(self) -> list[RecordedJob]:
+        return [job for jobs in self.runs for job in jobs]
 
     def news_for(self, job: RecordedJob) -> dict[Resource, Change]:
         """Give the changes that this job did not have yet."""
@@ -91,11 +104,16 @@ def advise(
         for job in record['jobs']:
             nights[case_of(job)][index].append(job)
     first = len(records) - (wishes.last or len(records))
-    return [
-        _advise_case(case, nights[case], first, wishes, withdrawn.get(case), node_memory)
+    every = [
+        _trends_of(case, nights[case], first, withdrawn.get(case))
         for case in sorted(nights)
         if max(nights[case]) >= first
     ]
+    growing = {(one.case.test, one.case.phase): one.case for one in every if one.growing}
+    for one in (one for one in every if not one.jobs[-1]['is_exempt']):
+        one.grows_elsewhere = None if one.growing else growing.get((one.case.test, one.case.phase))
+        _decide_all(one, wishes, node_memory)
+    return every
 
 
 def _request_of(job: RecordedJob) -> Asked:
@@ -103,13 +121,8 @@ def _request_of(job: RecordedJob) -> Asked:
     return {key: amount for key, stored in amounts if (amount := from_number(stored))}
 
 
-def _advise_case(
-    case: Case,
-    nights: Mapping[int, list[RecordedJob]],
-    first: int,
-    wishes: Wishes,
-    withdrawal: Withdrawal | None,
-    node_memory: Mapping[tuple[str, str], float | None],
+def _trends_of(
+    case: Case, nights: Mapping[int, list[RecordedJob]], first: int, earlier: Withdrawal | None
 ) -> Advice:
     """The records before `first` only tell which advice has failed."""
     latest = (job for jobs in reversed(list(nights.values())) for job in reversed(jobs))
@@ -121,31 +134,47 @@ def _advise_case(
         return not own or own == request or not first_change(own, request)
 
     kept = {index: list(filter(is_comparable, jobs)) for index, jobs in nights.items()}
-    every = [job for jobs in kept.values() for job in jobs]
-    recent = [jobs for index, jobs in kept.items() if index >= first]
-    advice = Advice(
-        case, [job for jobs in recent for job in jobs], request, next(filter(None, recent[::-1]))[0]
-    )
-    wanted = [x for x in ADVISED_KEYS if wishes.only in (None, x.counts_as)]
+    recent = [jobs for index, jobs in kept.items() if index >= first and jobs]
+    advice = Advice(case, recent, request, recent[-1][0])
+    if earlier and request and first_change(earlier.request, request):
+        earlier = None
     if advice.jobs[-1]['is_exempt']:
+        advice.withdrawal = earlier
         return advice
 
-    failures, advice.collapse = trends.failures_of(every), trends.find_collapse(every)
+    advice.too_little, blame = trends.failures_of(kept.values(), bool(earlier))
+    advice.collapse = trends.find_collapse([job for jobs in kept.values() for job in jobs])
     advice.growing = [x for x in (MEMORY, TIME) if trends.is_growing(recent, x)]
-    if withdrawal and not first_change(withdrawal.request, request):
-        advice.withdrawal = withdrawal
-    elif failures.is_unexplained:
-        advice.withdrawal = Withdrawal(request, _NEVER_WORKED)
+    if earlier and earlier.is_final:
+        advice.withdrawal = earlier
+    elif blame is Blame.CONFIRMED:
+        advice.withdrawal = Withdrawal(request, _WITHDRAWN)
     elif advice.collapse and advice.collapse.is_confirmed:
         advice.withdrawal = Withdrawal(request, _why_no_cut(advice))
+    elif blame is Blame.SUSPECTED:
+        advice.withdrawal = Withdrawal(request, _TAKEN_BACK, is_final=False)
+    return advice
 
+
+def _decide_all(
+    advice: Advice, wishes: Wishes, node_memory: Mapping[tuple[str, str], float | None]
+) -> None:
+    # We go by the latest job that has ranges, since limits change.
+    latest = next((job for job in reversed(advice.jobs) if job['resizing']), advice.jobs[-1])
+    with_max = (latest['resizing'] or latest['assumed_resizing'])[MEMORY]['with_max']
     nodes = ((job['scheduler'], name) for job in advice.jobs for name in job['nodes'])
     largest = max(filter(None, map(node_memory.get, nodes)), default=0) // MIB * MIB
-    for resource in wanted:
-        most = largest if largest and resource is not TIME else math.inf
-        _decide(advice, resource, most, wishes, failures.too_little.get(resource, 0))
-    _keep_max_above_size(advice)
-    return advice
+    for resource in ADVISED_KEYS:
+        if wishes.only in (None, resource.counts_as) and not (with_max and resource is HARD_MEMORY):
+            most = largest if largest and resource is not TIME else math.inf
+            _decide(advice, latest, resource, most, wishes)
+    size, hard = advice.changes.get(MEMORY), advice.changes.get(HARD_MEMORY)
+    if size and with_max:
+        value, (binding,) = spell(HARD_MEMORY, size.amount), ADVISED_KEYS[HARD_MEMORY]
+        hard = size._replace(binding=binding, value=value, remarks=(_RESERVES_MAX,))
+        advice.changes = {MEMORY: size, HARD_MEMORY: hard} | advice.changes
+    elif size and hard and hard.amount < size.amount:
+        del advice.changes[HARD_MEMORY]  # The test's own max rises with the size.
 
 
 def _why_no_cut(advice: Advice) -> str:
@@ -159,36 +188,46 @@ def _why_no_cut(advice: Advice) -> str:
         )
     if advice.growing:
         return f'its use of {" and ".join(NOUNS[x] for x in advice.growing)} keeps growing'
-    # Under advice, each failure would cost a second job.
-    return (
-        'its last run did not pass' if advice.jobs[-1]['outcome']['result'] in _NOT_PASSED else ''
-    )
+    last = next(filter(trends.has_a_say, reversed(advice.jobs)), None)
+    return 'its last run did not pass' if last and last['outcome']['result'] != 'pass' else ''
+
+
+def _caution(advice: Advice, latest: RecordedJob, resource: Resource) -> str:
+    """Say why this resource must not be lowered, however little of it the case uses."""
+    kinds = set(map(Caution, latest['cautions']))
+    if resource is TIME:
+        return REASONS[Caution.UNFOLLOWED] if Caution.UNFOLLOWED in kinds else ''
+    if other := advice.grows_elsewhere:
+        return f"the test's use keeps growing on {other.partition}+{other.environ}"
+    peak = max(job['peak_at_most'] or 0 for job in advice.jobs)
+    if peak < _SMALL_PART * advice.request.get(MEMORY, 0):
+        kinds.discard(Caution.LOGS_PERFORMANCE)
+    counted = (job for job in advice.jobs if Caution.UNCOUNTED not in job['cautions'])
+    if any(map(verdicts.has_passed, counted)):
+        kinds.discard(Caution.UNCOUNTED)
+    return next((REASONS[kind] for kind in Caution if kind in kinds), '')
 
 
 def _decide(
-    advice: Advice, resource: Resource, node_memory: float, wishes: Wishes, too_little: float
+    advice: Advice, latest: RecordedJob, resource: Resource, node_memory: float, wishes: Wishes
 ) -> None:
-    # We go by the latest job that has ranges, since limits change.
-    latest = next((job for job in reversed(advice.jobs) if job['resizing']), advice.jobs[-1])
-    allowed, no_cut = (
-        (latest['resizing'] or latest['assumed_resizing'])[resource],
-        _why_no_cut(advice),
-    )
+    allowed = (latest['resizing'] or latest['assumed_resizing'])[resource]
+    no_cut = _why_no_cut(advice) or _caution(advice, latest, resource)
+    kept = _as_it_stands(advice, resource)
+    if kept and no_cut and kept.amount < (kept.own or 0):
+        kept = None
     outcome: Change | str
     if not advice.request:
         outcome = '' if resource is HARD_MEMORY else "no record tells the test's own request"
+    elif kept and not any(map(trends.has_a_say, advice.jobs)):
+        outcome = kept
     elif allowed['key']:
-        is_checked = bool(latest['resizing'])
+        is_checked, too_little = bool(latest['resizing']), advice.too_little.get(resource, 0)
         outcome = Weighing(
-            resource, advice.jobs, allowed, is_checked, node_memory, wishes, too_little, no_cut
+            resource, advice.runs, allowed, is_checked, node_memory, wishes, too_little, no_cut
         ).outcome()
     else:
-        outcome = (not no_cut and _as_it_stands(advice, resource)) or allowed['obstacle']
-    if isinstance(outcome, Change) and (advice.withdrawal or advice.collapse):
-        # A raise is withdrawn too, unless the test has been killed at its own request since.
-        own = [job for job in advice.jobs if not job['advised']]
-        is_needed = bool(own[-1]['outcome']['died']) if own else True
-        outcome = outcome if is_needed else no_cut
+        outcome = kept or allowed['obstacle']
     if isinstance(outcome, Change):
         advice.changes[resource] = outcome
     elif outcome or resource in advice.growing:
@@ -206,9 +245,3 @@ def _as_it_stands(advice: Advice, resource: Resource) -> Change | None:
             has, own = verdicts.amount_had(job, resource) or amount, advice.request.get(resource)
             return Change(binding, spell(resource, amount), has, own, None, (remark,))
     return None
-
-
-def _keep_max_above_size(advice: Advice) -> None:
-    size, hard = advice.changes.get(MEMORY), advice.changes.get(HARD_MEMORY)
-    if size and hard and hard.amount < size.amount:
-        del advice.changes[HARD_MEMORY]  # The test's own max rises with the size.

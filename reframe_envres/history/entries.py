@@ -3,10 +3,11 @@
 from ..model import as_json
 from ..model.advice import Asked, TooTight
 from ..model.resolution import Enforcer
-from ..model.resources import Resource
+from ..model.resources import MEMORY, Resource
 from ..monitor.run import JobRun
 from ..policy.pools import settled
 from ..policy.rules import Policy
+from .cautions import Caution, Cautions
 from .evidence import Evidence, crowding
 from .ranges import Ranges, ranges_as_json
 from .record import StoredJob, TooTightJson
@@ -17,7 +18,11 @@ def time_of_day(when: float | None) -> float | None:
 
 
 def entry_of(
-    run: JobRun, ranges: Ranges | None, own_request: Asked | None, policy: Policy
+    run: JobRun,
+    ranges: Ranges | None,
+    own_request: Asked | None,
+    policy: Policy,
+    cautions: Cautions | None = None,
 ) -> StoredJob:
     scope, resolution, monitor = run.job.scope, run.resolution, run.memory_monitor
     evidence, size, charge, memory = (
@@ -32,7 +37,12 @@ def entry_of(
     parts, killed_for = evidence.parts, run.cause and run.cause.killed_for
     void = (x.message for x in resolution.findings if x.code in ('max-ignored', 'unenforced-limit'))
     advice = resolution.advice
-    own = advice.own if advice else own_request
+    own, (kinds, step_memory) = advice.own if advice else own_request, cautions or Cautions()
+    if evidence.may_have_missed_processes:
+        kinds |= {Caution.UNCOUNTED}
+    resizing = ranges_as_json(ranges, crowding(run)) if ranges else None
+    if resizing:
+        resizing[MEMORY]['least'] = max(resizing[MEMORY]['least'], step_memory)
     return {
         'test': run.test_name,
         'partition': scope.partition,
@@ -68,13 +78,19 @@ def entry_of(
             {'nodes': [*p.nodes], 'started': time_of_day(p.started), 'ended': time_of_day(p.ended)}
             for p in parts
         ],
-        'outcome': {'result': run.result, 'died': _died(killed_for), 'killed_by': _killer(run)},
+        'outcome': {
+            'result': run.result,
+            'died': _died(killed_for),
+            'killed_by': _killer(run),
+            'excuse': run.excuse and run.excuse.value,
+        },
         **evidence.figures(),
         'own_request': {key: as_json.number(x) for key, x in own.items()} if own else None,
         'advised': dict(advice.amounts) if advice else {},
         'too_tight': _too_tight(run.too_tight) if run.too_tight else None,
         'is_exempt': policy.settings_for(scope).resize is False,
-        'resizing': ranges_as_json(ranges, crowding(run)) if ranges else None,
+        'resizing': resizing,
+        'cautions': [kind.value for kind in Caution if kind in kinds],
         'samples': [[round(at, 1), held] for at, held in evidence.samples()],
     }
 

@@ -10,9 +10,10 @@ from ..monitor.usage import UsageLog
 from ..schedulers.status import Accounting, MemoryTotals, Part
 from .ranges import Ranges
 from .record import Figures, QueueJson
-from .verdicts import ENOUGH_SAMPLES, NO_FIGURE, gap_in_sampling
+from .verdicts import ENOUGH_SAMPLES, NO_FIGURE, UNCOUNTED, gap_in_sampling
 
 _CONFIRMING = 0.95  # An exact reading of this part of the peak confirms the peak.
+_ONE_SAMPLE = 'the job had only one sample'
 
 
 class _Span(NamedTuple):
@@ -35,6 +36,22 @@ class Evidence:
         self._log = run.memory_monitor.log if run.memory_monitor else UsageLog()
         self._account = self._log.accounting or Accounting()
         self.parts = self._find_parts()
+        kernel = self._log.kernel
+        self._totals = self._log.totals.widened(self._account.totals)
+        self._own_samples = kernel.samples if kernel else ()
+        if kernel and kernel.is_of_all_processes:
+            total, chunks = (
+                max(held for _, held in kernel.samples),
+                run.resolution.allocation.least.nodes,
+            )
+            self._totals = self._totals.widened(MemoryTotals(total))
+            self._own_samples = tuple((at, int(held // chunks)) for at, held in kernel.samples)
+
+    @property
+    def may_have_missed_processes(self) -> bool:
+        method, kernel = self._log.method, self._log.kernel
+        is_counted = kernel and (kernel.is_whole or kernel.is_of_all_processes)
+        return bool(method and method.may_miss_processes and not is_counted)
 
     def _find_parts(self) -> list[Part]:
         """Give the scheduler's own account, or else what we have seen."""
@@ -53,10 +70,10 @@ class Evidence:
 
     def samples(self) -> list[tuple[float, int]]:
         """The job's own readings have no page cache in them, so they come first."""
-        if not (kernel := self._log.kernel) or not kernel.samples:
+        if not self._own_samples:
             return [(at, self._within_limit(held)) for at, held in self._log.samples[:]]
         thinned = UsageLog()
-        for at, held in kernel.samples:
+        for at, held in self._own_samples:
             thinned.add(at, held, held)
         return thinned.samples
 
@@ -76,7 +93,9 @@ class Evidence:
         # A mark that was read before the job's end is still its best figure, if it has one node.
         is_kernels = is_whole or bool(marks and all(len(part.nodes) == 1 for part in self.parts))
         others = () if is_kernels else (log.peak or 0, accounted or 0)
-        peak = self._within_limit(max((*marks, *others)))
+        cause = self._run.cause
+        at_kill = cause.sign.used if cause and cause.sign and cause.is_confirmed is not False else 0
+        peak = self._within_limit(max((*marks, *others, at_kill, self._highest_own_sample())))
         at_most = self._mark_at_most(marks) if is_whole else self._peak_at_most(peak)
         at_least = self._held_without_cache(is_kernels)
         sampled = list(log.cpu_seconds.values())
@@ -132,12 +151,17 @@ class Evidence:
         is_trusted = self._monitor and self._monitor.trusts_scheduler
         if not is_kernels and (is_trusted or not log.method or not log.method.may_count_cache):
             return None
-        samples = log.kernel.samples if log.kernel else ()
-        return max([log.exact_peak, *(held for _, held in samples)])
+        return max(log.exact_peak, self._highest_own_sample())
+
+    def _highest_own_sample(self) -> int:
+        return max((held for _, held in self._own_samples), default=0)
 
     def _why_too_high(self, peak: int, at_least: int | None, is_kernels: bool) -> str | None:
         is_trusted, method = self._monitor and self._monitor.trusts_scheduler, self._log.method
-        if (at_least or self._log.exact_peak) >= _CONFIRMING * peak:
+        if (
+            max(at_least or 0, self._log.exact_peak, self._highest_own_sample())
+            >= _CONFIRMING * peak
+        ):
             return None
         if is_kernels:
             return "it is the kernel's high-water mark, which includes the page cache"
@@ -157,13 +181,20 @@ class Evidence:
         shortest, unseen = min(self._lengths(), default=span.most), self._account.unseen
         if method and method.shortfall:
             return method.shortfall
+        if self.may_have_missed_processes:
+            return UNCOUNTED
+        if self._log.kernel and self._log.kernel.is_of_all_processes:
+            # The job takes them at short enough steps from its start, by its node's clock.
+            (first, _), *later = self._own_samples
+            covered = later[-1][0] - first + 1 if later else 0
+            return gap_in_sampling(shortest - covered, shortest, interval) if later else _ONE_SAMPLE
         if method and 0 < method.interval >= shortest:
             every = describe_duration(method.interval)
             return f"the job was shorter than the scheduler's sampling interval of {every}"
         if unseen is not None and not gap_in_sampling(unseen, shortest, interval):
             return None
         if times.count < ENOUGH_SAMPLES:
-            return 'the job had only one sample' if times.count else 'the job had no sample'
+            return _ONE_SAMPLE if times.count else 'the job had no sample'
         ends = (part.ended for part in self.parts if part.ended and run.ref.has_parts)
         after = max(ends, default=span.started + span.most) - times.last
         before = max(times.first - max(span.started, run.submitted_at or 0), times.longest_gap)
@@ -182,7 +213,7 @@ class Evidence:
         allocation, job = self._run.resolution.allocation, self._run.job
         if allocation.most.nodes <= max(1, allocation.most.jobs):
             return peak
-        total, largest_task = totals or self._log.totals.widened(self._account.totals)
+        total, largest_task = totals or self._totals
         tasks = max(1, int(allocation.amount(CPUS) or 1) // (job.num_cpus_per_task or 1))
         if largest_task and job.num_tasks_per_node:
             total = min(total, tasks * largest_task)

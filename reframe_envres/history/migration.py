@@ -1,17 +1,19 @@
 """Bring a stored job to the one form that the rest of the package reads.
 
 Version 1 of the record has no `own_request`. Its first form has no `resizing` either. Each lacks
-several other fields too. No other module knows that.
+several other fields too, and version 2 has no `cautions`. No other module knows that.
 """
 
 import math
 from itertools import pairwise
 from typing import cast
 
+from ..model.advice import Excuse
 from ..model.as_json import ALL, Json, Number, from_number, number, without_secrets
 from ..model.job import LOCAL
 from ..model.resources import CPUS, GPUS, HARD_MEMORY, MEMORY, NODES, TIME, Resource
 from . import verdicts
+from .cautions import Caution
 from .ranges import ALL_OF_A_NODE, NO_REQUEST, AllowedRange
 from .record import RangeJson, RecordedJob
 from .verdicts import ENOUGH_SAMPLES, NO_FIGURE, gap_in_sampling
@@ -41,7 +43,19 @@ def upgrade(stored: Json, interval: float) -> RecordedJob:
         job['outcome']['killed_by'] = _likely_killer(job)
     is_off = 'memory_oversubscription was off.' if job['memory']['max_ignored'] else None
     stored.setdefault('max_ignored_because', is_off)
+    if 'cautions' not in stored:
+        _add_fields_of_version_3(job)
     return job
+
+
+def _add_fields_of_version_3(job: RecordedJob) -> None:
+    has_started = job['parts'] or job['elapsed'] is not None
+    excuse = Excuse.NOT_STARTED if job['id'] else Excuse.NOT_SUBMITTED
+    job['outcome']['excuse'], job['cautions'] = None if has_started else excuse.value, []
+    for allowed in (job['resizing'] or {}).values():
+        allowed['with_max'] = False
+    if job['scheduler'] in ('pbs', 'torque'):  # Such a job had no exact readings yet.
+        job['cautions'].append(Caution.UNCOUNTED.value)
 
 
 def _add_fields_of_version_2(job: RecordedJob) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..model import as_json
 from ..model.codes import Level
-from ..model.job import PER_CPU, SIZE, TIME_LIMIT, Key
+from ..model.job import MAX, PER_CPU, SIZE, TIME_LIMIT, Key
 from ..model.layers import Binding, Layer
 from ..model.resolution import Resolution
 from ..model.resources import MEMORY, TIME, NodeSize, Resource
@@ -39,6 +39,7 @@ class AllowedRange(NamedTuple):
     least: int = 0
     most: int | None = None
     rival: str = ''  # This other rule overrides the same resource.
+    with_max: bool = False  # The job has to reserve its max, so an override sets that too.
 
     @property
     def is_per_cpu(self) -> bool:
@@ -53,6 +54,7 @@ class AllowedRange(NamedTuple):
             'most': self.most and as_json.finite(self.most * scale),
             'obstacle': self.obstacle,
             'rival': self.rival,
+            'with_max': self.with_max,
         }
 
 
@@ -119,9 +121,14 @@ def _refusal(cluster: Cluster | None, resolution: Resolution) -> str:
     return f'cannot-run: {describe_violation(proof, directives, syntax)}' if proof else ''
 
 
-def _override(key: Key, amount: int) -> Binding:
-    text = describe_duration(amount) if key == TIME_LIMIT else f'{amount // MIB}Mi'
-    return Binding(key[0], {key[1]: text}, Layer.OVERRIDES, rule='the advice')
+def _overrides(allowed: AllowedRange, amount: int) -> tuple[Binding, ...]:
+    """`amount` is the value of the key, which may count several times on a node."""
+    key = allowed.key
+    assert key
+    values = {key[1]: describe_duration(amount) if key == TIME_LIMIT else f'{amount // MIB}Mi'}
+    if allowed.with_max:
+        values[MAX[1]] = f'{amount // MIB * allowed.times}Mi'
+    return (Binding(key[0], values, Layer.OVERRIDES, rule='the advice'),)
 
 
 @dataclass
@@ -174,9 +181,10 @@ class RangeFinder:
     def _are_independent(self, ranges: Ranges) -> bool:
         """A queue for long jobs may allow less memory, and a QOS may limit their product."""
         overrides = tuple(
-            _override(allowed.key, (allowed.most or _MOST[resource]) // allowed.times)
+            override
             for resource in (MEMORY, TIME)
             if (allowed := ranges[resource]).key
+            for override in _overrides(allowed, (allowed.most or _MOST[resource]) // allowed.times)
         )
         tried = self.what_if.first_attempt(self.what_if.settings.overrides + overrides)
         return not tried.refuses and not _refusal(self.cluster, tried)
@@ -188,8 +196,9 @@ class RangeFinder:
             return AllowedRange(own, obstacle=NO_REQUEST if resource is MEMORY else '')
         if resource is MEMORY and unadvised.memory.takes_all:
             return AllowedRange(own, obstacle=ALL_OF_A_NODE)
-        if resource is MEMORY and unadvised.memory.reserves_max:
-            return AllowedRange(own, obstacle='it has to reserve its max on this cluster')
+        with_max = resource is not TIME and unadvised.memory.reserves_max
+        if with_max and resource is not MEMORY:
+            return AllowedRange(own)
         for directive in unadvised.directives if resource is TIME else ():
             if directive.name in timed:
                 return AllowedRange(own, obstacle=f'{directive.name} depends on its time limit')
@@ -198,7 +207,7 @@ class RangeFinder:
         for key, times in (
             self._memory_keys(unadvised) if resource is MEMORY else [(RESIZED[resource], 1)]
         ):
-            allowed = AllowedRange(own, key, times=times)
+            allowed = AllowedRange(own, key, times=times, with_max=with_max)
             if obstacle := self._obstacle(resource, allowed, start):
                 amounts = (start // 2, start, 2 * start)
             else:
@@ -217,7 +226,10 @@ class RangeFinder:
         """
         names, others = {directive.name for directive in unadvised.directives}, []
         for key in (SIZE, PER_CPU):
-            overrides = (*self.what_if.settings.overrides, _override(key, _PROBE))
+            probe = _overrides(
+                AllowedRange(None, key, with_max=unadvised.memory.reserves_max), _PROBE
+            )
+            overrides = self.what_if.settings.overrides + probe
             tried = self.what_if.first_attempt(overrides, limits={})
             times = max(1, round(min(tried.memory.size or 0, _MOST[MEMORY] * KIB) / _PROBE))
             if names <= {directive.name for directive in tried.directives}:
@@ -231,7 +243,7 @@ class RangeFinder:
         step = 1 if allowed.key == TIME_LIMIT else MIB
         trial = allowed.key, divide_up(amount or 1, allowed.times * step) * step
         if trial not in self._trials:
-            overrides = (*self.what_if.settings.overrides, _override(*trial))
+            overrides = self.what_if.settings.overrides + _overrides(allowed, trial[1])
             self._trials[trial] = self.what_if.first_attempt(overrides)
         return self._trials[trial]
 

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from ..model.as_json import AmountsJson, DirectiveJson, MemoryJson, Number, QuotaJson, RequestJson
 
-FORMAT, VERSION = 'reframe-envres run record', 2
+FORMAT, VERSION = 'reframe-envres run record', 3
 
 
 class RunJson(TypedDict):
@@ -54,6 +54,7 @@ class OutcomeJson(TypedDict):
     result: str | None
     died: str | None
     killed_by: str | None
+    excuse: str | None
 
 
 class DoubtsJson(TypedDict):
@@ -80,6 +81,7 @@ class RangeJson(TypedDict):
     most: float | None
     obstacle: str
     rival: str
+    with_max: bool
 
 
 class TooTightJson(TypedDict):
@@ -132,6 +134,7 @@ class StoredJob(Figures):
     too_tight: TooTightJson | None
     is_exempt: bool
     resizing: dict[str, RangeJson] | None
+    cautions: list[str]
     samples: list[list[float]]
 
 

@@ -1,10 +1,11 @@
 """Find what only several runs of a case can show: growth, a collapse, or advice that failed."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from itertools import chain, pairwise
 from typing import NamedTuple
 
-from ..model.advice import ADVISED_KEYS
+from ..model.advice import ADVISED_KEYS, Excuse
 from ..model.as_json import from_number
 from ..model.resources import MEMORY, TIME, Resource
 from ..model.units import MIB
@@ -21,6 +22,7 @@ class _Noise(NamedTuple):
 
 
 _NOISE = {MEMORY: _Noise(16 * MIB, 1.1, 0.7), TIME: _Noise(60, 1.3, 0.5)}
+FAILED = ('fail', 'xpass')
 _STEP = 1.03  # In quick growth, each of the last three runs is so much above the one before.
 _FEWEST_FOR_SLOW_GROWTH, _MOST_FOR_SLOW_GROWTH = 6, 15
 
@@ -97,33 +99,88 @@ def _part_kept(job: RecordedJob, resource: Resource) -> float:
     return min(1, (amount_had(job, resource) or 0) / own) if own else 0
 
 
+def has_a_say(job: RecordedJob) -> bool:
+    """Tell whether the test's result says anything about this job's request."""
+    return not job['outcome']['excuse'] and job['outcome']['result'] not in (None, 'abort')
+
+
+def lowered(job: RecordedJob) -> list[Resource]:
+    """Give the resources of which advice has given the job less than it asks for."""
+    return [x for x in ADVISED_KEYS if advised(job['advised'], x) and 0 < _part_kept(job, x) < 1]
+
+
+class Blame(Enum):
+    """How far advice that lowers a request is to blame for a test's failure."""
+
+    NONE = auto()
+    SUSPECTED = auto()  # The test has failed under it, and has not run at its own request since.
+    CONFIRMED = auto()  # It has then passed at its own request, and no kill explains that.
+
+
 class Failures(NamedTuple):
-    """This is what we learn from the tests that failed under advice, and passed without it."""
-
-    too_little: dict[Resource, float]  # These values of an override have not sufficed.
-    is_unexplained: bool = False  # Some advice has never worked, and its use doesn't show why.
+    too_little: dict[Resource, float]  # A job was killed at these values of an override.
+    blame: Blame
 
 
-def failures_of(jobs: Sequence[RecordedJob]) -> Failures:
+def failures_of(nights: Iterable[Sequence[RecordedJob]], is_suspected: bool) -> Failures:
+    """`is_suspected` stands for a failure whose record may be gone."""
+    nights = list(nights)
+    suspects = _suspects(nights)
+    blame = Blame.SUSPECTED if is_suspected and not suspects else Blame.NONE
     too_little: dict[Resource, float] = {}
-    has_worked: list[dict[str, float]] = []
-    for job in jobs:
-        if has_passed(job) and job['advised'] not in has_worked:
-            has_worked.append(job['advised'])
-        if not (failure := job['too_tight']):
+    failed = None
+    for job in chain(*nights):
+        if id(job) in suspects:
+            blame, failed = Blame.SUSPECTED, job
+        elif lowered(job) or not has_a_say(job):
             continue
-        amounts = {x: amount for x in ADVISED_KEYS if (amount := advised(failure['advised'], x))}
-        lacked = [
-            resource
-            for resource, amount in amounts.items()
-            if failure['died'] == f'out-of-{resource.counts_as}' or _needs(job, resource, amount)
-        ]
-        # Advice that has worked before may have met a test that fails by chance.
-        if not lacked and failure['advised'] not in has_worked:
-            return Failures(too_little, is_unexplained=True)
-        for resource in lacked or amounts:
-            too_little[resource] = max(amounts[resource], too_little.get(resource, 0))
-    return Failures(too_little)
+        elif job['outcome']['result'] in FAILED:
+            blame = Blame.NONE
+        elif job['outcome']['result'] == 'pass' and (blame is Blame.SUSPECTED or job['too_tight']):
+            if not (lacked := _lacked(failed, job)):
+                return Failures(too_little, Blame.CONFIRMED)
+            blame, failed = Blame.NONE, None
+            too_little |= {x: max(amount, too_little.get(x, 0)) for x, amount in lacked.items()}
+    return Failures(too_little, blame)
+
+
+def _suspects(nights: Sequence[Sequence[RecordedJob]]) -> set[int]:
+    """Give the identities of the jobs whose failure a lowered request may have caused."""
+    found, has_worked, refused_in = set(), [], set[int]()
+    for night, jobs in enumerate(nights):
+        for job in filter(lowered, jobs):
+            result, excuse = job['outcome']['result'], job['outcome']['excuse']
+            if has_passed(job):
+                has_worked.append(job['advised'])
+                refused_in.clear()
+            if excuse == Excuse.NOT_SUBMITTED and result in FAILED:
+                refused_in.add(night)
+                # On one night the scheduler may be down. On two, a submit filter may want more.
+                is_suspect = len(refused_in) > 1
+            else:
+                # A test that only ever skips itself under advice would be lost in silence.
+                is_lost = result == 'skip' and job['advised'] not in has_worked
+                is_suspect = not excuse and (result in FAILED or is_lost)
+            if is_suspect:
+                found.add(id(job))
+    return found
+
+
+def _lacked(failed: RecordedJob | None, passed: RecordedJob) -> dict[Resource, float]:
+    """Give the advice that has got a job killed, if the job that passed after it confirms that."""
+    confirmed = passed['too_tight']
+    if confirmed:
+        amounts, died = confirmed['advised'], confirmed['died']
+    elif failed:
+        amounts, died = failed['advised'], failed['outcome']['died']
+    else:
+        return {}
+    return {
+        resource: amount
+        for resource in ADVISED_KEYS
+        if died == f'out-of-{resource.counts_as}' and (amount := advised(amounts, resource))
+        if confirmed or _needs(passed, resource, amount)
+    }
 
 
 def _needs(job: RecordedJob, resource: Resource, value: float) -> bool:

@@ -18,6 +18,7 @@ LEAST_HEADROOM = 64 * MIB
 # After so many runs, memory is lowered also if that leaves this part of the request.
 WELL_KNOWN, SMALLEST_CUT = 3, 0.75
 FEWEST_BUILDS = 2  # One build may have been quick only because a compiler's cache was warm.
+_FULL = 0.995  # The page cache takes a job's peak this close to its limit.
 
 
 class Wishes(NamedTuple):
@@ -43,6 +44,7 @@ class Change(NamedTuple):
 class _Run(NamedTuple):
     """This is one job, as evidence on one resource."""
 
+    night: int  # The copies of a test and its attempts in one run of ReFrame have the same.
     had: float  # This is 0 if it asked for none.
     advised: float  # This is 0 if it ran with no advice.
     used: float
@@ -56,7 +58,8 @@ class _Run(NamedTuple):
     close_at: float  # From this part of its request on, it needs more.
 
 
-def _run(job: RecordedJob, resource: Resource, times: float) -> _Run:
+def _run(night: int, job: RecordedJob, resource: Resource, allowed: RangeJson) -> _Run:
+    times, with_max = allowed['times'], allowed['with_max']
     result, died, memory = job['outcome']['result'], job['outcome']['died'], job['memory']
     close_at, its_own = CLOSE, job['resizing'] and job['resizing'][resource]
     used = held = trends.use_of(job, resource)
@@ -66,15 +69,16 @@ def _run(job: RecordedJob, resource: Resource, times: float) -> _Run:
     else:
         held, at_most = verdicts.held(job), job['peak_at_most']
         is_in_the_way = (verdicts.limit_in_the_way(job)[0] == 'max') == (resource is HARD_MEMORY)
-        has_died = died == 'out-of-memory' and is_in_the_way
+        has_died = died == 'out-of-memory' and (is_in_the_way or with_max)
         too_few_samples, unproven = job['peak_doubts']['too_low'], job['peak_doubts']['too_high']
-    if resource is MEMORY:
+    if resource is MEMORY and not with_max:
         close_at = math.inf if verdicts.has_max(memory) else CLOSE if memory['hard'] else 1
     if not job['own_request']:
         too_few_samples = "its record does not tell the test's own request"
     # Memory per CPU comes to another amount on a node that has more of the job's tasks.
     scale = times / its_own['times'] if its_own and its_own['key'] else 1
     return _Run(
+        night=night,
         had=scale * (verdicts.amount_had(job, resource) or 0),
         advised=times * trends.advised(job['advised'], resource),
         used=scale * used,
@@ -89,12 +93,16 @@ def _run(job: RecordedJob, resource: Resource, times: float) -> _Run:
     )
 
 
+def _nights(runs: Sequence[_Run]) -> int:
+    return len({run.night for run in runs})
+
+
 @dataclass
 class Weighing:
     """Each run sets a floor, so more runs can only widen the margin."""
 
     resource: Resource
-    jobs: Sequence[RecordedJob]  # They all have the same own request. The oldest comes first.
+    nights: Sequence[Sequence[RecordedJob]]  # All have one own request. The oldest comes first.
     allowed: RangeJson
     is_checked: bool  # A run has tried `allowed` against the limits.
     node_memory: float
@@ -103,11 +111,16 @@ class Weighing:
     no_cut: str  # This says why the request must not be lowered, if it must not.
 
     def __post_init__(self) -> None:
-        self.runs = [_run(job, self.resource, self.allowed['times']) for job in self.jobs]
+        self.runs = [
+            _run(night, job, self.resource, self.allowed)
+            for night, jobs in enumerate(self.nights)
+            for job in jobs
+        ]
         self.own: float = from_number(self.allowed['own']) or 0
         self.most: float = self.allowed['most'] or self.node_memory
         self.used = max(run.used for run in self.runs)
         self.kills = [run for run in self.runs if run.has_died]
+        self.has_lacked = bool(self.kills or self.too_little) or self.runs[-1].advised > self.own
         self.advised = self.runs[-1].advised  # The case has last run with this advice, or 0.
 
     def outcome(self) -> Change | str:
@@ -153,7 +166,7 @@ class Weighing:
             if not any(run.at_most >= CLOSE * kill.had for run in whole):
                 return f'it was killed at {self._say(kill.had)}, and no run shows what it needs'
         at_most = max(run.at_most for run in self.runs)
-        is_known = self.resource is MEMORY and len(whole) >= WELL_KNOWN
+        is_known = self.resource is MEMORY and _nights(whole) >= WELL_KNOWN
         frees_enough = need <= min(SMALLEST_CUT * self.own, self.own - verdicts.WORTH_FREEING)
         is_worth_it = self._is_oversized(at_most) or (is_known and frees_enough)
         if not is_worth_it and not 0 < need <= self.advised:
@@ -162,13 +175,13 @@ class Weighing:
             if whole and self._is_oversized(self.used):
                 return f'its tasks may hold up to {self._say(at_most)} on one node'
             return ''
-        if reason := self._why_unsure(len(whole), at_most):
+        if reason := self._why_unsure(_nights(whole), at_most):
             return reason
         need = max(need, self._twice(self.too_little * self.allowed['times']))
         if need >= self.own:
             return ''
         if self.allowed['least'] >= self.own:
-            return 'a smaller request would be refused'
+            return 'a smaller request would be refused, or one of its own steps would'
         return self._change(min(max(need, self.allowed['least']), self.allowed['most'] or math.inf))
 
     def _why_unsure(self, measured: int, at_most: float) -> str:
@@ -178,11 +191,11 @@ class Weighing:
             return 'no run has passed'
         if self.no_cut:
             return self.no_cut
-        is_build_time = self.resource is TIME and self.jobs[-1]['phase'] == 'build'
+        is_build_time = self.resource is TIME and self.nights[-1][-1]['phase'] == 'build'
         fewest = max(self.wishes.min_runs, FEWEST_BUILDS if is_build_time else 1)
         if not self.advised and not measured:
             return f'the samples do not suffice: {passed[-1].too_few_samples}'
-        if (len(passed) < self.wishes.min_runs) if self.advised else (measured < fewest):
+        if (_nights(passed) < self.wishes.min_runs) if self.advised else (measured < fewest):
             return f'it needs {fewest} runs that have passed and were measured well'
         least = max(self._enough_for(at_most), self.allowed['least'], 2 * self.too_little)
         is_far_above = self.resource is MEMORY and measured and 2 * least <= self.advised
@@ -205,6 +218,9 @@ class Weighing:
         # Advice that has worked stays as it is, or it would change with each night's noise. The
         # page cache fills whatever room a job has, so that is no reason to give it more.
         without_cache = used * run.held / run.used if run.used else used
+        # A case that has been killed gets the benefit of the doubt, unless the cache has no end.
+        if self.has_lacked and run.used < _FULL * run.had:
+            without_cache = used
         if run.advised and self.wishes.margin is None and without_cache < CLOSE * run.advised:
             return run.advised if self.advised else min(run.advised, self._enough_for(used))
         return self._enough_for(used)

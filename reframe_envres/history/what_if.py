@@ -5,13 +5,13 @@ work that out in a second way, so the answer cannot disagree with `resolve`.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..model.findings import Finding, Findings
 from ..model.job import MAX, PER_CPU, SIZE, TIME_LIMIT, Job, Key
-from ..model.layers import Binding
+from ..model.layers import Binding, without
 from ..model.resolution import Resolution
 from ..model.resources import CPUS, GPUS, HARD_MEMORY, MEMORY, NODES, TIME, Resource
 from ..policy.rules import Action, Policy, Settings
@@ -38,14 +38,6 @@ def amount_of(resolution: Resolution, resource: Resource) -> float | None:
 
 def shape_of(resolution: Resolution) -> tuple[float | None, ...]:
     return tuple(map(resolution.allocation.amount, (NODES, CPUS, GPUS)))
-
-
-def without(overrides: Iterable[Binding], keys: Collection[Key]) -> tuple[Binding, ...]:
-    rests = (
-        (b, {key: value for key, value in b.values.items() if (b.resource, key) not in keys})
-        for b in overrides
-    )
-    return tuple(b._replace(values=rest) for b, rest in rests if rest or not b.values)
 
 
 @dataclass

@@ -6,7 +6,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from ..monitor.poller import MOMENT
 from ..monitor.run import JobRun
 from ..policy.rules import Policy
 from ..schedulers.cluster import Cluster
+from .cautions import Cautions, look_at
 from .entries import entry_of
 from .files import RecordFile
 from .ranges import KnownRanges, RangeFinder, Ranges
@@ -39,6 +40,7 @@ class _Entry:
     what_if: WhatIf | None = None  # This is set while the search for ranges waits for the cluster.
     ranges: Ranges | None = None
     own_request: Asked | None = None
+    cautions: Cautions = field(default_factory=Cautions)
     is_last: bool = False  # The run has ended, so whatever is known by now has to be written.
     _has_result: bool = False  # The entry that we gave last had its test's result.
 
@@ -50,7 +52,7 @@ class _Entry:
         is_final = self._has_result and is_accounted and not self.what_if
         if had_result and not is_final and not self.is_last:
             return None, False
-        return entry_of(run, self.ranges, self.own_request, self.policy), is_final
+        return entry_of(run, self.ranges, self.own_request, self.policy, self.cautions), is_final
 
 
 class Recorder:
@@ -94,13 +96,16 @@ class Recorder:
         else:
             self._not_passed.pop(key, None)
 
-    def find_ranges(self, run: JobRun, what_if: WhatIf) -> None:
+    def find_ranges(self, run: JobRun, what_if: WhatIf, logs_performance: bool = False) -> None:
         """Find how far advice may resize a job that has ended.
 
         That needs the cluster, which is read in the background. If that takes long, the search is
         made when a later job ends, or else at the end of the run.
         """
-        self._entries[run].what_if = what_if
+        entry, script = self._entries[run], Path(run.submission.folder, run.submission.script)
+        entry.what_if = what_if
+        # The script may be gone by the time of the search.
+        entry.cautions = look_at(run.resolution, script, logs_performance, what_if.settings.resize)
         self._unresized.append(run)
         self._find_ranges(MOMENT)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from enum import Enum
 from typing import NamedTuple
 
 from .resources import CPUS, GPUS, HARD_MEMORY, MEMORY, NODES, TIME, Resource
@@ -64,15 +65,15 @@ class AdviceInForce(NamedTuple):
     amounts: Mapping[str, float]  # The keys are those of the rule's overrides, like memory.size.
     own: Asked
     advised: Asked
+    # The job's own amounts of these are the policy's too, and not its test's.
+    own_by_policy: frozenset[Resource] = frozenset()
 
     def changes(self, resource: Resource) -> bool:
         return self.own.get(resource) != self.advised.get(resource)
 
-    def may_be_at_fault(self, killed_for: Resource | None) -> bool:
-        """Advice may cause any failure, except a kill for a resource that it has only raised."""
-        changed = [x for x in ADVISED_KEYS if x.counts_as is killed_for and self.changes(x)]
-        are_raised = (self.advised.get(x, 0) > self.own.get(x, math.inf) for x in changed)
-        return not changed or not all(are_raised)
+    def lowers(self, resource: Resource) -> bool:
+        """A job that asks for none gets an amount only after the default has killed it."""
+        return self.advised.get(resource, math.inf) < self.own.get(resource, 0)
 
     def __str__(self) -> str:
         def figure(asked: Asked, resource: Resource) -> str:
@@ -87,7 +88,16 @@ class AdviceInForce(NamedTuple):
 
 
 class TooTight(NamedTuple):
-    """A test has failed under this advice, and has then passed at its own request."""
+    """This advice has got a job killed, and its test has then passed at its own request."""
 
     advice: AdviceInForce
-    killed_for: Resource | None
+    killed_for: Resource | None  # With None, Slurm has refused one of the job's steps.
+
+
+class Excuse(str, Enum):
+    """Why a test's result says nothing about the request of one of its jobs."""
+
+    NOT_SUBMITTED = 'not-submitted'
+    NOT_STARTED = 'not-started'
+    CANCELLED = 'cancelled'
+    RUN_JOB = 'run-job'  # It is a build, and what went wrong concerns the job that ran after it.

@@ -60,6 +60,7 @@ class Allocation(NamedTuple):
     most_memory: float = 0  # It may get this much on one node.
     pinned_nodes: tuple[str, ...] = ()
     has_parts: bool = False  # It is an array, or it has several components.
+    is_exclusive: bool = False
     has_whole_nodes_by_access: bool = False
     can_query: bool = False  # This host's scheduler knows the job by its id.
     clusters: tuple[str, ...] = ()  # The job is sent to these in place of this host's cluster.

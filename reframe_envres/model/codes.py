@@ -61,8 +61,8 @@ CODES = {
     ),
     'advice-too-tight': Code(
         Level.WARNING,
-        'A test failed with the request that `suggest` advised, and then passed with its own '
-        'request.',
+        'A job was killed at the request that `suggest` advised, and its test then passed with its '
+        'own request.',
         'Run `suggest` on the record of that run.',
         told=Told.FOR_EACH_CASE,
     ),

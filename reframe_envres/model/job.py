@@ -101,6 +101,7 @@ class Job(NamedTuple):
     commands: tuple[str, ...] = ()
     launcher_options: tuple[str, ...] = ()  # A launcher that allocates the nodes itself has these.
     kill_reasons: tuple[Resource, ...] = ()  # Each earlier attempt that was killed lacked one.
+    may_be_lowered: bool = True  # Otherwise it gets only those amounts of its advice that raise.
 
     @property
     def is_local(self) -> bool:

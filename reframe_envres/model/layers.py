@@ -1,7 +1,7 @@
 """Describe where a piece of a request comes from."""
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -177,3 +177,12 @@ class Binding(NamedTuple):
     rule: str = ''  # This rule has the override.
     is_advice: bool = False  # `suggest` has written its rule.
     position: int = 0  # This many of the scheduler's own options precede it in -J.
+
+
+def without(bindings: Iterable[Binding], keys: Collection[tuple[str, str]]) -> tuple[Binding, ...]:
+    """Take some values out. Each of `keys` is a resource, and one of its keys."""
+    rests = (
+        (b, {key: value for key, value in b.values.items() if (b.resource, key) not in keys})
+        for b in bindings
+    )
+    return tuple(b._replace(values=rest) for b, rest in rests if rest or not b.values)

@@ -84,6 +84,7 @@ class Resolution(NamedTuple):
     forecast: Forecast | None  # This is None if the policy names no cluster.
     calculations: tuple[str, ...]  # These explain the amounts that no directive holds.
     time_by_policy: bool  # A default, an override or a limit gave the job its time limit.
+    is_part_of_a_node: bool = False  # Its own request is exclusive, or has a relative amount.
     advice: AdviceInForce | None = None
 
     @property

@@ -26,6 +26,9 @@ from .run import FOLLOWED, JobRun, State
 from .watchdog import MemoryMonitor
 
 LOCAL_INTERVAL = 0.5  # The watchdog samples a local job every so many seconds.
+# A second attempt has to show what it uses, so it is sampled this often, here and on a cluster.
+SECOND_LOCAL_INTERVAL, SECOND_INTERVAL = 0.2, 5
+TIME_TO_LEAVE = 300  # We wait so many seconds for a killed job to leave the queue.
 TIME_TO_LOOK = 60  # We keep ReFrame from cancelling a job for this long, to read the cluster.
 # This is what ReFrame's Slurm backend calls the ends that it has from Slurm's accounts.
 _FINAL_STATES = ('COMPLETED', 'FAILED', 'TIMEOUT', 'OUT_OF_MEMORY')
@@ -55,6 +58,7 @@ class Monitor:
         self._commands = Commands()
         self._pollers: dict[str, Poller] = {}
         self._explaining: dict[JobRun, Event] = {}
+        self._leaving_since: dict[JobRun, float] = {}
 
     def poller(self, scheduler: Scheduler) -> Poller | None:
         """Give the one poller of a scheduler, or None if we cannot ask that scheduler."""
@@ -115,6 +119,8 @@ class Monitor:
         memory, control = run.resolution.memory, self.control(run.scheduler)
         if limit := memory.hard if memory.enforced_by is Enforcer.WATCHDOG else None:
             intervals.append(LOCAL_INTERVAL if run.job.is_local else watchdog.interval)
+        if run.submission.is_second_attempt:
+            intervals.append(SECOND_LOCAL_INTERVAL if run.job.is_local else SECOND_INTERVAL)
         if not (intervals and control and run.resolution.allocation.can_query):
             return None
         return MemoryMonitor(
@@ -144,7 +150,25 @@ class Monitor:
         if not by_reframe:
             run.note_vain_poll(view.state)
             return False
-        return self._look_into_end(run, view).wait(MOMENT) or run.is_aborted
+        if run.is_aborted:
+            self._look_into_end(run, view).wait(MOMENT)
+            return True
+        return self._look_into_end(run, view).wait(MOMENT) and self._has_left(run)
+
+    def _has_left(self, run: JobRun) -> bool:
+        """A job that may get a second attempt must be gone first, or both would use one folder.
+
+        ReFrame's word is not enough: a killed job's processes get some time to end, and the squeue
+        backend takes a failed query for the end.
+        """
+        poller, now = self.poller(run.scheduler), self.clock.now()
+        if run.submission.is_process or not poller or not kills.lacked_through_us(run):
+            return True
+        if run.state is not State.MISSING:
+            poller.list_soon()
+        run.is_known_to_be_gone = run.state is State.MISSING
+        waited = now - self._leaving_since.setdefault(run, now)
+        return run.is_known_to_be_gone or waited > TIME_TO_LEAVE
 
     def _leave_behind(self, run: JobRun) -> None:
         """ReFrame's own cancellation does not reach a job on another cluster."""
@@ -187,11 +211,13 @@ class Monitor:
             # There is something to wait for only if ReFrame has not come through `is_finished`.
             self._look_into_end(run, view).wait(0 if run.is_aborted else None)
         self._explaining.pop(run, None)
+        self._leaving_since.pop(run, None)
         poller, memory = self.poller(run.scheduler), run.memory_monitor
         if poller and memory:
             memory.check_sampling(has_ended=True)
             if self.policy.record:
                 memory.log.kernel = poller.link.control.probe.kernel_reading(run.ref)
+            if self.policy.record or run.submission.is_second_attempt:
                 poller.sampler.add_ended(memory)
         run.note_reframe_is_done(not (may_be_submitted and self._needs_confirmation(run, view)))
         if poller and run.id:

@@ -10,7 +10,7 @@ from ..model.advice import ADVISED_KEYS
 from ..model.codes import Level
 from ..model.findings import Finding, Findings, joined
 from ..model.resolution import Enforcer, MemoryLimits
-from ..model.resources import MEMORY, TIME, Resource
+from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
 from ..model.units import describe_duration, describe_size
 from ..policy.rules import Policy
 from ..schedulers.control import JobControl
@@ -34,7 +34,13 @@ def plain_cause(run: JobRun, ending: Ending, control: JobControl | None) -> Caus
         return Cause(KillSign(MEMORY, True), is_confirmed=True, stopped_at=memory.stopped_at)
     if run.submission.is_process and ending.state == 'TIMEOUT':
         sign = KillSign(TIME, is_certain=True)
-    return Cause(sign, bool(sign and sign.is_certain), not sign and 'DEADLINE' in ending.state)
+    return Cause(
+        sign,
+        is_confirmed=bool(sign and sign.is_certain),
+        has_missed_deadline=not sign and 'DEADLINE' in ending.state,
+        is_cancelled=bool(control and control.was_cancelled(run.ref, ending)),
+        has_refused_step=bool(control and control.has_refused_step(run.ref, ending)),
+    )
 
 
 def needs_a_query(run: JobRun, cause: Cause, ending: Ending, control: JobControl) -> bool:
@@ -60,7 +66,8 @@ def ask_for_cause(run: JobRun, cause: Cause, ending: Ending, control: JobControl
     try:
         is_worth_asking = _may_have_killed_step(run, cause, ending, control)
         if is_worth_asking and (sign := control.killed_step(run.ref, ending, run.resolution)):
-            cause = Cause(sign, is_confirmed=True)
+            used = cause.sign.used if cause.sign else 0
+            cause = cause._replace(sign=sign._replace(used=used), is_confirmed=True)
         elif cause.sign and not cause.is_confirmed:
             is_confirmed = control.confirms_kill(run.ref, cause.sign.resource, ending)
             cause = cause._replace(is_confirmed=is_confirmed)
@@ -101,9 +108,41 @@ def explain_end(run: JobRun, policy: Policy, blame: Callable[[Resource], str]) -
         fix = 'Raise or remove that rule. With --max-retries, a retry gets what its test asks for.'
     if advice and is_advised:
         fix = f'That is the advice of {advice.rule}.'
+        # The kill counts as it would without the advice. A second attempt makes up for the advice.
+        by_policy = by_policy and lacked in advice.own_by_policy
     # Some tests provoke a kill at their own request, so there the test decides.
     usual = Level.ERROR if by_policy else Level.WARNING
     return Explanation(policy.finding(code, test, f'{what}{override} {fix}', usual), lacked=lacked)
+
+
+def lacked_through_us(run: JobRun) -> Resource | None:
+    """Give the resource for whose lack the job has died, if we have given it less than it asked.
+
+    Either advice has lowered the very limit that has killed it, or it was killed below its max.
+    """
+    cause, advice = run.cause, run.resolution.advice
+    if not cause or cause.is_cancelled:
+        return None
+    if was_killed_below_max(run):
+        return MEMORY
+    if not advice:
+        return None
+    lacked = _surely_lacked(cause)
+    if lacked is TIME and advice.lowers(TIME):
+        return TIME
+    if cause.stopped_at and HARD_MEMORY in advice.own:  # The watchdog goes by the max alone.
+        return MEMORY if advice.lowers(HARD_MEMORY) else None
+    is_lowered = advice.lowers(MEMORY) or advice.lowers(HARD_MEMORY)
+    return MEMORY if is_lowered and (lacked is MEMORY or cause.has_refused_step) else None
+
+
+def _surely_lacked(cause: Cause) -> Resource | None:
+    """A scheduler that keeps no accounts has only its message, which names the job or its limit."""
+    sign = cause.sign
+    if not sign or (sign.step_limit and not sign.may_be_jobs_limit):
+        return None
+    is_its_word = cause.is_confirmed or (cause.is_confirmed is None and not sign.names_other_limit)
+    return sign.resource if is_its_word else None
 
 
 def was_killed_below_max(run: JobRun) -> bool:

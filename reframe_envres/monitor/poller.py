@@ -70,6 +70,11 @@ class Poller:
             if run.state is State.UNCONFIRMED:
                 self._ask_for_listing(WHILE_JOBS_ARE_HELD).wait(MOMENT)
 
+    def list_soon(self) -> None:
+        """List the jobs now, unless that has just been done. Wait a moment for the answer."""
+        if self._listing.is_due and self._clock.now() - self._listed_at >= WHILE_JOBS_ARE_HELD:
+            self._ask_for_listing(WHILE_JOBS_ARE_HELD).wait(MOMENT)
+
     def _poll(self) -> None:
         turn_at = self._clock.now()
         while interval := self._interval():

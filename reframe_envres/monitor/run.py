@@ -10,7 +10,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..clock import Clock
-from ..model.advice import TooTight
+from ..model.advice import Excuse, TooTight
 from ..model.allocation import Granted
 from ..model.findings import Finding
 from ..model.forecast import Diagnosis, Reason
@@ -113,6 +113,8 @@ class Cause(NamedTuple):
     is_confirmed: bool | None = False  # None means that the scheduler cannot tell.
     has_missed_deadline: bool = False
     stopped_at: int | None = None  # The watchdog has stopped the job for using this much.
+    is_cancelled: bool = False  # Somebody else has ended it.
+    has_refused_step: bool = False  # A step has asked for more memory than the job has.
 
     @property
     def killed_for(self) -> Resource | None:
@@ -129,6 +131,7 @@ class Submission(NamedTuple):
     attempt: int = 1
     is_process: bool = False  # ReFrame runs the job's script itself, on this machine.
     has_max_pending_time: bool = False
+    is_second_attempt: bool = False  # It is measured, also if the policy keeps no record.
 
 
 class JobRun:
@@ -154,6 +157,8 @@ class JobRun:
         self.ended_at: float | None = None  # ReFrame was done with it then.
         self.result: str | None = None  # This is its test's result.
         self.too_tight: TooTight | None = None  # The job has run in the place of one with advice.
+        self.excuse: Excuse | None = None
+        self.is_known_to_be_gone = False  # A listing has lacked it since ReFrame saw its end.
 
     @property
     def job(self) -> Job:
@@ -261,9 +266,11 @@ class JobRun:
             self._move(State.ENDED if is_sure else State.UNCONFIRMED)
             self.ended_at = self._clock.wall()
 
-    def note_result(self, result: str, too_tight: TooTight | None = None) -> None:
+    def note_result(
+        self, result: str, too_tight: TooTight | None = None, excuse: Excuse | None = None
+    ) -> None:
         with self._lock:
-            self.too_tight, self.result = too_tight, result
+            self.too_tight, self.excuse, self.result = too_tight, excuse, result
 
     # Any thread may call the following methods. News that comes too late changes nothing.
 

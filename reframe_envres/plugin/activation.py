@@ -11,9 +11,10 @@ from reframe.core.logging import getlogger
 
 from ..policy.document import PolicyError
 from ..policy.loading import load_policy
+from ..policy.rules import Policy
 from . import patches
 from .patches import Original
-from .session import Session
+from .session import ADVICE_SWITCH, Session
 
 SWITCH = 'REFRAME_ENVRES'
 POLICY_VARIABLE = 'REFRAME_ENVRES_POLICY'
@@ -21,18 +22,22 @@ session = Session()
 
 
 def activate(policy: object, caller: str, line: int | None) -> None:
-    if _switched_off():
+    if _is_off(SWITCH):
         return
     session.enabling_files.add(caller)
     if policy is not None and not session.policy_is_final:
         try:
             loaded = load_policy(policy, caller, line, warn_of_empty)
-            session.policy = session.policy.followed_by(loaded)
+            session.policy = session.policy.followed_by(as_switched(loaded))
         except PolicyError as error:
             if session.policy_problems is None:
                 raise ConfigError(f'the policy of reframe-envres is wrong:\n{error}') from None
             session.policy_problems += error.problems
     _install()
+
+
+def as_switched(policy: Policy) -> Policy:
+    return policy.without_advice() if _is_off(ADVICE_SWITCH) else policy
 
 
 def warn_of_empty(name: str) -> None:
@@ -45,10 +50,10 @@ def activate_from_environment() -> None:
         session.policies_to_load.append(policy)
 
 
-def _switched_off() -> bool:
-    setting = os.environ.get(SWITCH, '').strip().lower()
+def _is_off(switch: str) -> bool:
+    setting = os.environ.get(switch, '').strip().lower()
     if setting not in ('', 'on', '1', 'true', 'yes', 'off', '0', 'false', 'no'):
-        raise ConfigError(f"{SWITCH} is {os.environ[SWITCH]!r}. Set it to 'on' or 'off'.")
+        raise ConfigError(f"{switch} is {os.environ[switch]!r}. Set it to 'on' or 'off'.")
     return setting in ('off', '0', 'false', 'no')
 
 

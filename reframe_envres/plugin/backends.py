@@ -25,7 +25,7 @@ from ..schedulers.cluster import Cluster
 from ..schedulers.slurm import backend as slurm_backend
 from . import patches
 from .command_line import bindings_in, replacement_for, scheduler_options
-from .session import Session
+from .session import Session, case_key
 
 SLURM = 'slurm'
 _RESIZABLE = ('num_tasks', 'num_tasks_per_node', 'num_cpus_per_task', 'time_limit')
@@ -79,6 +79,7 @@ def job_of_test(
         states_time=bool(test.build_time_limit if phase == 'build' else test.time_limit),
         is_distributed=hasattr(test, patches.DISTRIBUTED_NODE),
         kill_reasons=tuple(session.kill_reasons.get((test.unique_name, scope), ())),
+        may_be_lowered=case_key(test) not in session.not_lowered,
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..history.what_if import WhatIf
+from ..model.advice import Excuse
 from ..model.findings import Finding
 from ..model.resolution import Resolution
 from ..model.resources import Resource
@@ -38,6 +39,7 @@ class TestJob:
     # These would fail its test, so they wait until the test's hooks have run.
     postponed: list[Finding] = field(default_factory=list)
     has_told_trouble: bool = False
+    remark: str = ''  # This says why its second attempt does not count.
 
     # A flexible test under a quota has these. `recount` writes its script again.
     recount: Callable[[], object] | None = None
@@ -57,8 +59,25 @@ class TestJob:
         return self.resolution.job.scope.phase
 
     @property
-    def killed_for(self) -> Resource | None:
-        return self.run.cause.killed_for if self.run and self.run.cause else None
+    def lacked_through_us(self) -> Resource | None:
+        has_ended = self.run and self.run.ended_at and not self.run.is_aborted
+        return kills.lacked_through_us(self.run) if self.run and has_ended else None
+
+    @property
+    def has_surely_ended(self) -> bool:
+        return bool(self.run and (self.run.submission.is_process or self.run.is_known_to_be_gone))
+
+    @property
+    def excuse(self) -> Excuse | None:
+        run = self.run
+        if not run or not run.submitted_at:
+            return Excuse.NOT_SUBMITTED
+        if run.cause and run.cause.is_cancelled:
+            return Excuse.CANCELLED
+        if run.verdict or (run.cause and run.cause.has_missed_deadline):
+            return Excuse.NOT_STARTED
+        is_seen = run.wait.has_run or self.exit_code is not None or self.has_output()
+        return None if run.submission.is_process or is_seen else Excuse.NOT_STARTED
 
     @property
     def was_killed_below_max(self) -> bool:

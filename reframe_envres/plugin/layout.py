@@ -71,7 +71,7 @@ def _place(session: Session, test: Any, reframe_job: Any, earlier: Placed | None
     is_build = reframe_job is test.build_job
     target = reframe_job if is_build else test
     now = Attributes(*(getattr(target, name, None) for name in Attributes._fields))
-    own, policy = _own_attributes(now, earlier), session.policy_for(test)
+    own, policy = _own_attributes(now, earlier), session.policy
     job, trial = _trial_job(session, test, reframe_job, own.stated)
     shape = lay_out_on_cluster(session, policy, job, trial, own)
     wanted = (shape and shape.attributes) or own.stated
@@ -125,7 +125,7 @@ def _relative_gpus(
     if given.num_tasks is not None and given.num_tasks <= 0:  # Any number of nodes will do.
         given = given._replace(num_tasks=given.num_tasks_per_node or 1)
     job, trial = _trial_job(session, test, reframe_job, given)
-    policy, emit = session.policy_for(test), trial.scheduler.emit_preamble
+    policy, emit = session.policy, trial.scheduler.emit_preamble
     resolution = resolve_on_cluster(session, policy, job._replace(shape=shape), trial, emit)
     lines = [line.text for found in resolution.directives for line in found.sources]
     if not any(map(layout.has_relative_gpus, (*lines, *resolution.calculations))):

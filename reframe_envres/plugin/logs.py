@@ -1,12 +1,12 @@
-"""Make ReFrame's performance log and its run report tell what a job has got.
+"""Make ReFrame's performance log and its reports tell what a job has got.
 
-Both read the test's attributes. We change those only once the test has ended, so its own hooks and
-its sanity check find what they have set.
+They read the test's attributes. We change those only while ReFrame writes them, so the test's own
+hooks, and the tests that depend on it, find what its author has set.
 """
 
 import math
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..history.evidence import Evidence
@@ -22,10 +22,71 @@ from ..model.units import parse_size
 from ..monitor.run import JobRun
 from . import patches
 from .jobs import TestJob
+from .patches import Original
+from .session import ADVICE_SWITCH
 
 # Memory is in bytes for each node, and time is in seconds.
 FIGURES = ('envres_memory', 'envres_time_limit', 'envres_peak', 'envres_elapsed', 'envres_wait')
 _USUAL_KEYS = {MEMORY: (SIZE, PER_CPU), TIME: (TIME_LIMIT,)}
+
+
+class Logs:
+    def __init__(self) -> None:
+        # The keys are identities. Each value begins with that object, which keeps its identity.
+        self._submitted: dict[int, tuple[Any, dict[str, Any]]] = {}
+        self._remarks: dict[int, tuple[BaseException, str]] = {}
+
+    def note_request(self, test: Any, jobs: Sequence[TestJob]) -> None:
+        if values := {name: value for job in jobs for name, value in _submitted(job)}:
+            self._submitted[id(test)] = test, values
+
+    def note_failure(self, error: BaseException, jobs: Sequence[TestJob]) -> None:
+        sentences = [
+            f'Its {"build" if job.phase == "build" else "job"} had {advice}.'
+            for job in jobs
+            if (advice := job.resolution.advice)
+        ]
+        if sentences:
+            sentences.append(f'To run it without advice, set {ADVICE_SWITCH}=off.')
+        if remark := ' '.join(filter(None, (*sentences, *(job.remark for job in jobs)))):
+            self._remarks[id(error)] = error, remark
+
+    def log_result(self, original: Original, logger: Any, *arguments: Any, **keywords: Any) -> Any:
+        with _showing(filter(None, [self._submitted.get(id(logger.check))])):
+            return original(logger, *arguments, **keywords)
+
+    def fill_report(self, original: Original, *arguments: Any, **keywords: Any) -> Any:
+        with _showing(self._submitted.values()):
+            return original(*arguments, **keywords)
+
+    def print_failures(
+        self, original: Original, printer: Any, report: Any, *arguments: Any, **keywords: Any
+    ) -> Any:
+        """Add a line to the printed reason. The files keep the reason that they have without us."""
+        reasons = []
+        for case in (case for run in report['runs'] for case in run['testcases']):
+            if found := self._remarks.get(id(case.get('fail_info', {}).get('exc_value'))):
+                reasons.append((case, case['fail_reason']))
+                case['fail_reason'] += f'\n  * {found[1]}'
+        try:
+            return original(printer, report, *arguments, **keywords)
+        finally:
+            for case, reason in reasons:
+                case['fail_reason'] = reason
+
+
+@contextmanager
+def _showing(tests: Iterable[tuple[Any, dict[str, Any]]]) -> Iterator[None]:
+    own = []
+    try:
+        for test, values in tests:
+            for name, value in values.items():
+                own.append((test, name, getattr(test, name)))
+                setattr(test, name, value)
+        yield
+    finally:
+        for test, name, value in own:
+            setattr(test, name, value)
 
 
 def make_loggable() -> None:
@@ -44,13 +105,13 @@ def add_figures(test: Any, run: JobRun) -> None:
         setattr(test, name, amount)
 
 
-def show_request(job: TestJob) -> None:
-    """Replace the memory and the time that the test states, if its job was given others."""
+def _submitted(job: TestJob) -> Iterator[tuple[str, Any]]:
+    """Give the attributes for memory and time anew, if the job was given other amounts."""
     test, resolution = job.test, job.resolution
     time, memory = (_changed(resolution, resource) for resource in (TIME, MEMORY))
     if time:
         name = 'build_time_limit' if job.phase == 'build' else 'time_limit'
-        setattr(test, name, time.amount if time.amount < math.inf else None)
+        yield name, time.amount if time.amount < math.inf else None
     hard = resolution.memory.max_in_force
     # A test has one extra_resources, which stands for its run job.
     if job.phase == 'build' or not (time or memory or hard):
@@ -70,7 +131,7 @@ def show_request(job: TestJob) -> None:
         resources: dict[str, Any] = {name: {} for name, x in test.extra_resources.items() if not x}
         for (name, key), value in shown.items():
             resources.setdefault(name, {})[key] = value
-        test.extra_resources = resources
+        yield 'extra_resources', resources
 
 
 def _changed(resolution: Resolution, resource: Resource) -> RequestedAmount | None:

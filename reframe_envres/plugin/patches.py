@@ -90,10 +90,10 @@ CANCEL_MANY = _patch(_SLURM, 'cancel_many', 'Newer releases call it instead.', i
 JOB_ERROR = _attribute(_JOB, '_exception', 'We clear it for a job that we have spared.')
 
 # These hold jobs back for a quota.
-ADVANCE_READY = [
-    _patch(_ASYNC, f'_advance_ready_{phase}', 'A held job gives its slot back.')
-    for phase in ('compile', 'run')
-]
+ADVANCE_READY = {
+    state: _patch(_ASYNC, f'_advance_{state}', 'A held job gives its slot back.')
+    for state in ('ready_compile', 'ready_run')
+}
 ADVANCE_SUBMITTED = [
     _patch(_ASYNC, f'_advance_{state}', 'A held job takes a slot when it may go.')
     for state in ('compiling', 'running')
@@ -103,15 +103,23 @@ PARTITION_TASKS = _attribute(_ASYNC, '_partition_tasks', 'It has the tasks that 
 TIMESTAMPS = _attribute(_TASK, '_timestamps', "We take a hold out of the test's time.")
 POLICY_CLOCK = _patch('frontend.executors.policies', 'time', 'We wake it when a held job may go.')
 
-# These run a test again that has failed under advice.
+# These give a second attempt to a test whose job we have got killed.
 RUN_CASE = _patch(_SERIAL, 'runcase', 'We give it the case again.')
-ADVANCE_ALL = _patch(_ASYNC, '_advance_all', 'We give it the case again.')
+ADVANCE_COMPLETING = _patch(_ASYNC, '_advance_completing', 'We end the first attempt at once.')
+ADVANCE_STARTUP = _patch(_ASYNC, '_advance_startup', 'We set the second one up at once.')
+CURRENT_TASKS = _attribute(_ASYNC, '_current_tasks', 'We move the second one to its front.')
 CURRENT_STAGE = _attribute(_TASK, '_current_stage', 'The failed task has to look unfinished.')
 ALL_TASKS = _attribute('frontend.executors:TestStats', '_alltasks', 'We take that task out.')
 CASE_TEST = _attribute(_CASE, '_check', 'We put the untouched test back.')
 CASE_IS_READY = _attribute(_CASE, '_is_ready', 'ReFrame then copies that test again.')
 
-# This adds to the performance log.
+# These make ReFrame's logs and reports tell what was submitted.
+LOG_RESULT = [
+    _patch('core.logging:LoggerAdapter', name, 'It writes the performance log.', is_optional=True)
+    for name in ('log_result', 'log_performance')  # Older releases have the second.
+]
+FILL_REPORT = _patch('frontend.reporting:RunReport', 'update_run_stats', 'It reads the tests.')
+PRINT_FAILURES = _patch('frontend.printer:PrettyPrinter', 'failure_report', 'We name the advice.')
 LOGGABLE = _patch(_TEST, '_rfm_loggable_props', 'We add our figures under record.perflog.')
 
 # These let a command load a site and its tests, and leave nothing behind.
@@ -145,10 +153,10 @@ DEPRECATION_WARNINGS = [
 def missing(for_commands: bool) -> list[str]:
     """Name what the installed ReFrame lacks. What only the commands need stops no run."""
     wanted = (x for x in PATCHES if not x.is_optional and (for_commands or not x.only_for_commands))
-    return [f'{x.owner.replace(":", ".")}.{x.name}' for x in wanted if not _exists(x)]
+    return [f'{x.owner.replace(":", ".")}.{x.name}' for x in wanted if not exists(x)]
 
 
-def _exists(patch: Patch) -> bool:
+def exists(patch: Patch) -> bool:
     try:
         owner = resolve_name(patch.owner)
     except (ImportError, AttributeError):

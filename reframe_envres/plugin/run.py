@@ -1,7 +1,7 @@
 """A run that submits jobs has a monitor, and perhaps a quota and a record. They meet here."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ from reframe.utility.osext import change_dir
 
 from ..history.what_if import WhatIf
 from ..history.writer import Recorder
+from ..model.advice import ADVISED_KEYS, Excuse, TooTight
 from ..model.job import Enforcement
 from ..model.resolution import Resolution
 from ..monitor.following import Monitor
@@ -41,7 +42,8 @@ class Run:
         # We take the logger of no test now, because the monitor speaks from its own threads.
         self._logger = getlogger()
         self.monitor = Monitor(session.policy, session.clusters, session.clock, self._logger.info)
-        self.reruns = Reruns(session)
+        self.reruns = Reruns(session, self, runner.policy)
+        self.logs = logs.Logs()
         self.claims: Claims | None = None
         self.recorder: Recorder | None = None
 
@@ -104,13 +106,13 @@ class Run:
     def submit(self, job: TestJob, submit: Callable[[], object]) -> None:
         """ReFrame wants to submit the job. Under the asynchronous policy, it may be left held."""
         reframe_job = job.reframe_job
-        has_run_again = case_key(job.test) in self._session.run_again
         submission = Submission(
             folder=os.path.abspath(reframe_job.workdir),
             script=reframe_job.script_filename,
-            attempt=runtime().current_run + (2 if has_run_again else 1),
+            attempt=runtime().current_run + 1 + self.reruns.counts[case_key(job.test)],
             is_process=reframe_job.scheduler.is_local,
             has_max_pending_time=bool(reframe_job.max_pending_time),
+            is_second_attempt=self.reruns.is_second(job.test),
         )
         job.run = run = JobRun(
             job.test.display_name, job.resolution, submission, self.monitor.clock
@@ -195,31 +197,48 @@ class Run:
         if found.mishap and run.cause and run.cause.has_missed_deadline:
             job.postponed.append(found.mishap)
         if finds_ranges and self.recorder and job.what_if and run.submitted_at:
-            self.recorder.find_ranges(run, job.what_if)
+            self.recorder.find_ranges(run, job.what_if, bool(job.test.is_performance_check()))
 
     def note_result(self, task: Any) -> None:
         """ReFrame has a test's result, and is about to log it."""
         test = task.check
         jobs = self.jobs_of(test)
-        self.end_test(test, task.result)
+        self.end_test(test, task.result, self.reruns.note_result(task))
         if self.recorder and task.result != 'abort':  # An aborted retry leaves the earlier result.
             case = task.testcase
             key = test.unique_name, case.partition.fullname, case.environ.name
             self.recorder.note_case(key, verdicts.not_passed(task))
-        for job in jobs:
-            logs.show_request(job)
+        self.logs.note_request(test, jobs)
+        if task.result in verdicts.FAILURES and any(job.resolution.advice for job in jobs):
+            self._session.not_lowered.add(case_key(test))  # A retry is then as it is without us.
+        if task.result in verdicts.FAILURES:
+            self.logs.note_failure(task.exc_info[1], jobs)
         record, run = self._session.policy.record, jobs[-1].run if jobs else None
         if record and record.adds_to_perflog and run:
             self.monitor.wait_for_accounting(0 if run.is_aborted else _WAIT_FOR_FIGURES)
             logs.add_figures(test, run)
 
-    def end_test(self, test: Any, result: str) -> None:
+    def end_test(self, test: Any, result: str, too_tight: Mapping[str, TooTight] = {}) -> None:
         """The test has ended, perhaps by an abort, which should not wait for the cluster."""
-        for job in self.jobs_of(test):
+        jobs = self.jobs_of(test)
+        for job in jobs:
+            if job.run:
+                self.end(job, job.run, finds_ranges=False)
+        for job in jobs:
             if run := job.run:
-                self.end(job, run, finds_ranges=False)
-                run.note_result(result, self.reruns.note_result(job, result))
+                run.note_result(result, too_tight.get(job.phase), _excuse(job, jobs[-1], result))
             if run and self.recorder:
                 self.recorder.forget(run)
             del self.jobs[id(job.reframe_job)]
         self._report_unwritten_record()
+
+
+def _excuse(job: TestJob, last: TestJob, result: str) -> Excuse | None:
+    """A build that has ended is to blame only if the run after it has no cause of its own."""
+    if job is last or result == 'pass':
+        return job.excuse
+    advice = last.resolution.advice
+    has_cause = (
+        last.excuse or last.explanation.lacked or (advice and any(map(advice.lowers, ADVISED_KEYS)))
+    )
+    return Excuse.RUN_JOB if has_cause else job.excuse

@@ -1,7 +1,9 @@
 """Take one job from ReFrame to its script. The functions stand in the order in which they run."""
 
 import copy
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -55,6 +57,8 @@ def prepare(
     test, backend = resources.test, resources.test.current_partition.scheduler
     is_the_tests = reframe_job is test.job or reframe_job is test.build_job
     if is_the_tests and _runs_here_instead(test, reframe_job):
+        with suppress(Exception):  # ReFrame cannot fill all of our templates, and none counts here.
+            reframe_job.options = resources.stock_lines() + options
         if backend.is_local:
             _count_local_build(session, test, reframe_job)
         return write_script()
@@ -130,7 +134,7 @@ class _Script:
 
     def _header(self, reframe_job: Any) -> list[str]:
         """Resolve the job, tell the user what there is to tell, and give the header."""
-        session, test, policy = self._session, self._test, self._session.policy_for(self._test)
+        session, test, policy = self._session, self._test, self._session.policy
         job, submits = self._job._replace(num_tasks=reframe_job.num_tasks), not test.is_dry_run()
         job = with_enforcement(session, policy, job, submits)
         what_if, lifted = None, tuple[Finding, ...]()
@@ -160,6 +164,8 @@ class _Script:
     def _correct_launcher(self, resolution: Resolution) -> None:
         """ReFrame has made the launcher's command already, but has not yet written it."""
         job = self._job
+        if job.scope.phase != 'run':  # A build has no launcher.
+            return
         if job.launcher_options:
             before, after = ' '.join(job.launcher_options), ' '.join(resolution.submit_arguments)
         elif resolution.dropped_attributes:
@@ -171,18 +177,28 @@ class _Script:
             after = as_it_was.launcher.run_command(as_it_was)
         else:
             return
-        self._commands[:] = [command.replace(before, after) for command in self._commands]
+        place = -1 - len(self._test.postrun_cmds)
+        self._commands[place] = _with_other_words(self._commands[place], before, after)
 
 
 def _take_resource_values_out(reframe_job: Any, commands: list[str]) -> tuple[str, ...]:
-    """Take `-J resource.key=value` away from the scheduler and the launcher. Give all of -J."""
+    """Take `-J resource.key=value` away from the scheduler and the launcher. Give all of -J.
+
+    A launcher that passes them on would fail, also where a hook has asked it for a command.
+    """
     typed = tuple(reframe_job.cli_options)
     if (others := scheduler_options(typed)) != typed:
         before = reframe_job.launcher.run_command(reframe_job)
         reframe_job.cli_options[:] = others
-        after = reframe_job.launcher.run_command(reframe_job)
-        commands[:] = [command.replace(before, after) for command in commands]
+        if before != reframe_job.launcher.run_command(reframe_job):
+            for value in set(typed) - set(others):
+                word = re.compile(rf' {re.escape(value)}(?!\S)')
+                commands[:] = [word.sub('', command) for command in commands]
     return typed
+
+
+def _with_other_words(command: str, before: str, after: str) -> str:
+    return re.sub(rf'(?<!\S){re.escape(before)}(?!\S)', lambda _: after, command, count=1)
 
 
 def _scope_of(test: Any, reframe_job: Any) -> Scope:

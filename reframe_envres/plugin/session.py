@@ -30,6 +30,8 @@ Collect = Callable[[Any, Job, tuple[Finding, ...], 'Resolution | None'], None]
 
 CaseKey = tuple[str, str, str]
 
+ADVICE_SWITCH = 'REFRAME_ENVRES_ADVICE'
+
 
 def case_key(test: Any) -> CaseKey:
     return test.unique_name, test.current_partition.fullname, test.current_environ.name
@@ -66,8 +68,8 @@ class Session:
     run: 'Run | None' = None
     # The earlier attempts of each test were killed for lack of these.
     kill_reasons: dict[tuple[str, Scope], list[Resource]] = field(default_factory=dict)
-    # These cases have failed under advice. They get none for the rest of the run.
-    run_again: set[CaseKey] = field(default_factory=set)
+    # These cases have failed under advice, which lowers nothing for them for the rest of the run.
+    not_lowered: set[CaseKey] = field(default_factory=set)
     # We have seen these partitions kill a job at its reservation.
     enforcing: dict[str, Enforcement] = field(default_factory=dict)
 
@@ -76,10 +78,6 @@ class Session:
         from ..schedulers.live import LiveClusters
 
         return LiveClusters(self.clock)
-
-    def policy_for(self, test: Any) -> Policy:
-        has_run_again = self.run_again and case_key(test) in self.run_again
-        return self.policy.without_advice() if has_run_again else self.policy
 
     def report(self, findings: Collection[Finding], label: str, partition: str) -> None:
         """Fail or skip the test, or else log each warning once per subject and partition."""

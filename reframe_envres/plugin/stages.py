@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from reframe.core.exceptions import BuildError, JobError, PerformanceError, SanityError
 
-from . import holding, patches, reruns, slurm, verdicts
+from . import holding, patches, slurm, verdicts
 from .patches import Original
 from .run import Run
 from .session import Session
@@ -39,26 +40,38 @@ _STAGES = {
 }
 
 
+# These methods of the run's parts wrap functions of ReFrame's.
+_METHODS = {
+    patches.RUN_CASE: 'reruns.start_afterwards',
+    **dict.fromkeys(patches.ADVANCE_READY.values(), 'reruns.advance_ready'),
+    **dict.fromkeys(patches.ADVANCE_SUBMITTED, 'reruns.advance_submitted'),
+    **dict.fromkeys(patches.LOG_RESULT, 'logs.log_result'),
+    patches.FILL_REPORT: 'logs.fill_report',
+    patches.PRINT_FAILURES: 'logs.print_failures',
+}
+
+
 @contextmanager
 def following(session: Session, runner: Any) -> Iterator[None]:
     """Follow the jobs that ReFrame submits within the block."""
     if not session.run:
-        # This comes first, so that it also sees the failures that `_run_stage` raises.
-        patches.wrap(patches.RUN_STAGE, partial(reruns.run_stage, session))
         wrappers: dict[patches.Patch, Callable[..., Any]] = {
             patches.SUBMIT: _submit,
             patches.RUN_STAGE: _run_stage,
             patches.POLL_LOCAL: _poll_local,
             patches.ABORT: _abort,
             patches.CANCEL_IF_BLOCKED: slurm.cancel_if_blocked,
-            patches.RUN_CASE: reruns.start_afterwards,
-            patches.ADVANCE_ALL: reruns.start_afterwards,
             **dict.fromkeys(patches.FINISHED, _finished),
-            **dict.fromkeys(patches.ADVANCE_READY, holding.advance_ready),
+            **dict.fromkeys(patches.ADVANCE_READY.values(), holding.advance_ready),
             **dict.fromkeys(patches.ADVANCE_SUBMITTED, holding.advance_submitted),
         }
+        # This comes first, so that it also sees the failures that `_run_stage` raises.
+        patches.wrap(patches.RUN_STAGE, partial(_method, session, 'reruns.run_stage'))
         for patch, wrapper in wrappers.items():
             patches.wrap(patch, partial(wrapper, session))
+        for patch, name in _METHODS.items():
+            if patches.exists(patch):
+                patches.wrap(patch, partial(_method, session, name))
     session.run = run = Run(session, runner)
     # Ours comes first, because one of ReFrame's own listeners may end the run.
     runner.policy.task_listeners.insert(0, _Listener(run))
@@ -69,6 +82,10 @@ def following(session: Session, runner: Any) -> Iterator[None]:
 def _run_of(session: Session) -> Run:
     assert session.run
     return session.run
+
+
+def _method(session: Session, name: str, *arguments: Any, **keywords: Any) -> Any:
+    return attrgetter(name)(_run_of(session))(*arguments, **keywords)
 
 
 def _submit(session: Session, original: Original, reframe_job: Any) -> Any:
@@ -110,6 +127,8 @@ def _abort(
     for job in _run_of(session).jobs_of(task.check):
         if job.run:
             job.run.note_abort()
+    if _run_of(session).reruns.abort(task):
+        return None
     return original(task, *arguments, **keywords)
 
 
@@ -146,7 +165,8 @@ def _run_stage(
             run.look_after(job, job_run, has_ended=stage.waits or bool(result))
         if stage.waits:
             verdicts.skip_if_given_up(job)
-        if stage.concludes or (stage.concludes_without_sanity and run.skips_sanity):
+        concludes = stage.concludes or (stage.concludes_without_sanity and run.skips_sanity)
+        if concludes and not run.reruns.is_first(job):
             verdicts.conclude(session, job)
         return result
 

@@ -25,6 +25,7 @@ ENDS_THE_RUN = _if_defined('FailureLimitError', 'ForceExitError', 'RunSessionTim
 # The others are the test's own word on its result.
 _LEFT_ALONE = (*ENDS_THE_RUN, AssertionError, SkipTestError, *_EXPECTED_FAILURE)
 _LONGEST_REASON = 2000
+FAILURES = ('fail', 'xpass')
 
 
 class OutOfMemoryError(ReframeError):  # type: ignore[misc]
@@ -46,6 +47,20 @@ def _as_error(found: Finding, label: str) -> Exception:
     if found.level is Level.SKIP:
         kind = SkipTestError
     return kind(found.about(label).removesuffix('.'))  # ReFrame may add the symptom.
+
+
+def result_of(error: BaseException | None) -> str:
+    """Give the result of a test that ends so. ReFrame's task has a method for each but 'pass'."""
+    kinds = ((SkipTestError, 'skip'), (_EXPECTED_FAILURE, 'xfail'), (_UNEXPECTED_SUCCESS, 'xpass'))
+    return next((x for kind, x in kinds if isinstance(error, kind)), 'fail' if error else 'pass')
+
+
+def kill_as_error(job: TestJob) -> Exception:
+    """A job that we have got killed has no result, whatever its test makes of its output."""
+    code, found = f'out-of-{job.lacked_through_us}', job.explanation
+    told = found.kill or found.doubt or found.mishap
+    why = told.message if told else 'Slurm refused one of its steps, for lack of memory in the job'
+    return _ERRORS[code](f'{code}: {job.label}: {why}'.removesuffix('.'))
 
 
 def explained(job: TestJob, error: Exception) -> Exception:

@@ -46,6 +46,7 @@ class Claim:
     arrival: int = 0
     passed_by_smaller: float = 0  # Their sizes are added up.
     passed_by_larger: int = 0
+    goes_first: bool = False  # It is a second attempt, whose case has had its turn already.
 
     def leave_slot(self) -> None:
         self.slot_limits = tuple(
@@ -98,7 +99,7 @@ class Admission:
 
     def request(self, claim: Claim) -> list[Claim]:
         """Queue a job. The result is the jobs that may now go."""
-        claim.arrival = next(self._events)
+        claim.arrival = -next(self._events) if claim.goes_first else next(self._events)
         return self.admit() if self.restore(claim) <= LOOKAHEAD else []
 
     def restore(self, claim: Claim) -> int:
@@ -108,7 +109,8 @@ class Admission:
             return 0
         lane = self._lanes(claim).setdefault(claim.slot_limits, OrderedDict())
         lane[claim] = None
-        return len(lane)
+        lane.move_to_end(claim, last=not claim.goes_first)
+        return 0 if claim.goes_first else len(lane)
 
     def release(self, claim: Claim) -> list[Claim]:
         """A job has ended, or waits no longer. The result is the jobs that may now go."""

@@ -67,6 +67,7 @@ class Claims:
             names = run.resolution.allocation.pinned_nodes
             limits += [SlotLimit(f'the pinned node {name}', room, is_node=True) for name in names]
         claim = Claim(Charge(share, amounts), tuple(limits), run.label)
+        claim.goes_first = run.submission.is_second_attempt
         self._entries[run] = _Entry(claim, slots)
         self.admission.request(claim)
 

@@ -78,11 +78,17 @@ class SharedAdmission:
 
     def request(self, claim: Claim) -> None:
         kind = _kind(claim.charge.share.name, claim.charge.amounts)
-        self._claims[claim] = own = _Own(str(next(self._keys)), kind, (kind, claim.slot_limits))
+        own = _Own(str(next(self._keys)), kind, (kind, claim.slot_limits))
+        if claim.goes_first:  # It passes this run's jobs, but no other run's.
+            waiting = (x.ticket for other, x in self._claims.items() if not other.admitted)
+            own.ticket = min(filter(None, waiting), default=None)
+            self._claims = {claim: own, **self._claims}
+        else:
+            self._claims[claim] = own
         self._queued[own.lane] += 1
         # If nobody waits, we leave the decision to `begin`, which saves a write of the ledger.
         claim.admitted = self._queued.total() == 1 and not self._is_contested
-        if self._queued[own.lane] <= LOOKAHEAD and not claim.admitted:
+        if (claim.goes_first or self._queued[own.lane] <= LOOKAHEAD) and not claim.admitted:
             self._sync()
         else:
             self.is_behind = True

@@ -29,6 +29,7 @@ from . import (
     limits,
     memory,
     quota,
+    relative,
     templates,
     unparsed,
     unused,
@@ -142,6 +143,7 @@ def _resolve_once(context: Context, policy: Policy, backend: Backend) -> Resolut
         forecast=allocation.forecast if context.nodes.cluster else None,
         calculations=(*(shape.calculations if shape else ()), *(x.text for x in context.computed)),
         time_by_policy=limits.has_set_time(context, request, allocation),
+        is_part_of_a_node=relative.is_part_of_a_node(context, header, allocation),
     )
 
 

@@ -1,10 +1,18 @@
 """Compute a relative amount that no parsed option holds. A dialect computes those that one does."""
 
+import re
+
+from ..model import bounds
+from ..model.allocation import Allocation
 from ..model.findings import Fault
-from ..model.relative import check, describe_part
+from ..model.layout import LAYOUT
+from ..model.relative import WORD, check, describe_part, is_relative
 from ..model.resources import Resource
+from ..schedulers.header import Header
 from .context import Context
 from .values import ResourceValues
+
+_RELATIVE = re.compile(rf'{WORD}(?!\w)|{bounds.OPENING}')
 
 
 def compute(context: Context, values: ResourceValues, key: str, resource: Resource) -> int | None:
@@ -24,3 +32,18 @@ def compute(context: Context, values: ResourceValues, key: str, resource: Resour
     told = f'{source} is {describe_part(resource, found.amount)}: {found.text}'
     context.computed.append(found._replace(text=told))
     return found.amount
+
+
+def is_part_of_a_node(context: Context, header: Header, allocation: Allocation) -> bool:
+    """Tell whether the job's author has meant a part of a node, and not a fixed amount."""
+    job, places = context.job, context.syntax.relative_places
+    if job.exclusive or allocation.is_exclusive or context.eligible:
+        return True
+    of_layout = (x for b in job.bindings if b.resource == LAYOUT for x in b.values.values())
+    if any(is_relative(str(value)) for value in of_layout):
+        return True
+    # Working a relative amount out has adjusted its option, or one that it was merged into.
+    if not places or not any(option.adjustments for option in header.options):
+        return False
+    texts = (line.text for option in header.options for line in option.sources)
+    return any(_RELATIVE.match(x, place.end()) for x in texts for place in places.finditer(x))

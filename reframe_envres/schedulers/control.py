@@ -103,6 +103,14 @@ class JobControl(ABC):
         """Look for a sign of a kill in what ReFrame knows. This asks the scheduler nothing."""
         return None
 
+    def was_cancelled(self, job: JobRef, ending: Ending) -> bool:
+        """Tell whether a user or the loss of a node has ended the job. This asks nothing."""
+        return False
+
+    def has_refused_step(self, job: JobRef, ending: Ending) -> bool:
+        """Tell whether a step was refused for wanting more memory than the job has."""
+        return False
+
     def may_hide_kill(self, ending: Ending, resolution: Resolution) -> bool:
         """Tell whether `killed_step` could add to what ReFrame knows. This asks nothing."""
         return False

@@ -54,9 +54,11 @@ class Syntax(NamedTuple):
     relative_places: re.Pattern[str] | None = None  # A relative amount may follow each match.
     node_option: Callable[[int], str] | None = None  # This gives a job exactly so many nodes.
     per_cpu_templates: re.Pattern[str] | None = None  # These give their size to each CPU.
+    # A script can learn the job's memory from these variables and commands.
+    tells_memory: re.Pattern[str] | None = None
     # A job runs these commands itself, with its phase in the place of {phase}.
     watchdog_helper: str = ''  # This gives the watchdog an exact reading.
-    peak_helper: str = ''  # This notes the kernel's high-water mark for the record.
+    peak_helper: str = ''  # This notes the job's own readings for the record.
 
     def is_verbatim(self, text: str) -> bool:
         """Tell whether a line is for another reader than the scheduler, as a `#DW` line is."""
@@ -98,6 +100,10 @@ class Dialect(ABC):
         job, tasks = nodes.job, nodes.job.tasks_on_a_node
         cpus = tasks and tasks * (job.num_cpus_per_task or 1)
         return nodes.eligible((), 0, NodeType(job.node, cpus, is_whole=job.exclusive))
+
+    def memory_of_steps(self, script: str, allocation: Allocation) -> float:
+        """Give the most that a step in the script asks for on a node. math.inf is unknown."""
+        return 0
 
     def quote(self, pieces: Sequence[str]) -> str:
         """Join a template's text and its `Value`s, so that each value stays one value."""

@@ -17,7 +17,7 @@ from .commands import ClusterError
 from .control import JobControl, JobSearch, MemoryProbe
 from .dialect import Portable
 from .generic import Generic
-from .status import AccountingMethod, JobRef, Status, Usage, View
+from .status import AccountingMethod, Ending, JobRef, Status, Usage, View
 
 # Slurm, PBS and Grid Engine write memory for each CPU, process or slot like this.
 _PER_CPU = re.compile(r'per[-_]?(?:cpu|core|slot|task)|\bpv?mem\b|\b[hs]_(?:vmem|data|rss)\b')
@@ -82,6 +82,10 @@ class LocalControl(JobControl):
         for process in _trees([int(job.id)])[int(job.id)]:
             with suppress(psutil.Error):
                 process.kill()
+
+    def was_cancelled(self, job: JobRef, ending: Ending) -> bool:
+        """The job's shell has died of a signal, which its own programs don't send it."""
+        return ending.state == 'FAILURE' and ending.exit_code is None
 
 
 THIS_MACHINE = Scheduler(LOCAL, LocalDialect(), lambda commands: LocalControl(), title='ReFrame')

@@ -63,6 +63,9 @@ class KillSign(NamedTuple):
     resource: Resource
     is_certain: bool = False  # The job's state says so. Its output might quote another job's.
     step_limit: str = ''  # Only a step was killed, at this limit of its own.
+    may_be_jobs_limit: bool = False  # Only the accounts could tell which limit that step has met.
+    used: int = 0  # The scheduler's message says that the job held so many bytes on a node.
+    names_other_limit: bool = False  # That message may be a quote, as its limit is not the job's.
 
 
 class MemoryTotals(NamedTuple):
@@ -100,16 +103,18 @@ class AccountingMethod(NamedTuple):
     interval: int = 0  # It samples every so many seconds, if it tells us that.
     may_count_cache: bool = False  # Then a job that only writes files may seem to be at its limit.
     may_miss_shared: bool = False  # Then a low figure does not show that a job is within a limit.
+    may_miss_processes: bool = False  # Then only an exact reading shows that a job is small.
     shortfall: str = ''  # This says why its peak may be too low, however often it samples.
     kernel_limit: float | None = None  # The kernel holds a job to so many times its reservation.
 
 
 class KernelReading(NamedTuple):
-    """A job has read these figures from its own cgroup."""
+    """A job has read these figures itself, from its cgroup or from its processes."""
 
     peaks: tuple[int, ...]  # These are its nodes' high-water marks, which include the page cache.
     is_whole: bool  # They were read at the job's end, on each of its nodes.
     samples: tuple[tuple[float, int], ...]  # These are of its first node, without the page cache.
+    is_of_all_processes: bool = False  # The samples are the total of a job that has one host.
 
 
 class Part(NamedTuple):

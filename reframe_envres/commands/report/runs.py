@@ -34,10 +34,20 @@ class _OneRun:
         self._endings = {_place(ending): ending for ending in record['not_passed']}
         # A test's run job comes after its build job, and a retry after both.
         self._last = {_place(job): job for job in record['jobs']}
+        killed = {_place(job): job for job in record['jobs'] if job['outcome']['died']}
         for place, ending in self._endings.items():
             job = self._last.get(place)
             if job and job['phase'] == 'build' and not ending['stage'].startswith('compile'):
                 del self._last[place]
+            elif (
+                job
+                and ending['stage'] != 'cleanup'
+                and job['outcome']['result'] not in groups.FAILURES
+            ):
+                # Its second attempt does not count, if it had one.
+                self._last[place] = (
+                    killed.get(place, job) if ending['result'] in groups.FAILURES else job
+                )
         self._with_run_job = {
             (*_place(x), x['attempt']) for x in record['jobs'] if x['phase'] == 'run'
         }

@@ -71,7 +71,9 @@ def result(row: RowFields) -> str:
 def too_tight(row: RowFields) -> str:
     if not (failure := row['too_tight']):
         return ''
-    return f'It had failed under the advice of {failure["rule"]}, and passed at its own request.'
+    return (
+        f'It had too little under the advice of {failure["rule"]}, and passed at its own request.'
+    )
 
 
 def reserved(row: RowFields) -> str:

@@ -164,7 +164,8 @@ class Site:
         if policy_file:
             session.policy_is_final = True
             try:
-                session.policy = load_policy(policy_file, if_empty=activation.warn_of_empty)
+                loaded = load_policy(policy_file, if_empty=activation.warn_of_empty)
+                session.policy = activation.as_switched(loaded)
             except PolicyError as error:
                 if not os.path.isfile(policy_file):
                     raise CommandError(str(error.problems[0])) from None

@@ -79,6 +79,7 @@ def allocation_of(header: Header, job: Job, forecast: Forecast, torque: bool) ->
         packed=packed,
         implied=(*whole, *(asked for known in forecast.bounds for asked in _by_default(known))),
         pinned_nodes=tuple(dict.fromkeys(statement.hosts)),
+        is_exclusive=is_exclusive,
         has_whole_nodes_by_access=any(not asked.is_own for asked in whole),
         can_query=True,
     )

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from ...model.resolution import Resolution
 from ...model.resources import MEMORY, TIME, Resource
+from ...model.units import KIB
 from ..commands import ClusterError, Commands, Refusal
 from ..control import JobControl, JobSearch
 from ..status import Accounting, End, Ending, JobRef, KillSign, Status, Usage, View
@@ -16,10 +17,12 @@ from .jobs import WAITING, read_accounting, read_ends, read_jobs, read_statuses,
 from .probe import PbsProbe
 
 _KILLED = re.compile(
-    r'PBS: job killed: (walltime|p?v?mem) [^\n]{0,80}exceeded limit|Cgroup mem\w* limit exceeded'
+    r'PBS: job killed: (?P<name>walltime|p?v?mem) (?:(?P<used>\d{1,20})kb )?[^\n]{0,80}?'
+    r'exceeded limit(?: (?P<limit>\d{1,20}))?|Cgroup mem\w* limit exceeded'
 )
 _KILLED_WITH = {-26: MEMORY, -27: MEMORY, -29: TIME}  # The keys are exit statuses.
 _SIGKILL = (128 + 9, 256 + 9)
+_DELETED = (256 + 15, 256 + 9)  # qdel sends these two signals.
 _RELEASE_ATTEMPTS = 3
 
 Found = TypeVar('Found')
@@ -46,8 +49,23 @@ class PbsControl(JobControl):
         if ending.exit_code in _KILLED_WITH:
             return KillSign(_KILLED_WITH[ending.exit_code], is_certain=True)
         # A job-wide memory limit leaves exit status 271, as qdel does. Only the message tells.
-        limits = _KILLED.findall(ending.errors)
-        return KillSign(TIME if limits[-1] == 'walltime' else MEMORY) if limits else None
+        if not (messages := list(_KILLED.finditer(ending.errors))):
+            return None
+        name, used, limit = messages[-1].group('name', 'used', 'limit')
+        allocation = resolution.allocation
+        if name == 'walltime':
+            is_other = bool(limit and allocation.time and int(limit) != int(allocation.time))
+            return KillSign(TIME, names_other_limit=is_other)
+        if name != 'mem' or not limit:
+            return KillSign(MEMORY)
+        # PBS's figures are for all of the job's chunks together.
+        whole, each = int(limit) * KIB, resolution.memory.size or 0
+        is_other = bool(each) and not each <= whole <= allocation.most.memory
+        held = int(int(used or 0) * KIB * min(1, each / (whole or 1)))
+        return KillSign(MEMORY, used=held, names_other_limit=is_other)
+
+    def was_cancelled(self, job: JobRef, ending: Ending) -> bool:
+        return ending.exit_code in _DELETED and not _KILLED.search(ending.errors)
 
     def confirms_kill(self, job: JobRef, resource: Resource, ending: Ending) -> bool | None:
         status = ending.exit_code

@@ -44,8 +44,10 @@ class PbsDialect(Dialect):
         name_options=frozenset(('-A', '-P', '-q')),
         relative_places=_RELATIVE_PLACES,
         node_option=lambda nodes: f'{table.PLACE}=scatter' if nodes > 1 else '',
-        # It runs in a subshell that ends at once, so that the job's own `wait` passes it over.
+        tells_memory=re.compile(r'\bqstat\b|\bPBS_RESC'),
+        # Each runs in a subshell that ends at once, so that the job's own `wait` passes it over.
         watchdog_helper=f'(sh {HELPER_FILE}.sh $$ </dev/null >/dev/null 2>&1 &)',
+        peak_helper=f'(sh {HELPER_FILE}.peak.sh $$ </dev/null >/dev/null 2>&1 &)',
     )
     _reader = parsing.Reader(table.FLAGS, table.WITH_VALUE)
     _is_torque = False

@@ -1,13 +1,15 @@
 """Read the memory of a PBS job exactly, through a helper that the job starts."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
-from ...model.units import KIB
+from ...files import read_at_most
+from ...model.units import KIB, MIB
 from ..commands import ClusterError
 from ..control import MEMORY_PROBE, MemoryProbe
 from ..dialect import HELPER_FILE
-from ..status import AccountingMethod, JobRef, Usage
+from ..status import AccountingMethod, JobRef, KernelReading, Usage
 from .commands import PbsCommands
 from .jobs import chunks_by_host, read_jobs, read_node_memory
 
@@ -19,6 +21,18 @@ while kill -0 "$1"; do
     sleep 1
 done
 """
+# It reads less often as the job ages, and not at all in a job of several hosts.
+_SAMPLER = """
+[ "$(sort -u "$PBS_NODEFILE" | wc -l)" -eq 1 ] || exit
+start=$(date +%s) pause=1
+while sleep $pause && kill -0 "$1"; do
+    now=$(date +%s)
+    kib=$(measure PBS_JOBID) && echo "$now $kib" >>"${0%.sh}"
+    pause=$((1 + (now - start) / 8))
+    pause=$((pause < 120 ? pause : 120))
+done
+"""
+_MAX_BYTES = 16 * MIB
 
 
 class PbsProbe(MemoryProbe):
@@ -32,7 +46,23 @@ class PbsProbe(MemoryProbe):
             _probe_file(job, '.memory').write_text('\n')
 
     def method(self) -> AccountingMethod:
-        return AccountingMethod('PBS may count a shared page once for each process')
+        caveat = 'PBS may count a shared page once for each process'
+        return AccountingMethod(caveat, may_miss_processes=True)
+
+    def prepare_kernel_reading(self, job: JobRef, interval: float) -> None:
+        """PBS counts only the job's session, which the ranks of MPICH leave."""
+        with suppress(OSError):  # The record then says that there is no reading.
+            _probe_file(job, '.peak').write_text('')
+            _probe_file(job, '.peak.sh').write_text(MEMORY_PROBE.read_text() + _SAMPLER)
+
+    def kernel_reading(self, job: JobRef) -> KernelReading | None:
+        try:
+            text = read_at_most(_probe_file(job, '.peak'), _MAX_BYTES) or b''
+        except OSError:
+            return None
+        lines = re.findall(rb'^(\d{1,12}) (\d{1,16})$', text, re.MULTILINE)
+        samples = tuple((int(when), int(kib) * KIB) for when, kib in lines)
+        return KernelReading((), False, samples, is_of_all_processes=True) if samples else None
 
     def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
         """Read the memory on the job's first host, and divide it by the job's chunks there."""

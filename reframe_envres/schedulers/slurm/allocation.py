@@ -48,6 +48,7 @@ def allocation_of(header: Header, job: Job, forecast: Forecast) -> Allocation:
         most_memory=max(part.bounds.node_most.memory for part in components),
         pinned_nodes=hosts.expand(listed),
         has_parts=len(components) > 1 or '--array' in first.given,
+        is_exclusive=any(part.asked.is_exclusive for part in components),
         has_whole_nodes_by_access=any(line.origin.layer is Layer.ACCESS for line in exclusive),
         # On this cluster, the id of a job that goes to another one may be someone else's.
         can_query=not clusters,

@@ -86,6 +86,12 @@ class SlurmControl(JobControl):
     def find_kill(self, ending: Ending, resolution: Resolution) -> KillSign | None:
         return kills.find_kill(ending, resolution)
 
+    def was_cancelled(self, job: JobRef, ending: Ending) -> bool:
+        return kills.was_cancelled(job.id, ending)
+
+    def has_refused_step(self, job: JobRef, ending: Ending) -> bool:
+        return kills.has_refused_step(job, ending)
+
     def may_hide_kill(self, ending: Ending, resolution: Resolution) -> bool:
         known = self._slurm.known_settings
         return self._slurm.may_have_accounts and (

@@ -15,7 +15,19 @@ from ..dialect import HELPER_FILE, Dialect, Effective, Portable, Syntax
 from ..header import Header
 from ..nodes import NodeLookup
 from ..warnings import check_empty, check_lines, check_variables
-from . import allocation, changes, merging, parsing, quoting, shape, stock, table, values, warnings
+from . import (
+    allocation,
+    changes,
+    merging,
+    parsing,
+    quoting,
+    shape,
+    steps,
+    stock,
+    table,
+    values,
+    warnings,
+)
 from .components import components_of
 from .relative import RelativeAmounts
 
@@ -48,6 +60,7 @@ class SlurmDialect(Dialect):
         accepts_none=re.compile(r'--(?:export|gres|mail-type|profile|\w+-bind)[= ]None'),
         relative_places=_RELATIVE_PLACES,
         node_option='--nodes={}'.format,
+        tells_memory=re.compile(r'\bSLURM_MEM_PER_|\bscontrol\b.*\bshow\s+job|\bsqueue\b'),
         peak_helper=f'. "$SLURM_SUBMIT_DIR/{HELPER_FILE}.start" 2>/dev/null || :',
     )
 
@@ -133,3 +146,6 @@ def _dropped_attributes(header: Header) -> tuple[str, ...]:
     written = {option.name for option in own if option.layer is Layer.DERIVED}
     in_force = {option.name for option in own if not option.dropped}
     return tuple(table.ATTRIBUTES[name] for name in sorted(written - in_force))
+
+    def memory_of_steps(self, script: str, allocation: Allocation) -> float:
+        return steps.memory_of_steps(script, allocation)

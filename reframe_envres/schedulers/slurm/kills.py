@@ -9,7 +9,7 @@ from ...model.findings import Fault
 from ...model.resolution import Resolution
 from ...model.resources import MEMORY, TIME, Resource
 from ...model.units import describe_size, parse_size
-from ..status import Ending, KillSign
+from ..status import Ending, JobRef, KillSign
 from .kernel_peak import STEP_NAME
 from .settings import Settings, kernel_may_enforce, kills_on_samples
 from .values import read_tres
@@ -25,6 +25,9 @@ _STEP_KILLED = re.compile(r'(?:StepId=|Step )\d+\.\d+ exceeded memory limit \(\d
 _WHOLE_JOB_KILLED = re.compile(
     r'Job \d+ exceeded memory|\d\.batch\b.*(?:exceeded|OOM|out-of-memory)'
 )
+_HELD = re.compile(r'exceeded memory limit \((\d{1,20}) > \d+\)')
+_REFUSED_STEP = re.compile(r'Unable to create step for job (\d+): Memory required by task')
+_ENDED_FROM_OUTSIDE = ('CANCELLED', 'NODE_FAIL', 'BOOT_FAIL', 'PREEMPTED')
 _SRUN_WITH_MEMORY = re.compile(r'\bsrun\b.* --mem(?:-per-[cg]pu)?[= ]')
 _REDIRECTED_ERRORS = re.compile(r'2>|&>|>&|\|&|--(?:error|output)\b| -[eo] ')
 
@@ -38,17 +41,35 @@ def find_kill(ending: Ending, resolution: Resolution) -> KillSign | None:
     if not claims:
         return None
     resource = Resource(claims[-1])
-    step_limit = _step_limit(ending.text, resolution) if resource is MEMORY else ''
-    return KillSign(resource, step_limit=step_limit)
+    if resource is TIME:
+        return KillSign(TIME)
+    sign = KillSign(MEMORY, used=max(map(int, _HELD.findall(ending.text)), default=0))
+    if _WHOLE_JOB_KILLED.search(ending.text):
+        return sign
+    if limits := [int(limit) for limit in _STEP_KILLED.findall(ending.text)]:
+        size = resolution.memory.size or math.inf
+        return sign._replace(step_limit=_own_limit(max(limits), size, resolution))
+    if _has_step_with_memory(resolution):
+        either = "a limit of its own or at the job's"
+        return sign._replace(step_limit=either, may_be_jobs_limit=True)
+    return sign
 
 
-def _step_limit(output: str, resolution: Resolution) -> str:
-    """Describe the limit, if a step of the job was killed at a memory limit of its own."""
-    if _WHOLE_JOB_KILLED.search(output):
-        return ''
-    if not (limits := [int(limit) for limit in _STEP_KILLED.findall(output)]):
-        return "a limit of its own or at the job's" if _has_step_with_memory(resolution) else ''
-    return _own_limit(max(limits), resolution.memory.size or math.inf, resolution)
+def was_cancelled(job_id: str, ending: Ending) -> bool:
+    """OverMemoryKill leaves the same traces as scancel, and a message of its own beside them."""
+    if _WHOLE_JOB_KILLED.search(ending.text):
+        return False
+    # The squeue backend knows no final state. Newer releases name the signal of scancel.
+    by_user = rf'\*\*\* JOB {re.escape(job_id)} ON \S+ CANCELLED AT \S+ (\*|DUE to SIGNAL)'
+    return any(x in ending.state for x in _ENDED_FROM_OUTSIDE) or bool(
+        re.search(by_user, ending.text)
+    )
+
+
+def has_refused_step(job: JobRef, ending: Ending) -> bool:
+    """Each task of an array has an id of its own, which we don't know."""
+    refused = _REFUSED_STEP.findall(ending.text)
+    return bool(refused) if job.has_parts else job.id in refused
 
 
 def _has_step_with_memory(resolution: Resolution) -> bool:

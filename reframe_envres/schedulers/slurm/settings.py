@@ -55,6 +55,7 @@ def method_of(settings: Settings) -> AccountingMethod:
         shortfall=_shortfall(settings),
         # With cgroups, 22.05 counts no file in a RAM disk, and 26.05 only those of living steps.
         may_miss_shared=kind.endswith('cgroup') or _has_parameter(settings, 'NoShare'),
+        may_miss_processes=settings.get('ProctrackType', '').endswith('pgid'),
         kernel_limit=enforcement.factor if enforcement else None,
     )
     if _is_blind(settings):
