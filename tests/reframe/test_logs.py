@@ -1,6 +1,7 @@
 """ReFrame's performance log and its run report tell what a job has got."""
 
 import pytest
+from support import instant_slurm
 from support.suites import plain, suite
 
 MEMORY = {'memory': ['--mem={size}']}
@@ -92,3 +93,11 @@ def test_the_performance_log_has_it_too_and_gains_columns_only_on_request(site):
     assert 100 << 20 < added.pop('envres_peak') < 130 << 20
     assert added.pop('envres_elapsed') >= 1  # On this machine, that is only a lower bound.
     assert added == {'envres_wait': 0}
+
+
+def test_hooks_and_dependent_tests_find_what_the_author_has_set(site):
+    instant_slurm.install(site)
+    site.configure(templates={'ram': ['--mem={megabytes}M']})
+    site.checks(suite('reads_own_resources'))
+    run = site.reframe('-r', '-J', 'mem=300M').passed()
+    assert run.cases['Reads']['extra_resources'] == {'memory': {'size': '300Mi'}}

@@ -41,11 +41,36 @@ def test_six_nights_of_advice_lose_no_result(slurm_site):
         reruns.update(re.findall(r'advice-too-tight: (\w+)', output))
         rules = rightsizing.suggest(slurm_site, 'runs')
     assert 1 <= reruns.pop('Grows') <= 2
-    assert reruns == {'OneLargeNight': 1, 'OwnStep': 1}
+    assert reruns == {'OneLargeNight': 1}
     sizes = {rule['tests']['exact']: rule['overrides']['memory']['size'] for rule in rules}
-    assert sizes.keys() == {'Steady', 'Edited', 'OneLargeNight', 'Dependent'}
+    assert sizes.keys() == {'Steady', 'Edited', 'OneLargeNight', 'OwnStep', 'Dependent'}
+    assert sizes['OwnStep'] == '1Gi'
     assert int(sizes['Steady'].removesuffix('Mi')) <= 192
     assert 'keeps growing:\n#   Grows' in (slurm_site.folder / 'sizes.yaml').read_text()
+
+
+@pytest.mark.parametrize('backend', ['slurm', 'squeue'])
+def test_only_a_step_that_advice_has_cost_runs_again(slurm_site, backend):
+    rightsizing.configure(slurm_site, scheduler=backend)
+    asked = {'memory': '2Gi', 'nodes': 1, 'tasks': 1, 'cpus': 1}
+    rule = {'overrides': {'memory': {'size': '200Mi'}}, 'advice_for': asked}
+    slurm_site.write('sizes.yaml', str({'rules': [rule]}))
+    fills = f'{sys.executable} -c "b = bytes([1]) * (120 << 20); __import__(\'time\').sleep(9)"'
+    commands = {
+        'Refused': 'srun --mem=1G true; echo done',
+        'AtItsOwnLimit': f'srun --mem=50M {fills} && echo done',
+        'Cancelled': 'scancel $SLURM_JOB_ID; sleep 30',
+    }
+    asks = {'extra_resources': {'memory': {'size': '2Gi'}}}
+    slurm_site.checks(plain(**{name: asks | {'executable': x} for name, x in commands.items()}))
+    run = slurm_site.reframe('-r')
+    assert run.results == {'Refused': 'pass', 'AtItsOwnLimit': 'fail', 'Cancelled': 'fail'}
+    jobs = record_of(slurm_site, 'runs/run.json')['jobs']
+    assert Counter((job['test'], job['outcome']['excuse']) for job in jobs) == {
+        ('Refused', None): 2,
+        ('AtItsOwnLimit', None): 1,
+        ('Cancelled', 'cancelled'): 1,
+    }
 
 
 def test_a_kill_whose_message_goes_to_another_file_is_named(slurm_site):

@@ -1,59 +1,84 @@
-"""These tests fail in several ways unless their jobs get the hour that they ask for."""
+"""These tests ask for an hour and 1 GiB. Their jobs note their names, for a fake Slurm."""
 
 import os
-from pathlib import Path
 
 import reframe as rfm
 import reframe.utility.sanity as sn
 
 from .base import Base
 
+HOME = os.environ.get('HOME')
+
 
 class Counted(Base):
     time_limit = '1h'
-
-    @property
-    def is_cut(self):
-        return self.job.time_limit < 3600
+    extra_resources = {'memory': {'size': '1Gi'}}
+    work = ':'
 
     @run_before('run')
     def count(self):
-        with Path(os.environ['HOME'], 'jobs').open('a') as file:
-            print(type(self).__name__, file=file)
+        name = type(self).__name__
+        once = f'once() {{ mkdir {HOME}/{name}.once 2>/dev/null; }}'
+        self.prerun_cmds = [f'echo {name} >>{HOME}/jobs', once, self.work]
 
 
 class Tight(Counted):
-    @sanity_function
-    def has_its_time(self):
-        return sn.assert_false(self.is_cut)
+    work = 'sleep 400'
 
 
 @rfm.simple_test
-class FailsSanity(Tight):
+class Long(Tight):
     pass
 
 
 @rfm.simple_test
-class Slow(Counted):
-    reference = {'*': {'speed': (10, -0.1, None, 'x')}}
+class Large(Counted):
+    work = 'echo done size=20; hog 300 1; echo size=300'
 
-    @performance_function('x')
-    def speed(self):
-        return 1 if self.is_cut else 10
-
-
-@rfm.simple_test
-class Raises(Counted):
-    @run_after('run')
-    def read(self):
-        assert not self.is_cut
+    @performance_function('MiB')
+    def largest(self):
+        return sn.max(sn.extractall(r'size=(\d+)', self.stdout, 1, int))
 
 
 @rfm.simple_test
-class Skips(Counted):
+class Raises(Tight):
     @run_after('run')
     def read(self):
-        self.skip_if(self.is_cut)
+        with open(f'{self.stagedir}/rfm_job.out') as file:
+            assert 'done' in file.read()
+
+
+@rfm.simple_test
+class Skips(Tight):
+    @run_after('run')
+    def read(self):
+        self.skip_if(self.job.state == 'TIMEOUT')
+
+
+@rfm.simple_test
+class Hangs(Counted):
+    work = 'once && touch hung && sleep 99999'
+
+
+@rfm.simple_test
+class HangsAtItsEnd(Counted):
+    work = 'echo done; once && sleep 99999'
+
+
+@rfm.simple_test
+class Hiccups(Counted):
+    work = 'once && exit 1'
+
+
+@rfm.simple_test
+class Cancelled(Counted):
+    work = 'once && scancel'
+
+
+@rfm.simple_test
+class LeavesAFile(Tight):
+    work = 'once && echo done >result; sleep 400'
+    executable = 'cat result'
 
 
 @rfm.simple_test
@@ -61,14 +86,9 @@ class Steady(Counted):
     pass
 
 
-@rfm.simple_test
-class Broken(Counted):
-    executable = 'echo wrong'
-
-
 class Reads(Counted):
     def check_output_of(self, other):
-        assert other.job.time_limit == 3600
+        assert (other.time_limit, other.extra_resources) == (3600, {'memory': {'size': '1Gi'}})
         self.executable = f'cat {other.stagedir}/rfm_job.out'
 
 
@@ -76,17 +96,18 @@ class Reads(Counted):
 class Dependent(Reads):
     @run_after('init')
     def depend(self):
-        self.depends_on('FailsSanity')
+        self.depends_on('Long')
 
     @run_after('setup')
     def read(self):
-        self.check_output_of(self.getdep('FailsSanity'))
+        self.check_output_of(self.getdep('Long'))
 
 
 @rfm.simple_test
 class WithFixture(Reads):
-    made = fixture(Tight)
+    made, steady = fixture(Tight), fixture(Counted)
 
     @run_after('setup')
     def read(self):
+        self.check_output_of(self.steady)
         self.check_output_of(self.made)

@@ -2,10 +2,12 @@
 
 import json
 import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 
-from reframe_envres.commands.advice_text import policy_lines
+from reframe_envres.commands.advice_text import policy_lines, withdrawn_in
 from reframe_envres.history.advice import advise
+from reframe_envres.history.cautions import look_at
 from reframe_envres.history.entries import entry_of
 from reframe_envres.history.migration import upgrade
 from reframe_envres.history.weighing import Wishes
@@ -14,6 +16,7 @@ from reframe_envres.model.resolution import Enforcer
 from reframe_envres.model.resources import Resource
 from reframe_envres.monitor.run import Cause, JobRun, Submission
 from reframe_envres.monitor.watchdog import MemoryMonitor
+from reframe_envres.policy import advice_file
 from reframe_envres.policy.loading import load_policy
 from reframe_envres.schedulers.status import (
     Accounting,
@@ -64,29 +67,34 @@ class Site:
             cause = cause._replace(stopped_at=peak)
         run.note_cause(cause)
         run.note_reframe_is_done(has_surely_ended=True)
-        run.note_result(result or ('fail' if died else 'pass'), seen.get('too_tight'))
+        run.note_result(
+            result or ('fail' if died else 'pass'), seen.get('too_tight'), seen.get('excuse')
+        )
         memory.log.kernel = seen.get('kernel')
         memory.log.method = method
         memory.log.accounting = Accounting([Part(('n1',), START, START + elapsed)])
-        entry = upgrade(
-            json.loads(json.dumps(entry_of(run, job.ranges, job.own_request, self.policy))), 1
-        )
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in {'job.sh': job.text, **seen.get('files', {})}.items():
+                Path(folder, name).write_text(text)
+            resize = self.policy.settings_for(job.resolution.job.scope).resize
+            cautions = look_at(job.resolution, Path(folder, 'job.sh'), 'logs' in seen, resize)
+        entry = entry_of(run, job.ranges, job.own_request, self.policy, cautions)
+        entry = upgrade(json.loads(json.dumps(entry)), 1)
         self.records.append({'nodes': [], 'jobs': [entry]})
         return entry
 
-    def fails_and_runs_again(self, died=None, **second):
-        """Play a failure under advice, and the run at the test's own request that follows."""
+    def is_killed_and_runs_again(self, **second):
+        """Play a kill at the advised memory, and the second attempt that follows."""
         advice = self.job().resolution.advice
-        first = self.night(
-            peak=int(advice.advised['memory']) if died else MIB, died=died, result='fail'
-        )
+        first = self.night(peak=int(advice.advised['memory']), died='memory')
         self.text = 'rules: []'
-        self.night(too_tight=TooTight(advice, died and Resource(died)), **second)
+        self.night(too_tight=TooTight(advice, Resource('memory')), **second)
         self.records[-2:] = [{'nodes': [], 'jobs': [first, *self.records[-1]['jobs']]}]
 
     def suggest(self, kept=0, **wishes):
         """The older records are gone if only so many are `kept`."""
-        (self.advice,) = advise(self.records[-kept:], Wishes(**wishes))
+        earlier = withdrawn_in(advice_file.read(self.text.encode()))
+        (self.advice,) = advise(self.records[-kept:], Wishes(**wishes), earlier)
         self.text = '\n'.join(policy_lines([self.advice], 1))
         return {change.binding: change.value for change in self.advice.changes.values()}
 

@@ -42,6 +42,7 @@ class Outcome:
     resolution: object = None
     ranges: object = None  # This says how far advice could resize the job.
     own_request: object = None
+    text: str = ''
 
     @property
     def lines(self):
@@ -168,7 +169,7 @@ def script(
         except ReframeError as error:
             outcome.error, outcome.skipped = str(error), isinstance(error, SkipTestError)
             return outcome
-        text = Path(probe.stagedir, job.script_filename).read_text()
+        text = outcome.text = Path(probe.stagedir, job.script_filename).read_text()
         outcome.header = list(itertools.takewhile(lambda x: x[:1] == '#', text.split('\n')[1:]))
         outcome.arguments = job.sched_access if site.get('access_in_submit') else []
     return outcome

@@ -1,13 +1,19 @@
 """What advice makes of several nights, of the kernel's figures, and of the admin's options."""
 
 import random
+from unittest import mock
 
 import pytest
 from support.advised import GIB, MIB, PSS, Site, advice_after
 
 from reframe_envres.commands.report.runs import Runs
 from reframe_envres.history import verdicts
+from reframe_envres.history.advice import advise
+from reframe_envres.model.advice import Excuse
+from reframe_envres.model.job import Enforcement
 from reframe_envres.model.resources import MEMORY, TIME
+from reframe_envres.plugin import script
+from reframe_envres.schedulers.pbs.probe import PbsProbe
 from reframe_envres.schedulers.slurm.settings import method_of
 from reframe_envres.schedulers.status import KernelReading
 
@@ -90,31 +96,167 @@ def test_advice_far_above_the_use_is_measured_afresh_if_no_record_shows_why():
 
 def test_after_a_kill_the_advice_covers_the_run_that_followed():
     site = advice_after()[1]
-    site.fails_and_runs_again('memory', peak=400 * MIB)
+    site.is_killed_and_runs_again(peak=400 * MIB)
     assert site.suggest() == {'memory.size': '768Mi', 'time.limit': '5m'}
     site.night()
     assert site.suggest(last=1)['memory.size'] == '768Mi'
 
 
-def test_advice_under_which_a_test_has_only_failed_is_not_offered_again():
-    site = advice_after()[1]
-    site.fails_and_runs_again()
-    assert site.suggest() == nights(site, 300, 300) == site.suggest(last=1) == {}
+@pytest.mark.parametrize('kept', [0, 1])
+@pytest.mark.parametrize('good_nights', [1, 3])
+def test_a_failure_takes_advice_back_and_a_pass_then_withdraws_it(kept, good_nights):
+    site = Site()
+    nights(site, *[300] * good_nights)
+    for result in ('fail', 'pass', 'fail', 'pass'):
+        site.night(result=result)
+        assert site.suggest(kept) == {}
     site.case['extra_resources'] = {'memory': {'size': '50Gi'}}
     assert nights(site, 300)['memory.size'] == '384Mi'
 
 
-def test_advice_that_has_worked_before_is_doubled_after_a_failure_without_a_cause():
-    site = Site()
-    nights(site, 300, 300)
-    site.fails_and_runs_again()
-    assert site.suggest() == {'memory.size': '768Mi', 'time.limit': '10m'}
-
-
-def test_a_test_that_fails_anyway_has_no_advice_until_it_passes():
+@pytest.mark.parametrize('kept', [0, 1])
+def test_a_test_that_fails_at_its_own_request_too_has_its_advice_again_once_it_passes(kept):
     site = advice_after()[1]
-    assert nights(site, 300, result='fail') == {}
-    assert nights(site, 300)['memory.size'] == '384Mi'
+    for result in ('fail', 'fail'):
+        site.night(result=result)
+        assert site.suggest(kept) == {}
+    site.night()
+    assert site.suggest(kept)['memory.size'] == '384Mi'
+
+
+@pytest.mark.parametrize('kept', [0, 1])
+@pytest.mark.parametrize(
+    'night', [{'result': 'abort'}, *({'result': 'fail', 'excuse': x} for x in Excuse)]
+)
+def test_a_job_that_never_ran_to_its_end_leaves_its_advice_as_it_is(night, kept):
+    advice, site = advice_after()
+    site.night(at=[], **night)
+    assert site.suggest(kept) == advice == nights(site, 300)
+
+
+def test_advice_is_taken_back_if_it_is_refused_on_two_nights():
+    site = advice_after()[1]
+    assert nights(site, 1, 1, result='fail', excuse=Excuse.NOT_SUBMITTED) == {}
+
+
+def test_a_test_that_only_ever_skips_under_advice_loses_it():
+    new, old = advice_after()[1], advice_after()[1]
+    nights(old, 300)
+    for site in (new, old):
+        nights(site, 300, result='skip')
+    assert (bool(nights(new, 300)), bool(nights(old, 300))) == (False, True)
+
+
+@pytest.mark.parametrize('kept', [0, 1])
+def test_a_raise_is_never_taken_back_for_a_failure(kept):
+    site = advice_after(died='memory')[1]
+    assert nights(site, 50_000) == {'memory.size': '80Gi', 'time.limit': '5m'}
+    for result in ('fail', 'pass'):
+        site.night(50_000 * MIB, result=result)
+        assert site.suggest(kept) == {'memory.size': '80Gi'}
+
+
+def step(*commands):
+    return {'test': {'prerun_cmds': list(commands), 'num_cpus_per_task': 4}}
+
+
+NODE = {'node': {'cpus': 8, 'memory': '128Gi', 'gpus': 4}}
+# Each has a job, what its night shows, a word of the reason, and whether resize: true lifts it.
+CAUTIONS = [
+    ({'extra_resources': {'memory': {'size': '50%'}}}, {}, 'a part of a node', True),
+    ({'job_options': ['--gpus-per-node=all']}, {}, 'a part of a node', True),
+    ({'scheduler': 'pbs', 'extra_resources': {'memory': {'size': '50%'}}}, {}, 'a part of', True),
+    ({'scheduler': 'local', 'extra_resources': {'memory': {'size': '5%'}}}, {}, 'a part of', True),
+    ({'test': {'exclusive_access': True}}, {}, 'exclusive', True),
+    ({'access': ['--exclusive']}, {}, 'exclusive', True),
+    ({'scheduler': 'pbs', 'job_options': ['-l place=excl']}, {}, 'exclusive', True),
+    (step('n=$((SLURM_MEM_PER_NODE / 8))'), {}, 'reads how much', True),
+    ({'test': {'env_vars': {'HEAP': '${SLURM_MEM_PER_CPU}m'}}}, {}, 'reads how much', True),
+    (step('./size.py'), {'files': {'size.py': 'environ["SLURM_MEM_PER_NODE"]'}}, 'reads', True),
+    (step('n=$(cat /sys/fs/cgroup/$job/memory.max)'), {}, 'reads how much', True),
+    ({}, {'logs': True, 'peak': 5 * GIB}, 'logs performance', True),
+    (step('srun --mem=$HALF ./a'), {}, 'its steps', False),
+    (step('srun --mem=1G ./a &', 'srun --mem=1G ./b &', 'wait'), {}, 'its steps', False),
+    (step('srun --mem=40G ./a'), {}, 'own steps', False),
+    ({'scheduler': 'pbs'}, {'method': PbsProbe(None).method()}, 'counted all', False),
+    ({}, {'method': method_of({'ProctrackType': 'proctrack/pgid'})}, 'counted all', False),
+]
+
+
+@pytest.mark.parametrize(('case', 'night', 'reason', 'is_lifted'), CAUTIONS)
+def test_memory_that_may_be_meant_as_it_is_stays(case, night, reason, is_lifted):
+    changes, site = advice_after([NODE], case, **night)
+    assert 'memory.size' not in changes and reason in site.advice.reasons['memory']
+    changes = advice_after([NODE, {'resize': True}], case, **night)[0]
+    assert ('memory.size' in changes) is is_lifted
+
+
+@pytest.mark.parametrize(
+    ('case', 'night', 'size'),
+    [
+        (
+            step('unset SLURM_MEM_PER_CPU', '# $SLURM_MEM_PER_NODE', 'ulimit -m unlimited'),
+            {},
+            '384Mi',
+        ),
+        ({'job_options': ['--export=ALL', '--exclusive=user']}, {}, '384Mi'),
+        ({}, {'logs': True}, '384Mi'),
+        (step('srun --mem=0 ./a &', 'srun --mem 1G ./b 2>&1 && ./c'), {}, '1Gi'),
+        (step('srun \\', '--mem-per-cpu=500 ./a'), {}, '2000Mi'),
+    ],
+)
+def test_such_jobs_are_lowered_as_far_as_their_steps_allow(case, night, size):
+    assert advice_after(case=case, **night)[0]['memory.size'] == size
+
+
+def test_a_job_that_we_cannot_ask_about_keeps_its_time():
+    changes, site = advice_after(case={'scheduler': 'lsf'})
+    assert changes == {} and 'cannot ask its scheduler' in site.advice.reasons['time']
+
+
+def test_on_pbs_the_jobs_own_readings_count_and_not_the_schedulers_figure():
+    samples = tuple((at, 1200 * MIB) for at in range(1, 60, 3))
+    night = {'method': PbsProbe(None).method(), 'kernel': KernelReading((), False, samples, True)}
+    changes = advice_after(case={'scheduler': 'pbs'}, peak=9 * MIB, **night)[0]
+    assert changes['memory.size'] == '1504Mi'
+
+
+def test_growth_on_one_partition_keeps_the_memory_on_all():
+    site = Site()
+    for mib in (250, 275, 300):
+        site.night(mib * MIB)
+        steady = site.night(200 * MIB) | {'partition': 'site:other'}
+        site.records[-2:] = [{'nodes': [], 'jobs': [*site.records[-2]['jobs'], steady]}]
+    other, _ = advise(site.records)
+    assert list(other.changes) == [TIME] and 'growing on site:part+env' in other.reasons[MEMORY]
+
+
+def test_the_copies_of_a_test_are_one_run():
+    site = Site()
+    site.records = [{'nodes': [], 'jobs': [site.night() for _ in range(3)]}]
+    assert site.suggest(min_runs=3) == {} and len(site.advice.runs) == 1
+
+
+def test_a_killed_cases_advice_covers_a_later_figure_that_may_be_page_cache():
+    site = advice_after(
+        case={'extra_resources': {'memory': {'size': '256Mi'}}}, died='memory', peak=MIB
+    )[1]
+    assert site.suggest()['memory.size'] == '512Mi'
+    assert nights(site, 20, kernel=kernel(505, 20))['memory.size'] == '640Mi'
+    assert nights(site, 20, kernel=kernel(640, 20))['memory.size'] == '640Mi'
+
+
+@pytest.mark.parametrize('size', [{'size': '100Mi'}, {'size': '8Gi'}, {'per_cpu': '1Gi'}])
+def test_a_job_that_has_to_reserve_its_max_gets_a_lower_one(size):
+    case = {'extra_resources': {'memory': {**size, 'max': '40Gi'}}}
+    with mock.patch.object(script, 'with_enforcement') as finds:
+        finds.side_effect = lambda _, __, job, ___: job._replace(enforcement=Enforcement('so'))
+        changes, site = advice_after([{'memory_oversubscription': True}], case, peak=313 * MIB)
+        assert set(changes.values()) == {'416Mi', '5m'} and 'memory.max' in changes
+        assert site.job().resolution.memory.size == 416 * MIB
+        assert nights(site, 313) == changes
+        site.is_killed_and_runs_again(peak=500 * MIB)
+        assert site.suggest()['memory.max'] == '832Mi'
 
 
 def test_an_edited_test_is_measured_afresh():

@@ -140,12 +140,12 @@ class SlurmDialect(Dialect):
     def means_the_same(self, option: str, before: str, after: str) -> bool:
         return stock.same(option, before, after)
 
+    def memory_of_steps(self, script: str, allocation: Allocation) -> float:
+        return steps.memory_of_steps(script, allocation)
+
 
 def _dropped_attributes(header: Header) -> tuple[str, ...]:
     own = [o for o in header.all_options if o.name in table.ATTRIBUTES and not o.component]
     written = {option.name for option in own if option.layer is Layer.DERIVED}
     in_force = {option.name for option in own if not option.dropped}
     return tuple(table.ATTRIBUTES[name] for name in sorted(written - in_force))
-
-    def memory_of_steps(self, script: str, allocation: Allocation) -> float:
-        return steps.memory_of_steps(script, allocation)
