@@ -17,6 +17,7 @@ from ..model.secrets import exports
 from ..model.templates import keys_of
 from ..policy.rules import Settings
 from ..schedulers.base import Scheduler
+from ..schedulers.dialect import Syntax
 
 
 class Catalogue:
@@ -41,6 +42,8 @@ class Catalogue:
             if name in wanted and texts is not None and name not in own
         }
         self.templates = {**self.portable, **own}
+        # The policy wants these everywhere, but we know no option for them on this scheduler.
+        self.unwritable = (wanted & offered.keys()) - self.templates.keys()
         # An alias counts where the partition has its target, so one rule can serve a whole site.
         self.aliases = {source: to for source, to in settings.aliases.items() if self.uses(to)}
         takes_count = 'gpu' in self.portable or (for_gpus and self.uses(('gpu', GPU_COUNT)))
@@ -55,11 +58,21 @@ class Catalogue:
         self.spellings = {
             key: memory and tuple(text for text in memory if key[1] in keys_of((text,)))
             for key in (SIZE, MAX)
-        } | {PER_CPU: portable.memory_per_cpu, TIME_LIMIT: portable.time}
+        } | {PER_CPU: self._memory_per_cpu(scheduler.syntax), TIME_LIMIT: portable.time}
         # These go to every layer, and the others only to overrides.
         added = {PER_CPU: self.has_size, TIME_LIMIT: TIME_LIMIT[0] not in own}
         self.added = {key for key, is_wanted in added.items() if is_wanted and key[0] in wanted}
         self.parses_header = scheduler.syntax.parses_header
+
+    def _memory_per_cpu(self, syntax: Syntax) -> tuple[str, ...] | None:
+        """If we know no option for it, a template of the site that counts for each CPU will do."""
+        pattern, (resource, key) = syntax.per_cpu_templates, self.size
+        if syntax.portable.memory_per_cpu is not None or not pattern:
+            return syntax.portable.memory_per_cpu
+        texts = filter(pattern.search, self.templates.get(resource, ()))
+        size, per_cpu = f'{{{key}}}', f'{{{PER_CPU[1]}}}'
+        fitting = (text for text in texts if text.endswith(size) and keys_of((text,)) == {key})
+        return tuple(text.replace(size, per_cpu) for text in fitting) or None
 
     def uses(self, key: Key) -> bool:
         return key[1] in keys_of(self.templates.get(key[0], ()))

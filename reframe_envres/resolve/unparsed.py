@@ -1,4 +1,4 @@
-"""Settle GPUs and time for a job whose header we don't parse, as on `local` or Grid Engine.
+"""Settle GPUs and time for a job whose header we don't parse, as on `local` or LSF.
 
 For other jobs the limits are applied to the merged header. Here a template may wrap a value in
 any text, so they have to be applied to the values, before those fill the templates.
@@ -12,7 +12,7 @@ from ..model.layers import Layer, Source
 from ..model.relative import ComputedAmount, is_relative
 from ..model.resources import GPUS, TIME
 from ..model.units import describe_duration, parse_duration, spell_clock
-from . import relative
+from . import relative, unused
 from .context import Context
 from .limits import Limiter
 from .values import ResourceValues
@@ -23,7 +23,8 @@ def settle_values(
 ) -> tuple[Job, int]:
     """Give the job with its final time limit, and the GPUs that it asks for on each node."""
     gpus = 0 if context.syntax.parses_options else _count_gpus(context, resources)
-    if context.syntax.parses_header:
+    unused.check_portable_defaults(context, resources)
+    if context.syntax.parses_header or context.syntax.parses_time:
         return context.job, gpus
     return _with_time_limit(context, resources, limiter), gpus
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from ..model.allocation import Allocation
 from ..model.findings import Finding, Findings, joined, suggestion
-from ..model.job import GPU_COUNT, Request
+from ..model.job import GPU_COUNT, PER_CPU, PORTABLE_KEYS, Request
 from ..model.layers import Layer
 from ..model.resources import GPUS
 from .context import Context
@@ -22,6 +22,24 @@ def report_unknown(resource: ResourceValues, known: Iterable[str], findings: Fin
         f'{resource} has no effect: the partition has no resource named {resource.name!r}.{hint}',
         [resource],
     )
+
+
+def check_portable_defaults(context: Context, resources: Collection[ResourceValues]) -> None:
+    """Other defaults are for the partitions that have their template. These are for every one."""
+    catalogue = context.catalogue
+    for resource in resources:
+        is_lost = resource.name in catalogue.unwritable and resource.top.layer is Layer.DEFAULTS
+        if is_lost and any(map(resource.has, PORTABLE_KEYS[resource.name])):
+            report_unknown(resource, catalogue.templates, context.findings)
+    name, key = PER_CPU
+    has_no_option = catalogue.spellings[PER_CPU] is None and not catalogue.uses(PER_CPU)
+    is_lost = PER_CPU in catalogue.added and has_no_option and context.settings.default_is_per_cpu
+    if is_lost and all(x.top.layer is Layer.DEFAULTS for x in resources if x.name == name):
+        message = (
+            f"the policy's default for {name}.{key} has no effect: no template of the partition "
+            f'takes memory for each CPU. Give the partition a default for {name}.size instead.'
+        )
+        context.findings.add('dropped-request', name, message)
 
 
 def check_replacement(context: Context) -> None:
@@ -74,9 +92,11 @@ def report_stray_keys(resource: ResourceValues, known: Collection[str], findings
 
 def check_give_up(context: Context, allocation: Allocation) -> None:
     if any(context.settings.give_up.values()) and not (allocation.can_query or allocation.clusters):
+        has_another_way = context.syntax.heeds_max_pending_time
+        fix = 'Give the test a max_pending_time, or keep' if has_another_way else 'Keep'
         message = (
-            'give_up has no effect, because we cannot ask this scheduler about the job. Give the '
-            'test a max_pending_time, or keep the rule from this partition.'
+            f'give_up has no effect, because we cannot ask this scheduler about the job. {fix} '
+            'the rule from this partition.'
         )
         context.findings.add('no-effect', 'give_up', message)
 
@@ -92,6 +112,8 @@ def without_met_requests(
         if not count.isdecimal() or any(values.keys() - {GPU_COUNT} for values in bound):
             return False
         if not context.syntax.parses_options:
+            if allocation.most.gpus:
+                return allocation.most.gpus >= float(count)
             return any('gpu' in line.text.lower() for line in request.lines)
         if allocation.has_whole_nodes_by_access and request.job.node.gpus is None:
             return True

@@ -12,7 +12,7 @@ REGISTRY = {
     'local': f'{__name__}.local:THIS_MACHINE',
     'pbs': f'{__name__}.pbs.scheduler:PBS',
     'pbspro': f'{__name__}.pbs.scheduler:PBS',
-    'sge': f'{__name__}.sge:SGE',
+    'sge': f'{__name__}.sge.dialect:SGE',
     'slurm': f'{__name__}.slurm.scheduler:SLURM',
     'squeue': f'{__name__}.slurm.scheduler:SLURM',
     'srunalloc': f'{__name__}.slurm.scheduler:SRUNALLOC',

@@ -40,6 +40,7 @@ class Syntax(NamedTuple):
     copied_prefix: str = ''  # The directives start with this instead, if we only copy them.
     parses_header: bool = True  # The job's requests are in the header, and we understand them.
     parses_options: bool = True  # We understand the options, at least on a launcher's command line.
+    parses_time: bool = False  # We understand the header's time limit, if not all of the rest.
     bare_memory_unit: int | None = None  # A size with no unit counts in this many bytes.
     portable: Portable = Portable()
     attributes: Mapping[str, str] = {}  # ReFrame writes each of these options for a test attribute.
@@ -49,6 +50,7 @@ class Syntax(NamedTuple):
     name_options: frozenset[str] = frozenset()  # Their values only name a queue or the like.
     timed_options: tuple[str, ...] = ()  # These count back from the job's time limit.
     deadline_option: str = ''
+    heeds_max_pending_time: bool = True  # ReFrame's backend cancels a job that waits for longer.
     user_option: str = ''  # This submits the job as another user.
     accepts_none: re.Pattern[str] | None = None  # In such a line, the text None has a meaning.
     relative_places: re.Pattern[str] | None = None  # A relative amount may follow each match.

@@ -6,12 +6,12 @@ from ..model.forecast import Forecast
 from ..model.job import Request
 from ..model.layers import DERIVED, Line
 from ..model.resources import CPUS, GPUS, MEMORY, NODES, TIME, Amounts
-from ..model.secrets import masked
 from ..model.units import divide_up
 from .base import Scheduler
 from .dialect import Dialect, Syntax
 from .header import Entry, Header, Option
 from .nodes import NodeLookup
+from .warnings import report_long_option
 
 _ATTRIBUTES = ('test attributes',)
 _LONG_OPTIONS = ('#$ --', '#BSUB --')  # Grid Engine and LSF refuse these.
@@ -32,11 +32,7 @@ class Generic(Dialect):
             options.append(Option(name, None, Line(text, next(given, DERIVED)), known=False))
         for line in (option.line for option in options):
             if line.origin.by_policy and line.text.startswith(_LONG_OPTIONS):
-                message = (
-                    f'{line} is not an option of this scheduler, which has none with two dashes. '
-                    'Keep its rule from this partition, as with schedulers: [slurm].'
-                )
-                findings.add('foreign-option', masked(line.text), message, [line])
+                report_long_option(line, findings)
         return Header([Entry(list(request.preamble), options)], '', lambda option: option.line.text)
 
     def allocation(self, header: Header, request: Request, forecast: Forecast) -> Allocation:

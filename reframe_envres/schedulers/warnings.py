@@ -45,7 +45,15 @@ def check_variables(options: Iterable[Option], findings: Findings) -> None:
                 )
 
 
-def check_lines(request: Request, prefix: str, findings: Findings) -> None:
+def report_long_option(line: Line, findings: Findings) -> None:
+    message = (
+        f'{line} is not an option of this scheduler, which has none with two dashes. '
+        'Keep its rule from this partition, as with schedulers: [slurm].'
+    )
+    findings.add('foreign-option', masked(line.text), message, [line])
+
+
+def check_foreign_lines(request: Request, prefix: str, findings: Findings) -> None:
     for line in request.lines:
         start = line.text.partition(' ')[0]
         if start in _PREFIXES and start != prefix:
@@ -56,6 +64,10 @@ def check_lines(request: Request, prefix: str, findings: Findings) -> None:
                 'scheduler, so it is not merged and no limit sees it. Set it through a resource.',
                 [line],
             )
+
+
+def check_lines(request: Request, prefix: str, findings: Findings) -> None:
+    check_foreign_lines(request, prefix, findings)
     for stray in stray_directives(request.job.commands, prefix):
         findings.add(
             'stray-directive',
