@@ -33,8 +33,9 @@ def check_portable_defaults(context: Context, resources: Collection[ResourceValu
             report_unknown(resource, catalogue.templates, context.findings)
     name, key = PER_CPU
     has_no_option = catalogue.spellings[PER_CPU] is None and not catalogue.uses(PER_CPU)
-    is_lost = PER_CPU in catalogue.added and has_no_option and context.settings.default_is_per_cpu
-    if is_lost and all(x.top.layer is Layer.DEFAULTS for x in resources if x.name == name):
+    has_default = PER_CPU in catalogue.added and context.settings.default_is_per_cpu
+    is_replaced = any(x.name == name and x.top.layer is not Layer.DEFAULTS for x in resources)
+    if has_default and has_no_option and not is_replaced:
         message = (
             f"the policy's default for {name}.{key} has no effect: no template of the partition "
             f'takes memory for each CPU. Give the partition a default for {name}.size instead.'

@@ -1,4 +1,6 @@
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 from support import sge
@@ -14,5 +16,8 @@ def grid_engine(cluster):
 
 
 @pytest.fixture
-def sge_site(tmp_path, grid_engine):
-    return Site(tmp_path, grid_engine.environment, scheduler='sge')
+def sge_site(grid_engine):
+    """The jobs' user has to reach the site's folder, and pytest's own are private."""
+    folder = Path(tempfile.mkdtemp(dir=grid_engine.folder))
+    folder.chmod(0o777)
+    return Site(folder, grid_engine.environment, umask=0, scheduler='sge')

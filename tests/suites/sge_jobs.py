@@ -1,5 +1,10 @@
-class Told(Base):
-    executable = 'echo "got $NSLOTS $QUEUE $SGE_ACCOUNT $(ulimit -v) $A$B"'
+import reframe as rfm
+
+from .base import Base
+
+
+class Telling(Base):
+    executable = 'echo "done $NSLOTS $QUEUE $SGE_ACCOUNT $(ulimit -v) $A $B"'
     options = ()
 
     @run_before('run')
@@ -8,21 +13,21 @@ class Told(Base):
 
 
 @rfm.simple_test
-class Plain(Told):
+class Plain(Telling):
     num_tasks = 8
 
 
 @rfm.simple_test
-class Own(Told):
+class Own(Telling):
     options = ('-pe mpi 4', '-q short.q', '-A own', '-l h_vmem=1G', '-v B=own')
 
 
 @rfm.simple_test
-class InCommands(Told):
-    prerun_cmds = ['#$ -pe mpi 3 -q short.q']
+class InCommands(Telling):
+    prerun_cmds = ['#$ -pe smp 3 -q short.q']
 
 
 @rfm.simple_test
-class Slow(Told):
+class Slow(Telling):
     time_limit = '2m'
-    prerun_cmds = ['sleep 4']
+    prerun_cmds = ['sleep 5']

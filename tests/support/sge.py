@@ -52,7 +52,7 @@ class GridEngine:
         done = self._sandbox('start', prefix())
         assert not done.returncode, done.stderr + (self._state / 'start.log').read_text()
         (self.folder / 'bin').mkdir()
-        inside = shlex.join(map(str, (SANDBOX, 'admin', self._state)))
+        inside = shlex.join(map(str, (SANDBOX, 'run', self._state)))
         for name in ('qsub', 'qstat', 'qdel'):
             (self.folder / 'bin' / name).write_text(f'#!/bin/sh\nexec {inside} {name} "$@"\n')
             (self.folder / 'bin' / name).chmod(0o755)
@@ -66,14 +66,15 @@ class GridEngine:
 
     @property
     def environment(self):
-        return {'PATH': f'{self.folder}/bin:{os.environ["PATH"]}'}
+        """ReFrame runs outside the sandbox, and looks for the jobs of the user inside it."""
+        return {'PATH': f'{self.folder}/bin:{os.environ["PATH"]}', 'LOGNAME': 'sgeuser'}
 
     def read(self, header):
         """Give the job as qsub reads it, or None if ReFrame would not get a job id for it."""
         script = self.folder / 'job.sh'
         script.write_text('\n'.join(['#!/bin/bash', *header, 'true\n']))
         hold = 'said=$(qsub -h job.sh) && [[ $said == "Your job "* ]] && set -- $said'
-        done = self._sandbox('admin', 'bash', '-c', f'{hold} && qstat -j $3 && qdel $3')
+        done = self._sandbox('run', 'bash', '-c', f'{hold} && qstat -j $3 && qdel $3')
         if done.returncode:
             return None
         return dict(re.findall(r'^([a-z][\w ]*): +(.*)', done.stdout, re.MULTILINE))

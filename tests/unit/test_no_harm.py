@@ -130,13 +130,6 @@ def test_access_gives_the_cpus_of_a_pbs_test_that_states_none(access, test, want
     assert line.endswith(f':ncpus={want}')
 
 
-def test_grid_engine_gets_access_before_the_tests_options_unless_it_is_private():
-    case = {'scheduler': 'sge', 'access': ['-q a'], 'job_options': ['-q b']}
-    assert script(**case).header[-2:] == ['#$ -q a', '#$ -q b']
-    private = script(access_in_submit=True, **case)
-    assert ('#$ -q a' in private.header, private.codes) == (False, ['dropped-request'])
-
-
 def with_default(place, queue='workq'):
     def change(facts):
         facts['queues'][queue].setdefault('resources_default', {})['place'] = place

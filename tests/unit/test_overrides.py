@@ -79,11 +79,11 @@ def test_on_local_it_sets_the_watchdog_and_the_time(resize):
 
 
 @pytest.mark.parametrize('resize', [by_policy, by_option])
-def test_a_scheduler_that_passes_through_needs_a_template_for_memory_only(resize):
+def test_grid_engine_needs_a_template_for_memory_only(resize):
     bare = resize(scheduler='sge')
     assert (bare.header[-1], bare.codes) == ('#$ -l h_rt=0:20:0', ['unknown-resource'])
     own = resize(scheduler='sge', templates={'memory': ['-l m={size}']}, job_options=['-l m=9G'])
-    assert (own.header[-2:], own.warnings) == (['#$ -l m=9G', '#$ -l m=2Gi'], [])
+    assert (own.header[4:], own.warnings) == (['#$ -l m=2G', '#$ -l h_rt=0:20:0'], [])
 
 
 def test_it_keeps_a_resources_other_keys_and_lines():

@@ -34,13 +34,12 @@ def merged(request: Request, findings: Findings) -> Header:
     in_stock = as_read([option for option in stock_options(header) if option not in added])
 
     _check_options(header, added, findings)
+    _report_split_lines(header, added, findings)
     _yield_to_commands(header, request, findings)
     _settle_repeats(header)
-    _normalise(header, request, added, findings)
     if in_stock and header.touched:
-        now = as_read(header.options) or {}
-        changes = changes_from_stock(header, in_stock, lambda name, was, _: now[0, name] == was)
-        report_changes((x for x in changes if now and x[0] not in added), findings)
+        _compare_with_stock(header, in_stock, added, findings)
+    _normalise(header, request, added, findings)
     return header
 
 
@@ -76,13 +75,28 @@ def _check_options(header: Header, added: Collection[Option], findings: Findings
         if option in added:
             _leave_out(option, subject, 'qsub cannot read it. Correct it.', findings)
         elif option.line.origin.by_policy and option.name.startswith('--'):
-            report_long_option(option.line, findings)
+            written = option.line._replace(text=as_emitted(option.line, table.PREFIX))
+            report_long_option(written, findings)
+    for option in added:
+        if table.BREAKS_REFRAME.fullmatch(f'{option.name} {option.text}'):
+            problem = "with it, ReFrame would not find the job's id or its files. Remove it."
+            _leave_out(option, option.name, problem, findings)
 
 
 def _leave_out(option: Option, subject: str, problem: str, findings: Findings) -> None:
     """A fault in `access` does no harm without us, so it must not fail the job."""
-    option.remove('as qsub would refuse it')
+    option.remove('as it would fail the job')
     findings.add('dropped-request', subject, f'{option} is left out: {problem}', [option])
+
+
+def _report_split_lines(header: Header, added: Collection[Option], findings: Findings) -> None:
+    for entry in filter(parsing.swallows_options, header.entries):
+        if (last := entry.options[-1]) not in added and not last.line.origin.by_policy:
+            message = (
+                f'{last} gets a line of its own; without the plugin, qsub takes it for a part of '
+                'the quoted value before it.'
+            )
+            findings.add('changed-from-stock', last.name, message, [last])
 
 
 def _yield_to_commands(header: Header, request: Request, findings: Findings) -> None:
@@ -123,6 +137,18 @@ def _settle_repeats(header: Header) -> None:
             queues[-1].override(option)
 
 
+def _compare_with_stock(
+    header: Header, in_stock: Effective, added: Collection[Option], findings: Findings
+) -> None:
+    """What `access` adds to a job is no news to the site that has written it."""
+    own = [option for option in parsing.in_force(header) if option not in added]
+    if now := as_read(own):
+        changes = changes_from_stock(
+            header, in_stock, lambda name, was, _: now.get((0, name)) == was
+        )
+        report_changes((change for change in changes if change[0] in own), findings)
+
+
 def _normalise(
     header: Header, request: Request, added: Collection[Option], findings: Findings
 ) -> None:
@@ -144,7 +170,7 @@ def as_read(options: list[Option]) -> Effective | None:
     seen = set()
     for option in options:
         name, key = option.name, (0, option.name)
-        if (name in table.NEVER_TWICE and name in seen) or _is_refused(option):
+        if (name in table.NEVER_TWICE and name in seen) or parsing.is_malformed(option):
             return None
         seen.add(name)
         if name == table.CLEAR:
@@ -152,13 +178,11 @@ def as_read(options: list[Option]) -> Effective | None:
         is_single = name in table.SINGLE_VALUED or parsing.is_resource(name)
         joint = ',' if name in table.QUEUE_LISTS else '\n'
         read[key] = option.text if is_single or key not in read else read[key] + joint + option.text
-    return read
+    # Only the last value of a resource is read.
+    return None if any(_is_refused(name, text) for (_, name), text in read.items()) else read
 
 
-def _is_refused(option: Option) -> bool:
-    name, text = option.name, option.text
-    return (
-        parsing.is_malformed(option)
-        or (name in table.DURATIONS and values.seconds(text) is None)
-        or (name in table.SIZES and values.number(text) is None)
-    )
+def _is_refused(name: str, text: str) -> bool:
+    if name in table.DURATIONS:
+        return values.seconds(text) is None
+    return name in table.SIZES and values.number(text) is None

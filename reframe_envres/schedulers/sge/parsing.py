@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...model.findings import Findings
 from ...model.job import Request
 from ...model.layers import Line
-from ..header import Header, Option
+from ..header import Entry, Header, Option
 from ..parsing import read_entries
 from ..words import Word
 from . import table
@@ -21,8 +21,15 @@ def read(request: Request, findings: Findings) -> Header:
         entry for entry, _ in read_entries(request, table.PREFIX, split, parse, findings, _goes_on)
     ]
     for entry in entries:
-        entry.edited = len(entry.lines) > 1  # qsub needs an option and its value on one line.
+        # qsub needs an option and its value on one line.
+        entry.edited = len(entry.lines) > 1 or swallows_options(entry)
     return Header(entries, table.PREFIX, lambda option: spell(option.name, option.value))
+
+
+def swallows_options(entry: Entry) -> bool:
+    """To qsub, a word with a quote lasts to the end of its line, so each option needs its own."""
+    groups = _by_option(split(entry.lines[0].removeprefix(table.PREFIX))) if entry.options else []
+    return any(word.text != word.typed for group in groups[:-1] for word in group)
 
 
 def split(text: str) -> list[Word]:

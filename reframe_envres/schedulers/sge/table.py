@@ -1,5 +1,7 @@
 """List the options and resources of Grid Engine, as Son of Grid Engine 8.1.9 has them."""
 
+import re
+
 PREFIX = '#$'
 CLEAR, PE, QUEUE, TIME_LIMIT = '-clear', '-pe', '-q', '-l h_rt'
 
@@ -18,6 +20,8 @@ FLAGS = frozenset((CLEAR, '-V', '-cwd', '-h', '-notify', '-terse'))
 KNOWN = SINGLE_VALUED | QUEUE_LISTS | FLAGS | {'-ac', '-hold_jid', '-l', '-m', '-sc', '-v'}
 # The other known options take one word.
 WORDS_OF_VALUE = {PE: (2,), '-binding': (1, 2), '-h': (0, 1)} | dict.fromkeys(FLAGS - {'-h'}, (0,))
+# With these, qsub does not answer "Your job" at once, or the job has no file for its errors.
+BREAKS_REFRAME = re.compile(r'-(?:(?:j|sync) [yY]|w [vp]|(?:t|terse|verify) ).*')
 
 LONG_NAMES = {
     'a': 'arch',
