@@ -47,7 +47,7 @@ class Catalogue:
         # An alias counts where the partition has its target, so one rule can serve a whole site.
         self.aliases = {source: to for source, to in settings.aliases.items() if self.uses(to)}
         takes_count = 'gpu' in self.portable or (for_gpus and self.uses(('gpu', GPU_COUNT)))
-        if takes_count and GPU_RESOURCE in self.portable:
+        if takes_count and GPU_RESOURCE in wanted and GPU_RESOURCE not in own:
             # The test's count joins the type that another layer chose.
             self.aliases.setdefault((GPU_RESOURCE, GPU_COUNT), ('gpu', GPU_COUNT))
         self.size, self.max = (self.aliases.get(key, key) for key in (SIZE, MAX))

@@ -242,6 +242,12 @@ def test_a_layout_that_the_header_lacks_is_reported(nodes, option, level):
     assert found(outcome) == ([('dropped-request', level)] if level else [])
 
 
+def test_the_gpus_of_a_layout_go_through_the_partitions_template():
+    layout = {'layout': {'task_per': 'gpu'}}
+    outcome = job(['-pe smp 16'], rule={'node': NODE}, templates=TEMPLATES, extra_resources=layout)
+    assert (lines(outcome), outcome.codes) == (['-pe smp 16', '-l gpu=4'], [])
+
+
 @pytest.mark.parametrize('test', [{'num_tasks': 8}, {'exclusive_access': True}])
 def test_an_attribute_that_reframe_does_not_write_is_a_note(test):
     assert found(job(test=test)) == [('dropped-request', 'note')]
