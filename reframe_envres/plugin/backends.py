@@ -37,8 +37,8 @@ def scheduler_of(backend: Any) -> Scheduler:
     stock = next(cls for cls in type(backend).__mro__ if cls.__module__.startswith('reframe.'))
     scheduler = scheduler_named(stock.__name__.removesuffix('JobScheduler').lower())
     # A subclass with another prefix only borrows the code, for another scheduler.
-    prefix, syntax = patches.read(backend, patches.PREFIX) or '', scheduler.syntax
-    return scheduler if prefix == (syntax.prefix or syntax.copied_prefix) else scheduler_named('')
+    prefix = patches.read(backend, patches.PREFIX) or ''
+    return scheduler if prefix == scheduler.syntax.prefix else scheduler_named('')
 
 
 def job_of(reframe_job: Any, partition: Any = None) -> Job:

@@ -37,7 +37,6 @@ class Syntax(NamedTuple):
     """These are the plain facts about a scheduler's options."""
 
     prefix: str = ''  # Each directive that we parse starts with this, such as '#SBATCH'.
-    copied_prefix: str = ''  # The directives start with this instead, if we only copy them.
     parses_header: bool = True  # The job's requests are in the header, and we understand them.
     parses_options: bool = True  # We understand the options, at least on a launcher's command line.
     parses_time: bool = False  # We understand the header's time limit, if not all of the rest.
