@@ -132,15 +132,15 @@ def failures_of(nights: Iterable[Sequence[RecordedJob]], is_suspected: bool) -> 
     for job in chain(*nights):
         if id(job) in suspects:
             blame, failed = Blame.SUSPECTED, job
+        elif has_passed(job) and (lacked := _lacked(failed, job)):
+            blame, failed = Blame.NONE, None
+            too_little |= {x: max(amount, too_little.get(x, 0)) for x, amount in lacked.items()}
         elif lowered(job) or not has_a_say(job):
             continue
         elif job['outcome']['result'] in FAILED:
-            blame = Blame.NONE
-        elif job['outcome']['result'] == 'pass' and (blame is Blame.SUSPECTED or job['too_tight']):
-            if not (lacked := _lacked(failed, job)):
-                return Failures(too_little, Blame.CONFIRMED)
             blame, failed = Blame.NONE, None
-            too_little |= {x: max(amount, too_little.get(x, 0)) for x, amount in lacked.items()}
+        elif job['outcome']['result'] == 'pass' and (blame is Blame.SUSPECTED or job['too_tight']):
+            return Failures(too_little, Blame.CONFIRMED)
     return Failures(too_little, blame)
 
 
@@ -179,7 +179,7 @@ def _lacked(failed: RecordedJob | None, passed: RecordedJob) -> dict[Resource, f
         resource: amount
         for resource in ADVISED_KEYS
         if died == f'out-of-{resource.counts_as}' and (amount := advised(amounts, resource))
-        if confirmed or _needs(passed, resource, amount)
+        if confirmed or (resource not in lowered(passed) and _needs(passed, resource, amount))
     }
 
 

@@ -166,7 +166,7 @@ class Monitor:
             return True
         if run.state is not State.MISSING:
             poller.list_soon()
-        run.is_known_to_be_gone = run.state is State.MISSING
+        run.note_whether_gone()
         waited = now - self._leaving_since.setdefault(run, now)
         return run.is_known_to_be_gone or waited > TIME_TO_LEAVE
 

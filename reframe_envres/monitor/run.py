@@ -254,6 +254,10 @@ class JobRun:
             self.wait = self.wait._replace(spared_since=since)
             return self._clock.now() - since
 
+    def note_whether_gone(self) -> None:
+        with self._lock:
+            self.is_known_to_be_gone = self.state is State.MISSING
+
     def note_abort(self) -> None:
         with self._lock:
             self.is_aborted = True

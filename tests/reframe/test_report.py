@@ -67,7 +67,7 @@ def damaged(change):
         ((RECORDS / 'v1-oversubscribed.json').read_text()[:3000], 'is cut short'),
         ('', 'is cut short'),
         ('[]', 'is not a run record'),
-        (damaged(lambda r: r.update(version=3)), 'Upgrade reframe-envres'),
+        (damaged(lambda r: r.update(version=99)), 'Upgrade reframe-envres'),
         (damaged(lambda r: r['jobs'][1].pop('memory')), 'damaged at $.jobs[1]'),
         (damaged(lambda r: r['jobs'][0]['samples'].append(['a'])), 'damaged at $.jobs[0].samples'),
     ],

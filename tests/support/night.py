@@ -36,7 +36,7 @@ def _resolution(request):
 
 
 class Case:
-    """This is one test with its job. It stands for both ReFrame's task and its test."""
+    """This is one test with its job. It stands for ReFrame's task, its case and its test."""
 
     build_job, local, tags = None, False, ()
     extra_resources = MappingProxyType({})
@@ -48,10 +48,13 @@ class Case:
         self.current_partition = SimpleNamespace(
             fullname=PARTITION, max_jobs=night.max_jobs, features=(), scheduler=SlurmJobScheduler
         )
-        self.testcase = SimpleNamespace(
-            partition=self.current_partition, environ=self.current_environ
+        self.testcase, self.partition, self.environ = (
+            self,
+            self.current_partition,
+            self.current_environ,
         )
         self.exc_info = self.failed_stage = None
+        self.failed = False
         self.job = _Job(
             workdir=night.folder,
             script_filename=f'{name}.sh',
@@ -66,6 +69,9 @@ class Case:
         self.result, self.error, self.submissions = None, '', []
         self.times_out = False  # The scheduler takes its job, but sbatch never says so.
         self.is_missed = False  # ReFrame takes a failed squeue for the end of its job.
+
+    def is_performance_check(self):
+        return False
 
     @property
     def fake(self):
@@ -95,6 +101,7 @@ class Night:
             _max_jobs={PARTITION: max_jobs},
             _partition_tasks={PARTITION: set()},
             skip_sanity_check=False,
+            skip_performance_check=False,
         )
 
     def add(self, name, options=(), cpus=1, memory=None, **work):

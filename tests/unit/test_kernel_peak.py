@@ -86,7 +86,7 @@ def test_a_cgroup_that_is_not_the_jobs_own_is_not_read(tmp_path, place):
         {'policy': {'rules': [{'portable': True}]}},
         {'test': {'prerun_cmds': ['#SBATCH --qos=q']}},
         {'job_options': ['--array=1-2']},
-        {'scheduler': 'pbs'},
+        {'scheduler': 'lsf'},
     ],
 )
 def test_other_scripts_stay_as_they_are(case):
