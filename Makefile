@@ -7,7 +7,7 @@ OLD_REFRAMES = 4.7.4 4.9.3
 WORKERS ?= 6
 PYTEST = pytest -q -n $(WORKERS) --dist worksteal
 QUICK = -m 'not (cluster or cgroups or browser or install)'
-# With `installed` or `26.05` here, test-cgroups runs on only that Slurm.
+# With `installed`, `24.11` or `26.05` here, the tests on a real cluster run on only that Slurm.
 SLURM ?=
 BENCHMARKS ?= cost caches real_run tools centre admission shared record controller second_night many_nights
 EXAMPLE = -C config/site.py -c checks/
@@ -24,11 +24,9 @@ test: $(VENV)/installed-dev
 	$(BIN)/$(PYTEST) $(QUICK)
 
 test-clusters: $(VENV)/installed-dev
-	$(BIN)/python tests/support/builds.py
-	$(BIN)/$(PYTEST) -m cluster
+	$(BIN)/$(PYTEST) -m cluster -k '$(SLURM)'
 
 test-cgroups: $(VENV)/installed-dev
-	$(BIN)/python tests/support/builds.py
 	$(BIN)/pytest -q -m cgroups -k '$(SLURM)'
 
 test-extras: $(VENV)/installed-dev

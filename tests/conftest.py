@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 # This has to come before the helpers are imported, so that their assertions show their values.
 pytest.register_assert_rewrite('support')
 
-from support import builds  # noqa: E402
+from support import releases  # noqa: E402
 from support.clock import SteppedClock  # noqa: E402
 from support.effort import tries  # noqa: E402
 from support.pbs import Pbs  # noqa: E402
@@ -48,6 +48,15 @@ def pytest_collection_modifyitems(items):
             item.add_marker('cgroups')
         elif 'cluster' in item.fixturenames or item.path.parent.name in ('pbs', 'slurm'):
             item.add_marker('cluster')
+
+
+def pytest_terminal_summary(terminalreporter):
+    outcomes = ('passed', 'failed', 'skipped', 'error')
+    reports = (report for outcome in outcomes for report in terminalreporter.getreports(outcome))
+    if any('cluster' in getattr(report, 'keywords', ()) for report in reports):
+        terminalreporter.section('schedulers')
+        for line in releases.summary():
+            terminalreporter.line(line)
 
 
 def skip_outside_ci(reason):
@@ -101,18 +110,17 @@ def cluster():
         shutil.rmtree(running.folder)
 
 
-def built(scheduler):
-    if missing := builds.what_is_missing(scheduler):
-        (skip_outside_ci if os.environ.get(builds.SOURCES) else pytest.skip)(missing)
-    return builds.prefix_of(scheduler)
-
-
-@pytest.fixture(scope='session', params=['installed', '26.05'])
+@pytest.fixture(scope='session', params=['installed', *releases.SUITES])
 def slurm_prefix(request):
     """Debian 12 installs 22.05."""
     if missing := Slurm.missing_programs():
         skip_outside_ci(f'needs {", ".join(missing)}: see docs/development/tests.md')
-    return None if request.param == 'installed' else built('slurm')
+    try:
+        return None if request.param == 'installed' else releases.unpacked(request.param)
+    except releases.LeftDebian as reason:
+        pytest.skip(str(reason))
+    except releases.NotUnpacked as reason:
+        skip_outside_ci(str(reason))
 
 
 @pytest.fixture(scope='session')
@@ -150,20 +158,31 @@ def lenient_slurm_site(tmp_path, lenient_slurm):
 
 
 @pytest.fixture(scope='session')
-def pbs(cluster):
-    return cluster(Pbs, built('pbs'), '$enforce mem')
+def pbs_prefix():
+    """Debian has no OpenPBS, so CI may lack one too. One that OPENPBS names has to be there."""
+    if not releases.has_openpbs():
+        reason = f'needs an OpenPBS, and {releases.OPENPBS} has none: set OPENPBS to its prefix'
+        (pytest.fail if os.environ.get('OPENPBS') else pytest.skip)(reason)
+    if missing := Pbs.missing_needs():
+        skip_outside_ci(f'needs {", ".join(missing)}: see docs/development/tests.md')
+    return releases.OPENPBS
 
 
 @pytest.fixture(scope='session')
-def lenient_pbs(cluster):
+def pbs(cluster, pbs_prefix):
+    return cluster(Pbs, pbs_prefix, '$enforce mem')
+
+
+@pytest.fixture(scope='session')
+def lenient_pbs(cluster, pbs_prefix):
     """This PBS doesn't kill a job at its reservation, which is PBS's default."""
-    return cluster(Pbs, built('pbs'), '')
+    return cluster(Pbs, pbs_prefix, '')
 
 
 @pytest.fixture
-def own_pbs():
+def own_pbs(pbs_prefix):
     """For a test that changes its settings."""
-    pbs = start(Pbs, built('pbs'), '')
+    pbs = start(Pbs, pbs_prefix, '')
     yield pbs
     pbs.stop()
     shutil.rmtree(pbs.folder)

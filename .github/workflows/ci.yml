@@ -1,5 +1,5 @@
 # This workflow has been checked with actionlint, but has not yet run on GitHub.
-# It calls the make targets that need no scheduler. `.ci/run` adds the real Slurm and PBS.
+# It calls the make targets that need no scheduler. `.ci/run` adds the real schedulers.
 name: CI
 
 on:

@@ -46,8 +46,7 @@ SETTINGS = {'scheduler': 'slurm', 'sched_options': {'slurm_job_cancel_reasons': 
 
 @pytest.fixture
 def changing(cluster, tmp_path, slurm_prefix):
-    # Our own build of Slurm has no Lua, and so no submit filter.
-    settings = PARTITIONS + ('' if slurm_prefix else 'JobSubmitPlugins=lua')
+    settings = PARTITIONS + 'JobSubmitPlugins=lua'
     slurm = cluster(Slurm, slurm_prefix, True, settings, '', '', FILTER)
 
     def event(template, worse, usual, *blocks):

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -21,6 +22,15 @@ class Pbs:
             'PATH': f'{folder}/bin:{os.environ["PATH"]}',
             'JOB_PYTHON': '/usr/bin/python3',  # PBS's user may be unable to read ours.
         }
+
+    @staticmethod
+    def missing_needs():
+        needs = {
+            'root': os.geteuid() == 0,
+            'iproute2': shutil.which('ip', path='/usr/sbin:/usr/bin:/sbin:/bin'),
+            'postgresql': any(Path('/usr/lib/postgresql').glob('*/bin/postgres')),
+        }
+        return [name for name, is_there in needs.items() if not is_there]
 
     def start(self, prefix, mom):
         """`mom` is a line of the mom's configuration."""
