@@ -85,7 +85,7 @@ def _unpack(release, prefix):
 def summary():
     yield f'Slurm, installed: {installed_version() or "none"}'
     for release in SUITES:
-        yield f'Slurm {release}: {unpacked_version(release) or "not unpacked, so it was not tested"}'
+        yield f'Slurm {release}: {unpacked_version(release) or "not unpacked, so not tested"}'
     if has_openpbs():
         yield f'OpenPBS: {OPENPBS}'
     else:

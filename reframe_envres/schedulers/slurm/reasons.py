@@ -1,9 +1,19 @@
-"""Put Slurm's reasons for a pending job into plain words."""
+"""Put Slurm's reasons for a pending job into plain words.
+
+Some reasons go on with the site's names of nodes, partitions or accounts, which may look like
+anything. So each pattern has to match a whole reason, and begins with Slurm's own words.
+"""
 
 import re
 
 from ...model.forecast import Reason
 
+_HOLDS = {
+    (
+        'JobHeld(Admin|User)|JobHoldMaxRequeue|job requeued in (held|special exit) state'
+        '|(launch|user env retrieval) fail[a-z ]* requeued held|slurm_cred_create failure.*'
+    ): 'it is held, until someone releases it',
+}
 _ORDINARY = {
     'None|Prolog|SchedDefer|Cleaning|BurstBuffer.*': 'the scheduler is getting to it',
     'Priority': 'other jobs come first',
@@ -22,7 +32,9 @@ _NEVER_CLEAR = {
     'QOSMin.*': 'it is below a minimum of its QOS',
     'InvalidQOS|QOSNotAllowed': 'it may not use that QOS there',
     'InvalidAccount|AccountNotAllowed': 'it may not use that account there',
-    '.*permitted to use this partition.*': 'its account, QOS or group may not use the partition',
+    r"((Job|User)'s \w+ not|uid \d+ not in group) permitted to use this partition.*": (
+        'its account, QOS or group may not use the partition'
+    ),
     'DependencyNeverSatisfied': 'a job that it depends on has failed',
 }
 # Slurm gives the reasons about nodes also for nodes that are up, and only run other jobs.
@@ -44,7 +56,7 @@ _SHARED_LIMIT = re.compile(
     r'(?P<owner>QOS|Assoc)?(?:Grp|Max)(?P<tres>Cpu|Mem|Node|GRES|License)(?:ory)?'
     r'(?P<per>PerUser|PerAccount)?(?:Limit)?'
 )
-# What a reason is about, as the subject of an violation. The first match counts.
+# What a reason is about, as the subject of a violation. The first match counts.
 _SUBJECTS = {
     'Time|Wall': 'time',
     'Mem': 'memory',
@@ -57,11 +69,9 @@ _SUBJECTS = {
 
 
 def explain(text: str) -> Reason:
-    if re.search('Held|Hold|held', text):
-        return Reason(text, 'it is held, until someone releases it', is_hold=True)
     meanings, meaning = next(
         (meanings, meaning)
-        for meanings in (_ORDINARY, _NEVER_CLEAR, _MAY_NEED_ADMIN, _OTHERS)
+        for meanings in (_HOLDS, _ORDINARY, _NEVER_CLEAR, _MAY_NEED_ADMIN, _OTHERS)
         for pattern, meaning in meanings.items()
         if re.fullmatch(pattern, text, re.DOTALL)
     )
@@ -75,6 +85,7 @@ def explain(text: str) -> Reason:
         is_ordinary=meanings is _ORDINARY,
         never_clears=meanings is _NEVER_CLEAR,
         limit=limit,
+        is_hold=meanings is _HOLDS,
         may_need_admin=meanings is _MAY_NEED_ADMIN,
     )
 
@@ -85,5 +96,6 @@ def limit_name(is_of_qos: bool, kind: str, tres: str) -> str:
 
 
 def subject_of(reason: Reason) -> str:
-    found = (name for pattern, name in _SUBJECTS.items() if re.search(pattern, reason.text))
+    own_words = re.split('[(,:]', reason.text)[0]
+    found = (name for pattern, name in _SUBJECTS.items() if re.search(pattern, own_words))
     return next(found, '')

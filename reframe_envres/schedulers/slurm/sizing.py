@@ -96,7 +96,7 @@ class Asked(NamedTuple):
             threads=count('--threads-per-core') or int(hint in ('nomultithread', 'compute_bound')),
             tasks_per_core=count('--ntasks-per-core'),
             overcommits=overcommits,
-            is_exclusive=exclusive in ('', 'topo'),
+            is_exclusive=exclusive.lower() in table.WHOLE_NODES,
             may_widen=not table.WIDENING.isdisjoint(given) or hint.endswith('_bound'),
             spreads='--spread-job' in given or (fewest < most and {*given} & _RANGE == {'--nodes'}),
         )

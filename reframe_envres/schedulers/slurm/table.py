@@ -75,6 +75,8 @@ SELECTING = _long('constraint exclude nodelist partition reservation')
 WIDENING = _long(
     'core-spec cores-per-socket extra-node-info gres-flags sockets-per-node thread-spec'
 )
+# These values of --exclusive, in any case, give a job whole nodes. `user` and `mcs` share them.
+WHOLE_NODES = ('', 'exclusive', 'allocation', 'topo')
 SET_ASIDE_CORES = _long('core-spec thread-spec')
 # These variables of sbatch's beat the script.
 VARIABLES = {
