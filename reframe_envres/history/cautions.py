@@ -1,9 +1,12 @@
 """Find the reasons not to lower a job's request, however little it has used."""
 
 import math
+import os
 import re
+from collections import defaultdict
 from contextlib import suppress
 from enum import Enum
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,8 +42,8 @@ _ASKS_THE_KERNEL = re.compile(
     r'\bulimit\s+-[HS]?[mv]\s*[)`]|\bmemory\.(?:max|high|limit_in_bytes)\b|\bRLIMIT_(?:RSS|AS)\b'
 )
 _READS_NOTHING = re.compile(r'^\s*#.*|\bunset\b[^;&|\n]*', re.MULTILINE)
-_WORD = re.compile(r'[\w./+-]{2,200}')
-_MOST_FILES, _MAX_BYTES = 20, MIB
+_FILE_NAME = re.compile(r'[\w.+-]+')
+_MOST_LISTED, _MOST_READ, _MAX_BYTES = 2000, 20, MIB
 
 
 class Cautions(NamedTuple):
@@ -68,20 +71,22 @@ def look_at(
 
 
 def _text_of(script: Path) -> str:
-    """Give the job's script with the files that it names in its folder, such as a wrapper."""
-    text = _read(script)
-    # Our own helpers' names start with a dot.
-    names = (x for x in dict.fromkeys(_WORD.findall(text)) if not Path(x).name.startswith('.'))
-    files = []
-    for file in (script.parent / name for name in names):
-        with suppress(OSError):
-            if file.is_relative_to(script.parent) and file.is_file():
-                files.append(file)
-    return '\n'.join((text, *map(_read, files[:_MOST_FILES])))
+    """Give the script, the files of its folder that it names, and those that they name."""
+    found = (Path(folder, name) for folder, _, names in os.walk(script.parent) for name in names)
+    by_name = defaultdict(list)
+    for file in islice(found, _MOST_LISTED):
+        if file != script and not file.name.startswith('.'):  # Our own helpers' names start so.
+            by_name[file.name].append(file)
+    texts = [_read(script)]
+    for text in texts:
+        for name in dict.fromkeys(_FILE_NAME.findall(text)):
+            texts += map(_read, by_name.pop(name, [])[: max(0, _MOST_READ - len(texts))])
+    return '\n'.join(texts)
 
 
 def _read(file: Path) -> str:
     with suppress(OSError):
-        text = (read_at_most(file, _MAX_BYTES) or b'').decode(errors='replace')
-        return _READS_NOTHING.sub('', text)
+        if file.is_file():  # A job may leave a named pipe.
+            text = (read_at_most(file, _MAX_BYTES) or b'').decode(errors='replace')
+            return _READS_NOTHING.sub('', text)
     return ''

@@ -15,8 +15,8 @@ def doubt(lacked: Resource, first: JobRun, second: JobRun) -> str:
     limit, used = (_time if lacked is TIME else _memory)(first, second)
     if used is None or used >= CLOSE * limit:
         return ''
-    shown = round(used) or 1 if lacked is TIME else used
-    return f'it has needed only {say(lacked, shown)}, and was killed at {say(lacked, limit)} before'
+    shown = 'very little' if used < 1 else f'only {say(lacked, round(used))}'
+    return f'it has needed {shown}, and was killed at {say(lacked, limit)} before'
 
 
 def _time(first: JobRun, second: JobRun) -> tuple[float, float | None]:
@@ -31,12 +31,13 @@ def _memory(first: JobRun, second: JobRun) -> tuple[float, float | None]:
     """A scheduler's samples may miss the spike that has killed the first, so they show nothing."""
     before, after = (Evidence(run, None).figures() for run in (first, second))
     cause = first.cause
-    is_exact = not after['peak_doubts']['too_low'] and (
-        after['peak_is_kernels'] or second.local_nodes
+    # On this machine, we sample it more closely than the watchdog did the first.
+    is_exact = second.local_nodes or (
+        after['peak_is_kernels'] and not after['peak_doubts']['too_low']
     )
     if not is_exact or not cause or cause.has_refused_step:
         return 0, None
     limit = (first.memory.hard if cause.stopped_at else first.memory.size) or 0
     # With memory for each CPU, a step is killed at its own CPUs' part of the job's.
     is_marked = before['peak_is_kernels'] and not before['peak_doubts']['too_low']
-    return min(limit, before['peak'] or limit) if is_marked else limit, after['peak_at_most']
+    return min(limit, before['peak'] or limit) if is_marked else limit, after['peak_at_most'] or 0

@@ -70,7 +70,8 @@ def find_collapse(jobs: Sequence[RecordedJob]) -> Collapse | None:
     A first run that happened to be large looks the same, until a run at its own request is small.
     """
     passed = list(filter(has_passed, jobs))
-    own = [job for job in passed if not job['advised']]
+    # A second attempt needs more than the other copies of its test, and more than it used to.
+    own = [job for job in passed if not job['advised'] and not job['too_tight']]
     shortest = min((use_of(job, TIME) for job in own), default=0)
     for resource, noise in _NOISE.items():
         cut = [x for x in passed if advised(x['advised'], resource) and _part_kept(x, resource) < 1]

@@ -65,8 +65,6 @@ class AdviceInForce(NamedTuple):
     amounts: Mapping[str, float]  # The keys are those of the rule's overrides, like memory.size.
     own: Asked
     advised: Asked
-    # The job's own amounts of these are the policy's too, and not its test's.
-    own_by_policy: frozenset[Resource] = frozenset()
 
     def changes(self, resource: Resource) -> bool:
         return self.own.get(resource) != self.advised.get(resource)

@@ -66,10 +66,15 @@ def ask_for_cause(run: JobRun, cause: Cause, ending: Ending, control: JobControl
     try:
         is_worth_asking = _may_have_killed_step(run, cause, ending, control)
         if is_worth_asking and (sign := control.killed_step(run.ref, ending, run.resolution)):
-            used = cause.sign.used if cause.sign else 0
-            cause = cause._replace(sign=sign._replace(used=used), is_confirmed=True)
+            if seen := cause.sign:
+                sign = sign._replace(used=seen.used, has_other_failure=seen.has_other_failure)
+            cause = cause._replace(sign=sign, is_confirmed=True)
         elif cause.sign and not cause.is_confirmed:
             is_confirmed = control.confirms_kill(run.ref, cause.sign.resource, ending)
+            # A scheduler that keeps no accounts has only its message. That will do for a second
+            # attempt, as it names this job, or else the very limit that we have given it.
+            if is_confirmed is None and not cause.sign.names_other_limit:
+                is_confirmed = bool(_lacked(run, cause._replace(is_confirmed=True))) or None
             cause = cause._replace(is_confirmed=is_confirmed)
         elif not cause.sign and _may_have_missed_deadline(run, cause, ending):
             end = control.ends([run.ref]).get(run.id or '')
@@ -108,8 +113,6 @@ def explain_end(run: JobRun, policy: Policy, blame: Callable[[Resource], str]) -
         fix = 'Raise or remove that rule. With --max-retries, a retry gets what its test asks for.'
     if advice and is_advised:
         fix = f'That is the advice of {advice.rule}.'
-        # The kill counts as it would without the advice. A second attempt makes up for the advice.
-        by_policy = by_policy and lacked in advice.own_by_policy
     # Some tests provoke a kill at their own request, so there the test decides.
     usual = Level.ERROR if by_policy else Level.WARNING
     return Explanation(policy.finding(code, test, f'{what}{override} {fix}', usual), lacked=lacked)
@@ -120,14 +123,19 @@ def lacked_through_us(run: JobRun) -> Resource | None:
 
     Either advice has lowered the very limit that has killed it, or it was killed below its max.
     """
-    cause, advice = run.cause, run.resolution.advice
-    if not cause or cause.is_cancelled:
+    return _lacked(run, run.cause) if run.cause else None
+
+
+def _lacked(run: JobRun, cause: Cause) -> Resource | None:
+    advice, sign = run.resolution.advice, cause.sign
+    if cause.is_cancelled or (sign and sign.has_other_failure):
         return None
-    if was_killed_below_max(run):
+    if _is_below_max(run, cause):
         return MEMORY
     if not advice:
         return None
-    lacked = _surely_lacked(cause)
+    is_at_jobs_limit = sign and (sign.may_be_jobs_limit or not sign.step_limit)
+    lacked = sign.resource if sign and cause.is_confirmed and is_at_jobs_limit else None
     if lacked is TIME and advice.lowers(TIME):
         return TIME
     if cause.stopped_at and HARD_MEMORY in advice.own:  # The watchdog goes by the max alone.
@@ -136,19 +144,14 @@ def lacked_through_us(run: JobRun) -> Resource | None:
     return MEMORY if is_lowered and (lacked is MEMORY or cause.has_refused_step) else None
 
 
-def _surely_lacked(cause: Cause) -> Resource | None:
-    """A scheduler that keeps no accounts has only its message, which names the job or its limit."""
-    sign = cause.sign
-    if not sign or (sign.step_limit and not sign.may_be_jobs_limit):
-        return None
-    is_its_word = cause.is_confirmed or (cause.is_confirmed is None and not sign.names_other_limit)
-    return sign.resource if is_its_word else None
-
-
 def was_killed_below_max(run: JobRun) -> bool:
     """Tell whether the scheduler has killed a job that memory_oversubscription lets use more."""
-    cause, memory = run.cause, run.memory
-    if not cause or cause.killed_for is not MEMORY or cause.stopped_at or run.job.is_local:
+    return bool(run.cause and _is_below_max(run, run.cause))
+
+
+def _is_below_max(run: JobRun, cause: Cause) -> bool:
+    memory = run.memory
+    if cause.killed_for is not MEMORY or cause.stopped_at or run.job.is_local:
         return False
     return memory.enforced_by is Enforcer.WATCHDOG and 0 < (memory.size or 0) < (memory.hard or 0)
 

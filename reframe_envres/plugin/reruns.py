@@ -127,7 +127,7 @@ class Reruns:
             first.killed.remark = f'A second attempt does not count, because {why}.'
             label = first.killed.label
             self._say(f'{label}: the first attempt stands, because {why}.')
-        else:  # Its test would have passed without us too, though its job hung.
+        else:  # The site has said that a kill fails no test.
             del self._firsts[task.testcase]
         return bool(first.error)
 

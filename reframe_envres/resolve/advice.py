@@ -10,7 +10,6 @@ from ..model.findings import Fault
 from ..model.job import Job
 from ..model.layers import without
 from ..model.resolution import Resolution
-from ..model.resources import MEMORY, TIME
 from ..policy.rules import Policy, Settings
 
 
@@ -53,9 +52,7 @@ def _only_raises(settings: Settings, advice: AdviceInForce) -> Settings:
 def _in_force(settings: Settings, own: Resolution, advised: Resolution) -> AdviceInForce | None:
     """A later rule or -J may have beaten the advice, in part or in whole."""
     amounts: dict[str, float] = {}
-    is_the_policys = {MEMORY: own.memory.by_policy, TIME: own.time_by_policy}
-    by_policy = frozenset(resource for resource, is_so in is_the_policys.items() if is_so)
-    advice = AdviceInForce(settings.advice[-1].name, amounts, own.asked, advised.asked, by_policy)
+    advice = AdviceInForce(settings.advice[-1].name, amounts, own.asked, advised.asked)
     values = {
         f'{binding.resource}.{key}': value
         for binding in settings.overrides

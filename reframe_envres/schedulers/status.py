@@ -65,6 +65,7 @@ class KillSign(NamedTuple):
     step_limit: str = ''  # Only a step was killed, at this limit of its own.
     may_be_jobs_limit: bool = False  # Only the accounts could tell which limit that step has met.
     used: int = 0  # The scheduler's message says that the job held so many bytes on a node.
+    has_other_failure: bool = False  # Another task of its array has failed, and was not killed.
     names_other_limit: bool = False  # That message may be a quote, as its limit is not the job's.
 
 

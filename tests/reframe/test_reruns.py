@@ -95,10 +95,12 @@ def test_a_job_that_hangs_once_is_reported_with_its_own_files(site, policy):
     assert report.status == 1 and 'later attempt' not in report.output
 
 
-def test_a_hang_that_its_test_does_not_mind_is_no_failure_with_advice_either(site):
-    advise(site)
-    output = run_of(site, 'HangsAtItsEnd').passed().output
-    assert 'WARNING: out-of-time' in output and 'advice-too-tight' not in output
+@pytest.mark.parametrize(('level', 'result'), [(None, 'fail'), ('warning', 'pass')])
+def test_a_hang_that_the_sanity_check_misses_counts_as_a_kill(site, level, result):
+    advise(site, diagnostics={'out-of-time': level} if level else {})
+    run = run_of(site, 'HangsAtItsEnd')
+    assert run.results == {'HangsAtItsEnd': result}
+    assert 'out-of-time: HangsAtItsEnd' in run.output and 'advice-too-tight' not in run.output
 
 
 @pytest.mark.parametrize('options', [(), ('--dont-restage',)])
@@ -184,6 +186,7 @@ def locally(site, work):
         ('once && sleep 60', 'fail'),
         ('hog 300', 'pass'),
         ('if once; then hog 300; else hog 10; fi', 'fail'),
+        ('once && hog 300', 'fail'),
     ],
 )
 def test_on_this_machine_both_time_and_memory_have_to_be_confirmed(site, work, result):

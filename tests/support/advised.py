@@ -75,6 +75,7 @@ class Site:
         memory.log.accounting = Accounting([Part(('n1',), START, START + elapsed)])
         with tempfile.TemporaryDirectory() as folder:
             for name, text in {'job.sh': job.text, **seen.get('files', {})}.items():
+                Path(folder, name).parent.mkdir(exist_ok=True)
                 Path(folder, name).write_text(text)
             resize = self.policy.settings_for(job.resolution.job.scope).resize
             cautions = look_at(job.resolution, Path(folder, 'job.sh'), 'logs' in seen, resize)

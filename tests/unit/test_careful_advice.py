@@ -174,9 +174,11 @@ CAUTIONS = [
     ({'test': {'env_vars': {'HEAP': '${SLURM_MEM_PER_CPU}m'}}}, {}, 'reads how much', True),
     (step('./size.py'), {'files': {'size.py': 'environ["SLURM_MEM_PER_NODE"]'}}, 'reads', True),
     (step('n=$(cat /sys/fs/cgroup/$job/memory.max)'), {}, 'reads how much', True),
+    (step('cd x; sh a'), {'files': {'a': '. ./b', 'x/b': 'n=$SLURM_MEM_PER_CPU'}}, 'reads', True),
     ({}, {'logs': True, 'peak': 5 * GIB}, 'logs performance', True),
     (step('srun --mem=$HALF ./a'), {}, 'its steps', False),
     (step('srun --mem=1G ./a &', 'srun --mem=1G ./b &', 'wait'), {}, 'its steps', False),
+    (step('O=--mem=1G', 'srun $O ./a'), {}, 'its steps', False),
     (step('srun --mem=40G ./a'), {}, 'own steps', False),
     ({'scheduler': 'pbs'}, {'method': PbsProbe(None).method()}, 'counted all', False),
     ({}, {'method': method_of({'ProctrackType': 'proctrack/pgid'})}, 'counted all', False),
@@ -201,6 +203,7 @@ def test_memory_that_may_be_meant_as_it_is_stays(case, night, reason, is_lifted)
         ),
         ({'job_options': ['--export=ALL', '--exclusive=user']}, {}, '384Mi'),
         ({}, {'logs': True}, '384Mi'),
+        (step('./a /data/word-squeue -v --mem=3'), {}, '384Mi'),
         (step('srun --mem=0 ./a &', 'srun --mem 1G ./b 2>&1 && ./c'), {}, '1Gi'),
         (step('srun \\', '--mem-per-cpu=500 ./a'), {}, '2000Mi'),
     ],
@@ -229,6 +232,13 @@ def test_growth_on_one_partition_keeps_the_memory_on_all():
         site.records[-2:] = [{'nodes': [], 'jobs': [*site.records[-2]['jobs'], steady]}]
     other, _ = advise(site.records)
     assert list(other.changes) == [TIME] and 'growing on site:part+env' in other.reasons[MEMORY]
+
+
+def test_one_copy_that_outgrows_its_advice_does_not_make_the_others_look_shrunk():
+    site = advice_after(peak=40 * MIB)[1]
+    site.night(40 * MIB)
+    site.is_killed_and_runs_again(peak=220 * MIB)
+    assert site.suggest(kept=2)['memory.size'] == '288Mi'
 
 
 def test_the_copies_of_a_test_are_one_run():

@@ -44,7 +44,7 @@ class PbsDialect(Dialect):
         name_options=frozenset(('-A', '-P', '-q')),
         relative_places=_RELATIVE_PLACES,
         node_option=lambda nodes: f'{table.PLACE}=scatter' if nodes > 1 else '',
-        tells_memory=re.compile(r'\bqstat\b|\bPBS_RESC'),
+        tells_memory=re.compile(r'(?<![\w.-])qstat\s+-|\bPBS_RESC'),
         # Each runs in a subshell that ends at once, so that the job's own `wait` passes it over.
         watchdog_helper=f'(sh {HELPER_FILE}.sh $$ </dev/null >/dev/null 2>&1 &)',
         peak_helper=f'(sh {HELPER_FILE}.peak.sh $$ </dev/null >/dev/null 2>&1 &)',

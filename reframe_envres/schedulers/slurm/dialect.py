@@ -60,7 +60,9 @@ class SlurmDialect(Dialect):
         accepts_none=re.compile(r'--(?:export|gres|mail-type|profile|\w+-bind)[= ]None'),
         relative_places=_RELATIVE_PLACES,
         node_option='--nodes={}'.format,
-        tells_memory=re.compile(r'\bSLURM_MEM_PER_|\bscontrol\b.*\bshow\s+job|\bsqueue\b'),
+        tells_memory=re.compile(
+            r'\bSLURM_MEM_PER_|\bscontrol\b.*\bshow\s+job|(?<![\w.-])squeue\s+-'
+        ),
         peak_helper=f'. "$SLURM_SUBMIT_DIR/{HELPER_FILE}.start" 2>/dev/null || :',
     )
 

@@ -25,6 +25,7 @@ _STEP_KILLED = re.compile(r'(?:StepId=|Step )\d+\.\d+ exceeded memory limit \(\d
 _WHOLE_JOB_KILLED = re.compile(
     r'Job \d+ exceeded memory|\d\.batch\b.*(?:exceeded|OOM|out-of-memory)'
 )
+_KILLED_JOB = re.compile(r'(\d+)(?:\.\w+)? exceeded .*memory|oom[-_]kill event.* StepId=(\d+)')
 _HELD = re.compile(r'exceeded memory limit \((\d{1,20}) > \d+\)')
 _REFUSED_STEP = re.compile(r'Unable to create step for job (\d+): Memory required by task')
 _ENDED_FROM_OUTSIDE = ('CANCELLED', 'NODE_FAIL', 'BOOT_FAIL', 'PREEMPTED')
@@ -33,6 +34,16 @@ _REDIRECTED_ERRORS = re.compile(r'2>|&>|>&|\|&|--(?:error|output)\b| -[eo] ')
 
 
 def find_kill(ending: Ending, resolution: Resolution) -> KillSign | None:
+    sign, states = _sign_in(ending, resolution), ending.state.split(',')
+    if not sign or len(states) < 2:
+        return sign
+    # ReFrame has a state for each task of an array. One with a killed step is just FAILED.
+    with_message = {own or other for own, other in _KILLED_JOB.findall(ending.text)}
+    unexplained = states.count('FAILED') - max(0, len(with_message) - states.count('OUT_OF_MEMORY'))
+    return sign._replace(has_other_failure=unexplained > 0)
+
+
+def _sign_in(ending: Ending, resolution: Resolution) -> KillSign | None:
     for state, resource in (('OUT_OF_MEMORY', MEMORY), ('TIMEOUT', TIME)):
         if state in ending.state:
             return KillSign(resource, is_certain=True)

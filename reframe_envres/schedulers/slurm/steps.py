@@ -10,14 +10,17 @@ from ...model.resources import CPUS, GPUS
 from ...model.units import MIB, parse_size
 
 _STEP = re.compile(r'\bsrun\b.*')
-_MEMORY = re.compile(r"""\s["']?--mem(-per-[cg]pu)?(?:=|\s+)["']?([^\s"';&|)]+)""")
+_MEMORY = re.compile(r"""(?<![\w-])--mem(-per-[cg]pu)?(?:=|\s+)["']?([^\s"';&|)]+)""")
 _IN_THE_BACKGROUND = re.compile(r'(?<![&>|])&(?![&>])')
 _TIMES = {'-per-cpu': CPUS, '-per-gpu': GPUS}
 
 
 def memory_of_steps(script: str, allocation: Allocation) -> float:
     most: float = 0
-    for step in _STEP.findall(script.replace('\\\n', ' ')):
+    script = script.replace('\\\n', ' ')
+    if _STEP.search(script) and _MEMORY.search(_STEP.sub('', script)):
+        return math.inf  # A variable or a wrapper may hand that option to srun.
+    for step in _STEP.findall(script):
         for unit, text in _MEMORY.findall(step):
             size = math.inf  # The shell works it out.
             with suppress(Fault):
