@@ -62,6 +62,9 @@ class Forecast(NamedTuple):
     delay: str = ''  # This keeps the job waiting until an admin acts or a reservation ends.
     staleness: str = ''  # This says why a snapshot's refusal was not followed.
     caveat: str = ''  # This names something that we cannot see, and that may change the outcome.
+    # Only a job that has an alternative of first_fit gets the next two. They are never proof.
+    closed: str = ''  # This says why its queue would not take it from this user, even when empty.
+    can_fill: bool = False  # We see a limit on the jobs that its queue takes.
 
     @property
     def proof(self) -> Violation | None:

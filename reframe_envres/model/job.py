@@ -59,6 +59,15 @@ class Replacement(NamedTuple):
     after: Mapping[str, Mapping[str, object]]
 
 
+class Rejection(NamedTuple):
+    """A scheduler has refused the submission of a job."""
+
+    text: str  # Messages say: With the alternative, `text`
+    is_full: bool = False  # It named a limit on the jobs that are queued.
+    is_by_size: bool = False  # That limit is on their resources, so a smaller job may get in.
+    choice: tuple[Line, ...] = ()  # The job had these alternatives of first_fit.
+
+
 class Job(NamedTuple):
     """This is a job as its partition, environment, test and command line describe it."""
 
@@ -80,6 +89,8 @@ class Job(NamedTuple):
     cli_options: tuple[str, ...] = ()  # The resource values of -J are among the bindings instead.
     set_from_outside: Replacement | None = None
     chosen: tuple[Line, ...] = ()  # It gets these alternatives of first_fit.
+    rejections: tuple[Rejection, ...] = ()  # first_fit passes over their alternatives.
+    may_grow: bool = False  # A flexible test has its minimum size, and has yet to count its nodes.
     takes_caps: bool = True  # The caps of its queue bound its relative amounts.
 
     # These are its shape, by the test's attributes.

@@ -26,7 +26,7 @@ MOST_REASONS = 12  # The record keeps this many of a job's reasons: the first on
 
 class State(Enum):
     PREPARED = auto()  # Its script is written.
-    HELD = auto()  # It waits for room in its quota.
+    HELD = auto()  # It waits for room in its quota, or in a queue that first_fit has found full.
     SUBMITTED = auto()  # The scheduler has it, but we don't know that it waits or that it runs.
     QUEUED = auto()
     RUNNING = auto()
@@ -55,11 +55,12 @@ _NEXT = {
 
 
 class Hold(NamedTuple):
-    """This is a job's wait for its quota."""
+    """This is a job's wait before its submission. Its reason is the first that it had."""
 
     at: float  # This is a time of day, for the record.
     since: float
     because: str
+    is_for_quota: bool = True
     seconds: float = 0  # This is known once the wait is over.
 
 
@@ -206,10 +207,11 @@ class JobRun:
 
     # ReFrame's thread calls the following methods.
 
-    def note_hold(self, because: str) -> None:
+    def note_hold(self, because: str, is_for_quota: bool = True) -> None:
         with self._lock:
             self._move(State.HELD)
-            self.hold = self.hold or Hold(self._clock.wall(), self._clock.now(), because)
+            clock = self._clock
+            self.hold = self.hold or Hold(clock.wall(), clock.now(), because, is_for_quota)
 
     def note_admission(self) -> None:
         """The job's quota has room for it, and it is about to be submitted."""
@@ -223,7 +225,7 @@ class JobRun:
         self.hold = self.hold._replace(seconds=self._clock.now() - self.hold.since)
 
     def note_new_script(self, resolution: Resolution) -> None:
-        """A flexible test has counted its nodes again."""
+        """A flexible test has counted its nodes again, or a job has another alternative."""
         with self._lock:
             assert self.state in (State.PREPARED, State.HELD)
             self.resolution = resolution

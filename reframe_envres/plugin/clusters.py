@@ -9,6 +9,7 @@ from reframe.core.runtime import runtime
 
 from ..history.what_if import WhatIf
 from ..model.findings import Finding
+from ..model.forecast import Forecast
 from ..model.job import Job
 from ..model.layers import Layer
 from ..model.layout import OwnAttributes, Shape
@@ -123,6 +124,14 @@ def _partitions_that_take(
         is_sure = tried.forecast and tried.forecast.bounds and not tried.forecast.violations
         if is_sure and not tried.refuses:
             yield partition.fullname
+
+
+def forecast_for_a_wait(session: Session, resolution: Resolution, oldest: float) -> Forecast:
+    """Judge a job by a reading of that moment or later. Only a new one may call it closed."""
+    job, reader = resolution.job, scheduler_named(resolution.job.scheduler).clusters
+    assert reader
+    live = session.clusters.of(reader)
+    return Rechecked(live.read_since(oldest), live).forecast(resolution.directives, job, NodeSize())
 
 
 def explain_refusal(session: Session, resolution: Resolution) -> str:

@@ -7,15 +7,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..monitor.run import JobRun
 from ..quota.admission import SlotLimit
 from ..quota.claims import Claims
 from . import patches
 from .backends import scope_of
 from .jobs import TestJob
 from .session import Session
+
+if TYPE_CHECKING:
+    from .run import Run
 
 _NAP = 0.25  # We look this often, in seconds, whether a held job may go.
 
@@ -69,11 +71,12 @@ def discount_wait(task: Any, job: TestJob) -> None:
         patches.read(task, patches.TIMESTAMPS)[start] += job.run.hold.seconds
 
 
-def wait_for_turn(claims: Claims, run: JobRun) -> None:
+def wait_for_turn(run: 'Run', job: TestJob) -> None:
     """Under the serial policy, ReFrame has nothing else to do meanwhile."""
-    while not claims.is_due(run):
+    while not run.is_due(job):
         time.sleep(_NAP)
-        claims.look()
+        if run.claims:
+            run.claims.look()
 
 
 @contextmanager
@@ -99,9 +102,7 @@ def light_sleep(claims: Claims) -> Iterator[None]:
 def advance_ready(session: Session, original: Callable[..., int], policy: Any, task: Any) -> int:
     """Wrap the asynchronous policy's step that prepares and submits a job."""
     claims, progress = session.run and session.run.claims, original(policy, task)
-    if not claims:
-        return progress
-    if not progress:  # The partition has no free slot.
+    if claims and not progress:  # The partition has no free slot.
         test, partition = task.check, task.check.current_partition
         phase = 'build' if task.state == 'ready_compile' else 'run'
         if _is_local(test, phase):
@@ -125,16 +126,18 @@ def advance_submitted(
     session: Session, original: Callable[..., int], policy: Any, task: Any
 ) -> int:
     """Wrap the asynchronous policy's step that asks whether a job has finished."""
-    if claims := session.run and session.run.claims:
+    assert session.run
+    if claims := session.run.claims:
         claims.look()
-    if claims and (job := _held_job(session, task)) and (run := job.run):
+    if (job := _held_job(session, task)) and (run := job.run):
         occupants = patches.read(policy, patches.PARTITION_TASKS)[job.slot]
         slots = patches.read(policy, patches.MAX_JOBS)[job.slot]
         if len(occupants) >= slots:
-            if claims.lacks_only_a_slot(run):
+            has_claim = not session.run.alternatives.is_waiting(job)
+            if claims and has_claim and claims.lacks_only_a_slot(run):
                 claims.note_kept_by_slots(run.job.scope.partition, slots, id(task))
             return 0
-        if not claims.is_due(run):
+        if not session.run.is_due(job):
             return 0
         occupants.add(task)
     progress = original(policy, task)

@@ -2,23 +2,33 @@
 
 import glob
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 from ..history.what_if import WhatIf
 from ..model.advice import Excuse
 from ..model.findings import Finding
+from ..model.job import Rejection
 from ..model.resolution import Resolution
 from ..model.resources import Resource
 from ..monitor import kills
 from ..monitor.kills import Explanation
 from ..monitor.run import JobRun, State
+from ..resolve.first_fit import Choice
 from ..schedulers.status import Ending
 
 _TAIL_BYTES = 64 * 1024
+
+
+class Script(Protocol):
+    def write_without(self, rejections: Iterable[Rejection]) -> None:
+        """Write the script again, and let first_fit pass over the rejected alternatives."""
+
+    def keeps_layout_with(self, choice: Choice) -> bool:
+        """Tell whether the job's layout would give the same tasks under these alternatives."""
 
 
 @dataclass(eq=False)
@@ -44,6 +54,8 @@ class TestJob:
     # A flexible test under a quota has these. `recount` writes its script again.
     recount: Callable[[], object] | None = None
     is_short: bool = False  # It has found too few nodes.
+
+    script: Script | None = None  # A job that has an alternative of first_fit has this.
 
     # A job that has been held has these.
     slot: str = ''  # ReFrame counts it against this partition's max_jobs.

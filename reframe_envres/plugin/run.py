@@ -14,7 +14,7 @@ from reframe.utility.osext import change_dir
 from ..history.what_if import WhatIf
 from ..history.writer import Recorder
 from ..model.advice import ADVISED_KEYS, Excuse, TooTight
-from ..model.job import Enforcement
+from ..model.job import Enforcement, Rejection
 from ..model.resolution import Resolution
 from ..monitor.following import Monitor
 from ..monitor.kills import explain_end
@@ -24,7 +24,8 @@ from ..quota.claims import Claims, Notify
 from ..quota.folder import FolderError
 from ..quota.shared_claims import SharedClaims
 from . import clusters, holding, logs, patches, verdicts
-from .jobs import TestJob
+from .alternatives import Alternatives, may_have_arrived
+from .jobs import Script, TestJob
 from .refusals import ResourceRequestError
 from .reruns import Reruns
 from .session import Session, case_key
@@ -44,6 +45,7 @@ class Run:
         self.monitor = Monitor(session.policy, session.clusters, session.clock, self._logger.info)
         self.reruns = Reruns(session, self, runner.policy)
         self.logs = logs.Logs()
+        self.alternatives = Alternatives(session)
         self.claims: Claims | None = None
         self.recorder: Recorder | None = None
 
@@ -97,11 +99,16 @@ class Run:
     # The following methods are the steps of one job, in their order.
 
     def take(
-        self, test: Any, reframe_job: Any, resolution: Resolution, what_if: WhatIf | None
+        self,
+        test: Any,
+        reframe_job: Any,
+        resolution: Resolution,
+        what_if: WhatIf | None,
+        script: Script | None = None,
     ) -> None:
         """The job's script has been written, or has been written again."""
         job = self.jobs.setdefault(id(reframe_job), TestJob(test, reframe_job, resolution, what_if))
-        job.resolution, job.what_if = resolution, what_if
+        job.resolution, job.what_if, job.script = resolution, what_if, script
 
     def submit(self, job: TestJob, submit: Callable[[], object]) -> None:
         """ReFrame wants to submit the job. Under the asynchronous policy, it may be left held."""
@@ -122,37 +129,58 @@ class Run:
             self.recorder.add(run)
         if self.claims:
             self.claims.request(run, holding.slots_of(job))
-        while not self.launch(job) and self.claims and self._is_serial:
-            holding.wait_for_turn(self.claims, run)
+        while not self.launch(job) and self._is_serial:
+            holding.wait_for_turn(self, job)
+
+    def is_due(self, job: TestJob) -> bool:
+        """Tell whether a held job has to go on now."""
+        if self.alternatives.is_waiting(job):
+            return self.alternatives.is_due(job)
+        assert self.claims and job.run
+        return self.claims.is_due(job.run)
 
     def launch(self, job: TestJob) -> bool:
-        """Submit the job if its quota has room. Return False if it has to go on waiting."""
+        """Submit the job if its quota and its queue have room. Return False if it has to wait."""
         claims, run = self.claims, job.run
         assert run
         with holding.own_environment(job), change_dir(run.submission.folder):
-            if claims and job.recount and claims.is_due(run) and (run.hold or job.is_short):
+            if self.alternatives.is_waiting(job):
+                self.alternatives.resume(job)
+                if claims:
+                    claims.request(run, holding.slots_of(job))
+            elif claims and job.recount and claims.is_due(run) and (run.hold or job.is_short):
                 job.recount()
                 run.note_new_script(job.resolution)
                 claims.renew(run)
-            try:
-                may_go = not claims or claims.begin(run)
-            except FolderError as error:
-                raise ResourceRequestError(f'quota-folder: {run.label}: {error}') from None
-            if may_go:
-                self._hand_over(job, run)
-            else:
-                holding.keep_environment(job)
-        return may_go
+            while self._has_quota(run):
+                if not (rejection := self._hand_over(job, run)):
+                    return True
+                if not self.alternatives.pass_over(job, rejection):
+                    if claims:
+                        claims.withdraw(run)
+                    break
+                if claims:
+                    claims.renew(run)
+            holding.keep_environment(job)
+        return False
 
-    def _hand_over(self, job: TestJob, run: JobRun) -> None:
+    def _has_quota(self, run: JobRun) -> bool:
+        try:
+            return not self.claims or self.claims.begin(run)
+        except FolderError as error:
+            raise ResourceRequestError(f'quota-folder: {run.label}: {error}') from None
+
+    def _hand_over(self, job: TestJob, run: JobRun) -> Rejection | None:
+        """Give the scheduler's refusal, if the job has an alternative of first_fit."""
         assert job.submit
         self.monitor.prepare(run)
         job.may_be_submitted = True
         try:
-            job.submit()
+            if rejection := self.alternatives.submit(job, job.submit):
+                job.may_be_submitted = False
+                return rejection
         except SpawnedProcessError as error:
-            # A request that has timed out may have reached the scheduler all the same.
-            job.may_be_submitted = 'timed out' in str(error).lower()
+            job.may_be_submitted = may_have_arrived(error)
             if explanation := clusters.explain_refusal(self._session, run.resolution):
                 said = ' '.join(str(error.stderr or error).split())
                 message = f'cannot-run: {run.label}: {explanation} The scheduler says: {said}'
@@ -162,6 +190,7 @@ class Run:
         self.monitor.start(run, str(job.reframe_job.jobid), local_nodes)
         if self.claims:
             self.claims.note_submission(run)
+        return None
 
     def look_after(self, job: TestJob, run: JobRun, has_ended: bool) -> None:
         """ReFrame has polled the job, or has waited for it."""
@@ -182,6 +211,7 @@ class Run:
         if run.ended_at:
             return
         self.monitor.end(run, job, job.may_be_submitted)
+        self.alternatives.end(job)
         if self.claims:
             self.claims.end(run)
         blame = job.what_if.blame if job.what_if else lambda lacking: ''

@@ -2,20 +2,21 @@
 
 import copy
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
 from ..model.findings import Finding
-from ..model.job import LOCAL, Job
+from ..model.job import LOCAL, Job, Rejection
 from ..model.resolution import Resolution
 from ..model.selectors import Scope
 from ..policy.rules import Policy
 from ..resolve import preview, resolve
+from ..resolve.first_fit import Choice, first_choice
 from . import layout, patches, slurm
 from .backends import job_of_test, scope_of
-from .clusters import resolve_on_cluster, what_if_of, with_enforcement
+from .clusters import lay_out_on_cluster, resolve_on_cluster, what_if_of, with_enforcement
 from .command_line import scheduler_options
 from .patches import Original
 from .refusals import raise_if_refused
@@ -93,37 +94,79 @@ class _Script:
         if id(reframe_job) in session.placed:
             self._job = session.placed[id(reframe_job)].on(self._job)
         self._label = job.scope.label(test.display_name)
+        self._access = list(reframe_job.sched_access)
 
     def write(self, write_script: Callable[[], Any]) -> Any:
         """Let ReFrame write the script. It first sizes a flexible job, and then calls `_answer`."""
-        reframe_job, fewest, run = self._reframe_job, self._job.fewest_tasks, self._session.run
-        if fewest is None or not run or not run.claims:
-            return self._write(write_script)
+        self._write_script, run = write_script, self._session.run
+        if self._job.fewest_tasks is None or not run or not run.claims:
+            return self._write()
         # The job may yet wait for its quota, and the nodes that it lacks now may be free by then.
-        least, count = (
-            fewest or reframe_job.num_tasks_per_node or 1,
-            cache(reframe_job.guess_num_tasks),
-        )
-        with patches.shadowed(reframe_job, patches.GUESS_TASKS, lambda: max(least, count())):
-            result = self._write(write_script)
-        if test_job := run.jobs.get(id(reframe_job)):
-            test_job.is_short = count() < least
-            test_job.recount = partial(self._write_again, write_script)
+        with self._at_least_its_minimum() as count:
+            result = self._write()
+        if test_job := run.jobs.get(id(self._reframe_job)):
+            test_job.is_short = count() < self._fewest_tasks
+            test_job.recount = self._write_again
         return result
 
-    def _write_again(self, write_script: Callable[[], Any]) -> None:
-        self._reframe_job.num_tasks = self._job.num_tasks
-        self._write(write_script)
-        self._test.num_tasks = self._reframe_job.num_tasks
+    def write_without(self, rejections: Iterable[Rejection]) -> None:
+        self._job = self._job._replace(rejections=tuple(rejections))
+        # A flexible test has found its nodes once, and must not be skipped for a full queue.
+        with self._at_least_its_minimum():
+            self._write_again()
 
-    def _write(self, write_script: Callable[[], Any]) -> Any:
+    def keeps_layout_with(self, choice: Choice) -> bool:
+        session, job, reframe_job = self._session, self._job, self._reframe_job
+        if not job.shape or choice == job.shape.planned_for:
+            return True
+        policy, own = session.policy, session.placed[id(reframe_job)].own
+        bare = job._replace(shape=None, fewest_tasks=None)
+        planned, other = (
+            lay_out_on_cluster(session, policy, bare._replace(chosen=each), reframe_job, own)
+            for each in (job.shape.planned_for, choice)
+        )
+        return (planned and planned.attributes) == (other and other.attributes)
+
+    @property
+    def _fewest_tasks(self) -> int:
+        return self._job.fewest_tasks or self._job.num_tasks_per_node or 1
+
+    @contextmanager
+    def _at_least_its_minimum(self) -> Iterator[Callable[[], int]]:
+        """Keep ReFrame from skipping a flexible test. The block gets the true count of tasks."""
+        job, least = self._reframe_job, self._fewest_tasks
+        count = cache(job.guess_num_tasks)
+        with patches.shadowed(job, patches.GUESS_TASKS, lambda: max(least, count())):
+            yield count
+
+    def _write_again(self) -> None:
+        """Take back what the last writing has changed, and start anew."""
+        reframe_job = self._reframe_job
+        reframe_job.num_tasks, self._commands[:] = self._job.num_tasks, self._job.commands
+        patches.write(reframe_job, patches.ACCESS, list(self._access))
+        self._write()
+        if reframe_job is self._test.job:
+            self._test.num_tasks = reframe_job.num_tasks
+
+    def _for_counting(self) -> Job:
+        """A flexible test counts the nodes of the first alternative that takes its minimum."""
+        job, policy = self._job, self._session.policy
+        if not first_choice(job, policy):
+            return job
+        least = job._replace(num_tasks=self._fewest_tasks, may_grow=True)
+        trial = copy.copy(self._reframe_job)
+        resolution = resolve_on_cluster(self._session, policy, least, trial, self._emit)
+        return job._replace(chosen=resolution.job.chosen)
+
+    def _write(self) -> Any:
         session, reframe_job = self._session, self._reframe_job
         if self._job.fewest_tasks is not None:
-            reframe_job.options = preview(self._job, session.policy)[0].options
-            session.being_sized[id(reframe_job)] = self._job, self._label
+            job = self._for_counting()
+            reframe_job.options = preview(job, session.policy)[0].options
+            session.being_sized[id(reframe_job)] = job, self._label
         try:
             with patches.shadowed(reframe_job.scheduler, patches.EMIT_PREAMBLE, self._answer):
-                return write_script()
+                return self._write_script()
         finally:
             session.being_sized.pop(id(reframe_job), None)
 
@@ -157,7 +200,8 @@ class _Script:
                 [*lifted, *resolution.findings, *pinned], self._label, job.scope.partition
             )
         if submits and session.run:
-            session.run.take(test, reframe_job, resolution, what_if)
+            script = self if resolution.job.chosen else None
+            session.run.take(test, reframe_job, resolution, what_if, script)
         self._correct_launcher(resolution)
         return [*resolution.header, *resolution.prologue]
 

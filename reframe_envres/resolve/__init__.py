@@ -216,7 +216,8 @@ def lay_out(
 ) -> Shape | None:
     """Work out the tasks of a job that has a layout. This comes before `resolve`.
 
-    With first_fit, each alternative may have other nodes. The first whose shape can run counts.
+    With first_fit, each alternative may have other nodes. The first whose shape can run counts,
+    unless the job has its alternatives already.
     """
     reading = _context(job, policy)
     given = layout.read(reading)
@@ -241,7 +242,9 @@ def lay_out(
         only = partial(_within_quota, backend=backend, cluster=cluster, read_cluster=None)
         return _with_advice(trial, policy, only)
 
-    every = [()] if job.is_local else first_fit.choices(job, policy, lambda: under(on_nodes))
+    every = [job.chosen]
+    if not job.is_local and not job.chosen:
+        every = first_fit.choices(job, policy, lambda: under(on_nodes))
     for choice in every if every[1:] and cluster else ():
         trial = on_nodes._replace(chosen=choice, takes_caps=False)
         shape = shape_for(trial)

@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from ..model.codes import Level
-from ..model.findings import Finding, Findings, joined
+from ..model.findings import Findings, joined
 from ..model.job import Job, Request
 from ..model.layers import Layer, Line
 from ..model.resolution import Resolution
@@ -20,12 +21,24 @@ Choice = tuple[Line, ...]  # This has one alternative of each first_fit that app
 Resolve = Callable[[Job, Cluster | None], Resolution]
 
 MOST_TRIED = 256  # Several first_fit for different options multiply.
+_UNTOLD = 'the cluster does not tell whether it can run.'
+
+
+class _Fit(IntEnum):
+    """The best comes first."""
+
+    SURE = auto()  # The cluster shows that the job can start.
+    UNSURE = auto()
+    FULL = auto()  # The scheduler has refused it for now.
+    CLOSED = auto()  # By our reading alone, the user may not submit it.
+    NEVER = auto()  # It breaks a limit, or the scheduler has refused it for good.
 
 
 class _Trial(NamedTuple):
     choice: Choice
-    why_not: str  # This says why the job cannot run so.
-    is_sure: bool  # The cluster shows that the job can start.
+    fit: _Fit
+    why_not: str  # The user reads this if the job gets another choice.
+    is_ready: bool = False  # We know of nothing that would refuse the job or keep it waiting.
 
 
 def choices(job: Job, policy: Policy, without: Callable[[], Resolution]) -> list[Choice]:
@@ -49,10 +62,10 @@ def choices(job: Job, policy: Policy, without: Callable[[], Resolution]) -> list
 
 
 def first_choice(job: Job, policy: Policy) -> Choice:
-    """A flexible test counts its nodes before a choice can be made, so it takes the first."""
+    """A flexible test counts its nodes before a choice can be made, so it takes the likeliest."""
     options = (x for x in policy.settings_for(job.scope).options if x.origin.is_alternative)
     firsts = (next(own) for _, own in itertools.groupby(options, _place))
-    return job.shape.planned_for if job.shape else tuple(firsts)
+    return job.chosen or (job.shape.planned_for if job.shape else tuple(firsts))
 
 
 def _place(line: Line) -> tuple[str, bool]:
@@ -86,58 +99,87 @@ def choose(job: Job, policy: Policy, cluster: Cluster | None, resolve: Resolve) 
 
     # An alternative whose caps would shrink a relative amount counts only if no other will do.
     trials = list(_until_one_fits(job._replace(takes_caps=False), every, known, resolve))
-    if all(trial.why_not for trial in trials):
+    if all(trial.fit >= _Fit.CLOSED for trial in trials):
         trials = list(_until_one_fits(job, every, cluster, resolve))
-    possible = [trial for trial in trials if not trial.why_not]
-    # Where we cannot tell, the last is the least likely to leave the job waiting.
-    best = (possible or trials)[-1]
+    best = _best(trials)
     resolution = resolve(job._replace(chosen=best.choice), cluster)
-    reasons = [f'With {_texts(x.choice)}, {x.why_not}' for x in trials if x.why_not]
-    if not possible:
-        return _refused(resolution, best.choice, reasons)
-    how = 'the first that can run it' if best.is_sure else 'the last, as the cluster does not tell'
-    told = ' '.join((f'first_fit: {_texts(best.choice)} is {how}.', *reasons))
+    reasons = [
+        f'With {describe(x.choice)}, {x.why_not}'
+        for x in trials
+        if x is not best or x.fit >= _Fit.CLOSED
+    ]
+    if best.fit >= _Fit.CLOSED:
+        return _refused(policy, resolution, best, reasons)
+    how = 'the first that can run it'
+    if best.fit is not _Fit.SURE:
+        how = 'the last, as the cluster does not tell'
+    told = ' '.join((f'first_fit: {describe(best.choice)} is {how}.', *reasons))
     return resolution._replace(calculations=(*resolution.calculations, told))
+
+
+def _best(trials: Sequence[_Trial]) -> _Trial:
+    """Where we cannot tell, the last is the least likely to leave the job waiting.
+
+    A job leaves a full alternative only for a later one that is ready. Otherwise it waits for room.
+    """
+    onward = list(itertools.dropwhile(lambda trial: trial.fit is not _Fit.FULL, trials))
+    if onward:
+        return next((trial for trial in reversed(onward) if trial.is_ready), onward[0])
+    return min(reversed(trials), key=lambda trial: trial.fit)
 
 
 def fits(resolution: Resolution) -> bool:
     forecast = resolution.allocation.forecast
-    return not (
-        forecast.proof or forecast.delay or any(x.code == 'cannot-run' for x in resolution.findings)
-    )
+    is_refused = any(found.code == 'cannot-run' for found in resolution.findings)
+    return not (forecast.proof or forecast.delay or forecast.closed or is_refused)
 
 
 def _until_one_fits(
     job: Job, every: Sequence[Choice], cluster: Cluster | None, resolve: Resolve
 ) -> Iterator[_Trial]:
-    syntax = scheduler_named(job.scheduler).syntax
+    rejections = {rejection.choice: rejection for rejection in job.rejections}
     for choice in every:
-        resolution = resolve(job._replace(chosen=choice), cluster)
-        forecast = resolution.allocation.forecast
-        proven = (violation for violation in forecast.violations if violation.is_proven)
-        reasons = (describe_violation(x, resolution.directives, syntax) for x in proven)
-        is_known = bool(forecast.bounds and cluster and not cluster.gaps)
-        is_sure = is_known and not forecast.violations and not forecast.delay
-        yield _Trial(choice, ' Also, '.join(dict.fromkeys(reasons)), is_sure)
-        if is_sure:
+        if rejection := rejections.get(choice):
+            yield _Trial(choice, _Fit.FULL if rejection.is_full else _Fit.NEVER, rejection.text)
+            continue
+        trial = _judged(resolve(job._replace(chosen=choice), cluster), cluster)
+        yield trial
+        if trial.fit is _Fit.SURE:
             return
 
 
-def _texts(choice: Choice) -> str:
+def _judged(resolution: Resolution, cluster: Cluster | None) -> _Trial:
+    job, forecast = resolution.job, resolution.allocation.forecast
+    violations = [x for x in forecast.violations if not (x.is_minimum and job.may_grow)]
+    if proven := [violation for violation in violations if violation.is_proven]:
+        syntax = scheduler_named(job.scheduler).syntax
+        reasons = (describe_violation(x, resolution.directives, syntax) for x in proven)
+        return _Trial(job.chosen, _Fit.NEVER, ' Also, '.join(dict.fromkeys(reasons)))
+    if forecast.closed:
+        return _Trial(job.chosen, _Fit.CLOSED, f'{forecast.closed}.')
+    if violations or forecast.delay:
+        return _Trial(job.chosen, _Fit.UNSURE, f'{forecast.delay}.' if forecast.delay else _UNTOLD)
+    is_known = (forecast.bounds or forecast.violations) and cluster and not cluster.gaps
+    fit = _Fit.SURE if is_known else _Fit.UNSURE
+    return _Trial(job.chosen, fit, _UNTOLD, is_ready=not resolution.refuses)
+
+
+def describe(choice: Choice) -> str:
     return joined(repr(masked(line.text)) for line in choice)
 
 
-def _refused(last: Resolution, choice: Choice, reasons: list[str]) -> Resolution:
-    def with_reasons(found: Finding) -> Finding:
-        rules = joined(dict.fromkeys(line.origin.rule for line in choice))
-        message = ' '.join((f'no alternative of first_fit in {rules} can run it.', *reasons))
-        caveat = last.allocation.forecast.caveat
-        return found._replace(message=f'{message} {caveat}'.rstrip())
-
+def _refused(policy: Policy, last: Resolution, best: _Trial, reasons: list[str]) -> Resolution:
+    rules = joined(dict.fromkeys(line.origin.rule for line in best.choice))
+    said = (f'no alternative of first_fit in {rules} can run it.', *reasons)
+    message = ' '.join((*said, last.allocation.forecast.caveat)).rstrip()
     own = [found for found in last.findings if found.code == 'cannot-run']
-    strictest = sorted(own, key=lambda found: list(Level).index(found.level))[:1]
+    usual = policy.finding('cannot-run', 'first_fit', message)
+    found = min(own, key=lambda found: list(Level).index(found.level), default=usual)
+    if best.fit is _Fit.CLOSED:
+        message += f' It goes ahead with {describe(best.choice)}, so that the scheduler decides.'
+        found = found._replace(level=Level.WARNING) if found.refuses else found
     others = (found for found in last.findings if found not in own)
-    return last._replace(findings=(*others, *map(with_reasons, strictest)))
+    return last._replace(findings=(*others, found._replace(message=message)))
 
 
 def _without_a_cluster(policy: Policy, choice: Choice, last: Resolution) -> Resolution:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..model.forecast import Diagnosis, Forecast, Reason
-from ..model.job import Enforcement, Job
+from ..model.job import Enforcement, Job, Rejection
 from ..model.queue_limits import QueueLimits
 from ..model.relative import EligibleNodes
 from ..model.resolution import Directive, Resolution
@@ -88,6 +88,12 @@ class ClusterReader(ABC):
 
     @abstractmethod
     def from_snapshot(self, facts: Any) -> KnownCluster: ...
+
+    def rejection(self, output: str, complaint: str) -> Rejection | None:
+        """Read what a failed submission has printed. Give None if the scheduler may have the job,
+        or if it was not reached.
+        """
+        return None
 
     def test_submit(self, commands: Commands, resolution: Resolution) -> str:
         """Let the scheduler try a request without making a job, and give its complaint if any."""

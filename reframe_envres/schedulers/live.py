@@ -102,7 +102,7 @@ class Rechecked(Cluster):
 
     def forecast(self, directives: Sequence[Directive], job: Job, node: NodeSize) -> Forecast:
         stored = self._earlier.forecast(directives, job, node)
-        if not (stored.proof or stored.delay):
+        if not (stored.proof or stored.delay or stored.closed):
             return stored
         live = self._live.read_recently()
         current = live.forecast(directives, job, node)

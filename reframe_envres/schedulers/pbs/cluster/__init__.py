@@ -15,7 +15,7 @@ from ....model.resources import NodeSize
 from ...cluster import KnownCluster
 from ...warnings import stray_directives
 from ..table import PLACE, TORQUE_NODES
-from . import discovery, eligible, queues, waiting
+from . import admitting, discovery, eligible, queues, waiting
 from .facts import CurrentState, Facts, is_reservation
 from .nodes import Hosts
 from .queues import Given, Route
@@ -40,7 +40,16 @@ class PbsCluster(KnownCluster):
         is_stray = stray_directives(job.commands, '#PBS')
         if is_stray or TORQUE_NODES in given:
             return Forecast()
-        return self._judge(tuple(given.items()), node)
+        forecast = self._judge(tuple(given.items()), node)
+        return self._with_access(forecast, directives) if job.chosen else forecast
+
+    def _with_access(self, forecast: Forecast, directives: Sequence[Directive]) -> Forecast:
+        given = _given(directives, '-J', '-P', '-W group_list')
+        facts, route = self.facts, self._route(given)
+        with suppress(Fault):  # The merge has reported that already.
+            closed = admitting.why_closed(facts, route, given)
+            return forecast._replace(closed=closed, can_fill=admitting.can_fill(facts, route))
+        return forecast
 
     def diagnose(self, request: Mapping[str, str], reason: Reason) -> Diagnosis:
         with suppress(Fault):
@@ -126,6 +135,6 @@ class PbsCluster(KnownCluster):
         return queues.route_from(self.facts, self.state, given.get('-q', ''))
 
 
-def _given(directives: Sequence[Directive]) -> dict[str, str]:
+def _given(directives: Sequence[Directive], *more: str) -> dict[str, str]:
     ranked = sorted(directives, key=lambda directive: directive.on_command_line)
-    return {d.name: d.value or '' for d in ranked if d.name.startswith(('-l ', '-q'))}
+    return {d.name: d.value or '' for d in ranked if d.name.startswith(('-l ', '-q', *more))}

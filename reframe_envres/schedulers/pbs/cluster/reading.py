@@ -3,11 +3,12 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from ....model.findings import Fault
 from ... import hosts
+from . import admitting
 from .facts import (
     CurrentState,
     CustomResource,
@@ -28,7 +29,12 @@ _NOT_KEPT = ('host', 'vnode', 'vmem')
 
 
 def read(
-    server: str, queues: str, vnodes: str | None, resources: str | None
+    server: str,
+    queues: str,
+    vnodes: str | None,
+    resources: str | None,
+    user: str = '',
+    groups: Sequence[str] = (),
 ) -> tuple[Facts, CurrentState]:
     own = next(iter(_section(server, 'Server', 'qstat -Bf').values()), {})
     listed = _section(queues, 'Queue', 'qstat -Qf')
@@ -36,8 +42,12 @@ def read(
     facts = Facts(
         name=str(own.get('server_host', '')),
         default_queue=str(own.get('default_queue', '')),
-        server=_settings(own),
-        queues={name: _queue(listed[name]) for name in sorted(listed) if not is_reservation(name)},
+        server=_settings(own, user, groups),
+        queues={
+            name: _queue(listed[name], user, groups)
+            for name in sorted(listed)
+            if not is_reservation(name)
+        },
         hosts=_kinds(by_host) or None,
         resources=None if resources is None else _resources(resources),
     )
@@ -71,13 +81,16 @@ def _part(record: Record, key: str) -> Resources:
     return {name: str(found[name]) for name in sorted(found)} if isinstance(found, dict) else {}
 
 
-def _settings(record: Record) -> QueueSettings:
-    parts = {key: _part(record, key) for key in QueueSettings.__annotations__}
+def _settings(record: Record, user: str, groups: Sequence[str]) -> QueueSettings:
+    parts: Record = {key: _part(record, key) for key in QueueSettings.__annotations__}
+    parts['limits_on_jobs'] = admitting.limits_on_jobs(record, user, groups[0] if groups else '')
     return cast(QueueSettings, {key: part for key, part in parts.items() if part})
 
 
-def _queue(record: Record) -> Queue:
-    queue = cast(Queue, _settings(record))
+def _queue(record: Record, user: str, groups: Sequence[str]) -> Queue:
+    queue = cast(Queue, _settings(record, user, groups))
+    if user and (access_list := admitting.barring_list(record, user, groups)):
+        queue['barred_by'] = access_list
     if routes := record.get('route_destinations'):
         queue['routes'] = [name.strip() for name in str(routes).split(',')]
     if str(record.get('from_route_only')) == 'True':

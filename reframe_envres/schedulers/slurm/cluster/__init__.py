@@ -15,6 +15,7 @@ from ....model.resolution import Directive
 from ....model.resources import NodeSize
 from ...cluster import KnownCluster
 from ...warnings import stray_directives
+from ...words import running_at_once
 from .. import gres, reasons, sizing, table, values
 from ..components import components_of
 from ..sizing import Asked
@@ -79,12 +80,30 @@ class SlurmCluster(KnownCluster):
         components = _components(directives, job) if self.facts['partitions'] else []
         parts = [self._judge(tuple(given.items()), node) for given in components]
         forecast = parts[0] if len(parts) == 1 else self._of_all(parts)
+        if job.chosen and components:
+            forecast = self._with_limits_on_jobs(forecast, components)
         if forecast.violations and self.facts.get('is_federated'):
             doubts = tuple(violation._replace(is_proven=False) for violation in forecast.violations)
             return Forecast(doubts, caveat=_SIBLINGS)
         if forecast.violations and (filters := self.facts.get('submit_filters')):
             return forecast._replace(caveat=_FILTER.format(', '.join(filters)))
         return forecast
+
+    def _with_limits_on_jobs(self, forecast: Forecast, components: Sequence[Given]) -> Forecast:
+        """Each task of an array counts as a job, and so does each component."""
+        limits = [
+            limit
+            for given in components
+            for name in self._partitions_of(given)
+            if name in (self.facts['partitions'] or {})
+            for limit in self._rights_of(name, given).limits
+        ]
+        indices = components[0].get('--array', '').partition('%')[0]
+        closed = accounts.why_closed(limits, len(components) * running_at_once(indices))
+        return forecast._replace(closed=closed, can_fill=accounts.can_fill(limits))
+
+    def _rights_of(self, partition: str, given: Given) -> accounts.AccountRights:
+        return self._rights(partition, given.get('--account', ''), given.get('--qos', ''))
 
     def diagnose(self, request: Mapping[str, str], reason: Reason) -> Diagnosis:
         is_known = self.facts['partitions'] and not self.facts.get('is_federated')
@@ -194,7 +213,7 @@ class SlurmCluster(KnownCluster):
     ) -> tuple[Asked, tuple[Violation, ...]]:
         """Give the request as the partition's settings leave it, and the ones that it breaks."""
         settings, sizes = partitions.settings_of(self.facts, name), self._nodes.sizes(name)
-        rights = self._rights(name, given.get('--account', ''), given.get('--qos', ''))
+        rights = self._rights_of(name, given)
         asked = partitions.applied(stated, given, settings, rights.flags, version)
         asked = partitions.with_cpus_for_memory(asked, settings, sizes)
         shortest = _times(given, settings.get('default_time', 0))[0]
@@ -218,7 +237,7 @@ class SlurmCluster(KnownCluster):
         if state == '':  # Slurm sends the job to the partition's alternate.
             return Forecast()
         settings, needs = partitions.settings_of(self.facts, name), Needs.of(given)
-        limits = self._rights(name, given.get('--account', ''), given.get('--qos', '')).limits
+        limits = self._rights_of(name, given).limits
         most = int(min(asked.most, accounts.cap(limits, 'node')))
         asked = asked._replace(most=max(asked.fewest, most))
         forecast = self._nodes.forecast(asked, needs, given, name)

@@ -1,7 +1,7 @@
 """Find the account and the QOS of a job, and their limits."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from ....model.forecast import SizeRange, Violation, none_such
@@ -20,6 +20,7 @@ _OPTIONS = {
     'license': ('--licenses',),
 }
 NO_MAXIMA = ('MinTRESPerJob', 'MaxTRESMinsPerJob')
+JOBS = 'jobs'  # A limit on the number of jobs has this in the place of a TRES.
 _QOS_OWNER = 'the QOS'
 _AMOUNTS = ('cpu', 'gres/gpu', 'mem', 'node')  # These stand in the order of Amounts.
 # These are the resources that Slurm's names in a limit stand for.
@@ -144,8 +145,24 @@ def _limits(
         for kind, amounts in limits.items():
             for tres, amount in amounts.items():
                 if (kind, tres) not in seen and kind not in unsure and amount >= 0:
-                    yield TresLimit(kind, tres, amount * (1 if tres == 'time' else scale), owner)
+                    times = 1 if tres in ('time', JOBS) else scale
+                    yield TresLimit(kind, tres, amount * times, owner)
                 seen.add((kind, tres))
+                if tres == JOBS:  # A QOS's MaxJobsPerUser replaces an association's MaxJobs.
+                    seen.add((kind.partition('Per')[0], tres))
+
+
+def can_fill(limits: Iterable[TresLimit]) -> bool:
+    return any('Submit' in limit.kind for limit in limits)
+
+
+def why_closed(limits: Iterable[TresLimit], jobs: int) -> str:
+    """Find a limit that so many jobs break by themselves. They need not all run at once."""
+    for kind, tres, amount, owner in limits:
+        if tres == JOBS and amount < (jobs if 'Submit' in kind else 1):
+            own = f', and it counts as {jobs}' if amount else ''
+            return f'{owner} allows {describe_amount(JOBS, int(amount))} ({kind}){own}'
+    return ''
 
 
 class Use(NamedTuple):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
@@ -12,6 +12,7 @@ from ... import hosts
 from .. import gres
 from ..settings import enforcement_of, read_settings
 from ..values import read_tres
+from .accounts import JOBS
 from .facts import (
     Accounts,
     Association,
@@ -27,11 +28,16 @@ from .facts import (
 Record = dict[str, str]
 
 _QOS_LIMITS = ('MaxWall', 'MaxTRESPerJob', 'MaxTRESPerNode', 'MaxTRESMinsPerJob', 'GrpTRES')
+_QOS_JOBS = (
+    *('MaxSubmitJobsPerUser', 'MaxSubmitJobsPerAccount', 'GrpSubmitJobs'),
+    *('MaxJobsPerUser', 'MaxJobsPerAccount', 'GrpJobs'),
+)
+_ASSOCIATION_JOBS = ('MaxSubmitJobs', 'GrpSubmitJobs', 'MaxJobs', 'GrpJobs')
 QOS_FIELDS = (
     *('Name', 'Flags', 'LimitFactor', 'UsageFactor', *_QOS_LIMITS),
-    *('MaxTRESPerUser', 'MaxTRESPerAccount', 'MinTRESPerJob'),
+    *('MaxTRESPerUser', 'MaxTRESPerAccount', 'MinTRESPerJob', *_QOS_JOBS),
 )
-ASSOCIATION_FIELDS = ('Account', 'Partition', 'QOS', 'DefaultQOS', *_QOS_LIMITS)
+ASSOCIATION_FIELDS = ('Account', 'Partition', 'QOS', 'DefaultQOS', *_QOS_LIMITS, *_ASSOCIATION_JOBS)
 _FLAGS = ('OverPartQOS', 'PartitionMaxNodes', 'PartitionMinNodes', 'PartitionTimeLimit')
 _UNAVAILABLE = re.compile('DOWN|DRAIN|FAIL|FUTURE|INVAL|NOT_RESPONDING')
 _FILTERS = ('JobSubmitPlugins', 'CliFilterPlugins')
@@ -267,16 +273,26 @@ def _accounts(answers: Answers) -> Accounts | None:
 
 def _limits(row: Record) -> TresLimits:
     limits = {name: read_tres(text) for name, text in row.items() if 'TRES' in name}
+    limits |= {name: _jobs(text) for name, text in row.items() if 'Jobs' in name}
     with suppress(Fault):
         limits['MaxWall'] = {'time': parse_duration(row['MaxWall'])}
     return {name: amounts for name, amounts in sorted(limits.items()) if amounts}
+
+
+def _jobs(text: str) -> dict[str, int]:
+    """Read a limit on jobs. scontrol adds how many there are, as in 2(1)."""
+    found = re.match(r'[0-9]{1,18}', text)
+    return {JOBS: int(found[0])} if found else {}
 
 
 def _qos(row: Record) -> Qos:
     flags, limits = _list(row, 'Flags'), _limits(row)
     qos = Qos()
     if 'Relative' in flags:  # Its amounts are percentages.
-        limits = {name: dict.fromkeys(limits[name], -1) for name in limits}
+        limits = {
+            name: amounts if JOBS in amounts else dict.fromkeys(amounts, -1)
+            for name, amounts in limits.items()
+        }
     kept = [flag for flag in _FLAGS if flag in flags]
     if not re.fullmatch(r'1(\.0*)?|', row['UsageFactor']):
         kept.append('UsageFactorSafe' if 'UsageFactorSafe' in flags else 'UsageFactor')
@@ -289,14 +305,22 @@ def _qos(row: Record) -> Qos:
     return qos
 
 
+_GROUP_LIMITS: dict[str, Callable[[str], Mapping[str, int]]] = {
+    'GrpTRES': read_tres,
+    'GrpSubmitJobs': _jobs,
+    'GrpJobs': _jobs,
+}
+
+
 def _association(row: Record, tree: Mapping[str, Record]) -> Association:
     """sacctmgr shows what an association inherits, except the group limits of each level."""
     limits, parents, account = _limits(row), list[str](), row['Account']
     while account in tree and account not in parents:
         parents.append(account)
-        for name, amount in read_tres(tree[account].get('GrpTRES', '')).items():
-            group = limits.setdefault('GrpTRES', {})
-            group[name] = min(amount, group.get(name, amount))
+        for kind, reader in _GROUP_LIMITS.items():
+            for name, amount in reader(tree[account].get(kind, '')).items():
+                group = limits.setdefault(kind, {})
+                group[name] = min(amount, group.get(name, amount))
         account = tree[account].get('ParentAccount', '').partition('(')[0]
     found = {
         'account': row['Account'],
