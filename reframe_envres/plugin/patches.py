@@ -77,6 +77,7 @@ DISTRIBUTED_NODE = '.nid'  # --distribute gives this parameter to the tests that
 
 # These follow jobs.
 SUBMIT = _patch(_JOB, 'submit', 'We hold the job for its quota, and then follow it.')
+RESUBMIT_ON = _attribute(_SLURM, '_resubmit_on_errors', 'first_fit passes over a full queue first.')
 RUN_STAGE = _patch(_TASK, '_safe_call', 'We see each stage of a test, and explain its failure.')
 ABORT = _patch(_TASK, 'abort', 'We stop waiting for a job that ReFrame cannot cancel.')
 FINISHED = [_patch(x, 'finished', 'We end the wait for a job on give_up.') for x in (_SLURM, _PBS)]

@@ -109,6 +109,10 @@ class Claims:
         self._monitor.hold(run, because)
         return False
 
+    def withdraw(self, run: JobRun) -> None:
+        """Give back the room of a job that the scheduler has refused. It may `request` again."""
+        self.admission.release(self._entries.pop(run).claim)
+
     def note_submission(self, run: JobRun) -> None:
         self._submitted.add(run)
 
@@ -161,7 +165,7 @@ class Claims:
         for other in self._submitted:  # No room must be given away that these have taken.
             self.settle(other)
         self._submitted.discard(run)
-        if run.hold:
+        if run.hold and run.hold.is_for_quota:
             self._waits[entry.claim.charge.share.name].append(run.hold.seconds)
         if run.state is State.ENDED:
             self.admission.release(self._entries.pop(run).claim)

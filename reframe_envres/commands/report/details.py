@@ -16,7 +16,7 @@ MOST_NODES = 8
 
 
 def hold(fields: RowFields) -> tuple[str, str]:
-    """Give how long the quota has held a job, and why."""
+    """Give how long a job has waited for its quota or for a full queue, and why."""
     length = 'to the end' if fields['held_for'] is None else words.duration(fields['held_for'])
     why = fields['held_because']
     return length, f'{why[0].upper()}{why[1:]}.' if why else 'The record has no reason.'
@@ -40,7 +40,7 @@ def facts(row: Row, run: str) -> Iterator[tuple[str, str]]:
     if fields['cpu_verdict'] == 'mostly idle':
         yield '', 'Only its test can ask for fewer CPUs.'
     if job['times']['held']:
-        yield from zip(('Held by quota', ''), hold(fields), strict=True)
+        yield from zip(('Held back', ''), hold(fields), strict=True)
     if job['scheduler'] != 'local':
         yield from _queue(job)
     if nodes := job['nodes']:

@@ -1,10 +1,14 @@
 """Ask PBS for its hosts, queues and limits."""
 
+from contextlib import suppress
 from typing import Any
 
 from ...model.findings import Fault
+from ...model.job import Rejection
 from ..cluster import ClusterReader, KnownCluster
 from ..commands import ClusterError, Commands, Inquiry
+from ..users import user_and_groups
+from . import rejections
 from .cluster import PbsCluster, reading
 
 
@@ -19,10 +23,17 @@ class PbsReader(ClusterReader):
         server, queues = (commands.run('qstat', what, '-F', 'json') for what in ('-Bf', '-Qf'))
         inquiry = Inquiry(commands)
         vnodes = inquiry.ask('nodes', 'pbsnodes', '-av', '-F', 'json')
+        user, groups = '', list[str]()
+        with suppress(ClusterError):
+            user, groups = user_and_groups()
         try:
-            return PbsCluster(*reading.read(server, queues, vnodes, resources), inquiry.gaps)
+            facts, state = reading.read(server, queues, vnodes, resources, user, groups)
         except Fault as fault:
             raise ClusterError(str(fault)) from None
+        return PbsCluster(facts, state, inquiry.gaps)
 
     def from_snapshot(self, facts: Any) -> KnownCluster:
         return PbsCluster(facts)
+
+    def rejection(self, output: str, complaint: str) -> Rejection | None:
+        return rejections.read(output, complaint)

@@ -1,16 +1,15 @@
 """Ask Slurm for its nodes, partitions and limits."""
 
-import grp
-import os
-import pwd
 import re
 import shlex
-from contextlib import suppress
 from typing import Any
 
+from ...model.job import Rejection
 from ...model.resolution import Resolution
 from ..cluster import ClusterReader, KnownCluster
-from ..commands import ClusterError, Commands, Inquiry, Refusal
+from ..commands import Commands, Inquiry, Refusal
+from ..users import user_and_groups
+from . import rejections
 from .cluster import SlurmCluster, reading
 from .commands import on_cluster, plain
 from .settings import read_settings
@@ -23,7 +22,7 @@ class SlurmReader(ClusterReader):
         commands = plain(commands)
         scontrol = ('scontrol', *on_cluster(name))
         config, inquiry = commands.run(*scontrol, 'show', 'config'), Inquiry(commands)
-        settings, (user, groups) = read_settings(config), _user_and_groups()
+        settings, (user, groups) = read_settings(config), user_and_groups()
         show, table = (*scontrol, '-a', '-o', 'show'), ('sacctmgr', '-n', '-P', 'show')
         answers = reading.Answers(
             config,
@@ -54,6 +53,9 @@ class SlurmReader(ClusterReader):
     def from_snapshot(self, facts: Any) -> KnownCluster:
         return SlurmCluster(facts)
 
+    def rejection(self, output: str, complaint: str) -> Rejection | None:
+        return rejections.read(output, complaint)
+
     def test_submit(self, commands: Commands, resolution: Resolution) -> str:
         given = commands.environment
         variables = {name: given[name] for name in given if not name.startswith('SBATCH_')}
@@ -67,16 +69,3 @@ class SlurmReader(ClusterReader):
                 raise
             return str(refusal).partition(': ')[2]
         return ''
-
-
-def _user_and_groups() -> tuple[str, list[str]]:
-    """Give the user and the groups that Slurm goes by, whatever USER says."""
-    try:
-        user = pwd.getpwuid(os.getuid())
-    except KeyError:
-        raise ClusterError('your user id has no name on this host.') from None
-    groups = []
-    for number in {*os.getgrouplist(user.pw_name, user.pw_gid), *os.getgroups()}:
-        with suppress(KeyError):
-            groups.append(grp.getgrgid(number).gr_name)
-    return user.pw_name, groups

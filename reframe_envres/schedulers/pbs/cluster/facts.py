@@ -14,11 +14,13 @@ class QueueSettings(TypedDict, total=False):
     resources_default: Resources
     resources_available: Resources
     default_chunk: Resources
+    limits_on_jobs: dict[str, Resources]
 
 
 class Queue(QueueSettings, total=False):
     routes: list[str]
     from_route_only: bool
+    barred_by: str
 
 
 class Vnode(TypedDict, total=False):
