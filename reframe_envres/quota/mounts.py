@@ -8,7 +8,10 @@ _PRIVATE_OPTION = re.compile(
     r'(?:^|,)(localflocks?|noflock|nolock|nobrl|local_lock=(?:all|posix))(?:,|$)'
 )
 # These are shared between hosts, and keep byte-range locks in each host's own kernel.
-_PRIVATE_TYPE = re.compile(r'afs|vboxsf|fuse\.(?:sshfs|s3fs|gcsfuse|rclone|blobfuse2?|curlftpfs)')
+# So does FUSE, unless the program behind the mount takes the locks over.
+_PRIVATE_TYPE = re.compile(r'afs|vboxsf|virtiofs|fuse(?:\..*)?')
+_FUSE_WITH_GLOBAL_LOCKS = ('fuse.ceph', 'fuse.ceph-fuse', 'fuse.glusterfs', 'fuse.juicefs')
+_FUSE_OF_ONE_HOST = ('fuse.fuse-overlayfs',)  # No other host sees a container's own files.
 _BEEGFS_SETTING = 'tuneUseGlobalFileLocks'
 _BEEGFS_CLIENTS = Path('/proc/fs/beegfs')
 _BEEGFS_CONFIG = '/etc/beegfs/beegfs-client.conf'
@@ -26,7 +29,8 @@ def why_locks_are_private(path: Path) -> str:
     effect = 'so other hosts would not see our locks. Choose another file system'
     if option := _PRIVATE_OPTION.search(mount.opts):
         return f'is mounted with {option[1]}, {effect}, or mount it without that option.'
-    if _PRIVATE_TYPE.fullmatch(mount.fstype):
+    is_known_to_work = mount.fstype in _FUSE_WITH_GLOBAL_LOCKS + _FUSE_OF_ONE_HOST
+    if _PRIVATE_TYPE.fullmatch(mount.fstype) and not is_known_to_work:
         return f'is on {mount.fstype}, {effect}, such as NFS.'
     if mount.fstype.startswith('beegfs') and not _has_global_locks(mount.opts):
         return (

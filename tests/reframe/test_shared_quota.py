@@ -259,6 +259,10 @@ def test_a_run_that_waits_names_a_dead_run_and_how_to_release_it(site, busy):
         ('nfs', 'nolock'),
         ('cifs', 'rw,nobrl'),
         ('fuse.sshfs', 'rw'),
+        ('fuse.daos', 'rw'),
+        ('fuse.never-heard-of', 'rw'),
+        ('fuse', 'rw'),
+        ('virtiofs', 'rw'),
         ('beegfs', 'rw,cfgFile=/no/such/file'),
     ],
 )
@@ -266,6 +270,15 @@ def test_a_mount_whose_locks_are_private_is_refused(tmp_path, monkeypatch, kind,
     mount(monkeypatch, tmp_path, kind, options)
     with pytest.raises(folder.FolderError, match='other hosts would not see our locks'):
         folder.Folder(str(tmp_path / 'quota')).create()
+
+
+@pytest.mark.parametrize(
+    'kind', ['nfs4', 'fuse.glusterfs', 'fuse.ceph-fuse', 'fuseblk', 'fuse.fuse-overlayfs']
+)
+def test_a_mount_whose_locks_reach_every_host_that_has_it_is_taken(tmp_path, monkeypatch, kind):
+    mount(monkeypatch, tmp_path, kind, 'rw')
+    folder.Folder(str(tmp_path / 'quota')).create()
+    assert (tmp_path / 'quota').is_dir()
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason='only root can be two users')
