@@ -7,11 +7,15 @@ from support.inprocess import script
 from reframe_envres.model.resolution import Enforcer
 from reframe_envres.schedulers.slurm import kills
 from reframe_envres.schedulers.slurm.jobs import read_accounting
-from reframe_envres.schedulers.slurm.settings import enforcement_of
+from reframe_envres.schedulers.slurm.settings import enforcement_of, method_of
+from reframe_envres.schedulers.status import Ending
 
 MIB = 1 << 20
-KERNEL = {'TaskPlugin': 'task/cgroup', 'ConstrainRAMSpace': 'yes', 'AllowedRAMSpace': '100.0%'}
-SAMPLES = {'JobAcctGatherType': 'x/linux', 'JobAcctGatherParams': 'UsePss,OverMemoryKill'}
+TRACKED, UNTRACKED = ({'SelectTypeParameters': text} for text in ('CR_CORE_MEMORY', 'CR_CORE'))
+CGROUPS = TRACKED | {'TaskPlugin': 'task/cgroup'}
+KERNEL = CGROUPS | {'ConstrainRAMSpace': 'yes', 'AllowedRAMSpace': '100.0%'}
+SWAP = KERNEL | {'ConstrainRAMSpace': 'no', 'ConstrainSwapSpace': 'yes', 'AllowedSwapSpace': '0.0%'}
+SAMPLES = TRACKED | {'JobAcctGatherType': 'x/linux', 'JobAcctGatherParams': 'UsePss,OverMemoryKill'}
 
 
 @pytest.mark.parametrize(
@@ -21,7 +25,16 @@ SAMPLES = {'JobAcctGatherType': 'x/linux', 'JobAcctGatherParams': 'UsePss,OverMe
         (KERNEL | {'AllowedRAMSpace': '150.0%'}, 1.5),
         (KERNEL | {'TaskPlugin': 'task/affinity'}, None),
         (KERNEL | {'ConstrainRAMSpace': 'no'}, None),
-        ({'TaskPlugin': 'task/cgroup'}, None),
+        (KERNEL | UNTRACKED, None),
+        (KERNEL | {'SelectTypeParameters': 'CR_MEMORY,CR_LLN'}, 1),
+        ({key: text for key, text in KERNEL.items() if key not in TRACKED}, None),
+        (CGROUPS, None),
+        (SWAP, 1),
+        (SWAP | {'AllowedSwapSpace': '50.0%', 'AllowedRAMSpace': '300.0%'}, 1.5),
+        (SWAP | {'AllowedSwapSpace': '50.0%', 'ConstrainRAMSpace': 'yes'}, 1),
+        (SWAP | {'ConstrainSwapSpace': 'no'}, None),
+        (SWAP | UNTRACKED, None),
+        (SAMPLES | UNTRACKED, None),
         (SAMPLES, 1),
         (SAMPLES | {'JobAcctGatherType': '(null)'}, None),
         (SAMPLES | {'JobAcctGatherParams': 'NoOverMemoryKill'}, None),
@@ -30,6 +43,39 @@ SAMPLES = {'JobAcctGatherType': 'x/linux', 'JobAcctGatherParams': 'UsePss,OverMe
 def test_only_what_the_settings_show_counts(settings, factor):
     found = enforcement_of(settings)
     assert (found and found.factor) == factor
+
+
+@pytest.mark.parametrize(
+    ('cluster', 'partitions', 'is_enforced'),
+    [
+        (TRACKED, 'NONE CR_SOCKET_MEMORY', True),
+        (TRACKED, 'NONE CR_CORE', False),
+        (UNTRACKED, 'CR_CORE_MEMORY', True),
+        (UNTRACKED, 'NONE CR_CORE_MEMORY', False),
+    ],
+)
+def test_every_partition_has_to_track_memory(cluster, partitions, is_enforced):
+    own = [{'SelectTypeParameters': text} for text in partitions.split()]
+    assert bool(enforcement_of(SAMPLES | cluster, own)) == is_enforced
+
+
+@pytest.mark.parametrize(
+    ('settings', 'factor'),
+    [
+        (SWAP | {'AllowedSwapSpace': '50.0%'}, 1.5),
+        (KERNEL | SAMPLES | {'AllowedRAMSpace': '150.0%'}, 1.5),
+        (KERNEL | UNTRACKED, None),
+        (SAMPLES, None),
+    ],
+)
+def test_a_peak_is_cut_only_to_a_limit_that_the_kernel_has(settings, factor):
+    assert method_of(settings).kernel_limit == factor
+
+
+def test_a_limit_on_swap_may_hide_the_kill_of_a_step():
+    passed, resolution = Ending('COMPLETED', 0), script().resolution
+    assert kills.may_be_hidden(SWAP, passed, resolution)
+    assert not kills.may_be_hidden(SWAP | {'ConstrainSwapSpace': 'no'}, passed, resolution)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Tell from `scontrol show config` how a Slurm measures memory, and whether it enforces it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ...model.job import Enforcement
 from ..status import AccountingMethod
@@ -24,30 +24,57 @@ def _is_blind(settings: Settings) -> bool:
     return settings.get('JobAcctGatherType', '').endswith(('none', '(null)'))
 
 
+def _tracks_memory(settings: Settings, partitions: Iterable[Settings] = ()) -> bool:
+    """Where Slurm doesn't track memory it gives a job no limit, whatever the job asks for.
+
+    A partition's own SelectTypeParameters replace the cluster's.
+    """
+    usual = settings.get('SelectTypeParameters', '')
+    own = {partition.get('SelectTypeParameters', 'NONE') for partition in partitions} or {'NONE'}
+    return all('MEMORY' in (usual if text == 'NONE' else text).upper() for text in own)
+
+
 def kernel_may_enforce(settings: Settings) -> bool:
     """scontrol shows ConstrainRAMSpace only on a host that has a cgroup.conf."""
     has_cgroups = 'cgroup' in settings.get('TaskPlugin', '')
-    return has_cgroups and settings.get('ConstrainRAMSpace') != 'no'
+    limits_swap = settings.get('ConstrainSwapSpace') == 'yes'
+    return has_cgroups and (settings.get('ConstrainRAMSpace') != 'no' or limits_swap)
 
 
 def kills_on_samples(settings: Settings) -> bool:
     return _has_parameter(settings, 'OverMemoryKill') and not _is_blind(settings)
 
 
-def enforcement_of(settings: Settings) -> Enforcement | None:
-    """Give the setting by which Slurm surely kills a job that is above its reservation."""
+def enforcement_of(settings: Settings, partitions: Iterable[Settings] = ()) -> Enforcement | None:
+    """Give the setting by which Slurm surely kills a job that is above its reservation.
+
+    It has to hold in each of the `partitions`.
+    """
+    if not _tracks_memory(settings, partitions):
+        return None
     if kills_on_samples(settings):
         return Enforcement('JobAcctGatherParams=OverMemoryKill')
+    return _kernel_limit(settings)
+
+
+def _kernel_limit(settings: Settings) -> Enforcement | None:
     if not kernel_may_enforce(settings) or 'ConstrainRAMSpace' not in settings:
         return None
-    percent = re.match('[1-9][0-9]{0,5}', settings.get('AllowedRAMSpace', ''))
-    return Enforcement('ConstrainRAMSpace=yes', int(percent[0]) / 100 if percent else 1)
+    if settings['ConstrainRAMSpace'] != 'no':
+        return Enforcement('ConstrainRAMSpace=yes', _share(settings, 'AllowedRAMSpace') or 1)
+    # Slurm then holds a job's RAM to what it allows of RAM and swap together.
+    return Enforcement('ConstrainSwapSpace=yes', 1 + _share(settings, 'AllowedSwapSpace'))
+
+
+def _share(settings: Settings, name: str) -> float:
+    percent = re.match('[0-9]{1,6}', settings.get(name, ''))
+    return int(percent[0]) / 100 if percent else 0
 
 
 def method_of(settings: Settings) -> AccountingMethod:
     kind = settings.get('JobAcctGatherType', '')
     frequency = re.match(r'(?:.*task=)?(\d+)', settings.get('JobAcctGatherFrequency', ''))
-    enforcement = enforcement_of(settings) if kernel_may_enforce(settings) else None
+    enforcement = _kernel_limit(settings) if _tracks_memory(settings) else None
     method = AccountingMethod(
         'that may take in mapped files',
         may_overcount=not kind,
