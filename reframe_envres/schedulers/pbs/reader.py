@@ -1,6 +1,7 @@
 """Ask PBS for its hosts, queues and limits."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from ...model.findings import Fault
@@ -10,6 +11,7 @@ from ..commands import ClusterError, Commands, Inquiry
 from ..users import user_and_groups
 from . import rejections
 from .cluster import PbsCluster, reading
+from .spelling import as_written, numeric_resources
 
 
 class PbsReader(ClusterReader):
@@ -26,6 +28,12 @@ class PbsReader(ClusterReader):
         user, groups = '', list[str]()
         with suppress(ClusterError):
             user, groups = user_and_groups()
+
+        def exact(output: str, *command: str) -> str:
+            return as_written(output, numeric_resources(resources), partial(commands.run, *command))
+
+        server, queues = exact(server, 'qstat', '-Bf'), exact(queues, 'qstat', '-Qf')
+        vnodes = vnodes and exact(vnodes, 'pbsnodes', '-av')
         try:
             facts, state = reading.read(server, queues, vnodes, resources, user, groups)
         except Fault as fault:

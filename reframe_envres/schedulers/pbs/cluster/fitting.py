@@ -90,7 +90,7 @@ class HostGroup:
     @cached_property
     def _amounts(self) -> list[dict[str, float]]:
         offers = (vnode['resources'].items() for vnode in self.vnodes)
-        return [{key: amount(self.facts, key, text) or 0 for key, text in has} for has in offers]
+        return [{key: _most(self.facts, key, text) for key, text in has} for has in offers]
 
     @cached_property
     def totals(self) -> Counter[str]:
@@ -108,7 +108,7 @@ class HostGroup:
     def offers(self, key: str, wanted: str) -> bool:
         for vnode in self.vnodes:
             has = vnode['resources'].get(key, '')
-            if wanted in has.split(',') or (_switch(wanted), _switch(has or 'f')) in _SAME:
+            if wanted in _items(has) or (_switch(wanted), _switch(has or 'f')) in _SAME:
                 return True
         return False
 
@@ -117,6 +117,15 @@ class HostGroup:
 
 
 _SAME = ((True, True), (False, False))
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(',')]
+
+
+def _most(facts: Facts, key: str, text: str) -> float:
+    """If PBS keeps a resource's type from us, a list of versions looks like one of amounts."""
+    return max(amount(facts, key, item) or 0 for item in _items(text))
 
 
 def _switch(text: str) -> bool | None:
