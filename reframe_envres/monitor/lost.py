@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ..schedulers.status import End
 from . import giving_up
 from .giving_up import ANY, NEVER_STARTS
-from .link import Link
+from .link import Link, named_ref
 from .pending import LOST
 from .run import Absence, JobRun, State
 
@@ -35,6 +35,8 @@ def needs_attention(link: Link, run: JobRun) -> bool:
 def attend(link: Link, runs: Sequence[JobRun]) -> None:
     link.refresh(runs)  # The last listing may be old, if the later ones have failed.
     gone = {run: absence for run in runs if (absence := run.absence) and run.state is State.MISSING}
+    alive = link.control.search.overlooked([*map(named_ref, gone)]) if gone else set()
+    gone = {run: absence for run, absence in gone.items() if named_ref(run) not in alive}
     unknown = [run.ref for run, absence in gone.items() if not absence.end]
     ends = link.control.ends(unknown) if unknown else {}
     for run, absence in gone.items():

@@ -12,6 +12,7 @@ from ..model.allocation import Charge, Granted, Share
 from ..model.job import LOCAL
 from ..model.resources import Amounts, describe_amounts
 from ..monitor.following import Monitor
+from ..monitor.link import named_ref
 from ..monitor.pacing import Pace
 from ..monitor.poller import LONGEST_CONFIRMING_PAUSE
 from ..monitor.run import JobRun, State
@@ -198,7 +199,7 @@ class Claims:
         self._searching.rest(min(1 + (now - max(since.values())) / 4, LONGEST_CONFIRMING_PAUSE))
 
     def _locator(self, run: JobRun, cluster: str = '') -> JobLocator:
-        allocation, naming = run.resolution.allocation, run.scheduler.syntax.naming_options[:1]
+        allocation = run.resolution.allocation
         has_one_limit = allocation.time != math.inf and not allocation.has_parts
         return JobLocator(
             # An allocation of srun ends with its process.
@@ -207,7 +208,7 @@ class Claims:
             user=self._finder.user,
             system=self._finder.system,
             script=os.path.join(os.path.realpath(run.submission.folder), run.submission.script),
-            name=next((d.value or '' for d in run.resolution.directives if d.name in naming), ''),
+            name=named_ref(run).name,
             id=run.id,
             seconds=allocation.time if has_one_limit else None,
         )

@@ -62,12 +62,14 @@ class JobFinder:
         self, scheduler: str, jobs: Sequence[JobLocator], known: set[str]
     ) -> list[LookupResult | None]:
         """Look up jobs of one scheduler. A job with no id is none of those that are `known`."""
-        control, refs = self._control(scheduler), [JobRef(job['id']) for job in jobs if job['id']]
+        control, refs = self._control(scheduler), [_ref(job) for job in jobs if job['id']]
         assert control
         try:
-            living = set().union(*map(control.statuses, batches(refs, MOST_LISTED)))
+            living = {
+                ref for batch in batches(refs, MOST_LISTED) for ref in _living(control, batch)
+            }
             return [
-                LookupResult(Liveness.LIVES if job['id'] in living else Liveness.ENDED)
+                LookupResult(Liveness.LIVES if _ref(job) in living else Liveness.ENDED)
                 if job['id']
                 else self._search(control, job, known)
                 for job in jobs
@@ -88,3 +90,17 @@ class JobFinder:
         if ids or is_submitting:
             return LookupResult(Liveness.LIVES, ids[-1] if ids else None)
         return LookupResult(Liveness.NEVER_SUBMITTED if is_here else Liveness.NOT_LISTED)
+
+
+def _ref(job: JobLocator) -> JobRef:
+    return JobRef(job['id'] or '', folder=os.path.dirname(job['script']), name=job['name'])
+
+
+def _living(control: JobControl, jobs: Sequence[JobRef]) -> set[JobRef]:
+    """A dead run's claim may be so old that its job's id has been used again."""
+    listed = control.statuses(jobs)
+    found = [job for job in jobs if job.id in listed]
+    missing = [job for job in jobs if job.id not in listed]
+    strangers = control.search.strangers(found) if found else set()
+    overlooked = control.search.overlooked(missing) if missing else set()
+    return {*found, *overlooked} - strangers

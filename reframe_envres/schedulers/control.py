@@ -52,7 +52,7 @@ class MemoryProbe:
 
 
 class JobSearch:
-    """This lets the runs that share a quota find each other's jobs.
+    """This finds a job that we have lost track of, or that belongs to a run that has died.
 
     This base class is for a scheduler that can't, so such a job counts until its time limit.
     """
@@ -63,6 +63,17 @@ class JobSearch:
     def submitted_from(self, script: str, user: str, name: str) -> list[str]:
         """Give the ids of that user's living jobs that may come from this script."""
         return []
+
+    def strangers(self, jobs: Sequence[JobRef]) -> set[JobRef]:
+        """Give those of the jobs whose id the scheduler has since given to another job.
+
+        A site's wrapper may change a job's name or its folder, so a stranger has neither.
+        """
+        return set()
+
+    def overlooked(self, jobs: Sequence[JobRef]) -> set[JobRef]:
+        """Of jobs that a listing has lacked, give those that live all the same."""
+        return set()
 
 
 class JobControl(ABC):

@@ -66,6 +66,12 @@ class LocalSearch(JobSearch):
         own = (p for p in found if p['cwd'] == folder and file in ' '.join(p['cmdline'] or ()))
         return [str(process['pid']) for process in own]
 
+    def strangers(self, jobs: Sequence[JobRef]) -> set[JobRef]:
+        trees = _trees([int(job.id) for job in jobs])
+        return {
+            job for job in jobs if _is_another_jobs(int(job.id), trees[int(job.id)], job.folder)
+        }
+
 
 class LocalControl(JobControl):
     probe, search = LocalProbe(), LocalSearch()
@@ -115,6 +121,16 @@ def _trees(leaders: Sequence[int]) -> dict[int, set[psutil.Process]]:
             tree |= unseen
             found += unseen
     return trees
+
+
+def _is_another_jobs(leader: int, tree: set[psutil.Process], folder: str) -> bool:
+    """An id is not used again while its session lasts. A job works or writes in its folder."""
+    try:
+        paths = [path for p in tree for path in (p.cwd(), *(f.path for f in p.open_files()))]
+    except (psutil.Error, OSError):
+        return False
+    has_leader = any(process.pid == leader for process in tree)
+    return has_leader and not any(path.startswith(os.path.realpath(folder)) for path in paths)
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -18,6 +18,7 @@ class JobRef(NamedTuple):
     phase: str = 'run'
     clusters: tuple[str, ...] = ()  # It was sent to these in place of this host's cluster.
     route: str = ''  # Jobs with the same route are submitted in the same way, as the same user.
+    name: str = ''
 
 
 class Status(NamedTuple):

@@ -55,6 +55,7 @@ class FakeJob:
     ended: float | None = None
     restarts: int = 0
     blocked_for: int = 0  # It has been over its partition's time for this many seconds in all.
+    is_stranger: bool = False  # It is somebody else's, and has the id of an earlier job.
 
     @property
     def cpus(self):
@@ -79,6 +80,7 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
         self.answer = lambda query: Answer()
         self.queries = []  # Each is a name, and whether the test's own thread has asked it.
         self.stopped, self.withdrawn = [], []  # The plugin has cancelled these jobs.
+        self.unlisted = set()  # A listing lacks these ids, as one from an old cache does.
         self._jobs, self._ids, self._time = {}, itertools.count(1), clock.wall()
 
     @property
@@ -116,7 +118,7 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
     def _end(self, job, state):
         job.state, job.ended = state, self._time
 
-    # ReFrame and the cluster's admins use the next three methods.
+    # ReFrame and the cluster's admins use the next four methods.
 
     def submit(self, options, work, script=''):
         job = FakeJob(str(next(self._ids)), options, work, script, self.clock.wall())
@@ -128,6 +130,10 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
         if job.state == 'RUNNING':
             job.state, job.reason, job.started = 'PENDING', 'BeginTime', None
             job.restarts, job.waits_since = job.restarts + 1, self.clock.wall()
+
+    def reuse(self, job_id):
+        job = FakeJob(job_id, {'--hold': None}, Work(), '', self.clock.wall(), is_stranger=True)
+        self.jobs[job_id] = job
 
     def remove(self, job_id):
         if self.jobs[job_id].state in ALIVE:
@@ -164,7 +170,7 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
             granted, age = Granted(nodes=1, cpus=job.cpus), int(self._time - job.started)
             return Status(is_running=True, granted=granted, age=age if age < 60 else None)
 
-        return self._about('statuses', jobs, status)
+        return self._about('statuses', [x for x in jobs if x.id not in self.unlisted], status)
 
     def usage(self, jobs):
         def usage(job):
@@ -223,6 +229,15 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
             return [x.id for x in self.jobs.values() if x.script == script and x.state in ALIVE]
 
         return self._query('submitted_from', look)
+
+    def strangers(self, jobs):
+        def is_stranger(ref):
+            return ref.id in self.jobs and self.jobs[ref.id].is_stranger
+
+        return self._query('strangers', lambda: set(filter(is_stranger, jobs)))
+
+    def overlooked(self, jobs):
+        return {ref for ref in jobs if ref.id in self.unlisted and self.jobs[ref.id].state in ALIVE}
 
     def read(self, commands, name=''):
         return self._query('read', lambda: self.from_snapshot(copy.deepcopy(self.facts)))

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 from ...model.resolution import Resolution
 from ...model.resources import MEMORY, TIME, Resource
@@ -12,8 +11,17 @@ from ...model.units import KIB
 from ..commands import ClusterError, Commands, Refusal
 from ..control import JobControl, JobSearch
 from ..status import Accounting, End, Ending, JobRef, KillSign, Status, Usage, View
-from .commands import SOME_ARE_GONE, PbsCommands
-from .jobs import WAITING, read_accounting, read_ends, read_jobs, read_statuses, read_usage
+from .commands import SOME_ARE_GONE, PbsCommands, by_own_id
+from .jobs import (
+    ENDED,
+    LIVING,
+    WAITING,
+    read_accounting,
+    read_ends,
+    read_jobs,
+    read_statuses,
+    read_usage,
+)
 from .probe import PbsProbe
 
 _KILLED = re.compile(
@@ -25,8 +33,6 @@ _SIGKILL = (128 + 9, 256 + 9)
 _DELETED = (256 + 15, 256 + 9)  # qdel sends these two signals.
 _RELEASE_ATTEMPTS = 3
 
-Found = TypeVar('Found')
-
 
 class PbsControl(JobControl):
     def __init__(self, commands: Commands, is_torque: bool = False) -> None:
@@ -34,16 +40,17 @@ class PbsControl(JobControl):
         self.probe, self.search = PbsProbe(self._pbs), PbsSearch(self._pbs)
 
     def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
-        return _by_own_id(read_statuses(self._pbs.qstat(jobs)), jobs)
+        return by_own_id(read_statuses(self._pbs.qstat(jobs)), jobs)
 
     def ends(self, jobs: Sequence[JobRef]) -> dict[str, End]:
-        return _by_own_id(read_ends(self._pbs.qstat(jobs, ended_too=True)), jobs)
+        return by_own_id(read_ends(self._pbs.qstat(jobs, ended_too=True)), jobs)
 
     def usage(self, jobs: Sequence[JobRef]) -> dict[str, Usage]:
-        return read_usage(self._pbs.qstat(jobs, subjobs=True))
+        return by_own_id(read_usage(self._pbs.qstat(jobs, subjobs=True)), jobs)
 
     def accounting(self, jobs: Sequence[JobRef]) -> dict[str, Accounting]:
-        return read_accounting(self._pbs.qstat(jobs, ended_too=True, subjobs=True))
+        listing = self._pbs.qstat(jobs, ended_too=True, subjobs=True)
+        return by_own_id(read_accounting(listing), jobs)
 
     def find_kill(self, ending: Ending, resolution: Resolution) -> KillSign | None:
         if ending.exit_code in _KILLED_WITH:
@@ -84,9 +91,10 @@ class PbsControl(JobControl):
     def cancel_pending(self, jobs: Sequence[JobRef]) -> set[str]:
         """qdel also deletes a job that has just started, so we first keep the jobs from starting.
 
-        That is done with qalter, because qhold would checkpoint and requeue a running job.
+        That is done with qalter, because qhold would checkpoint and requeue a running job. Then
+        qselect tells which of them still wait, because a site's qstat may answer from a cache.
         """
-        before = _by_own_id(self._pbs.living_jobs(jobs), jobs)
+        before = by_own_id(self._pbs.living_jobs(jobs), jobs)
         waiting = [job for job in jobs if before.get(job.id, {}).get('job_state') in WAITING]
         holds = {job.id: before[job.id].get('Hold_Types', 'n') for job in waiting}
         unheld = [job_id for job_id, kinds in holds.items() if kinds == 'n']
@@ -95,8 +103,7 @@ class PbsControl(JobControl):
             if unheld:
                 with suppress(Refusal):  # A site may forbid it, and one job may have ended.
                     self._pbs.commands.run('qalter', '-h', 'u', *unheld)
-            statuses = self.statuses(waiting) if waiting else {}
-            if ids := [job_id for job_id, status in statuses.items() if status.reason]:
+            if ids := [job.id for job in self._pbs.select(waiting, WAITING)]:
                 self._pbs.commands.run('qdel', *ids, tolerate=SOME_ARE_GONE)
                 deleted = set(ids)
         finally:
@@ -124,15 +131,29 @@ class PbsSearch(JobSearch):
 
     def submitted_from(self, script: str, user: str, name: str) -> list[str]:
         ids = self._pbs.commands.run('qselect', *(('-N', name) if name else ('-u', user))).split()
-        jobs, folder = (
-            self._pbs.living_jobs([*map(JobRef, ids)]) if ids else {},
-            f':{os.path.dirname(script)}/',
-        )
-        return [job_id for job_id, job in jobs.items() if folder in job.get('Output_Path', '')]
+        listed = read_jobs(self._pbs.qstat([*map(JobRef, ids)])) if ids else {}
+        folder = os.path.dirname(script)
+        own = (key for key, job in listed.items() if _writes_to(job, folder))
+        # A qstat that answers from a cache lacks a job that has only just been submitted.
+        unseen = {*ids} - by_own_id(listed, [*map(JobRef, ids)]).keys()
+        return [key for key in own if listed[key].get('job_state') not in ENDED] + sorted(unseen)
+
+    def strangers(self, jobs: Sequence[JobRef]) -> set[JobRef]:
+        listed = by_own_id(self._pbs.living_jobs(jobs), jobs)
+        return {
+            job
+            for job in jobs
+            if (found := listed.get(job.id))
+            and found.get('Job_Name') != job.name
+            and not _writes_to(found, os.path.realpath(job.folder))
+        }
+
+    def overlooked(self, jobs: Sequence[JobRef]) -> set[JobRef]:
+        """A site's qstat may answer from a cache that is older than the job."""
+        selected = self._pbs.select(jobs, LIVING)
+        # If qstat has the job by now, it is ours only if its id has not been used again.
+        return set(selected) - self.strangers(selected) if selected else set()
 
 
-def _by_own_id(found: Mapping[str, Found], jobs: Sequence[JobRef]) -> dict[str, Found]:
-    """qstat may spell the server's name in an id otherwise than qsub did."""
-    by_number = {job_id.partition('.')[0]: entry for job_id, entry in found.items()}
-    numbers = ((job.id, job.id.partition('.')[0]) for job in jobs)
-    return {job_id: by_number[number] for job_id, number in numbers if number in by_number}
+def _writes_to(job: Mapping[str, str], folder: str) -> bool:
+    return f':{folder}/' in job.get('Output_Path', '')

@@ -14,6 +14,7 @@ from . import reasons
 from .values import seconds, size_of
 
 ENDED, WAITING = ('C', 'F', 'X'), ('H', 'Q', 'W')
+LIVING = (*WAITING, 'E', 'R', 'S', 'T')  # qselect knows these states on Torque too.
 _ASKED = 'Resource_List.'
 
 

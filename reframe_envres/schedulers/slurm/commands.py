@@ -11,12 +11,14 @@ from typing import Any
 from ..commands import ClusterError, Commands
 from ..status import JobRef
 from .queue import RUNNING_FORMAT, RunningPart, read_running_parts
+from .reused_ids import IDENTITY, own_rows
 from .settings import Settings, read_settings
 
 EPOCH: dict[str, Any] = {'SLURM_TIME_FORMAT': '%s'}
 # With these variables, a user makes Slurm's commands filter their output or ask questions.
 _USERS_OWN = ('SACCT_', 'SCANCEL_', 'SINFO_', 'SQUEUE_', 'SLURM_TIME_FORMAT')
 _ACCOUNTS_BACK_OFF = 300  # For this many seconds, a sacct that has failed is not asked again.
+_CLOCK_SKEW = 300  # By default, munge lets two hosts' clocks differ by this many seconds.
 
 
 def plain(commands: Commands) -> Commands:
@@ -39,6 +41,7 @@ class SlurmCommands:
         self.run = self.commands.run
         self.own_routes: set[str] = set()  # Jobs of these routes have been seen to be this user's.
         self._accounts_again_at = 0.0
+        self._since = time.time() - _CLOCK_SKEW  # No job of this run was submitted before that.
         self._config, self._reading = '', threading.Lock()
         self.known_settings: Settings | None = None
 
@@ -65,11 +68,13 @@ class SlurmCommands:
     def may_have_accounts(self) -> bool:
         return time.monotonic() >= self._accounts_again_at
 
-    def accounts(self, *options: str) -> str | None:
+    def accounts(self, jobs: Sequence[JobRef], fields: str) -> str | None:
         """Ask sacct. Give None if there is no accounting, or if it has lately given no answer."""
         if self.may_have_accounts:
+            ids = ','.join(job.id for job in jobs)
+            options = ('-n', '-P', '--noconvert', '-o', f'{IDENTITY},{fields}', '-j', ids)
             try:
-                return self.run('sacct', '-n', '-P', *options, **EPOCH)
+                return own_rows(self.run('sacct', *options, **EPOCH), self._since)
             except ClusterError as error:
                 has_none = re.search('disabled|cannot run', str(error))
                 pause = math.inf if has_none else _ACCOUNTS_BACK_OFF

@@ -103,7 +103,7 @@ class SlurmControl(JobControl):
         if not kills.may_be_hidden(settings, ending, resolution):
             return None
         for pause in _PAUSES_FOR_ACCOUNTS:
-            rows = self._slurm.accounts('--noconvert', '-o', kills.STEP_FIELDS, '-j', job.id) or ''
+            rows = self._slurm.accounts([job], kills.STEP_FIELDS) or ''
             is_behind = re.search(r'^[^|]+\.\d+\|RUNNING', rows, re.MULTILINE)
             if not is_behind or self._slurm.commands.closed.wait(pause):
                 break
@@ -116,12 +116,11 @@ class SlurmControl(JobControl):
                 'squeue', '-a', '-h', '-r', '-t', 'all', '-o', '%A|%T', '-j', job.id
             )
         if resource is MEMORY or not rows:
-            rows += self._slurm.accounts('-o', 'JobIDRaw,State', '-j', job.id) or ''
+            rows += self._slurm.accounts([job], 'JobIDRaw,State') or ''
         return kills.read_verdict(rows, job.id, resource, ending)
 
     def accounting(self, jobs: Sequence[JobRef]) -> dict[str, Accounting]:
-        ids = ','.join(job.id for job in jobs)
-        if (rows := self._slurm.accounts('--noconvert', '-o', _PAST_FIELDS, '-j', ids)) is not None:
+        if (rows := self._slurm.accounts(jobs, _PAST_FIELDS)) is not None:
             return read_accounting(rows, self.probe.method().interval)
         # The controller remembers a job for some minutes.
         rows = self._slurm.queue(jobs, '-r', '-t', 'all', '-O', columns(_PAST_COLUMNS))
@@ -163,3 +162,16 @@ class SlurmSearch(JobSearch):
         start, end = f'|{os.path.dirname(script)}|', f'|{script}'
         rows = re.findall(r'^(\d+)[^|]*(\|.*)', listing, re.MULTILINE)
         return [job for job, rest in rows if rest.startswith(start) or rest.endswith(end)]
+
+    def strangers(self, jobs: Sequence[JobRef]) -> set[JobRef]:
+        here = [job for job in jobs if not job.clusters]  # SlurmControl tells the others apart.
+        listing = self._slurm.queue(here, '-o', '%i|%j|%Z|%o') if here else ''
+        marks: dict[str, str] = defaultdict(str)
+        for part, _, rest in (row.partition('|') for row in listing.splitlines()):
+            marks[job_of(part)] += f'|{rest}|'
+
+        def is_own(job: JobRef) -> bool:
+            folder = os.path.realpath(job.folder)
+            return any(x in marks[job.id] for x in (f'|{job.name}|', f'|{folder}|', f'|{folder}/'))
+
+        return {job for job in here if job.id in marks and not is_own(job)}
