@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.fake import FakeScheduler, Work
+from support.pbs_recordings import recording
 
 from reframe_envres.schedulers import scheduler_named
 from reframe_envres.schedulers.commands import Commands
@@ -140,20 +141,39 @@ class Contract:
         assert search.submitted_from('/elsewhere/job.sh', bench.user, '') == []
 
 
+class RealContract(Contract):
+    def test_a_job_with_another_name_and_folder_is_a_stranger(self, bench):
+        job, search = held_job(bench), bench.control.search
+        folder = os.path.dirname(bench.script)
+        stranger = job._replace(name='other', folder=folder[:-1])
+        own = [stranger._replace(name='job.sh'), stranger._replace(folder=folder)]
+        assert search.strangers([stranger]) == {stranger}
+        assert [search.strangers([ref]) for ref in own] == [set(), set()]
+
+
 class TestFake(Contract):
     @pytest.fixture
     def bench(self, clock):
         return OnFake(clock)
 
 
-class TestSlurm(Contract):
+class TestSlurm(RealContract):
     @pytest.fixture
     def bench(self, slurm, tmp_path):
         yield OnSlurm('slurm', slurm, tmp_path)
         slurm.drain()
 
 
-class TestPbs(Contract):
+class TestPbs(RealContract):
     @pytest.fixture
     def bench(self, pbs, pbs_site):
         return OnPbs('pbs', pbs, pbs_site.folder)
+
+
+class TestRecordedPbs(RealContract):
+    @pytest.fixture
+    def bench(self, request):
+        with recording(request) as pbs:
+            bench = OnPbs('pbs', pbs, pbs.folder)
+            bench.sleep = pbs.sleep
+            yield bench
