@@ -38,8 +38,8 @@ def slurm_with(*jobs):
     return SlurmControl(SimpleNamespace(environment={}, within=lambda _: commands))
 
 
-def what_we_make_of(control):
-    job, resolution, ending = JobRef('7'), script().resolution, Ending('COMPLETED', None)
+def what_we_make_of(control, is_array=False):
+    job, resolution, ending = JobRef('7', is_array), script().resolution, Ending('COMPLETED', None)
     account = control.accounting([job]).get('7')
     return (
         bool(control.killed_step(job, ending, resolution)),
@@ -54,22 +54,25 @@ def what_we_make_of(control):
         ('7_0', YEAR, '7'),
         ('7_0', 30, '7'),
         ('7+1', 30, '7'),
+        ('7+1', 30, '7_0'),
         ('7_1', YEAR, '7_0'),
         ('7', 30, '7_0'),
     ],
 )
 def test_an_earlier_job_in_slurms_accounts_is_not_ours(earlier, age, ours):
     control = slurm_with((earlier, age, 'old', 'OUT_OF_MEMORY'), (ours, 0, 'new', 'COMPLETED'))
-    assert what_we_make_of(control) == (False, False, ['new'])
+    assert what_we_make_of(control, '_' in ours) == (False, False, ['new'])
 
 
-def test_nor_is_it_while_the_accounts_lack_ours():
-    assert what_we_make_of(slurm_with(('7', YEAR, 'old', 'OUT_OF_MEMORY'))) == (False, False, [])
+@pytest.mark.parametrize(('earlier', 'age'), [('7', YEAR), ('7_0', 30)])
+def test_nor_is_it_while_the_accounts_lack_ours(earlier, age):
+    control = slurm_with((earlier, age, 'old', 'OUT_OF_MEMORY'))
+    assert what_we_make_of(control) == (False, False, [])
 
 
 def test_all_our_tasks_count_though_one_was_requeued_and_the_controllers_clock_is_slow():
     control = slurm_with(('7_0', 200, 'n1', 'OUT_OF_MEMORY'), ('7_1', 100, 'n2', 'COMPLETED'))
-    assert what_we_make_of(control) == (True, True, ['n1', 'n2'])
+    assert what_we_make_of(control, is_array=True) == (True, True, ['n1', 'n2'])
 
 
 def test_two_pbs_servers_may_each_have_a_job_of_one_number():

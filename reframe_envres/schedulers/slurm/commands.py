@@ -18,7 +18,6 @@ EPOCH: dict[str, Any] = {'SLURM_TIME_FORMAT': '%s'}
 # With these variables, a user makes Slurm's commands filter their output or ask questions.
 _USERS_OWN = ('SACCT_', 'SCANCEL_', 'SINFO_', 'SQUEUE_', 'SLURM_TIME_FORMAT')
 _ACCOUNTS_BACK_OFF = 300  # For this many seconds, a sacct that has failed is not asked again.
-_CLOCK_SKEW = 300  # By default, munge lets two hosts' clocks differ by this many seconds.
 
 
 def plain(commands: Commands) -> Commands:
@@ -41,7 +40,7 @@ class SlurmCommands:
         self.run = self.commands.run
         self.own_routes: set[str] = set()  # Jobs of these routes have been seen to be this user's.
         self._accounts_again_at = 0.0
-        self._since = time.time() - _CLOCK_SKEW  # No job of this run was submitted before that.
+        self._made_at = time.time()  # No job of this run was submitted before that.
         self._config, self._reading = '', threading.Lock()
         self.known_settings: Settings | None = None
 
@@ -74,7 +73,7 @@ class SlurmCommands:
             ids = ','.join(job.id for job in jobs)
             options = ('-n', '-P', '--noconvert', '-o', f'{IDENTITY},{fields}', '-j', ids)
             try:
-                return own_rows(self.run('sacct', *options, **EPOCH), self._since)
+                return own_rows(self.run('sacct', *options, **EPOCH), jobs, self._made_at)
             except ClusterError as error:
                 has_none = re.search('disabled|cannot run', str(error))
                 pause = math.inf if has_none else _ACCOUNTS_BACK_OFF

@@ -5,9 +5,13 @@ of an earlier array. Its --starttime would not keep out a job whose end was neve
 """
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..status import JobRef
+
 IDENTITY = 'JobID,Submit'
+_CLOCK_SKEW = 300  # By default, munge lets two hosts' clocks differ by this many seconds.
 _ROW = re.compile(
     r'(?P<job>\d+)(?P<shape>[_+]?)[^|.]*(?P<step>\.[^|]*)?\|(?P<submitted>\d{1,12})\|'
 )
@@ -22,7 +26,7 @@ class _Entry(NamedTuple):
     rows: list[str]
 
 
-def own_rows(text: str, since: float) -> str:
+def own_rows(text: str, jobs: Sequence[JobRef], since: float) -> str:
     """Keep the rows of jobs that were submitted since then, and take the IDENTITY off each row."""
     entries = [_Entry('', '', since, [])]
     for line in text.splitlines(keepends=True):
@@ -32,5 +36,11 @@ def own_rows(text: str, since: float) -> str:
         entries[-1].rows.append(line[found.end() :] if found else line)  # A step follows its job.
     # One job has one shape, so this also finds an earlier job that is only minutes old.
     latest = {entry.job: entry.shape for entry in sorted(entries, key=lambda e: e.submitted)}
-    own = (e for e in entries if e.submitted >= since and e.shape == latest[e.job])
-    return ''.join(row for entry in own for row in entry.rows)
+    compound = {job.id for job in jobs if job.has_parts}
+
+    def is_own(entry: _Entry) -> bool:
+        looks_like_ours = bool(entry.shape) == (entry.job in compound)
+        earliest = since - (_CLOCK_SKEW if looks_like_ours else 1)
+        return entry.submitted >= earliest and entry.shape == latest[entry.job]
+
+    return ''.join(row for entry in filter(is_own, entries) for row in entry.rows)
