@@ -73,13 +73,14 @@ def test_why_a_job_waits_and_whether_it_can_ever_start(replay):
     assert (found['behind'][0].is_ordinary, found['model'][0].never_clears) == (True, True)
     expected = {
         'wide': 'has 16 CPUs',
-        'model': 'has model=a100',
-        'total': 'allows 4 CPUs (resources_available.ncpus)',
-        'user': 'allows 4 CPUs (max_run_res.ncpus)',
+        'model': 'has none',
+        'total': 'allows 4 CPUs in all (resources_available.ncpus)',
+        'user': 'allows 4 CPUs in all (max_run_res.ncpus)',
         'stopped': "queue 'limited' is stopped",
     }
     assert proofs(found).keys() == expected.keys()
-    assert all(words in proofs(found)[name] for name, words in expected.items())
+    for name, words in expected.items():
+        assert words in proofs(found)[name]
 
 
 def test_an_offline_host_only_delays_a_job(replay):
