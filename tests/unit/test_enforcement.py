@@ -27,7 +27,7 @@ SAMPLES = TRACKED | {'JobAcctGatherType': 'x/linux', 'JobAcctGatherParams': 'Use
         (KERNEL | {'ConstrainRAMSpace': 'no'}, None),
         (KERNEL | UNTRACKED, None),
         (KERNEL | {'SelectTypeParameters': 'CR_MEMORY,CR_LLN'}, 1),
-        ({key: text for key, text in KERNEL.items() if key not in TRACKED}, None),
+        ({'SelectType': 'select/linear'} | {k: KERNEL[k] for k in KERNEL.keys() - TRACKED}, None),
         (CGROUPS, None),
         (SWAP, 1),
         (SWAP | {'AllowedSwapSpace': '50.0%', 'AllowedRAMSpace': '300.0%'}, 1.5),

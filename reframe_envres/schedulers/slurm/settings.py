@@ -29,7 +29,8 @@ def _tracks_memory(settings: Settings, partitions: Iterable[Settings] = ()) -> b
 
     A partition's own SelectTypeParameters replace the cluster's.
     """
-    usual = settings.get('SelectTypeParameters', '')
+    # scontrol leaves the parameters out if its SelectType has none. Slurm's default tracks memory.
+    usual = settings.get('SelectTypeParameters', '' if 'SelectType' in settings else 'MEMORY')
     own = {partition.get('SelectTypeParameters', 'NONE') for partition in partitions} or {'NONE'}
     return all('MEMORY' in (usual if text == 'NONE' else text).upper() for text in own)
 
