@@ -16,6 +16,7 @@ from reframe_envres.monitor.stuck import StuckJobs
 from reframe_envres.policy.loading import load_policy
 from reframe_envres.schedulers import scheduler_named
 from reframe_envres.schedulers.commands import ClusterError, Commands
+from reframe_envres.schedulers.control import JobSearch
 from reframe_envres.schedulers.live import LiveClusters
 from reframe_envres.schedulers.pbs import cluster as pbs_cluster
 from reframe_envres.schedulers.pbs import jobs as pbs_jobs
@@ -57,6 +58,8 @@ def cpus(count, **more):
 
 class World:
     """One scheduler, which holds the same request for every job, and is listed every 5 s."""
+
+    search = JobSearch()
 
     def __init__(self, kind='slurm', policy=GIVE_UP):
         self.kind, self.told, self.readings, self.clock = kind, [], 0, SteppedClock()
