@@ -109,7 +109,7 @@ def read(answers: Answers, user: str, groups: list[str]) -> tuple[Facts, Current
         (facts['partitions'] or {})[name]['hides_nodes'] = True
     if filters := [f'{key}={settings[key]}' for key in _FILTERS if _list(settings, key)]:
         facts['submit_filters'] = filters
-    if enforcement := enforcement_of(settings):
+    if enforcement := enforcement_of(settings, partitions.values()):
         percent = round(100 * enforcement.factor)
         facts['memory_enforcement'] = {'setting': enforcement.sign, 'percent': percent}
     if answers.federation is None or 'Sibling:' in answers.federation:
