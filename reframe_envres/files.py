@@ -84,6 +84,11 @@ class Format(NamedTuple):
     max_bytes: int = MAX_BYTES
 
     def read(self, path: Path, schema: Any) -> Json:
+        self.check(data := self.load(path), schema)
+        return data
+
+    def load(self, path: Path) -> Json:
+        """Give a file of this format and of a known version. Its content is not checked yet."""
         try:
             if (content := read_at_most(path, self.max_bytes)) is None:
                 most = describe_size(self.max_bytes)
@@ -103,12 +108,14 @@ class Format(NamedTuple):
             )
         if version not in range(1, self.version + 1):
             raise self.damaged('$.version', f'{version!r} is not the number {self.version}')
-        self.check(data, schema)
         return data
 
     def check(self, data: Any, schema: Any, place: str = '$') -> None:
         """`place` says where in the file this part of it is."""
         for wrong in jsonschema.Draft202012Validator(schema).iter_errors(data):
+            # Of a field's alternatives, such as an object or null, the nearest says most.
+            while wrong.context:
+                wrong = max(wrong.context, key=lambda x: (len(x.path), x.validator != 'type'))
             raise self.damaged(place + wrong.json_path.removeprefix('$'), wrong.message)
 
     def damaged(self, place: str, problem: str) -> Unreadable:

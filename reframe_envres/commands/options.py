@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..files import draft_beside, drafted
-from ..history.files import load_records
 from ..history.record import Record
 from ..model.findings import CommandError
 from ..policy.document import PolicyError
@@ -146,6 +145,8 @@ def require_sound_policy(site: 'Site') -> None:
 
 
 def loaded_records(paths: Iterable[str]) -> list[Record]:
+    from ..history.loading import load_records  # Most commands read none.
+
     return load_records(paths, lambda message: terminal.warn([message]))
 
 

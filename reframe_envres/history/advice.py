@@ -13,8 +13,8 @@ from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
 from ..model.selectors import Case, without_generated
 from ..model.units import MIB
 from . import trends, verdicts
-from .cautions import REASONS, Caution
-from .record import Record, RecordedJob
+from .cautions import REASONS
+from .record import Caution, Record, RecordedJob
 from .trends import Blame
 from .verdicts import say
 from .weighing import Change, Weighing, Wishes

@@ -5,7 +5,6 @@ import os
 import re
 from collections import defaultdict
 from contextlib import suppress
-from enum import Enum
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -14,17 +13,8 @@ from ..files import read_at_most
 from ..model.resolution import Resolution
 from ..model.units import MIB
 from ..schedulers import scheduler_named
+from .record import Caution
 from .verdicts import UNCOUNTED
-
-
-class Caution(str, Enum):
-    PART_OF_NODE = 'part-of-node'
-    READS_ALLOCATION = 'reads-allocation'
-    LOGS_PERFORMANCE = 'logs-performance'
-    OWN_STEPS = 'own-steps'
-    UNCOUNTED = 'uncounted'
-    UNFOLLOWED = 'unfollowed'
-
 
 _UNLESS = 'and no rule has resize: true for it'
 REASONS = {

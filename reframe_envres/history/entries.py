@@ -7,10 +7,10 @@ from ..model.resources import MEMORY, Resource
 from ..monitor.run import JobRun
 from ..policy.pools import settled
 from ..policy.rules import Policy
-from .cautions import Caution, Cautions
+from .cautions import Cautions
 from .evidence import Evidence, crowding
 from .ranges import Ranges, ranges_as_json
-from .record import StoredJob, TooTightJson
+from .record import Caution, StoredJob, TooTightJson
 
 
 def time_of_day(when: float | None) -> float | None:

@@ -13,9 +13,8 @@ from ..model.as_json import ALL, Json, Number, from_number, number, without_secr
 from ..model.job import LOCAL
 from ..model.resources import CPUS, GPUS, HARD_MEMORY, MEMORY, NODES, TIME, Resource
 from . import verdicts
-from .cautions import Caution
 from .ranges import ALL_OF_A_NODE, NO_REQUEST, AllowedRange
-from .record import RangeJson, RecordedJob
+from .record import Caution, RangeJson, RecordedJob
 from .verdicts import ENOUGH_SAMPLES, NO_FIGURE, gap_in_sampling
 from .what_if import RESIZED
 
@@ -25,8 +24,6 @@ _SLOWEST_POLL = 120  # PBS polls a job every so many seconds by default.
 def upgrade(stored: Json, interval: float) -> RecordedJob:
     """Complete a job in place. `interval` is its run's sample_every."""
     is_first_form, job = 'resizing' not in stored, cast(RecordedJob, stored)
-    for name, absent in (('sums', []), ('allocation', None), ('not_enforced', None)):
-        stored.setdefault(name, absent)
     # Version 0.1 wrote them unmasked.
     job['directives'] = list(map(without_secrets, job['directives']))
     if is_first_form:
@@ -52,8 +49,9 @@ def _add_fields_of_version_3(job: RecordedJob) -> None:
     has_started = job['parts'] or job['elapsed'] is not None
     excuse = Excuse.NOT_STARTED if job['id'] else Excuse.NOT_SUBMITTED
     job['outcome']['excuse'], job['cautions'] = None if has_started else excuse.value, []
-    for allowed in (job['resizing'] or {}).values():
-        allowed['with_max'] = False
+    if ranges := job['resizing']:
+        for resource in RESIZED:
+            ranges[resource]['with_max'] = False
     if job['scheduler'] in ('pbs', 'torque'):  # Such a job had no exact readings yet.
         job['cautions'].append(Caution.UNCOUNTED.value)
 

@@ -1,169 +1,243 @@
-"""These are the types of the run record. `schema.json` describes each field.
+"""The types of the run record. A file is checked against them, and they make its JSON Schema.
 
-Sizes are bytes per node, and times of day are seconds since 1970. None is unknown, or not yet.
+A new field of a job takes one line here, with `Later(default=...)` for the files that lack it.
 """
 
-from typing import TypedDict
+from enum import Enum
+from typing import Annotated, TypedDict
 
-from ..model.as_json import AmountsJson, DirectiveJson, MemoryJson, Number, QuotaJson, RequestJson
+from ..model.advice import ADVISED_KEYS, ASKED_KEYS, Excuse
+from ..model.as_json import (
+    Amount,
+    AmountsJson,
+    DirectiveJson,
+    MemoryJson,
+    Number,
+    QuotaAmounts,
+    QuotaJson,
+    RequestJson,
+)
+from ..model.shapes import Later, OneOf, Within, WithKeys
 
 FORMAT, VERSION = 'reframe-envres run record', 3
 
+# A job's form shows in its keys. Version 1 had two forms, and the first has none of these.
+_V1, _V2, _V3 = Later('resizing'), Later('own_request'), Later('cautions')
+
+
+class Caution(str, Enum):
+    PART_OF_NODE = 'part-of-node'
+    READS_ALLOCATION = 'reads-allocation'
+    LOGS_PERFORMANCE = 'logs-performance'
+    OWN_STEPS = 'own-steps'
+    UNCOUNTED = 'uncounted'
+    UNFOLLOWED = 'unfollowed'
+
+
+_Caution = Annotated[str, OneOf(*(x.value for x in Caution))]
+_Excuse = Annotated[str, OneOf(*(x.value for x in Excuse))]
+_Death = Annotated[str, OneOf('out-of-memory', 'out-of-time')]
+_Killer = Annotated[str, OneOf('scheduler', 'watchdog')]
+_Binding = Annotated[str, OneOf(*(key for keys in ADVISED_KEYS.values() for key in keys))]
+_Asked = dict[Annotated[str, OneOf(*ASKED_KEYS)], Number]
+_Pair = Annotated[list[Amount], Within(2, 2)]
+
 
 class RunJson(TypedDict):
-    started: float
-    state: str
-    reframe: str
-    sample_every: float
-    updated: float
+    started: Amount
+    state: Annotated[
+        str, OneOf('running', 'finished', 'interrupted'), 'A killed run leaves running too.'
+    ]
+    reframe: Annotated[str, "ReFrame's version."]
+    sample_every: Amount
+    updated: Amount
 
 
 class PoolJson(TypedDict):
     name: str
-    deserved: dict[str, float]
-    max: dict[str, float]
+    deserved: QuotaAmounts
+    max: Annotated[QuotaAmounts, 'The caps in effect.']
 
 
 class NodeJson(TypedDict):
+    """A node that a job ran on."""
+
     name: str
     scheduler: str
-    memory: float | None
+    memory: Amount | None
 
 
 class AllocationJson(TypedDict):
+    """The amounts of the whole job."""
+
     least: AmountsJson
     most: AmountsJson
-    granted: AmountsJson | None
+    granted: Annotated[AmountsJson | None, "The scheduler's figures, once the job has run."]
 
 
 class TimesJson(TypedDict):
-    held: float | None
-    submitted: float | None
-    started: float | None
-    ended: float | None
-    released: float | None
+    held: Amount | None
+    submitted: Amount | None
+    started: Amount | None
+    ended: Amount | None
+    released: Annotated[Amount | None, 'When ReFrame learnt of the end, and freed the quota.']
 
 
 class PartJson(TypedDict):
+    """The job, or each of its tasks or components. On PBS a node comes once per chunk."""
+
     nodes: list[str]
-    started: float | None
-    ended: float | None
+    started: Amount | None
+    ended: Amount | None
 
 
 class OutcomeJson(TypedDict):
-    result: str | None
-    died: str | None
-    killed_by: str | None
-    excuse: str | None
+    result: Annotated[str | None, "The test's, in ReFrame's words."]
+    died: _Death | None
+    killed_by: Annotated[_Killer | None, _V3]
+    excuse: Annotated[_Excuse | None, "Why its test's result says nothing about its request.", _V3]
 
 
 class DoubtsJson(TypedDict):
-    too_high: str | None
-    too_low: str | None
+    """How far the peak can be trusted. null is no doubt."""
+
+    too_high: Annotated[str | None, 'Why it may count too much, such as shared pages twice.']
+    too_low: Annotated[str | None, 'Why the true peak may have been missed.']
 
 
 class ReasonJson(TypedDict):
-    since: float
-    text: str
+    since: Amount
+    text: Annotated[str, "The scheduler's own words."]
     meaning: str
 
 
 class QueueJson(TypedDict):
-    seconds: float | None
+    """A job's wait in the scheduler's queue."""
+
+    seconds: Amount | None
     reasons: list[ReasonJson]
 
 
 class RangeJson(TypedDict):
-    key: str | None
-    own: Number
-    times: float
-    least: float
-    most: float | None
-    obstacle: str
-    rival: str
-    with_max: bool
+    """How far an override could resize a job, by the policy's limits and the scheduler's."""
+
+    key: Annotated[_Binding | None, 'The binding that sets it.']
+    own: Annotated[Number, 'What it gets with no advice.']
+    times: Annotated[float, Within(1, 1e30), 'How often the binding counts on a node.']
+    least: Amount
+    most: Amount | None
+    obstacle: Annotated[str, 'To any override if there is no key, else to one above most.']
+    rival: Annotated[str, 'Another rule that overrides it.']
+    with_max: Annotated[bool, 'The job has to reserve its max, so an override sets that too.', _V3]
+
+
+_Ranges = Annotated[dict[str, RangeJson], WithKeys(map(str, ADVISED_KEYS))]
 
 
 class TooTightJson(TypedDict):
+    """This advice had got the first attempt killed. The test then passed at its own request."""
+
     rule: str
-    advised: dict[str, float]
-    died: str | None
+    advised: dict[str, Amount]
+    died: _Death | None
 
 
 class Figures(TypedDict):
     """What a job has used, and how far that can be trusted."""
 
-    peak: float | None
-    peak_is_accounted: bool
-    peak_is_kernels: bool
-    peak_at_least: float | None
-    peak_at_most: float | None
-    peak_doubts: DoubtsJson
-    elapsed: float | None
-    elapsed_at_most: float | None
-    cpu_seconds: float | None
-    cpu_is_accounted: bool
-    queue: QueueJson
+    peak: Annotated[Amount | None, 'On the busiest node. null is not measured.']
+    peak_is_accounted: Annotated[bool, "The scheduler's accounts had a part in the peak."]
+    peak_is_kernels: Annotated[bool, "It is the kernel's high-water mark, with page cache.", _V2]
+    peak_at_least: Annotated[
+        Amount | None, 'The most seen without the page cache. null if the peak has no cache.', _V2
+    ]
+    peak_at_most: Annotated[
+        Amount | None, 'What one node may have to hold, however its tasks are spread.', _V1
+    ]
+    peak_doubts: Annotated[DoubtsJson, _V1]
+    elapsed: Annotated[Amount | None, 'Its seconds on its nodes, or the least they can be.', _V1]
+    elapsed_at_most: Annotated[Amount | None, 'The most, if the scheduler gives no account.', _V1]
+    cpu_seconds: Annotated[Amount | None, 'Of all its CPUs.', _V1]
+    cpu_is_accounted: Annotated[bool, 'Otherwise cpu_seconds is up to the last sample.', _V1]
+    queue: Annotated[QueueJson, _V1]
 
 
-class StoredJob(Figures):
-    """This is one attempt of a job, as a run writes it."""
-
+class _Job(Figures):
     test: str
     partition: str
     environ: str
-    phase: str
-    attempt: int
+    phase: Annotated[str, OneOf('run', 'build')]
+    attempt: Annotated[int, 'From 1. Retries and reruns count up.']
     scheduler: str
     id: str | None
     directives: list[DirectiveJson]
-    sums: list[str]
+    sums: Annotated[
+        list[str], 'How each amount came about that no directive holds.', Later(default=[])
+    ]
     request: RequestJson
-    allocation: AllocationJson | None
     memory: MemoryJson
-    not_enforced: str | None
-    max_ignored_because: str | None
+    not_enforced: Annotated[
+        str | None, 'Why the watchdog could not enforce the hard limit.', Later(default=None)
+    ]
+    max_ignored_because: Annotated[str | None, 'Why the max is not in effect.', Later()]
     quota: QuotaJson | None
-    held_because: str | None
+    held_because: Annotated[str | None, 'Why its quota or a full queue held it back, at first.', _V1]
     times: TimesJson
     nodes: list[str]
     parts: list[PartJson]
     outcome: OutcomeJson
-    own_request: dict[str, Number] | None
-    advised: dict[str, float]
-    too_tight: TooTightJson | None
-    is_exempt: bool
-    resizing: dict[str, RangeJson] | None
-    cautions: list[str]
-    samples: list[list[float]]
+    own_request: Annotated[
+        _Asked | None, 'Its first request with no advice, as in advice_for.', _V3
+    ]
+    advised: Annotated[dict[str, Amount], 'What advice gave it, by the keys of overrides.', _V1]
+    too_tight: Annotated[TooTightJson | None, _V2]
+    is_exempt: Annotated[bool, 'A rule has resize: false for it.', _V2]
+    resizing: Annotated[_Ranges | None, 'null until it has ended.', _V2]
+    cautions: Annotated[list[_Caution], 'The reasons not to lower its request.', _V3]
+    samples: Annotated[list[_Pair], 'Pairs of time and size.']
 
 
-class RecordedJob(StoredJob):
-    """This is a job as it is loaded.
+class StoredJob(_Job):
+    """One attempt of a run job, or of a remote build job."""
 
-    `migration.py` adds these fields, whatever form it was stored in.
-    """
+    allocation: Annotated[AllocationJson, Later(default=None)]
 
+
+class RecordedJob(_Job):
+    """A job as `migration.py` completes it, whatever form it was stored in."""
+
+    allocation: AllocationJson | None
     is_well_sampled: bool
     # If no run of its case has `resizing`, advice goes by these ranges, which nothing has checked.
     assumed_resizing: dict[str, RangeJson]
 
 
 class NotPassedJson(TypedDict):
-    """This case has failed or was skipped in the end. It may have had no job."""
+    """A case that has failed or was skipped in the end. It may have had no job."""
 
     test: str
     partition: str
     environ: str
-    result: str
-    stage: str
-    code: str | None
-    reason: str
+    result: Annotated[str, "In ReFrame's words."]
+    stage: Annotated[str, "The stage of ReFrame's pipeline in which it ended."]
+    code: Annotated[str | None, "The finding's, if reframe-envres refused, skipped or failed it."]
+    reason: Annotated[str, "That finding's message, or the test's reason for a skip, or empty."]
 
 
-class Record(TypedDict):
+class _Run(TypedDict):
     run: RunJson
     pools: list[PoolJson]
     nodes: list[NodeJson]
-    not_passed: list[NotPassedJson]
+    not_passed: Annotated[list[NotPassedJson], Later()]
+
+
+class StoredRecord(_Run):
+    """Sizes are bytes per node, and times are seconds since 1970. null is unknown, or not yet."""
+
+    format: Annotated[str, OneOf(FORMAT)]
+    version: Annotated[int, Within(1, VERSION)]
+    jobs: list[StoredJob]
+
+
+class Record(_Run):
     jobs: list[RecordedJob]

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Final, Literal, TypedDict
+from typing import Annotated, Any, Final, Literal, TypedDict
 
 from .allocation import Allocation, Charge
 from .findings import Finding
 from .layers import BoundValue, Line
-from .resolution import Directive, MemoryLimits
+from .resolution import Directive, Enforcer, MemoryLimits
 from .resources import CPUS, GPUS, NODES, Amounts
 from .secrets import MASK, exports, masked, masked_value
+from .shapes import Later, OneOf, Within
 
 Json = dict[str, Any]
 ALL: Final = 'all'  # JSON has no infinity, so this stands for it.
-Number = float | Literal['all'] | None
+Amount = Annotated[float, Within(0, 1e30)]
+Number = Amount | Annotated[Literal['all'], 'It has no bound.'] | None
+QuotaAmounts = dict[Annotated[str, OneOf('cpus', 'gpus', 'memory', 'nodes', 'jobs')], Amount]
 
 
 class ValueJson(TypedDict):
@@ -24,17 +27,14 @@ class ValueJson(TypedDict):
 
 class _LineText(TypedDict):
     text: str
-    layer: str
+    layer: Annotated[str, 'Such as partition access, extra_resources, policy overrides or -J.']
 
 
 class LineJson(_LineText, total=False):
-    """This is a line and its origin.
+    """A line and its origin. Only one from a template has the keys from resource on."""
 
-    Only a line from a template has the keys from `resource` on.
-    """
-
-    rule: str
-    job_values: dict[str, str]
+    rule: Annotated[str, "The policy's rule, for an override or an option."]
+    job_values: Annotated[dict[str, str], 'Those that it used, such as job.cpus.']
     resource: str
     template: str | None
     portable: bool
@@ -44,22 +44,24 @@ class LineJson(_LineText, total=False):
 
 class DirectiveJson(TypedDict):
     name: str
-    value: str | None
-    text: str
+    value: Annotated[str | None, Later()]
+    text: Annotated[str, Later()]
     line: str
-    component: int
-    on_command_line: bool
+    component: Annotated[int, Later()]
+    on_command_line: Annotated[bool, Later()]
     sources: list[LineJson]
     overrides: list[LineJson]
     adjustments: list[str]
 
 
 class RequestJson(TypedDict):
-    nodes: float
+    """The least that the job provably asks for."""
+
+    nodes: Amount
     cpus_per_node: Number
     gpus_per_node: Number
     seconds: Number
-    at_once: float
+    at_once: Annotated[Amount, 'How many tasks of an array can run together.']
 
 
 class AmountsJson(TypedDict):
@@ -70,20 +72,20 @@ class AmountsJson(TypedDict):
 
 
 class _MemoryLimits(TypedDict):
-    size: Number
-    max: Number
+    size: Annotated[Number, 'The soft limit, which is what is reserved.']
+    max: Annotated[Number, 'As configured.']
     max_ignored: bool
-    hard: float | None
-    enforced_by: str
+    hard: Annotated[Amount | None, 'The hard limit in effect.']
+    enforced_by: Annotated[str, OneOf(*(x.value for x in Enforcer))]
 
 
 class MemoryJson(_MemoryLimits, total=False):
-    size_at_most: Number
+    size_at_most: Annotated[Number, 'If the scheduler may reserve more than size.']
 
 
 class QuotaJson(TypedDict):
     pool: str
-    charge: dict[str, float]
+    charge: QuotaAmounts
 
 
 def finite(amount: float) -> float:

@@ -7,7 +7,7 @@ import pytest
 from support.fake import Answer
 from support.night import Night
 
-from reframe_envres.history.files import SCHEMA
+from reframe_envres.history.loading import schema
 from reframe_envres.model.units import MIB
 
 TOO_LONG = ('-p small', '-t 31')
@@ -161,7 +161,7 @@ def test_a_signal_submits_no_held_job_and_leaves_a_whole_record(night_with, tmp_
     assert night.play().results == {'A': 'pass', 'B': 'abort', 'C': 'abort'}
     assert [len(case.submissions) for case in cases] == [1, 1, 0]
     record = json.loads(path.read_text())
-    jsonschema.validate(record, json.loads(SCHEMA.read_text()))
+    jsonschema.validate(record, schema())
     first, second, third = record['jobs']
     assert (record['run']['state'], first['peak'], first['elapsed']) == (
         'interrupted',

@@ -5,7 +5,7 @@ import json
 import jsonschema
 import pytest
 from support import rightsizing
-from support.runs import ROOT, WITH_CHECKS
+from support.runs import WITH_CHECKS
 from support.suites import plain, suite
 
 TEMPLATES = {'gpu': ['--gres=gpu:{count}'], 'qos': ['--qos={name}'], 'memory': ['--mem={size}']}
@@ -118,9 +118,7 @@ def test_the_record_names_the_layers_and_the_rules(site):
     site.configure(policy={'rules': [rule], 'record': {}}, templates=TEMPLATES, scheduler='squeue')
     site.reframe('-r', '-n', 'Hooked')
     record = json.loads((site.folder / 'envres-run.json').read_text())
-    jsonschema.validate(
-        record, json.loads((ROOT / 'reframe_envres/history/schema.json').read_text())
-    )
+    jsonschema.validate(record, site.tool('schema', 'record', files=()).json)
     sources = [directive['sources'][-1] for directive in record['jobs'][0]['directives']]
     ruled = {(s['layer'], s['rule']): s.get('job_values') for s in sources if 'rule' in s}
     assert ruled == {

@@ -5,7 +5,7 @@ import json
 import jsonschema
 import pytest
 
-from reframe_envres.history.files import SCHEMA
+from reframe_envres.history.loading import schema
 
 MIB = 1024**2
 
@@ -34,7 +34,7 @@ def recording(path='run.json', every='1s', **more):
 
 def record_of(site, name='run.json'):
     record = json.loads((site.folder / name).read_text())
-    jsonschema.validate(record, json.loads(SCHEMA.read_text()))
+    jsonschema.validate(record, schema())
     return record
 
 

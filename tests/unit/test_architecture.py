@@ -1,16 +1,10 @@
 import ast
-import json
 import re
 import subprocess
 import sys
-from typing import get_args, get_type_hints, is_typeddict
 
 import pytest
 from support.runs import ROOT
-
-from reframe_envres.history.files import SCHEMA
-from reframe_envres.history.record import NodeJson, PoolJson, RunJson, StoredJob
-from reframe_envres.model.as_json import DirectiveJson
 
 PACKAGE = ROOT / 'reframe_envres'
 MODULES = {
@@ -74,7 +68,7 @@ def test_enable_imports_no_library_of_the_commands_or_the_report():
     loaded = subprocess.run(
         [sys.executable, '-c', code], capture_output=True, text=True, check=True
     )
-    assert not {'click', 'psutil'}.intersection(loaded.stdout.split())
+    assert not {'click', 'msgspec', 'psutil'}.intersection(loaded.stdout.split())
 
 
 def test_the_plugin_reaches_private_names_only_through_its_list():
@@ -127,25 +121,3 @@ def test_the_code_that_follows_jobs_takes_time_and_threads_from_its_clock():
     for name in (name for name in MODULES if name.startswith('monitor/')):
         assert 'time' not in imports(name), name
         assert not {'threading.Thread', 'threading.Event'} & calls(name), name
-
-
-def test_the_types_of_the_record_have_the_fields_of_its_schema():
-    schema = json.loads(SCHEMA.read_text())
-
-    def compare(kind, described):
-        if '$ref' in described:
-            described = schema['$defs'][described['$ref'].rpartition('/')[2]]
-        if 'items' in described:
-            yield from compare(kind, described['items'])
-        elif inner := [x for x in get_args(kind) if is_typeddict(x)]:
-            yield from compare(inner[0], described)
-        elif is_typeddict(kind) and 'properties' in described and kind is not DirectiveJson:
-            fields = get_type_hints(kind)
-            yield kind.__name__, set(fields) ^ set(described['properties'])
-            for name in fields.keys() & described['properties'].keys():
-                yield from compare(fields[name], described['properties'][name])
-
-    parts = {'run': RunJson, 'pools': PoolJson, 'nodes': NodeJson, 'jobs': StoredJob}
-    found = [x for name, kind in parts.items() for x in compare(kind, schema['properties'][name])]
-    assert len(found) > 10
-    assert [(name, difference) for name, difference in found if difference] == []

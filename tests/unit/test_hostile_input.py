@@ -11,7 +11,7 @@ from support.effort import tries
 from support.suites import suite
 
 from reframe_envres.commands.lint import baseline
-from reframe_envres.history.files import load_record
+from reframe_envres.history.loading import load_record
 from reframe_envres.model.findings import CommandError, Fault
 from reframe_envres.schedulers.snapshot import load_snapshot
 

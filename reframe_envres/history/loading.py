@@ -1,0 +1,87 @@
+"""Read the records of this release and of every earlier one."""
+
+import os
+from collections.abc import Callable, Iterable
+from copy import copy
+from functools import cache
+from pathlib import Path
+
+from ..checking import Shape, later_fields
+from ..files import Format, Unreadable
+from ..model.as_json import Json
+from ..model.findings import CommandError
+from ..model.units import MIB
+from .migration import upgrade
+from .record import FORMAT, VERSION, Record, StoredJob, StoredRecord
+
+MAX_BYTES = 1024 * MIB
+_FIX = "Use the file of the policy's record.path, as the run wrote it."
+_LATER = later_fields(StoredJob)
+_DEFAULTS = {name: x.default for name, x in _LATER.items() if x.default is not ...}
+_TELL_THE_FORM = frozenset(x.came_with for x in _LATER.values() if x.came_with)
+_shape = cache(Shape)
+
+
+def schema() -> Json:
+    return _shape(StoredRecord).schema(FORMAT)
+
+
+class NoRecord(CommandError):
+    """The file is not a run record at all."""
+
+
+def load_records(paths: Iterable[str], warn: Callable[[str], object]) -> list[Record]:
+    """Load these files, and the records in these folders. Give each run once, the oldest first."""
+    records = []
+    for path in paths:
+        if not os.path.isdir(path):
+            records.append(load_record(path))
+            continue
+        before, others = len(records), []
+        for file in sorted(Path(path).glob('[!.]*.[jJ][sS][oO][nN]')):
+            try:
+                records.append(load_record(str(file)))
+            except NoRecord:
+                others.append(file.name)
+        if len(records) == before:
+            raise CommandError(
+                f"{path} holds no run record. Name the folder of the policy's record.path."
+            )
+        if others:
+            warn(f'{len(others)} file(s) in {path} are not run records, such as {others[0]}.')
+    # A copy may have been taken while its run went on. The later state counts.
+    records.sort(key=lambda record: record['run']['updated'])
+    by_run = {(r['run']['started'], *(j['test'] for j in r['jobs'][:1])): r for r in records}
+    return sorted(by_run.values(), key=lambda record: record['run']['started'])
+
+
+def load_record(path: str) -> Record:
+    try:
+        record = _read(Path(path))
+    except OSError as error:
+        raise CommandError(f'cannot read {path}: {error.strerror}. Check its path.') from None
+    except Unreadable as problem:
+        # A run that starts has an empty file for a moment.
+        raise (NoRecord if problem.is_other_file else CommandError)(f'{path} {problem}') from None
+    jobs = [upgrade(job, record['run']['sample_every']) for job in record['jobs']]
+    run, pools, nodes = record['run'], record['pools'], record['nodes']
+    not_passed = record.get('not_passed', [])
+    return Record(run=run, pools=pools, nodes=nodes, not_passed=not_passed, jobs=jobs)
+
+
+def _read(path: Path) -> Json:
+    stored = Format(FORMAT, VERSION, 'run record', _FIX, MAX_BYTES)
+    record = stored.load(path)
+    # Each job is checked on its own, by the form that it has.
+    has_jobs = isinstance(record.get('jobs'), list)
+    _shape(StoredRecord).check(record | {'jobs': []} if has_jobs else record, stored)
+    for index, job in enumerate(record['jobs']):
+        place, form = (
+            f'$.jobs[{index}]',
+            _TELL_THE_FORM.intersection(job if isinstance(job, dict) else ()),
+        )
+        _shape(StoredJob, has=form).check(job, stored, place)
+        if (job.get('elapsed') is None) != (job.get('elapsed_at_most') is None):
+            raise stored.damaged(f'{place}.elapsed', 'it has only one of its two bounds')
+        job |= {name: copy(default) for name, default in _DEFAULTS.items() if name not in job}
+    return record

@@ -1,0 +1,36 @@
+"""Marks for the types of a stored file, which `checking.py` reads.
+
+    peak: Annotated[Amount | None, 'It is that of the busiest node.', Later(default=None)]
+
+A string is the field's description in the JSON Schema. The marks are our own and not msgspec's, so
+that a run which reads no such file does not import that library.
+"""
+
+from collections.abc import Iterable
+
+
+class Within:
+    def __init__(self, least: float, most: float) -> None:
+        self.least, self.most = least, most
+
+
+class OneOf:
+    def __init__(self, *words: str) -> None:
+        self.words = words
+
+
+class WithKeys:
+    """A dict has each of these keys."""
+
+    def __init__(self, keys: Iterable[str]) -> None:
+        self.keys = tuple(keys)
+
+
+class Later:
+    """An older file may lack this field, unless it has the key that the field `came_with`.
+
+    A job that lacks one of its own fields is loaded with the `default`, if there is one.
+    """
+
+    def __init__(self, came_with: str = '', default: object = ...) -> None:
+        self.came_with, self.default = came_with, default
