@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from ..history.advice import Advice, Step, Withdrawal
-from ..history.verdicts import amount_at_kill, say
+from ..history.rounding import say
+from ..history.verdicts import amount_at_kill
 from ..history.weighing import Change
 from ..model.advice import NOUNS, parse, spell
 from ..model.as_json import Json, number

@@ -15,8 +15,8 @@ from ..model.units import MIB
 from . import trends, verdicts
 from .cautions import REASONS
 from .record import Caution, Record, RecordedJob
+from .rounding import say
 from .trends import Blame
-from .verdicts import say
 from .weighing import Change, Weighing, Wishes
 
 _WITHDRAWN = 'it failed under advice and passed at its own request, and no kill explains that'
@@ -28,6 +28,15 @@ _SMALL_PART = 0.1  # A test that logs performance is lowered only if it uses les
 
 def case_of(job: RecordedJob) -> Case:
     return Case(without_generated(job['test']), job['partition'], job['environ'], job['phase'])
+
+
+def jobs_by_case(records: Sequence[Record]) -> dict[Case, dict[int, list[RecordedJob]]]:
+    """Give each case's jobs, by the index of their record."""
+    found: dict[Case, dict[int, list[RecordedJob]]] = defaultdict(lambda: defaultdict(list))
+    for index, record in enumerate(records):
+        for job in record['jobs']:
+            found[case_of(job)][index].append(job)
+    return dict(found)
 
 
 class Withdrawal(NamedTuple):
@@ -85,6 +94,10 @@ class Advice:
         return {resource: step for resource, step in steps.items() if step.before != step.after}
 
     @property
+    def growth_as_reason(self) -> str:
+        return f'its use of {" and ".join(NOUNS[x] for x in self.growing)} keeps growing'
+
+    @property
     def nodes(self) -> float:
         job = self.jobs[-1]
         return float(len(job['parts'][0]['nodes']) if job['parts'] else job['request']['nodes'])
@@ -97,12 +110,8 @@ def advise(
 ) -> list[Advice]:
     """`records` come oldest first. `withdrawn` is what earlier advice has learnt."""
     wishes, withdrawn = wishes or Wishes(), withdrawn or {}
-    nights: dict[Case, dict[int, list[RecordedJob]]] = defaultdict(lambda: defaultdict(list))
-    node_memory: dict[tuple[str, str], float | None] = {}
-    for index, record in enumerate(records):
-        node_memory |= {(n['scheduler'], n['name']): n['memory'] for n in record['nodes']}
-        for job in record['jobs']:
-            nights[case_of(job)][index].append(job)
+    nights = jobs_by_case(records)
+    node_memory = {(n['scheduler'], n['name']): n['memory'] for r in records for n in r['nodes']}
     first = len(records) - (wishes.last or len(records))
     every = [
         _trends_of(case, nights[case], first, withdrawn.get(case))
@@ -187,7 +196,7 @@ def _why_no_cut(advice: Advice) -> str:
             'under advice, so it probably sizes itself from its allocation'
         )
     if advice.growing:
-        return f'its use of {" and ".join(NOUNS[x] for x in advice.growing)} keeps growing'
+        return advice.growth_as_reason
     last = next(filter(trends.has_a_say, reversed(advice.jobs)), None)
     return 'its last run did not pass' if last and last['outcome']['result'] != 'pass' else ''
 

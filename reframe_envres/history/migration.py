@@ -19,6 +19,8 @@ from .verdicts import ENOUGH_SAMPLES, NO_FIGURE, gap_in_sampling
 from .what_if import RESIZED
 
 _SLOWEST_POLL = 120  # PBS polls a job every so many seconds by default.
+# Version 1 tells this only in words. They are in the files, however we may word it today.
+_WHOLE_NODE_IN_V1 = "it asks for all of a node's memory"
 
 
 def upgrade(stored: Json, interval: float) -> RecordedJob:
@@ -75,7 +77,7 @@ def _own_request(job: RecordedJob) -> dict[str, Number] | None:
         for x in RESIZED
     }
     cpus, times = from_number(request['cpus_per_node']), ranges[MEMORY]['times'] if ranges else 1
-    if job['memory']['size'] == ALL or (ranges and ranges[MEMORY]['obstacle'] == ALL_OF_A_NODE):
+    if job['memory']['size'] == ALL or (ranges and ranges[MEMORY]['obstacle'] == _WHOLE_NODE_IN_V1):
         own[MEMORY] = math.inf
     elif (memory := own[MEMORY]) and cpus and times > 1:  # It may have got more CPUs on a node.
         own[MEMORY] = memory / times * cpus

@@ -187,7 +187,7 @@ class _Job(Figures):
     parts: list[PartJson]
     outcome: OutcomeJson
     own_request: Annotated[
-        _Asked | None, 'Its first request with no advice, as in advice_for.', _V3
+        _Asked | None, 'Its request with no advice, as in advice_for.', _V3
     ]
     advised: Annotated[dict[str, Amount], 'What advice gave it, by the keys of overrides.', _V1]
     too_tight: Annotated[TooTightJson | None, _V2]

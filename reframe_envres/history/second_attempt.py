@@ -7,7 +7,8 @@ from ..model.resources import TIME, Resource
 from ..monitor.following import SECOND_LOCAL_INTERVAL
 from ..monitor.run import JobRun
 from .evidence import Evidence
-from .verdicts import CLOSE, say
+from .rounding import say
+from .verdicts import CLOSE
 
 
 def doubt(lacked: Resource, first: JobRun, second: JobRun) -> str:

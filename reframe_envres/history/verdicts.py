@@ -1,12 +1,13 @@
 """Judge one job's request by what it used."""
 
 import math
+from enum import Enum
 
-from ..model.advice import spell
 from ..model.as_json import ALL, MemoryJson, from_number
 from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
-from ..model.units import KIB, MIB, describe_duration
+from ..model.units import MIB, describe_duration
 from .record import RecordedJob
+from .rounding import time_for
 
 HEADROOM = 1.25
 CLOSE = 0.9
@@ -24,29 +25,29 @@ UNCOUNTED = 'the scheduler may not have counted all of its processes, and it has
 IDLE, LONG_ENOUGH = 0.25, 5
 
 
-def rounded(size: float) -> str:
-    """The page's script rounds in the same way, so that one amount never has two figures."""
-    mib = math.ceil(size / MIB)
-    return f'{math.floor(mib * 10 / KIB + 0.5) / 10:.15g} GiB' if mib >= KIB else f'{mib} MiB'
+class Verdict(str, Enum):
+    """The report's JSON has these values."""
 
+    OUT_OF_MEMORY = 'out of memory'
+    OUT_OF_TIME = 'out of time'
+    ABOVE_LIMIT = 'above its limit'
+    CLOSE_TO_LIMIT = 'close to its limit'
+    ABOVE_RESERVATION = 'above its reservation'
+    FAR_TOO_BIG = 'far too big'
+    FAR_TOO_LONG = 'far too long'
+    MOSTLY_IDLE = 'mostly idle'
+    FITS = 'fits'
+    NO_REQUEST = 'no request'
+    NOT_MEASURED = 'not measured'
+    TOO_FEW_SAMPLES = 'too few samples'
+    # Only all runs of a case together show these.
+    GROWING = 'growing'
+    NEEDS_MORE = 'needs more'
+    COULD_BE_LOWER = 'could be lower'
+    SIZES_ITSELF = 'sizes itself'
 
-def say(resource: Resource, amount: float) -> str:
-    return describe_duration(amount) if resource is TIME else rounded(amount)
-
-
-def spell_memory(size: float) -> str:
-    return spell(MEMORY, size)
-
-
-def round_memory(size: float) -> int:
-    step = 32 * MIB if size < 2 * KIB * MIB else 256 * MIB
-    return math.ceil(size / step) * step
-
-
-def time_for(elapsed: float, headroom: float = HEADROOM) -> int:
-    """A job's time varies far more than its memory does."""
-    step = 300 if elapsed < 1800 else 900
-    return max(1, math.ceil(max(2, headroom) * elapsed / step)) * step
+    def __str__(self) -> str:
+        return str(self.value)
 
 
 def is_far_too_big(size: float, peak: float) -> bool:
@@ -134,19 +135,19 @@ def held(job: RecordedJob) -> float:
     return (job['peak'] or 0) if job['peak_at_least'] is None else job['peak_at_least']
 
 
-def on_memory(job: RecordedJob) -> tuple[str, float]:
+def on_memory(job: RecordedJob) -> tuple[Verdict, float]:
     """Give the verdict, and how bad the job is among those with the same one."""
     hard, peak, size = job['memory']['hard'], job['peak'], reserved(job['memory'])
     if job['outcome']['died'] == 'out-of-memory':
-        return 'out of memory', max(limit_in_the_way(job)[1] or 0, peak or 0)
+        return Verdict.OUT_OF_MEMORY, max(limit_in_the_way(job)[1] or 0, peak or 0)
     if not peak:
-        return 'not measured', size or 0
+        return Verdict.NOT_MEASURED, size or 0
     if hard and held(job) >= CLOSE * hard:
-        return 'above its limit' if held(job) > hard else 'close to its limit', peak / hard
+        return Verdict.ABOVE_LIMIT if held(job) > hard else Verdict.CLOSE_TO_LIMIT, peak / hard
     if not size:
-        return 'no request', peak
+        return Verdict.NO_REQUEST, peak
     if held(job) > size:
-        return 'above its reservation', peak / size
+        return Verdict.ABOVE_RESERVATION, peak / size
     # A job that takes whatever its node has, as with --mem=0, has chosen no amount.
     is_chosen = (job['own_request'] or {}).get(MEMORY) != ALL
     if (
@@ -155,22 +156,22 @@ def on_memory(job: RecordedJob) -> tuple[str, float]:
         and job['is_well_sampled']
         and is_far_too_big(size, peak)
     ):
-        return 'far too big', size - peak
-    return 'fits', peak / size
+        return Verdict.FAR_TOO_BIG, size - peak
+    return Verdict.FITS, peak / size
 
 
-def on_time(job: RecordedJob) -> str:
+def on_time(job: RecordedJob) -> Verdict:
     limit = time_limit(job)
     if job['outcome']['died'] == 'out-of-time':
-        return 'out of time'
+        return Verdict.OUT_OF_TIME
     if job['elapsed'] is None:
-        return 'not measured'
+        return Verdict.NOT_MEASURED
     if not limit:
-        return 'no request'
+        return Verdict.NO_REQUEST
     if job['elapsed'] >= CLOSE * limit:
-        return 'close to its limit'
+        return Verdict.CLOSE_TO_LIMIT
     is_too_long = _may_be_wasteful(job) and is_far_too_long(limit, job['elapsed_at_most'] or 0)
-    return 'far too long' if is_too_long else 'fits'
+    return Verdict.FAR_TOO_LONG if is_too_long else Verdict.FITS
 
 
 def _may_be_wasteful(job: RecordedJob) -> bool:
@@ -197,9 +198,8 @@ def cpu_use(job: RecordedJob) -> float | None:
     return round(float(job['cpu_seconds'] / (cpus * elapsed)), 3)
 
 
-def on_cpus(job: RecordedJob) -> str:
+def on_cpus(job: RecordedJob) -> Verdict:
     if (use := cpu_use(job)) is None:
-        return 'not measured'
-    return (
-        'mostly idle' if use < IDLE and (cpus_of(job) or 0) > 1 and not job['is_exempt'] else 'fits'
-    )
+        return Verdict.NOT_MEASURED
+    is_idle = use < IDLE and (cpus_of(job) or 0) > 1 and not job['is_exempt']
+    return Verdict.MOSTLY_IDLE if is_idle else Verdict.FITS

@@ -11,7 +11,8 @@ from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
 from ..model.units import MIB
 from . import trends, verdicts
 from .record import RangeJson, RecordedJob
-from .verdicts import CLOSE, HEADROOM, say
+from .rounding import round_memory, say, time_for
+from .verdicts import CLOSE, HEADROOM
 
 # The shell, the launcher and modules need this much, and a sample may miss them.
 LEAST_HEADROOM = 64 * MIB
@@ -227,14 +228,14 @@ class Weighing:
 
     def _twice(self, amount: float) -> float:
         if self.resource is TIME:
-            return verdicts.time_for(amount) if amount else 0
-        return verdicts.round_memory(2 * amount)
+            return time_for(amount) if amount else 0
+        return round_memory(2 * amount)
 
     def _enough_for(self, used: float) -> float:
         headroom = HEADROOM if self.wishes.margin is None else 1 + self.wishes.margin / 100
         if self.resource is TIME:
-            return verdicts.time_for(used, headroom)
-        return verdicts.round_memory(max(used * headroom, used + LEAST_HEADROOM))
+            return time_for(used, headroom)
+        return round_memory(max(used * headroom, used + LEAST_HEADROOM))
 
     def _say(self, amount: float) -> str:
         return say(self.resource, amount)

@@ -6,7 +6,7 @@ import re
 import pytest
 from support.records import mornings, moved, stored
 
-from reframe_envres.history.verdicts import rounded
+from reframe_envres.history.rounding import rounded
 
 NIGHTS = ('night-1', 'night-2', 'night-3')
 

@@ -12,7 +12,7 @@ from reframe_envres.commands.report import page, summary
 from reframe_envres.commands.report.groups import GROUPS
 from reframe_envres.commands.report.runs import Runs
 from reframe_envres.history.migration import upgrade
-from reframe_envres.history.verdicts import rounded
+from reframe_envres.history.rounding import rounded
 
 MIB = 1 << 20
 SEEDS = [stored(name) for name in ('morning-1', 'morning-4', 'night-3', 'oversubscribed')]

@@ -4,10 +4,11 @@ import click
 
 from ...model.findings import suggestion
 from .. import options, terminal
-from . import attention, summary
+from . import summary
+from .groups import FAILED, GROWING, KILLED, REFUSED, SKIPPED
 from .runs import Runs
 
-_FAIL_ON = ('killed', 'failed', 'refused', 'skipped', 'growing')
+_FAIL_ON = {x.key: x for x in (KILLED, FAILED, REFUSED, SKIPPED, GROWING)}
 
 
 def _kinds(_context: object, _option: object, given: tuple[str, ...]) -> list[str]:
@@ -66,6 +67,6 @@ def report(
         terminal.show([(f'Wrote {page}.', '')])
     else:
         terminal.show(summary.lines(runs))
-    met = [kind for kind in fail_on if attention.has_any(runs, kind)]
+    met = [kind for kind in fail_on if runs.last_run_has(_FAIL_ON[kind])]
     terminal.warn([f'the last run has cases that are {", ".join(met)}.'] if met else [])
     return int(bool(met))

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ...history.verdicts import rounded
-from . import groups, totals, words
+from ...history.rounding import rounded
+from . import totals, words
 from .groups import GROUPS, Group
 from .rows import Row
 from .runs import Runs, WithoutJob
@@ -40,7 +40,7 @@ def items(runs: Runs, nodes: Iterable[totals.BusiestMoment]) -> list[Item]:
 
 def _about_cases(runs: Runs) -> Iterator[tuple[Group, str, Row | WithoutJob]]:
     def dated(sentence: str, run: float) -> str:
-        is_last = run >= runs.latest['run']['started']
+        is_last = runs.is_last(run)
         return (
             sentence if is_last else f'{sentence} That was in the run of {runs.labels[run].whole}.'
         )
@@ -54,16 +54,3 @@ def _about_cases(runs: Runs) -> Iterator[tuple[Group, str, Row | WithoutJob]]:
         yield row.group, dated(words.what_is_wrong(row), row.fields['run']), row
     for one in runs.without_job:
         yield one.group, dated(words.ending(one.ending), one.run), one
-
-
-def has_any(runs: Runs, key: str) -> bool:
-    """Tell whether the last run has such a case, for --fail-on. A worse group may hide it."""
-    rows = [row for row in runs.rows if row.fields['run'] >= runs.latest['run']['started']]
-    if key == groups.GROWING.key:
-        return any(row.fields['growing'] for row in rows)
-    if key == groups.FAILED.key:
-        last_attempts = {(x['test'], x['partition'], x['environ']): x for x in runs.latest['jobs']}
-        results = [job['outcome']['result'] for job in last_attempts.values()]
-        results += (ending['result'] for ending in runs.latest['not_passed'])
-        return any(result in groups.FAILURES for result in results)
-    return any(runs.cases_in(group, only_last_run=True) for group in GROUPS if group.key == key)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ...history import verdicts
 from ...history.record import RecordedJob
-from ...history.verdicts import rounded
+from ...history.rounding import rounded
+from ...history.verdicts import Verdict
 from ...model.advice import NOUNS
 from ...model.resources import describe_amount
 from ...schedulers import scheduler_named
@@ -37,7 +38,7 @@ def facts(row: Row, run: str) -> Iterator[tuple[str, str]]:
             cpus = describe_amount('cpus', verdicts.cpus_of(job) or 0)
             text += f', {fields["cpu_use"]:.0%} of {cpus}'
         yield 'CPU time', text
-    if fields['cpu_verdict'] == 'mostly idle':
+    if fields['cpu_verdict'] is Verdict.MOSTLY_IDLE:
         yield '', 'Only its test can ask for fewer CPUs.'
     if job['times']['held']:
         yield from zip(('Held back', ''), hold(fields), strict=True)

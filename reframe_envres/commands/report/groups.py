@@ -1,49 +1,56 @@
 """Judge a job in the light of all runs of its case, and put it into the group for that verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ...history import trends, verdicts
 from ...history.advice import Advice, Step
-from ...history.record import NotPassedJson, RecordedJob
+from ...history.record import DoubtsJson, NotPassedJson, RecordedJob
+from ...history.verdicts import Verdict
 from ...model.resources import MEMORY, Resource
 
 
 class Group(NamedTuple):
     key: str  # The JSON and --fail-on have this word.
     name: str  # This follows a number of cases.
-    verdicts: tuple[str, ...] = ()  # Any of these on memory, time or CPUs puts a job here.
+    verdicts: tuple[Verdict, ...] = ()  # Any of these on memory, time or CPUs puts a job here.
     is_urgent: bool = False
     wants_advice: bool = False  # If it has none, the user will ask why.
 
 
-_CLOSE = ('above its limit', 'close to its limit')
-_TOO_MUCH = ('far too big', 'far too long', 'could be lower')
-_UNKNOWN = ('too few samples', 'not measured', 'sizes itself')
+_CLOSE = (Verdict.ABOVE_LIMIT, Verdict.CLOSE_TO_LIMIT)
+_TOO_MUCH = (Verdict.FAR_TOO_BIG, Verdict.FAR_TOO_LONG, Verdict.COULD_BE_LOWER)
+_UNKNOWN = (Verdict.TOO_FEW_SAMPLES, Verdict.NOT_MEASURED, Verdict.SIZES_ITSELF)
 # Each job is in the first group that it belongs to.
 GROUPS = (
-    KILLED := Group('killed', 'killed', ('out of memory', 'out of time'), True, True),
+    KILLED := Group('killed', 'killed', (Verdict.OUT_OF_MEMORY, Verdict.OUT_OF_TIME), True, True),
     FAILED := Group('failed', 'failed', is_urgent=True),
     REFUSED := Group('refused', 'refused', is_urgent=True),
     SKIPPED := Group('skipped', 'skipped', is_urgent=True),
     UNFINISHED := Group('unfinished', 'unfinished', is_urgent=True),
-    GROWING := Group('growing', 'growing', ('growing',), True, True),
+    GROWING := Group('growing', 'growing', (Verdict.GROWING,), True, True),
     Group('close', 'near or above a limit', _CLOSE, True, True),
-    Group('short', 'in need of more', ('needs more',), True, True),
+    Group('short', 'in need of more', (Verdict.NEEDS_MORE,), True, True),
     RETRIED := Group('retried', 'passed at a later attempt'),
-    Group('bursting', 'above the reservation', ('above its reservation',)),
+    Group('bursting', 'above the reservation', (Verdict.ABOVE_RESERVATION,)),
     Group('wasteful', 'asking for too much', _TOO_MUCH, wants_advice=True),
-    Group('idle', 'leaving CPUs idle', ('mostly idle',)),
+    Group('idle', 'leaving CPUs idle', (Verdict.MOSTLY_IDLE,)),
     Group('unjudged', 'not judged', _UNKNOWN),
     FINE := Group('fine', 'fine'),
 )
 FAILURES = ('fail', 'fail_deps', 'xpass')  # ReFrame exits with 1 for these results.
-_HARMLESS = ('fits', 'far too big', 'far too long', 'no request', 'not measured')
+_HARMLESS = (
+    Verdict.FITS,
+    Verdict.FAR_TOO_BIG,
+    Verdict.FAR_TOO_LONG,
+    Verdict.NO_REQUEST,
+    Verdict.NOT_MEASURED,
+)
 
 
 def verdict_on(
     resource: Resource, job: RecordedJob, advice: Advice, steps: Mapping[Resource, Step]
-) -> str:
+) -> Verdict:
     """One job may look fine or wasteful, where all runs of its case show something else."""
     verdict = verdicts.on_memory(job)[0] if resource is MEMORY else verdicts.on_time(job)
     # Advice also goes when a test fails. The job needs more only if it has nearly filled it.
@@ -54,19 +61,26 @@ def verdict_on(
         if key in advice.changes or verdicts.HEADROOM * trends.use_of(job, resource) >= step.before
     ]
     is_raised = any(step.after > step.before for step in own)
-    if verdict == 'above its reservation' and is_raised:
-        return 'needs more'
+    if verdict is Verdict.ABOVE_RESERVATION and is_raised:
+        return Verdict.NEEDS_MORE
     if verdict not in _HARMLESS:
         return verdict
     if resource is MEMORY and advice.collapse:
-        return 'sizes itself'
+        return Verdict.SIZES_ITSELF
     if resource in advice.growing:
-        return 'growing'
+        return Verdict.GROWING
+    if is_raised:
+        return Verdict.NEEDS_MORE
     if own:
-        return 'needs more' if is_raised else verdict if verdict in _TOO_MUCH else 'could be lower'
+        return verdict if verdict in _TOO_MUCH else Verdict.COULD_BE_LOWER
     # Advice that stays as it is has its margin for a reason.
     is_as_advised = trends.advised(job['advised'], resource) and verdict in _TOO_MUCH
-    return 'fits' if is_as_advised else verdict
+    return Verdict.FITS if is_as_advised else verdict
+
+
+def as_shown(on_memory: Verdict, doubts: DoubtsJson) -> Verdict:
+    """A peak that may have been missed doesn't show that the job fits."""
+    return Verdict.TOO_FEW_SAMPLES if on_memory is Verdict.FITS and doubts['too_low'] else on_memory
 
 
 def by_result(result: str | None, ending: NotPassedJson | None, had_a_job: bool) -> Group | None:
@@ -75,7 +89,7 @@ def by_result(result: str | None, ending: NotPassedJson | None, had_a_job: bool)
     return {'skip': SKIPPED, 'abort': UNFINISHED, None: UNFINISHED}.get(result)
 
 
-def by_verdicts(on_memory: str, others: tuple[str, ...], of_result: Group | None) -> Group:
+def by_verdicts(on_memory: Verdict, others: Iterable[Verdict], of_result: Group | None) -> Group:
     """Only memory that was not measured keeps a job from being judged."""
     found = {on_memory, *(verdict for verdict in others if verdict not in _UNKNOWN)}
     return next((x for x in GROUPS if x is of_result or found.intersection(x.verdicts)), FINE)

@@ -1,18 +1,21 @@
 """Write the report as one page that needs nothing else."""
 
 import math
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import jinja2
 
 from ...history import verdicts
-from ...history.verdicts import rounded
+from ...history.rounding import rounded
 from ...model.as_json import Json
 from ...model.resources import describe_amount
 from ...model.selectors import Case
 from ...model.units import MIB, divide_up
 from .. import advice_text
 from . import attention, details, hours, nights, totals, words
+from .columns import ON_PAGE
 from .groups import GROUPS
 from .rows import Row
 from .runs import Runs, WithoutJob
@@ -58,8 +61,25 @@ def _thinned(points: list[list[float]], most: int) -> list[list[float]]:
     return [max(stretch, key=lambda point: point[1]) for stretch in stretches]
 
 
+class _Figures(NamedTuple):
+    """What the page has of a job beside its columns. The defaults are for a case without one."""
+
+    facts: Sequence[int]
+    died: str = ''
+    hasRequest: bool = False
+    soft: float | None = None
+    hard: float | None = None
+    peak: float | None = None
+    elapsed: float | None = None
+    wait: int | None = None
+    samples: Sequence[float | None] = ()
+    directives: Sequence[int] = ()
+    nights: Sequence[object] = ()
+    rule: int | None = None
+
+
 class _Data:
-    """This is what the page's script shows.
+    """What the page's script shows.
 
     Sizes are MiB. Many texts recur, so each has a number. A job goes by its place in the list.
     """
@@ -85,22 +105,19 @@ class _Data:
         return [self._numbers([x])[0] if isinstance(x, str) else x for x in fields.values()]
 
     def whole(self) -> Json:
-        runs, pools = self._runs, totals.pools(self._runs.latest)
-        shown = (self._pool(pool['name'], pools) for pool in runs.latest['pools'])
-        nodes = totals.nodes(runs.latest)
-        jobs = (self._job(x) if isinstance(x, Row) else self._no_job(x) for x in self._listed)
+        runs, nodes = self._runs, totals.nodes(self._runs.latest)
         return {
             'groups': [{'key': x.key, 'name': x.name, 'isUrgent': x.is_urgent} for x in GROUPS],
             'attention': [
                 self._packed('item', self._item(x)) for x in attention.items(runs, nodes)
             ],
-            'jobs': [self._packed('job', job) for job in jobs],
+            'jobs': [self._packed('job', self._case(one)) for one in self._listed],
             'head': advice_text.head_lines(runs.advice, len(runs.records)),
             'rules': [self._numbers(advice_text.rule_lines(a)) for a in runs.advice if a.changes],
             'moves': self._moves(),
             'hours': self._hours(),
             'nodes': [self._packed('node', self._node(node)) for node in nodes],
-            'pools': [pool for pool in shown if pool['resources'] or pool['waits']],
+            'pools': self._pools(),
             'texts': list(self._texts),
             'fields': self._fields,
         }
@@ -116,7 +133,17 @@ class _Data:
             'nodes': nodes,
         }
 
-    def _job(self, row: Row) -> Json:
+    def _case(self, one: Row | WithoutJob) -> Json:
+        if isinstance(one, Row):
+            texts, figures = {x.key: x.of_job(one) for x in ON_PAGE}, self._figures(one)
+        else:
+            run = self._runs.labels[one.run].whole
+            facts = ('Result', words.ending(one.ending), 'Job', 'none', 'Run of', run)
+            texts = {x.key: x.without_job(one) for x in ON_PAGE}
+            figures = _Figures(self._numbers(facts))
+        return {'group': GROUPS.index(one.group), **texts, **figures._asdict()}
+
+    def _figures(self, row: Row) -> _Figures:
         fields, job, share = row.fields, row.job, len(self._listed)
         samples = _thinned(job['samples'], max(FEWEST_SAMPLES, SAMPLE_BUDGET // share))
         start = job['times']['started'] or (samples[0][0] if samples else 0)
@@ -125,50 +152,20 @@ class _Data:
         history = fields['history'][-most_nights:] if len(fields['history']) > 1 else []
         waits = [x for x in (fields['held_for'], job['queue']['seconds']) if x is not None]
         facts = details.facts(row, self._runs.labels[fields['run']].whole)
-        return {
-            'group': GROUPS.index(row.group),
-            'test': words.test(fields),
-            'where': words.where(fields),
-            'result': words.result(fields),
-            'reserved': words.reserved(fields),
-            'limit': words.hard_limit(row),
-            'peakText': words.peak(row),
-            'time': words.time(fields),
-            'verdict': words.findings(row),
-            'advice': words.advice(row),
-            'remark': words.no_advice(row),
-            'noMax': words.why_no_max(row),
-            'died': fields['died'] or '',
-            'soft': _mib(verdicts.reserved(job['memory'])),
-            'hard': _mib(fields['hard_limit']),
-            'peak': _mib(verdicts.least_peak(job)),
-            'elapsed': fields['elapsed'] or 0,
-            'wait': round(sum(waits)) if waits else None,
-            'facts': self._numbers(text for fact in facts for text in fact),
-            'samples': [number for point in points for number in point],
-            'directives': self._numbers(x for cells in details.directives(job) for x in cells),
-            'nights': [self._packed('night', self._night(night)) for night in history],
-            'rule': self._rules.get(row.advice.case),
-        }
-
-    def _no_job(self, one: WithoutJob) -> Json:
-        """Its fields are those of `_job`, in the same order."""
-        ending, run = one.ending, self._runs.labels[one.run].whole
-        return {
-            'group': GROUPS.index(one.group),
-            'test': ending['test'],
-            'where': words.where(ending),
-            'result': ending['result'],
-            **dict.fromkeys(('reserved', 'limit', 'peakText', 'time'), ''),
-            'verdict': one.group.name,
-            'advice': '',
-            'remark': words.ending(ending),
-            **dict.fromkeys(('noMax', 'died'), ''),
-            **dict.fromkeys(('soft', 'hard', 'peak', 'elapsed', 'wait')),
-            'facts': self._numbers(('Result', words.ending(ending), 'Job', 'none', 'Run of', run)),
-            **{name: [] for name in ('samples', 'directives', 'nights')},
-            'rule': None,
-        }
+        return _Figures(
+            facts=self._numbers(text for fact in facts for text in fact),
+            died=fields['died'] or '',
+            hasRequest=bool(job['memory']['size'] or job['memory'].get('size_at_most')),
+            soft=_mib(verdicts.reserved(job['memory'])),
+            hard=_mib(fields['hard_limit']),
+            peak=_mib(verdicts.least_peak(job)),
+            elapsed=fields['elapsed'] or 0,
+            wait=round(sum(waits)) if waits else None,
+            samples=[number for point in points for number in point],
+            directives=self._numbers(x for cells in details.directives(job) for x in cells),
+            nights=[self._packed('night', self._night(night)) for night in history],
+            rule=self._rules.get(row.advice.case),
+        )
 
     def _night(self, night: nights.Night) -> Json:
         limit, outcome = night['time_limit'], night['died'] or night['result'] or 'unfinished'
@@ -182,6 +179,8 @@ class _Data:
             'limit': limit if isinstance(limit, int | float) else None,
             'elapsed': night['elapsed'] and round(night['elapsed']),
             'outcome': outcome.replace('-', ' '),
+            'died': night['died'] or '',
+            'hasPassed': int(night['result'] == 'pass'),
         }
 
     def _moves(self) -> list[list[int]]:
@@ -222,21 +221,20 @@ class _Data:
         place, test = self._places.get(id(stay.job)), stay.job['test']
         return {'place': place, 'test': test, 'counts': _mib(stay.hard)}
 
-    def _pool(self, name: str, usage: list[Json]) -> Json:
-        latest = {id(job) for job in self._runs.latest['jobs']}
-        held = [
-            row
-            for row in self._runs.rows
-            if row.fields['pool'] == name and row.job['times']['held'] and id(row.job) in latest
+    def _pools(self) -> list[Json]:
+        latest, resources, waits = self._runs.latest, defaultdict(list), defaultdict(list)
+        for found in totals.pools(latest):
+            resources[found['pool']].append(_resource(found))
+        own = {id(job) for job in latest['jobs']}
+        held = (x for x in self._runs.rows if x.job['times']['held'] and id(x.job) in own)
+        for row in sorted(held, key=lambda row: -(row.fields['held_for'] or 0)):
+            wait = [self._places[id(row.job)], *self._numbers(details.hold(row.fields))]
+            waits[row.fields['pool']].append(wait)
+        return [
+            {'name': name, 'resources': resources[name], 'waits': waits[name]}
+            for name in (pool['name'] for pool in latest['pools'])
+            if resources[name] or waits[name]
         ]
-        held.sort(key=lambda row: -(row.fields['held_for'] or 0))
-        return {
-            'name': name,
-            'resources': [_resource(found) for found in usage if found['pool'] == name],
-            'waits': [
-                [self._places[id(x.job)], *self._numbers(details.hold(x.fields))] for x in held
-            ],
-        }
 
 
 def _resource(found: Json) -> Json:

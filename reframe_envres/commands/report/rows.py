@@ -12,7 +12,8 @@ from ...history.record import (
     RecordedJob,
     TooTightJson,
 )
-from ...model.advice import NOUNS
+from ...history.verdicts import Verdict
+from ...model.advice import NOUNS, spell
 from ...model.as_json import MemoryJson, Number, number
 from ...model.resources import HARD_MEMORY, MEMORY, TIME, Resource
 from . import groups
@@ -50,14 +51,14 @@ class RowFields(TypedDict):
     not_enforced: str | None
     max_ignored_because: str | None
     allocation: AllocationJson | None
-    verdict: str
+    verdict: Verdict
     suggested: dict[str, str] | None
     no_advice_because: str | None
     time_limit: Number
-    time_verdict: str
+    time_verdict: Verdict
     time_suggested: str | None
     cpu_use: float | None
-    cpu_verdict: str
+    cpu_verdict: Verdict
     pool: str | None
     held_for: float | None
     run: float
@@ -84,13 +85,11 @@ def row_of(
 ) -> Row:
     news, steps, times = advice.news_for(job), advice.steps_for(job), job['times']
     on_memory, on_time = (groups.verdict_on(x, job, advice, steps) for x in (MEMORY, TIME))
-    on_cpus, growing = verdicts.on_cpus(job), ('growing',) if advice.growing else ()
-    is_thin = on_memory == 'fits' and job['peak_doubts']['too_low']
-    group = groups.by_verdicts(
-        'too few samples' if is_thin else on_memory, (on_time, on_cpus, *growing), of_result
-    )
+    on_cpus, growing = verdicts.on_cpus(job), [Verdict.GROWING] if advice.growing else []
+    shown = groups.as_shown(on_memory, job['peak_doubts'])
+    group = groups.by_verdicts(shown, [on_time, on_cpus, *growing], of_result)
     sizes = (('size', news.get(MEMORY)), ('max', news.get(HARD_MEMORY)))
-    suggested = {key: verdicts.spell_memory(change.amount) for key, change in sizes if change}
+    suggested = {key: spell(MEMORY, change.amount) for key, change in sizes if change}
     held, left_hold = times['held'], times['submitted'] or times['released']
     judged = {MEMORY: on_memory, TIME: on_time}
     fields = RowFields(
@@ -138,7 +137,7 @@ def row_of(
 
 
 def _why_no_advice(
-    job: RecordedJob, advice: Advice, group: Group, judged: dict[Resource, str]
+    job: RecordedJob, advice: Advice, group: Group, judged: dict[Resource, Verdict]
 ) -> str | None:
     """Give a reason wherever a verdict calls for another request, and there is no advice."""
     has_news = {resource.counts_as for resource in advice.news_for(job)}

@@ -1,10 +1,9 @@
 """Read one or more records as each case's last run, with what needs attention first."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 from ...history import verdicts
-from ...history.advice import advise, case_of
+from ...history.advice import advise, jobs_by_case
 from ...history.record import NotPassedJson, Record, RecordedJob
 from ...history.weighing import Wishes
 from ...model.selectors import Case, without_generated
@@ -14,7 +13,7 @@ from .rows import Row, row_of
 
 
 class WithoutJob(NamedTuple):
-    """This case has failed or was skipped before it had a job to run."""
+    """A case that has failed or was skipped before it had a job to run."""
 
     ending: NotPassedJson
     group: Group
@@ -27,7 +26,12 @@ def _place(case: RecordedJob | NotPassedJson) -> tuple[str, str, str]:
 
 
 class _OneRun:
-    """This tells which of a record's jobs has decided each test's result."""
+    """Tells which of a record's jobs has decided each test's result.
+
+    That is the test's last job, with two exceptions. A test that ended after its build and before
+    its run job has none. And if a test has failed though its last job has not, then that was a
+    second attempt which does not count, and the job that was killed is the cause.
+    """
 
     def __init__(self, record: Record) -> None:
         self.record = record
@@ -44,7 +48,6 @@ class _OneRun:
                 and ending['stage'] != 'cleanup'
                 and job['outcome']['result'] not in groups.FAILURES
             ):
-                # Its second attempt does not count, if it had one.
                 self._last[place] = (
                     killed.get(place, job) if ending['result'] in groups.FAILURES else job
                 )
@@ -59,6 +62,11 @@ class _OneRun:
             WithoutJob(x, groups.by_result(x['result'], x, False) or groups.FAILED, started)
             for x in found
         ]
+
+    def has_failure(self) -> bool:
+        results = [job['outcome']['result'] for job in self._last.values()]
+        results += (ending['result'] for ending in self.record['not_passed'])
+        return any(result in groups.FAILURES for result in results)
 
     def ending_of(self, job: RecordedJob) -> NotPassedJson | None:
         return self._endings.get(_place(job)) if self._last.get(_place(job)) is job else None
@@ -77,6 +85,12 @@ class _OneRun:
 
 
 class Runs:
+    """Each case as it last ran, which may be in an earlier record than the last.
+
+    `rows` has the jobs of that run of the case, and `without_job` the cases that had none. `latest`
+    is the last record, joined with those that ran beside it. The advice goes by all records.
+    """
+
     def __init__(self, records: list[Record], last: int | None = None) -> None:
         """`records` come oldest first."""
         self.advice = advise(records, Wishes(last=last))
@@ -84,11 +98,8 @@ class Runs:
         self.latest = _together(records)
         self.labels = nights.labels_of(records)
         each = list(map(_OneRun, records))
-        jobs: dict[Case, dict[int, list[RecordedJob]]] = defaultdict(lambda: defaultdict(list))
+        jobs = jobs_by_case(records)
         without_job = [(index, x) for index, run in enumerate(each) for x in run.without_job()]
-        for index, record in enumerate(records):
-            for job in record['jobs']:
-                jobs[case_of(job)][index].append(job)
         self.history = {
             case: [nights.night_of(records[index], own[index]) for index in own]
             for case, own in jobs.items()
@@ -109,16 +120,27 @@ class Runs:
                 self.history[case],
             )
             for case, index in last_seen.items()
-            for job in (jobs[case].get(index, ()) if case in jobs else ())
+            for job in jobs.get(case, {}).get(index, ())
         ]
         self.rows.sort(key=_urgency)
 
-    def cases_in(self, group: Group, only_last_run: bool = False) -> int:
+    def cases_in(self, group: Group) -> int:
         """Count cases, so that a test that has failed three times counts once."""
-        since = self.latest['run']['started'] if only_last_run else 0
-        found = {_place(x.job) for x in self.rows if x.group is group and x.fields['run'] >= since}
-        found |= {_place(x.ending) for x in self.without_job if x.group is group and x.run >= since}
-        return len(found)
+        found = {_place(x.job) for x in self.rows if x.group is group}
+        return len(found | {_place(x.ending) for x in self.without_job if x.group is group})
+
+    def is_last(self, started: float) -> bool:
+        return started >= self.latest['run']['started']
+
+    def last_run_has(self, group: Group) -> bool:
+        """Tell whether there is such a case, even if it is shown in a worse group."""
+        if group is groups.FAILED:
+            return _OneRun(self.latest).has_failure()
+        rows = [row for row in self.rows if self.is_last(row.fields['run'])]
+        if group is groups.GROWING:
+            return any(row.fields['growing'] for row in rows)
+        without_job = (one for one in self.without_job if self.is_last(one.run))
+        return any(x.group is group for x in rows) or any(x.group is group for x in without_job)
 
 
 def _case_of(one: WithoutJob) -> Case:

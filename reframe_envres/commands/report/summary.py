@@ -5,21 +5,22 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tabulate import tabulate
 
-from ...history.verdicts import rounded
+from ...history.rounding import rounded
 from ...model.as_json import Json
 from ...model.layers import printable
 from ...model.resources import MEMORY, TIME
 from .. import advice_text
 from ..terminal import Styled
 from . import attention, hours, nights, totals, words
-from .groups import Group
+from .columns import IN_TERMINAL
+from .groups import FAILED, KILLED, REFUSED, Group
 from .rows import Row
 from .runs import Runs, WithoutJob
 
 VERSION = 1
 MOST_NAMED, MOST_LISTED = 3, 10  # The page and the JSON have the rest.
 
-_ERRORS = ('killed', 'failed', 'refused')
+_ERRORS = (KILLED, FAILED, REFUSED)
 
 
 def document(runs: Runs) -> Json:
@@ -57,7 +58,7 @@ def _table(
 
 
 def _style(group: Group) -> str:
-    return 'error' if group.key in _ERRORS else 'warning' if group.is_urgent else ''
+    return 'error' if group in _ERRORS else 'warning' if group.is_urgent else ''
 
 
 def _name(subject: Row | WithoutJob | totals.BusiestMoment) -> str:
@@ -85,31 +86,12 @@ def _what_needs_doing(runs: Runs) -> Iterator[Styled]:
         yield f'    {sentence}', ''
 
 
-def _cells(row: Row) -> list[str]:
-    """For an urgent job, the lines above the table say why there is no advice."""
-    fields, advice, why = row.fields, words.advice(row), words.no_advice(row)
-    return [
-        *(words.test(fields), words.where(fields), words.result(fields), words.reserved(fields)),
-        *(words.hard_limit(row), words.peak(row), words.time(fields), words.findings(row)),
-        advice or ('none' if row.group.is_urgent and why else why),
-    ]
-
-
 def _jobs(runs: Runs) -> Iterator[Styled]:
     if not runs.rows:
         return
-    heads = (
-        'test',
-        'where',
-        'result',
-        'reserved',
-        'hard limit',
-        'peak',
-        'time',
-        'verdict',
-        'advice',
-    )
-    yield from _table(heads, map(_cells, runs.rows), (_style(row.group) for row in runs.rows))
+    heads = [column.head for column in IN_TERMINAL]
+    cells = ([column.of_job(row) for column in IN_TERMINAL] for row in runs.rows)
+    yield from _table(heads, cells, (_style(row.group) for row in runs.rows))
     whole = totals.sums([row.job for row in runs.rows])[0]
     hard = f', with hard limits of {rounded(whole["hard"])}' if whole['hard'] else ''
     reserved = rounded(whole['reserved'])

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from ...history import verdicts
 from ...history.record import NotPassedJson, RunJson
-from ...history.verdicts import rounded, say
+from ...history.rounding import rounded, say
+from ...history.verdicts import Verdict
 from ...model.advice import NOUNS
 from ...model.as_json import ALL, Json
-from ...model.resources import TIME, Resource
+from ...model.resources import MEMORY, TIME, Resource
 from ...model.units import describe_duration
 from ...schedulers import scheduler_named
 from . import groups
@@ -31,6 +32,8 @@ _STAGES = {
     'performance': 'in its performance check',
     'cleanup': 'in its cleanup',
 }
+_NAME_THEIR_RESOURCE = (Verdict.OUT_OF_MEMORY, Verdict.OUT_OF_TIME)
+_ONLY_SAID_OF_MEMORY = (Verdict.NOT_MEASURED, Verdict.NO_REQUEST)
 
 
 def caveat(run: RunJson) -> str:
@@ -84,16 +87,16 @@ def reserved(row: RowFields) -> str:
     return text if not most else f'{text} or more' if most == ALL else f'{text} to {rounded(most)}'
 
 
-def _killer(row: Row) -> str:
+def _killer(row: Row, watchdog: str = 'The watchdog') -> str:
     is_ours = row.fields['killed_by'] == 'watchdog'
-    return 'The watchdog' if is_ours else scheduler_named(row.job['scheduler']).title
+    return watchdog if is_ours else scheduler_named(row.job['scheduler']).title
 
 
 def hard_limit(row: Row) -> str:
     memory, limit = row.job['memory'], row.fields['hard_limit']
     how = 'watchdog' if memory['enforced_by'] == 'watchdog' else 'left to the scheduler'
     if row.fields['died'] == 'out-of-memory':
-        how = f'killed by {_killer(row).replace("The ", "the ")}'
+        how = f'killed by {_killer(row, "the watchdog")}'
     text = f'{rounded(limit)} ({how})' if limit else 'none'
     if not why_no_max(row):
         return text
@@ -123,26 +126,24 @@ def peak(row: Row) -> str:
     return rounded(amount) + (' with page cache' if verdicts.held(job) < near <= amount else '')
 
 
-def verdict(row: RowFields) -> str:
-    """Give the verdict on memory. A peak that may have been missed doesn't show that it fits."""
-    is_thin = row['verdict'] == 'fits' and row['peak_doubts']['too_low']
-    return 'too few samples' if is_thin else str(row['verdict'])
+def verdict(row: RowFields) -> Verdict:
+    return groups.as_shown(row['verdict'], row['peak_doubts'])
 
 
 def findings(row: Row) -> str:
     """Give all that is not as it should be. It always has the reason for the row's group."""
     fields, is_by_result = row.fields, not row.group.verdicts and row.group is not groups.FINE
     found = {
-        'memory': verdict(fields),
-        'time': fields['time_verdict'],
+        MEMORY: verdict(fields),
+        TIME: fields['time_verdict'],
         'CPUs': fields['cpu_verdict'],
     }
     said = [
-        judged if noun in judged else f'{noun}: {judged}'
+        str(judged) if judged in _NAME_THEIR_RESOURCE else f'{noun}: {judged}'
         for noun, judged in found.items()
-        if judged != 'fits' and (noun == 'memory' or judged not in ('not measured', 'no request'))
+        if judged is not Verdict.FITS and (noun == MEMORY or judged not in _ONLY_SAID_OF_MEMORY)
     ]
-    said += (f'{noun}: growing' for noun in fields['growing'] if found[noun] != 'growing')
+    said += (f'{x}: growing' for x in fields['growing'] if found[x] is not Verdict.GROWING)
     return '; '.join([row.group.name] * is_by_result + said) or 'fits'
 
 
@@ -230,7 +231,7 @@ def _growth(row: Row, resource: Resource) -> str:
 
 def no_advice(row: Row) -> str:
     why = row.fields['no_advice_because']
-    if why and row.group is groups.GROWING and why.endswith('keeps growing'):
+    if row.group is groups.GROWING and why == row.advice.growth_as_reason:
         return 'Its request is not lowered while it grows.'
     had = ' any more' if any(resource not in row.advice.changes for resource in row.steps) else ''
     return f'There is no advice{had}, because {why.rstrip(".")}.' if why else ''

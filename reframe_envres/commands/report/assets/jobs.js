@@ -15,8 +15,8 @@ const jobs = data.jobs.map((values, place) => {
 // Each of these gives one text of a job's row, so that the search finds all that the row shows.
 const SHOWN = {
   place: (job) => `${job.where}, ${job.result}`,
-  use: ({ reserved, peak, peakText }) => (
-    !reserved ? 'no job' : reserved === 'none' ? peakText : peak ? `${peakText} of ${reserved}` : `${peakText}; ${reserved} reserved`
+  use: ({ reserved, hasRequest, peak, peakText }) => (
+    !reserved ? 'no job' : !hasRequest ? peakText : peak ? `${peakText} of ${reserved}` : `${peakText}; ${reserved} reserved`
   ),
   limit: (job) => (job.limit && (job.died || job.noMax || job.hard !== job.soft) ? `Hard limit: ${job.limit}. ${job.noMax}` : ''),
   wait: (job) => (job.wait === null ? '' : `waited ${duration(job.wait)}`),
@@ -66,18 +66,18 @@ function nightByNight({ nights }) {
   const plot = (title, use, request, axis, kill) => html('div', {}, html('h3', {}, `${title}, night by night`),
     chart(`${title} of each night, as in the table below`, {
       points: series(use), limits: series(request), axis, labels, end: nights.length - 1,
-      kills: nights.flatMap((night, i) => (night.outcome.startsWith(kill) ? [[i, Math.min(night[use] ?? 0, night[request] ?? Infinity)]] : [])),
+      kills: nights.flatMap((night, i) => (night.died === kill ? [[i, Math.min(night[use] ?? 0, night[request] ?? Infinity)]] : [])),
     }));
   const or = (amount, say) => (amount === null ? '–' : say(amount));
-  const used = (night, amount, say) => (/^out of \w+$/.test(night.outcome) && amount !== null ? `at least ${say(amount)}` : or(amount, say));
+  const used = (night, amount, say) => (night.died && !night.hasPassed && amount !== null ? `at least ${say(amount)}` : or(amount, say));
   const rows = html('div');
   tableInParts(rows, ['Run', 'Peak', 'Reserved', 'Time', 'Limit', 'Result'], 'run(s)', [...nights].reverse(), (night) => (
     [night.date, used(night, night.peak, size), or(night.reserved, size), used(night, night.elapsed, duration), or(night.limit, duration), night.outcome]
   ));
   return [
     html('div', { class: 'columns' },
-      plot('Peak', 'peak', 'reserved', AXES.memory, 'out of memory'),
-      plot('Time', 'elapsed', 'limit', AXES.time, 'out of time')),
+      plot('Peak', 'peak', 'reserved', AXES.memory, 'out-of-memory'),
+      plot('Time', 'elapsed', 'limit', AXES.time, 'out-of-time')),
     html('p', { class: 'note' }, 'The dashes are the request, and ✕ is a job that was killed there.'),
     rows,
   ];

@@ -13,7 +13,7 @@ const svg = (tag, attributes = {}, ...children) => (
   filled(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children)
 );
 
-// This rounds as verdicts.py does, so that one amount never has two figures.
+// This rounds as rounding.py does, so that one amount never has two figures.
 const size = (mib) => (mib >= 1024 ? `${Math.floor(mib * 10 / 1024 + 0.5) / 10} GiB` : `${Math.ceil(mib)} MiB`);
 function duration(seconds) {
   const whole = Math.round(seconds);
