@@ -20,7 +20,7 @@ import msgspec
 
 from .files import Format
 from .model.as_json import Json
-from .model.shapes import Later, OneOf, Within, WithKeys
+from .model.shapes import OneOf, Within, WithKeys, later_fields
 
 _LARGEST_INT = 2**63 - 1  # msgspec takes no higher bound.
 
@@ -91,8 +91,3 @@ class Shape:
             kw_only=True,
             forbid_unknown_fields=self._is_closed,
         )
-
-
-def later_fields(kind: Any) -> dict[str, Later]:
-    hints = get_type_hints(kind, include_extras=True).items()
-    return {name: x for name, hint in hints for x in get_args(hint) if isinstance(x, Later)}

@@ -1,5 +1,6 @@
 """Define what several commands take: ReFrame's options, records, and a file to write."""
 
+import gc
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -147,7 +148,13 @@ def require_sound_policy(site: 'Site') -> None:
 def loaded_records(paths: Iterable[str]) -> list[Record]:
     from ..history.loading import load_records  # Most commands read none.
 
-    return load_records(paths, lambda message: terminal.warn([message]))
+    # The records stay until we exit. Searching them for garbage would take a third of the time.
+    gc.disable()
+    try:
+        return load_records(paths, lambda message: terminal.warn([message]))
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def write_output(name: str, text: str, records: Iterable[str]) -> None:

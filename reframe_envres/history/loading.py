@@ -2,23 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterable
-from copy import copy
 from functools import cache
 from pathlib import Path
 
-from ..checking import Shape, later_fields
+from ..checking import Shape
 from ..files import Format, Unreadable
 from ..model.as_json import Json
 from ..model.findings import CommandError
+from ..model.shapes import later_fields
 from ..model.units import MIB
 from .migration import upgrade
 from .record import FORMAT, VERSION, Record, StoredJob, StoredRecord
 
 MAX_BYTES = 1024 * MIB
 _FIX = "Use the file of the policy's record.path, as the run wrote it."
-_LATER = later_fields(StoredJob)
-_DEFAULTS = {name: x.default for name, x in _LATER.items() if x.default is not ...}
-_TELL_THE_FORM = frozenset(x.came_with for x in _LATER.values() if x.came_with)
+_TELL_THE_FORM = frozenset(x.came_with for x in later_fields(StoredJob).values() if x.came_with)
 _shape = cache(Shape)
 
 
@@ -83,5 +81,4 @@ def _read(path: Path) -> Json:
         _shape(StoredJob, has=form).check(job, stored, place)
         if (job.get('elapsed') is None) != (job.get('elapsed_at_most') is None):
             raise stored.damaged(f'{place}.elapsed', 'it has only one of its two bounds')
-        job |= {name: copy(default) for name, default in _DEFAULTS.items() if name not in job}
     return record

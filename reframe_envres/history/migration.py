@@ -5,19 +5,22 @@ several other fields too, and version 2 has no `cautions`. No other module knows
 """
 
 import math
+from copy import copy
 from itertools import pairwise
 from typing import cast
 
 from ..model.advice import Excuse
-from ..model.as_json import ALL, Json, Number, from_number, number, without_secrets
+from ..model.as_json import ALL, Json, Number, from_number, number
 from ..model.job import LOCAL
 from ..model.resources import CPUS, GPUS, HARD_MEMORY, MEMORY, NODES, TIME, Resource
+from ..model.shapes import later_fields
 from . import verdicts
 from .ranges import ALL_OF_A_NODE, NO_REQUEST, AllowedRange
-from .record import Caution, RangeJson, RecordedJob
+from .record import Caution, RangeJson, RecordedJob, StoredJob
 from .verdicts import ENOUGH_SAMPLES, NO_FIGURE, gap_in_sampling
 from .what_if import RESIZED
 
+_DEFAULTS = {name: x.default for name, x in later_fields(StoredJob).items() if x.default is not ...}
 _SLOWEST_POLL = 120  # PBS polls a job every so many seconds by default.
 # Version 1 tells this only in words. They are in the files, however we may word it today.
 _WHOLE_NODE_IN_V1 = "it asks for all of a node's memory"
@@ -26,8 +29,7 @@ _WHOLE_NODE_IN_V1 = "it asks for all of a node's memory"
 def upgrade(stored: Json, interval: float) -> RecordedJob:
     """Complete a job in place. `interval` is its run's sample_every."""
     is_first_form, job = 'resizing' not in stored, cast(RecordedJob, stored)
-    # Version 0.1 wrote them unmasked.
-    job['directives'] = list(map(without_secrets, job['directives']))
+    stored |= {name: copy(value) for name, value in _DEFAULTS.items() if name not in stored}
     if is_first_form:
         _add_figures(job, interval)
         job['is_well_sampled'] = len(job['samples']) >= ENOUGH_SAMPLES or job['peak_is_accounted']

@@ -170,7 +170,7 @@ class _Job(Figures):
     attempt: Annotated[int, 'From 1. Retries and reruns count up.']
     scheduler: str
     id: str | None
-    directives: list[DirectiveJson]
+    directives: Annotated[list[DirectiveJson], 'Release 0.1 did not mask the secrets in these.']
     sums: Annotated[
         list[str], 'How each amount came about that no directive holds.', Later(default=[])
     ]
@@ -186,9 +186,7 @@ class _Job(Figures):
     nodes: list[str]
     parts: list[PartJson]
     outcome: OutcomeJson
-    own_request: Annotated[
-        _Asked | None, 'Its request with no advice, as in advice_for.', _V3
-    ]
+    own_request: Annotated[_Asked | None, 'Its request with no advice, as in advice_for.', _V3]
     advised: Annotated[dict[str, Amount], 'What advice gave it, by the keys of overrides.', _V1]
     too_tight: Annotated[TooTightJson | None, _V2]
     is_exempt: Annotated[bool, 'A rule has resize: false for it.', _V2]

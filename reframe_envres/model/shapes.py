@@ -7,6 +7,7 @@ that a run which reads no such file does not import that library.
 """
 
 from collections.abc import Iterable
+from typing import get_args
 
 
 class Within:
@@ -34,3 +35,8 @@ class Later:
 
     def __init__(self, came_with: str = '', default: object = ...) -> None:
         self.came_with, self.default = came_with, default
+
+
+def later_fields(kind: type) -> dict[str, Later]:
+    hints = kind.__annotations__.items()
+    return {name: x for name, hint in hints for x in get_args(hint) if isinstance(x, Later)}

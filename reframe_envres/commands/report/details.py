@@ -7,6 +7,7 @@ from ...history.record import RecordedJob
 from ...history.rounding import rounded
 from ...history.verdicts import Verdict
 from ...model.advice import NOUNS
+from ...model.as_json import without_secrets
 from ...model.resources import describe_amount
 from ...schedulers import scheduler_named
 from ..origins import describe_origin, overridden_lines, replaced_values
@@ -83,7 +84,8 @@ def _queue(job: RecordedJob) -> Iterator[tuple[str, str]]:
 def directives(job: RecordedJob) -> Iterator[tuple[str, str, str]]:
     """Give each line, the layers that it came from, and what else had a say."""
     naming = scheduler_named(job['scheduler']).syntax.naming_options
-    for found in (found for found in job['directives'] if found['name'] not in naming):
+    # Release 0.1 has stored the secrets unmasked.
+    for found in (without_secrets(x) for x in job['directives'] if x['name'] not in naming):
         notes = [
             *map(str, found['adjustments']),
             *overridden_lines(found, with_values=False),
