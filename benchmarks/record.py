@@ -56,6 +56,18 @@ def rendering(count, folder):
     return cost.wall, Path(folder, 'page.html').stat().st_size
 
 
+def reading(nights, folder):
+    """The CPU time of `report` and of `suggest`, on so many nights of the same 15 jobs."""
+    own = Path(folder, f'{nights}-nights')
+    own.mkdir()
+    for night in range(nights):
+        started = SEED['run']['started'] + night * 86400
+        record = {**SEED, 'jobs': list(jobs(15))}
+        record['run'] = {**SEED['run'], 'started': started, 'updated': started + 100}
+        (own / f'{night}.json').write_text(json.dumps(record))
+    return {x: run(folder, 'reframe-envres', x, own.name).cpu for x in ('report', 'suggest')}
+
+
 def searching(folder):
     """The slowest key, until the page is laid out again."""
     typing = """() => Math.max(...['b', 'bi', 'big', 'big 4', 'big 49', ''].map((value) => {
@@ -97,6 +109,9 @@ def main():
         report('the page of 5,000 jobs, in MB', size / 1e6, at_most=5)
         report('a search on that page, in ms', searching(folder), at_most=100)
         report('the page of 15 jobs, in kB', rendering(15, folder)[1] / 1e3, at_most=300)
+        month, year = reading(30, folder), reading(300, folder)
+        for name, cost in year.items():
+            report(f'{name}, 300 nights over 30', cost / month[name], at_most=10)
         few, many = writing(500, folder), writing(5000, folder)
         report('writing the record, CPU time of 5,000 jobs over 500', many[0] / few[0], at_most=12)
         report('writing the record, bytes of 5,000 jobs over 500', many[1] / few[1], at_most=12)
