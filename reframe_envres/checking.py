@@ -22,8 +22,6 @@ from .files import Format
 from .model.as_json import Json
 from .model.shapes import OneOf, Within, WithKeys, later_fields
 
-_LARGEST_INT = 2**63 - 1  # msgspec takes no higher bound.
-
 
 class Shape:
     """The shape of a stored file, or of a part of one.
@@ -72,9 +70,7 @@ class Shape:
             case Within(least=least, most=most) if get_origin(kind) is list:
                 return Annotated[kind, msgspec.Meta(min_length=int(least), max_length=int(most))]
             case Within(least=least, most=most):
-                highest = min(most, _LARGEST_INT) if kind is int else most
-                bounds = msgspec.Meta(ge=least, le=highest, extra_json_schema={'maximum': most})
-                return Annotated[kind, bounds]
+                return Annotated[kind, msgspec.Meta(ge=least, le=most)]
         return kind
 
     def _struct(self, kind: Any) -> Any:
@@ -87,6 +83,7 @@ class Shape:
         return msgspec.defstruct(
             kind.__name__.removesuffix('Json'),
             fields,
+            module=kind.__module__,
             namespace={'__doc__': kind.__doc__},
             kw_only=True,
             forbid_unknown_fields=self._is_closed,

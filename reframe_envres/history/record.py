@@ -181,7 +181,9 @@ class _Job(Figures):
     ]
     max_ignored_because: Annotated[str | None, 'Why the max is not in effect.', Later()]
     quota: QuotaJson | None
-    held_because: Annotated[str | None, 'Why its quota or a full queue held it back, at first.', _V1]
+    held_because: Annotated[
+        str | None, 'Why its quota or a full queue held it back, at first.', _V1
+    ]
     times: TimesJson
     nodes: list[str]
     parts: list[PartJson]

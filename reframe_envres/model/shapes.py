@@ -7,10 +7,12 @@ that a run which reads no such file does not import that library.
 """
 
 from collections.abc import Iterable
-from typing import get_args
+from typing import Annotated, get_args
 
 
 class Within:
+    """The bounds of a number, or of a list's length."""
+
     def __init__(self, least: float, most: float) -> None:
         self.least, self.most = least, most
 
@@ -35,6 +37,11 @@ class Later:
 
     def __init__(self, came_with: str = '', default: object = ...) -> None:
         self.came_with, self.default = came_with, default
+
+
+LARGEST = 2**63 - 1  # msgspec takes no higher bound for a whole number.
+Whole = Annotated[int, Within(0, LARGEST)]
+Count = Annotated[int, Within(1, LARGEST)]
 
 
 def later_fields(kind: type) -> dict[str, Later]:

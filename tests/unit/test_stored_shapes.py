@@ -51,7 +51,9 @@ def test_a_released_file_opens_and_satisfies_the_schema(name):
 def test_the_schemas_have_descriptions_and_bounds():
     times = loading.schema()['$defs']['Range']['properties']['times']
     assert (times['minimum'], times['description'][:9]) == (1, 'How often')
-    assert 'name:type' in snapshot.schema()['$defs']['NodeKind']['properties']['gres']['description']
+    assert (
+        'name:type' in snapshot.schema()['$defs']['NodeKind']['properties']['gres']['description']
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,37 +1,48 @@
-"""We keep these facts of a PBS cluster. The snapshot's schema describes them."""
+"""The facts that we keep of a PBS cluster. A snapshot is checked against these types."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, TypedDict
+from typing import Annotated, NamedTuple, TypedDict
+
+from ....model.shapes import Count
 
 Resources = dict[str, str]  # The names and values are PBS's own.
 
 
 class QueueSettings(TypedDict, total=False):
-    """These are the settings of the server, or of a queue."""
+    """The settings of the server, or of a queue."""
 
     resources_max: Resources
     resources_min: Resources
     resources_default: Resources
     resources_available: Resources
     default_chunk: Resources
-    limits_on_jobs: dict[str, Resources]
+    limits_on_jobs: Annotated[
+        dict[str, Resources],
+        "By PBS's names, such as max_queued. The keys u and g are for the user who made the "
+        "snapshot and that user's group, o for all jobs, p for each project, and p:NAME for one.",
+    ]
 
 
 class Queue(QueueSettings, total=False):
     routes: list[str]
     from_route_only: bool
-    barred_by: str
+    barred_by: Annotated[str, 'The access list that keeps out the user who made the snapshot.']
 
 
-class Vnode(TypedDict, total=False):
+class _WithResources(TypedDict):
     resources: Resources
+
+
+class Vnode(_WithResources, total=False):
     queue: str
     sharing: str
 
 
 class HostKind(TypedDict):
+    """Hosts of one kind."""
+
     names: str
-    count: int
+    count: Count
     vnodes: list[Vnode]
 
 
@@ -42,18 +53,18 @@ class CustomResource(TypedDict):
 
 
 class Facts(TypedDict):
-    """None is what PBS did not tell."""
+    """Values are as PBS spells them."""
 
     name: str
     default_queue: str
     server: QueueSettings
     queues: dict[str, Queue]
     hosts: list[HostKind] | None
-    resources: dict[str, CustomResource] | None  # These are the site's own.
+    resources: Annotated[dict[str, CustomResource] | None, "The site's own."]
 
 
 class CurrentState(NamedTuple):
-    """This is the state of the moment, which no snapshot has."""
+    """The state of the moment, which no snapshot has."""
 
     unavailable: frozenset[str] = frozenset()  # These hosts are down or offline.
     disabled: frozenset[str] = frozenset()  # These queues take no job.

@@ -1,36 +1,40 @@
-"""We keep these facts of a Slurm cluster. The snapshot's schema describes them.
+"""The facts that we keep of a Slurm cluster. A snapshot is checked against these types."""
 
-Sizes are bytes and times are seconds. A limit that is absent is none.
-"""
+from typing import Annotated, NamedTuple, TypedDict
 
-from typing import NamedTuple, TypedDict
+from ....model.shapes import LARGEST, Count, OneOf, Whole, Within
 
-Tres = dict[str, int]  # The keys are Slurm's, such as cpu, mem, node and gres/gpu.
+Tres = Annotated[
+    dict[str, Annotated[int, Within(-1, LARGEST)]],
+    "By Slurm's names, such as cpu, mem, node and gres/gpu. -1 is an unknown amount.",
+]
 
 
 class Defaults(TypedDict, total=False):
     """A partition's defaults replace the cluster's."""
 
-    unit: str  # This is cpu, core, socket or node.
+    unit: Annotated[str, OneOf('cpu', 'core', 'socket', 'node'), 'In which Slurm hands out CPUs.']
     counts_memory: bool
     one_task_per_core: bool
-    default_memory_per_cpu: int
-    default_memory_per_node: int
-    default_memory_per_gpu: int
-    default_cpus_per_gpu: int
-    max_memory_per_cpu: int
-    max_memory_per_node: int
+    default_memory_per_cpu: Count
+    default_memory_per_node: Count
+    default_memory_per_gpu: Count
+    default_cpus_per_gpu: Count
+    max_memory_per_cpu: Count
+    max_memory_per_node: Count
 
 
 class NodeKind(TypedDict):
+    """Nodes of one kind."""
+
     names: str
-    count: int
-    cpus: int
-    threads: int
-    sockets: int
-    memory: int
-    tmp: int
-    gres: dict[str, int]  # Each key is a name, or name:type.
+    count: Count
+    cpus: Whole
+    threads: Count
+    sockets: Count
+    memory: Whole
+    tmp: Whole
+    gres: Annotated[dict[str, Whole], 'By name, or by name:type.']
     features: list[str]
     partitions: list[str]
 
@@ -41,11 +45,11 @@ class Partition(Defaults, total=False):
     needs_reservation: bool
     root_only: bool
     hides_nodes: bool
-    min_nodes: int
-    max_nodes: int
-    max_cpus_per_node: int
-    default_time: int
-    max_time: int
+    min_nodes: Count
+    max_nodes: Count
+    max_cpus_per_node: Count
+    default_time: Count
+    max_time: Count
     qos: str
     allow_accounts: list[str]
     deny_accounts: list[str]
@@ -54,20 +58,28 @@ class Partition(Defaults, total=False):
     allow_groups: list[str]
 
 
-# The keys are Slurm's, such as MaxTRESPerJob. MaxWall has the one key 'time'.
-TresLimits = dict[str, Tres]
+TresLimits = Annotated[
+    dict[str, Tres],
+    "By Slurm's names, such as MaxTRESPerJob. MaxWall has the key time, and a limit such as "
+    'MaxSubmitJobs the key jobs.',
+]
 
 
 class Qos(TypedDict, total=False):
     flags: list[str]
     limits: TresLimits
-    limit_factor: float
+    limit_factor: Annotated[float, Within(0, 1e9)]
 
 
-class Association(TypedDict, total=False):
+class _OfAccount(TypedDict):
     account: str
+
+
+class Association(_OfAccount, total=False):
+    """One of the user's."""
+
     partition: str
-    parents: list[str]  # This is absent if they are hidden.
+    parents: Annotated[list[str], 'It is absent if they are hidden.']
     qos: list[str]
     default_qos: str
     limits: TresLimits
@@ -80,39 +92,40 @@ class Accounts(TypedDict):
 
 
 class MemoryEnforcement(TypedDict):
+    """The setting by which a job is killed at so many percent of its reservation."""
+
     setting: str
-    percent: int
+    percent: Count
 
 
 class OptionalFacts(TypedDict, total=False):
     """A cluster that lacks one of these has no such key."""
 
     memory_enforcement: MemoryEnforcement
-
-    submit_filters: list[str]  # These settings name a filter.
-    is_federated: bool
+    submit_filters: Annotated[list[str], 'The settings that name a submit filter.']
+    is_federated: Annotated[bool, 'Another cluster may run its jobs.']
 
 
 class Facts(OptionalFacts):
-    """None is what Slurm did not tell."""
+    """Sizes are bytes, and times are seconds."""
 
-    release: list[int]
+    release: Annotated[list[Whole], 'Year, month and patch.']
     user: str
-    groups: list[str] | None  # This is None for an admin, whom no group bars.
+    groups: Annotated[list[str] | None, "The user's that a partition names. null for an admin."]
     defaults: Defaults
-    checks_all_partitions: bool
-    enforces: list[str]  # This may have associations, limits and qos.
-    max_array_size: int
-    has_aliases: bool  # Some nodes answer to their host's name too.
+    checks_all_partitions: Annotated[bool, 'EnforcePartLimits=ALL.']
+    enforces: list[Annotated[str, OneOf('associations', 'limits', 'qos')]]
+    max_array_size: Whole
+    has_aliases: Annotated[bool, "Some nodes answer to their host's name too."]
     nodes: list[NodeKind] | None
     partitions: dict[str, Partition] | None
     accounts: Accounts | None
-    licences: dict[str, int] | None
-    reservations: dict[str, str] | None  # Each confines its jobs to these nodes, if to any.
+    licences: dict[str, Whole] | None
+    reservations: Annotated[dict[str, str] | None, 'The nodes to which each confines jobs, if any.']
 
 
 class CurrentState(NamedTuple):
-    """This is the state of the moment, which no snapshot has."""
+    """The state of the moment, which no snapshot has."""
 
     unavailable: frozenset[str] = frozenset()  # These nodes are down or drained.
     reserved: tuple[tuple[str, str], ...] = ()  # This has each active reservation, and its nodes.
