@@ -8,7 +8,7 @@ import click
 from click.shell_completion import get_completion_class
 
 from ..model.findings import CommandError
-from ..model.layers import printable
+from ..model.printing import printable
 from . import code, discover, example, explain, lint, quota, report, suggest
 
 COULD_NOT_RUN = 2

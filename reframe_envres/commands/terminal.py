@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from ..model.as_json import Json
-from ..model.layers import printable, printable_in
+from ..model.printing import printable, printable_in
 
 Item = TypeVar('Item')
 Styled = tuple[str, str]  # This is a line, and the name of its style.

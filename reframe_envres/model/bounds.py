@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from .findings import Fault
-from .layers import brief
+from .printing import brief
 from .secrets import exports
 
 OPENING = r'(?i:max|min)[ \xa0]*\('

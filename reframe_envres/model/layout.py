@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from . import bounds, relative
 from .findings import Fault, Finding, suggestion
-from .layers import Binding, Line, Origin, brief
+from .layers import Binding, Line, Origin
+from .printing import brief
 from .resources import CPUS, GPUS
 from .units import divide_up
 

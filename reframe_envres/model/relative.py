@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from . import bounds
 from .findings import Fault, suggestion
-from .layers import brief
+from .printing import brief
 from .resources import CPUS, GPUS, MEMORY, Limit, NodeSize, Resource, Topology
 from .units import MIB, divide_up, parse_size
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from .findings import Fault, suggestion
-from .layers import brief
+from .printing import brief
 
 MAX_LENGTH = 65_536
 MAX_WIDTH = 1000

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 from .findings import Fault
-from .layers import brief
+from .printing import brief
 
 KIB = 1024
 MIB = 1024**2

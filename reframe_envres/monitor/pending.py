@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from ..clock import Clock
 from ..model.forecast import Reason
-from ..model.layers import printable
+from ..model.printing import printable
 from .run import JobRun, State
 
 PREFIX = '[ PENDING  ]'

@@ -15,7 +15,7 @@ from reframe.core.exceptions import SpawnedProcessError
 from reframe.core.logging import getlogger
 
 from ..model.job import Rejection
-from ..model.layers import printable
+from ..model.printing import printable
 from ..model.resolution import Resolution
 from ..model.units import describe_duration
 from ..monitor import giving_up

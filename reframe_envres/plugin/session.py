@@ -12,7 +12,7 @@ from ..clock import Clock
 from ..model.codes import CODES, Level, Told
 from ..model.findings import Finding
 from ..model.job import Enforcement, Job, Replacement
-from ..model.layers import printable_in
+from ..model.printing import printable_in
 from ..model.resources import Resource
 from ..model.selectors import Scope
 from ..policy.document import Problem

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from ..model.advice import ASKED_KEYS, UNBOUNDED, Asked, spell
-from ..model.layers import printable_in
+from ..model.printing import printable_in
 from ..model.selectors import Case
 from ..model.units import MIB
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable
 from functools import partial
 
-from ..model.layers import printable
+from ..model.printing import printable
 from ..monitor.following import Monitor
 from ..monitor.pacing import Pace
 from ..monitor.run import JobRun

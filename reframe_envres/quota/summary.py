@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from tabulate import tabulate
 
 from ..model.allocation import Share
-from ..model.layers import printable
+from ..model.printing import printable
 from ..model.resources import Amounts, describe_amounts
 from ..model.units import describe_duration
 from ..policy.pools import NO_POOL

@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from ..model.findings import Fault, suggestion
-from ..model.layers import Line, Origin, brief
+from ..model.layers import Line, Origin
+from ..model.printing import brief
 from ..model.secrets import masked
 from ..model.templates import LINE_END, Placeholder, Template, parse_template
 from . import job_values

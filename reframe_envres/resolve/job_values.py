@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from ..model import bounds
 from ..model.findings import Fault, suggestion
 from ..model.job import MAX
-from ..model.layers import Line, Source, brief
+from ..model.layers import Line, Source
+from ..model.printing import brief
 from ..model.relative import is_part, is_relative, unknown_layout
 from ..model.resources import Resource
 from ..model.secrets import masked

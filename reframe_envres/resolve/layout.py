@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..model import layout, relative
 from ..model.findings import Fault, joined, suggestion
 from ..model.job import GPU_COUNT, GPU_RESOURCE
-from ..model.layers import Binding, BoundValue, Layer, Mention, Origin, brief
+from ..model.layers import Binding, BoundValue, Layer, Mention, Origin
 from ..model.layout import (
     CORES,
     FLEXIBLE,
@@ -24,6 +24,7 @@ from ..model.layout import (
     Shape,
     Share,
 )
+from ..model.printing import brief
 from ..model.relative import ComputedAmount, EligibleNodes, NodeType
 from ..model.resources import CPUS, GPUS, Topology
 from ..model.units import divide_up

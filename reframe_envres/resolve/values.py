@@ -12,8 +12,9 @@ from ..model.job import (
     TIME_LIMIT,
     Key,
 )
-from ..model.layers import Binding, BoundValue, Layer, Mention, Origin, brief
+from ..model.layers import Binding, BoundValue, Layer, Mention, Origin
 from ..model.layout import LAYOUT
+from ..model.printing import brief
 from ..model.secrets import MASK
 from ..model.units import is_bare_number
 from ..policy.rules import Settings

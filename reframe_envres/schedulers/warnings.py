@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from ..model.findings import Fault, Findings, joined
 from ..model.job import Request
-from ..model.layers import Layer, Line, brief
+from ..model.layers import Layer, Line
+from ..model.printing import brief
 from ..model.secrets import EXPORTING, masked
 from .header import Option
 

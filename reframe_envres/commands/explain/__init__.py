@@ -14,7 +14,7 @@ from ...model.as_json import Json
 from ...model.codes import Level
 from ...model.findings import CommandError
 from ...model.job import Job
-from ...model.layers import printable
+from ...model.printing import printable
 from ...model.selectors import Scope
 from ...plugin.offline.outcomes import Outcome
 from .. import options, terminal

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...files import MAX_BYTES, read_at_most
 from ...model.findings import CommandError
-from ...model.layers import brief
+from ...model.printing import brief
 from ...model.units import describe_size, spell_clock
 
 VERSION = 1

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ...model import as_json
-from ...model.layers import printable
+from ...model.printing import printable
 from ...model.resolution import Enforcer, Resolution
 from ...model.resources import MEMORY
 from ...model.secrets import masked

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ...model.layers import printable
+from ...model.printing import printable
 
 _ADDRESS = re.compile(r'(?<= at )0x[0-9a-f]+(?=>)')  # Python shows some parameters with one.
 # A test's folder ends in a hash of its parameters, which may have a path or an address.

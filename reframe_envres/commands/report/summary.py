@@ -7,7 +7,7 @@ from tabulate import tabulate
 
 from ...history.rounding import rounded
 from ...model.as_json import Json
-from ...model.layers import printable
+from ...model.printing import printable
 from ...model.resources import MEMORY, TIME
 from .. import advice_text
 from ..terminal import Styled

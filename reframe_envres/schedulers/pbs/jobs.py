@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from ...model.allocation import Granted
 from ...model.findings import Fault
-from ...model.layers import brief
+from ...model.printing import brief
 from ..status import Accounting, End, MemoryTotals, Part, Status, Usage
 from . import reasons
 from .values import seconds, size_of

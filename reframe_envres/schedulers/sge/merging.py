@@ -5,7 +5,8 @@ from collections.abc import Collection
 
 from ...model.findings import Fault, Findings, joined
 from ...model.job import Request
-from ...model.layers import Layer, Line, Origin, Priority, Tier, brief
+from ...model.layers import Layer, Line, Origin, Priority, Tier
+from ...model.printing import brief
 from ...model.secrets import masked
 from ..collisions import changes_from_stock, highest_wins, repeated, report_changes, stock_options
 from ..dialect import Effective

@@ -5,7 +5,8 @@ import re
 
 from ...model.findings import Fault
 from ...model.job import MAX, PER_CPU, SIZE, Request
-from ...model.layers import Mention, brief
+from ...model.layers import Mention
+from ...model.printing import brief
 from ...model.relative import is_relative
 from ...model.units import KIB, MIB, parse_duration, parse_size, spell_size
 from ..header import Option
