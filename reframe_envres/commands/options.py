@@ -1,5 +1,6 @@
 """Define what several commands take: ReFrame's options, records, and a file to write."""
 
+import gc
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..files import draft_beside, drafted
-from ..history.files import load_records
 from ..history.record import Record
 from ..model.findings import CommandError
 from ..policy.document import PolicyError
@@ -146,7 +146,15 @@ def require_sound_policy(site: 'Site') -> None:
 
 
 def loaded_records(paths: Iterable[str]) -> list[Record]:
-    return load_records(paths, lambda message: terminal.warn([message]))
+    from ..history.loading import load_records  # Most commands read none.
+
+    # The records stay until we exit. Searching them for garbage would take a third of the time.
+    gc.disable()
+    try:
+        return load_records(paths, lambda message: terminal.warn([message]))
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def write_output(name: str, text: str, records: Iterable[str]) -> None:

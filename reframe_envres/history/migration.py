@@ -5,30 +5,31 @@ several other fields too, and version 2 has no `cautions`. No other module knows
 """
 
 import math
+from copy import copy
 from itertools import pairwise
 from typing import cast
 
 from ..model.advice import Excuse
-from ..model.as_json import ALL, Json, Number, from_number, number, without_secrets
+from ..model.as_json import ALL, Json, Number, from_number, number
 from ..model.job import LOCAL
 from ..model.resources import CPUS, GPUS, HARD_MEMORY, MEMORY, NODES, TIME, Resource
+from ..model.shapes import later_fields
 from . import verdicts
-from .cautions import Caution
 from .ranges import ALL_OF_A_NODE, NO_REQUEST, AllowedRange
-from .record import RangeJson, RecordedJob
+from .record import Caution, RangeJson, RecordedJob, StoredJob
 from .verdicts import ENOUGH_SAMPLES, NO_FIGURE, gap_in_sampling
 from .what_if import RESIZED
 
+_DEFAULTS = {name: x.default for name, x in later_fields(StoredJob).items() if x.default is not ...}
 _SLOWEST_POLL = 120  # PBS polls a job every so many seconds by default.
+# Version 1 tells this only in words. They are in the files, however we may word it today.
+_WHOLE_NODE_IN_V1 = "it asks for all of a node's memory"
 
 
 def upgrade(stored: Json, interval: float) -> RecordedJob:
     """Complete a job in place. `interval` is its run's sample_every."""
     is_first_form, job = 'resizing' not in stored, cast(RecordedJob, stored)
-    for name, absent in (('sums', []), ('allocation', None), ('not_enforced', None)):
-        stored.setdefault(name, absent)
-    # Version 0.1 wrote them unmasked.
-    job['directives'] = list(map(without_secrets, job['directives']))
+    stored |= {name: copy(value) for name, value in _DEFAULTS.items() if name not in stored}
     if is_first_form:
         _add_figures(job, interval)
         job['is_well_sampled'] = len(job['samples']) >= ENOUGH_SAMPLES or job['peak_is_accounted']
@@ -52,8 +53,9 @@ def _add_fields_of_version_3(job: RecordedJob) -> None:
     has_started = job['parts'] or job['elapsed'] is not None
     excuse = Excuse.NOT_STARTED if job['id'] else Excuse.NOT_SUBMITTED
     job['outcome']['excuse'], job['cautions'] = None if has_started else excuse.value, []
-    for allowed in (job['resizing'] or {}).values():
-        allowed['with_max'] = False
+    if ranges := job['resizing']:
+        for resource in RESIZED:
+            ranges[resource]['with_max'] = False
     if job['scheduler'] in ('pbs', 'torque'):  # Such a job had no exact readings yet.
         job['cautions'].append(Caution.UNCOUNTED.value)
 
@@ -77,7 +79,7 @@ def _own_request(job: RecordedJob) -> dict[str, Number] | None:
         for x in RESIZED
     }
     cpus, times = from_number(request['cpus_per_node']), ranges[MEMORY]['times'] if ranges else 1
-    if job['memory']['size'] == ALL or (ranges and ranges[MEMORY]['obstacle'] == ALL_OF_A_NODE):
+    if job['memory']['size'] == ALL or (ranges and ranges[MEMORY]['obstacle'] == _WHOLE_NODE_IN_V1):
         own[MEMORY] = math.inf
     elif (memory := own[MEMORY]) and cpus and times > 1:  # It may have got more CPUs on a node.
         own[MEMORY] = memory / times * cpus

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from ...history import verdicts
 from ...history.record import RecordedJob
-from ...history.verdicts import rounded
+from ...history.rounding import rounded
+from ...history.verdicts import Verdict
 from ...model.advice import NOUNS
+from ...model.as_json import without_secrets
 from ...model.resources import describe_amount
 from ...schedulers import scheduler_named
 from ..origins import describe_origin, overridden_lines, replaced_values
@@ -37,7 +39,7 @@ def facts(row: Row, run: str) -> Iterator[tuple[str, str]]:
             cpus = describe_amount('cpus', verdicts.cpus_of(job) or 0)
             text += f', {fields["cpu_use"]:.0%} of {cpus}'
         yield 'CPU time', text
-    if fields['cpu_verdict'] == 'mostly idle':
+    if fields['cpu_verdict'] is Verdict.MOSTLY_IDLE:
         yield '', 'Only its test can ask for fewer CPUs.'
     if job['times']['held']:
         yield from zip(('Held back', ''), hold(fields), strict=True)
@@ -82,7 +84,8 @@ def _queue(job: RecordedJob) -> Iterator[tuple[str, str]]:
 def directives(job: RecordedJob) -> Iterator[tuple[str, str, str]]:
     """Give each line, the layers that it came from, and what else had a say."""
     naming = scheduler_named(job['scheduler']).syntax.naming_options
-    for found in (found for found in job['directives'] if found['name'] not in naming):
+    # Release 0.1 has stored the secrets unmasked.
+    for found in (without_secrets(x) for x in job['directives'] if x['name'] not in naming):
         notes = [
             *map(str, found['adjustments']),
             *overridden_lines(found, with_values=False),
