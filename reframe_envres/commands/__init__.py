@@ -9,16 +9,11 @@ from click.shell_completion import get_completion_class
 
 from ..model.findings import CommandError
 from ..model.printing import printable
-from . import code, discover, example, explain, lint, quota, report, suggest
+from . import code, discover, example, explain, lint, quota, report, suggest, terminal
 
 COULD_NOT_RUN = 2
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_SCHEMAS = {
-    'policy': 'policy/schema.json',
-    'record': 'history/schema.json',
-    'snapshot': 'schedulers/snapshot.schema.json',
-}
 
 
 @click.group(
@@ -51,7 +46,7 @@ def command() -> None:
 
 
 @command.command()
-@click.argument('of', type=click.Choice(list(_SCHEMAS)), default='policy')
+@click.argument('of', type=click.Choice(['policy', 'record', 'snapshot']), default='policy')
 def schema(of: str) -> None:
     """Print the JSON Schema of a policy, a record or a snapshot.
 
@@ -63,7 +58,13 @@ def schema(of: str) -> None:
       reframe-envres schema >envres.schema.json
       reframe-envres schema record
     """
-    click.echo((_PACKAGE / _SCHEMAS[of]).read_text(), nl=False)
+    if of == 'policy':
+        click.echo((_PACKAGE / 'policy/schema.json').read_text(), nl=False)
+        return
+    from ..history import loading
+    from ..schedulers import snapshot
+
+    terminal.show_json(loading.schema() if of == 'record' else snapshot.schema())
 
 
 @command.command('config-path')

@@ -74,7 +74,7 @@ def rights_in(facts: Facts, name: str, account: str, qos: str) -> AccountRights:
     own_qos = accounts['qos'][qos]
     return AccountRights(
         frozenset(own_qos.get('flags', ())),
-        tuple(_limits(facts, partition, association or Association(), qos)),
+        tuple(_limits(facts, partition, association or Association(account=''), qos)),
         tuple(_access(facts, name, association, qos)) if association else (),
     )
 
