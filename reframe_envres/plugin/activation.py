@@ -12,7 +12,7 @@ from reframe.core.logging import getlogger
 from ..policy.document import PolicyError
 from ..policy.loading import load_policy
 from ..policy.rules import Policy
-from . import patches
+from . import patches, shortcuts
 from .patches import Original
 from .session import ADVICE_SWITCH, Session
 
@@ -62,6 +62,7 @@ def _install() -> None:
     check_reframe(for_commands=False)
     for patch, wrapper in WRAPPERS.items():
         patches.wrap(patch, wrapper)
+    shortcuts.install()
 
 
 # Each of these imports its work at its first call, which keeps `reframe -l` within its target.

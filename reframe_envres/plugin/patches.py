@@ -6,6 +6,8 @@ first patch is made, so a ReFrame that lacks a name is refused with a clear mess
 
 import functools
 import inspect
+import linecache
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pkgutil import resolve_name
@@ -19,19 +21,21 @@ class Patch(NamedTuple):
     is_attribute: bool = False  # The objects of the class have it, and not the class itself.
     only_for_commands: bool = False  # A run works without it.
     is_optional: bool = False  # Some releases lack it, or it only saves time.
+    checksum: int | None = None  # A shortcut is right for the function whose text has this CRC-32.
 
 
 Original = Callable[..., Any]  # A wrapper gets the function of ReFrame's that it replaces.
 PATCHES: list[Patch] = []
 
 
-def _patch(owner: str, name: str, why: str, **kind: bool) -> Patch:
+def _patch(owner: str, name: str, why: str, **kind: Any) -> Patch:
     PATCHES.append(Patch(f'reframe.{owner}', name, why, **kind))
     return PATCHES[-1]
 
 
 _attribute = functools.partial(_patch, is_attribute=True)
 _for_commands = functools.partial(_patch, only_for_commands=True)
+_shortcut = functools.partial(_patch, is_optional=True)
 
 _CONFIG = 'core.config:_SiteConfig'
 _LOADER = 'frontend.loader:RegressionCheckLoader'
@@ -138,17 +142,14 @@ BACKENDS = [
     _for_commands('core.backends', name, "We drop a test file's backends before its next import.")
     for name in ('_launchers', '_schedulers')
 ]
-
-# These only make the commands faster.
-SELECT_SUBCONFIG = _for_commands(_CONFIG, 'select_subconfig', 'It copies the whole configuration.')
-GET_SETTING = _for_commands(_CONFIG, 'get', 'It looks each environment up for each partition.')
 RUN_COMMAND = _for_commands('utility.osext', 'run_command', 'A launcher asks its version per job.')
+
+# These only save time. Each function has had the same text from ReFrame 4.7.0 to 4.10.4.
 DEPRECATION_WARNINGS = [
-    _for_commands(
-        f'core.{module}', 'user_deprecation_warning', 'It walks the whole stack.', is_optional=True
-    )
-    for module in ('fields', 'variables')
+    _shortcut(owner, 'user_deprecation_warning', 'It reads the whole stack.', checksum=0x89529A27)
+    for owner in ('core.fields', 'core.variables')
 ]
+FORMAT_FIELD = _shortcut('core.logging', '_xfmt', 'It repeats itself.', checksum=0x06D7B45E)
 
 
 def missing(for_commands: bool) -> list[str]:
@@ -167,6 +168,17 @@ def exists(patch: Patch) -> bool:
     # A scheduler can't be instantiated while the configuration loads, so we look at its code.
     methods = (member for member in vars(owner).values() if inspect.isfunction(member))
     return any(patch.name in inspect.unwrap(method).__code__.co_names for method in methods)
+
+
+def is_unchanged(patch: Patch) -> bool:
+    """Tell whether ReFrame has the very function that a shortcut was written for."""
+    code = getattr(original(patch), '__code__', None) if exists(patch) else None
+    if code is None:
+        return False
+    # inspect.getsource would take longer, and would look through a wrapper of the site's.
+    last = max(line or 0 for *_, line in code.co_lines())
+    text = ''.join(linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : last])
+    return zlib.crc32(text.encode()) == patch.checksum
 
 
 def original(patch: Patch) -> Any:

@@ -1,7 +1,6 @@
 """Make the job's list of options: the lines of its templates, and the options of each layer."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ..model.bounds import as_one_word
@@ -13,7 +12,6 @@ from ..model.units import divide_up
 from ..schedulers.base import Scheduler
 from ..schedulers.parsing import as_emitted
 from . import job_values, unused
-from .catalogue import Catalogue
 from .context import Context
 from .filling import Filler
 from .values import ResourceValues
@@ -32,7 +30,7 @@ def fill(
     left_out: list[str] = []
     for resource in resources:
         if resource.spelling is not None or resource.name in catalogue.templates:
-            lines, idle = _filled(context, resource)
+            lines, idle = _fill_resource(context, resource)
             placed += ((_place_of(line, resource), line) for line in lines)
             left_out += idle
         elif _has_a_lost_value(context, resource):
@@ -93,32 +91,6 @@ def _one_per_line(context: Context, options: Iterable[Line]) -> Iterator[Line]:
             )
         # Each line needs an origin of its own, because PBS's parser tells the lines apart by that.
         yield from (Line(text, line.origin._replace()) for text in texts)
-
-
-@dataclass(frozen=True)
-class _Alike:
-    """Resources with the same likeness compare equal, so the first one stands for all."""
-
-    catalogue: Catalogue
-    likeness: object
-    context: Context = field(compare=False)
-    resource: ResourceValues = field(compare=False)
-
-
-def _filled(context: Context, resource: ResourceValues) -> Filled:
-    """Most of a job's resources are like those of the jobs before it, and share their lines."""
-    likeness = resource.likeness
-    shared = _shared(_Alike(context.catalogue, likeness, context, resource)) if likeness else None
-    return shared or _fill_resource(context, resource)
-
-
-@lru_cache(maxsize=64)
-def _shared(first: _Alike) -> Filled | None:
-    """Give None if the lines have findings or job values, because those belong to one job."""
-    trial = first.context.for_a_trial()
-    lines, idle = _fill_resource(trial, first.resource)
-    is_its_own = any(trial.findings) or any(line.origin.job_values for line in lines)
-    return None if is_its_own else (lines, idle)
 
 
 def _fill_resource(context: Context, resource: ResourceValues) -> Filled:

@@ -41,16 +41,6 @@ class ResourceValues:
         text = f'{self.top.layer.label} {self.name} ({given or "no values"})'
         return f'{text} in {self.top.rule}' if self.top.rule else text
 
-    @property
-    def likeness(self) -> object:
-        """Give all that its lines are made from, or None if they may also depend on its job."""
-        is_plain = all(type(value) in (str, int, type(None)) for value in self.values.values())
-        if not is_plain or self.job_values or self.top.layer >= Layer.OVERRIDES:
-            return None
-        values = *self.values.items(), *self.layers.values(), *self.replaced
-        kind = self.spelling, self.by_policy, self.is_secret
-        return self.name, self.top.layer, tuple(self.top.values), values, kind
-
     def _shown(self, key: str) -> str:
         return brief(MASK if self.is_secret and self.has(key) else self.values[key])
 

@@ -103,15 +103,15 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
         for partition in own:
             linter.check_partition(partition)
         progress = partial(terminal.progress, label=system)
-        for outcome, where in plain_jobs.resolve_all(own, site.policy, progress):
+        for outcome in plain_jobs.resolve_all(progress(own), site.policy):
             # A test may add what a submit filter wants, so a plain job proves nothing beside tests.
             is_tried = not site.has_tests
             outcome = trial.checked(outcome) if trial and is_tried else outcome
             # A plain job for a rule's tags or tests may stand for tests that are not selected.
             scope = outcome.job.scope
-            linter.check_job(
-                outcome, where, not (site.has_filters and (scope.tags or scope.test.shown))
-            )
+            where = Where(f'{scope.partition}+{scope.environ}', scope.partition)
+            with_notes = not (site.has_filters and (scope.tags or scope.test.shown))
+            linter.check_job(outcome, where, with_notes)
         if site.has_tests:
             checks.run(progress)
         partitions.extend(own)
@@ -129,10 +129,10 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
     for outcome in sorted(checks.outcomes, key=lambda outcome: outcome.label):
         linter.check_job(
             trial.checked(outcome) if trial else outcome,
-            [Where(outcome.label, outcome.job.scope.partition)],
+            Where(outcome.label, outcome.job.scope.partition),
         )
     if none_found := checks.none_found():
-        found.take(none_found, lambda: NOWHERE, [])
+        found.take(none_found, lambda: NOWHERE)
 
     # Only all tests and all systems together can show that something is unused.
     has_all = site.has_tests and is_whole and not (site.has_filters or none_found)

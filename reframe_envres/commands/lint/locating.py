@@ -11,7 +11,7 @@ from ...model.layers import Layer, Line
 from ...model.selectors import Scope
 from ...plugin.offline.outcomes import Outcome, TestSource
 from ...policy.rules import Policy
-from .places import NOWHERE, Place, Places, Where
+from .places import NOWHERE, Place, Places
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Locator:
     policy: Policy
     places: Places
 
-    def locate(self, finding: Finding, outcome: Outcome, where: Sequence[Where]) -> Place:
+    def locate(self, finding: Finding, outcome: Outcome) -> Place:
         """Point at the highest layer that has a part in the finding."""
         scope, test = outcome.job.scope, outcome.test
         if test and finding.code == 'test-failed':
@@ -39,7 +39,7 @@ class Locator:
         if layer is Layer.ACCESS or not test:
             owner = scope.partition.partition(':')[2]
             place = self.places.find(self.files, [*texts, owner], owner)
-            return place._replace(owners=tuple(one.partition for one in where))
+            return place._replace(owners=(scope.partition,))
         attributes = outcome.scheduler.syntax.attributes
         names = [
             d.name for d in outcome.directives if not set(d.sources).isdisjoint(finding.sources)

@@ -1,6 +1,6 @@
 """Collect the findings with their places, and sum up those that repeat."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ...model import as_json
@@ -30,26 +30,29 @@ class Report:
         self._groups: dict[tuple[object, ...], _Group] = {}
 
     def add(
-        self, code: str, subject: str, message: str, place: Place = NOWHERE, *where: Where
+        self,
+        code: str,
+        subject: str,
+        message: str,
+        place: Place = NOWHERE,
+        where: Where | None = None,
     ) -> None:
         found = self._policy.finding(code, subject, message)
         self.take(found, lambda: place, where)
 
-    def take(self, found: Finding, locate: Callable[[], Place], where: Sequence[Where]) -> None:
+    def take(self, found: Finding, locate: Callable[[], Place], where: Where | None = None) -> None:
         if found.level in self._unwanted:
             return
-        if baseline := self._baseline:
-            partitions = {one.partition for one in where} or {''}
-            if not (new := {x for x in partitions if not baseline.accepts(found, locate(), x)}):
-                return
-            where = [one for one in where if one.partition in new]
+        partition = where.partition if where else ''
+        if self._baseline and self._baseline.accepts(found, locate(), partition):
+            return
         key = (found.code, found.subject, found.level, self._occasion(found, locate))
         if key not in self._groups:
             self._groups[key] = _Group(found, locate())
         group = self._groups[key]
-        group.count += len(where) or 1
-        labels = (one.label for one in where[:MAX_EXAMPLES])
-        group.examples = list(dict.fromkeys([*group.examples, *labels]))[:MAX_EXAMPLES]
+        group.count += 1
+        if where and where.label not in group.examples and len(group.examples) < MAX_EXAMPLES:
+            group.examples.append(where.label)
 
     def _occasion(self, found: Finding, locate: Callable[[], Place]) -> object:
         """Give what tells two findings about one subject apart."""

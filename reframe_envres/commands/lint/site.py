@@ -72,7 +72,7 @@ class SiteLinter:
         def add(code: str, subject: str, message: str, text: str) -> None:
             finding = self.policy.finding(code, subject, message)
             place = self.places.last(self.files, text, owner)._replace(owners=(partition.name,))
-            self.found.take(finding, lambda: place, [Where(partition.name, partition.name)])
+            self.found.take(finding, lambda: place, Where(partition.name, partition.name))
 
         for name, count in Counter(name for name, _ in partition.resources).items():
             if count > 1:
@@ -136,11 +136,11 @@ class SiteLinter:
                     'unused-template', name, message, place, Where(partition.name, partition.name)
                 )
 
-    def check_job(self, outcome: Outcome, where: Sequence[Where], with_notes: bool = True) -> None:
+    def check_job(self, outcome: Outcome, where: Where, with_notes: bool = True) -> None:
         locator = Locator(self.files, self.policy, self.places)
         for finding in (*self._own(outcome), *self._extra(outcome)):
             if with_notes or finding.level is not Level.NOTE:
-                locate = cache(partial(locator.locate, finding, outcome, where))
+                locate = cache(partial(locator.locate, finding, outcome))
                 self.found.take(finding, locate, where)
 
     def _own(self, outcome: Outcome) -> Iterator[Finding]:

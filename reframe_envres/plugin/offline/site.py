@@ -1,7 +1,6 @@
 """Load a site as the `reframe` command does."""
 
 import copy
-import functools
 import os
 import re
 import sys
@@ -99,7 +98,7 @@ def _scope_of(partition: str, entry: Mapping[str, Any]) -> Scope:
 
 
 class SitePartition:
-    """This is one of ReFrame's partitions, with the job of a plain test of one task."""
+    """One of ReFrame's partitions, with the job of a plain test of one task."""
 
     def __init__(self, partition: Any, entry: Mapping[str, Any], job_options: list[str]) -> None:
         self.name: str = partition.fullname
@@ -147,6 +146,14 @@ class SitePartition:
 
 
 class Site:
+    """A site's configuration and policy, loaded by the same steps as in `reframe`'s main().
+
+    ReFrame has one runtime in a process, and that is for one system. So a command enters each
+    system in turn with `system`, and may use its partitions and its tests only inside that block.
+    What ReFrame would log as a warning is kept in `warnings`. A mistake in the policy or in one
+    system is kept too, so that `lint` can go on and report everything in one pass.
+    """
+
     def __init__(
         self, arguments: Sequence[str], policy_file: str | None, cluster: str | None, acts: bool
     ) -> None:
@@ -215,12 +222,6 @@ class Site:
         self.resource_names = {
             r['name'] for own in entries.values() for r in own.get('resources', ())
         }
-        self._targeted = {
-            target
-            for section in ('environments', 'general')
-            for entry in self.config.get(section) or ()
-            for target in entry.get('target_systems', ())
-        }
 
     def chosen_systems(self, detect: bool) -> list[str]:
         """Give the systems to check, each as `system` or `system:partition`."""
@@ -282,8 +283,10 @@ class Site:
                     raise ConfigError(_without_schema(error))
                 self.config.select_subconfig(name, ignore_resolve_errors=True)
                 stack.enter_context(self._in_mode(name))
-                start = self._start_for_tests if self.has_tests else self._start_for_plain_jobs
-                start(name)
+                if self.has_tests:
+                    self._start_for_tests(name)
+                else:
+                    self._start_for_plain_jobs()
                 entries = self.config.get('systems/0/partitions')
                 pairs = zip(runtime.runtime().system.partitions, entries, strict=True)
                 partitions = [SitePartition(*pair, self.job_options) for pair in pairs]
@@ -332,31 +335,10 @@ class Site:
         with suppress(ReframeError):
             runtime.loadenv(runtime.runtime().system.preload_environ)
 
-    def _start_for_plain_jobs(self, system: str) -> None:
-        """Spare ReFrame the work that plain jobs don't need.
-
-        For each partition, it copies the whole configuration and looks up each environment again.
-        That takes long on a large site, and matters only where `target_systems` names a partition.
-        """
-        select, get = self.config.select_subconfig, self.config.get
-        remembered = functools.cache(lambda _selected, option: get(option))
-
-        def select_if_targeted(name: str, **_: bool) -> None:
-            select(name if name in self._targeted else system, ignore_resolve_errors=True)
-            defined = {entry['name'] for entry in get('environments') or ()}
-            if undefined := [e for e in self.environ_names.get(name, ()) if e not in defined]:
-                raise ConfigError(f'the environment {undefined[0]!r} of {name} is not defined')
-
+    def _start_for_plain_jobs(self) -> None:
+        """No plain job depends on a module, and this machine may have no modules system."""
         self.config.add_sticky_option('systems/modules_system', 'nomod')
-        with (
-            patches.shadowed(self.config, patches.SELECT_SUBCONFIG, select_if_targeted),
-            patches.shadowed(
-                self.config,
-                patches.GET_SETTING,
-                lambda option: remembered(self.config.subconfig_system, option),
-            ),
-        ):
-            runtime.init_runtime(self.config)
+        runtime.init_runtime(self.config)
         known = len(self.warnings)
         self._read_topology()
         del self.warnings[known:]  # These are about modules, on which no header depends.
