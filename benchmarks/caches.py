@@ -1,4 +1,4 @@
-"""Measure what each cache and each late import saves. One that never saves 1% should go.
+"""Measure what each cache, shortcut and late import saves. One that never saves 1% should go.
 
 Each workload runs in a process whose caches also time a real call whenever they have a hit. A
 cache's saving is that time over the time in `resolve`, which is what we add to a run.
@@ -18,7 +18,7 @@ from collections import Counter
 from pathlib import Path
 
 import sites
-from measuring import report
+from measuring import report, run, side_by_side, use_one_core
 
 WORTH_KEEPING = 0.01
 PBS = Path(__file__).parents[1] / 'tests' / 'snapshots' / 'v1-pbs.json'
@@ -32,7 +32,7 @@ def time_the_hits(saved):
         def decorate(function):
             cached, inner = usual(*given, **options)(function), getattr(function, 'func', function)
             package, _, module = inner.__module__.partition('.')
-            if package != 'reframe_envres':
+            if package != 'reframe_envres' or module == 'plugin.shortcuts':
                 return cached
             name = f'{module}.{inner.__name__}'
             saved[name] += 0
@@ -81,7 +81,7 @@ def many_tests(folder):
 
 
 def many_partitions(folder):
-    sites.write(folder, partitions=400, environs=5, unlike=('partitions', 'environs'))
+    sites.write(folder, partitions=40, environs=20)
     return ['lint']
 
 
@@ -129,7 +129,34 @@ def share_of_import(first, late):
     return statistics.median(float(subprocess.check_output(command)) for _ in range(3))
 
 
+DRY_RUN, LISTING = ('--dry-run', {'cases': 20}), ('-l', {'partitions': 20})
+# Each line, at the top of a site file, takes one shortcut away. Then comes the work that it is for.
+WITHOUT_A_SHORTCUT = {
+    'ignored warnings': ('for x in patches.DEPRECATION_WARNINGS: del SHORTCUTS[x]', DRY_RUN),
+    "the log's fields": ('del SHORTCUTS[patches.FORMAT_FIELD]', DRY_RUN),
+    'partitions': ('del SHORTCUTS[patches.SELECT_PARTITION]', LISTING),
+    'the garbage collector': ('import gc; gc.freeze = lambda: None', LISTING),
+}
+
+
+def share_of_shortcut(line, work):
+    action, size = work
+    imports = 'from reframe_envres.plugin.shortcuts import SHORTCUTS, patches'
+
+    def once(head):
+        with tempfile.TemporaryDirectory() as folder:
+            sites.write(folder, **size)
+            site = Path(folder, 'ours.py')
+            site.write_text(f'{imports}\n{head}\n{site.read_text()}')
+            return run(folder, 'reframe', '-C', 'ours.py', '-c', 'checks.py', action)
+
+    return 1 - side_by_side(once, '', line, 3).cpu
+
+
 def main():
+    use_one_core()
+    for name, without in WITHOUT_A_SHORTCUT.items():
+        report(f'the shortcut for {name}', share_of_shortcut(*without), at_least=WORTH_KEEPING)
     for first, late in LATE_IMPORTS:
         report(f'a late import of {late}', share_of_import(first, late), at_least=WORTH_KEEPING)
     with multiprocessing.Pool(1, maxtasksperchild=1) as pool:

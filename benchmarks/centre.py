@@ -2,16 +2,13 @@
 
 import itertools
 import json
-import os
 import random
-import statistics
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import sites
-from measuring import report, run
+from measuring import report, run, side_by_side, use_one_core
 
 from reframe_envres.schedulers import hosts, snapshot
 from reframe_envres.schedulers.slurm.cluster import SlurmCluster, reading
@@ -68,7 +65,7 @@ def folding(count):
 
 
 def main():
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    use_one_core()
     few, many = folding(1062), folding(10_624)
     report('10,624 irregular names over 1,062', many / few, at_most=15, detail=f'{many:.2f} s')
     started = time.process_time()
@@ -76,21 +73,16 @@ def main():
     detail = f'read in {time.process_time() - started:.1f} s'
     report('the snapshot, in MB', len(text) / 1e6, at_most=1, detail=detail)
 
-    def explain(*arguments):
+    def explain(arguments):
         with tempfile.TemporaryDirectory() as folder:
             sites.write(folder, cases=JOBS)
             Path(folder, 'centre.json').write_text(text)
             command = ('reframe-envres', 'explain', '-C', 'ours.py', '-c', 'checks.py', *arguments)
-            return run(folder, *command).cpu
+            return run(folder, *command)
 
-    ratios = []
-    with ThreadPoolExecutor(2) as pool:  # The two take turns on one core.
-        for _ in range(PAIRS):
-            judged, plain = pool.submit(explain, '--cluster=centre.json'), pool.submit(explain)
-            ratios.append(judged.result() / plain.result())
-    spread = f'{min(ratios):.3f} to {max(ratios):.3f} in {PAIRS} pairs'
+    cpu, _, spread, _ = side_by_side(explain, ['--cluster=centre.json'], [], PAIRS)
     what = f'explain -c of {JOBS:,} jobs, CPU time with the snapshot over that without'
-    report(what, statistics.median(ratios), at_most=1.1, detail=spread)
+    report(what, cpu, at_most=1.1, detail=spread)
 
 
 if __name__ == '__main__':

@@ -1,13 +1,10 @@
-"""Measure what switching the plugin on costs in a dry run."""
+"""Measure what switching the plugin on costs or saves, in a dry run and in a real run."""
 
-import os
-import statistics
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import sites
-from measuring import report, run
+from measuring import report, run, side_by_side, use_one_core
 
 from reframe_envres.model.job import Job
 from reframe_envres.model.selectors import Scope
@@ -18,32 +15,13 @@ from reframe_envres.schedulers import scheduler_named
 QUIET = {'logging': [{'level': 'info'}]}
 
 
-def beside_stock(cases, pairs, *arguments, ours='ours.py', logging=QUIET):
-    """Give our CPU time over stock ReFrame's, the same for memory, the spread, and our CPU time.
-
-    The two of a pair take turns on one core, so that both meet the same load on the machine.
-    """
-
-    def once(site):
+def beside_stock(cases, pairs, *arguments, ours='ours.py', **site):
+    def once(file):
         with tempfile.TemporaryDirectory() as folder:
-            sites.write(folder, cases=cases, **logging)
-            return run(folder, 'reframe', '-C', site, '-c', 'checks.py', *arguments)
+            sites.write(folder, cases=cases, **site)
+            return run(folder, 'reframe', '-C', file, '-c', 'checks.py', *arguments)
 
-    costs = []
-    with ThreadPoolExecutor(2) as pool:
-        for index in range(pairs):
-            order = 1 if index % 2 else -1
-            costs.append(list(pool.map(once, (ours, 'stock.py')[::order]))[::order])
-    ratios = [ours.cpu / stock.cpu for ours, stock in costs]
-    error = 2 * statistics.stdev(ratios) / pairs**0.5 if pairs > 1 else 0
-    spread = f'twice the standard error {error:.3f}, in {pairs} pairs'
-    memory = statistics.median(ours.memory / stock.memory for ours, stock in costs)
-    return (
-        statistics.mean(ratios),
-        memory,
-        spread,
-        statistics.median(ours.cpu for ours, _ in costs),
-    )
+    return side_by_side(once, ours, 'stock.py', pairs)
 
 
 def seconds(work, count):
@@ -75,20 +53,23 @@ def with_options(scheduler, kinds):
 
 
 def main():
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    use_one_core()
     beside_stock(1, 1, '--dry-run')  # This compiles the modules.
     serial = ('--dry-run', '--exec-policy=serial')
-    cpu, _, spread, _ = beside_stock(100, 3, *serial, ours='stock.py')
+    cpu, _, spread, _ = beside_stock(100, 3, *serial, ours='stock.py', **QUIET)
     report('the control: stock over itself, 100 cases', cpu, detail=spread)
-    cpu, _, spread, _ = beside_stock(100, 3, *serial, logging={})
-    report('dry run of 100 cases at default logging, CPU time', cpu, at_most=1.03, detail=spread)
+    cpu, _, spread, _ = beside_stock(100, 3, *serial)
+    report('dry run of 100 cases at default logging, CPU time', cpu, at_most=0.5, detail=spread)
+    for level, logging, at_most in (('default logging', {}, 0.5), ('info', QUIET, 1.10)):
+        cpu, _, spread, _ = beside_stock(100, 3, '-r', scheduler='local', **logging)
+        report(f'real run of 100 local jobs at {level}, CPU time', cpu, at_most, detail=spread)
     own = {}
     for cases, pairs in ((300, 4), (3000, 1)):
-        cpu, memory, spread, own[cases] = beside_stock(cases, pairs, *serial)
+        cpu, memory, spread, own[cases] = beside_stock(cases, pairs, *serial, **QUIET)
         report(f'dry run of {cases} cases at info, CPU time', cpu, at_most=1.10, detail=spread)
         report(f'dry run of {cases} cases at info, peak memory', memory, at_most=1.10)
-    cpu, _, spread, _ = beside_stock(10, 11, '-l')
-    report('reframe -l on a small site, CPU time over stock', cpu, at_most=1.10, detail=spread)
+    cpu, _, spread, _ = beside_stock(10, 11, '-l', **QUIET)
+    report('reframe -l on a small site, CPU time over stock', cpu, at_most=1.05, detail=spread)
     report('3,000 cases over 300', own[3000] / own[300], at_most=12)
     slurm = ['--gres=g{}:1', '--uenv={}', '-t 1{}', '-x n{}', '--mem=1{}', '--export=V{}=1']
     pbs = ['-l select=1:k{}=1', '-l r{}=1', '-l walltime=1{}', '-v V{}=1', '-W depend=after:{}']

@@ -1,9 +1,11 @@
 """The benchmarks share these helpers."""
 
 import os
+import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,10 +18,10 @@ os.environ.update(PYTHONDONTWRITEBYTECODE='', SLURM_CONF=os.devnull)
 class Cost(NamedTuple):
     wall: float
     cpu: float
-    memory: float  # This is the peak.
+    memory: float  # The peak.
 
 
-def run(folder, program, *arguments):
+def run(folder, program, *arguments, statuses=(0,)):
     """Give the cost of one of this environment's commands."""
     started = time.perf_counter()
     with Path(folder, 'output.log').open('w') as log:
@@ -32,8 +34,41 @@ def run(folder, program, *arguments):
         )
         _, status, used = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, Path(folder, 'output.log').read_text()[-3000:]
+    output = Path(folder, 'output.log').read_text()
+    assert process.returncode in statuses and 'Traceback' not in output, output[-3000:]
     return Cost(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss)
+
+
+def use_one_core():
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+
+
+class Compared(NamedTuple):
+    cpu: float
+    memory: float
+    spread: str
+    seconds: float  # The CPU time of the first side.
+
+
+def side_by_side(once, first, second, pairs):
+    """Give the cost of `once(first)` over that of `once(second)`.
+
+    The two of a pair run at the same time. After `use_one_core` they take turns on one core, so
+    both meet the same load on the machine.
+    """
+    costs = []
+    with ThreadPoolExecutor(2) as pool:
+        for index in range(pairs):
+            order = 1 if index % 2 else -1
+            costs.append(list(pool.map(once, (first, second)[::order]))[::order])
+    ratios = [one.cpu / other.cpu for one, other in costs]
+    error = 2 * statistics.stdev(ratios) / pairs**0.5 if pairs > 1 else 0
+    return Compared(
+        statistics.mean(ratios),
+        statistics.median(one.memory / other.memory for one, other in costs),
+        f'twice the standard error {error:.3f}, in {pairs} pairs',
+        statistics.median(one.cpu for one, _ in costs),
+    )
 
 
 def best(costs):

@@ -13,9 +13,14 @@ quotas:
   pools: [{name: large, tags: [large], deserved: {gpus: 16}}, {name: rest, weight: 1}]
 """
 CHECKS = Path(__file__).with_name('checks')
+ELSEWHERE = {
+    'pbs': {'scheduler': 'pbs', 'access': ['-q workq'], 'resources': []},
+    # With a processor, ReFrame does not detect this machine's.
+    'local': {'scheduler': 'local', 'launcher': 'local', 'processor': {'num_cpus': 64}},
+}
 
 
-def write(folder, partitions=1, environs=1, cases=1, unlike=(), scheduler='slurm', **sections):
+def write(folder, partitions=1, environs=1, cases=1, scheduler='slurm', **sections):
     def partition(index):
         on_slurm = {
             'name': f'p{index}',
@@ -25,7 +30,7 @@ def write(folder, partitions=1, environs=1, cases=1, unlike=(), scheduler='slurm
             'access': [
                 f'-p queue{index}',
                 '-C intel|amd',
-                f'--mem-per-cpu={512 + index if "partitions" in unlike else 512}M',
+                f'--mem-per-cpu={512 + index}M',
             ],
             'resources': [
                 {'name': 'memory', 'options': ['--mem={size}']},
@@ -34,11 +39,10 @@ def write(folder, partitions=1, environs=1, cases=1, unlike=(), scheduler='slurm
                 {'name': 'uenv', 'options': ['--uenv={file}:{mount}']},
             ],
         }
-        on_pbs = {'scheduler': 'pbs', 'access': ['-q workq'], 'resources': []}
-        return on_slurm | (on_pbs if scheduler == 'pbs' else {})
+        return on_slurm | ELSEWHERE.get(scheduler, {})
 
     def environment(index):
-        scratch = {'disks': 1 + index if 'environs' in unlike else 1}
+        scratch = {'disks': 1 + index}
         resources = {'scratch': scratch, 'uenv': {'file': f'{index}.sqfs', 'mount': '/ue'}}
         return {'name': f'e{index}', 'resources': resources}
 

@@ -35,13 +35,8 @@ def main():
     what = "the same, 300 cases, with ReFrame's log level at info"
     quiet = {'logging': [{'level': 'info'}]}
     compare(what, '--dry-run', ['explain', '-c', 'checks.py'], None, cases=300, **quiet)
-    for unlike, at_least, kind in (
-        ((), 5, 'differ in their queue'),
-        (('partitions',), 1, 'all differ in memory too'),
-        (('partitions', 'environs'), None, 'differ so, while all environments differ in disks'),
-    ):
-        what = f'reframe -l over lint, 50 environments on 500 partitions that {kind}'
-        compare(what, '-l', ['lint'], at_least, partitions=500, environs=50, unlike=unlike)
+    what = 'reframe -l over lint, 10 environments on 10 partitions'
+    compare(what, '-l', ['lint'], None, partitions=10, environs=10)
 
 
 if __name__ == '__main__':

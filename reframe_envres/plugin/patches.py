@@ -150,6 +150,8 @@ DEPRECATION_WARNINGS = [
     for owner in ('core.fields', 'core.variables')
 ]
 FORMAT_FIELD = _shortcut('core.logging', '_xfmt', 'It repeats itself.', checksum=0x06D7B45E)
+SELECT_PARTITION = _shortcut(_CONFIG, 'select_subconfig', 'It copies all.', checksum=0x347B1AAA)
+SELECTED = _shortcut(_CONFIG, '_subconfigs', 'It has what is copied already.', is_attribute=True)
 
 
 def missing(for_commands: bool) -> list[str]:
@@ -214,7 +216,7 @@ def write(target: object, patch: Patch, value: object) -> None:
 
 @contextmanager
 def shadowed(target: object, patch: Patch, method: object) -> Iterator[None]:
-    """Give one object another method for a while. This also hides a subclass's override."""
+    """Give one object another method or value for a while. This hides a subclass's too."""
     before = vars(target).get(patch.name)
     setattr(target, patch.name, method)
     try:

@@ -57,7 +57,24 @@ def _format_once(format_field: Original, value: object) -> object:
     return format_field(value)
 
 
+def _select_partition(
+    select: Original, config: Any, system_fullname: str | None = None, *more: Any, **keywords: Any
+) -> Any:
+    """For each partition, ReFrame copies all systems and partitions, and then drops the others."""
+    system, _, partition = (system_fullname or '').partition(':')
+    if not partition or system_fullname in patches.read(config, patches.SELECTED):
+        return select(config, system_fullname, *more, **keywords)
+    whole = patches.read(config, patches.WHOLE_CONFIG)
+    systems = [entry for entry in whole['systems'] if entry['name'] == system]
+    if systems:
+        own = [entry for entry in systems[0]['partitions'] if entry['name'] == partition]
+        systems[0] = {**systems[0], 'partitions': own}
+    with patches.shadowed(config, patches.WHOLE_CONFIG, {**whole, 'systems': systems}):
+        return select(config, system_fullname, *more, **keywords)
+
+
 SHORTCUTS: dict[patches.Patch, Callable[..., Any]] = {
     **dict.fromkeys(patches.DEPRECATION_WARNINGS, _warn_unless_ignored),
     patches.FORMAT_FIELD: _format_field,
+    patches.SELECT_PARTITION: _select_partition,
 }

@@ -1,7 +1,5 @@
 """A checked policy has rules, and they give each job its settings."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -19,6 +17,7 @@ from ..model.layers import Binding, Line
 from ..model.layout import LAYOUT
 from ..model.resources import Limit, NodeSize, Resource, Topology
 from ..model.selectors import Scope, Selector, TestName
+from .index import SelectorIndex
 from .pools import Quotas
 
 if TYPE_CHECKING:
@@ -147,18 +146,19 @@ class Policy:
 
     def settings_for(self, scope: Scope) -> Settings:
         """Jobs that match the same rules get the same object, by which later work is shared."""
-        known, by_name = self._settings, self._rules_by_name
+        known = self._settings
         if not self._names_tests:
             scope = scope._replace(test=TestName())
         if scope not in known:
-            names = ('', scope.test.class_name, *scope.test.shown)
-            tried = sorted({index for name in names for index in by_name.get(name, ())})
-            matching = [index for index in tried if self.rules[index].selector.matches(scope)]
+            matching = self._index.matching(scope)
             key = (scope.phase, *matching)
             if key not in known:
                 known[key] = combined((self.rules[index] for index in matching), scope.phase)
             known[scope] = known[key]
         return known[scope]
+
+    def rules_for(self, scope: Scope) -> list[Rule]:
+        return [self.rules[index] for index in self._index.matching(scope)]
 
     def with_only(self, settings: Settings, phase: str) -> 'Policy':
         """Give a policy with no other settings than these, to try them out on one job."""
@@ -192,14 +192,8 @@ class Policy:
         return any(rule.selector.tests for rule in self.rules)
 
     @cached_property
-    def _rules_by_name(self) -> dict[str, list[int]]:
-        """A policy may have a rule for each test. Under '' are those that any test may match."""
-        by_name = defaultdict(list)
-        for index, (selector, *_) in enumerate(self.rules):
-            has_wildcard = any(re.search(r'[*?[]', glob) for glob in selector.test_globs)
-            for name in selector.tests if selector.tests and not has_wildcard else ['']:
-                by_name[name].append(index)
-        return by_name
+    def _index(self) -> SelectorIndex:
+        return SelectorIndex([rule.selector for rule in self.rules])
 
     def finding(
         self,

@@ -177,7 +177,7 @@ def has_errors(explained: Json) -> bool:
 
 
 def _case(outcome: Outcome) -> Json:
-    resolution = outcome.resolution if outcome.verdict == 'submitted' else None
+    resolution = outcome.resolution if outcome.is_submitted else None
     return {
         'label': outcome.label,
         'test': outcome.test and outcome.test.name,

@@ -124,7 +124,7 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
                 check_system(system, sorted(own, key=lambda partition: partition.name))
             is_whole &= not site.lacks_mode
         except BrokenSystem as broken:
-            linter.report_broken(system, str(broken))
+            linter.report_broken(system, broken)
             is_whole = False
     for outcome in sorted(checks.outcomes, key=lambda outcome: outcome.label):
         linter.check_job(

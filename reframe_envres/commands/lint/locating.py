@@ -1,7 +1,6 @@
 """Find the line in the user's files that a finding about a job comes from."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,14 +8,14 @@ from ...model.findings import Finding
 from ...model.job import GPU_COUNT, GPU_RESOURCE, Job
 from ...model.layers import Layer, Line
 from ...model.selectors import Scope
-from ...plugin.offline.outcomes import Outcome, TestSource
+from ...plugin.offline.outcomes import FileLine, Outcome, TestSource
 from ...policy.rules import Policy
 from .places import NOWHERE, Place, Places
 
 
 @dataclass
 class Locator:
-    files: Sequence[str]  # These are the site's configuration files.
+    files: Sequence[str]  # The site's configuration files.
     policy: Policy
     places: Places
 
@@ -24,9 +23,10 @@ class Locator:
         """Point at the highest layer that has a part in the finding."""
         scope, test = outcome.job.scope, outcome.test
         if test and finding.code == 'test-failed':
-            return self._locate_failure(finding.message, test)
+            return self._locate_failure(test, outcome.failed_at)
         named = {source.origin.rule for source in finding.sources} - {''}
-        for rule in (rule for rule in self.policy.rules if rule.name in named) if named else ():
+        rules = self.policy.rules_for(scope) if named else []
+        if rule := next((rule for rule in rules if rule.name in named), None):
             return Place(rule.file, rule.line)
         layer, texts = max(_clues(finding, outcome.job), default=(Layer.TEST, []))
         if layer is Layer.DEFAULTS:
@@ -48,7 +48,7 @@ class Locator:
         return self._locate_in(test, [*texts, *filter(None, map(attributes.get, names))])
 
     def _locate_default(self, scope: Scope, resources: Sequence[str]) -> Place:
-        own = [r for r in self.policy.rules if r.settings.defaults and r.selector.matches(scope)]
+        own = [rule for rule in self.policy.rules_for(scope) if rule.settings.defaults]
         own = [rule for rule in own if rule.settings.defaults.keys() & resources] or own
         return Place(own[-1].file, own[-1].line) if own else NOWHERE
 
@@ -61,13 +61,12 @@ class Locator:
                     return place._replace(owners=owners)
         return Place(test.file or None, None, owners)
 
-    def _locate_failure(self, message: str, test: TestSource) -> Place:
-        """Python names the file and the line of an error in its text."""
+    def _locate_failure(self, test: TestSource, lines: Sequence[FileLine]) -> Place:
         place = self._locate_in(test, [])
-        for name, line in re.findall(r'([^\s(]+\.py)(?::|, line )(\d+)', message):
+        for name, line in lines:
             file = test.file if test.file.endswith(name) else os.path.abspath(name)
             if os.path.isfile(file):
-                return place._replace(file=file, line=int(line))
+                return place._replace(file=file, line=line)
         return place
 
 

@@ -3,9 +3,10 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,13 +24,13 @@ NOWHERE = Place()
 
 
 class Where(NamedTuple):
-    """This is a case, a partition or a system that has a finding."""
+    """A case, a partition or a system that has a finding."""
 
     label: str
     partition: str = ''
 
 
-# This is a literal text, its line, and the names of the entries and classes around it.
+# A literal text, its line, and the names of the entries and classes around it.
 _Literal = tuple[str, int, frozenset[str]]
 _JINJA = re.compile(r'\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}')
 _CLOCK = re.compile(r'[1-9][0-9]*(?::[0-5]?[0-9])+')
@@ -40,26 +41,19 @@ class Places:
         self._index = cache(self._make_index)
 
     def find(
-        self, files: Iterable[str], texts: Iterable[str], owner: str, strict: bool = False
+        self, files: Sequence[str], texts: Iterable[str], owner: str, strict: bool = False
     ) -> Place:
         """Find the first of `texts` inside `owner`. It may also be elsewhere, in a shared list."""
-        found = [
-            (owner not in around, rank, file, line)
-            for rank, text in enumerate(texts)
-            for file in files
-            for line, around in self._index(file).get(text, ())
-            if owner in around or not strict
-        ]
-        return Place(*min(found, key=lambda place: (place[1], place[0]))[2:]) if found else NOWHERE
+        for text, inside, file in product(texts, [owner] if strict else [owner, None], files):
+            if lines := self._index(file).get((text, inside)):
+                return Place(file, lines[0])
+        return NOWHERE
 
-    def last(self, files: Iterable[str], text: str, owner: str) -> Place:
-        lines = [
-            Place(file, line)
-            for file in files
-            for line, around in self._index(file).get(text, ())
-            if owner in around
-        ]
-        return lines[-1] if lines else self.find(files, [text], owner)
+    def last(self, files: Sequence[str], text: str, owner: str) -> Place:
+        for file in reversed(files):
+            if lines := self._index(file).get((text, owner)):
+                return Place(file, lines[-1])
+        return self.find(files, [text], owner)
 
     def unquoted_clocks(self, file: str) -> Iterator[tuple[str, int]]:
         if file.endswith(('.yaml', '.yml')):
@@ -78,7 +72,8 @@ class Places:
         text = Path(file).read_bytes().decode('utf-8-sig', errors='replace')
         return _JINJA.sub(lambda found: 'x' if found[0][1] == '{' else '', text)
 
-    def _make_index(self, file: str) -> dict[str, list[tuple[int, frozenset[str]]]]:
+    def _make_index(self, file: str) -> dict[tuple[str, str | None], list[int]]:
+        """Give the lines of each text inside each entry or class. None stands for anywhere."""
         index = defaultdict(list)
         with suppress(OSError, SyntaxError, ValueError, RecursionError, yaml.YAMLError):
             if file.endswith('.py'):
@@ -88,7 +83,8 @@ class Places:
                     yaml.compose(self._yaml_text(file), yaml.SafeLoader), frozenset(), set()
                 )
             for text, line, around in literals:
-                index[text].append((line, around))
+                for owner in (*around, None):
+                    index[text, owner].append(line)
         return index
 
 

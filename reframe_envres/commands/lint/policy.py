@@ -1,5 +1,6 @@
 """Find the parts of a policy that can't take effect on this site."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from ...model.job import ALWAYS_OFFERED, MAX, PORTABLE_KEYS, Key
 from ...model.layout import LAYOUT, LAYOUT_KEYS
 from ...model.selectors import Scope, Selector, TestName
 from ...model.templates import keys_of
+from ...policy.index import fixed_start
 from ...policy.pools import Pool, Quotas
 from ...policy.rules import Policy, Rule
 from .places import Place
@@ -17,7 +19,7 @@ from .report import Report
 
 
 class Systems(NamedTuple):
-    """This describes every system in the site's files. The keys are partitions."""
+    """All systems in the site's files. The keys are partitions."""
 
     environs: Mapping[str, Sequence[str]]
     scopes: Mapping[str, Scope]
@@ -36,20 +38,30 @@ class Tests:
     tags: Collection[str]
     names: Collection[TestName]
     idle: Collection[str]  # These classes make no test on this machine, or only some.
-    may_use: Callable[[str], bool]  # This tells whether one of those classes may have a tag.
+    may_use: Callable[[str], bool]  # Whether one of those classes may have a tag.
 
     @cached_property
     def texts(self) -> set[str]:
-        return {text for name in self.names for text in (name.class_name, *name.shown)}
+        return {text for text, _ in self._by_text}
 
     @cached_property
-    def _shown(self) -> set[str]:
-        return {text for name in self.names for text in name.shown}
+    def _by_text(self) -> list[tuple[str, TestName]]:
+        return sorted(
+            (text, name) for name in self.names for text in (name.class_name, *name.shown)
+        )
+
+    def _starting_with(self, start: str) -> Iterator[TestName]:
+        for index in range(bisect_left(self._by_text, (start,)), len(self._by_text)):
+            text, name = self._by_text[index]
+            if not text.startswith(start):
+                return
+            yield name
 
     def has_match(self, selector: Selector) -> bool:
-        is_named = selector.test_globs & self.texts or selector.exact_tests & self._shown
-        is_idle = any(name.partition(' ')[0] in self.idle for name in selector.tests)
-        return bool(is_named) or is_idle or any(map(selector.matches_test, self.names))
+        if any(name.partition(' ')[0] in self.idle for name in selector.tests):
+            return True
+        starts = (*map(fixed_start, selector.test_globs), *selector.exact_tests)
+        return any(selector.matches_test(x) for start in starts for x in self._starting_with(start))
 
 
 def check_selectors(policy: Policy, systems: Systems, tests: Tests | None, found: Report) -> None:

@@ -24,6 +24,13 @@ class _Group:
 
 
 class Report:
+    """One mistake in a site shows in many jobs, so findings are grouped as they come in.
+
+    A group keeps its first finding and that finding's place, a count, and a few examples. The table
+    of codes says whether one subject, one line or one message makes a group. Finding a place means
+    parsing the user's files, so `take` gets a function for it, and calls that only if it must.
+    """
+
     def __init__(self, policy: Policy, baseline: Baseline | None, is_quiet: bool) -> None:
         self._policy, self._baseline = policy, baseline
         self._unwanted = (Level.IGNORE, Level.NOTE) if is_quiet else (Level.IGNORE,)

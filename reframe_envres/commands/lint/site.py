@@ -16,7 +16,7 @@ from ...model.secrets import masked
 from ...model.templates import keys_of, parse_template
 from ...plugin.offline.checks import Checks
 from ...plugin.offline.outcomes import Outcome
-from ...plugin.offline.site import SitePartition
+from ...plugin.offline.site import BrokenSystem, SitePartition
 from ...policy.rules import Policy
 from ...schedulers import scheduler_named
 from .locating import Locator
@@ -57,12 +57,12 @@ class SiteLinter:
             Where(system),
         )
 
-    def report_broken(self, system: str, problem: str) -> None:
+    def report_broken(self, system: str, broken: BrokenSystem) -> None:
         name = system.partition(':')[0]
         # What ReFrame names in quotes is usually the culprit.
-        quoted = re.findall(r"'([^']+)'", problem)[1:]
+        quoted = re.findall(r"'([^']+)'", broken.reason)
         place = self.places.find(self.files, [*quoted, name], name, strict=True)
-        message = f'{problem.rstrip(".")}. Correct it, or remove the system.'
+        message = f'{str(broken).rstrip(".")}. Correct it, or remove the system.'
         self.found.add('broken-system', system, message, place._replace(owners=(system,)))
 
     def check_partition(self, partition: SitePartition) -> None:

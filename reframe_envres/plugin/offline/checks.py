@@ -21,9 +21,9 @@ from ...model.selectors import Scope, TestName
 from .. import layout, patches
 from ..backends import name_of, scope_of
 from . import selection
-from .frontend import describe
+from .frontend import describe, lines_of
 from .loading import Suite, source_of
-from .outcomes import Outcome, Stock, TestSource
+from .outcomes import FileLine, Outcome, Stock, TestSource
 from .site import BrokenSystem, Site
 
 Progress = Callable[[list[Any]], Iterable[Any]]
@@ -32,13 +32,21 @@ _NO_SCOPE = Scope('', '')
 
 
 class Checks:
+    """Collects an `Outcome` for each job of the selected tests, on one system after another.
+
+    Each case goes through ReFrame's own stages up to `run`, marked as a dry run, so its hooks set
+    what they would set in a run. When ReFrame writes a job's script, the plugin resolves the job as
+    always, and hands the result to `_collect` instead of reporting it. A test that fails or is
+    skipped before that gets an outcome with no resolution, and the others go on.
+    """
+
     def __init__(self, site: Site, with_stock: bool = False) -> None:
         self._site, self._with_stock = site, with_stock
         self.outcomes: list[Outcome] = []
         self._told: set[object] = set()
         self.tags: set[str] = set()
         self.names: set[TestName] = set()
-        # This has, for each throwaway stage folder, the one that a run would use.
+        # For each throwaway stage folder, the one that a run would use.
         self.stage_folders: dict[str, str] = {}
         self.output_folders: list[str] = []
         self.suite, self._has_cases = Suite(site, partial(self._fail, _NO_SCOPE)), False
@@ -127,7 +135,7 @@ class Checks:
             cases = list(dependencies.toposort(wanted))
         except ReframeError as error:
             system = runtime.runtime().system.name
-            raise BrokenSystem(f'ReFrame cannot run the tests on {system!r}: {error}') from None
+            raise BrokenSystem(f'run the tests on {system!r}', str(error)) from None
         for name in sorted({type(case.check).__name__ for case in cases}):
             if unset := ', '.join(map(repr, self.suite.unset_variables(name))):
                 site.warnings.append(
@@ -140,7 +148,7 @@ class Checks:
         try:
             return list(generate_testcases([test]))
         except (Exception, SystemExit) as error:
-            self._fail(_NO_SCOPE, 'test-failed', source_of(test), describe(error))
+            self._fail(_NO_SCOPE, 'test-failed', source_of(test), describe(error), lines_of(error))
             return []
 
     def _walk(self, case: Any) -> None:
@@ -175,11 +183,19 @@ class Checks:
             elif faults := layout.faults_of(self._site.session, case.check):
                 self.outcomes.append(Outcome(Job(scope), source, tuple(faults)))
             else:
-                self._fail(scope, 'test-failed', source, f'it fails in {stage}: {describe(error)}')
+                reason = f'it fails in {stage}: {describe(error)}'
+                self._fail(scope, 'test-failed', source, reason, lines_of(error))
 
-    def _fail(self, scope: Scope, code: str, source: TestSource, reason: str) -> None:
+    def _fail(
+        self,
+        scope: Scope,
+        code: str,
+        source: TestSource,
+        reason: str,
+        lines: tuple[FileLine, ...] = (),
+    ) -> None:
         subject, message = source.class_name or source.name, ' '.join(reason.split())
         found = self._site.policy.finding(code, subject, message)
         if (scope, source, found) not in self._told:  # A file fails again for each system.
             self._told.add((scope, source, found))
-            self.outcomes.append(Outcome(Job(scope), source, (found,)))
+            self.outcomes.append(Outcome(Job(scope), source, (found,), failed_at=lines))

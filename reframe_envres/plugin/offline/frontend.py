@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+import re
 import shlex
 import traceback
 from collections.abc import Callable, Mapping, Sequence
@@ -18,9 +19,12 @@ from reframe.utility import osext
 from ...model.findings import CommandError
 from .. import patches
 from ..refusals import ResourceRequestError
+from .outcomes import FileLine
 
 # These folders hold Python's code, ReFrame's and our own.
 _NOT_THE_USERS = ('<', *map(os.path.dirname, (os.__file__, reframe.__file__, patches.__file__)))
+_SAYS_WHERE = (ReframeError, OSError, SyntaxError)  # Their own text is enough.
+_NAMED_LINE = re.compile(r'([^\s(]+\.py)(?::|, line )(\d+)')  # As ReFrame and Python write one.
 
 
 class _GotParser(Exception):
@@ -64,13 +68,29 @@ class CommandLine:
 
 def describe(error: BaseException) -> str:
     """Describe an error of the user's code, with the line of theirs that raised it."""
-    cause = error.__cause__ if isinstance(error.__cause__, ImportError) else error
-    if isinstance(cause, ReframeError | OSError | SyntaxError):
+    cause = _cause_of(error)
+    if isinstance(cause, _SAYS_WHERE):
         return str(error)
-    frames = traceback.extract_tb(cause.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)]
-    place = f'{own[-1].filename}:{own[-1].lineno}: ' if own else ''
+    place = ''.join(f'{file}:{line}: ' for file, line in _last_own_line(cause))
     return f'{place}{type(cause).__name__}: {cause}'
+
+
+def lines_of(error: BaseException | str) -> tuple[FileLine, ...]:
+    """Give the lines that an error or a warning of ReFrame's may be about, the likeliest first."""
+    named = tuple((file, int(line)) for file, line in _NAMED_LINE.findall(str(error)))
+    if isinstance(error, str) or isinstance(cause := _cause_of(error), _SAYS_WHERE):
+        return named
+    return _last_own_line(cause) + named
+
+
+def _cause_of(error: BaseException) -> BaseException:
+    return error.__cause__ if isinstance(error.__cause__, ImportError) else error
+
+
+def _last_own_line(error: BaseException) -> tuple[FileLine, ...]:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)]
+    return ((own[-1].filename, own[-1].lineno or 0),) if own else ()
 
 
 def leave_no_trace() -> None:

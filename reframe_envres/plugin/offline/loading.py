@@ -17,10 +17,13 @@ from reframe.frontend.loader import RegressionCheckLoader
 
 from ...model.findings import CommandError
 from .. import patches
-from .frontend import describe
-from .outcomes import TestSource
+from .frontend import describe, lines_of
+from .outcomes import FileLine, TestSource
 from .selection import may_be_selected
 from .site import Site
+
+# It gets a code, a test, the reason why that could not be made, and the lines that are at fault.
+Tell = Callable[[str, TestSource, str, tuple[FileLine, ...]], None]
 
 _ABSTRACT = re.compile(r"skipping test '([\w.]+)': (.*(?:undefined param|parameters are undef).*)")
 _NOT_MADE = re.compile(r'skipping test|not copyable')
@@ -38,12 +41,11 @@ def _source_of_class(kind: type) -> TestSource:
 
 
 class Suite:
-    def __init__(self, site: Site, tell: Callable[[str, TestSource, str], None]) -> None:
-        """`tell` gets a code, a test and the reason why it could not be made."""
+    def __init__(self, site: Site, tell: Tell) -> None:
         self._site, self._tell = site, tell
         self._defined: dict[str, type] = {}
-        self._modules: set[str] = set()  # These are the modules of test files.
-        self._files: set[str] = set()  # These are the test files, and the files that they import.
+        self._modules: set[str] = set()  # The modules of test files.
+        self._files: set[str] = set()  # The test files, and the files that they import.
         self.idle: set[str] = set()  # These classes made no job on some system, or only some.
         self.reached: set[str] = set()  # These classes made a job on the system that is entered.
         self.paths: list[str] = []
@@ -122,10 +124,10 @@ class Suite:
             getlogger().warning,
         )
 
-        def fail(source: TestSource, reason: str) -> None:
+        def fail(source: TestSource, reason: str, error: BaseException | str) -> None:
             self.idle.add(source.name)
             self._files.add(whole.file)
-            self._tell('test-failed', source._replace(name=whole.name), reason)
+            self._tell('test-failed', source._replace(name=whole.name), reason, lines_of(error))
 
         def take_warning(text: str, *_: object, **__: object) -> None:
             """ReFrame only warns of a test that it could not make, while it handles the error."""
@@ -137,17 +139,17 @@ class Suite:
                 name = abstract[1]  # Its module is still being imported.
                 source = TestSource(name, name, whole.file, ((whole.file, name),))
                 if may_be_selected(name, self._site.options):
-                    self._tell('test-skipped', source, f'it is skipped: {abstract[2]}')
+                    self._tell('test-skipped', source, f'it is skipped: {abstract[2]}', ())
             elif not _NOT_MADE.search(text):
                 warn(text)
             elif error and named:
-                fail(source, f'{named[1]} cannot be made: {describe(error)}')
+                fail(source, f'{named[1]} cannot be made: {describe(error)}', error)
             else:
-                fail(source, text.split("rerun with '-v'")[0].rstrip('( \n'))
+                fail(source, text.split("rerun with '-v'")[0].rstrip('( \n'), text)
 
         try:
             with patches.shadowed(getlogger(), patches.LOG_WARNING, take_warning):
                 return load(file, force)
         except (Exception, SystemExit) as error:
-            fail(whole, describe(error))
+            fail(whole, describe(error), error)
             return []

@@ -10,11 +10,13 @@ from ...model.resolution import Directive, Resolution
 from ...schedulers import scheduler_named
 from ...schedulers.base import Scheduler
 
+FileLine = tuple[str, int]
+
 _VERDICTS = ((Level.ERROR, 'refused'), (Level.SKIP, 'skipped'))
 
 
 class Stock(NamedTuple):
-    """This is what ReFrame writes without the plugin."""
+    """What ReFrame writes without the plugin."""
 
     header: tuple[str, ...] = ()
     submit_arguments: tuple[str, ...] = ()
@@ -48,18 +50,19 @@ class TestSource(NamedTuple):
     name: str
     class_name: str = ''
     file: str = ''
-    # These are its own class and its bases, each by file and name.
+    # Its own class and its bases, each by file and name.
     classes: tuple[tuple[str, str], ...] = ()
 
 
 class Outcome(NamedTuple):
-    """This is about one job. It is a test's, or a plain one that sets no resource of its own."""
+    """What became of a test's job, or of a plain one that sets no resource of its own."""
 
-    job: Job  # This has only its scope, if it was not resolved.
+    job: Job  # It has only its scope, if it was not resolved.
     test: TestSource | None
     findings: tuple[Finding, ...]
     resolution: Resolution | None = None
     stock: Stock | None = None
+    failed_at: tuple[FileLine, ...] = ()  # Where the test's own code has raised an error.
 
     @property
     def scheduler(self) -> Scheduler:
@@ -89,6 +92,10 @@ class Outcome(NamedTuple):
             return 'not explained'
         levels = {found.level for found in self.findings}
         return next((word for level, word in _VERDICTS if level in levels), 'submitted')
+
+    @property
+    def is_submitted(self) -> bool:
+        return bool(self.resolution) and not any(found.refuses for found in self.findings)
 
     @property
     def lines(self) -> list[Line]:

@@ -39,6 +39,10 @@ from .selection import describe_selection, leaves_tests_out
 class BrokenSystem(CommandError):
     """ReFrame cannot use one system. The others may be sound."""
 
+    def __init__(self, task: str, reason: str) -> None:
+        super().__init__(f'ReFrame cannot {task}: {reason}')
+        self.reason = reason  # In ReFrame's words.
+
 
 @contextmanager
 def _loading(system: str = '') -> Iterator[None]:
@@ -48,7 +52,7 @@ def _loading(system: str = '') -> Iterator[None]:
         raise
     except (Exception, SystemExit) as error:
         if system:
-            raise BrokenSystem(f'ReFrame cannot load {system!r}: {describe(error)}') from None
+            raise BrokenSystem(f'load {system!r}', describe(error)) from None
         raise CommandError(f'cannot load the configuration: {describe(error)}') from None
 
 
@@ -104,7 +108,7 @@ class SitePartition:
         self.name: str = partition.fullname
         self.backend = type(partition.scheduler)
         self.environs = {environ.name: environ for environ in partition.environs}
-        # These are as they were declared, with any repeats.
+        # As they were declared, with any repeats.
         self.resources = [(r['name'], tuple(r['options'])) for r in entry.get('resources', ())]
         self._partition = partition
         # Another launcher may start a program, and has no say in the allocation.
@@ -216,7 +220,7 @@ class Site:
             for system in reversed(systems)
             for partition in system['partitions']
         }
-        # This has each partition's settings, as the files give them.
+        # Each partition's settings, as the files give them.
         self.environ_names = {name: own.get('environs', []) for name, own in entries.items()}
         self.scopes = {name: _scope_of(name, own) for name, own in entries.items()}
         self.resource_names = {
