@@ -75,26 +75,25 @@ OF_A_SITE = [('lint', *SITE), ('explain', *SITE, '--write=headers.txt')]
 OF_TESTS = [('lint', *TESTS), ('explain', *TESTS, '--write=headers.txt')]
 OF_RECORDS = [('report', 'records', '-o', 'page.html'), ('suggest', 'records', '-o', 'sizes.yaml')]
 INPUTS = [
-    (partitions, 10, OF_A_SITE),
-    (environments, 10, OF_A_SITE),
+    (partitions, 20, OF_A_SITE),
+    (environments, 20, OF_A_SITE),
     (classes, 100, OF_TESTS),
     (classes_and_rules, 100, OF_TESTS),
-    (tests_in_records, 15, OF_RECORDS),
-    (nights, 15, OF_RECORDS),
+    (tests_in_records, 40, OF_RECORDS),
+    (nights, 30, OF_RECORDS),
 ]
 
 
-def seconds(write, count, command, repeats):
+def seconds(write, count, command):
     with tempfile.TemporaryDirectory() as folder:
         write(Path(folder), count)
         # With 1, a command says that it has found the mistakes.
-        costs = (run(folder, 'reframe-envres', *command, statuses=(0, 1)) for _ in range(repeats))
+        costs = (run(folder, 'reframe-envres', *command, statuses=(0, 1)) for _ in range(2))
         return best(costs).cpu
 
 
 def measure(write, count, command):
-    start, small = (seconds(write, size, command, 3) for size in (1, count + 1))
-    large = seconds(write, 10 * count + 1, command, 1)
+    start, small, large = (seconds(write, 1 + x, command) for x in (0, count, 10 * count))
     what = f'{command[0]}, ten times the {write.__name__.replace("_", " ")}'
     detail = f'{large - start:.2f} s over {small - start:.2f} s'
     report(what, (large - start) / (small - start), at_most=12, detail=detail)

@@ -15,7 +15,8 @@ from reframe_envres.plugin import patches, shortcuts
 # Times, process ids and the names of temporary files differ between any two runs.
 VARIES = re.compile(
     r'\d{4}-?\d\d-?\d\dT[\d:+-]+|\w{3} \w{3} +\d+ [\d:]+ \d{4}\S*|\d+\.\d{2,}(e-\d+)?|rfm-\w+\.log'
-    r'|(?<=[iI][dD]": ")[\w:-]+|(?<=id=)\d+|(?<=process: )\d+|0x[0-9a-f]+|\d{10}\.\d'
+    r'|(?<=[iI][dD]": ")[\w:-]+|0x[0-9a-f]+|\d{10}\.\d'
+    r'|(id=|pid |id": |process: |group )\d+'
 )
 FIELDS = ('name', 'size', 'flag', 'one', 'ratio', 'old', 'num_tasks', 'time_limit', 'modules')
 FORMAT = '|'.join(['%(levelname)s', *(f'%(check_{name})s' for name in FIELDS), '%(message)s'])
