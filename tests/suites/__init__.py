@@ -1,1 +1,1 @@
-"""Tests, site files and programs that our tests give to ReFrame. See support/suites.py."""
+"""Tests, site files and programs that several test files use. See support/suites.py."""

@@ -1,19 +1,24 @@
-"""Give the text of a site's ReFrame tests, from a file in tests/suites or from data."""
+"""Give the text of a site's ReFrame tests, from a file or from data."""
 
 import re
+import sys
 from pathlib import Path
 
-FOLDER = Path(__file__).parents[1] / 'suites'
+SHARED = Path(__file__).parents[1] / 'suites'
 
 
 def suite(name, **constants):
-    """Give a file's text. Each keyword replaces the value of one of the file's constants."""
-    text = (FOLDER / f'{name}.py').read_text()
+    """Give a file's text. Each keyword replaces the value of one of the file's constants.
+
+    For a caller in test_lint.py, the file is in test_lint.suites beside it, or in tests/suites.
+    """
+    own = Path(sys._getframe(1).f_code.co_filename).with_suffix('.suites') / f'{name}.py'
+    text = (own if own.exists() else SHARED / own.name).read_text()
     for constant, value in constants.items():
         (line,) = re.findall(rf'^{constant} = .*\n', text, re.MULTILINE)
         text = text.replace(line, f'{constant} = {value!r}\n')
     # A site gets its files joined into one, so they need not import each other there.
-    return re.sub(r'^from \.\w+ import .*\n', '', text, flags=re.MULTILINE)
+    return re.sub(r'^from (suites)?\.\w+ import .*\n', '', text, flags=re.MULTILINE)
 
 
 def plain(base='Base', /, **classes):

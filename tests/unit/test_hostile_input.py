@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import forking
 from support.effort import tries
+from support.inprocess import script
 from support.suites import suite
 
 from reframe_envres.commands.lint import baseline
@@ -15,6 +16,7 @@ from reframe_envres.history.files import load_record
 from reframe_envres.model.findings import CommandError, Fault
 from reframe_envres.schedulers.snapshot import load_snapshot
 
+MEMORY = {'memory': ['--mem={size}']}
 LAUGHS = 'a0: &a0 [x, x, x, x, x, x, x, x, x]\n' + ''.join(
     f'a{n}: &a{n} [{", ".join([f"*a{n - 1}"] * 9)}]\n' for n in range(1, 12)
 )
@@ -109,6 +111,49 @@ def test_an_oversized_file_is_refused_unread(tmp_path, load):
         file.truncate(3 * 2**30)
     with pytest.raises((CommandError, Fault), match=r'big\.json is larger than the \d+ [GM]iB'):
         load(path)
+
+
+@pytest.mark.parametrize(
+    ('case', 'want'),
+    [
+        ({'job_options': ['--mem=1G\n']}, ['--mem=1G']),
+        ({'job_options': ['--mem=1G\r\n\r\n']}, ['--mem=1G']),
+        ({'job_options': ['--mem=1G\n#SBATCH --time=5\n#DW a']}, ['--mem=1G', '--time=5', '#DW a']),
+        ({'access': ['-p a\n#SBATCH -t 9\n'], 'job_options': ['-t 5']}, ['-p a', '-t 5']),
+        ({'cli': ['--mem=1G\n']}, ['--mem=1G']),
+        ({'templates': MEMORY, 'extra_resources': {'memory': {'size': '1G\n'}}}, ['--mem=1G']),
+        (
+            {
+                'templates': {'m': ['--mem={n}\n#SBATCH -t {t}\n']},
+                'environment': {'m': {'n': 9, 't': 5}},
+            },
+            ['--mem=9', '-t 5'],
+        ),
+        (
+            {'scheduler': 'pbs', 'job_options': ['mem=1gb\n', '-q a\n#PBS -A b']},
+            ['-l select=1:mpiprocs=1:ncpus=1:mem=1gb', '-q a', '-A b'],
+        ),
+    ],
+)
+def test_an_option_may_end_in_a_newline_or_go_on_with_directives(case, want):
+    outcome = script(**case)
+    assert (outcome.lines, outcome.warnings) == (want, [])
+
+
+def test_a_newline_in_access_on_the_command_line():
+    outcome = script(access=['-p a\n', '-A b'], access_in_submit=True, job_options=['-t 5'])
+    assert (outcome.arguments, outcome.lines) == (['-p a', '-A b'], ['-t 5'])
+
+
+@pytest.mark.parametrize(
+    'case',
+    [
+        {'job_options': ['--mem=1G\nrm x']},
+        {'templates': MEMORY, 'extra_resources': {'memory': {'size': '1G\n#SBATCH -A other'}}},
+    ],
+)
+def test_a_command_in_an_option_and_a_directive_in_a_value_are_refused(case):
+    assert script(**case).codes == ['control-character']
 
 
 def test_a_stream_with_no_end_is_refused():

@@ -1,4 +1,5 @@
 import pytest
+from support.clusters import bounds_of
 from support.inprocess import script
 
 LIMITS = {
@@ -247,6 +248,12 @@ def test_all_memory_is_the_nodes_where_that_is_known(node, codes):
     rule = {'limits': {'memory_per_node': '8Gi'}, 'node': node, 'grow_on_retry': {'memory': 2}}
     outcome = script(policy={'rules': [rule]}, job_options=['--mem=0'], kills={'memory': 1})
     assert outcome.codes == codes
+
+
+def test_a_job_whose_nodes_are_filled_is_held_to_a_quota_with_all_of_those_cpus():
+    case = {'job_options': ['--nodes=2', '--ntasks=4', '--ntasks-per-node=8']}
+    assert bounds_of(script(**case))[1] == 16
+    assert script(policy={'quotas': {'capacity': {'cpus': 8}}}, **case).codes == ['never-fits']
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 from support.inprocess import script
 from support.runs import ROOT
 
+from reframe_envres.model.resolution import Enforcer
 from reframe_envres.monitor.usage import MAX_SAMPLES, UsageLog
 from reframe_envres.schedulers import scheduler_named
 from reframe_envres.schedulers.commands import ClusterError, Commands
@@ -12,6 +13,7 @@ from reframe_envres.schedulers.slurm.jobs import read_steps
 from reframe_envres.schedulers.slurm.kills import read_verdict
 from reframe_envres.schedulers.status import Ending, Usage
 
+MEMORY = {'memory': ['--mem={size}']}
 GIB = 1024**3
 RECORDED_PBS = ROOT / 'tests' / 'support' / 'pbs-output'
 BOTH = {'size': '2Gi', 'max': '4Gi'}
@@ -234,6 +236,37 @@ def test_a_long_jobs_samples_are_thinned_but_keep_its_spike():
         log.add(second, *[999 if second == 4321 else 1] * 2)
     assert MAX_SAMPLES / 2 <= len(log.samples) <= MAX_SAMPLES
     assert (4321, 999) in log.samples
+
+
+@pytest.mark.parametrize(
+    ('rule', 'template', 'hard'),
+    [
+        (None, '--mem={size}', None),
+        ({'limits': {'time': '1h'}}, '--mem={size}', None),
+        ({'portable': True}, '--mem={size}', 1),
+        ({'memory_oversubscription': True}, '--mem={size}', 1),
+        ({'defaults': {'memory': {'size': '4Gi'}}}, '--mem={size}', 1),
+        ({'overrides': {'memory': {'size': '3Gi'}}}, '--mem={size}', 3),
+        ({'portable': True}, '--mem-per-cpu={size}', 2),
+        ({'portable': True}, '-l pmem={size}', 2),
+    ],
+)
+def test_the_watchdog_runs_on_local_only_where_a_rule_asks_for_it(rule, template, hard):
+    memory = script(
+        scheduler='local',
+        templates={'memory': [template]},
+        extra_resources={'memory': {'size': '1Gi'}},
+        test={'num_cpus_per_task': 2},
+        policy=rule and {'rules': [rule]},
+    ).resolution.memory
+    want = (hard * GIB, Enforcer.WATCHDOG) if hard else (None, Enforcer.NOTHING)
+    assert (memory.hard, memory.enforced_by) == want
+
+
+def test_a_size_that_nothing_enforces_on_local_is_not_judged():
+    for size in ('lots', 4096):
+        bound = {'memory': {'size': size}}
+        assert script(scheduler='local', templates=MEMORY, extra_resources=bound).codes == []
 
 
 def test_a_hanging_client_is_given_up():

@@ -7,6 +7,7 @@ from reframe_envres.model.selectors import Scope, Selector
 from reframe_envres.model.selectors import TestName as Name
 from reframe_envres.policy.loading import load_policy
 
+MEMORY = {'memory': ['--mem={size}']}
 GIB = 1024**3
 ONE = '-l select=1:mpiprocs=1:ncpus=1'
 SMALLER = {'memory': {'size': '2Gi'}, 'time': {'limit': '20m'}}
@@ -231,6 +232,28 @@ def test_tests_are_selected_by_class_glob_or_exact_name(tests, matched):
         name for name in NAMES if Selector.of({'tests': tests}).matches(scopes[name])
     ] == matched
     assert not policy.settings_for(Scope('s:p', 'e')).portable
+
+
+@pytest.mark.parametrize(
+    ('bound', 'options', 'want'),
+    [
+        ('1G', ['hetjob', '-n1'], ['--mem=2G', 'hetjob', '-n1']),
+        (None, ['hetjob', '-n1'], ['--mem=2G', 'hetjob', '-n1']),
+        (None, ['hetjob', '--mem=9G', 'hetjob', '-n1'], ['hetjob', '--mem=2G', 'hetjob', '-n1']),
+        ('1G', ['hetjob', '--mem-per-cpu=9G'], ['--mem=2G', 'hetjob', '--mem=2G']),
+    ],
+)
+@pytest.mark.parametrize(
+    'resize',
+    [
+        {'policy': {'rules': [{'overrides': {'memory': {'size': '2G'}}}]}},
+        {'cli': ['--memory.size=2G']},
+    ],
+)
+def test_an_override_reaches_the_components_that_asked(bound, options, want, resize):
+    resources = {'memory': {'size': bound}} if bound else {}
+    outcome = script(templates=MEMORY, extra_resources=resources, job_options=options, **resize)
+    assert outcome.lines == want
 
 
 def test_rules_for_one_test_keep_their_order_among_the_others():

@@ -105,6 +105,31 @@ def test_an_exclusive_job_keeps_its_queues_default_placement(default, options, w
     assert f'-l place={want}' in pbs(options, change, test={'exclusive_access': True}).lines
 
 
+def with_default(place, queue='workq'):
+    def change(facts):
+        facts['queues'][queue].setdefault('resources_default', {})['place'] = place
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ('options', 'change', 'want'),
+    [
+        ('', with_default('scatter'), ['-l place=scatter:excl']),
+        ('', with_default('pack:exclhost'), ['-l place=pack:exclhost']),
+        ('-q route', with_default('scatter', 'limited'), ['-l place=scatter:excl']),
+        ('-q route', with_default('scatter'), ['-l place=excl']),
+        ('-q route;ncpus=8', with_default('scatter'), ['-l place=scatter:excl']),
+        ('-q far@away', None, []),
+    ],
+)
+def test_exclusive_access_keeps_the_placement_of_the_queue_that_gets_the_job(options, change, want):
+    test = {'num_tasks': 2, 'num_tasks_per_node': 1, 'exclusive_access': True}
+    outcome = judged('pbs', options, change, test=test)
+    assert [line for line in outcome.lines if 'place' in line] == want
+    assert ('dropped-request' in outcome.codes) == (not want)
+
+
 def test_a_job_gets_the_reasons_of_its_queue_and_of_the_hosts_at_once():
     outcome = judged('pbs', '-q limited;-l walltime=5:00:00;model=h100')
     assert outcome.codes == ['cannot-run'] * 2

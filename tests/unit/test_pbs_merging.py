@@ -227,6 +227,21 @@ def test_a_dependency_on_the_command_line_carries_the_scripts():
     assert pbs(access_in_submit=True, **given).arguments == ['-W depend=afterok:2,afterok:1']
 
 
+@pytest.mark.parametrize(
+    ('access', 'test', 'want'),
+    [
+        ('ncpus=6', {}, 6),
+        ('-l ncpus=6', {}, 6),
+        ('ncpus=6', {'num_tasks': 4, 'num_tasks_per_node': 4}, 6),
+        ('ncpus=6', {'num_tasks': 8, 'num_tasks_per_node': 8}, 8),
+        ('ncpus=6', {'num_cpus_per_task': 1}, 1),
+    ],
+)
+def test_access_gives_the_cpus_of_a_pbs_test_that_states_none(access, test, want):
+    (line,) = script(scheduler='pbs', access=[access], test=test).lines
+    assert line.endswith(f':ncpus={want}')
+
+
 def test_packed_chunks_add_up_against_a_limit_per_node():
     case = {
         'policy': {'rules': [{'limits': {'memory_per_node': '3Gi'}}]},

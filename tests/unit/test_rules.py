@@ -213,6 +213,16 @@ def test_a_rule_is_for_the_schedulers_that_it_names(named, reached):
     assert {name for name, header in headers.items() if '-A tests' in str(header)} == reached
 
 
+@pytest.mark.parametrize('selector', [{'tests': 'Probe'}, {'features': 'gpu'}])
+def test_a_pool_takes_every_selector_of_a_rule(selector):
+    pools = [
+        {'name': 'other', 'tests': 'Other', 'weight': 1},
+        {'name': 'own', 'weight': 1, **selector},
+    ]
+    policy = {'quotas': {'capacity': {'jobs': 2}, 'pools': pools}}
+    assert script(policy=policy, features=['gpu']).resolution.charge.share.name == 'own'
+
+
 def test_slurms_option_in_a_script_for_sge_gets_a_finding():
     policy = {'rules': [{'options': ['--cpus-per-task=4']}]}
     outcome = script(policy=policy, scheduler='sge')

@@ -1,7 +1,18 @@
 """Against a snapshot. tests/slurm/test_foresight.py holds the same rules to a real Slurm."""
 
+import copy
+from types import SimpleNamespace
+
 import pytest
-from support.clusters import GIB, bounds_of, judged
+from support.clusters import GIB, bounds_of, judged, stored
+from support.inprocess import script
+
+from reframe_envres.model.job import Job
+from reframe_envres.model.resources import NodeSize
+from reframe_envres.schedulers.live import LiveCluster, Rechecked
+from reframe_envres.schedulers.slurm import cluster as slurm_cluster
+from reframe_envres.schedulers.slurm.backend import submit_variables
+from reframe_envres.schedulers.slurm.cluster import reading
 
 
 def slurm(options='', change=None, **given):
@@ -230,6 +241,93 @@ def test_a_request_is_judged_as_the_limits_leave_it():
 def test_the_level_of_cannot_run(level, want):
     outcome = slurm('--mem=1T', policy={'diagnostics': {'cannot-run': level}})
     assert (outcome.skipped, len(outcome.warnings)) == want
+
+
+@pytest.mark.parametrize('name', ['OVERCOMMIT', 'SPREAD_JOB', 'USE_MIN_NODES'])
+def test_a_variable_that_changes_the_shape_leaves_a_job_unjudged(name):
+    variables = submit_variables({f'SBATCH_{name}': '1'}, None)
+    directives = script(job_options=['-n200', '-N1']).resolution.directives
+    cluster = slurm_cluster.SlurmCluster(stored('slurm')['slurm'])
+    assert cluster.forecast(directives, Job(), NodeSize()).proof
+    assert not cluster.forecast(directives, Job(submit_variables=variables), NodeSize()).proof
+
+
+def test_cores_that_are_set_aside_and_threads_may_be_had():
+    def with_threads(facts):
+        facts['defaults']['one_task_per_core'] = True
+        for kind in facts['nodes']:
+            kind['threads'] = 2
+
+    assert judged('slurm', '-c36;--core-spec=0').codes == []
+    assert judged('slurm', '-c36;--core-spec=0;--mem=1T').codes == ['cannot-run']
+    assert judged('slurm', '-N1;-n24;--hint=multithread', with_threads).codes == []
+    assert judged('slurm', '-N1;-n24', with_threads).codes == ['cannot-run']
+
+
+def test_a_refusal_names_a_submit_filter_and_a_federation_refuses_nothing():
+    filtered = judged('slurm', '-p small;-t 31', lambda f: f.update(submit_filters=['X=lua']))
+    assert 'a submit filter (X=lua), which might have changed the job' in filtered.error
+    assert 'filter' not in judged('slurm', '-p small;-t 31').error
+    federated = judged('slurm', '-p small;-t 31', lambda f: f.update(is_federated=True))
+    assert (federated.error, 'federation' in federated.warnings[0]) == ('', True)
+
+
+@pytest.mark.parametrize(('filters', 'is_bounded'), [([], True), (['X=lua'], False)])
+def test_a_quota_adds_no_range_that_a_filters_choice_of_partition_may_forbid(filters, is_bounded):
+    outcome = judged(
+        'slurm',
+        '-n8',
+        lambda facts: facts.update(submit_filters=filters),
+        policy={'quotas': {'capacity': {'nodes': 3}}},
+    )
+    assert ('--nodes=1-3' in outcome.lines) == is_bounded
+
+
+def hide_nodes_of_small(facts):
+    facts['partitions']['small']['hides_nodes'] = True
+
+
+@pytest.mark.parametrize(
+    ('options', 'change', 'cause'),
+    [
+        ('-p small', hide_nodes_of_small, "Slurm hides nodes of the partition 'small'"),
+        ('-n1', lambda facts: facts['partitions']['main'].pop('is_default'), 'no default one'),
+        ('-p smal', None, "no partition 'smal'"),
+        ('-M far', None, 'another cluster'),
+    ],
+)
+def test_an_unknown_amount_says_what_the_cluster_lacks(options, change, cause):
+    error = judged('slurm', f'{options};--mem=50%', change).error
+    assert ('unknown-amount' in error, cause in error, 'cluster: live' in error) == (
+        True,
+        True,
+        False,
+    )
+
+
+def test_hidden_nodes_leave_the_facts_of_the_other_partitions():
+    assert judged('slurm', '--mem=50%', hide_nodes_of_small).lines == ['--mem=32G']
+    assert judged('slurm', '-c33', hide_nodes_of_small).codes == ['cannot-run']
+    assert judged('slurm', '-p small;-c33;--mem=1G;-C cloud', hide_nodes_of_small).codes == []
+    partitions = 'PartitionName=a TotalNodes=1\nPartitionName=cloud TotalNodes=9'
+    answers = reading.Answers('', partitions, 'NodeName=n1 CPUTot=4 Partitions=a,cloud')
+    facts = reading.read(answers, 'me', [])[0]
+    assert (facts['partitions'], len(facts['nodes'])) == (
+        {'a': {}, 'cloud': {'hides_nodes': True}},
+        1,
+    )
+
+
+def test_a_run_refuses_no_job_on_an_old_reading(clock):
+    facts = stored('slurm')['slurm']
+    reader = SimpleNamespace(read=lambda *_: slurm_cluster.SlurmCluster(copy.deepcopy(facts)))
+    live = LiveCluster(reader, clock)
+    earlier = Rechecked(live.read(), live)
+    directives = script(job_options=['-p small', '-t 31']).resolution.directives
+    assert earlier.forecast(directives, Job(), NodeSize()).proof
+    facts['partitions']['small']['max_time'] = 3600
+    clock.sleep(10)
+    assert not earlier.forecast(directives, Job(), NodeSize()).proof
 
 
 @pytest.mark.parametrize(

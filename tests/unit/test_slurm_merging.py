@@ -186,6 +186,19 @@ def test_an_empty_value_warns():
 
 
 @pytest.mark.parametrize(
+    ('test', 'options', 'want'),
+    [
+        ({'num_tasks': 6, 'num_tasks_per_node': 4}, [], '--nodes=2'),
+        ({'num_tasks': 1, 'num_tasks_per_node': 4}, [], '--nodes=1'),
+        ({'num_tasks': 6, 'num_tasks_per_node': 4}, ['--ntasks-per-node=6'], '--nodes=1'),
+    ],
+)
+def test_reframes_count_of_nodes_is_rounded_up_only_where_it_is_too_small(test, options, want):
+    outcome = script(test=test, job_options=options, sched_options={'use_nodes_option': True})
+    assert (want in outcome.lines, outcome.warnings) == (True, [])
+
+
+@pytest.mark.parametrize(
     'case',
     [
         {'access': ['-p  main -A "a b"  # note', '--mem=10gb'], 'job_options': ['-t', '1-2']},

@@ -397,6 +397,14 @@ def test_three_hundred_jobs_in_ten_minutes(reason, lines):
     assert world.told[-1].startswith('[ PENDING  ] 300 job(s) wait: 300 because ')
 
 
+def test_give_up_says_so_where_it_can_have_no_effect():
+    policy = {'rules': [{'give_up': {'any': '1h'}}]}
+    codes = [
+        script(scheduler=name, policy=policy).codes for name in ('slurm', 'pbs', 'local', 'lsf')
+    ]
+    assert codes == [[], [], [], ['no-effect']]
+
+
 @pytest.mark.parametrize(
     ('fields', 'drained', 'has_nodes'),
     [

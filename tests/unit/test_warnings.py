@@ -1,6 +1,7 @@
 """Each warning stands beside the healthy case that is most like it."""
 
 import pytest
+from support.clusters import judged
 from support.inprocess import script
 
 PBS = {'scheduler': 'pbs'}
@@ -75,6 +76,38 @@ def bound(template, value, **more):
 def test_it_is_given_only_where_something_is_wrong(code, faulty, healthy):
     assert script(**faulty).codes == [code]
     assert script(**healthy).codes == []
+
+
+@pytest.mark.parametrize(
+    ('kind', 'options', 'prefix'),
+    [('slurm', '-p small;-t 120', '#SBATCH'), ('pbs', 'ncpus=17', '#PBS')],
+)
+def test_a_script_that_the_job_writes_leaves_it_judged(kind, options, prefix):
+    commands = ['cat >inner.sh <<END', f'{prefix} -A a', 'END']
+    assert judged(kind, options, test={'prerun_cmds': commands}).codes == ['cannot-run']
+    assert judged(kind, options, test={'prerun_cmds': commands[1:2]}).codes == ['stray-directive']
+
+
+@pytest.mark.parametrize(
+    ('scheduler', 'line', 'codes'),
+    [
+        ('slurm', '--cpus-per-task=4', ['lowered-by-template']),
+        ('slurm', '--gres=gpu:{n} -c 4', ['lowered-by-template']),
+        ('slurm', '--time=5', ['lowered-by-template']),
+        ('slurm', '--cpus-per-task={n}', []),
+        ('slurm', '--cpus-per-task=16', []),
+        ('pbs', 'ncpus=4', ['lowered-by-template']),
+        ('pbs', 'ncpus={n}', []),
+    ],
+)
+def test_a_templates_fixed_word_that_lowers_the_test_is_told(scheduler, line, codes):
+    outcome = script(
+        scheduler=scheduler,
+        templates={'r': [line, '-A a{n}']},
+        extra_resources={'r': {'n': 2}},
+        test={'num_cpus_per_task': 8, 'time_limit': '1h'},
+    )
+    assert outcome.codes == codes
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,0 @@
-import reframe as rfm
-
-from .base import Base
-
-
-@rfm.simple_test
-class T(Base):
-    extra_resources = {'memory': {'size': '2G'}}
