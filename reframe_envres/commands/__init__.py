@@ -1,5 +1,6 @@
 """This is the `reframe-envres` command."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -98,6 +99,9 @@ def main() -> int:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     # SIGTERM then removes our temporary folders, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A command keeps nearly all that it reads. So a search of all objects for garbage finds little,
+    # and at Python's usual rate it would take a third of the time on a large input.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
     try:
         return int(command.main(prog_name='reframe-envres', standalone_mode=False) or 0)
     except click.ClickException as error:

@@ -16,8 +16,9 @@ from reframe_envres.plugin import patches, shortcuts
 VARIES = re.compile(
     r'\d{4}-?\d\d-?\d\dT[\d:+-]+|\w{3} \w{3} +\d+ [\d:]+ \d{4}\S*|\d+\.\d{2,}(e-\d+)?|rfm-\w+\.log'
     r'|(?<=[iI][dD]": ")[\w:-]+|0x[0-9a-f]+|\d{10}\.\d'
-    r'|(id=|pid |id": |process: |group )\d+'
+    r'|(id=|id": )\d+'
 )
+OF_POLLING = re.compile(r'[pP]oll|sleep|\[S\] local:')  # How often it polls a job is chance.
 FIELDS = ('name', 'size', 'flag', 'one', 'ratio', 'old', 'num_tasks', 'time_limit', 'modules')
 FORMAT = '|'.join(['%(levelname)s', *(f'%(check_{name})s' for name in FIELDS), '%(message)s'])
 LOGGING = {
@@ -54,9 +55,8 @@ def seen(site, action, switch):
         *site.folder.glob('perflogs/*/*'),
     ]
     texts = {'output': run.output} | {path.name: path.read_text() for path in files}
-    # How often ReFrame polls a job is chance.
     return {
-        name: [x for x in VARIES.sub('', text).splitlines() if not re.search('[pP]oll|sleep', x)]
+        name: [x for x in VARIES.sub('', text).splitlines() if not OF_POLLING.search(x)]
         for name, text in texts.items()
     }
 
