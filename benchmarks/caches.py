@@ -129,13 +129,13 @@ def share_of_import(first, late):
     return statistics.median(float(subprocess.check_output(command)) for _ in range(3))
 
 
-DRY_RUN, LISTING = ('--dry-run', {'cases': 20}), ('-l', {'partitions': 20})
+DRY_RUN, LARGE_SITE = ('--dry-run', {'cases': 20}), ('-l', {'partitions': 200})
 # Each line, at the top of a site file, takes one shortcut away. Then comes the work that it is for.
 WITHOUT_A_SHORTCUT = {
     'ignored warnings': ('for x in patches.DEPRECATION_WARNINGS: del SHORTCUTS[x]', DRY_RUN),
     "the log's fields": ('del SHORTCUTS[patches.FORMAT_FIELD]', DRY_RUN),
-    'partitions': ('del SHORTCUTS[patches.SELECT_PARTITION]', LISTING),
-    'the garbage collector': ('import gc; gc.freeze = lambda: None', LISTING),
+    'partitions': ('del SHORTCUTS[patches.SELECT_PARTITION]', LARGE_SITE),
+    'the garbage collector': ('import gc; gc.freeze = lambda: None', ('-l', {})),
 }
 
 
