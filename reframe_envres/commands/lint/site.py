@@ -16,7 +16,7 @@ from ...model.secrets import masked
 from ...model.templates import keys_of, parse_template
 from ...plugin.offline.checks import Checks
 from ...plugin.offline.outcomes import Outcome
-from ...plugin.offline.site import SitePartition
+from ...plugin.offline.site import BrokenSystem, SitePartition
 from ...policy.rules import Policy
 from ...schedulers import scheduler_named
 from .locating import Locator
@@ -57,12 +57,12 @@ class SiteLinter:
             Where(system),
         )
 
-    def report_broken(self, system: str, problem: str) -> None:
+    def report_broken(self, system: str, broken: BrokenSystem) -> None:
         name = system.partition(':')[0]
         # What ReFrame names in quotes is usually the culprit.
-        quoted = re.findall(r"'([^']+)'", problem)[1:]
+        quoted = re.findall(r"'([^']+)'", broken.reason)
         place = self.places.find(self.files, [*quoted, name], name, strict=True)
-        message = f'{problem.rstrip(".")}. Correct it, or remove the system.'
+        message = f'{str(broken).rstrip(".")}. Correct it, or remove the system.'
         self.found.add('broken-system', system, message, place._replace(owners=(system,)))
 
     def check_partition(self, partition: SitePartition) -> None:
@@ -72,7 +72,7 @@ class SiteLinter:
         def add(code: str, subject: str, message: str, text: str) -> None:
             finding = self.policy.finding(code, subject, message)
             place = self.places.last(self.files, text, owner)._replace(owners=(partition.name,))
-            self.found.take(finding, lambda: place, [Where(partition.name, partition.name)])
+            self.found.take(finding, lambda: place, Where(partition.name, partition.name))
 
         for name, count in Counter(name for name, _ in partition.resources).items():
             if count > 1:
@@ -136,11 +136,11 @@ class SiteLinter:
                     'unused-template', name, message, place, Where(partition.name, partition.name)
                 )
 
-    def check_job(self, outcome: Outcome, where: Sequence[Where], with_notes: bool = True) -> None:
+    def check_job(self, outcome: Outcome, where: Where, with_notes: bool = True) -> None:
         locator = Locator(self.files, self.policy, self.places)
         for finding in (*self._own(outcome), *self._extra(outcome)):
             if with_notes or finding.level is not Level.NOTE:
-                locate = cache(partial(locator.locate, finding, outcome, where))
+                locate = cache(partial(locator.locate, finding, outcome))
                 self.found.take(finding, locate, where)
 
     def _own(self, outcome: Outcome) -> Iterator[Finding]:
