@@ -57,14 +57,14 @@ def savings(write_site):
     saved = Counter()
     time_the_hits(saved)
     from reframe_envres.commands import command
-    from reframe_envres.plugin import backends
+    from reframe_envres.plugin import clusters
 
-    def timed(*arguments, resolve=backends.resolve):
+    def timed(*arguments, resolve=clusters.resolve):
         started, resolution = time.perf_counter(), resolve(*arguments)
         resolving[0] += time.perf_counter() - started
         return resolution
 
-    resolving, backends.resolve = [0], timed
+    resolving, clusters.resolve = [0], timed
     with tempfile.TemporaryDirectory() as folder:
         arguments = write_site(Path(folder))
         os.chdir(folder)

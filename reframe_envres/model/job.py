@@ -13,6 +13,8 @@ Key = tuple[str, str]  # This is a resource, and one of its keys.
 
 Templates = tuple[tuple[str, tuple[str, ...]], ...]  # This has each resource's name and lines.
 
+Choice = tuple[Line, ...]  # This has one alternative of each first_fit that applies.
+
 LOCAL = 'local'  # This is the name of the scheduler that runs jobs on this machine.
 GPU_RESOURCE = '_rfm_gpu'  # ReFrame sets this resource from the test's num_gpus_per_node.
 GPU_COUNT = 'num_gpus_per_node'
@@ -65,7 +67,17 @@ class Rejection(NamedTuple):
     text: str  # Messages say: With the alternative, `text`
     is_full: bool = False  # It named a limit on the jobs that are queued.
     is_by_size: bool = False  # That limit is on their resources, so a smaller job may get in.
-    choice: tuple[Line, ...] = ()  # The job had these alternatives of first_fit.
+    choice: Choice = ()
+
+
+class Launcher(NamedTuple):
+    """The start of the one command that ReFrame builds from a test's launcher and executable."""
+
+    command: str = ''  # An example is 'mpirun -np 4'.
+    options: str = ''  # The test has put these into job.launcher.options.
+
+    def __str__(self) -> str:
+        return f'{self.command} {self.options}'.strip()
 
 
 class Job(NamedTuple):
@@ -88,10 +100,8 @@ class Job(NamedTuple):
     options: tuple[str, ...] = ()
     cli_options: tuple[str, ...] = ()  # The resource values of -J are among the bindings instead.
     set_from_outside: Replacement | None = None
-    chosen: tuple[Line, ...] = ()  # It gets these alternatives of first_fit.
     rejections: tuple[Rejection, ...] = ()  # first_fit passes over their alternatives.
     may_grow: bool = False  # A flexible test has its minimum size, and has yet to count its nodes.
-    takes_caps: bool = True  # The caps of its queue bound its relative amounts.
 
     # These are its shape, by the test's attributes.
     num_tasks: int | None = None
@@ -110,6 +120,7 @@ class Job(NamedTuple):
     keeps_access_private: bool = False  # The site asks for that, even if the backend cannot do it.
     submit_variables: tuple[tuple[str, str], ...] = ()  # These reach the submit command.
     commands: tuple[str, ...] = ()
+    launcher: Launcher = Launcher()
     launcher_options: tuple[str, ...] = ()  # A launcher that allocates the nodes itself has these.
     kill_reasons: tuple[Resource, ...] = ()  # Each earlier attempt that was killed lacked one.
     may_be_lowered: bool = True  # Otherwise it gets only those amounts of its advice that raise.

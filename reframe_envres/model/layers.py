@@ -110,6 +110,7 @@ class Origin(NamedTuple):
     rule: str = ''  # This rule has the override, or the policy's option.
     job_values: tuple[tuple[str, str], ...] = ()
     is_alternative: bool = False  # It is one of a rule's first_fit.
+    place: str = ''  # This names where the line comes from, if its layer does not.
     stated_in: Layer | None = None  # It comes from this layer, if it ranks in a higher one.
 
     @property
@@ -123,9 +124,10 @@ class Origin(NamedTuple):
 
     @property
     def label(self) -> str:
+        if self.place:
+            return self.place
         if self.is_policy_option:
-            key = 'first_fit' if self.is_alternative else 'options' if self.rule else 'quotas'
-            return f'policy {key}'
+            return 'policy first_fit' if self.is_alternative else 'policy options'
         return (self.layer if self.stated_in is None else self.stated_in).label
 
     def __str__(self) -> str:
@@ -140,7 +142,7 @@ class Origin(NamedTuple):
 
 
 DERIVED = Origin(Layer.DERIVED)  # ReFrame's backend writes such lines from a test's attributes.
-BY_QUOTA = Origin(Layer.DEFAULTS, by_policy=True)
+BY_QUOTA = Origin(Layer.DEFAULTS, by_policy=True, place='policy quotas')
 
 
 class Line(NamedTuple):

@@ -1,6 +1,7 @@
 """A resolution says what a job gets, and why. The script and every command read this one value."""
 
 import math
+from collections.abc import Iterable
 from enum import Enum
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from .advice import TASKS, AdviceInForce, Asked
 from .allocation import Allocation, Charge
 from .findings import Finding
 from .forecast import Forecast
-from .job import Job
+from .job import Choice, Job, Request
 from .layers import Line
 from .resources import CPUS, GPUS, HARD_MEMORY, MEMORY, NODES, TIME, Amounts
 
@@ -26,6 +27,21 @@ class Directive(NamedTuple):
     prefix: str = ''  # An example is '#SBATCH'.
     adjustments: tuple[str, ...] = ()  # These say what the policy did to it.
     known: bool = True  # An option of a scheduler's plugin is not in our tables.
+
+
+def has_alternative(directives: Iterable[Directive]) -> bool:
+    return any(line.origin.is_alternative for found in directives for line in found.sources)
+
+
+class Launch(NamedTuple):
+    """What stands before a test's executable in the script."""
+
+    variables: tuple[Line, ...] = ()  # Each is NAME=VALUE, and holds for this command alone.
+    words: tuple[Line, ...] = ()  # One entry may have several words, if they have one origin.
+    left_out: tuple[str, ...] = ()  # These say which of ReFrame's words are gone, and why.
+
+    def __str__(self) -> str:
+        return ' '.join(line.text for line in (*self.variables, *self.words))
 
 
 class Enforcer(Enum):
@@ -70,7 +86,8 @@ class MemoryLimits(NamedTuple):
 
 
 class Resolution(NamedTuple):
-    job: Job  # The policy may have changed its tasks or its time limit.
+    request: Request  # ReFrame's backend was given this.
+    choice: Choice
     header: tuple[str, ...]
     submit_arguments: tuple[str, ...]  # `access` is here if it goes on the submit command line.
     directives: tuple[Directive, ...]
@@ -79,13 +96,19 @@ class Resolution(NamedTuple):
     memory: MemoryLimits
     charge: Charge | None  # This is None if the policy has no quotas.
     findings: tuple[Finding, ...]
-    prologue: tuple[str, ...]  # These are our own commands, which follow the header.
-    dropped_attributes: tuple[str, ...]  # The launcher must not repeat these of the test's.
+    prologue: tuple[Line, ...]  # Our own commands, which follow the header.
+    launch: Launch
     forecast: Forecast | None  # This is None if the policy names no cluster.
     calculations: tuple[str, ...]  # These explain the amounts that no directive holds.
     time_by_policy: bool  # A default, an override or a limit gave the job its time limit.
+    has_relative_gpus: bool = False
     is_part_of_a_node: bool = False  # Its own request is exclusive, or has a relative amount.
     advice: AdviceInForce | None = None
+
+    @property
+    def job(self) -> Job:
+        """The policy may have changed its tasks or its time limit."""
+        return self.request.job
 
     @property
     def asked(self) -> Asked:

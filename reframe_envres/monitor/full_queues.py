@@ -85,7 +85,7 @@ def _queues_of(resolution: Resolution) -> tuple[_Queue, _Queue]:
     job, allocation = resolution.job, resolution.allocation
     options = scheduler_named(job.scheduler).syntax.name_options
     named = tuple((d.name, d.value) for d in resolution.directives if d.name in options)
-    names = job.scheduler, job.chosen, named
+    names = job.scheduler, resolution.choice, named
     return _Queue(names), _Queue(names, (allocation.least, allocation.time))
 
 

@@ -25,14 +25,14 @@ def activate(policy: object, caller: str, line: int | None) -> None:
     if _is_off(SWITCH):
         return
     session.enabling_files.add(caller)
-    if policy is not None and not session.policy_is_final:
+    if policy is not None and not session.command.has_own_policy:
         try:
             loaded = load_policy(policy, caller, line, warn_of_empty)
             session.policy = session.policy.followed_by(as_switched(loaded))
         except PolicyError as error:
-            if session.policy_problems is None:
+            if session.command.policy_problems is None:
                 raise ConfigError(f'the policy of reframe-envres is wrong:\n{error}') from None
-            session.policy_problems += error.problems
+            session.command.policy_problems += error.problems
     _install()
 
 

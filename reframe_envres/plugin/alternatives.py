@@ -14,17 +14,17 @@ from typing import NamedTuple
 from reframe.core.exceptions import SpawnedProcessError
 from reframe.core.logging import getlogger
 
-from ..model.job import Rejection
+from ..model.job import Choice, Rejection
 from ..model.layers import printable
 from ..model.resolution import Resolution
 from ..model.units import describe_duration
 from ..monitor import giving_up
 from ..monitor.full_queues import LONGEST_PAUSE, FullQueues
 from ..monitor.run import JobRun
-from ..resolve.first_fit import Choice, describe
+from ..resolve.first_fit import describe
 from . import clusters, patches
 from .jobs import Script, TestJob
-from .refusals import ResourceRequestError, raise_if_refused
+from .refusals import raise_if_refused, refusal
 from .session import Session
 
 # A job waits for this many seconds if nothing shows that its full queue ever takes such a job.
@@ -51,7 +51,7 @@ class _Search:
         return [refused for refused in self.refused.values() if refused.rejection.is_full]
 
     def note(self, resolution: Resolution, rejection: Rejection) -> None:
-        choice = resolution.job.chosen
+        choice = resolution.choice
         self.refused[choice] = _Refused(resolution, rejection._replace(choice=choice))
 
 
@@ -65,7 +65,7 @@ class Alternatives:
 
     def submit(self, job: TestJob, submit: Callable[[], object]) -> Rejection | None:
         """Give the scheduler's refusal of the job's alternative. Any other failure is raised."""
-        if not job.script:
+        if not job.resolution.choice:
             submit()
             return None
         if known := self._queues.rejection_for(job.resolution):
@@ -91,7 +91,7 @@ class Alternatives:
             if not search.full:
                 reasons = _reasons(search.refused.values())
                 message = f'no alternative of first_fit can run it. {reasons}'
-                raise ResourceRequestError(f'cannot-run: {job.label}: {message}')
+                raise refusal('cannot-run', job.label, message)
             if not self._close_hopeless(search):
                 self._wait(job, search)
                 return False
@@ -105,7 +105,7 @@ class Alternatives:
                 [*(x.rejection for x in search.refused.values()), *unsuited]
             )
             search.run.note_new_script(job.resolution)
-            choice = job.resolution.job.chosen
+            choice = job.resolution.choice
             if choice in search.refused:
                 return False
             if search.script.keeps_layout_with(choice):
@@ -165,13 +165,13 @@ class Alternatives:
         search.is_waiting = False
         for resolution, _ in search.full:
             if not self._queues.rejection_for(resolution):
-                del search.refused[resolution.job.chosen]
+                del search.refused[resolution.choice]
         self._write_next(job, search)
         self._queues.note_try(job.resolution)
 
     def end(self, job: TestJob) -> None:
         self._searches.pop(job, None)
-        if job.script and job.run and job.run.id:
+        if job.resolution.choice and job.run and job.run.id:
             self._queues.note_end(job.resolution)
 
 
@@ -209,6 +209,6 @@ def _reasons(refusals: Iterable[_Refused]) -> str:
 
 def _kept_layout(job: TestJob, search: _Search) -> str:
     return (
-        f'it gets {describe(job.resolution.job.chosen)}, but keeps the tasks that its layout has '
+        f'it gets {describe(job.resolution.choice)}, but keeps the tasks that its layout has '
         f'given it for the nodes of an earlier alternative. {_reasons(search.refused.values())}'
     )

@@ -1,5 +1,6 @@
 """Turn ReFrame's objects into a plain job, and resolve that through ReFrame's backend."""
 
+import copy
 import os
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -17,11 +18,8 @@ from ..model.secrets import exports
 from ..model.selectors import Scope, TestName, without_generated
 from ..model.templates import LINE_END
 from ..model.units import MIB
-from ..policy.rules import Policy
-from ..resolve import Backend, resolve
 from ..schedulers import scheduler_named
 from ..schedulers.base import Scheduler
-from ..schedulers.cluster import Cluster
 from ..schedulers.slurm import backend as slurm_backend
 from . import patches
 from .command_line import bindings_in, replacement_for, scheduler_options
@@ -78,8 +76,8 @@ def job_of_test(
         fewest_tasks=-tasks if tasks is not None and tasks <= 0 else None,
         states_time=bool(test.build_time_limit if phase == 'build' else test.time_limit),
         is_distributed=hasattr(test, patches.DISTRIBUTED_NODE),
-        kill_reasons=tuple(session.kill_reasons.get((test.unique_name, scope), ())),
-        may_be_lowered=case_key(test) not in session.not_lowered,
+        kill_reasons=tuple(session.lessons.kill_reasons.get((test.unique_name, scope), ())),
+        may_be_lowered=case_key(test) not in session.lessons.not_lowered,
     )
 
 
@@ -174,39 +172,51 @@ def bindings_of(environ: Any, test: Any = None) -> tuple[Binding, ...]:
     return tuple(bindings)
 
 
-def resolve_job(
-    job: Job,
-    policy: Policy,
-    reframe_job: Any,
-    emit: Emit,
-    cluster: Cluster | None = None,
-    read_cluster: Callable[[], Cluster] | None = None,
-) -> Resolution:
-    """Resolve a job through ReFrame's backend, and leave `reframe_job` ready for submission."""
-    resolution = resolve(job, policy, backend_for(job, reframe_job, emit), cluster, read_cluster)
-    if job.access_in_submit:
-        patches.write(reframe_job, patches.ACCESS, list(resolution.submit_arguments))
-    return resolution
+class JobBackend:
+    """Has ReFrame's backend write headers for one job.
 
+    A backend reads ReFrame's job, and may change it. So each header is written for a copy of the
+    job, and `commit` makes the job itself what the winner's copy has become.
+    """
 
-def backend_for(job: Job, reframe_job: Any, emit: Emit) -> Backend:
-    """Let ReFrame's backend write the header of a request. That changes `reframe_job`."""
-    escape = slurm_backend.escape_for_reframe if job.scheduler == SLURM else str
-    if any('\n' in text or '(' in text for text in job.access):  # The backend reads these itself.
-        places = scheduler_named(job.scheduler).syntax.relative_places
-        access = [as_one_word(text.rstrip(LINE_END), places) for text in job.access]
-        patches.write(reframe_job, patches.ACCESS, access)
+    def __init__(self, reframe_job: Any, emit: Emit | None = None) -> None:
+        self.reframe_job, self._untouched = reframe_job, copy_of(reframe_job)
+        self._emit = emit or reframe_job.scheduler.emit_preamble
+        self._copies: dict[object, Any] = {}
 
-    def backend(request: Request) -> list[str]:
+    def __call__(self, request: Request) -> list[str]:
+        job, trial = request.job, copy_of(self._untouched)
+        escape = slurm_backend.escape_for_reframe if job.scheduler == SLURM else str
+        access = list(job.access)
+        if any('\n' in text or '(' in text for text in access):  # The backend reads these itself.
+            places = scheduler_named(job.scheduler).syntax.relative_places
+            access = [as_one_word(text.rstrip(LINE_END), places) for text in access]
+        patches.write(trial, patches.ACCESS, access)
         for name in _RESIZABLE:  # The policy or a layout may have changed these.
-            if getattr(reframe_job, name) != getattr(request.job, name):
-                setattr(reframe_job, name, getattr(request.job, name))
-        options = request.options
-        reframe_job.options = list(map(escape, options))
-        reframe_job.cli_options[:] = map(escape, request.cli_options)
-        try:
-            return emit(reframe_job)
-        finally:  # Hooks and reports read these, and must find what they find without us.
-            reframe_job.options, reframe_job.cli_options[:] = options, job.cli_options
+            if getattr(trial, name) != getattr(job, name):
+                setattr(trial, name, getattr(job, name))
+        trial.options = list(map(escape, request.options))
+        trial.cli_options[:] = map(escape, request.cli_options)
+        self._copies[_key_of(request)] = trial
+        return self._emit(trial)
 
-    return backend
+    def commit(self, resolution: Resolution) -> None:
+        request, reframe_job = resolution.request, self.reframe_job
+        vars(reframe_job).update(vars(self._copies[_key_of(request)]))
+        self._copies.clear()
+        # Hooks and reports read these, and must find what they find without us.
+        reframe_job.options, reframe_job.cli_options[:] = request.options, request.job.cli_options
+        if request.job.access_in_submit:
+            patches.write(reframe_job, patches.ACCESS, list(resolution.submit_arguments))
+
+
+def _key_of(request: Request) -> object:
+    return *(line.text for line in request.lines), *(getattr(request.job, x) for x in _RESIZABLE)
+
+
+def copy_of(reframe_job: Any) -> Any:
+    """The copy shares the job's scheduler and launcher, but none of its lists."""
+    twin = copy.copy(reframe_job)
+    own = vars(twin)
+    own.update((name, x.copy()) for name, x in list(own.items()) if type(x) in (list, dict, set))
+    return twin

@@ -1,46 +1,43 @@
 """Resolve a job against the cluster that its rules name."""
 
-import copy
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 from reframe.core.runtime import runtime
+from reframe.utility.typecheck import Duration
 
 from ..history.what_if import WhatIf
 from ..model.findings import Finding
 from ..model.forecast import Forecast
-from ..model.job import Job
+from ..model.job import Choice, Job
 from ..model.layers import Layer
 from ..model.layout import OwnAttributes, Shape
 from ..model.resolution import Resolution
 from ..model.resources import NodeSize
 from ..policy.rules import Policy
-from ..resolve import lay_out
+from ..resolve import lay_out, resolve
 from ..resolve.forecast import describe_violation
 from ..schedulers import scheduler_named
 from ..schedulers.cluster import Cluster, UnknownCluster
 from ..schedulers.live import Rechecked
-from . import patches
-from .backends import Emit, backend_for, bindings_of, on_partition, resolve_job
+from .backends import JobBackend, bindings_of, on_partition
 from .session import Session
 
 _MOST_TRIED = 12  # For a job that cannot run, we try this many other partitions.
 
 
 def resolve_on_cluster(
-    session: Session, policy: Policy, job: Job, reframe_job: Any, emit: Emit, submits: bool = False
+    session: Session, policy: Policy, job: Job, backend: JobBackend, submits: bool = False
 ) -> Resolution:
     cluster, reader = (
         _cluster_for(session, policy, job, submits),
         scheduler_named(job.scheduler).clusters,
     )
-    untouched = copy.copy(reframe_job) if cluster else None
     read_cluster = session.clusters.of(reader).read if submits and reader else None
-    resolution = resolve_job(job, policy, reframe_job, emit, cluster, read_cluster)
+    resolution = resolve(job, policy, backend, cluster, read_cluster)
     if not cluster or not any(found.code == 'cannot-run' for found in resolution.findings):
         return resolution
-    other = next(_partitions_that_take(job, policy, untouched, emit, cluster), None)
+    other = next(_partitions_that_take(job, policy, backend, cluster), None)
 
     def with_hint(found: Finding) -> Finding:
         if not other or found.code != 'cannot-run':
@@ -51,23 +48,23 @@ def resolve_on_cluster(
 
 
 def lay_out_on_cluster(
-    session: Session, policy: Policy, job: Job, reframe_job: Any, own: OwnAttributes
+    session: Session,
+    job: Job,
+    backend: JobBackend,
+    own: OwnAttributes,
+    policy: Policy | None = None,
+    choice: Choice | None = None,
 ) -> Shape | None:
-    trial, cluster = copy.copy(reframe_job), _cluster_for(session, policy, job, submits=False)
-    return lay_out(
-        job, policy, backend_for(job, trial, trial.scheduler.emit_preamble), cluster, own
-    )
+    policy = policy or session.policy
+    cluster = _cluster_for(session, policy, job, submits=False)
+    return lay_out(job, policy, backend, cluster, own, choice)
 
 
-def what_if_of(session: Session, job: Job, reframe_job: Any, emit: Emit) -> WhatIf:
-    """Call this before `reframe_job` is resolved, because that changes it."""
-    untouched = copy.copy(reframe_job)
+def what_if_of(session: Session, job: Job, backend: JobBackend) -> WhatIf:
+    def resolve_again(job: Job, policy: Policy) -> Resolution:
+        return resolve(job, policy, backend, _cluster_for(session, policy, job, submits=False))
 
-    def resolve(job: Job, policy: Policy) -> Resolution:
-        cluster = _cluster_for(session, policy, job, submits=False)
-        return resolve_job(job, policy, copy.copy(untouched), emit, cluster)
-
-    return WhatIf(job, session.policy.without_advice(), resolve)
+    return WhatIf(job, session.policy.without_advice(), resolve_again)
 
 
 def with_enforcement(session: Session, policy: Policy, job: Job, submits: bool = False) -> Job:
@@ -80,7 +77,7 @@ def with_enforcement(session: Session, policy: Policy, job: Job, submits: bool =
     else:
         cluster = _cluster_for(session, policy, job, submits=False)
     shown = cluster.enforcement if cluster else None
-    return job._replace(enforcement=session.enforcing.get(job.scope.partition, shown))
+    return job._replace(enforcement=session.lessons.enforcing.get(job.scope.partition, shown))
 
 
 def _cluster_for(session: Session, policy: Policy, job: Job, submits: bool) -> Cluster | None:
@@ -90,7 +87,7 @@ def _cluster_for(session: Session, policy: Policy, job: Job, submits: bool) -> C
         return None
     live = session.clusters.of(reader)
     if isinstance(source, str):
-        if why := session.out_of_reach.get(job.scope.partition):
+        if why := session.command.out_of_reach.get(job.scope.partition):
             return UnknownCluster(why)
         known, path = live.read(), ''
     elif stored := source.clusters.get(reader.kind):
@@ -101,26 +98,26 @@ def _cluster_for(session: Session, policy: Policy, job: Job, submits: bool) -> C
 
 
 def _partitions_that_take(
-    job: Job, policy: Policy, reframe_job: Any, emit: Emit, cluster: Cluster
+    job: Job, policy: Policy, backend: JobBackend, cluster: Cluster
 ) -> Iterator[str]:
     scope = job.scope
     others = (
         partition
         for partition in runtime().system.partitions
-        if type(partition.scheduler) is type(reframe_job.scheduler)
+        if type(partition.scheduler) is type(backend.reframe_job.scheduler)
         and tuple(partition.access) != job.access
         and (not scope.environ or partition.environment(scope.environ))
     )
     own = tuple(binding for binding in job.bindings if binding.layer is not Layer.ENVIRONMENT)
     for partition in islice(others, _MOST_TRIED):
-        there = copy.copy(reframe_job)
-        patches.write(there, patches.ACCESS, list(partition.access))
-        there.time_limit = job.time_limit if job.states_time else partition.time_limit
+        time_limit = job.time_limit if job.states_time else partition.time_limit
         environ = bindings_of(partition.environment(scope.environ)) if scope.environ else ()
         moved = on_partition(job, partition)._replace(
-            access=tuple(partition.access), bindings=environ + own, time_limit=there.time_limit
+            access=tuple(partition.access),
+            bindings=environ + own,
+            time_limit=time_limit and float(Duration(time_limit)),
         )
-        tried = resolve_job(moved, policy, there, emit, cluster)
+        tried = resolve(moved, policy, backend, cluster)
         is_sure = tried.forecast and tried.forecast.bounds and not tried.forecast.violations
         if is_sure and not tried.refuses:
             yield partition.fullname

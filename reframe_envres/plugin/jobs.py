@@ -11,19 +11,22 @@ from typing import Any, Protocol, cast
 from ..history.what_if import WhatIf
 from ..model.advice import Excuse
 from ..model.findings import Finding
-from ..model.job import Rejection
+from ..model.job import Choice, Rejection
 from ..model.resolution import Resolution
 from ..model.resources import Resource
 from ..monitor import kills
 from ..monitor.kills import Explanation
 from ..monitor.run import JobRun, State
-from ..resolve.first_fit import Choice
 from ..schedulers.status import Ending
 
 _TAIL_BYTES = 64 * 1024
 
 
 class Script(Protocol):
+    is_short: bool
+
+    def write_again(self) -> None: ...
+
     def write_without(self, rejections: Iterable[Rejection]) -> None:
         """Write the script again, and let first_fit pass over the rejected alternatives."""
 
@@ -44,18 +47,13 @@ class TestJob:
     what_if: WhatIf | None
     run: JobRun | None = None  # This is made when ReFrame submits the job.
     submit: Callable[[], object] | None = None  # This is ReFrame's own function for that.
+    script: Script | None = None
     may_be_submitted: bool = False
     explanation: Explanation = field(default_factory=Explanation)
     # These would fail its test, so they wait until the test's hooks have run.
     postponed: list[Finding] = field(default_factory=list)
     has_told_trouble: bool = False
     remark: str = ''  # This says why its second attempt does not count.
-
-    # A flexible test under a quota has these. `recount` writes its script again.
-    recount: Callable[[], object] | None = None
-    is_short: bool = False  # It has found too few nodes.
-
-    script: Script | None = None  # A job that has an alternative of first_fit has this.
 
     # A job that has been held has these.
     slot: str = ''  # ReFrame counts it against this partition's max_jobs.
@@ -94,6 +92,14 @@ class TestJob:
     @property
     def was_killed_below_max(self) -> bool:
         return bool(self.run and kills.was_killed_below_max(self.run))
+
+    @property
+    def may_find_other_nodes(self) -> bool:
+        """A flexible test counts its nodes again if it has waited, or has found too few."""
+        is_flexible = self.resolution.job.fewest_tasks is not None
+        return bool(
+            is_flexible and self.run and self.script and (self.run.hold or self.script.is_short)
+        )
 
     @property
     def is_held(self) -> bool:

@@ -4,11 +4,10 @@ That happens twice: at the end of its setup, and again when its pre-run hooks ar
 hook has assigned in between stays, and the rest follows from it.
 """
 
-import copy
 import weakref
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..model import layout
 from ..model.codes import Level
@@ -17,27 +16,13 @@ from ..model.job import Job
 from ..model.layout import LAYOUT, Attributes, OwnAttributes, Shape
 from ..model.resources import GPUS
 from ..model.selectors import Scope
+from ..resolve.layout import Placed
 from . import patches
-from .backends import job_of_test
+from .backends import JobBackend, copy_of, job_of_test
 from .clusters import lay_out_on_cluster, resolve_on_cluster
 from .patches import Original
 from .refusals import ResourceRequestError, raise_if_refused
 from .session import Session
-
-
-class Placed(NamedTuple):
-    """This is what we have made of the attributes of one test, or of its build job."""
-
-    own: OwnAttributes
-    assigned: Attributes  # It had these when we were done.
-    shape: Shape | None
-
-    def on(self, job: Job) -> Job:
-        """Give the job its shape. The GPUs that we have put into the test are not its request."""
-        is_laid_out = self.shape and self.shape.bindings
-        is_ours = self.assigned.num_gpus_per_node != self.own.stated.num_gpus_per_node
-        bindings = (x for x in job.bindings if not (x.implicit and (is_ours or is_laid_out)))
-        return job._replace(shape=self.shape, bindings=tuple(bindings))
 
 
 def apply(session: Session, test: Any, reframe_job: Any) -> None:
@@ -73,7 +58,7 @@ def _place(session: Session, test: Any, reframe_job: Any, earlier: Placed | None
     now = Attributes(*(getattr(target, name, None) for name in Attributes._fields))
     own, policy = _own_attributes(now, earlier), session.policy
     job, trial = _trial_job(session, test, reframe_job, own.stated)
-    shape = lay_out_on_cluster(session, policy, job, trial, own)
+    shape = lay_out_on_cluster(session, job, JobBackend(trial), own)
     wanted = (shape and shape.attributes) or own.stated
     if not shape and earlier and earlier.shape and LAYOUT not in test.extra_resources:
         # A hook has assigned other extra_resources. It may have read the tasks, so they stay.
@@ -106,8 +91,7 @@ def _own_attributes(now: Attributes, earlier: Placed | None) -> OwnAttributes:
 
 def _trial_job(session: Session, test: Any, reframe_job: Any, given: Attributes) -> tuple[Job, Any]:
     """ReFrame gives a job its test's attributes only when it runs it, so we do that for a copy."""
-    trial, is_build = copy.copy(reframe_job), reframe_job is test.build_job
-    patches.write(trial, patches.CLI_OPTIONS, list(reframe_job.cli_options))
+    trial, is_build = copy_of(reframe_job), reframe_job is test.build_job
     trial.num_tasks, trial.num_tasks_per_node, trial.num_cpus_per_task, _ = given
     stated_time = test.build_time_limit if is_build else test.time_limit
     trial.time_limit = stated_time or test.current_partition.time_limit
@@ -125,10 +109,9 @@ def _relative_gpus(
     if given.num_tasks is not None and given.num_tasks <= 0:  # Any number of nodes will do.
         given = given._replace(num_tasks=given.num_tasks_per_node or 1)
     job, trial = _trial_job(session, test, reframe_job, given)
-    policy, emit = session.policy, trial.scheduler.emit_preamble
-    resolution = resolve_on_cluster(session, policy, job._replace(shape=shape), trial, emit)
-    lines = [line.text for found in resolution.directives for line in found.sources]
-    if not any(map(layout.has_relative_gpus, (*lines, *resolution.calculations))):
+    job, backend = job._replace(shape=shape), JobBackend(trial)
+    resolution = resolve_on_cluster(session, session.policy, job, backend)
+    if not resolution.has_relative_gpus:
         return None
     return int(resolution.allocation.amount(GPUS) or 0) or None
 

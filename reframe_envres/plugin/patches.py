@@ -65,7 +65,6 @@ _attribute(_PBS, '_prefix', 'It tells whether a subclass is for another schedule
 # These apply a layout.
 END_SETUP = _patch(_TEST, '_resolve_fixtures', 'We set the tasks before the post-setup hooks.')
 RUN_TEST = _patch(_TEST, 'run', 'We set them again after the pre-run hooks.')
-CLI_OPTIONS = _attribute(_JOB, '_cli_options', 'A copy of a job needs a list of its own.')
 FAIL = _patch(_TASK, 'fail', 'We name a faulty layout, where a hook has failed for it.')
 
 # These count the nodes of a flexible or distributed test.

@@ -11,11 +11,10 @@ first attempt back into the task, and ReFrame reports that as if there had been 
 import functools
 import os
 import shutil
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from reframe.core import exceptions
 from reframe.core.exceptions import TaskExit
@@ -27,10 +26,8 @@ from ..model.secrets import masked
 from . import patches, verdicts
 from .jobs import TestJob
 from .patches import Original
-from .session import CaseKey, Session, case_key
-
-if TYPE_CHECKING:
-    from .run import Run
+from .run import Run
+from .session import case_key
 
 PREFIX = '[  RERUN   ]'
 # The stage folder of the attempt that does not count gets one of these endings.
@@ -56,23 +53,19 @@ class _FirstAttempt:
 
 
 class Reruns:
-    def __init__(self, session: Session, run: 'Run', policy: Any) -> None:
-        self._session, self._run, self._policy = session, run, policy
+    def __init__(self, run: Run, policy: Any) -> None:
+        self._session, self._run, self._policy = run.session, run, policy
         self._due: list[Any] = []  # These tasks have been ended, and their cases not yet restarted.
         self._firsts: dict[Any, _FirstAttempt] = {}  # The keys are ReFrame's cases.
         self._queued: list[Any] = []  # These tasks are second attempts.
-        self.counts = Counter[CaseKey]()
         skipped = policy.skip_performance_check, policy.skip_sanity_check
         self._last_stage = (
             'performance' if not skipped[0] else 'run_wait' if skipped[1] else 'sanity'
         )
 
-    def is_second(self, test: Any) -> bool:
-        return any(case.check is test for case in self._firsts)
-
     def is_first(self, job: TestJob) -> bool:
         """Tell whether the job's test is going to get a second attempt."""
-        return bool(job.lacked_through_us) and not self.is_second(job.test)
+        return bool(job.lacked_through_us) and case_key(job.test) not in self._run.in_second_attempt
 
     def run_stage(
         self, original: Original, task: Any, function: Original, *given: Any, **named: Any
@@ -128,7 +121,7 @@ class Reruns:
             label = first.killed.label
             self._say(f'{label}: the first attempt stands, because {why}.')
         else:  # The site has said that a kill fails no test.
-            del self._firsts[task.testcase]
+            self._forget(task)
         return bool(first.error)
 
     def _doubt(self, first: _FirstAttempt, test: Any) -> str:
@@ -148,9 +141,9 @@ class Reruns:
         first = _FirstAttempt(dict(vars(task)), jobs, killed, killed.lacked_through_us, error)
         self._run.end_test(test, 'fail')
         self._firsts[task.testcase] = first
-        session.not_lowered.add(case_key(test))
+        session.lessons.not_lowered.add(case_key(test))
         for job in jobs:  # A retry must not grow the test's own request for this kill.
-            session.kill_reasons.pop((test.unique_name, job.resolution.job.scope), None)
+            session.lessons.kill_reasons.pop((test.unique_name, job.resolution.job.scope), None)
         patches.write(task, patches.CURRENT_STAGE, 'startup')
         self._due.append(task)
 
@@ -163,7 +156,8 @@ class Reruns:
                 self._let_first_stand(task, '')
                 continue
             self._announce(first)
-            self.counts[case_key(task.check)] += 1
+            self._run.second_attempts[case_key(task.check)] += 1
+            self._run.in_second_attempt.add(case_key(task.check))
             tasks = patches.read(self._policy.stats, patches.ALL_TASKS)[-1]
             place = tasks.index(task)
             # The case stays the same object, because other cases find their dependency through it.
@@ -249,8 +243,13 @@ class Reruns:
             self._let_first_stand(task, 'abort')
         return True
 
-    def _let_first_stand(self, task: Any, result_of_second: str) -> None:
+    def _forget(self, task: Any) -> _FirstAttempt:
         first = self._firsts.pop(task.testcase)
+        self._run.in_second_attempt.discard(case_key(first.killed.test))
+        return first
+
+    def _let_first_stand(self, task: Any, result_of_second: str) -> None:
+        first = self._forget(task)
         test = first.killed.test
         if first.kept_in:
             self._run.end_test(task.check, result_of_second)
@@ -266,7 +265,7 @@ class Reruns:
 
     def note_result(self, task: Any) -> dict[str, TooTight]:
         """Give the advice that was too tight, by its job's phase, if the test has now passed."""
-        first = self._firsts.pop(task.testcase, None)
+        first = self._forget(task) if task.testcase in self._firsts else None
         if not first or task.result != 'pass' or not (advice := first.advice):
             return {}
         job = first.killed

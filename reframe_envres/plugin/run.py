@@ -1,6 +1,8 @@
 """A run that submits jobs has a monitor, and perhaps a quota and a record. They meet here."""
 
 import os
+import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
@@ -26,16 +28,15 @@ from ..quota.shared_claims import SharedClaims
 from . import clusters, holding, logs, patches, verdicts
 from .alternatives import Alternatives, may_have_arrived
 from .jobs import Script, TestJob
-from .refusals import ResourceRequestError
-from .reruns import Reruns
-from .session import Session, case_key
+from .refusals import refusal
+from .session import CaseKey, Session, case_key
 
 _WAIT_FOR_FIGURES = 10  # The performance log waits so many seconds for the scheduler's accounts.
 
 
 class Run:
     def __init__(self, session: Session, runner: Any) -> None:
-        self._session = session
+        self.session = session
         self.jobs: dict[int, TestJob] = {}  # The keys are the ids of ReFrame's job objects.
         self._retries = bool(runner.max_retries)
         self.skips_sanity: bool = runner.policy.skip_sanity_check
@@ -43,7 +44,8 @@ class Run:
         # We take the logger of no test now, because the monitor speaks from its own threads.
         self._logger = getlogger()
         self.monitor = Monitor(session.policy, session.clusters, session.clock, self._logger.info)
-        self.reruns = Reruns(session, self, runner.policy)
+        self.second_attempts = Counter[CaseKey]()  # Each case has had so many.
+        self.in_second_attempt: set[CaseKey] = set()
         self.logs = logs.Logs()
         self.alternatives = Alternatives(session)
         self.claims: Claims | None = None
@@ -51,7 +53,7 @@ class Run:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        policy, is_interrupted = self._session.policy, True
+        policy, is_interrupted = self.session.policy, True
         with closing(self.monitor), ExitStack() as stack:
             if policy.quotas:
                 self.claims = stack.enter_context(closing(self._open_claims(policy.quotas)))
@@ -68,7 +70,7 @@ class Run:
                 self._sum_up(is_interrupted)
 
     def _open_claims(self, quotas: Quotas) -> Claims:
-        notify = Notify(lambda line: getlogger().info(line), self._session.warn)
+        notify = Notify(lambda line: getlogger().info(line), self.session.warn)
         try:
             return (SharedClaims if quotas.shared else Claims)(quotas, self.monitor, notify)
         except FolderError as error:
@@ -76,7 +78,7 @@ class Run:
 
     def _sum_up(self, is_interrupted: bool) -> None:
         if self.claims:
-            self._session.say(self.claims.summary())
+            self.session.say(self.claims.summary())
         if self.recorder and self.recorder.close(is_interrupted):
             file = self.recorder.file
             taken = '' if file.path == file.wanted else f' ({file.wanted.name} is of another run)'
@@ -87,7 +89,7 @@ class Run:
         if self.recorder and (problem := self.recorder.problem):
             fix = 'The tests go on. Free some space, or change record.path in the policy.'
             message = f'cannot write {self.recorder.file.wanted}: {problem}. {fix}'
-            self._session.warn('record-not-written', 'record', message)
+            self.session.warn('record-not-written', 'record', message)
 
     def jobs_of(self, test: Any) -> list[TestJob]:
         return [self.jobs[id(job)] for job in (test.build_job, test.job) if id(job) in self.jobs]
@@ -104,7 +106,7 @@ class Run:
         reframe_job: Any,
         resolution: Resolution,
         what_if: WhatIf | None,
-        script: Script | None = None,
+        script: Script | None,
     ) -> None:
         """The job's script has been written, or has been written again."""
         job = self.jobs.setdefault(id(reframe_job), TestJob(test, reframe_job, resolution, what_if))
@@ -116,10 +118,10 @@ class Run:
         submission = Submission(
             folder=os.path.abspath(reframe_job.workdir),
             script=reframe_job.script_filename,
-            attempt=runtime().current_run + 1 + self.reruns.counts[case_key(job.test)],
+            attempt=runtime().current_run + 1 + self.second_attempts[case_key(job.test)],
             is_process=reframe_job.scheduler.is_local,
             has_max_pending_time=bool(reframe_job.max_pending_time),
-            is_second_attempt=self.reruns.is_second(job.test),
+            is_second_attempt=case_key(job.test) in self.in_second_attempt,
         )
         job.run = run = JobRun(
             job.test.display_name, job.resolution, submission, self.monitor.clock
@@ -130,7 +132,14 @@ class Run:
         if self.claims:
             self.claims.request(run, holding.slots_of(job))
         while not self.launch(job) and self._is_serial:
-            holding.wait_for_turn(self, job)
+            self._wait_for_turn(job)
+
+    def _wait_for_turn(self, job: TestJob) -> None:
+        """Under the serial policy, ReFrame has nothing else to do meanwhile."""
+        while not self.is_due(job):
+            time.sleep(holding.NAP)
+            if self.claims:
+                self.claims.look()
 
     def is_due(self, job: TestJob) -> bool:
         """Tell whether a held job has to go on now."""
@@ -148,8 +157,8 @@ class Run:
                 self.alternatives.resume(job)
                 if claims:
                     claims.request(run, holding.slots_of(job))
-            elif claims and job.recount and claims.is_due(run) and (run.hold or job.is_short):
-                job.recount()
+            elif claims and job.script and job.may_find_other_nodes and claims.is_due(run):
+                job.script.write_again()
                 run.note_new_script(job.resolution)
                 claims.renew(run)
             while self._has_quota(run):
@@ -168,7 +177,7 @@ class Run:
         try:
             return not self.claims or self.claims.begin(run)
         except FolderError as error:
-            raise ResourceRequestError(f'quota-folder: {run.label}: {error}') from None
+            raise refusal('quota-folder', run.label, str(error)) from None
 
     def _hand_over(self, job: TestJob, run: JobRun) -> Rejection | None:
         """Give the scheduler's refusal, if the job has an alternative of first_fit."""
@@ -181,10 +190,10 @@ class Run:
                 return rejection
         except SpawnedProcessError as error:
             job.may_be_submitted = may_have_arrived(error)
-            if explanation := clusters.explain_refusal(self._session, run.resolution):
+            if explanation := clusters.explain_refusal(self.session, run.resolution):
                 said = ' '.join(str(error.stderr or error).split())
-                message = f'cannot-run: {run.label}: {explanation} The scheduler says: {said}'
-                raise ResourceRequestError(message) from None
+                message = f'{explanation} The scheduler says: {said}'
+                raise refusal('cannot-run', run.label, message) from None
             raise
         local_nodes = tuple(job.reframe_job.nodelist or ()) if run.job.is_local else ()
         self.monitor.start(run, str(job.reframe_job.jobid), local_nodes)
@@ -203,8 +212,8 @@ class Run:
             trouble := run.memory_monitor and run.memory_monitor.trouble
         ) and not job.has_told_trouble:
             job.has_told_trouble = True
-            found = self._session.policy.finding(trouble.code, 'memory', trouble.message)
-            verdicts.tell(self._session, job, found)
+            found = self.session.policy.finding(trouble.code, 'memory', trouble.message)
+            verdicts.tell(self.session, job, found)
 
     def end(self, job: TestJob, run: JobRun, finds_ranges: bool = True) -> None:
         """ReFrame is done with the job, though the job's test goes on."""
@@ -215,35 +224,37 @@ class Run:
         if self.claims:
             self.claims.end(run)
         blame = job.what_if.blame if job.what_if else lambda lacking: ''
-        job.explanation = found = explain_end(run, self._session.policy, blame)
+        job.explanation = found = explain_end(run, self.session.policy, blame)
         if found.lacked and self._retries:
             key = job.test.unique_name, run.job.scope
-            self._session.kill_reasons.setdefault(key, []).append(found.lacked)
+            self.session.lessons.kill_reasons.setdefault(key, []).append(found.lacked)
         if job.was_killed_below_max:
             sign = f'as it has killed job {run.id}'
-            self._session.enforcing.setdefault(run.job.scope.partition, Enforcement(sign))
+            self.session.lessons.enforcing.setdefault(run.job.scope.partition, Enforcement(sign))
         if found.doubt:
-            verdicts.tell(self._session, job, found.doubt)
+            verdicts.tell(self.session, job, found.doubt)
         if found.mishap and run.cause and run.cause.has_missed_deadline:
             job.postponed.append(found.mishap)
         if finds_ranges and self.recorder and job.what_if and run.submitted_at:
             self.recorder.find_ranges(run, job.what_if, bool(job.test.is_performance_check()))
 
-    def note_result(self, task: Any) -> None:
+    def note_result(self, task: Any, too_tight: Mapping[str, TooTight] = {}) -> None:
         """ReFrame has a test's result, and is about to log it."""
         test = task.check
         jobs = self.jobs_of(test)
-        self.end_test(test, task.result, self.reruns.note_result(task))
+        self.end_test(test, task.result, too_tight)
         if self.recorder and task.result != 'abort':  # An aborted retry leaves the earlier result.
             case = task.testcase
             key = test.unique_name, case.partition.fullname, case.environ.name
             self.recorder.note_case(key, verdicts.not_passed(task))
         self.logs.note_request(test, jobs)
         if task.result in verdicts.FAILURES and any(job.resolution.advice for job in jobs):
-            self._session.not_lowered.add(case_key(test))  # A retry is then as it is without us.
+            self.session.lessons.not_lowered.add(
+                case_key(test)
+            )  # A retry is then as it is without us.
         if task.result in verdicts.FAILURES:
             self.logs.note_failure(task.exc_info[1], jobs)
-        record, run = self._session.policy.record, jobs[-1].run if jobs else None
+        record, run = self.session.policy.record, jobs[-1].run if jobs else None
         if record and record.adds_to_perflog and run:
             self.monitor.wait_for_accounting(0 if run.is_aborted else _WAIT_FOR_FIGURES)
             logs.add_figures(test, run)

@@ -1,6 +1,5 @@
 """Take one job from ReFrame to its script. The functions stand in the order in which they run."""
 
-import copy
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,19 +7,18 @@ from functools import cache, partial
 from typing import Any
 
 from ..model.findings import Finding
-from ..model.job import LOCAL, Job, Rejection
-from ..model.resolution import Resolution
+from ..model.job import LOCAL, Choice, Job, Launcher, Rejection
 from ..model.selectors import Scope
 from ..policy.rules import Policy
 from ..resolve import preview, resolve
-from ..resolve.first_fit import Choice, first_choice
+from ..resolve.first_fit import first_choice
 from . import layout, patches, slurm
-from .backends import job_of_test, scope_of
+from .backends import JobBackend, job_of_test, scope_of
 from .clusters import lay_out_on_cluster, resolve_on_cluster, what_if_of, with_enforcement
 from .command_line import scheduler_options
 from .patches import Original
 from .refusals import raise_if_refused
-from .session import Session
+from .session import BeingSized, Session
 
 
 class _Resources(str):
@@ -76,7 +74,13 @@ def prepare(
 
 
 class _Script:
-    """This is the script of a test's job. ReFrame asks us for its header, and not its backend."""
+    """The script of a test's job.
+
+    ReFrame writes it, and on the way asks its backend for the header. We answer in the backend's
+    place: we resolve the job, make ReFrame's job what the resolution says, and change the launcher
+    among the commands, which ReFrame has yet to write. A job that has to wait for its quota or for
+    a full queue may have all of that done again.
+    """
 
     def __init__(
         self,
@@ -88,41 +92,53 @@ class _Script:
     ) -> None:
         self._session, self._test, self._reframe_job = session, test, reframe_job
         self._commands, self._emit = commands, reframe_job.scheduler.emit_preamble
+        self._backend = JobBackend(reframe_job, self._emit)
         self.is_resolved = False  # It stays so if ReFrame never asks us for the header.
+        self.is_short = False  # It is flexible, and has found too few nodes.
         job = job_of_test(session, test, reframe_job, _phase_of(test, reframe_job), cli)
         self._job = job._replace(commands=tuple(map(str, commands)))
+        self._launching = len(commands) - len(test.postrun_cmds) - 1  # The launcher's place.
+        if reframe_job is test.job:
+            self._job = self._job._replace(launcher=self._launcher())
         if id(reframe_job) in session.placed:
             self._job = session.placed[id(reframe_job)].on(self._job)
         self._label = job.scope.label(test.display_name)
-        self._access = list(reframe_job.sched_access)
+
+    def _launcher(self) -> Launcher:
+        """Read it from ReFrame's command, because a site's launcher may mind being asked twice."""
+        test, commands = self._test, self._job.commands
+        command = commands[self._launching] if 0 <= self._launching < len(commands) else ''
+        rest = ' '.join(map(str, (test.executable, *test.executable_opts))).strip()
+        text = command.removesuffix(rest).rstrip() if command.endswith(rest) else ''
+        options = ' '.join(self._reframe_job.launcher.options)
+        if options and text.endswith(f' {options}'):
+            return Launcher(text.removesuffix(f' {options}'), options)
+        return Launcher(text)
 
     def write(self, write_script: Callable[[], Any]) -> Any:
         """Let ReFrame write the script. It first sizes a flexible job, and then calls `_answer`."""
-        self._write_script, run = write_script, self._session.run
-        if self._job.fewest_tasks is None or not run or not run.claims:
+        self._write_script, session = write_script, self._session
+        if self._job.fewest_tasks is None or not session.take or not session.policy.quotas:
             return self._write()
         # The job may yet wait for its quota, and the nodes that it lacks now may be free by then.
         with self._at_least_its_minimum() as count:
             result = self._write()
-        if test_job := run.jobs.get(id(self._reframe_job)):
-            test_job.is_short = count() < self._fewest_tasks
-            test_job.recount = self._write_again
+        self.is_short = count() < self._fewest_tasks
         return result
 
     def write_without(self, rejections: Iterable[Rejection]) -> None:
         self._job = self._job._replace(rejections=tuple(rejections))
         # A flexible test has found its nodes once, and must not be skipped for a full queue.
         with self._at_least_its_minimum():
-            self._write_again()
+            self.write_again()
 
     def keeps_layout_with(self, choice: Choice) -> bool:
         session, job, reframe_job = self._session, self._job, self._reframe_job
         if not job.shape or choice == job.shape.planned_for:
             return True
-        policy, own = session.policy, session.placed[id(reframe_job)].own
-        bare = job._replace(shape=None, fewest_tasks=None)
+        own, bare = session.placed[id(reframe_job)].own, job._replace(shape=None, fewest_tasks=None)
         planned, other = (
-            lay_out_on_cluster(session, policy, bare._replace(chosen=each), reframe_job, own)
+            lay_out_on_cluster(session, bare, self._backend, own, choice=each)
             for each in (job.shape.planned_for, choice)
         )
         return (planned and planned.attributes) == (other and other.attributes)
@@ -139,31 +155,33 @@ class _Script:
         with patches.shadowed(job, patches.GUESS_TASKS, lambda: max(least, count())):
             yield count
 
-    def _write_again(self) -> None:
+    def write_again(self) -> None:
         """Take back what the last writing has changed, and start anew."""
         reframe_job = self._reframe_job
         reframe_job.num_tasks, self._commands[:] = self._job.num_tasks, self._job.commands
-        patches.write(reframe_job, patches.ACCESS, list(self._access))
+        patches.write(reframe_job, patches.ACCESS, list(self._job.access))
         self._write()
         if reframe_job is self._test.job:
             self._test.num_tasks = reframe_job.num_tasks
 
-    def _for_counting(self) -> Job:
+    def _choice_for_counting(self) -> Choice:
         """A flexible test counts the nodes of the first alternative that takes its minimum."""
         job, policy = self._job, self._session.policy
         if not first_choice(job, policy):
-            return job
+            return ()
         least = job._replace(num_tasks=self._fewest_tasks, may_grow=True)
-        trial = copy.copy(self._reframe_job)
-        resolution = resolve_on_cluster(self._session, policy, least, trial, self._emit)
-        return job._replace(chosen=resolution.job.chosen)
+        return resolve_on_cluster(self._session, policy, least, self._backend).choice
 
     def _write(self) -> Any:
         session, reframe_job = self._session, self._reframe_job
         if self._job.fewest_tasks is not None:
-            job = self._for_counting()
-            reframe_job.options = preview(job, session.policy)[0].options
-            session.being_sized[id(reframe_job)] = job, self._label
+            request, directives, findings = preview(
+                self._job, session.policy, self._choice_for_counting()
+            )
+            reframe_job.options = request.options
+            session.being_sized[id(reframe_job)] = BeingSized(
+                self._label, directives, tuple(findings)
+            )
         try:
             with patches.shadowed(reframe_job.scheduler, patches.EMIT_PREAMBLE, self._answer):
                 return self._write_script()
@@ -184,45 +202,28 @@ class _Script:
         if (submits or job.kill_reasons) and (
             policy.record or policy.settings_for(job.scope).overrides
         ):
-            what_if = what_if_of(session, job, reframe_job, self._emit)
+            what_if = what_if_of(session, job, self._backend)
         if what_if and job.kill_reasons:  # An override may have got an earlier attempt killed.
             retry, lifted = what_if.for_retry()
             job, policy = (retry.job, retry.policy) if lifted else (job, policy)
 
-        resolution = resolve_on_cluster(session, policy, job, reframe_job, self._emit, submits)
+        resolution = resolve_on_cluster(session, policy, job, self._backend, submits)
+        self._backend.commit(resolution)
         self.is_resolved = True
 
-        if session.collect:
-            session.collect(test, job, resolution.findings, resolution)
+        if session.command.collect:
+            session.command.collect(test, job, resolution.findings, resolution)
         else:
             pinned = slurm.check_pinned(session, reframe_job, resolution)
             session.report(
                 [*lifted, *resolution.findings, *pinned], self._label, job.scope.partition
             )
-        if submits and session.run:
-            script = self if resolution.job.chosen else None
-            session.run.take(test, reframe_job, resolution, what_if, script)
-        self._correct_launcher(resolution)
-        return [*resolution.header, *resolution.prologue]
-
-    def _correct_launcher(self, resolution: Resolution) -> None:
-        """ReFrame has made the launcher's command already, but has not yet written it."""
-        job = self._job
-        if job.scope.phase != 'run':  # A build has no launcher.
-            return
-        if job.launcher_options:
-            before, after = ' '.join(job.launcher_options), ' '.join(resolution.submit_arguments)
-        elif resolution.dropped_attributes:
-            as_it_was = copy.copy(self._reframe_job)
-            as_it_was.options, as_it_was.num_tasks = list(job.options), job.num_tasks
-            before = as_it_was.launcher.run_command(as_it_was)
-            for name in resolution.dropped_attributes:
-                setattr(as_it_was, name, None)
-            after = as_it_was.launcher.run_command(as_it_was)
-        else:
-            return
-        place = -1 - len(self._test.postrun_cmds)
-        self._commands[place] = _with_other_words(self._commands[place], before, after)
+        if submits and session.take:
+            session.take(test, reframe_job, resolution, what_if, self)
+        if (before := str(job.launcher)) != (after := str(resolution.launch)):
+            rest = job.commands[self._launching].removeprefix(before).lstrip()
+            self._commands[self._launching] = f'{after} {rest}'.strip()
+        return [*resolution.header, *(line.text for line in resolution.prologue)]
 
 
 def _take_resource_values_out(reframe_job: Any, commands: list[str]) -> tuple[str, ...]:
@@ -239,10 +240,6 @@ def _take_resource_values_out(reframe_job: Any, commands: list[str]) -> tuple[st
                 word = re.compile(rf' {re.escape(value)}(?!\S)')
                 commands[:] = [word.sub('', command) for command in commands]
     return typed
-
-
-def _with_other_words(command: str, before: str, after: str) -> str:
-    return re.sub(rf'(?<!\S){re.escape(before)}(?!\S)', lambda _: after, command, count=1)
 
 
 def _scope_of(test: Any, reframe_job: Any) -> Scope:
@@ -264,12 +261,12 @@ def _runs_here_instead(test: Any, reframe_job: Any) -> bool:
 
 def _count_local_build(session: Session, test: Any, reframe_job: Any) -> None:
     """On a local partition, a quota counts a build as one job of one CPU. No rule applies to it."""
-    if not session.run or not session.run.claims:
+    if not session.take or not session.policy.quotas:
         return
     job = Job(_scope_of(test, reframe_job), LOCAL, num_tasks=1, time_limit=reframe_job.time_limit)
     quotas_alone = Policy(levels=session.policy.levels, quotas=session.policy.quotas)
     resolution = resolve(job, quotas_alone, lambda _: ())
-    session.run.take(test, reframe_job, resolution, None)
+    session.take(test, reframe_job, resolution, None, None)
     too_large = [found for found in resolution.findings if found.code == 'never-fits']
     raise_if_refused(too_large, job.scope.label(test.display_name))
 
@@ -283,7 +280,7 @@ def _report_unrecognised(session: Session, test: Any, reframe_job: Any) -> None:
         "reframe-envres, or look for a hook that replaces the test's job or its scheduler.",
     )
     scope = _scope_of(test, reframe_job)
-    if session.collect:
-        session.collect(test, Job(scope), (found,), None)
+    if session.command.collect:
+        session.command.collect(test, Job(scope), (found,), None)
     else:
         session.report([found], scope.label(test.display_name), scope.partition)

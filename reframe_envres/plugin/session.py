@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reframe.core.logging import getlogger
 
@@ -20,13 +20,16 @@ from ..policy.rules import Policy
 from .refusals import raise_if_refused
 
 if TYPE_CHECKING:  # `reframe -l` needs none of these, so they are imported later.
-    from ..model.resolution import Resolution
+    from ..history.what_if import WhatIf
+    from ..model.resolution import Directive, Resolution
+    from ..resolve.layout import Placed
     from ..schedulers.live import LiveClusters
-    from .layout import Placed
-    from .run import Run
+    from .jobs import Script
 
 # A command takes each test with its job, its findings and, unless that failed, its resolution.
 Collect = Callable[[Any, Job, tuple[Finding, ...], 'Resolution | None'], None]
+# A run takes each test with ReFrame's job, once that has its script.
+Take = Callable[[Any, Any, 'Resolution', 'WhatIf | None', 'Script | None'], None]
 
 CaseKey = tuple[str, str, str]
 
@@ -38,6 +41,36 @@ def case_key(test: Any) -> CaseKey:
 
 
 @dataclass
+class Command:
+    """How `explain`, `lint` and `discover` differ from a run."""
+
+    has_own_policy: bool = False
+    policy_problems: list[Problem] | None = None  # They go on after a wrong policy.
+    collect: Collect | None = None
+    # For each partition of another cluster than this host's, why `cluster: live` cannot be asked.
+    out_of_reach: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Lessons:
+    """What the jobs that have ended mean for the later ones of the run."""
+
+    # The earlier attempts of each test were killed for lack of these.
+    kill_reasons: dict[tuple[str, Scope], list[Resource]] = field(default_factory=dict)
+    not_lowered: set[CaseKey] = field(default_factory=set)  # These have failed under advice.
+    # We have seen these partitions kill a job at its reservation.
+    enforcing: dict[str, Enforcement] = field(default_factory=dict)
+
+
+class BeingSized(NamedTuple):
+    """A flexible job, while ReFrame counts the nodes that its header allows."""
+
+    label: str
+    directives: tuple['Directive', ...]
+    findings: tuple[Finding, ...]
+
+
+@dataclass
 class Session:
     policy: Policy = field(default_factory=Policy)
     policies_to_load: list[str] = field(default_factory=list)
@@ -46,32 +79,16 @@ class Session:
     replacements: dict[type, Replacement] | None = None  # -S has made these in each test class.
     # This is set under --warn-as-error. ReFrame gives each test a logger that ignores that flag.
     strict_logger: Any = None
+    command: Command = field(default_factory=Command)
+    take: Take | None = None
+    lessons: Lessons = field(default_factory=Lessons)
     _warned: set[tuple[str, ...]] = field(default_factory=set)
 
-    # A command may bring its own policy, goes on after a wrong one, and collects the jobs.
-    policy_is_final: bool = False
-    policy_problems: list[Problem] | None = None
-    collect: Collect | None = None
-    # A command may go through systems that are other clusters than this host's. This has the
-    # reason why `cluster: live` cannot be asked about each of their partitions.
-    out_of_reach: dict[str, str] = field(default_factory=dict)
-
-    # These serve flexible and distributed tests. ReFrame's jobs go by their identity, because
-    # all that have not been submitted compare equal.
-    being_sized: dict[int, tuple[Job, str]] = field(default_factory=dict)
-    allowed_nodes: dict[tuple[str, ...], set[str]] = field(default_factory=dict)
-
-    # A layout has shaped the jobs with these identities.
+    # ReFrame's jobs go by their identity, because all that have not been submitted compare equal.
+    being_sized: dict[int, BeingSized] = field(default_factory=dict)
     placed: dict[int, 'Placed'] = field(default_factory=dict)
+    allowed_nodes: dict[tuple[str, ...], set[str]] = field(default_factory=dict)  # --distribute
     explains_layouts: bool = False  # We have begun to name a faulty layout in a test's failure.
-
-    run: 'Run | None' = None
-    # The earlier attempts of each test were killed for lack of these.
-    kill_reasons: dict[tuple[str, Scope], list[Resource]] = field(default_factory=dict)
-    # These cases have failed under advice, which lowers nothing for them for the rest of the run.
-    not_lowered: set[CaseKey] = field(default_factory=set)
-    # We have seen these partitions kill a job at its reservation.
-    enforcing: dict[str, Enforcement] = field(default_factory=dict)
 
     @cached_property
     def clusters(self) -> 'LiveClusters':

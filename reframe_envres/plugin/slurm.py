@@ -1,7 +1,7 @@
 """Help ReFrame's Slurm backend to count nodes, and to cancel only the jobs that are blocked."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reframe.core import schedulers as reframe_schedulers
 
@@ -18,6 +18,9 @@ from .patches import Original
 from .refusals import raise_if_refused
 from .session import Session
 
+if TYPE_CHECKING:  # A dry run does not import it.
+    from .run import Run
+
 _NODES_NOT_AVAILABLE = 'ReqNodeNotAvail'
 
 
@@ -30,15 +33,11 @@ def filter_nodes(
 ) -> Any:
     """Make flexible tests and --distribute count the nodes that the merged request allows."""
     if is_sized := id(reframe_job) in session.being_sized:
-        (job, label), policy = session.being_sized[id(reframe_job)], session.policy
+        label, directives, findings = session.being_sized[id(reframe_job)]
     else:  # --distribute asks with a job of no test, and no rule is for that.
-        job, label, policy = (
-            job_of(reframe_job),
-            '--distribute',
-            Policy(levels=session.policy.levels),
-        )
-    _, directives, findings = preview(job, policy)
-    raise_if_refused(list(findings), label)
+        _, directives, found = preview(job_of(reframe_job), Policy(levels=session.policy.levels))
+        label, findings = '--distribute', tuple(found)
+    raise_if_refused(findings, label)
     if not (choice := _node_choice(backend, directives)):
         return original(backend, reframe_job, nodes)
     allowed = original(backend, _with_options(reframe_job, choice.options), nodes)
@@ -86,7 +85,7 @@ def _with_options(reframe_job: Any, options: Iterable[str]) -> Any:
 
 
 def cancel_if_blocked(
-    session: Session, original: Original, backend: Any, *arguments: Any, **keywords: Any
+    following: 'Run', original: Original, backend: Any, *arguments: Any, **keywords: Any
 ) -> None:
     """ReFrame cancels a job whose nodes Slurm calls unavailable, even if they are only busy."""
     blocked: list[Any] = []
@@ -97,25 +96,25 @@ def cancel_if_blocked(
         collecting = patches.shadowed(backend, patches.CANCEL, blocked.append)
     with collecting:
         original(backend, *arguments, **keywords)
-    doomed = [reframe_job for reframe_job in blocked if not _spare(session, reframe_job)]
+    doomed = [reframe_job for reframe_job in blocked if not _spare(following, reframe_job)]
     if takes_many and doomed:
         backend.cancel_many(doomed)
     for reframe_job in () if takes_many else doomed:
         backend.cancel(reframe_job)
 
 
-def _spare(session: Session, reframe_job: Any) -> bool:
+def _spare(following: 'Run', reframe_job: Any) -> bool:
     """Return True if a job that ReFrame takes for blocked is to go on waiting."""
-    run = session.run and session.run.job_run(reframe_job)
+    run = following.job_run(reframe_job)
     _, word, rest = str(patches.read(reframe_job, patches.JOB_ERROR)).partition(
         _NODES_NOT_AVAILABLE
     )
-    if not session.run or not run or not word:
+    if not run or not word:
         return False
-    if 'maintenance' not in rest and session.run.monitor.has_busy_nodes(run):
+    if 'maintenance' not in rest and following.monitor.has_busy_nodes(run):
         patches.write(reframe_job, patches.JOB_ERROR, None)
         return True
-    found = session.policy.finding(
+    found = following.session.policy.finding(
         'nodes-unavailable',
         run.scheduler.cluster_kind,
         f'ReFrame has cancelled job {run.id}, because nodes that it needs are down, drained or '

@@ -1,22 +1,24 @@
 """ReFrame's stages reach a `Run` through these wrappers."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from reframe.core.exceptions import BuildError, JobError, PerformanceError, SanityError
 
-from . import holding, patches, slurm, verdicts
+from . import holding, patches, slots, slurm, verdicts
 from .patches import Original
+from .reruns import Reruns
 from .run import Run
 from .session import Session
 
 # A killed job can look like one of these to ReFrame, or to a hook that reads its output.
 _SYMPTOMS = (BuildError, JobError, OSError, PerformanceError, SanityError)
+# The wrappers stay after a run, because ReFrame writes its reports then.
+_UNDO: list[tuple[patches.Patch, Original]] = []
 _TEST_ENDS = ('success', 'failure', 'skip', 'abort', 'xfailure', 'xsuccess')
 
 
@@ -40,71 +42,57 @@ _STAGES = {
 }
 
 
-# These methods of the run's parts wrap functions of ReFrame's.
-_METHODS = {
-    patches.RUN_CASE: 'reruns.start_afterwards',
-    **dict.fromkeys(patches.ADVANCE_READY.values(), 'reruns.advance_ready'),
-    **dict.fromkeys(patches.ADVANCE_SUBMITTED, 'reruns.advance_submitted'),
-    **dict.fromkeys(patches.LOG_RESULT, 'logs.log_result'),
-    patches.FILL_REPORT: 'logs.fill_report',
-    patches.PRINT_FAILURES: 'logs.print_failures',
-}
-
-
 @contextmanager
 def following(session: Session, runner: Any) -> Iterator[None]:
     """Follow the jobs that ReFrame submits within the block."""
-    if not session.run:
-        wrappers: dict[patches.Patch, Callable[..., Any]] = {
-            patches.SUBMIT: _submit,
-            patches.RUN_STAGE: _run_stage,
-            patches.POLL_LOCAL: _poll_local,
-            patches.ABORT: _abort,
-            patches.CANCEL_IF_BLOCKED: slurm.cancel_if_blocked,
-            **dict.fromkeys(patches.FINISHED, _finished),
-            **dict.fromkeys(patches.ADVANCE_READY.values(), holding.advance_ready),
-            **dict.fromkeys(patches.ADVANCE_SUBMITTED, holding.advance_submitted),
-        }
-        # This comes first, so that it also sees the failures that `_run_stage` raises.
-        patches.wrap(patches.RUN_STAGE, partial(_method, session, 'reruns.run_stage'))
-        for patch, wrapper in wrappers.items():
-            patches.wrap(patch, partial(wrapper, session))
-        for patch, name in _METHODS.items():
-            if patches.exists(patch):
-                patches.wrap(patch, partial(_method, session, name))
-    session.run = run = Run(session, runner)
+    run = Run(session, runner)
+    reruns, session.take = Reruns(run, runner.policy), run.take
+    # Of two wrappers of one function, the later is called first.
+    wrappers: list[tuple[Iterable[patches.Patch], Callable[..., Any]]] = [
+        ([patches.SUBMIT], partial(_submit, run)),
+        ([patches.RUN_STAGE], reruns.run_stage),
+        ([patches.RUN_STAGE], partial(_run_stage, run, reruns)),
+        ([patches.POLL_LOCAL], partial(_poll_local, run)),
+        ([patches.ABORT], partial(_abort, run, reruns)),
+        ([patches.CANCEL_IF_BLOCKED], partial(slurm.cancel_if_blocked, run)),
+        (patches.FINISHED, partial(_finished, run)),
+        (patches.ADVANCE_READY.values(), partial(slots.advance_ready, run)),
+        (patches.ADVANCE_READY.values(), reruns.advance_ready),
+        (patches.ADVANCE_SUBMITTED, partial(slots.advance_submitted, run)),
+        (patches.ADVANCE_SUBMITTED, reruns.advance_submitted),
+        ([patches.RUN_CASE], reruns.start_afterwards),
+        (filter(patches.exists, patches.LOG_RESULT), run.logs.log_result),
+        ([patches.FILL_REPORT], run.logs.fill_report),
+        ([patches.PRINT_FAILURES], run.logs.print_failures),
+    ]
+    while _UNDO:  # A program may run ReFrame more than once.
+        patches.replace(*_UNDO.pop())
+    for functions, wrapper in wrappers:
+        for patch in functions:
+            _UNDO.append((patch, patches.original(patch)))
+            patches.wrap(patch, wrapper)
     # Ours comes first, because one of ReFrame's own listeners may end the run.
-    runner.policy.task_listeners.insert(0, _Listener(run))
+    runner.policy.task_listeners.insert(0, _Listener(run, reruns))
     with run.opened():
         yield
 
 
-def _run_of(session: Session) -> Run:
-    assert session.run
-    return session.run
-
-
-def _method(session: Session, name: str, *arguments: Any, **keywords: Any) -> Any:
-    return attrgetter(name)(_run_of(session))(*arguments, **keywords)
-
-
-def _submit(session: Session, original: Original, reframe_job: Any) -> Any:
-    run = _run_of(session)
+def _submit(run: Run, original: Original, reframe_job: Any) -> Any:
     job = run.jobs.get(id(reframe_job))
     if not job or job.run:  # The job is none of ours, or a test submits it a second time.
         return original(reframe_job)
     return run.submit(job, partial(original, reframe_job))
 
 
-def _poll_local(session: Session, original: Original, *arguments: Any) -> Any:
+def _poll_local(run: Run, original: Original, *arguments: Any) -> Any:
     """ReFrame waits for any child in its process group, and ours are there until they start."""
-    with _run_of(session).monitor.no_command_starts():
+    with run.monitor.no_command_starts():
         return original(*arguments)
 
 
-def _finished(session: Session, original: Original, backend: Any, reframe_job: Any) -> bool:
+def _finished(run: Run, original: Original, backend: Any, reframe_job: Any) -> bool:
     """ReFrame asks its backend this in every one of its waits for a job."""
-    run, is_done = _run_of(session), bool(original(backend, reframe_job))
+    is_done = bool(original(backend, reframe_job))
     job = run.jobs.get(id(reframe_job))
     if not job or not job.run:
         return is_done
@@ -121,19 +109,20 @@ def _finished(session: Session, original: Original, backend: Any, reframe_job: A
 
 
 def _abort(
-    session: Session, original: Original, task: Any, *arguments: Any, **keywords: Any
+    run: Run, reruns: Reruns, original: Original, task: Any, *arguments: Any, **keywords: Any
 ) -> Any:
     """ReFrame waits for the jobs of a test that it aborts, and ignores signals from then on."""
-    for job in _run_of(session).jobs_of(task.check):
+    for job in run.jobs_of(task.check):
         if job.run:
             job.run.note_abort()
-    if _run_of(session).reruns.abort(task):
+    if reruns.abort(task):
         return None
     return original(task, *arguments, **keywords)
 
 
 def _run_stage(
-    session: Session,
+    run: Run,
+    reruns: Reruns,
     original: Original,
     task: Any,
     function: Original,
@@ -141,7 +130,7 @@ def _run_stage(
     **keywords: Any,
 ) -> Any:
     """We act inside the stage, so that what we raise fails that test and no other."""
-    run, stage = _run_of(session), _STAGES.get(function.__name__, _Stage())
+    stage = _STAGES.get(function.__name__, _Stage())
     job = run.jobs.get(id(task.check.build_job if stage.is_of_build else task.check.job))
     if not job or not (job_run := job.run):
         return original(task, function, *arguments, **keywords)
@@ -166,8 +155,8 @@ def _run_stage(
         if stage.waits:
             verdicts.skip_if_given_up(job)
         concludes = stage.concludes or (stage.concludes_without_sanity and run.skips_sanity)
-        if concludes and not run.reruns.is_first(job):
-            verdicts.conclude(session, job)
+        if concludes and not reruns.is_first(job):
+            verdicts.conclude(run.session, job)
         return result
 
     return original(task, followed, *arguments, **keywords)
@@ -178,7 +167,11 @@ class _Listener:
     """ReFrame calls `on_task_<event>`, and its events differ from release to release."""
 
     run: Run
+    reruns: Reruns
+
+    def _note_result(self, task: Any) -> None:
+        self.run.note_result(task, self.reruns.note_result(task))
 
     def __getattr__(self, event: str) -> Callable[[Any], None]:
         is_end = event.removeprefix('on_task_') in _TEST_ENDS
-        return self.run.note_result if is_end else lambda task: None
+        return self._note_result if is_end else lambda task: None

@@ -6,11 +6,11 @@ from reframe.core import exceptions
 from reframe.core.exceptions import ReframeError, SkipTestError
 
 from ..history.record import NotPassedJson
-from ..model.codes import CODES, Level
+from ..model.codes import Level
 from ..model.findings import Finding
 from ..model.secrets import masked
 from .jobs import TestJob
-from .refusals import ResourceRequestError
+from .refusals import ResourceRequestError, error_of, findings_of
 from .session import Session
 
 
@@ -46,7 +46,8 @@ def _as_error(found: Finding, label: str) -> Exception:
     kind = _ERRORS.get(found.code, ResourceRequestError)
     if found.level is Level.SKIP:
         kind = SkipTestError
-    return kind(found.about(label).removesuffix('.'))  # ReFrame may add the symptom.
+    shortened = found._replace(message=found.message.removesuffix('.'))  # ReFrame may add more.
+    return error_of(kind, [shortened], label)
 
 
 def result_of(error: BaseException | None) -> str:
@@ -60,7 +61,7 @@ def kill_as_error(job: TestJob) -> Exception:
     code, found = f'out-of-{job.lacked_through_us}', job.explanation
     told = found.kill or found.doubt or found.mishap
     why = told.message if told else 'Slurm refused one of its steps, for lack of memory in the job'
-    return _ERRORS[code](f'{code}: {job.label}: {why}'.removesuffix('.'))
+    return _as_error(Finding(code, '', why, Level.ERROR), job.label)
 
 
 def explained(job: TestJob, error: Exception) -> Exception:
@@ -102,15 +103,9 @@ def not_passed(task: Any) -> NotPassedJson | None:
     if task.result in ('pass', 'xfail'):
         return None
     error = task.exc_info[1] if task.exc_info else None
-    said = str(error.args[0]) if error and error.args else ''
-    # Each line of ours has a code, the job's label and a message.
-    lines = [line.split(': ', 1) for line in said.splitlines()]
-    code = lines[0][0] if lines and lines[0][0] in CODES else None
-    place = f'{task.testcase.partition.fullname}+{task.testcase.environ.name}'
-    if code:
-        said = ' '.join(
-            line[-1].split(place, 1)[-1].partition(': ')[2] or line[-1] for line in lines
-        )
+    said, code = str(error.args[0]) if error and error.args else '', None
+    if findings := findings_of(error):
+        said, code = ' '.join(found.message for found in findings), findings[0].code
     return {
         'test': task.check.display_name,
         'partition': task.testcase.partition.fullname,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..model import layout, relative
 from ..model.findings import Fault, joined, suggestion
-from ..model.job import GPU_COUNT, GPU_RESOURCE
+from ..model.job import GPU_COUNT, GPU_RESOURCE, Job
 from ..model.layers import Binding, BoundValue, Layer, Mention, Origin, brief
 from ..model.layout import (
     CORES,
@@ -47,6 +47,21 @@ class Given(NamedTuple):
 
 
 Layout = Mapping[str, Given]
+
+
+class Placed(NamedTuple):
+    """This is what we have made of the attributes of one test, or of its build job."""
+
+    own: OwnAttributes
+    assigned: Attributes  # It had these when we were done.
+    shape: Shape | None
+
+    def on(self, job: Job) -> Job:
+        """Give the job its shape. The GPUs that we have put into the test are not its request."""
+        is_laid_out = self.shape and self.shape.bindings
+        is_ours = self.assigned.num_gpus_per_node != self.own.stated.num_gpus_per_node
+        bindings = (x for x in job.bindings if not (x.implicit and (is_ours or is_laid_out)))
+        return job._replace(shape=self.shape, bindings=tuple(bindings))
 
 
 def read(context: Context) -> Layout | None:
@@ -98,6 +113,20 @@ def nodes_of(given: Layout) -> int:
     """A flexible test counts as one node, until ReFrame has found its nodes."""
     text = given[NODES].text if NODES in given else FLEXIBLE
     return 1 if text == FLEXIBLE else int(text)
+
+
+def with_shape(job: Job, shape: Shape | None) -> Job:
+    """Give the job the tasks of its layout. A flexible one gets its minimum."""
+    if not shape or not shape.attributes:
+        return job._replace(shape=shape)
+    tasks, per_node, cpus, _ = shape.attributes
+    is_flexible = tasks is not None and tasks <= 0
+    return job._replace(
+        shape=shape,
+        num_tasks=max(-(tasks or 0), per_node or 1) if is_flexible else tasks,
+        num_tasks_per_node=per_node,
+        num_cpus_per_task=cpus,
+    )
 
 
 @dataclass

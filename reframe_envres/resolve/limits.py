@@ -38,28 +38,17 @@ def cap_flexible_test(job: Job, settings: Settings, findings: Findings) -> Job:
     return job._replace(num_tasks=tasks)
 
 
-def has_set_time(context: Context, request: Request, allocation: Allocation) -> bool:
-    """Tell whether the job's time limit is the policy's, and not what its test or user chose."""
-    if context.findings.has('clamped', TIME.limit_key):
-        return True
-    asked = allocation.largest(TIME)
-    layers = {s.origin.layer for s in asked.sources if isinstance(s, Line)} if asked else set()
-    if not layers and request.job.time_limit != context.job.time_limit:  # No directive holds it.
-        bindings = (*context.job.bindings, *context.settings.overrides)
-        given = (binding.layer for binding in bindings if binding.resource == TIME_LIMIT[0])
-        layers = {max(given, default=Layer.DEFAULTS)}
-    return not layers.isdisjoint((Layer.DEFAULTS, Layer.OVERRIDES))
-
-
 class Limiter:
-    """This applies the limits to one job.
+    """Applies the limits to one attempt.
 
-    It remembers what it has done, so as to do nothing twice.
+    An amount that no parsed option holds goes through `fit_value` before it fills its template.
+    Then `fit_header` takes the merged header, and passes over what has been dealt with.
     """
 
     def __init__(self, context: Context) -> None:
         self._context, self._findings = context, context.findings
         self._fitted: set[Resource] = set()
+        self._clamped: set[Resource] = set()
         self._refused: set[Resource] = set()
 
     def fit_header(self, header: Header, request: Request) -> Allocation:
@@ -96,6 +85,21 @@ class Limiter:
         if limit:
             self._refuse_amount(asked, limit)
         return asked.amount
+
+    def has_set_time(self, request: Request, allocation: Allocation) -> bool:
+        """Tell whether the job's time limit is the policy's, and not its test's or its user's."""
+        context = self._context
+        if TIME in self._clamped:
+            return True
+        asked = allocation.largest(TIME)
+        layers = {s.origin.layer for s in asked.sources if isinstance(s, Line)} if asked else set()
+        if (
+            not layers and request.job.time_limit != context.job.time_limit
+        ):  # No directive holds it.
+            bindings = (*context.job.bindings, *context.settings.overrides)
+            given = (binding.layer for binding in bindings if binding.resource == TIME_LIMIT[0])
+            layers = {max(given, default=Layer.DEFAULTS)}
+        return not layers.isdisjoint((Layer.DEFAULTS, Layer.OVERRIDES))
 
     def _limit_on(self, resource: Resource) -> Limit | None:
         return self._context.settings.limits.get(resource.counts_as)
@@ -167,6 +171,7 @@ class Limiter:
         return False
 
     def _report_clamp(self, asked: RequestedAmount, limit: Limit) -> None:
+        self._clamped.add(asked.resource)
         message = f'it asks for {_describe(asked)}; that is lowered to {_describe_limit(limit)}.'
         self._findings.add('clamped', asked.resource.limit_key, message, asked.sources)
 
@@ -189,7 +194,7 @@ class Limiter:
     def _check_totals(self, stated: Amounts) -> None:
         """If a job leaves its layout open, no node is sure to be over, but the whole job may be."""
         nodes = self._limit_on(NODES)
-        if not nodes or self._findings.has('over-limit'):
+        if not nodes or self._refused:
             return
         for resource in (CPUS, GPUS, MEMORY):
             limit, total = self._limit_on(resource), getattr(stated, resource)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from ..model.allocation import Allocation, RequestedAmount
 from ..model.findings import Findings, joined
@@ -19,6 +20,14 @@ from .catalogue import Catalogue
 from .context import Context
 from .limits import Limiter
 from .values import ResourceValues
+
+
+class MaxFate(Enum):
+    """What becomes of a job's max where the scheduler may kill it at its reservation."""
+
+    STANDS = auto()
+    RESERVED = auto()
+    IGNORED = auto()
 
 
 @dataclass
@@ -188,11 +197,11 @@ def _report_max_below(
 
 def reserve_max(
     context: Context, header: Header, asked: MemoryRequest, allocation: Allocation
-) -> bool:
-    """Raise each reservation at which the job would be killed below its max. Tell if any was."""
+) -> MaxFate:
+    """Raise each reservation at which the job would be killed below its max."""
     enforcement, hard = context.job.enforcement, asked.hard
     if not enforcement or not hard or allocation.clusters:
-        return False
+        return MaxFate.STANDS
     cause = f'the scheduler kills a job at its reservation ({enforcement.sign})'
     reservations = [x for x in allocation.requested if x.resource is MEMORY]
     too_small = [x for x in reservations if not x.is_all and x.amount * enforcement.factor < hard]
@@ -204,8 +213,7 @@ def reserve_max(
         amount = divide_up(int(hard), step) * step
         return context.dialect.set(header, reserved, amount, f'raised to its max, because {cause}')
 
-    raised = list(filter(is_raised, too_small))
-    if raised:
+    if list(filter(is_raised, too_small)):
         context.findings.add(
             'max-reserved',
             'memory',
@@ -213,20 +221,22 @@ def reserve_max(
             f'its max, here {describe_size(hard)}. To reserve the size and have jobs stopped '
             'there, take memory_oversubscription out of the policy.',
         )
-    elif too_small or not reservations:
+        return MaxFate.RESERVED
+    if too_small or not reservations:
         message = f'{asked.max_source} is ignored, because {cause}. Give the job a larger size.'
         context.findings.add('max-ignored', 'memory', message, [asked.max_source])
-    return bool(raised)
+        return MaxFate.IGNORED
+    return MaxFate.STANDS
 
 
 def settle(
-    context: Context, header: Header, asked: MemoryRequest, allocation: Allocation
+    context: Context, header: Header, asked: MemoryRequest, allocation: Allocation, fate: MaxFate
 ) -> MemoryLimits:
     """Give the limits that are in effect, now that the header is final."""
     limits = _reservation(asked, allocation)
-    if context.job.enforcement and context.findings.has('max-ignored', 'memory'):
+    if fate is MaxFate.IGNORED:
         asked, limits = asked._replace(hard=None), limits._replace(max_ignored=True)
-    if context.findings.has('max-reserved'):
+    if fate is MaxFate.RESERVED:
         limits = limits._replace(reserves_max=True, by_policy=True)
         return limits._replace(hard=limits.size, enforced_by=Enforcer.SCHEDULER)
     hard, is_local = _max_in_force(context, header, asked, allocation), context.job.is_local

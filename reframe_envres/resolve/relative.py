@@ -1,13 +1,13 @@
-"""Compute a relative amount that no parsed option holds. A dialect computes those that one does."""
+"""Find a job's relative amounts, and compute those that the dialect does not."""
 
 import re
 
 from ..model import bounds
 from ..model.allocation import Allocation
 from ..model.findings import Fault
-from ..model.layout import LAYOUT
+from ..model.layout import LAYOUT, has_relative_gpus
 from ..model.relative import WORD, check, describe_part, is_relative
-from ..model.resources import Resource
+from ..model.resources import GPUS, Resource
 from ..schedulers.header import Header
 from .context import Context
 from .values import ResourceValues
@@ -31,7 +31,14 @@ def compute(context: Context, values: ResourceValues, key: str, resource: Resour
         return None
     told = f'{source} is {describe_part(resource, found.amount)}: {found.text}'
     context.computed.append(found._replace(text=told))
+    context.relative.add(resource)
     return found.amount
+
+
+def has_gpus(context: Context, header: Header) -> bool:
+    """Tell whether a relative amount has a say in the job's GPUs."""
+    adjusted = (line for option in header.options if option.adjustments for line in option.sources)
+    return GPUS in context.relative or any(has_relative_gpus(line.text) for line in adjusted)
 
 
 def is_part_of_a_node(context: Context, header: Header, allocation: Allocation) -> bool:

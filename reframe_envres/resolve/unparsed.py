@@ -24,7 +24,8 @@ def settle_values(
     """Give the job with its final time limit, and the GPUs that it asks for on each node."""
     gpus = 0 if context.syntax.parses_options else _count_gpus(context, resources)
     unused.check_portable_defaults(context, resources)
-    if context.syntax.parses_header or context.syntax.parses_time:
+    syntax = context.syntax
+    if syntax.portable.time and (syntax.parses_header or syntax.parses_time):
         return context.job, gpus
     return _with_time_limit(context, resources, limiter), gpus
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from ..model.findings import Fault, Findings, joined
-from ..model.layers import BELOW_OVERRIDES, Layer
+from ..model.layers import BELOW_OVERRIDES, Layer, Line
 from ..model.secrets import masked_value
 from ..model.units import is_bare_number
 from .header import Header, Option, by_priority
@@ -86,12 +86,14 @@ def keep_values_in_the_script(
 ) -> None:
     """Other users can read a job's submit command line, so the script sets its own variables."""
     for argument in (o for o in header.ranked(name) if o.on_command_line and o.merged):
-        scripted = {i for o in argument.merged if not o.on_command_line for i in split(o.text)}
+        own = (option for option in argument.merged if not option.on_command_line)
+        scripted = {item: option.line.origin for option in own for item in split(option.text)}
         items = []
         for item in split(argument.text):
             variable, value = variable_name(item), item.partition('=')[2]
             if item in scripted and value and variable.isascii() and variable.isidentifier():
-                header.prologue.append(f'export {variable}={shlex.quote(unquote(value))}')
+                command = f'export {variable}={shlex.quote(unquote(value))}'
+                header.prologue.append(Line(command, scripted[item]))
                 items += [variable] if keeps_names else []
             else:
                 items.append(item)

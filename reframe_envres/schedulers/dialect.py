@@ -12,6 +12,7 @@ from ..model.job import Request
 from ..model.relative import EligibleNodes, NodeType
 from .header import Header
 from .nodes import NodeLookup
+from .warnings import check_foreign_lines, check_stray_directives, check_variables
 
 # The files of our helpers in a job's folder have names that start like this.
 HELPER_FILE = '.envres-{phase}'
@@ -37,9 +38,13 @@ class Syntax(NamedTuple):
     """These are the plain facts about a scheduler's options."""
 
     prefix: str = ''  # Each directive that we parse starts with this, such as '#SBATCH'.
-    parses_header: bool = True  # The job's requests are in the header, and we understand them.
-    parses_options: bool = True  # We understand the options, at least on a launcher's command line.
-    parses_time: bool = False  # We understand the header's time limit, if not all of the rest.
+    # Each of the next three hands the dialect duties. Otherwise `resolve` does those for it, on the
+    # resource values, before they fill the templates.
+    # `allocation` reads the job's memory and time from the header, and `set` can change them.
+    parses_header: bool = False
+    # `merge` computes relative amounts, and `allocation` counts the GPUs in the options.
+    parses_options: bool = False
+    parses_time: bool = False  # As `parses_header`, for the time alone. It needs `portable.time`.
     bare_memory_unit: int | None = None  # A size with no unit counts in this many bytes.
     portable: Portable = Portable()
     attributes: Mapping[str, str] = {}  # ReFrame writes each of these options for a test attribute.
@@ -47,6 +52,7 @@ class Syntax(NamedTuple):
         str, ...
     ] = ()  # These name the job and its files. The first is the job's.
     name_options: frozenset[str] = frozenset()  # Their values only name a queue or the like.
+    expanded_options: tuple[str, ...] = ()  # The scheduler expands the variables in these.
     timed_options: tuple[str, ...] = ()  # These count back from the job's time limit.
     deadline_option: str = ''
     heeds_max_pending_time: bool = True  # ReFrame's backend cancels a job that waits for longer.
@@ -67,16 +73,39 @@ class Syntax(NamedTuple):
 
 
 class Dialect(ABC):
-    """A new dialect needs `syntax` and the first two methods. Each of the others adds a feature."""
+    """A new dialect needs `syntax`, `read`, `settle` and `allocation`.
+
+    Each of the other methods adds a feature. Whatever a job asks for has to change the job or give
+    a finding, and tests/contract/test_dialect.py checks that for every dialect in the registry.
+    """
 
     syntax: Syntax
 
-    @abstractmethod
     def merge(self, request: Request, findings: Findings, nodes: NodeLookup | None) -> Header:
-        """Parse the request's header, and settle every collision in it.
+        """Without `nodes`, relative amounts stay as they were typed."""
+        header = self.read(request, findings)
+        self.settle(header, request, findings, nodes)
+        if self.syntax.parses_options:
+            literal = (x for x in header.options if x.name not in self.syntax.expanded_options)
+            check_variables(literal, findings)
+            check_stray_directives(request, self.syntax.prefix, findings)
+        if self.syntax.prefix:
+            check_foreign_lines(request, self.syntax.prefix, findings)
+        self.warn(header, request, findings)
+        return header
 
-        Without `nodes`, relative amounts stay as they were typed.
-        """
+    @abstractmethod
+    def read(self, request: Request, findings: Findings) -> Header:
+        """Parse the lines that ReFrame's backend has written."""
+
+    @abstractmethod
+    def settle(
+        self, header: Header, request: Request, findings: Findings, nodes: NodeLookup | None
+    ) -> None:
+        """Correct the spelling of the options, and settle every collision among them."""
+
+    def warn(self, header: Header, request: Request, findings: Findings) -> None:  # noqa: B027
+        """Warn of what the scheduler takes, though it does not do what its author expects."""
 
     @abstractmethod
     def allocation(self, header: Header, request: Request, forecast: Forecast) -> Allocation:

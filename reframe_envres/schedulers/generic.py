@@ -19,12 +19,10 @@ _LONG_OPTIONS = ('#$ --', '#BSUB --')  # Grid Engine and LSF refuse these.
 
 class Generic(Dialect):
     syntax = Syntax(
-        parses_header=False,
-        parses_options=False,
         naming_options=('--job-name', '--output', '--error', '-N', '-J', '-o', '-e', '-wd'),
     )
 
-    def merge(self, request: Request, findings: Findings, nodes: NodeLookup | None) -> Header:
+    def read(self, request: Request, findings: Findings) -> Header:
         options = []
         for text in (text for text in request.preamble if text.startswith('#')):
             given = (line.origin for line in reversed(request.lines) if text.endswith(line.text))
@@ -34,6 +32,11 @@ class Generic(Dialect):
             if line.origin.by_policy and line.text.startswith(_LONG_OPTIONS):
                 report_long_option(line, findings)
         return Header([Entry(list(request.preamble), options)], '', lambda option: option.line.text)
+
+    def settle(
+        self, header: Header, request: Request, findings: Findings, nodes: NodeLookup | None
+    ) -> None:
+        """The lines stay as they are."""
 
     def allocation(self, header: Header, request: Request, forecast: Forecast) -> Allocation:
         """Go by the test's attributes and its values for memory and GPUs."""

@@ -93,10 +93,11 @@ class Header:
     entries: list[Entry]
     prefix: str
     spell: Callable[[Option], str]  # This gives the text of an option whose value was rewritten.
-    prologue: list[str] = field(default_factory=list)  # Its options call for these commands.
+    prologue: list[Line] = field(default_factory=list)  # Its options call for these commands.
     computed: list[ComputedAmount] = field(default_factory=list)  # These were relative amounts.
-    # These attributes of the test lost to an option of another name, and would fail a launcher.
-    dropped_attributes: tuple[str, ...] = ()
+    # ReFrame wrote these for a test's attributes. They have lost to options of other names, and a
+    # launcher that repeated them would fail.
+    dropped_attributes: tuple[Option, ...] = ()
 
     @property
     def touched(self) -> bool:

@@ -24,8 +24,8 @@ class NodeLookup(NamedTuple):
     stated: NodeSize  # A rule's `node` gives this.
     limits: tuple[Limit, ...]  # These are the policy's.
     cluster: Cluster | None
-    # With no cluster in the policy, a run still reads it to keep our own directives harmless.
     read_cluster: Callable[[], Cluster] | None = None
+    takes_caps: bool = True
 
     def eligible(
         self, directives: Sequence[Directive], part: int, by_reframe: NodeType
@@ -38,7 +38,7 @@ class NodeLookup(NamedTuple):
             if not found:
                 why = self.cluster.why_no_nodes(directives, self.job, part)
         types, sources, limits, _ = found or EligibleNodes((by_reframe,), _BY_REFRAME)
-        if not self.job.takes_caps:
+        if not self.takes_caps:
             limits = tuple(limit for limit in limits if limit.only_proportional)
         stated = [name for name, has in self.stated._asdict().items() if has is not None]
         sources = {**sources, **dict.fromkeys(stated, "the policy's node")}

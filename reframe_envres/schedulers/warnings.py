@@ -66,8 +66,7 @@ def check_foreign_lines(request: Request, prefix: str, findings: Findings) -> No
             )
 
 
-def check_lines(request: Request, prefix: str, findings: Findings) -> None:
-    check_foreign_lines(request, prefix, findings)
+def check_stray_directives(request: Request, prefix: str, findings: Findings) -> None:
     for stray in stray_directives(request.job.commands, prefix):
         findings.add(
             'stray-directive',

@@ -40,7 +40,7 @@ def misreadings(job, outcome, case):
         n: v.strip("'") for text in lists for n, v in re.findall(r"(\w)=('.*'|[^,]*)", text)
     }
     # With -v on the submit command line, the script exports its own variables.
-    exported = (shlex.split(line)[1].split('=', 1) for line in outcome.resolution.prologue)
+    exported = (shlex.split(line)[1].split('=', 1) for line in outcome.prologue)
     arriving = job['Variable_List'] | dict(exported)
     for name, value in variables.items():
         if str(arriving.get(name)) != value:

@@ -2,10 +2,10 @@ import json
 import os
 
 from reframe_envres.model import as_json
-from reframe_envres.plugin import backends
+from reframe_envres.plugin import clusters
 
 
-def noted(job, *more, resolve=backends.resolve):
+def noted(job, *more, resolve=clusters.resolve):
     found = resolve(job, *more)
     entry = [
         job.scope.partition,
@@ -18,4 +18,4 @@ def noted(job, *more, resolve=backends.resolve):
     return found
 
 
-backends.resolve = noted
+clusters.resolve = noted

@@ -1,4 +1,7 @@
-"""This is all that a new scheduler takes. It reads LSF's options, of which the last one wins."""
+"""This is all that a new scheduler takes. It reads LSF's options, of which the last one wins.
+
+It claims none of the duties of `Syntax`, so relative amounts and the time limit are done for it.
+"""
 
 from reframe_envres.model.allocation import Allocation, RequestedAmount, Target
 from reframe_envres.model.resources import MEMORY, TIME, Amounts
@@ -26,12 +29,13 @@ class SmallDialect(Dialect):
         naming_options=('-J', '-o', '-e'),
     )
 
-    def merge(self, request, findings, nodes):
+    def read(self, request, findings):
         entries = read_entries(request, PREFIX, split_as_shell, parse, findings)
-        header = Header([entry for entry, _ in entries], PREFIX, lambda x: f'{x.name} {x.value}')
+        return Header([entry for entry, _ in entries], PREFIX, lambda x: f'{x.name} {x.value}')
+
+    def settle(self, header, request, findings, nodes):
         for options in repeated(header.options).values():
             highest_wins(options)
-        return header
 
     def allocation(self, header, request, forecast):
         requested = [

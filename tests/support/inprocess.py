@@ -20,7 +20,8 @@ from reframe.core.exceptions import ReframeError, SkipTestError
 import reframe_envres
 from reframe_envres.history.ranges import KnownRanges, RangeFinder
 from reframe_envres.model.resources import Resource
-from reframe_envres.plugin import activation, backends, patches, session
+from reframe_envres.plugin import activation, patches, session
+from reframe_envres.plugin import clusters as plugin_clusters
 from reframe_envres.plugin import script as plugin_script
 
 BOILERPLATE = re.compile(
@@ -55,6 +56,10 @@ class Outcome:
         ]
 
     @property
+    def prologue(self):
+        return tuple(line.text for line in self.resolution.prologue)
+
+    @property
     def codes(self):
         return [text.partition(':')[0] for text in self.error.splitlines() or self.warnings]
 
@@ -80,9 +85,9 @@ def finding_ranges(outcome):
     """Find how far the job could be resized, as a run does at the end of a recorded job."""
     resolve = plugin_script.resolve_on_cluster
 
-    def resolve_and_find(session, policy, job, reframe_job, emit, submits):
-        what_if = plugin_script.what_if_of(session, job, reframe_job, emit)
-        resolution = resolve(session, policy, job, reframe_job, emit, submits)
+    def resolve_and_find(session, policy, job, backend, submits):
+        what_if = plugin_script.what_if_of(session, job, backend)
+        resolution = resolve(session, policy, job, backend, submits)
         if not resolution.refuses:
             finder = RangeFinder(what_if, resolution, None, KNOWN)
             outcome.ranges, outcome.own_request = finder.ranges(), finder.unadvised.asked
@@ -132,7 +137,7 @@ def script(
         if clusters:
             activation.session.clusters = clusters
         reasons = [*map(Resource, Counter(kills).elements())]
-        activation.session.kill_reasons = mock.Mock(get=lambda *_: reasons)
+        activation.session.lessons.kill_reasons = mock.Mock(get=lambda *_: reasons)
         config = reframe.core.config.load_config()
         config.update_config(site_of(**site), 'site.py')
         config.add_sticky_option('systems/prefix', folder)
@@ -141,13 +146,13 @@ def script(
         stack.enter_context(mock.patch.object(runtime, '_runtime_context', context))
         logger = mock.Mock(warning=outcome.warnings.append)
         stack.enter_context(mock.patch.object(session, 'getlogger', lambda: logger))
-        resolve = backends.resolve
+        resolve = plugin_clusters.resolve
 
         def keep_resolution(job, *arguments):
             outcome.job, outcome.resolution = job, resolve(job, *arguments)
             return outcome.resolution
 
-        stack.enter_context(mock.patch.object(backends, 'resolve', keep_resolution))
+        stack.enter_context(mock.patch.object(plugin_clusters, 'resolve', keep_resolution))
         if find_ranges:
             stack.enter_context(finding_ranges(outcome))
         if stock:

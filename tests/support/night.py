@@ -14,7 +14,8 @@ from reframe.core.exceptions import ReframeError, SanityError, SkipTestError, Sp
 from reframe.core.schedulers.slurm import SlurmJobScheduler
 
 from reframe_envres.model.allocation import Charge
-from reframe_envres.plugin import holding, stages
+from reframe_envres.plugin import slots, stages
+from reframe_envres.plugin.reruns import Reruns
 from reframe_envres.plugin.run import Run
 from reframe_envres.plugin.session import Session
 from reframe_envres.policy.loading import load_policy
@@ -127,9 +128,8 @@ class Night:
     def play(self, poll_every=2):
         started = self.clock.now()
         with self._surroundings():
-            self.run = self.session.run = Run(
-                self.session, SimpleNamespace(max_retries=0, policy=self._slots)
-            )
+            self.run = Run(self.session, SimpleNamespace(max_retries=0, policy=self._slots))
+            self._parts = self.run, Reruns(self.run, self._slots)
             with suppress(KeyboardInterrupt), self.run.opened():
                 while left := [case for case in self.cases.values() if not case.result]:
                     self.seconds = self.clock.now() - started
@@ -168,9 +168,9 @@ class Night:
     def _advance(self, cases):
         for case in cases:
             if case.state == 'ready_run':
-                holding.advance_ready(self.session, self._start, self._slots, case)
+                slots.advance_ready(self.run, self._start, self._slots, case)
             else:
-                holding.advance_submitted(self.session, self._poll, self._slots, case)
+                slots.advance_submitted(self.run, self._poll, self._slots, case)
 
     def _start(self, slots, case):
         occupants = slots._partition_tasks[PARTITION]
@@ -178,8 +178,8 @@ class Night:
             return 0
 
         def run():
-            self.run.take(case, case.job, case.resolution, None)
-            stages._submit(self.session, lambda _: self._sbatch(case), case.job)
+            self.run.take(case, case.job, case.resolution, None, None)
+            stages._submit(self.run, lambda _: self._sbatch(case), case.job)
 
         case.state = 'running'
         occupants.add(case)
@@ -224,11 +224,11 @@ class Night:
             job._state, job.exitcode = fake.state, None if fake.state in ALIVE else 0
         else:
             job._state = fake.state if fake.state in ALIVE and not case.is_missed else 'COMPLETED'
-        return stages._finished(self.session, lambda *_: job.state not in ALIVE, None, job)
+        return stages._finished(self.run, lambda *_: job.state not in ALIVE, None, job)
 
     def _stage(self, case, function):
         try:
-            return stages._run_stage(self.session, lambda _, call: call(), case, function)
+            return stages._run_stage(*self._parts, lambda _, call: call(), case, function)
         except ReframeError as error:
             case.error, case.exc_info = str(error), (type(error), error, None)
             self._conclude(case, 'skip' if isinstance(error, SkipTestError) else 'fail')
@@ -250,5 +250,5 @@ class Night:
                 raise AssertionError(f'{case.display_name} does not end on a signal')
 
         for case in cases:
-            stages._abort(self.session, cancel_and_wait, case)
+            stages._abort(*self._parts, cancel_and_wait, case)
             self._conclude(case, 'abort')

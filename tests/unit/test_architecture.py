@@ -106,9 +106,8 @@ def test_reframe_is_patched_only_through_the_table():
     assert [name for name in sorted(plugin) if 'setattr' in calls(name)] == [
         'plugin/backends.py',  # It gives a job the size that it is to have.
         'plugin/layout.py',  # It gives a test its tasks.
-        'plugin/logs.py',  # It changes a test that has ended.
+        'plugin/logs.py',  # It changes a test while ReFrame logs it.
         'plugin/patches.py',
-        'plugin/script.py',  # It changes its own copy of a job.
     ]
     for name in plugin:
         lines = (n for n in ast.walk(MODULES[name]) if isinstance(n, ast.Import | ast.ImportFrom))

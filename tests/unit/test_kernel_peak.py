@@ -33,7 +33,7 @@ def run(folder, commands, membership, place, files, nodes=1):
     helper = stage / '.envres-run.peak.sh'
     text = helper.read_text().replace('/sys/fs/cgroup', f'{folder}/sys')
     helper.write_text(text.replace('/proc/self/cgroup', f'{folder}/membership'))
-    (ours,) = script(policy={'record': {}}).resolution.prologue
+    (ours,) = script(policy={'record': {}}).prologue
     variables = {'PATH': '/usr/bin:/bin', 'SLURM_JOB_ID': '7', 'SLURM_SUBMIT_DIR': str(stage)}
     variables['SLURM_JOB_NUM_NODES'] = str(nodes)
     ends = [
@@ -90,4 +90,4 @@ def test_a_cgroup_that_is_not_the_jobs_own_is_not_read(tmp_path, place):
     ],
 )
 def test_other_scripts_stay_as_they_are(case):
-    assert script(**{'policy': {'record': {}}, **case}).resolution.prologue == ()
+    assert script(**{'policy': {'record': {}}, **case}).prologue == ()

@@ -16,7 +16,7 @@ def test_a_job_on_one_host_counts_the_processes_that_leave_its_session(tmp_path,
     probe, job = PbsProbe(None), JobRef('1.server', folder=str(tmp_path))
     probe.prepare_kernel_reading(job, 10)
     (tmp_path / 'nodes').write_text(hosts)
-    (start,) = script(scheduler='pbs', policy={'record': {}}).resolution.prologue
+    (start,) = script(scheduler='pbs', policy={'record': {}}).prologue
     is_one = hosts == 'a\na\n'
     # It holds its memory until it has been read twice, or for three seconds if it is never read.
     holds = (

@@ -67,7 +67,7 @@ def test_access_on_the_command_line_stays_out_of_the_script(scheduler, option, o
     outcome = script(scheduler=scheduler, access=access, access_in_submit=True, job_options=own)
     assert 'hunter2' not in str(outcome.header)
     assert outcome.arguments == ['--export=A,TOKEN=hunter2' if scheduler == 'slurm' else access[0]]
-    assert outcome.resolution.prologue == ('export A=1',)
+    assert outcome.prologue == ('export A=1',)
 
 
 @pytest.mark.parametrize(

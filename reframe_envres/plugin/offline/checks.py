@@ -90,7 +90,7 @@ class Checks:
         **keywords: Any,
     ) -> Any:
         """Take a run's own path, but load no environment, because that asks the modules system."""
-        self._site.session.collect = partial(
+        self._site.session.command.collect = partial(
             self._collect, self._with_stock and copy.copy(reframe_job)
         )
         return prepare(reframe_job, commands, None, *more, **keywords)

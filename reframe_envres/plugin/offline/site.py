@@ -29,7 +29,7 @@ from ...policy.rules import Policy, Rule, Settings
 from ...resolve import with_shape
 from ...schedulers import REGISTRY, scheduler_named
 from .. import activation, patches
-from ..backends import bindings_of, job_of
+from ..backends import JobBackend, bindings_of, job_of
 from ..clusters import lay_out_on_cluster, resolve_on_cluster, with_enforcement
 from ..command_line import bindings_in, unmatched
 from .frontend import CommandLine, describe, leave_no_trace
@@ -131,14 +131,11 @@ class SitePartition:
         scope = scope._replace(features=self.scope.features, schedulers=self.scope.schedulers)
         job = self.job._replace(scope=scope, bindings=bindings)
         try:
-            reframe_job = copy.copy(self._reframe_job)
-            emit = reframe_job.scheduler.emit_preamble
-            own = Attributes(job.num_tasks)
-            shape = lay_out_on_cluster(
-                activation.session, policy, job, reframe_job, OwnAttributes(own, own)
-            )
-            job = with_enforcement(activation.session, policy, with_shape(job, shape))
-            resolution = resolve_on_cluster(activation.session, policy, job, reframe_job, emit)
+            backend, own = JobBackend(self._reframe_job), Attributes(job.num_tasks)
+            session, own_attributes = activation.session, OwnAttributes(own, own)
+            shape = lay_out_on_cluster(session, job, backend, own_attributes, policy)
+            job = with_enforcement(session, policy, with_shape(job, shape))
+            resolution = resolve_on_cluster(session, policy, job, backend)
         except (Exception, SystemExit) as error:  # A run would meet the same error of the backend.
             message = f"ReFrame cannot write a job's header: {describe(error)}"
             return Outcome(job, None, (policy.finding('test-failed', self.name, message),))
@@ -156,13 +153,13 @@ class Site:
         self.session = session = activation.session
         self.warnings: list[str] = []
         self.policy_problems: list[Problem] = []
-        session.policy_problems = self.policy_problems
+        session.command.policy_problems = self.policy_problems
         # ReFrame's logger is silent until it is given files to write.
         patches.write(
             getlogger(), patches.LOG_WARNING, lambda text, *_, **__: self.warnings.append(str(text))
         )
         if policy_file:
-            session.policy_is_final = True
+            session.command.has_own_policy = True
             try:
                 loaded = load_policy(policy_file, if_empty=activation.warn_of_empty)
                 session.policy = activation.as_switched(loaded)
@@ -236,7 +233,9 @@ class Site:
             self.warnings.append('no system matches this host, so all of them are shown')
         elif len(self.all_systems) > 1 and self.policy.asks_scheduler():
             with suppress(CommandError):  # A broken system must not hide the others' findings.
-                self.session.out_of_reach = dict(self._on_other_clusters(self._system_of_host()))
+                self.session.command.out_of_reach = dict(
+                    self._on_other_clusters(self._system_of_host())
+                )
         return self.all_systems
 
     def _system_of_host(self) -> str:

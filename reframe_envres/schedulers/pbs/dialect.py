@@ -16,7 +16,7 @@ from ..dialect import HELPER_FILE, Dialect, Effective, Portable, Syntax
 from ..header import Header, Option
 from ..nodes import NodeLookup
 from ..parsing import as_emitted
-from ..warnings import check_empty, check_lines, check_lowered, check_variables
+from ..warnings import check_empty, check_lowered
 from . import allocation, merging, parsing, quoting, stock, table, values
 from .relative import RelativeAmounts
 from .table import SELECT, TORQUE_NODES
@@ -32,6 +32,8 @@ _RELATIVE_PLACES = re.compile(rf"""(?:^|-l *["']?|[,:+])(?i:{'|'.join(table.RELA
 class PbsDialect(Dialect):
     syntax = Syntax(
         prefix=parsing.PREFIX,
+        parses_header=True,
+        parses_options=True,
         bare_memory_unit=1,
         portable=Portable(
             memory=('mem={size}',),  # vmem would limit the address space, and not the use.
@@ -56,8 +58,12 @@ class PbsDialect(Dialect):
     def _statement(self) -> str:
         return TORQUE_NODES if self._is_torque else SELECT
 
-    def merge(self, request: Request, findings: Findings, nodes: NodeLookup | None) -> Header:
-        header = self._reader.read(request, findings)
+    def read(self, request: Request, findings: Findings) -> Header:
+        return self._reader.read(request, findings)
+
+    def settle(
+        self, header: Header, request: Request, findings: Findings, nodes: NodeLookup | None
+    ) -> None:
         check_empty((o for o in header.options if ' ' not in o.name and o.known), (), findings)
         merging.normalise(header, self._is_torque, findings)
         relative = [line for line in request.lines if _DEPENDS_ON_NODE.search(line.text)]
@@ -75,12 +81,9 @@ class PbsDialect(Dialect):
             report_changes(changes_from_stock(header, in_stock, stock.same), findings)
         merging.keep_per_node(header, request, findings)
 
-        expanded = ('-o', '-e') if self._is_torque else ()
-        check_variables((o for o in header.options if o.name not in expanded), findings)
-        check_lines(request, parsing.PREFIX, findings)
+    def warn(self, header: Header, request: Request, findings: Findings) -> None:
         for option in header.ranked('-l walltime'):
             self._check_walltime(option, request.job, findings)
-        return header
 
     def _check_walltime(self, option: Option, job: Job, findings: Findings) -> None:
         if job.states_time:
@@ -141,6 +144,7 @@ class TorqueDialect(PbsDialect):
             memory_per_cpu=('-l mem={per_cpu}' + table.PER_CPU,),
             gpu=('gpus={num_gpus_per_node}',),
         ),
+        expanded_options=('-o', '-e'),
         node_option=None,  # Its statement counts nodes already.
     )
     _reader = parsing.Reader(table.TORQUE_FLAGS, table.TORQUE_WITH_VALUE)

@@ -11,7 +11,6 @@ from ..base import Scheduler
 from ..dialect import Dialect, Effective, Portable, Syntax
 from ..header import Header
 from ..nodes import NodeLookup
-from ..warnings import check_foreign_lines
 from . import allocation, merging, parsing, table, values
 
 
@@ -20,8 +19,6 @@ class SgeDialect(Dialect):
         prefix=table.PREFIX,
         # Each site has its own names for memory and GPUs, so their values are settled before
         # they fill its templates.
-        parses_header=False,
-        parses_options=False,
         parses_time=True,
         portable=Portable(time=(table.TIME_LIMIT + '={limit}',)),
         attributes={table.TIME_LIMIT: 'time_limit'},
@@ -30,12 +27,15 @@ class SgeDialect(Dialect):
         heeds_max_pending_time=False,
     )
 
-    def merge(self, request: Request, findings: Findings, nodes: NodeLookup | None) -> Header:
-        header = merging.merged(request, findings)
+    def read(self, request: Request, findings: Findings) -> Header:
+        return merging.read(request, findings)
+
+    def settle(
+        self, header: Header, request: Request, findings: Findings, nodes: NodeLookup | None
+    ) -> None:
+        merging.merge(header, request, findings)
         allocation.divide_relative_memory(header, request, findings)
         allocation.check_shape(header, request.job, findings)
-        check_foreign_lines(request, table.PREFIX, findings)
-        return header
 
     def allocation(self, header: Header, request: Request, forecast: Forecast) -> Allocation:
         return allocation.allocation_of(header, request)

@@ -20,7 +20,7 @@ _CLEARED = Priority(Layer.DEFAULTS, Tier.BELOW)
 _DIRECTIVE = re.compile(r'^#\$(.*)', re.MULTILINE)
 
 
-def merged(request: Request, findings: Findings) -> Header:
+def read(request: Request, findings: Findings) -> Header:
     missing = _missing_access(request, findings)
     header = parsing.read(_with_lines(request, missing), findings)
     added = [
@@ -31,6 +31,11 @@ def merged(request: Request, findings: Findings) -> Header:
     ]
     for option in added:
         option.priority = _ADDED_ACCESS
+    return header
+
+
+def merge(header: Header, request: Request, findings: Findings) -> None:
+    added = [option for option in header.all_options if option.priority is _ADDED_ACCESS]
     in_stock = as_read([option for option in stock_options(header) if option not in added])
 
     _check_options(header, added, findings)
@@ -40,7 +45,6 @@ def merged(request: Request, findings: Findings) -> Header:
     if in_stock and header.touched:
         _compare_with_stock(header, in_stock, added, findings)
     _normalise(header, request, added, findings)
-    return header
 
 
 def _missing_access(request: Request, findings: Findings) -> list[str]:

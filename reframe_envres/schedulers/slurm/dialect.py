@@ -12,9 +12,9 @@ from ...model.relative import EligibleNodes
 from ...model.units import MIB
 from ..collisions import changes_from_stock, report_changes, with_repeats
 from ..dialect import HELPER_FILE, Dialect, Effective, Portable, Syntax
-from ..header import Header
+from ..header import Header, Option
 from ..nodes import NodeLookup
-from ..warnings import check_empty, check_lines, check_variables
+from ..warnings import check_empty
 from . import (
     allocation,
     changes,
@@ -43,6 +43,8 @@ _RELATIVE_PLACES = re.compile(
 class SlurmDialect(Dialect):
     syntax = Syntax(
         prefix=table.PREFIX,
+        parses_header=True,
+        parses_options=True,
         bare_memory_unit=MIB,
         portable=Portable(
             memory=('--mem={size}',),
@@ -66,8 +68,12 @@ class SlurmDialect(Dialect):
         peak_helper=f'. "$SLURM_SUBMIT_DIR/{HELPER_FILE}.start" 2>/dev/null || :',
     )
 
-    def merge(self, request: Request, findings: Findings, nodes: NodeLookup | None) -> Header:
-        header = parsing.read(request, findings)
+    def read(self, request: Request, findings: Findings) -> Header:
+        return parsing.read(request, findings)
+
+    def settle(
+        self, header: Header, request: Request, findings: Findings, nodes: NodeLookup | None
+    ) -> None:
         check_empty(header.options, table.MAY_BE_EMPTY, findings)
         merging.round_up_nodes(header)
         all_valid = merging.normalise(header, findings)
@@ -86,10 +92,9 @@ class SlurmDialect(Dialect):
             changed = changes_from_stock(header, in_stock, stock.same)
             if changed and not stock.is_refused(in_stock):
                 report_changes(changed, findings)
-        check_variables(header.options, findings)
-        check_lines(request, table.PREFIX, findings)
+
+    def warn(self, header: Header, request: Request, findings: Findings) -> None:
         warnings.check(header, request.job, request.writes_memory_per_cpu, findings)
-        return header
 
     def allocation(self, header: Header, request: Request, forecast: Forecast) -> Allocation:
         return allocation.allocation_of(header, request.job, forecast)
@@ -146,8 +151,7 @@ class SlurmDialect(Dialect):
         return steps.memory_of_steps(script, allocation)
 
 
-def _dropped_attributes(header: Header) -> tuple[str, ...]:
+def _dropped_attributes(header: Header) -> tuple[Option, ...]:
     own = [o for o in header.all_options if o.name in table.ATTRIBUTES and not o.component]
-    written = {option.name for option in own if option.layer is Layer.DERIVED}
     in_force = {option.name for option in own if not option.dropped}
-    return tuple(table.ATTRIBUTES[name] for name in sorted(written - in_force))
+    return tuple(o for o in own if o.layer is Layer.DERIVED and o.name not in in_force)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from ...model.findings import Findings
 from ...model.job import Job
+from ...model.layers import Line
 from ..header import Header, Option, by_priority
 from ..warnings import check_lowered
 from . import gres, table, values
@@ -80,7 +81,7 @@ def _check_inherited_memory(
         return
     by_policy = is_respelt or own.line.origin.by_policy
     if by_policy:  # The job may have run without it.
-        header.prologue.append(f'unset {variable}')
+        header.prologue.append(Line(f'unset {variable}', own.line.origin))
     outcome = 'the script unsets it' if by_policy else 'srun fails in this job'
     findings.add(
         'inherited-variable',

@@ -10,7 +10,7 @@ from ....model.forecast import Diagnosis, Forecast, Reason, Violation, in_any_qu
 from ....model.job import Job
 from ....model.queue_limits import QueueLimits
 from ....model.relative import EligibleNodes
-from ....model.resolution import Directive
+from ....model.resolution import Directive, has_alternative
 from ....model.resources import NodeSize
 from ...cluster import KnownCluster
 from ...warnings import stray_directives
@@ -41,7 +41,7 @@ class PbsCluster(KnownCluster):
         if is_stray or TORQUE_NODES in given:
             return Forecast()
         forecast = self._judge(tuple(given.items()), node)
-        return self._with_access(forecast, directives) if job.chosen else forecast
+        return self._with_access(forecast, directives) if has_alternative(directives) else forecast
 
     def _with_access(self, forecast: Forecast, directives: Sequence[Directive]) -> Forecast:
         given = _given(directives, '-J', '-P', '-W group_list')

@@ -11,7 +11,7 @@ from ....model.forecast import Diagnosis, Forecast, Reason, Violation, in_any_qu
 from ....model.job import Enforcement, Job
 from ....model.queue_limits import QueueLimits
 from ....model.relative import EligibleNodes
-from ....model.resolution import Directive
+from ....model.resolution import Directive, has_alternative
 from ....model.resources import NodeSize
 from ...cluster import KnownCluster
 from ...warnings import stray_directives
@@ -80,7 +80,7 @@ class SlurmCluster(KnownCluster):
         components = _components(directives, job) if self.facts['partitions'] else []
         parts = [self._judge(tuple(given.items()), node) for given in components]
         forecast = parts[0] if len(parts) == 1 else self._of_all(parts)
-        if job.chosen and components:
+        if components and has_alternative(directives):
             forecast = self._with_limits_on_jobs(forecast, components)
         if forecast.violations and self.facts.get('is_federated'):
             doubts = tuple(violation._replace(is_proven=False) for violation in forecast.violations)
