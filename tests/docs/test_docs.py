@@ -94,7 +94,7 @@ def test_the_pages_for_developers_use_the_codes_own_names(name):
 
 
 def test_the_steps_of_resolve_are_those_of_its_page():
-    code = (ROOT / 'reframe_envres' / 'resolve' / '__init__.py').read_text()
+    code = (ROOT / 'reframe_envres' / 'resolve' / 'steps.py').read_text()
     page = (DOCS / 'development' / 'architecture.md').read_text()
     assert re.findall(r'^\| (\d\. .*?) \|', page, re.M) == re.findall(r'# (\d\. [^.]*)', code)
 

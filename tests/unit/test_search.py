@@ -30,12 +30,13 @@ def headers():
 
 
 @pytest.mark.parametrize(
-    ('rules', 'count', 'seconds'), [([], 1, 7200), ([ADVICE], 2, 300), ([FIRST_FIT], 4, 7200)]
+    ('rules', 'count', 'options'),
+    [([], 1, []), ([ADVICE], 2, ['--time=5m']), ([FIRST_FIT], 4, ['-p main'])],
 )
-def test_the_job_is_as_the_winning_trial_has_left_its_copy(headers, rules, count, seconds):
+def test_the_job_is_as_the_winning_trial_has_left_its_copy(headers, rules, count, options):
     job = script(test={'time_limit': '2h'}, policy={'rules': rules}).test.job
     assert len(headers) == count and not any(trial is job for trial in headers)
-    assert (job.time_limit, job.sched_access) == (seconds, ['--comment=again'])
+    assert (job.options, job.sched_access) == (options, ['--comment=again'])
     assert len(job.limits_seen) == 1
 
 
