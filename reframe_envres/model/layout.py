@@ -107,7 +107,7 @@ class Shape(NamedTuple):
     planned_for: tuple[Line, ...] = ()  # Its node is one under these alternatives of first_fit.
 
 
-class Share(NamedTuple):
+class NodeShare(NamedTuple):
     """This is the part of each node that a job may use."""
 
     cores: int
@@ -115,7 +115,7 @@ class Share(NamedTuple):
     units: int  # It touches this many of the units that get a task.
 
 
-def tasks_on_a_node(share: Share, stated: Attributes, cpus_for_each: int | None) -> int:
+def tasks_on_a_node(share: NodeShare, stated: Attributes, cpus_for_each: int | None) -> int:
     """A test's own CPUs for each task may leave room for fewer tasks than there are units."""
     room = share.cores * share.threads // (cpus_for_each or 1)
     return stated.num_tasks_per_node or max(
@@ -123,7 +123,7 @@ def tasks_on_a_node(share: Share, stated: Attributes, cpus_for_each: int | None)
     )
 
 
-def cpus_of_a_task(share: Share, tasks: int) -> int:
+def cpus_of_a_task(share: NodeShare, tasks: int) -> int:
     """A task gets whole cores, unless there are more tasks than cores."""
     return share.cores // tasks * share.threads or max(1, share.cores * share.threads // tasks)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..model import layout, relative
 from ..model.findings import Fault, joined, suggestion
-from ..model.job import GPU_COUNT, GPU_RESOURCE
+from ..model.job import GPU_COUNT, GPU_RESOURCE, Job
 from ..model.layers import Binding, BoundValue, Layer, Mention, Origin
 from ..model.layout import (
     CORES,
@@ -20,9 +20,9 @@ from ..model.layout import (
     TASK_PER,
     UNITS,
     Attributes,
+    NodeShare,
     OwnAttributes,
     Shape,
-    Share,
 )
 from ..model.printing import brief
 from ..model.relative import ComputedAmount, EligibleNodes, NodeType
@@ -48,6 +48,21 @@ class Given(NamedTuple):
 
 
 Layout = Mapping[str, Given]
+
+
+class Placed(NamedTuple):
+    """This is what we have made of the attributes of one test, or of its build job."""
+
+    own: OwnAttributes
+    assigned: Attributes  # It had these when we were done.
+    shape: Shape | None
+
+    def on(self, job: Job) -> Job:
+        """Give the job its shape. The GPUs that we have put into the test are not its request."""
+        is_laid_out = self.shape and self.shape.bindings
+        is_ours = self.assigned.num_gpus_per_node != self.own.stated.num_gpus_per_node
+        bindings = (x for x in job.bindings if not (x.implicit and (is_ours or is_laid_out)))
+        return job._replace(shape=self.shape, bindings=tuple(bindings))
 
 
 def read(context: Context) -> Layout | None:
@@ -99,6 +114,20 @@ def nodes_of(given: Layout) -> int:
     """A flexible test counts as one node, until ReFrame has found its nodes."""
     text = given[NODES].text if NODES in given else FLEXIBLE
     return 1 if text == FLEXIBLE else int(text)
+
+
+def with_shape(job: Job, shape: Shape | None) -> Job:
+    """Give the job the tasks of its layout. A flexible one gets its minimum."""
+    if not shape or not shape.attributes:
+        return job._replace(shape=shape)
+    tasks, per_node, cpus, _ = shape.attributes
+    is_flexible = tasks is not None and tasks <= 0
+    return job._replace(
+        shape=shape,
+        num_tasks=max(-(tasks or 0), per_node or 1) if is_flexible else tasks,
+        num_tasks_per_node=per_node,
+        num_cpus_per_task=cpus,
+    )
 
 
 @dataclass
@@ -202,7 +231,7 @@ class Fitter:
         whole = max(1, (topology.cpus or 1) // hardware_threads)
         cores, part = self._cores(whole, hardware_threads)
         gpus = self._count_gpus(node, part) if self._has_gpus else self.own.stated.num_gpus_per_node
-        share = Share(cores, threads, self._units(topology, cores, whole, threads, gpus or 0))
+        share = NodeShare(cores, threads, self._units(topology, cores, whole, threads, gpus or 0))
 
         stated_cpus = self.own.stated.num_cpus_per_task
         per_node = layout.tasks_on_a_node(share, self.own.stated, stated_cpus)
@@ -278,7 +307,7 @@ class Fitter:
             return layout.touched(count or 1, cores, whole)
         return {'thread': cores * threads, 'core': cores, 'gpu': gpus, 'node': 1}[self._unit]
 
-    def _tell_tasks(self, per_node: int, share: Share) -> None:
+    def _tell_tasks(self, per_node: int, share: NodeShare) -> None:
         how = f'one for each {UNITS[self._unit]}{_from(self.given.get(TASK_PER))}'
         if self.own.stated.num_tasks_per_node:
             how = 'the test states that'
