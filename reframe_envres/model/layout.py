@@ -11,7 +11,7 @@ from .printing import brief
 from .resources import CPUS, GPUS
 from .units import divide_up
 
-LAYOUT = 'layout'
+LAYOUT, BINDING = OWN_RESOURCES = 'layout', 'binding'  # These need no template.
 TASK_PER, NODES, SHARE, CORES, GPUS_KEY = LAYOUT_KEYS = (
     'task_per',
     'nodes',
@@ -56,11 +56,10 @@ def check(key: str, value: object) -> None:
         relative.check(text, CPUS if key == CORES else GPUS)
 
 
-def merged(lower: Mapping[str, object], higher: Mapping[str, object]) -> dict[str, object]:
-    """`share` and `cores` say the same thing, so either replaces the other."""
-    has_part = any(higher.get(key) is not None for key in (SHARE, CORES))
-    kept = {key: x for key, x in lower.items() if not (has_part and key in (SHARE, CORES))}
-    return {**kept, **higher}
+def with_one_part(values: Mapping[str, object]) -> Mapping[str, object]:
+    """`share` and `cores` say the same thing, so either cancels the other of the lower layers."""
+    has_part = any(values.get(key) is not None for key in (SHARE, CORES))
+    return {SHARE: None, CORES: None, **values} if has_part else values
 
 
 def may_have_relative_gpus(bound: Iterable[Mapping[str, object]], texts: Iterable[str]) -> bool:
@@ -95,6 +94,18 @@ class OwnAttributes(NamedTuple):
     keeps_tasks: bool = False  # A hook has set num_tasks since. Otherwise the layout replaces that.
 
 
+class Placement(NamedTuple):
+    """This is how a layout's tasks lie on a node. Their binding follows from it."""
+
+    unit: str  # The layout's `task_per`.
+    cores: int  # The job's share of a node.
+    whole: int  # The cores that a job may have on the node.
+    threads: int  # A core counts as this many of a task's CPUs.
+    hardware_threads: int
+    sockets: int | None
+    numa_nodes: int | None
+
+
 class Shape(NamedTuple):
     """This is what a layout has made of one job."""
 
@@ -105,6 +116,7 @@ class Shape(NamedTuple):
     calculations: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     planned_for: tuple[Line, ...] = ()  # Its node is one under these alternatives of first_fit.
+    placement: Placement | None = None
 
 
 class NodeShare(NamedTuple):

@@ -79,9 +79,8 @@ class Settings:
         for resource, values in later.defaults.items():
             if values:  # An empty mapping cancels the earlier defaults.
                 earlier = self.defaults.get(resource, {})
-                merged['defaults'][resource] = (
-                    layout.merged(earlier, values) if resource == LAYOUT else {**earlier, **values}
-                )
+                own = layout.with_one_part(values) if resource == LAYOUT else values
+                merged['defaults'][resource] = {**earlier, **own}
         memory = later.defaults.get(SIZE[0], {})
         if SIZE[1] in memory or PER_CPU[1] in memory:
             merged['default_is_per_cpu'] = SIZE[1] not in memory

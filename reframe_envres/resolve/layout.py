@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..model import layout, relative
 from ..model.findings import Fault, joined, suggestion
 from ..model.job import GPU_COUNT, GPU_RESOURCE, Job
-from ..model.layers import Binding, BoundValue, Layer, Mention, Origin
+from ..model.layers import Binding, Layer, Mention, Origin
 from ..model.layout import (
     CORES,
     FLEXIBLE,
@@ -22,9 +22,9 @@ from ..model.layout import (
     Attributes,
     NodeShare,
     OwnAttributes,
+    Placement,
     Shape,
 )
-from ..model.printing import brief
 from ..model.relative import ComputedAmount, EligibleNodes, NodeType
 from ..model.resources import CPUS, GPUS, Topology
 from ..model.units import divide_up
@@ -67,20 +67,12 @@ class Placed(NamedTuple):
 
 def read(context: Context) -> Layout | None:
     """Merge the layers key by key. Give None if the job has no layout, or has cancelled it."""
-    job, settings, findings = context.job, context.settings, context.findings
-    if LAYOUT in context.catalogue.templates:
+    merged, findings = values.own_resource(context, LAYOUT), context.findings
+    if not merged:
         return None
-    defaults = Binding(LAYOUT, settings.defaults.get(LAYOUT, {}), Layer.DEFAULTS)
-    own = job.bindings if job.scope.phase == 'run' else ()
-    bindings = (x for x in (defaults, *own, *settings.overrides) if x.resource == LAYOUT)
-    merged: dict[str, object] = {}
-    givers: dict[str, Binding] = {}
-    for binding in sorted(bindings, key=lambda binding: binding.layer):
-        merged = layout.merged(merged, binding.values) if binding.values else {}
-        givers.update(dict.fromkeys(binding.values, binding))
     found = {}
-    for key, value in ((key, value) for key, value in merged.items() if value is not None):
-        source = _mention(givers[key], key)
+    for key, value in ((key, value) for key, value in merged.values.items() if value is not None):
+        source = merged.mention(key)
         if key not in LAYOUT_KEYS:
             hint = suggestion(str(key), LAYOUT_KEYS) or f' The keys are {", ".join(LAYOUT_KEYS)}.'
             findings.add('unknown-key', LAYOUT, f'{source} has no effect.{hint}', [source])
@@ -92,14 +84,6 @@ def read(context: Context) -> Layout | None:
         both = found[SHARE].source, found[CORES].source
         findings.add('invalid-value', LAYOUT, f'{both[0]} stands beside {both[1]}. Keep one.', both)
     return found or None
-
-
-def _mention(binding: Binding, key: str) -> Mention:
-    shown, layer = brief(binding.values[key]), binding.layer
-    text = f'{layer.label} {binding.resource}.{key}={shown}'
-    value = BoundValue(key, str(binding.values[key]) if len(shown) < 99 else shown, layer)
-    origin = Origin(layer, binding.resource, values=(value,), rule=binding.rule)
-    return Mention(f'{text} in {binding.rule}' if binding.rule else text, origin)
 
 
 def nodes_origin(given: Layout) -> Origin:
@@ -145,6 +129,7 @@ class Fitter:
         self._unit = self.given[TASK_PER].text if TASK_PER in self.given else 'node'
         self._sources = [given.source for given in self.given.values()]
         self._gpus, self._gpu_type = self._wanted_gpus()
+        self._placement: Placement | None = None
 
     def shape(self) -> Shape:
         attributes = None
@@ -159,7 +144,8 @@ class Fitter:
             layer = max(origin.layer, Layer.TEST)
             bindings = (Binding(GPU_RESOURCE, count, layer, renamed=True, rule=origin.rule),)
         calculations = tuple(f'layout: {text}' for text in self.told) if attributes else ()
-        return Shape(attributes, self.own.before, nodes_origin(self.given), bindings, calculations)
+        shape = Shape(attributes, self.own.before, nodes_origin(self.given), bindings, calculations)
+        return shape._replace(placement=self._placement if attributes else None)
 
     @property
     def _has_gpus(self) -> bool:
@@ -233,6 +219,15 @@ class Fitter:
         gpus = self._count_gpus(node, part) if self._has_gpus else self.own.stated.num_gpus_per_node
         share = NodeShare(cores, threads, self._units(topology, cores, whole, threads, gpus or 0))
 
+        self._placement = Placement(
+            self._unit,
+            cores,
+            whole,
+            threads,
+            hardware_threads,
+            topology.sockets,
+            topology.numa_nodes,
+        )
         stated_cpus = self.own.stated.num_cpus_per_task
         per_node = layout.tasks_on_a_node(share, self.own.stated, stated_cpus)
         nodes, tasks = nodes_of(self.given), self.own.stated.num_tasks

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from ..model import layout
 from ..model.job import (
     ALWAYS_OFFERED,
     MAX,
@@ -13,7 +14,7 @@ from ..model.job import (
     Key,
 )
 from ..model.layers import Binding, BoundValue, Layer, Mention, Origin
-from ..model.layout import LAYOUT
+from ..model.layout import LAYOUT, OWN_RESOURCES
 from ..model.printing import brief
 from ..model.secrets import MASK
 from ..model.units import is_bare_number
@@ -77,8 +78,8 @@ def merge(context: Context) -> list[ResourceValues]:
     layers += job.bindings
     if added := (*settings.overrides, *(job.shape.bindings if job.shape else ())):
         layers = sorted([*layers, *added], key=lambda binding: binding.layer)
-    if LAYOUT not in catalogue.templates:  # It has become the job's tasks by now.
-        layers = [binding for binding in layers if binding.resource != LAYOUT]
+    ours = [name for name in OWN_RESOURCES if name not in catalogue.templates]
+    layers = [binding for binding in layers if binding.resource not in ours]
     if catalogue.aliases:
         layers = list(_rename(layers, catalogue.aliases))
     merged = _merge(layers)
@@ -104,6 +105,21 @@ def merge(context: Context) -> list[ResourceValues]:
         return all(resource.has(key) or (resource.name, key) in waived for key in required)
 
     return [*filter(is_on, merged.values()), *spelt.values()]
+
+
+def own_resource(context: Context, name: str) -> ResourceValues | None:
+    """Merge `layout` or `binding`, unless the partition has a resource of that name itself."""
+    job, settings = context.job, context.settings
+    if name in context.catalogue.templates:
+        return None
+    defaults = Binding(name, settings.defaults.get(name, {}), Layer.DEFAULTS)
+    own = job.bindings if job.scope.phase == 'run' else ()
+    found = (x for x in (defaults, *own, *settings.overrides) if x.resource == name)
+    layers = sorted(found, key=lambda binding: binding.layer)
+    if name == LAYOUT:
+        layers = [x._replace(values=layout.with_one_part(x.values)) for x in layers]
+    merged = _merge(layers)[name]
+    return merged if any(map(merged.has, merged.values)) else None
 
 
 def _lacks(merged: Mapping[str, ResourceValues], key: Key, catalogue: Catalogue) -> bool:
