@@ -31,6 +31,10 @@ class Fault(Exception):
         self.code = code
 
 
+class NeedsATest(Fault):
+    """A command has made up a job that belongs to no test, so this is only worth a note."""
+
+
 class CommandError(Exception):
     """A command cannot run."""
 
@@ -99,7 +103,8 @@ class _Catcher(NamedTuple):
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if isinstance(error, Fault):
             message = f'{joined(self.about)}: {error}'
-            self.findings.add(error.code, self.subject, message, self.about)
+            level = Level.NOTE if isinstance(error, NeedsATest) else None
+            self.findings.add(error.code, self.subject, message, self.about, level)
         return isinstance(error, Fault)
 
 

@@ -91,6 +91,7 @@ class Job(NamedTuple):
     enforcement: Enforcement | None = None  # We look for it under memory_oversubscription.
     stagedir: str = ''
     is_stand_in: bool = False  # A command has made it up, and it belongs to no test.
+    test_values: Mapping[str, object] = {}  # Its test has these of the names in {test.NAME}.
 
     # These are its layers.
     templates: Templates = ()

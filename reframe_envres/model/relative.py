@@ -14,7 +14,9 @@ from .resources import CPUS, GPUS, MEMORY, Limit, NodeSize, Resource, Topology
 from .units import MIB, divide_up, parse_size
 
 PROPORTIONAL = 'proportional'
-WORD = rf'(?i:all|{PROPORTIONAL}|[-+]?(?:[0-9]{{1,20}}[.,]?[0-9]{{0,20}}|\.[0-9]{{1,20}})[ \xa0]?%)'
+_PERCENTAGE = r'[-+]?(?:[0-9]{1,20}[.,]?[0-9]{0,20}|\.[0-9]{1,20})[ \xa0]?%'
+_FRACTION = '[0-9]{1,9}/[0-9]{1,9}'
+WORD = f'(?i:all|{PROPORTIONAL}|{_PERCENTAGE}|{_FRACTION})'
 
 _WORD = re.compile(WORD)
 _FIXES = {
@@ -98,6 +100,12 @@ def turn_of(resource: Resource, follows_cpus: bool) -> int:
 def share_of(text: str) -> Fraction | None:
     """Give the part of a node that `text` stands for, or None for `proportional`."""
     word = text.strip().lower()
+    if '/' in word:
+        part, whole = map(int, word.split('/'))
+        if not 0 < part <= whole:
+            fix = 'Write more than 0 and at most 1, such as 1/3.'
+            raise Fault('invalid-value', f'{text} is not a part of a node. {fix}')
+        return Fraction(part, whole)
     if not word.endswith('%'):
         return None if word == PROPORTIONAL else Fraction(1)
     share = Fraction(0 if ',' in word else word[:-1].strip()) / 100
@@ -139,7 +147,24 @@ class NodeType(NamedTuple):
     fewest_counted: int | None = None  # Memory per CPU may count for only this many of them.
     gpus_by_type: Mapping[str, int] | None = None
     is_whole: bool = False  # The job has the node to itself.
-    topology: Topology | None = None  # Only a node that a cluster has told of has this.
+    topology: Topology = Topology()
+    copies: float = math.inf  # The job's queue has this many such nodes, if a cluster tells.
+    threads_used: int | None = None  # Its options leave it this many threads of a core. 0 is all.
+    cores_aside: int = 0  # Its options set these aside for the system, and the next too.
+    threads_aside: int = 0
+
+    def offer(self, hardware_threads: int) -> tuple[int, int]:
+        """Give the cores that the job may have, and the CPUs that each of them counts as."""
+        aside = self.cores_aside + divide_up(self.threads_aside, hardware_threads)
+        cores = max(1, (self.size.cpus or 0) // hardware_threads - aside)
+        return cores, min(hardware_threads, self.threads_used or hardware_threads)
+
+    @property
+    def usable(self) -> NodeSize:
+        """Give its size, without the CPUs that the job's options leave idle."""
+        if not self.size.cpus or not (self.threads_used or self.cores_aside or self.threads_aside):
+            return self.size
+        return self.size._replace(cpus=math.prod(self.offer(self.topology.threads_per_core or 1)))
 
 
 class ComputedAmount(NamedTuple):
@@ -161,7 +186,7 @@ class EligibleNodes(NamedTuple):
         has_type = any(gpu_type in (node.gpus_by_type or ()) for node in self.types)
 
         def amount(node: NodeType) -> int:
-            has: int | None = getattr(node.size, resource)
+            has: int | None = getattr(node.usable, resource)
             if has is None:
                 raise unknown_node(resource, self.why_unknown)
             if gpu_type and node.gpus_by_type is not None:

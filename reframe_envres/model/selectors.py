@@ -17,6 +17,7 @@ class TestName(NamedTuple):
     class_name: str = ''
     # ReFrame shows this name, and that of the test from which it has generated this one.
     shown: tuple[str, ...] = ()
+    classes: frozenset[str] = frozenset()  # These are its own class, and all of its bases.
 
 
 class Scope(NamedTuple):
@@ -49,6 +50,7 @@ class Selector(NamedTuple):
     test_globs: frozenset[str] = frozenset()
     exact_tests: frozenset[str] = frozenset()
     schedulers: frozenset[str] = frozenset()
+    classes: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, entry: Mapping[str, Any]) -> 'Selector':
@@ -65,6 +67,7 @@ class Selector(NamedTuple):
             frozenset(item for item in items('tests') if isinstance(item, str)),
             frozenset(item.get('exact', '') for item in items('tests') if isinstance(item, dict)),
             frozenset(name.lower() for name in items('schedulers')),
+            frozenset(items('classes')),
         )
 
     @property
@@ -74,12 +77,14 @@ class Selector(NamedTuple):
     @property
     def is_one_case(self) -> bool:
         parts = (self.exact_tests, self.partitions, self.environs)
-        return bool(self.phase) and not self.test_globs and all(len(part) == 1 for part in parts)
+        is_wide = self.test_globs or self.classes
+        return bool(self.phase) and not is_wide and all(len(part) == 1 for part in parts)
 
     def matches(self, scope: Scope) -> bool:
         return (
             self.phase in (None, scope.phase)
             and (not self.tags or not self.tags.isdisjoint(scope.tags))
+            and (not self.classes or not self.classes.isdisjoint(scope.test.classes))
             and self.matches_test(scope.test)
             and self.matches_environ(scope.environ)
             and self.matches_partition(scope)

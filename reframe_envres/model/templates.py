@@ -16,7 +16,9 @@ JOB_VALUES = (
     *('job.tasks', 'job.tasks_per_node', 'job.cpus_per_task', 'job.cpus', 'job.nodes'),
     *('job.stagedir', 'node.cpus', 'node.gpus'),
 )
-JOB_VALUE = re.compile(rf'\{{({"|".join(map(re.escape, JOB_VALUES))})\}}')
+TEST_VALUE = re.compile(r'\{test\.([^\W\d]\w*)\}')  # This is a variable or parameter of the test.
+_JOB_VALUE = re.compile('|'.join((*map(re.escape, JOB_VALUES), r'test\.[^\W\d]\w*')))
+JOB_VALUE = re.compile(rf'\{{({_JOB_VALUE.pattern})\}}')
 
 _FORMATTER = string.Formatter()
 _ANGLE = re.compile(rf'<([^\W\d]\w*|{"|".join(map(re.escape, JOB_VALUES))})>')
@@ -134,8 +136,8 @@ def parse_template(text: str) -> Template:
         if field:
             parts.append(field)
             keys += [field.key, *(inner.key for _, inner in _fields(field.spec) if inner)]
-    own = tuple(key for key in dict.fromkeys(keys) if key not in JOB_VALUES)
-    return Template(text, tuple(parts), own, tuple(key for key in JOB_VALUES if key in keys))
+    own = tuple(key for key in dict.fromkeys(keys) if not _JOB_VALUE.fullmatch(key))
+    return Template(text, tuple(parts), own, tuple(x for x in dict.fromkeys(keys) if x not in own))
 
 
 def keys_of(texts: tuple[str, ...]) -> frozenset[str]:
@@ -156,7 +158,7 @@ def _fields(text: str, depth: int = 0) -> list[tuple[str, Placeholder | None]]:
             f'{error}. Write a placeholder as {{name}} and a literal brace as {{{{ or }}}}.',
         ) from None
     for _, key, spec, conversion in parsed:
-        is_named = key is None or key in JOB_VALUES
+        is_named = key is None or _JOB_VALUE.fullmatch(key)
         if not is_named and (not key or key.isdigit() or '.' in key or '[' in key):
             hint = suggestion(str(key), JOB_VALUES) or ' Use a plain name, such as {size}.'
             raise Fault('broken-template', f'{{{key}}} is not a placeholder.{hint}')

@@ -8,7 +8,9 @@ from typing import Any
 import reframe
 from reframe.core.exceptions import ConfigError
 from reframe.core.logging import getlogger
+from reframe.core.runtime import runtime
 
+from ..model.layout import LAYOUT
 from ..policy.document import PolicyError
 from ..policy.loading import load_policy
 from ..policy.rules import Policy
@@ -81,6 +83,23 @@ def _start_loader(original: Original, loader: Any, *arguments: Any, **keywords: 
         from .command_line import watch_variables
 
         watch_variables(session, variables)
+        if any(name.endswith('num_tasks') for name in variables):
+            from .own_tasks import watch_typed
+
+            watch_typed()
+    environs = runtime().site_config.get('environments') or ()
+    if session.policy.may_shape_tests() or any(LAYOUT in x.get('resources', ()) for x in environs):
+        from .own_tasks import mark_default
+
+        mark_default()
+
+
+def _validates(original: Original, expression: str) -> Any:
+    if 'num_gpus_per_node' not in expression:
+        return original(expression)
+    from .layout import seeing_gpus
+
+    return functools.partial(seeing_gpus, session, original(expression))
 
 
 def _end_setup(original: Original, test: Any) -> None:
@@ -92,9 +111,10 @@ def _end_setup(original: Original, test: Any) -> None:
 
 
 def _run_test(original: Original, test: Any) -> Any:
-    from .layout import apply
+    from .layout import apply, skip_if_too_large
 
     apply(session, test, test.job)
+    skip_if_too_large(session, test, test.job)
     return original(test)
 
 
@@ -138,6 +158,7 @@ def _run_all(original: Original, runner: Any, cases: Any, *arguments: Any, **key
 WRAPPERS: dict[patches.Patch, Callable[..., Any]] = {
     patches.UPDATE_CONFIG: _update_config,
     patches.START_LOADER: _start_loader,
+    patches.VALIDATES: _validates,
     patches.END_SETUP: _end_setup,
     patches.RUN_TEST: _run_test,
     patches.MAP_RESOURCES: _map_resources,

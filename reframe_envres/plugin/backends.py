@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import Any
 
@@ -10,13 +10,13 @@ from reframe.core.backends import getlauncher
 from reframe.core.runtime import runtime
 
 from ..model.bounds import as_one_word
-from ..model.job import GPU_COUNT, GPU_RESOURCE, LOCAL, Job, Request
+from ..model.job import GPU_COUNT, GPU_RESOURCE, LOCAL, Job, Request, Templates
 from ..model.layers import Binding, Layer
 from ..model.resolution import Resolution
 from ..model.resources import NodeSize, Topology
 from ..model.secrets import exports
 from ..model.selectors import Scope, TestName, without_generated
-from ..model.templates import LINE_END
+from ..model.templates import LINE_END, TEST_VALUE
 from ..model.units import MIB
 from ..schedulers import scheduler_named
 from ..schedulers.base import Scheduler
@@ -69,9 +69,8 @@ def job_of_test(
     bindings = bindings_of(test.current_environ, test)
     if typed and phase == 'run':
         bindings += (*bindings_in(typed, scope.test.class_name, partition.resources),)
-    return job_of(reframe_job, partition)._replace(
-        scope=scope,
-        bindings=bindings,
+    job = job_of(reframe_job, partition)._replace(scope=scope, bindings=bindings)
+    return with_values_of(session, test, job)._replace(
         set_from_outside=replacement_for(session, test),
         fewest_tasks=-tasks if tasks is not None and tasks <= 0 else None,
         states_time=bool(test.build_time_limit if phase == 'build' else test.time_limit),
@@ -79,6 +78,18 @@ def job_of_test(
         kill_reasons=tuple(session.lessons.kill_reasons.get((test.unique_name, scope), ())),
         may_be_lowered=case_key(test) not in session.lessons.not_lowered,
     )
+
+
+def with_values_of(session: Session, test: Any, job: Job) -> Job:
+    """Give the job those variables and parameters of its test that a {test.NAME} asks for."""
+    own = TEST_VALUE.findall(repr([binding.values for binding in job.bindings]))
+    names = session.policy.test_values.union(own, _test_values_in(job.templates))
+    return job._replace(test_values={x: getattr(test, x) for x in names if hasattr(test, x)})
+
+
+@lru_cache(maxsize=256)
+def _test_values_in(templates: Templates) -> list[str]:
+    return TEST_VALUE.findall(repr(templates))
 
 
 def on_partition(job: Job, partition: Any) -> Job:
@@ -93,20 +104,38 @@ def on_partition(job: Job, partition: Any) -> Job:
         ),
         templates=tuple((name, tuple(texts)) for name, texts in partition.resources.items()),
         exporting=_exporting(runtime().site_config),
-        topology=_topology_of(partition.processor),
+        topology=_topology_of(partition.processor.info),
         node=node.filled_from(_this_machine()) if job.is_local else node,
     )
 
 
-def _topology_of(processor: Any) -> Topology:
-    given = processor.info
+def on_this_machine(job: Job) -> Job:
+    """A test with `local = True` runs here, whatever the nodes of its partition are."""
+    here = Job(job.scope, LOCAL, _this_machine(), _topology_of(_this_processor()))
+    return here._replace(test_values=job.test_values, uses_threads=job.uses_threads)
+
+
+@cache
+def _this_processor() -> Any:
+    from reframe.utility.cpuinfo import cpuinfo  # It is slow to import, and seldom needed.
+
+    return cpuinfo()
+
+
+def _topology_of(given: Mapping[str, Any]) -> Topology:
     cpus, per_socket = given.get('num_cpus'), given.get('num_cpus_per_socket')
     return Topology(
         cpus,
         sockets=given.get('num_sockets') or (cpus and per_socket and cpus // per_socket) or None,
         threads_per_core=given.get('num_cpus_per_core') or None,
-        numa_nodes=len((given.get('topology') or {}).get('numa_nodes') or ()) or None,
+        numa_nodes=sum(map(_has_cpus, (given.get('topology') or {}).get('numa_nodes') or ()))
+        or None,
     )
+
+
+def _has_cpus(mask: object) -> bool:
+    """Some NUMA domains are only memory, such as that of a GPU."""
+    return bool(str(mask).lower().removeprefix('0x').strip('0,'))
 
 
 @lru_cache(maxsize=1)
@@ -124,12 +153,14 @@ def _exporting(config: Any) -> frozenset[str]:
 @cache
 def _this_machine() -> NodeSize:
     memory = os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE')
-    return NodeSize(cpus=os.cpu_count(), gpus=0, memory=memory // MIB * MIB)
+    return NodeSize(cpus=os.cpu_count(), memory=memory // MIB * MIB)
 
 
 def name_of(test: Any) -> TestName:
     shown = dict.fromkeys((test.display_name, without_generated(test.display_name)))
-    return TestName(type(test).__name__, tuple(shown))
+    return TestName(
+        type(test).__name__, tuple(shown), frozenset(x.__name__ for x in type(test).__mro__)
+    )
 
 
 def scope_of(test: Any, partition: Any, environ: Any, phase: str = 'run') -> Scope:

@@ -5,20 +5,36 @@ hook has assigned in between stays, and the rest follows from it.
 """
 
 import weakref
+from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from typing import Any
+
+from reframe.core.backends import getlauncher
+from reframe.core.schedulers import Job as ReframeJob
 
 from ..model import layout
 from ..model.codes import Level
 from ..model.findings import Finding
 from ..model.job import Job
+from ..model.layers import Layer
 from ..model.layout import LAYOUT, Attributes, OwnAttributes, Shape
 from ..model.resources import GPUS
 from ..model.selectors import Scope
+from ..policy.rules import Settings
+from ..resolve import lay_out
 from ..resolve.layout import Placed
-from . import patches
-from .backends import JobBackend, copy_of, job_of_test
+from . import own_tasks, patches
+from .backends import (
+    JobBackend,
+    bindings_of,
+    copy_of,
+    job_of,
+    job_of_test,
+    on_this_machine,
+    scope_of,
+    with_values_of,
+)
 from .clusters import lay_out_on_cluster, resolve_on_cluster
 from .patches import Original
 from .refusals import ResourceRequestError, raise_if_refused
@@ -27,16 +43,28 @@ from .session import Session
 
 def apply(session: Session, test: Any, reframe_job: Any) -> None:
     """Most jobs have neither a layout nor relative GPUs, and those cost next to nothing here."""
-    if not reframe_job or reframe_job.scheduler is not test.current_partition.scheduler:
+    if not reframe_job or not (
+        _is_on_its_partition(test, reframe_job) or _is_local(test, reframe_job)
+    ):
         return
     earlier = session.placed.get(id(reframe_job))
     if earlier or session.policy.may_shape_tests() or _may_ask(test, reframe_job):
-        session.placed[id(reframe_job)] = placed = _place(session, test, reframe_job, earlier)
+        session.placed[id(reframe_job)] = _place(session, test, reframe_job, earlier)
         if not earlier:
             weakref.finalize(reframe_job, session.placed.pop, id(reframe_job), None)
-        if placed.shape and not placed.shape.attributes and not session.explains_layouts:
+        if not session.explains_layouts and faults_of(session, test):
             session.explains_layouts = True
             patches.wrap(patches.FAIL, partial(_fail, session))
+
+
+def _is_on_its_partition(test: Any, reframe_job: Any) -> bool:
+    return reframe_job.scheduler is test.current_partition.scheduler
+
+
+def _is_local(test: Any, reframe_job: Any) -> bool:
+    """Tell whether this is the run job of a test with `local = True`."""
+    is_run = reframe_job is test.job and reframe_job.scheduler.is_local
+    return is_run and not _is_on_its_partition(test, reframe_job)
 
 
 def _may_ask(test: Any, reframe_job: Any) -> bool:
@@ -56,15 +84,19 @@ def _place(session: Session, test: Any, reframe_job: Any, earlier: Placed | None
     is_build = reframe_job is test.build_job
     target = reframe_job if is_build else test
     now = Attributes(*(getattr(target, name, None) for name in Attributes._fields))
-    own, policy = _own_attributes(now, earlier), session.policy
+    own, policy = _own_attributes(now, earlier, None if is_build else test), session.policy
     job, trial = _trial_job(session, test, reframe_job, own.stated)
-    shape = lay_out_on_cluster(session, job, JobBackend(trial), own)
+    is_away = _is_local(test, reframe_job) and not test.current_partition.scheduler.is_local
+    if is_away:
+        shape = _on_this_machine(session, job, own)
+    else:
+        shape = lay_out_on_cluster(session, job, JobBackend(trial), own)
     wanted = (shape and shape.attributes) or own.stated
     if not shape and earlier and earlier.shape and LAYOUT not in test.extra_resources:
         # A hook has assigned other extra_resources. It may have read the tasks, so they stay.
         shape, wanted = earlier.shape, now
 
-    has_gpus = is_build or own.stated.num_gpus_per_node or (shape and shape.bindings)
+    has_gpus = is_build or is_away or own.stated.num_gpus_per_node or (shape and shape.bindings)
     if not has_gpus and (
         _may_have_relative_gpus(test, reframe_job)
         or policy.settings_for(job.scope).may_have_relative_gpus()
@@ -76,17 +108,99 @@ def _place(session: Session, test: Any, reframe_job: Any, earlier: Placed | None
     for name, value in wanted._asdict().items():
         if getattr(now, name) != value:
             setattr(target, name, value)
+    if shape and shape.attributes and (wanted.num_tasks or 0) > 0:
+        # ReFrame does this only in the run stage, but a hook may ask the launcher for a command.
+        reframe_job.num_tasks, reframe_job.num_tasks_per_node, reframe_job.num_cpus_per_task, _ = (
+            wanted
+        )
     return Placed(own, wanted, shape)
 
 
-def _own_attributes(now: Attributes, earlier: Placed | None) -> OwnAttributes:
-    if not earlier:
-        return OwnAttributes(now, now)
-    before, stated, keeps_tasks = earlier.own
-    changed = {name: x for name, x in now._asdict().items() if x != getattr(earlier.assigned, name)}
-    is_after_a_layout = bool(earlier.shape and earlier.shape.attributes)
-    keeps_tasks |= is_after_a_layout and 'num_tasks' in changed
-    return OwnAttributes(before._replace(**changed), stated._replace(**changed), keeps_tasks)
+def _own_attributes(now: Attributes, earlier: Placed | None, test: Any) -> OwnAttributes:
+    """`test` is None for a build job."""
+    if earlier:
+        own, laid_out = earlier.own, earlier.shape and earlier.shape.attributes
+        changed = {
+            name: x for name, x in now._asdict().items() if x != getattr(earlier.assigned, name)
+        }
+        own = own._replace(
+            before=own.before._replace(**changed),
+            stated=own.stated._replace(**changed),
+            keeps_tasks=own.keeps_tasks or bool(laid_out and 'num_tasks' in changed),
+            laid_out=laid_out,
+        )
+    else:
+        own = OwnAttributes(now, now, *(own_tasks.origin_of(test) if test else (False, False)))
+    per_socket, per_core = (getattr(test, f'num_tasks_per_{x}', None) for x in ('socket', 'core'))
+    return own._replace(tasks_per_socket=per_socket, tasks_per_core=per_core)
+
+
+def _on_this_machine(session: Session, job: Job, own: OwnAttributes) -> Shape | None:
+    """Lay out a local test of a cluster's partition. What is said of that partition doesn't apply.
+
+    ReFrame would run the test here whatever we find, so a fault only costs it its layout.
+    """
+    overrides = session.policy.settings_for(job.scope).overrides
+    policy = session.policy.with_only(Settings(overrides=overrides), job.scope.phase)
+    bindings = tuple(binding for binding in job.bindings if binding.layer >= Layer.TEST)
+    job = on_this_machine(job)._replace(bindings=bindings)
+    shape = lay_out(job, policy, lambda _: (), None, own)
+    if not shape or not any(found.refuses for found in shape.findings):
+        return shape
+    start = 'it runs on this machine, and does so without its layout: '
+    findings = (x._replace(level=Level.WARNING, message=start + x.message) for x in shape.findings)
+    return Shape(None, own.before, findings=tuple(findings))
+
+
+def report_for_local(session: Session, test: Any, reframe_job: Any) -> None:
+    """A job that runs here instead of on its partition is never resolved."""
+    if (placed := session.placed.get(id(reframe_job))) and placed.shape:
+        session.report(placed.shape.findings, _label_of(test), test.current_partition.fullname)
+
+
+def skip_if_too_large(session: Session, test: Any, reframe_job: Any) -> None:
+    """The test's author has asked for this, so it is the test's own skip and no finding."""
+    placed = session.placed.get(id(reframe_job))
+    if placed and placed.shape and placed.shape.too_large:
+        test.skip(f'its layout is too large here: {placed.shape.too_large}')
+
+
+def skip_before_the_build(session: Session, test: Any) -> None:
+    """A build for GPUs may fail where there are none. The hooks so far may have made it smaller."""
+    placed = session.placed.get(id(test.job))
+    if placed and placed.shape and placed.shape.too_large:
+        apply(session, test, test.job)
+        skip_if_too_large(session, test, test.job)
+
+
+def seeing_gpus(session: Session, selects: Callable[[Any], Any], case: Any) -> Any:
+    """Let -E see the GPUs of a test's layout. ReFrame selects its tests before their setup."""
+    test, partition, environ = case
+    names = (*test.extra_resources, *environ.resources)
+    if test.num_gpus_per_node or not (LAYOUT in names or session.policy.may_shape_tests()):
+        return selects(case)
+    reframe_job = ReframeJob.create(
+        partition.scheduler, getlauncher('local')(), 'rfm_job', sched_access=partition.access
+    )
+    now = Attributes(*(getattr(test, name) for name in Attributes._fields))
+    job = job_of(reframe_job, partition)._replace(
+        scope=scope_of(test, partition, environ), bindings=bindings_of(environ, test)
+    )
+    job, own = with_values_of(session, test, job), _own_attributes(now, None, test)
+    shape = lay_out_on_cluster(session, job, JobBackend(reframe_job), own)
+    if not shape or not shape.has_gpus:
+        return selects(case)
+    # A test that cannot get its GPUs is still a test for GPUs, and its run says what is wrong.
+    test.num_gpus_per_node = (shape.attributes and shape.attributes.num_gpus_per_node) or 1
+    try:
+        return selects(case)
+    finally:
+        test.num_gpus_per_node = now.num_gpus_per_node
+
+
+def _label_of(test: Any) -> str:
+    scope = Scope(test.current_partition.fullname, test.current_environ.name)
+    return scope.label(test.display_name)
 
 
 def _trial_job(session: Session, test: Any, reframe_job: Any, given: Attributes) -> tuple[Job, Any]:

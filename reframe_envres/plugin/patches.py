@@ -67,6 +67,7 @@ PREFIX = _attribute(_SLURM, '_prefix', 'It tells whether a subclass is for anoth
 _attribute(_PBS, '_prefix', 'It tells whether a subclass is for another scheduler.')
 
 # These apply a layout.
+VALIDATES = _patch('frontend.filters', 'validates', 'We show -E the GPUs of a layout.')
 END_SETUP = _patch(_TEST, '_resolve_fixtures', 'We set the tasks before the post-setup hooks.')
 RUN_TEST = _patch(_TEST, 'run', 'We set them again after the pre-run hooks.')
 FAIL = _patch(_TASK, 'fail', 'We name a faulty layout, where a hook has failed for it.')

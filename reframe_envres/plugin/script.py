@@ -55,7 +55,10 @@ def prepare(
     ]
     test, backend = resources.test, resources.test.current_partition.scheduler
     is_the_tests = reframe_job is test.job or reframe_job is test.build_job
+    if reframe_job is test.build_job:
+        layout.skip_before_the_build(session, test)
     if is_the_tests and _runs_here_instead(test, reframe_job):
+        layout.report_for_local(session, test, reframe_job)
         with suppress(Exception):  # ReFrame cannot fill all of our templates, and none counts here.
             reframe_job.options = resources.stock_lines() + options
         if backend.is_local:
@@ -64,6 +67,7 @@ def prepare(
     if is_the_tests and type(reframe_job.scheduler) is type(backend):
         if reframe_job is test.build_job:  # Its hooks are through by now.
             layout.apply(session, test, reframe_job)
+            layout.skip_if_too_large(session, test, reframe_job)
         script = _Script(session, test, reframe_job, commands, typed)
         result = script.write(write_script)
         if script.is_resolved:

@@ -17,6 +17,7 @@ from ..model.layers import Binding, Line
 from ..model.layout import LAYOUT
 from ..model.resources import Limit, NodeSize, Resource, Topology
 from ..model.selectors import Scope, Selector, TestName
+from ..model.templates import TEST_VALUE
 from .index import SelectorIndex
 from .pools import Quotas
 
@@ -178,6 +179,13 @@ class Policy:
 
         return any(may_shape(rule.settings) for rule in self.without_advice().rules)
 
+    @cached_property
+    def test_values(self) -> frozenset[str]:
+        """Give the names that the rules use in {test.NAME}."""
+        settings = (rule.settings for rule in self.without_advice().rules)
+        texts = (repr((x.defaults, x.overrides, x.options, x.templates)) for x in settings)
+        return frozenset(name for text in texts for name in TEST_VALUE.findall(text))
+
     def without_advice(self) -> 'Policy':
         return self._unadvised
 
@@ -188,7 +196,7 @@ class Policy:
 
     @cached_property
     def _names_tests(self) -> bool:
-        return any(rule.selector.tests for rule in self.rules)
+        return any(rule.selector.tests or rule.selector.classes for rule in self.rules)
 
     @cached_property
     def _index(self) -> SelectorIndex:

@@ -99,7 +99,7 @@ _CHECKS: dict[str, Callable[[object], None]] = {
     'key': _check_key,
     'text': _check_text,
     'template': _check_template,
-    **{f'layout-{key}': partial(layout.check, key) for key in layout.LAYOUT_KEYS},
+    **{f'layout-{key}': _unless_by_job(partial(layout.check, key)) for key in layout.LAYOUT_KEYS},
     'bound-amount': _unless_by_job(_check_amount),
     'bound-size': _unless_by_job(_check_size),
     'bound-duration': _unless_by_job(_check_duration),

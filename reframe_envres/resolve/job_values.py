@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable
 
 from ..model import bounds
-from ..model.findings import Fault, suggestion
-from ..model.job import MAX
+from ..model.findings import Fault, NeedsATest, suggestion
+from ..model.job import MAX, Job
 from ..model.layers import Line, Source
 from ..model.printing import brief
 from ..model.relative import is_part, is_relative, unknown_layout
 from ..model.resources import Resource
 from ..model.secrets import masked
-from ..model.templates import JOB_VALUE, JOB_VALUES, Value, check_option_text
+from ..model.templates import JOB_VALUE, JOB_VALUES, TEST_VALUE, Value, check_option_text
 from ..model.units import divide_up
 from .context import Context
 from .values import ResourceValues
@@ -45,6 +45,8 @@ def value_of(context: Context, name: str) -> int | str:
     job = context.job
     if name == 'job.stagedir':
         return job.stagedir
+    if name.startswith('test.'):
+        return _of_test(job, name.removeprefix('test.'))
     if name.startswith('node.'):
         resource = Resource(name.removeprefix('node.'))
         # Any number will do for the trial header.
@@ -60,6 +62,28 @@ def value_of(context: Context, name: str) -> int | str:
     if not on_a_node:
         raise unknown_layout('tasks')
     return divide_up(tasks or 1, on_a_node) if name == 'job.nodes' else on_a_node
+
+
+def _of_test(job: Job, name: str) -> int | str:
+    if job.is_stand_in:
+        raise NeedsATest(
+            'unknown-amount', f'{{test.{name}}} has a value only in the job of a test.'
+        )
+    if name not in job.test_values:
+        fix = 'Correct the name, or give the test that variable.'
+        raise Fault('unknown-amount', f'the test has no variable or parameter {name!r}. {fix}')
+    value = job.test_values[name]
+    if not isinstance(value, str | int | float):
+        problem = f"the test's {name} is {brief(value)}, which is neither text nor a number."
+        raise Fault('invalid-value', f'{problem} Set it before the setup of the test.')
+    return str(value) if isinstance(value, float) else value
+
+
+def with_test_values(job: Job, value: object) -> object:
+    """Fill in {test.NAME} alone, where the job's other values follow from the result."""
+    if not isinstance(value, str) or (job.is_stand_in and TEST_VALUE.search(value)):
+        return None if isinstance(value, str) else value
+    return TEST_VALUE.sub(lambda found: str(_of_test(job, found[1])), value)
 
 
 def insert(context: Context, resources: Iterable[ResourceValues]) -> None:

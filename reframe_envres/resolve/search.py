@@ -9,15 +9,18 @@ from collections.abc import Callable
 
 from ..model.findings import Findings
 from ..model.job import Choice, Job
-from ..model.layout import Attributes, OwnAttributes, Shape
+from ..model.layout import IF_TOO_LARGE, SKIP, OwnAttributes, Shape
 from ..model.resolution import Resolution
+from ..model.resources import CPUS, GPUS, NODES
 from ..policy.rules import Policy
 from ..schedulers.cluster import Cluster
-from . import advice, first_fit, layout, quota
+from . import advice, first_fit, fitting, layout, quota
 from .context import Attempt, Backend
 from .first_fit import Fit, Trial
-from .layout import with_shape
+from .layout import Layout, with_shape
 from .steps import context_of, take_steps, trial_header
+
+_MOST_ROUNDS = 3
 
 
 def resolve(
@@ -115,19 +118,53 @@ def lay_out(
     if reading.findings.refuses or not given:
         findings = tuple(reading.findings)
         return Shape(None, own.before, findings=findings) if findings else None
-    bare = Shape(Attributes(layout.nodes_of(given), 1), own.before, layout.nodes_origin(given))
-    start = Attempt(with_shape(job, bare), policy, choice, cluster=cluster)
+    start = Attempt(with_shape(job, layout.smallest(given, own)), policy, choice, cluster=cluster)
     *_, last = choices = _choices(start, backend)
     attempts = [
         start._replace(choice=x, takes_caps=False) for x in choices if choices[1:] and cluster
     ]
     for attempt in (*attempts, start._replace(choice=last)):
-        context = context_of(attempt)
-        eligible = context.dialect.eligible_nodes(trial_header(context, backend), context.nodes)
-        shape = layout.Fitter(context, given, eligible, own).shape()
-        findings = (*reading.findings, *context.findings)
-        shape = shape._replace(findings=findings, planned_for=context.choice)
+        shape = _shape(attempt, backend, given, own)
+        shape = shape._replace(findings=(*reading.findings, *shape.findings))
         shaped = attempt._replace(job=with_shape(attempt.job, shape))
         if attempt.takes_caps or (shape.attributes and first_fit.fits(_best(shaped, backend))):
             break
+    if shape.attributes and not shape.too_large and layout.text_of(given, IF_TOO_LARGE) == SKIP:
+        shape = shape._replace(too_large=_why_too_large(_best(shaped, backend)))
     return shape
+
+
+def _shape(attempt: Attempt, backend: Backend, given: Layout, own: OwnAttributes) -> Shape:
+    """Work a layout out from the header, so that the two give one answer."""
+    job = attempt.job
+    trial = context_of(attempt._replace(job=job._replace(may_grow=True)))
+    header = trial_header(trial, backend)
+    options = layout.stated_in(trial, header)
+    if yielded := layout.yielded(given, own, options, Findings(attempt.policy.levels)):
+        return yielded
+    eligible = trial.dialect.eligible_nodes(header, trial.nodes)
+    fixed = stated = options.only(lambda count: not count.is_computed)
+    # An option such as --cpus-per-task=all has its number only once the tasks are known, and those
+    # may in turn follow from one such as --gres=gpu:50%.
+    for _ in range(_MOST_ROUNDS):
+        context = context_of(attempt)
+        shape = fitting.fit(context, given, eligible, own, stated)
+        if fixed == options or not shape.attributes:
+            break
+        shaped = context_of(attempt._replace(job=with_shape(job, shape)))
+        found = layout.stated_in(shaped, trial_header(shaped, backend))
+        if not found.at_odds_with(shape.attributes):
+            break
+        stated = fixed.filled_from(found)
+    return shape._replace(findings=tuple(context.findings), planned_for=context.choice)
+
+
+def _why_too_large(resolution: Resolution) -> str:
+    """Only a proven lack counts, or a limit of the policy's."""
+    is_too_small = any(x.is_minimum for x in resolution.allocation.forecast.violations)
+    found = (
+        x.message
+        for x in resolution.findings
+        if x.refuses and x.code in ('cannot-run', 'over-limit') and x.subject in (NODES, CPUS, GPUS)
+    )
+    return '' if is_too_small else next(found, '')

@@ -17,6 +17,7 @@ from . import (
     first_fit,
     forecast,
     job_values,
+    layout,
     limits,
     memory,
     quota,
@@ -72,6 +73,7 @@ def take_steps(attempt: Attempt, backend: Backend) -> Resolution:
     # 8. Refuse the job if the cluster can never run it, or if its quota can never hold it.
     directives = header.directives()
     unused.check_give_up(context, allocation)
+    layout.check(context, header, allocation)
     forecast.check(context, allocation.forecast, directives)
     charge = quota.charge(share, allocation, context.findings) if share else None
 
@@ -114,7 +116,13 @@ def context_of(attempt: Attempt) -> Context:
             job.templates, scheduler, settings, bool(job.shape and job.shape.bindings)
         ),
         nodes=NodeLookup(
-            job, settings.node, in_force, attempt.cluster, attempt.read_cluster, attempt.takes_caps
+            job,
+            settings.node,
+            in_force,
+            attempt.cluster,
+            attempt.read_cluster,
+            attempt.takes_caps,
+            settings.topology,
         ),
         findings=findings,
     )

@@ -9,6 +9,7 @@ from ..model.allocation import Allocation, RequestedAmount
 from ..model.findings import Findings
 from ..model.forecast import Forecast
 from ..model.job import Request
+from ..model.layout import Stated
 from ..model.relative import EligibleNodes, NodeType
 from .header import Header
 from .nodes import NodeLookup
@@ -130,6 +131,10 @@ class Dialect(ABC):
         job, tasks = nodes.job, nodes.job.tasks_on_a_node
         cpus = tasks and tasks * (job.num_cpus_per_task or 1)
         return nodes.eligible((), 0, NodeType(job.node, cpus, is_whole=job.exclusive))
+
+    def stated_shape(self, header: Header) -> Stated:
+        """Read the tasks, CPUs, GPUs and nodes in the options of the first component or chunk."""
+        return Stated()
 
     def memory_of_steps(self, script: str, allocation: Allocation) -> float:
         """Give the most that a step in the script asks for on a node. math.inf is unknown."""

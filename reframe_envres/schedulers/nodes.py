@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..model.job import Job
 from ..model.relative import EligibleNodes, NodeType
 from ..model.resolution import Directive
-from ..model.resources import CPUS, GPUS, MEMORY, Limit, NodeSize
+from ..model.resources import CPUS, GPUS, MEMORY, Limit, NodeSize, Topology
 from .cluster import Cluster
 
 _BY_REFRAME: dict[str, str] = {
@@ -26,6 +26,7 @@ class NodeLookup(NamedTuple):
     cluster: Cluster | None
     read_cluster: Callable[[], Cluster] | None = None
     takes_caps: bool = True
+    topology: Topology = Topology()  # A rule's `node` gives this too.
 
     def eligible(
         self, directives: Sequence[Directive], part: int, by_reframe: NodeType
@@ -43,7 +44,25 @@ class NodeLookup(NamedTuple):
         stated = [name for name, has in self.stated._asdict().items() if has is not None]
         sources = {**sources, **dict.fromkeys(stated, "the policy's node")}
         limits += tuple(x._replace(set_by=f'the limit ({x.set_by})') for x in self.limits)
+        types = tuple(x._replace(topology=self._topology(x, is_told=bool(found))) for x in types)
         return EligibleNodes(types, sources, limits, why)
+
+    def _topology(self, node: NodeType, is_told: bool) -> Topology:
+        """A rule comes first, then the cluster, and then ReFrame's configuration."""
+        cpus = node.size.cpus or 0
+        found = self.topology._replace(cpus=node.size.cpus)
+        for source in (node.topology, self.job.topology):
+            # A scheduler may count cores as its CPUs, where ReFrame counts their threads. It may
+            # also keep some of those cores back.
+            cores = (source.cpus or 0) // (source.threads_per_core or math.inf)
+            counts_cores = cpus == cores or (
+                is_told and source is not node.topology and cpus < cores
+            )
+            found = found.filled_from(
+                source._replace(threads_per_core=1) if counts_cores else source
+            )
+        # A cluster that tells nothing of threads hands each CPU out by itself.
+        return found.filled_from(Topology(threads_per_core=1)) if is_told else found
 
     def default_placement(self, directives: Sequence[Directive]) -> str | None:
         """Give the placement of the job's queue. It is None if we have asked and cannot tell."""

@@ -136,7 +136,9 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
 
     # Only all tests and all systems together can show that something is unused.
     has_all = site.has_tests and is_whole and not (site.has_filters or none_found)
-    tests = policy.Tests(checks.tags, checks.names, checks.suite.idle, checks.suite.may_use)
+    tests = policy.Tests(
+        checks.tags, checks.names, checks.suite.idle, checks.suite.may_use, checks.suite.bases
+    )
     everywhere = policy.Systems(dict(sorted(site.environ_names.items())), site.scopes)
     if not site.has_invalid_systems:
         policy.check_selectors(site.policy, everywhere, tests if has_all else None, found)

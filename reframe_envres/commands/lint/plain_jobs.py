@@ -29,11 +29,14 @@ def _scopes(
     plain = partition.scope._replace(environ=environ)
     scopes = [plain]
     for selector in selectors:
-        if selector.tags or selector.tests or selector.phase == 'build':
+        if selector.tags or selector.tests or selector.classes or selector.phase == 'build':
             scope = plain._replace(
                 tags=frozenset(sorted(selector.tags)[:1]),
                 phase=selector.phase or 'run',
-                test=TestName(shown=tuple(sorted(selector.tests)[:1])),
+                test=TestName(
+                    shown=tuple(sorted(selector.tests)[:1]),
+                    classes=frozenset(sorted(selector.classes)[:1]),
+                ),
             )
             if selector.matches(scope):
                 scopes.append(scope)

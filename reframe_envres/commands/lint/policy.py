@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...model.findings import suggestion
 from ...model.job import ALWAYS_OFFERED, MAX, PORTABLE_KEYS, Key
@@ -39,6 +39,7 @@ class Tests:
     names: Collection[TestName]
     idle: Collection[str]  # These classes make no test on this machine, or only some.
     may_use: Callable[[str], bool]  # Whether one of those classes may have a tag.
+    classes: Collection[str] = ()  # The classes of all tests, idle or not, and their bases.
 
     @cached_property
     def texts(self) -> set[str]:
@@ -66,11 +67,21 @@ class Tests:
 
 def check_selectors(policy: Policy, systems: Systems, tests: Tests | None, found: Report) -> None:
     """`tests` are all that the site has, where they are known."""
+
+    def report_entries(owner: Rule | Pool) -> None:
+        for miss in _idle_entries(owner.selector, systems, tests):
+            place = Place(owner.file, owner.line, names=miss.names)
+            found.add(
+                'matches-nothing', owner.name, f'this entry matches nothing: {miss.why}', place
+            )
+
     # The advice for a test that is gone does no harm, and goes away with the test's records.
     for rule in policy.without_advice().rules:
         if miss := _why_nothing(rule.selector, systems, tests):
             place = Place(rule.file, rule.line, names=miss.names)
             found.add('matches-nothing', rule.name, f'this rule matches nothing: {miss.why}', place)
+        else:
+            report_entries(rule)
     pools = policy.quotas.pools if policy.quotas else ()
     for index, pool in enumerate(pools):
         miss = _why_nothing(pool.selector, systems, tests)
@@ -81,6 +92,8 @@ def check_selectors(policy: Policy, systems: Systems, tests: Tests | None, found
                 f'the pool {pool.name!r} gets no job: {reason}',
                 Place(pool.file, pool.line),
             )
+        else:
+            report_entries(pool)
 
 
 class _Miss(NamedTuple):
@@ -124,8 +137,28 @@ def _why_nothing(selector: Selector, systems: Systems, tests: Tests | None) -> _
     ):
         return none_of("test's tag", selector.tags, tests.tags)
     if selector.tests and tests and not tests.has_match(selector):
-        return none_of('test', selector.tests, tests.texts)
+        miss = none_of('test', selector.tests, tests.texts)
+        bases = sorted(selector.tests.intersection(tests.classes))
+        hint = (
+            f'{bases[0]!r} is only a base of tests. Write classes: [{bases[0]}].' if bases else ''
+        )
+        return miss._replace(why=hint or miss.why)
+    if selector.classes and tests and selector.classes.isdisjoint(tests.classes):
+        return none_of("test's class or base", selector.classes, tests.classes)
     return None
+
+
+def _idle_entries(selector: Selector, systems: Systems, tests: Tests | None) -> Iterator[_Miss]:
+    """Find the entries that match nothing, in a selector whose other entries do."""
+    for field in ('partitions', 'schedulers', 'features', 'environs', 'tags', 'classes'):
+        entries: frozenset[str] = getattr(selector, field)
+        for entry in sorted(entries) if len(entries) > 1 else ():
+            alone: dict[str, Any] = {field: frozenset([entry])}
+            yield from filter(None, [_why_nothing(Selector(**alone), systems, tests)])
+    for entry in sorted(selector.tests) if len(selector.tests) > 1 else ():
+        globs, exact = (x & {entry} for x in (selector.test_globs, selector.exact_tests))
+        alone = {'test_globs': globs, 'exact_tests': exact}
+        yield from filter(None, [_why_nothing(Selector(**alone), systems, tests)])
 
 
 def _why_shadowed(pool: Pool, earlier: Sequence[Pool], systems: Systems) -> str:
@@ -135,6 +168,7 @@ def _why_shadowed(pool: Pool, earlier: Sequence[Pool], systems: Systems) -> str:
         for other in earlier
         if other.selector.phase in (None, own.phase)
         and (not other.selector.tags or (own.tags and own.tags <= other.selector.tags))
+        and (not other.selector.classes or (own.classes and own.classes <= other.selector.classes))
         and (not other.selector.tests or (own.tests and own.tests <= other.selector.tests))
     ]
     covered = (

@@ -48,6 +48,7 @@ class Suite:
         self._files: set[str] = set()  # The test files, and the files that they import.
         self.idle: set[str] = set()  # These classes made no job on some system, or only some.
         self.reached: set[str] = set()  # These classes made a job on the system that is entered.
+        self.bases: set[str] = set()  # The classes of the test files, and all of their bases.
         self.paths: list[str] = []
         self.unset_variables: Callable[[str], list[str]] = lambda _: []
 
@@ -114,6 +115,7 @@ class Suite:
         for kind in filter(inspect.isclass, list(vars(module).values())):
             if issubclass(kind, RegressionTest) and kind.__module__ == module.__name__:
                 self._defined[kind.__name__] = kind
+                self.bases.update(base.__name__ for base in kind.__mro__)
         return load(module)
 
     def _load_file(

@@ -137,6 +137,7 @@ class SitePartition:
             backend, own = JobBackend(self._reframe_job), Attributes(job.num_tasks)
             session, own_attributes = activation.session, OwnAttributes(own, own)
             shape = lay_out_on_cluster(session, job, backend, own_attributes, policy)
+            shape = None if shape and shape.too_large else shape  # A test would be skipped.
             job = with_enforcement(session, policy, with_shape(job, shape))
             resolution = resolve_on_cluster(session, policy, job, backend)
         except (Exception, SystemExit) as error:  # A run would meet the same error of the backend.

@@ -10,6 +10,7 @@ from ...model.findings import Fault, Findings, suggestion
 from ...model.forecast import Forecast
 from ...model.job import Job, Request
 from ...model.layers import Layer, Line, Origin
+from ...model.layout import Stated
 from ...model.relative import WORD, EligibleNodes
 from ..collisions import changes_from_stock, report_changes, with_repeats
 from ..dialect import HELPER_FILE, Dialect, Effective, Portable, Syntax
@@ -17,7 +18,7 @@ from ..header import Header, Option
 from ..nodes import NodeLookup
 from ..parsing import as_emitted
 from ..warnings import check_empty, check_lowered
-from . import allocation, merging, parsing, quoting, stock, table, values
+from . import allocation, merging, parsing, quoting, stated, stock, table, values
 from .relative import RelativeAmounts
 from .table import SELECT, TORQUE_NODES
 
@@ -75,7 +76,9 @@ class PbsDialect(Dialect):
             RelativeAmounts(header, nodes).compute(findings)
         if shaper:
             shaper.check_slots()
-        if nodes and (request.job.exclusive or request.job.shape):
+        if nodes and (
+            request.job.exclusive or (request.job.shape and request.job.shape.attributes)
+        ):
             merging.keep_default_placement(header, nodes, findings)
         if in_stock and header.touched:
             report_changes(changes_from_stock(header, in_stock, stock.same), findings)
@@ -84,6 +87,8 @@ class PbsDialect(Dialect):
     def warn(self, header: Header, request: Request, findings: Findings) -> None:
         for option in header.ranked('-l walltime'):
             self._check_walltime(option, request.job, findings)
+        if request.job.shape and request.job.shape.attributes and not self._is_torque:
+            stated.check_scattered(header, findings)
 
     def _check_walltime(self, option: Option, job: Job, findings: Findings) -> None:
         if job.states_time:
@@ -105,6 +110,9 @@ class PbsDialect(Dialect):
 
     def eligible_nodes(self, header: Header, nodes: NodeLookup) -> EligibleNodes:
         return RelativeAmounts(header, nodes).eligible(0)
+
+    def stated_shape(self, header: Header) -> Stated:
+        return stated.shape_of(header)
 
     def quote(self, pieces: Sequence[str]) -> str:
         return quoting.fill(pieces)

@@ -8,6 +8,7 @@ from ...model.findings import Fault, Findings
 from ...model.forecast import Forecast
 from ...model.job import Request
 from ...model.layers import DERIVED, Layer, Line
+from ...model.layout import Stated
 from ...model.relative import EligibleNodes
 from ...model.units import MIB
 from ..collisions import changes_from_stock, report_changes, with_repeats
@@ -112,6 +113,9 @@ class SlurmDialect(Dialect):
 
     def eligible_nodes(self, header: Header, nodes: NodeLookup) -> EligibleNodes:
         return RelativeAmounts(header, nodes).eligible(0)
+
+    def stated_shape(self, header: Header) -> Stated:
+        return shape.stated(components_of(header.options)[0])
 
     def quote(self, pieces: Sequence[str]) -> str:
         return quoting.fill(pieces)

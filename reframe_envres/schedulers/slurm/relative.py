@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from ...model.findings import Fault, Findings
+from ...model.findings import Fault, Findings, joined
 from ...model.layers import Priority
 from ...model.relative import (
     ComputedAmount,
@@ -25,6 +25,9 @@ from . import conflicts, gres, sizing, table, values
 from .components import components_of
 from .parsing import SEPARATOR
 
+# These leave some of a node's CPUs idle.
+_NARROWING = ('--hint', '--threads-per-core', '--core-spec', '--thread-spec')
+
 
 @dataclass
 class RelativeAmounts:
@@ -34,8 +37,32 @@ class RelativeAmounts:
     nodes: NodeLookup
 
     def eligible(self, component: int) -> EligibleNodes:
-        node = sizing.node_type(self._asked(component), sizing.Node(self.nodes.job.node))
-        return self.nodes.eligible(self.header.directives(), component, node)
+        asked, given = self._asked(component), components_of(self.header.options)[component]
+        by_reframe = sizing.node_type(asked, sizing.Node(self.nodes.job.node))
+        found = self.nodes.eligible(self.header.directives(), component, by_reframe)
+        cores, threads = (
+            gres.number(given[name].text) if name in given else 0
+            for name in ('--core-spec', '--thread-spec')
+        )
+
+        def offered(node: NodeType) -> NodeType:
+            has = node.topology.threads_per_core or 1
+            # The job holds the idle threads of its cores too. A cluster has counted those already.
+            if (
+                node.copies == math.inf
+                and node.cpus
+                and not node.is_whole
+                and 0 < asked.threads < has
+            ):
+                node = node._replace(cpus=divide_up(node.cpus, asked.threads) * has)
+            return node._replace(
+                threads_used=asked.threads, cores_aside=cores, threads_aside=threads
+            )
+
+        types, sources = tuple(map(offered, found.types)), {**found.sources}
+        if any(node.usable != node.size for node in types):
+            sources[CPUS] += f', with {joined(given[name] for name in _NARROWING if name in given)}'
+        return found._replace(types=types, sources=sources)
 
     def _asked(self, component: int) -> sizing.Asked:
         given = components_of(self.header.options)[component]

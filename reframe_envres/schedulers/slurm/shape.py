@@ -1,15 +1,56 @@
-"""Check whether a job's tasks, nodes and GPUs fit each other."""
+"""Read a job's tasks, nodes and GPUs, and check whether they fit each other."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ...model.bounds import OPENING
 from ...model.findings import Findings, joined
 from ...model.layers import Layer
+from ...model.layout import Count, Stated
+from ...model.relative import WORD
 from ...model.resources import GPUS
 from .. import hosts
 from ..header import Option
 from . import gres, node_count, table
+
+_RELATIVE = re.compile(rf"""[=: ]["']*(?:{WORD}(?!\w)|{OPENING})""")
+# These are the options for each field of `Stated`. In a list, the item of that name counts.
+_STATED_BY = {
+    'nodes': ('--nodes',),
+    'tasks': ('--ntasks',),
+    'tasks_per_node': ('--ntasks-per-node',),
+    'tasks_per_socket': ('--ntasks-per-socket',),
+    'tasks_per_core': ('--ntasks-per-core',),
+    'tasks_per_gpu': ('--ntasks-per-gpu',),
+    'cpus_per_task': ('--cpus-per-task', '--tres-per-task cpu'),
+    'cpus_per_gpu': ('--cpus-per-gpu',),
+    'gpus': ('--gpus',),
+    'gpus_per_node': ('--gres gpu', '--gpus-per-node'),
+    'gpus_per_task': ('--gpus-per-task', '--tres-per-task gpu'),
+}
+
+
+def stated(given: Mapping[str, Option]) -> Stated:
+    found = {}
+    for field, names in _STATED_BY.items():
+        for name, _, item in (name.partition(' ') for name in names):
+            if not (option := given.get(name)):
+                continue
+            if name == '--nodes':
+                number = min(node_count.stated(option.text), default=0)
+            elif item or field.startswith('gpus'):
+                number = gres.total(option.text, bool(item), item or 'gpu')
+            else:
+                number = gres.number(option.text)
+            lines = [line for line in option.sources if item in line.text] or [option.line]
+            # `--gres=none` and `--gres=gpu:0` say that the job has no GPU.
+            says_none = item == 'gpu' and (gres.is_none(option.text) or 'gpu' in option.text)
+            if number or (name == '--gres' and says_none):
+                is_computed = any(_RELATIVE.search(line.text) for line in lines[-1:])
+                found[field] = Count(number, lines[-1], is_computed)
+    return Stated(**found)
 
 
 def gpu_counts_agree(

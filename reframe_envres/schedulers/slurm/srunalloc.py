@@ -7,6 +7,7 @@ from ...model.findings import Findings
 from ...model.forecast import Forecast
 from ...model.job import Request
 from ...model.layers import Layer, Line
+from ...model.layout import LAYOUT
 from ...model.units import spell_clock
 from ..dialect import Dialect, Effective
 from ..header import Entry, Header
@@ -77,7 +78,10 @@ class SrunAllocDialect(SlurmDialect):
 def _is_from_outside(line: Line) -> bool:
     origin = line.origin
     return line.text[:1] != '#' and (
-        origin.portable or origin.is_override or origin.is_policy_option
+        origin.portable
+        or origin.is_override
+        or origin.is_policy_option
+        or origin.resource == LAYOUT
     )
 
 

@@ -62,7 +62,7 @@ class PbsCluster(KnownCluster):
         with suppress(Fault):  # The merge has reported that already.
             given = _given(directives)
             return eligible.eligible_nodes(
-                self.facts, self._hosts, given, self._route(given), node, part
+                self.facts, self._hosts, given, self._route(given), node, part, job.may_grow
             )
         return None
 
@@ -104,15 +104,28 @@ class PbsCluster(KnownCluster):
             return Forecast(broken.violations + tuple(x for x in on_hosts if x.subject not in told))
         if not route.onward:
             forecast = self._hosts.forecast(name, given, node)
-        elif facts['queues'][name].keys() & {'default_chunk', 'resources_default'}:
-            return Forecast()  # The job may take those along.
         else:
-            forecast = in_any_queue([self._in_queue(to, given, node) for to in route.onward])
+            forecast = self._routed(route, given, node)
+            # The job may take the routing queue's defaults along, so it has to fit either way.
+            if (along := queues.with_defaults(facts, name, given)) != given:
+                other = self._routed(route, along, node)
+                is_open = not forecast.violations and not other.violations
+                forecast = in_any_queue([forecast, other]) if is_open else Forecast()
         forecast = forecast._replace(violations=forecast.violations + broken.violations)
         if name in self.state.disabled | self.state.stopped:
             state = 'disabled' if name in self.state.disabled else 'stopped'
             return forecast._replace(delay=f"PBS's queue {name!r} is {state}")
         return forecast
+
+    def _routed(self, route: Route, given: Given, node: NodeSize) -> Forecast:
+        """A job goes no further than the first destination that is sure to admit it."""
+        forecasts = []
+        for to in route.onward:
+            forecasts.append(forecast := self._in_queue(to, given, node))
+            is_open = forecast.bounds and not forecast.violations and not forecast.delay
+            if is_open and admitting.takes_any_number(self.facts, to):
+                break
+        return in_any_queue(forecasts)
 
     def default_placement(self, directives: Sequence[Directive]) -> str | None:
         given = {name: text for name, text in _given(directives).items() if name != PLACE}

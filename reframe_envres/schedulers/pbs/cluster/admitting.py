@@ -69,6 +69,13 @@ def can_fill(facts: Facts, route: Route) -> bool:
     return any(name != _ON_RUNNING for part in parts for name in part.get('limits_on_jobs', ()))
 
 
+def takes_any_number(facts: Facts, route: Route) -> bool:
+    """Tell whether a queue turns no job of this user's away, if that keeps to its limits."""
+    queue = facts['queues'].get(route.name, {})
+    fills = any(name != _ON_RUNNING for name in queue.get('limits_on_jobs', ()))
+    return not fills and 'barred_by' not in queue and not route.onward
+
+
 def why_closed(facts: Facts, route: Route, given: Given) -> str:
     """A routing queue is closed too if all of its destinations are."""
     if route.name not in facts['queues']:

@@ -14,29 +14,66 @@ from .queues import Given, Route
 
 
 def eligible_nodes(
-    facts: Facts, hosts: Hosts, given: Given, route: Route, stated: NodeSize, part: int
+    facts: Facts,
+    hosts: Hosts,
+    given: Given,
+    route: Route,
+    stated: NodeSize,
+    part: int,
+    may_grow: bool,
 ) -> EligibleNodes | None:
-    """Find the hosts for one chunk. A routed job may get what its roomiest queue allows."""
+    """Find the hosts for one chunk. A routed job gets those of the first queue that admits it.
+
+    It may ask for what the roomiest queue with those hosts allows, and is then routed there.
+    """
     keys, copies = _chunk_of(facts, given, part)
     open_keys = {key for key, value in keys.items() if values.depends_on_node(key, value)}
     # A relative amount of GPUs needs a host that has some. The other ones rule out no host.
     keys = {**keys, **{key: '1' if key == 'ngpus' else '0' for key in open_keys}}
     select = {SELECT: str(syntax.Chunk('1', {**keys}))}
+    is_stated = 'ncpus' in keys or TORQUE_NODES in given
 
-    fit: list[NodeType] = []
-    unfit: list[NodeType] = []
-    paths = [path for path in route.paths() if path[-1] in facts['queues']]
-    for *_, queue in paths:
+    def hosts_of(queue: str) -> tuple[NodeType, ...]:
         (chunk,) = queues.chunks_of(facts, queue, select)
         pool = fitting.allowed(chunk, hosts.pool(queue)) or hosts.pool(queue)
         holding = fitting.capacities(facts, hosts.scheduled_part(chunk), pool)
-        is_stated = 'ncpus' in keys or TORQUE_NODES in given
         cpus = None if is_stated else int(chunk.amounts.get('ncpus', 1))
-        for kind in (kind for kind in pool if kind.size.cpus):
-            size = kind.size._replace(memory=kind.size.memory or None)
-            node = NodeType(stated.filled_from(size), cpus, topology=Topology(size.cpus))
-            (fit if kind in holding else unfit).append(node)
-    return anywhere(fit or unfit, repr(route.name), _limits(facts, paths, copies))
+        usable = [kind for kind in pool if kind.size.cpus]
+        # A job that fits no host still gets its numbers, and then is told that it cannot run.
+        return tuple(
+            NodeType(
+                stated.filled_from(kind.size._replace(memory=kind.size.memory or None)),
+                cpus,
+                topology=Topology(kind.size.cpus),
+                copies=pool[kind],
+            )
+            for kind in [kind for kind in usable if kind in holding] or usable
+        )
+
+    paths = [path for path in route.paths() if path[-1] in facts['queues']]
+    if len(paths) > 1:
+        wide = {name: text for name, text in given.items() if not queues.in_chunk(facts, name[3:])}
+        least = wide | {SELECT: str(syntax.Chunk(str(copies), {**keys}))}
+        growing = open_keys | ({'ncpus', 'mpiprocs'} if may_grow else set())
+        paths = [path for path in paths if _admits(facts, path, least, growing)] or paths
+    found = {path: types for path in paths if (types := hosts_of(path[-1]))}
+    types = next(iter(found.values()), ())
+    sizes = {node.size for node in types}
+    alike = [path for path in found if {node.size for node in found[path]} == sizes]
+    return anywhere(types, repr(route.name), _limits(facts, alike, copies))
+
+
+def _admits(facts: Facts, path: tuple[str, ...], least: Given, growing: set[str]) -> bool:
+    """The amounts that are `growing` have yet to be worked out, so no minimum counts for them."""
+    subjects = {fitting.SUBJECTS.get(key, key) for key in growing}
+    return not any(
+        'barred_by' in facts['queues'][queue]
+        or any(
+            broken.is_proven and not (broken.is_minimum and broken.subject in subjects)
+            for broken in queues.broken_limits(facts, queue, least)
+        )
+        for queue in path
+    )
 
 
 def _chunk_of(facts: Facts, given: Given, part: int) -> tuple[dict[str, str | None], int]:

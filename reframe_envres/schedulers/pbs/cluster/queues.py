@@ -112,6 +112,24 @@ def chunks_of(facts: Facts, queue: str, given: Given) -> list[FilledChunk]:
     ]
 
 
+def with_defaults(facts: Facts, queue: str, given: Given) -> Given:
+    """Give the request as it stands once this queue has filled in its defaults."""
+    wide, for_chunks = (setting(facts, queue, x) for x in ('resources_default', 'default_chunk'))
+    for_chunks.pop('nchunk', None)
+    own = {
+        f'-l {key}': x for key, x in wide.items() if not (SELECT in given and in_chunk(facts, key))
+    }
+    filled = {**own, **given}
+    if for_chunks and SELECT in given:
+        chunks = syntax.parse(given[SELECT], torque=False)
+        filled[SELECT] = syntax.spell(
+            [syntax.Chunk(x.count, {**for_chunks, **x.keys}) for x in chunks]
+        )
+    elif for_chunks:
+        filled = {f'-l {key}': text for key, text in for_chunks.items()} | filled
+    return filled
+
+
 def misplaced(facts: Facts, given: Given) -> Iterator[Violation]:
     """Find the site's own resources that are unknown or in the wrong place.
 

@@ -29,7 +29,9 @@ def eligible_nodes(
             asked = asked._replace(memory_per='', memory=0)
         pool = _allowed(nodes, name, given)
         holding = fitting.capacities(asked, Needs.of(given), pool)
-        own = [_node_type(asked, kind, stated) for kind in holding or pool]
+        own = [
+            _node_type(asked, kind, stated)._replace(copies=pool[kind]) for kind in holding or pool
+        ]
         limits += _limits(name, settings, rights, asked.fewest)
         if per_cpu := settings.get('max_memory_per_cpu'):
             limits += _limits_by_cpus(asked, own, per_cpu, f'MaxMemPerCPU of {name!r}')
