@@ -116,7 +116,7 @@ class Count(NamedTuple):
 
     number: int
     source: Source
-    is_computed: bool = False  # It was a relative amount, which may change with the job's tasks.
+    is_computed: bool = False  # It was a relative amount that changes with the job's tasks.
 
 
 class Stated(NamedTuple):

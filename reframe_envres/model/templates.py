@@ -101,6 +101,11 @@ def _items(value: object) -> Sequence[object]:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def texts_in(value: object) -> list[str]:
+    items = value if isinstance(value, list | tuple) else (value,)
+    return [item for item in items if isinstance(item, str)]
+
+
 def refuse_too_long(text: Sized) -> None:
     if len(text) > MAX_LENGTH:
         raise Fault('invalid-value', f'it is longer than {MAX_LENGTH:,} characters. Shorten it.')

@@ -16,7 +16,7 @@ from ..model.resolution import Resolution
 from ..model.resources import NodeSize, Topology
 from ..model.secrets import exports
 from ..model.selectors import Scope, TestName, without_generated
-from ..model.templates import LINE_END, TEST_VALUE
+from ..model.templates import LINE_END, TEST_VALUE, texts_in
 from ..model.units import MIB
 from ..schedulers import scheduler_named
 from ..schedulers.base import Scheduler
@@ -82,7 +82,8 @@ def job_of_test(
 
 def with_values_of(session: Session, test: Any, job: Job) -> Job:
     """Give the job those variables and parameters of its test that a {test.NAME} asks for."""
-    own = TEST_VALUE.findall(repr([binding.values for binding in job.bindings]))
+    values = (value for binding in job.bindings for value in binding.values.values())
+    own = (name for x in values for text in texts_in(x) for name in TEST_VALUE.findall(text))
     names = session.policy.test_values.union(own, _test_values_in(job.templates))
     return job._replace(test_values={x: getattr(test, x) for x in names if hasattr(test, x)})
 

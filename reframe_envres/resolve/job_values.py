@@ -11,7 +11,7 @@ from ..model.printing import brief
 from ..model.relative import is_part, is_relative, unknown_layout
 from ..model.resources import Resource
 from ..model.secrets import masked
-from ..model.templates import JOB_VALUE, JOB_VALUES, TEST_VALUE, Value, check_option_text
+from ..model.templates import JOB_VALUE, JOB_VALUES, TEST_VALUE, Value, check_option_text, texts_in
 from ..model.units import divide_up
 from .context import Context
 from .values import ResourceValues
@@ -31,7 +31,7 @@ def depend_on_nodes(context: Context, resources: Iterable[ResourceValues]) -> bo
     for resource in resources:
         texts += catalogue.templates.get(resource.name, ())
         for key, value in resource.values.items():
-            texts += _texts_in(value)
+            texts += texts_in(value)
             is_ours = not context.syntax.parses_options or (resource.name, key) in (
                 MAX,
                 catalogue.max,
@@ -90,7 +90,7 @@ def insert(context: Context, resources: Iterable[ResourceValues]) -> None:
     """Replace the job values in the resources' own values."""
     for resource in resources:
         for key, value in list(resource.values.items()):
-            if any('{' in text or '(' in text for text in _texts_in(value)) and (
+            if any('{' in text or '(' in text for text in texts_in(value)) and (
                 resource.spelling is not None or key in context.catalogue.meaningful(resource.name)
             ):
                 _insert_into(context, resource, key)
@@ -108,11 +108,6 @@ def in_option(context: Context, line: Line) -> Line | None:
         text = ''.join(pieces) if is_verbatim else context.dialect.quote(pieces)
         return Line(text, line.origin._replace(job_values=tuple(used.items())))
     return None
-
-
-def _texts_in(value: object) -> list[str]:
-    items = value if isinstance(value, list | tuple) else (value,)
-    return [item for item in items if isinstance(item, str)]
 
 
 def _insert_into(context: Context, resource: ResourceValues, key: str) -> None:

@@ -6,13 +6,22 @@ from ..model import bounds
 from ..model.allocation import Allocation
 from ..model.findings import Fault
 from ..model.layout import LAYOUT, has_relative_gpus
-from ..model.relative import WORD, check, describe_part, is_relative
+from ..model.relative import WORD, EligibleNodes, check, describe_part, is_relative
 from ..model.resources import GPUS, Resource
 from ..schedulers.header import Header
 from .context import Context
 from .values import ResourceValues
 
 _RELATIVE = re.compile(rf'{WORD}(?!\w)|{bounds.OPENING}')
+
+
+def nodes_for(context: Context, header: Header) -> EligibleNodes:
+    """Nothing reserves the GPUs of this machine. So if none is stated, a part of them is none."""
+    found = context.dialect.eligible_nodes(header, context.nodes)
+    if not context.job.is_local or found.types[0].size.gpus is not None:
+        return found
+    types = tuple(node._replace(size=node.size._replace(gpus=0)) for node in found.types)
+    return found._replace(types=types)
 
 
 def compute(context: Context, values: ResourceValues, key: str, resource: Resource) -> int | None:

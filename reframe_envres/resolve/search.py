@@ -145,7 +145,7 @@ def _shape(attempt: Attempt, backend: Backend, given: Layout, own: OwnAttributes
     eligible = trial.dialect.eligible_nodes(header, trial.nodes)
     fixed = stated = options.only(lambda count: not count.is_computed)
     # An option such as --cpus-per-task=all has its number only once the tasks are known, and those
-    # may in turn follow from one such as --gres=gpu:50%.
+    # may in turn follow from one such as --gres=gpu:proportional.
     for _ in range(_MOST_ROUNDS):
         context = context_of(attempt)
         shape = fitting.fit(context, given, eligible, own, stated)

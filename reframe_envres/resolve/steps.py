@@ -43,7 +43,7 @@ def take_steps(attempt: Attempt, backend: Backend) -> Resolution:
     # 2. Find the job's nodes, if a value depends on them. They follow from a trial header.
     if job_values.depend_on_nodes(context, resources):
         header = trial_header(context, backend)
-        context = replace(context, eligible=context.dialect.eligible_nodes(header, context.nodes))
+        context = replace(context, eligible=relative.nodes_for(context, header))
 
     # 3. Fill the templates, let ReFrame's backend write its header, and merge the options in it.
     limiter = Limiter(context)

@@ -3,10 +3,10 @@
 import re
 
 from ...model.findings import Findings
-from ...model.layers import Line
 from ...model.layout import Count, Stated
+from ...model.relative import PROPORTIONAL
 from ..header import Header
-from . import table, values
+from . import table
 from .chunks import Statement
 
 # These are the keys of a chunk for each field of `Stated`. The second ones are Torque's.
@@ -32,13 +32,8 @@ def shape_of(header: Header) -> Stated:
         for key in keys:
             if (text := chunk.keys.get(key) or '').isdecimal():
                 line = statement.owner(key)
-                found[field] = Count(int(text), line, _is_relative(key, line))
+                found[field] = Count(int(text), line, f'{key}={PROPORTIONAL}' in line.text.lower())
     return Stated(**found)
-
-
-def _is_relative(key: str, line: Line) -> bool:
-    typed = re.findall(rf'{key}=([^:+]*)', line.text, re.IGNORECASE)
-    return any(values.depends_on_node(key, text) for text in typed)
 
 
 def check_scattered(header: Header, findings: Findings) -> None:

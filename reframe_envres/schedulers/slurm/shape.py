@@ -1,21 +1,18 @@
 """Read a job's tasks, nodes and GPUs, and check whether they fit each other."""
 
 import math
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ...model.bounds import OPENING
 from ...model.findings import Findings, joined
 from ...model.layers import Layer
 from ...model.layout import Count, Stated
-from ...model.relative import WORD
+from ...model.relative import is_proportional
 from ...model.resources import GPUS
 from .. import hosts
 from ..header import Option
 from . import gres, node_count, table
 
-_RELATIVE = re.compile(rf"""[=: ]["']*(?:{WORD}(?!\w)|{OPENING})""")
 # These are the options for each field of `Stated`. In a list, the item of that name counts.
 _STATED_BY = {
     'nodes': ('--nodes',),
@@ -48,7 +45,9 @@ def stated(given: Mapping[str, Option]) -> Stated:
             # `--gres=none` and `--gres=gpu:0` say that the job has no GPU.
             says_none = item == 'gpu' and (gres.is_none(option.text) or 'gpu' in option.text)
             if number or (name == '--gres' and says_none):
-                is_computed = any(_RELATIVE.search(line.text) for line in lines[-1:])
+                is_computed = bool(option.adjustments) and (
+                    name == '--cpus-per-task' or is_proportional(lines[-1].text)
+                )
                 found[field] = Count(number, lines[-1], is_computed)
     return Stated(**found)
 
