@@ -1,8 +1,9 @@
-"""Say where a directive comes from. `explain` and the report's page both use these words."""
+"""Say where a line comes from. `explain` and the report's page both use these words."""
 
 from collections.abc import Iterator
 
-from ..model.as_json import DirectiveJson, LineJson
+from ..model.as_json import CommandsJson, DirectiveJson, LineJson
+from ..model.layers import DERIVED
 
 
 def describe_origin(line: LineJson, with_values: bool = True) -> str:
@@ -29,3 +30,15 @@ def replaced_values(line: LineJson) -> Iterator[str]:
 def overridden_lines(directive: DirectiveJson, with_values: bool = True) -> Iterator[str]:
     for lost in directive['overrides']:
         yield f'overrides {lost["text"]!r} from {describe_origin(lost, with_values)}'
+
+
+def launch_line(commands: CommandsJson) -> str:
+    return ' '.join(part['text'] for part in (*commands['variables'], *commands['launcher']))
+
+
+def launch_origins(commands: CommandsJson, with_values: bool = True) -> Iterator[str]:
+    """Say where each part comes from, unless the whole line is as ReFrame has built it."""
+    parts = (*commands['variables'], *commands['launcher'])
+    if any(part['layer'] != DERIVED.label for part in parts):
+        yield from (f'{x["text"]!r} from {describe_origin(x, with_values)}' for x in parts)
+    yield from (f'left out: {what}' for what in commands['left_out'])

@@ -10,6 +10,7 @@ from ..model.advice import ADVISED_KEYS, ASKED_KEYS, Excuse
 from ..model.as_json import (
     Amount,
     AmountsJson,
+    CommandsJson,
     DirectiveJson,
     MemoryJson,
     Number,
@@ -171,6 +172,7 @@ class _Job(Figures):
     scheduler: str
     id: str | None
     directives: Annotated[list[DirectiveJson], 'Release 0.1 did not mask the secrets in these.']
+    commands: Annotated[CommandsJson | None, 'null before version 3.', Later(default=None)]
     sums: Annotated[
         list[str], 'How each amount came about that no directive holds.', Later(default=[])
     ]

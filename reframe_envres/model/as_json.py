@@ -1,15 +1,15 @@
 """Turn a resolution into plain data, for `explain` and for the run record."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Final, Literal, TypedDict
 
 from .allocation import Allocation, Charge
 from .findings import Finding
 from .layers import BoundValue, Line
-from .resolution import Directive, Enforcer, MemoryLimits
+from .resolution import Directive, Enforcer, Launch, MemoryLimits
 from .resources import CPUS, GPUS, NODES, Amounts
-from .secrets import MASK, exports, masked, masked_value
+from .secrets import MASK, exports, masked, masked_command, masked_value
 from .shapes import Later, OneOf, Within
 
 Json = dict[str, Any]
@@ -52,6 +52,15 @@ class DirectiveJson(TypedDict):
     sources: list[LineJson]
     overrides: list[LineJson]
     adjustments: list[str]
+
+
+class CommandsJson(TypedDict):
+    """The script's commands that reframe-envres has a part in. Secrets are masked."""
+
+    prologue: Annotated[list[LineJson], 'The lines that it adds after the header.']
+    variables: Annotated[list[LineJson], 'Each is NAME=VALUE, and holds for the launcher alone.']
+    launcher: Annotated[list[LineJson], "The words before the test's executable."]
+    left_out: Annotated[list[str], "Which of ReFrame's words are gone, and why."]
 
 
 class RequestJson(TypedDict):
@@ -168,6 +177,20 @@ def _line_without_secrets(option: str, line: LineJson) -> LineJson:
     if 'replaced_values' in line:
         safe['replaced_values'] = list(map(hidden, line['replaced_values']))
     return safe
+
+
+def commands(prologue: Iterable[Line], launch: Launch) -> CommandsJson:
+    """Our own variables are no secret, but the other lines may hand on a test's."""
+    return {
+        'prologue': list(map(_command, prologue)),
+        'variables': list(map(_line, launch.variables)),
+        'launcher': list(map(_command, launch.words)),
+        'left_out': list(launch.left_out),
+    }
+
+
+def _command(line: Line) -> LineJson:
+    return {**_line_without_secrets('', _line(line)), 'text': masked_command(line.text)}
 
 
 def request(allocation: Allocation) -> RequestJson:

@@ -436,6 +436,13 @@ CODES = {
         'An option of the scheduler has a shell variable in it, and nothing expands that.',
         'Write the value itself, or take it from `os.environ`.',
     ),
+    'unfilled-job-value': Code(
+        Level.WARNING,
+        '`lint -c` found a job value, such as `{job.cpus}`, in `env_vars`. It stays text there. '
+        'The subject is the variable.',
+        'Set the variable in a hook, or use a variable of the scheduler.',
+        grouped=Grouped.BY_LINE,
+    ),
     'unknown-amount': Code(
         Level.ERROR,
         'A relative amount, a job value, a task layout or `first_fit` needs a fact that is not '
@@ -488,6 +495,13 @@ CODES = {
         '`give_up.any` has cancelled a job. The subject is the test.',
         'Raise that time, or make the job smaller.',
         can_skip=True,
+    ),
+    'wrong-thread-count': Code(
+        Level.WARNING,
+        '`lint -c` found that a job exports an `OMP_NUM_THREADS` that is `None`, or that is above '
+        'the stated CPUs of a task.',
+        'Set it to the CPUs of a task at most, or remove it.',
+        grouped=Grouped.BY_LINE,
     ),
     'zero-walltime': Code(
         Level.WARNING,

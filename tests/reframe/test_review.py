@@ -129,7 +129,7 @@ def test_a_file_as_git_or_an_editor_saves_it(site, stored, save):
     [
         (lambda text: text[: len(text) // 2], 'is cut short'),
         (lambda text: '', 'is not a header file'),
-        (lambda text: text.replace('version 1', 'version 2'), 'Upgrade reframe-envres'),
+        (lambda text: text.replace('version 2', 'version 3'), 'Upgrade reframe-envres'),
         (lambda text: text.replace('[B', '<<<<<<< HEAD\n[B', 1), 'is left from a merge'),
         (lambda text: text.replace('[B', '[A'), "the line '[A %n=0 on site:part+env]' is out of"),
         (lambda text: text + ' ' * (64 << 20), 'larger than the 64 MiB'),

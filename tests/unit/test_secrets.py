@@ -8,7 +8,7 @@ from support.inprocess import script
 from reframe_envres.commands.lint import baseline
 from reframe_envres.commands.lint.places import NOWHERE
 from reframe_envres.model import as_json
-from reframe_envres.model.secrets import masked
+from reframe_envres.model.secrets import masked, masked_command
 
 TEMPLATE = {'env': ['--export=ALL,TOKEN={token} --mem={size}']}
 CASES = [
@@ -78,11 +78,44 @@ def test_access_on_the_command_line_stays_out_of_the_script(scheduler, option, o
         ('--export=A={a},B=2', '--export=A={a},B=***'),
         ('-v --mem=1G', '-v --mem=1G'),
         ('--export-file=a=b', '--export-file=a=b'),
+        (r'-v T=a\,b,C=1 -q x', '-v T=***,C=*** -q x'),
+        (r'-v T=a\\,b', '-v T=***'),
+        (r'-v T=a\ -b -q x', '-v T=*** -q x'),
+        (r'-v T=\"a,b\",C', '-v T=***,C'),
+        (r'-v T="a\",b",C', '-v T=***,C'),
+        ('-v T="a,b', '-v T=***'),
+        ('-v "A=1",T="a,b"', '-v "A=***,T=***'),
+        ('--export=T=$(cut -d, -f1 x),C', '--export=T=***,C'),
         ('-l vmem=1gb', '-l vmem=1gb'),
     ],
 )
 def test_the_names_and_the_other_options_stay(text, want):
     assert masked(text) == want
+
+
+@pytest.mark.parametrize(
+    ('command', 'want'),
+    [
+        ('mpirun -x T=a,b -x PATH -np 2', 'mpirun -x T=*** -x PATH -np 2'),
+        (r"""mpirun -x "T=a b" -x U='a -b' -x V=a\ b""", 'mpirun -x T=*** -x U=*** -x V=***'),
+        ('mpirun -genv T "a b" -env U -a -genv V=a', 'mpirun -genv T *** -env U *** -genv V=***'),
+        (
+            'mpiexec --env=T=a --env OMP_PLACES=cores,U=a',
+            'mpiexec --env=T=*** --env OMP_PLACES=***',
+        ),
+        ('env -i T=a srun -c 2', 'env -i T=*** srun -c 2'),
+        ('export T=a', 'export T=***'),
+        (
+            r'srun --export=ALL,T=a\,b,OMP_NUM_THREADS=4 ./bind',
+            'srun --export=ALL,T=***,OMP_NUM_THREADS=4 ./bind',
+        ),
+        ('mpirun -x OMP_PLACES={0},{1} -genv I_MPI_PIN_DOMAIN 4:compact', None),
+        ('mpirun --map-by slot:PE=4 --map-by PE=4', None),
+        ('srun -v --cpu-bind=cores -m plane=4 --distribution=plane=4', None),
+    ],
+)
+def test_a_command_shows_only_the_variables_for_binding(command, want):
+    assert masked_command(command) == (want or command)
 
 
 def test_a_baseline_that_has_a_value_still_accepts_the_masked_finding(tmp_path):

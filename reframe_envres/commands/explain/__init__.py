@@ -145,7 +145,10 @@ def _review(
         now = header_file.Headers(headers.headers_of(outcomes, neutral), printable(site.selection))
     if write:
         options.write_output(write, header_file.as_text(now), site.files)
-    compared = changes.document(stored or now, now)
+    alike = now
+    if stored and stored.version < now.version:
+        alike = now._replace(cases=headers.headers_of(outcomes, neutral, stored.version))
+    compared = changes.document(stored or now, alike)
     if wants_json:
         terminal.show_json(compared)
     else:
@@ -202,6 +205,7 @@ def _result(outcome: Outcome) -> Json:
     if resolution := outcome.resolution:
         result |= {
             'directives': list(map(as_json.directive, outcome.telling_directives)),
+            'commands': outcome.telling_commands,
             'left_out': list(resolution.left_out),
             'sums': list(resolution.calculations),
             'request': as_json.request(resolution.allocation),

@@ -3,17 +3,23 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import zip_longest
 
 from ...model.as_json import Json
+from ...schedulers import scheduler_named
 from ..terminal import Styled
-from .header_file import Header, Headers
+from .difference import agree, effective_of
+from .header_file import LAUNCHER, SUBMIT, Header, Headers
 
 VERSION = 1
 MOST_SHOWN = 3  # The text shows this many different changes of one option.
 
 _PREFIX = re.compile(r'^#\S* ')
-_OPTION = re.compile(r'(?:\((?:submit|component \d+)\) )?(?:#\S* )?(\(.*?\)|-l [\w-]+|-\w|[^\s=]+)')
+_PLACED = re.compile(r'(\((?:submit|component \d+)\)) (.*)')
+_OPTION = re.compile(
+    r'(?:\((?:submit|variable|component \d+)\) )?(?:#\S* )?(\(.*?\)|-l [\w-]+|-\w|[^\s=]+)'
+)
 
 Change = tuple[str | None, str | None]  # A line before and after. None stands for no such line.
 
@@ -27,7 +33,7 @@ def document(stored: Headers, now: Headers) -> Json:
     growth: dict[str, float] = {}
     for label in sorted(stored.cases.keys() & now.cases.keys()):
         before, after = stored.cases[label], now.cases[label]
-        for change in _changes(before, after) if before.lines != after.lines else ():
+        for change in _changes(before, after):
             by_change[change].append(label)
             growth[label] = after.node_hours - before.node_hours
     changes = [
@@ -47,6 +53,7 @@ def document(stored: Headers, now: Headers) -> Json:
         'version': VERSION,
         'cases': len(now.cases),
         'changed': len(growth),
+        'compares_commands': stored.version > 1,
         'changes': sorted(changes, key=_weight, reverse=True),
         'new': new,
         'gone': gone,
@@ -72,24 +79,54 @@ def _option(line: str) -> str:
     return found[1] if found else line
 
 
-def _is_a_verdict(header: Header) -> bool:
-    return any(
-        line.startswith(('(refused)', '(skipped)', '(not explained)')) for line in header.lines
-    )
-
-
 def _changes(before: Header, after: Header) -> Iterator[Change]:
     """Pair the lines of each option. The order of the lines makes no difference."""
-    if _is_a_verdict(before) or _is_a_verdict(after):  # Its lines come or go with that.
-        old, new = (x.lines[0] if _is_a_verdict(x) else '(submitted)' for x in (before, after))
-        yield old, new
+    if before.verdict != after.verdict:  # Its lines come or go with that.
+        yield before.verdict or '(submitted)', after.verdict or '(submitted)'
         return
+    old, new = (Counter((*header.lines, *header.commands)) for header in (before, after))
+    removed, added = [], list((new - old).elements())
+    for line in (old - new).elements():
+        if twin := next((x for x in added if _mean_the_same(after.scheduler, line, x)), None):
+            added.remove(twin)
+        else:
+            removed.append(line)
     sides: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for side, (own, other) in enumerate(((before, after), (after, before))):
-        for line in (Counter(own.lines) - Counter(other.lines)).elements():
+    for side, own in enumerate((removed, added)):
+        for line in own:
             sides[_option(line)][side].append(line)
-    for removed, added in sides.values():
-        yield from dict.fromkeys(zip_longest(removed, added))
+    for pair in sides.values():
+        yield from dict.fromkeys(zip_longest(*pair))
+
+
+@lru_cache(maxsize=4096)
+def _mean_the_same(scheduler_name: str, before: str, after: str) -> bool:
+    """Tell whether two lines are spellings of one thing, as --mem=8192M and --mem=8G are."""
+    if before.startswith(LAUNCHER) and after.startswith(LAUNCHER):
+        return all(
+            old == new or _mean_the_same(scheduler_name, f'{SUBMIT} {old}', f'{SUBMIT} {new}')
+            for old, new in zip_longest(before.split(), after.split(), fillvalue='')
+        )
+    scheduler = scheduler_named(scheduler_name)
+    (place, old), (other_place, new) = _placed(before), _placed(after)
+    if place != other_place:
+        return False
+    # The options of a launcher that allocates the nodes itself have no reading as a whole.
+    if place == SUBMIT and (name := old.partition('=')[0]) == new.partition('=')[0]:
+        values = (text.removeprefix(f'{name}=') for text in (old, new))
+        if scheduler.dialect.means_the_same(name, *values):
+            return True
+    readings = [
+        effective_of(scheduler, [], [x]) if place == SUBMIT else effective_of(scheduler, [x], [])
+        for x in (old, new)
+    ]
+    # A line that the scheduler does not read has an empty reading, which proves nothing.
+    return all(readings) and agree(scheduler, *readings)
+
+
+def _placed(line: str) -> tuple[str, str]:
+    found = _PLACED.fullmatch(line)
+    return (found[1], found[2]) if found else ('', line)
 
 
 def lines(compared: Json, file: str, is_verbose: bool, is_written: bool) -> Iterator[Styled]:
@@ -106,6 +143,9 @@ def lines(compared: Json, file: str, is_verbose: bool, is_written: bool) -> Iter
             yield f'Node-hours that the jobs ask for: {told}.', 'heading'
         if not is_written:
             yield f'If this is meant, store it with --write {file}, and commit that file.', ''
+    if not compared['compares_commands'] and not is_written:
+        told = f'To compare launchers and variables too, store it again with --write {file}.'
+        yield f'{file} is of version 1, which has only headers. {told}', 'reason'
     if count := compared['not_selected']:
         yield f'{count} case(s) of the file are not selected, so they are not compared.', 'reason'
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ...model.as_json import Json
 from ...model.codes import Level
@@ -9,9 +10,11 @@ from ...model.findings import joined
 from ...model.job import Job, Request
 from ...model.layers import DERIVED, Layer, Line
 from ...model.resolution import Directive, Enforcer
+from ...model.secrets import masked_command
 from ...plugin.offline.outcomes import Outcome
 from ...schedulers.base import Scheduler
 from ...schedulers.dialect import Effective
+from .header_file import COMMAND, LAUNCHER, SUBMIT
 
 # A case is of one of these kinds.
 DIFFERENT, SAME_MEANING, SAME = 'different', 'same_meaning', 'same'
@@ -37,7 +40,51 @@ def agree(scheduler: Scheduler, before: Effective | None, after: Effective | Non
 
 
 def _written(header: Sequence[str], arguments: Sequence[str]) -> list[str]:
-    return [*header, *(f'(submit) {word}' for word in arguments)]
+    return [*header, *(f'{SUBMIT} {word}' for word in arguments)]
+
+
+def beside_arguments(launcher: str, job: Job, arguments: Sequence[str]) -> str:
+    """The options of a launcher that allocates the nodes itself are compared as the header."""
+    return launcher.replace(f' {" ".join(arguments)}', '', 1) if job.launcher_options else launcher
+
+
+class _Commands(NamedTuple):
+    """How the script's commands differ."""
+
+    removed: list[str]
+    added: list[str]
+    why: list[str]
+    have_effect: bool
+
+
+def _commands(outcome: Outcome) -> _Commands:
+    resolution, stock = outcome.resolution, outcome.stock
+    assert resolution and stock
+    job, launch, prologue = outcome.job, resolution.launch, resolution.prologue
+    # The helper of the record only reads what the job has used.
+    measuring = (outcome.scheduler.syntax.peak_helper or '').format(phase=job.scope.phase)
+    added = [f'{COMMAND} {masked_command(line.text)}' for line in prologue]
+    why = [f'the added command is from {line.origin}' for line in prologue]
+    before = beside_arguments(stock.launcher, job, stock.submit_arguments)
+    words = ' '.join(line.text for line in launch.words)
+    after = beside_arguments(words, job, resolution.submit_arguments)
+    if stock.error or (before == after and not launch.variables):
+        return _Commands([], added, why, any(line.text != measuring for line in prologue))
+    now = ' '.join((*(line.text for line in launch.variables), masked_command(after)))
+    added.append(f'{LAUNCHER} {now}'.rstrip())
+    ours = [
+        *((line.text, line.origin) for line in launch.variables),
+        *(
+            (masked_command(line.text), line.origin)
+            for line in launch.words
+            if line.origin.layer is not Layer.DERIVED and f' {line.text} ' not in f' {before} '
+        ),
+    ]
+    why += (f'the launcher gets {text!r} from {origin}' for text, origin in ours)
+    why += (f'the launcher goes without {what}' for what in launch.left_out)
+    if stock.launcher != str(job.launcher):
+        why.append('the launcher has the tasks and CPUs of the layout')
+    return _Commands([f'{LAUNCHER} {masked_command(before)}'] if before else [], added, why, True)
 
 
 def compare(outcome: Outcome) -> tuple[str, Json]:
@@ -53,7 +100,10 @@ def compare(outcome: Outcome) -> tuple[str, Json]:
     before = _written(stock.header, stock.submit_arguments)
     after = _written(resolution.header, resolution.submit_arguments)
     is_watched = not refusals and resolution.memory.enforced_by is Enforcer.WATCHDOG
-    if before == after and not (refusals or is_watched or resolution.calculations):
+    commands = _commands(outcome)
+    if before == after and not (
+        refusals or is_watched or resolution.calculations or commands.added
+    ):
         return SAME, {}
 
     theirs = None if stock.error else effective_of(scheduler, stock.header, stock.submit_arguments)
@@ -68,11 +118,14 @@ def compare(outcome: Outcome) -> tuple[str, Json]:
     why = [f'{found.code}: {found.message}' for found in refusals]
     if not refusals:
         why += _reasons(outcome, theirs, added, removed) if before != after else ()
-        why += resolution.calculations
+        why += (*commands.why, *resolution.calculations)
         why += (
             ['the watchdog enforces its memory, which ReFrame alone does not'] if is_watched else ()
         )
-    has_effect = refusals or is_watched or resolution.calculations or not is_alike
+    if is_compared:
+        removed, added = removed + commands.removed, added + commands.added
+    does_more = is_watched or resolution.calculations or commands.have_effect
+    has_effect = refusals or does_more or not is_alike
     return DIFFERENT if has_effect else SAME_MEANING, {
         'removed': removed,
         'added': added,

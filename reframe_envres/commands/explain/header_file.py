@@ -10,7 +10,14 @@ from ...model.findings import CommandError
 from ...model.printing import brief
 from ...model.units import describe_size, spell_clock
 
-VERSION = 1
+VERSION = 2
+# A line that is no directive of the script begins with a mark. These are part of the format.
+SUBMIT, COMMAND, VARIABLE, LAUNCHER = '(submit)', '(command)', '(variable)', '(launcher)'
+_OF_COMMANDS = (COMMAND, VARIABLE, LAUNCHER)  # Version 1 has none of these.
+_OF_VERDICTS = ('(refused)', '(skipped)', '(not explained)')
+# Version 1 has masked only this much of a variable's value.
+VALUE_IN_VERSION_1 = re.compile(r"""(?<==)(?:"[^"]*"|'[^']*'|[^,])+""")
+
 _TITLE = '# reframe-envres header file, version '
 _NOTICE = '# `reframe-envres explain --write` has written this. Write it again, and do not edit it.'
 _SELECTED = '# Selected with: '
@@ -20,9 +27,12 @@ _ASKS = re.compile(r'\(asks for (\d{1,9}) node\(s\) for (\d{1,15}):(\d\d):(\d\d)
 
 
 class Header(NamedTuple):
-    lines: tuple[str, ...]
+    lines: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    verdict: str = ''  # A case that is not submitted has this line, and no other.
     nodes: int = 0  # It needs at least this many.
     seconds: int = 0  # This is its time limit, or 0 if it has none.
+    scheduler: str = ''  # The file does not have this.
 
     @property
     def node_hours(self) -> float:
@@ -32,6 +42,7 @@ class Header(NamedTuple):
 class Headers(NamedTuple):
     cases: Mapping[str, Header]
     selection: str = ''  # These options have chosen the cases.
+    version: int = VERSION
 
 
 def as_text(headers: Headers) -> str:
@@ -43,7 +54,8 @@ def _lines(headers: Headers) -> Iterator[str]:
     if headers.selection:
         yield _SELECTED + headers.selection
     for label, header in sorted(headers.cases.items()):
-        yield from ('', f'[{label}]', *(_INDENT + line for line in header.lines))
+        own = filter(None, (header.verdict, *header.lines, *header.commands))
+        yield from ('', f'[{label}]', *(_INDENT + line for line in own))
         if header.node_hours:
             yield f'{_INDENT}(asks for {header.nodes} node(s) for {spell_clock(header.seconds)})'
     yield from ('', _END)
@@ -52,13 +64,13 @@ def _lines(headers: Headers) -> Iterator[str]:
 def require_replaceable(name: str) -> None:
     """A damaged header file may be replaced, but no other file, and no newer one."""
     if Path(name).is_file() and (lines := _read(name)) != ['']:
-        _check_title(name, lines[0], 'Name another file, or remove it first.')
+        _version_of(name, lines[0], 'Name another file, or remove it first.')
 
 
 def load(name: str) -> Headers:
     fix = f'Write it with explain --write {name}.'
     lines = _read(name, fix)
-    _check_title(name, lines[0], fix)
+    version = _version_of(name, lines[0], fix)
     if lines[-1] != _END:
         raise CommandError(f'{name} is cut short, because it does not end in {_END!r}. {fix}')
     cases: dict[str, list[str]] = {}
@@ -74,14 +86,21 @@ def load(name: str) -> Headers:
         elif line[:1] not in ('', '#'):
             cause = 'is left from a merge' if line.startswith('<<<<<<<') else 'is out of place'
             raise CommandError(f'{name}:{number}: the line {brief(line)} {cause}. {fix}')
-    return Headers({label: _header(own) for label, own in cases.items()}, selection)
+    return Headers({label: _header(own) for label, own in cases.items()}, selection, version)
 
 
 def _header(lines: list[str]) -> Header:
-    if not lines or not (asks := _ASKS.fullmatch(lines[-1])):
-        return Header(tuple(lines))
-    nodes, hours, minutes, seconds = map(int, asks.groups())
-    return Header(tuple(lines[:-1]), nodes, hours * 3600 + minutes * 60 + seconds)
+    if verdict := next((line for line in lines if line.startswith(_OF_VERDICTS)), ''):
+        return Header(verdict=verdict)
+    asks = _ASKS.fullmatch(lines[-1]) if lines else None
+    nodes, hours, minutes, seconds = map(int, asks.groups()) if asks else (0, 0, 0, 0)
+    own = lines[:-1] if asks else lines
+    return Header(
+        tuple(line for line in own if not line.startswith(_OF_COMMANDS)),
+        tuple(line for line in own if line.startswith(_OF_COMMANDS)),
+        nodes=nodes,
+        seconds=hours * 3600 + minutes * 60 + seconds,
+    )
 
 
 def _read(name: str, fix: str = '') -> list[str]:
@@ -98,7 +117,7 @@ def _read(name: str, fix: str = '') -> list[str]:
     return [line.rstrip() for line in text.rstrip().splitlines()] or ['']
 
 
-def _check_title(name: str, line: str, fix: str) -> None:
+def _version_of(name: str, line: str, fix: str) -> int:
     version = line.removeprefix(_TITLE)
     if not line.startswith(_TITLE) or not re.fullmatch('[1-9][0-9]{0,8}', version):
         raise CommandError(f'{name} is not a header file. {fix}')
@@ -107,3 +126,4 @@ def _check_title(name: str, line: str, fix: str) -> None:
             f'{name} is of version {version}, and this release reads version {VERSION}. '
             'Upgrade reframe-envres.'
         )
+    return int(version)

@@ -3,10 +3,16 @@
 import math
 from collections.abc import Iterator
 
-from ...model.as_json import ALL, DirectiveJson, Json
+from ...model.as_json import ALL, CommandsJson, DirectiveJson, Json
 from ...model.resources import describe_amounts, describe_range
 from ...model.units import describe_size
-from ..origins import describe_origin, overridden_lines, replaced_values
+from ..origins import (
+    describe_origin,
+    launch_line,
+    launch_origins,
+    overridden_lines,
+    replaced_values,
+)
 from ..terminal import Styled
 
 MAX_LABELS = 3
@@ -85,6 +91,7 @@ def _result(group: Json) -> Iterator[Styled]:
         where = '  (on the submit command line)' if directive['on_command_line'] else ''
         yield f'  {directive["line"]}{where}', 'directive'
         yield from ((f'      {reason}', 'reason') for reason in _reasons(directive))
+    yield from _commands(group['commands'])
     yield from ((f'  left out: {what}', 'reason') for what in group['left_out'])
     yield from ((f'  {told}', 'reason') for told in group['sums'])
     yield f'  allocation: {_allocation(group["allocation"])}', ''
@@ -95,6 +102,15 @@ def _result(group: Json) -> Iterator[Styled]:
             f'{describe_amounts(quota["charge"].items())}',
             '',
         )
+
+
+def _commands(commands: CommandsJson) -> Iterator[Styled]:
+    for line in commands['prologue']:
+        yield f'  command: {line["text"]}', 'directive'
+        yield f'      from {describe_origin(line)}', 'reason'
+    if launch := launch_line(commands):
+        yield f'  launcher: {launch}', 'directive'
+        yield from ((f'      {reason}', 'reason') for reason in launch_origins(commands))
 
 
 def _allocation(allocation: Json) -> str:

@@ -19,6 +19,7 @@ from ...plugin.offline.outcomes import Outcome
 from ...plugin.offline.site import BrokenSystem, SitePartition
 from ...policy.rules import Policy
 from ...schedulers import scheduler_named
+from . import variables
 from .locating import Locator
 from .places import Place, Places, Where
 from .report import Report
@@ -138,7 +139,8 @@ class SiteLinter:
 
     def check_job(self, outcome: Outcome, where: Where, with_notes: bool = True) -> None:
         locator = Locator(self.files, self.policy, self.places)
-        for finding in (*self._own(outcome), *self._extra(outcome)):
+        exported = variables.check(outcome, self.policy)
+        for finding in (*self._own(outcome), *self._extra(outcome), *exported):
             if with_notes or finding.level is not Level.NOTE:
                 locate = cache(partial(locator.locate, finding, outcome))
                 self.found.take(finding, locate, where)

@@ -7,10 +7,16 @@ from ...history.record import RecordedJob
 from ...history.rounding import rounded
 from ...history.verdicts import Verdict
 from ...model.advice import NOUNS
-from ...model.as_json import without_secrets
+from ...model.as_json import CommandsJson, without_secrets
 from ...model.resources import describe_amount
 from ...schedulers import scheduler_named
-from ..origins import describe_origin, overridden_lines, replaced_values
+from ..origins import (
+    describe_origin,
+    launch_line,
+    launch_origins,
+    overridden_lines,
+    replaced_values,
+)
 from . import words
 from .rows import Row, RowFields
 
@@ -93,3 +99,12 @@ def directives(job: RecordedJob) -> Iterator[tuple[str, str, str]]:
         ]
         sources = dict.fromkeys(describe_origin(x, with_values=False) for x in found['sources'])
         yield found['line'], ' + '.join(sources), '; '.join(notes)
+    if commands := job['commands']:
+        yield from _commands(commands)
+
+
+def _commands(commands: CommandsJson) -> Iterator[tuple[str, str, str]]:
+    for line in commands['prologue']:
+        yield line['text'], describe_origin(line, with_values=False), ''
+    if launch := launch_line(commands):
+        yield launch, 'launcher', '; '.join(launch_origins(commands, with_values=False))

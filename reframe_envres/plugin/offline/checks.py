@@ -23,7 +23,7 @@ from ..backends import name_of, scope_of
 from . import selection
 from .frontend import describe, lines_of
 from .loading import Suite, source_of
-from .outcomes import FileLine, Outcome, Stock, TestSource
+from .outcomes import FileLine, Outcome, Stock, TestSource, variables_of
 from .site import BrokenSystem, Site
 
 Progress = Callable[[list[Any]], Iterable[Any]]
@@ -114,7 +114,10 @@ class Checks:
         stock = (
             Stock.of(job, test.current_partition, untouched) if untouched and resolution else None
         )
-        self.outcomes.append(Outcome(job, source_of(test), findings, resolution, stock))
+        variables = variables_of(test) if job.scope.phase == 'run' else ()
+        self.outcomes.append(
+            Outcome(job, source_of(test), findings, resolution, stock, variables=variables)
+        )
 
     def _cases(self) -> list[Any]:
         site, options = self._site, self._site.options

@@ -1,11 +1,14 @@
 """Describe what the commands learn about a job."""
 
+import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ...model import as_json
 from ...model.codes import Level
 from ...model.findings import Finding
 from ...model.job import Job
-from ...model.layers import Layer, Line
+from ...model.layers import Layer, Line, Origin
 from ...model.resolution import Directive, Resolution
 from ...schedulers import scheduler_named
 from ...schedulers.base import Scheduler
@@ -13,6 +16,8 @@ from ...schedulers.base import Scheduler
 FileLine = tuple[str, int]
 
 _VERDICTS = ((Level.ERROR, 'refused'), (Level.SKIP, 'skipped'))
+_EXPORT = re.compile(r'(?:^|[;&])\s*export\s+([^;&#\n]*)', re.MULTILINE)
+_ASSIGNMENT = re.compile(r"""(\w+)=(?:"([^"]*)"|'([^']*)'|((?:\$\(.*?\)+|\S)*))""")
 
 
 class Stock(NamedTuple):
@@ -20,11 +25,13 @@ class Stock(NamedTuple):
 
     header: tuple[str, ...] = ()
     submit_arguments: tuple[str, ...] = ()
+    launcher: str = ''
     error: str = ''
 
     @classmethod
     def of(cls, job: Job, partition: Any, reframe_job: Any) -> 'Stock':
         """`reframe_job` is a copy from before it was resolved."""
+        launcher, own_options, own_tasks = str(job.launcher), job.launcher_options, job.num_tasks
         try:
             bound = {
                 binding.resource: binding.values
@@ -32,18 +39,50 @@ class Stock(NamedTuple):
                 if binding.layer <= Layer.TEST
             }
             lines = [line for name in bound for line in partition.get_resource(name, **bound[name])]
-            reframe_job.options, reframe_job.num_tasks = [*lines, *job.options], job.num_tasks
             if job.shape:
+                laid_out = reframe_job.launcher.command(reframe_job) if launcher else []
                 tasks, per_node, cpus, _ = job.shape.before
-                reframe_job.num_tasks = tasks if tasks is None or tasks > 0 else job.num_tasks
+                own_tasks = tasks if tasks is None or tasks > 0 else job.num_tasks
+                reframe_job.num_tasks = own_tasks
                 reframe_job.num_tasks_per_node, reframe_job.num_cpus_per_task = per_node, cpus
+                if laid_out:
+                    words = reframe_job.launcher.command(reframe_job)
+                    launcher = launcher.replace(' '.join(laid_out), ' '.join(words), 1)
+                    own_options = own_options and (*words[1:], *reframe_job.launcher.options)
+            reframe_job.options, reframe_job.num_tasks = [*lines, *job.options], own_tasks
             header = tuple(reframe_job.scheduler.emit_preamble(reframe_job))
         except Exception as error:  # ReFrame fails the test with whatever str.format raises.
             return cls(error=f'{type(error).__name__}: {error}')
-        return cls(
-            header,
-            tuple(reframe_job.sched_access) if job.access_in_submit else job.launcher_options,
-        )
+        submitted = tuple(reframe_job.sched_access) if job.access_in_submit else own_options
+        return cls(header, submitted, launcher)
+
+
+class Variable(NamedTuple):
+    """A run job's script exports this before its launcher, with or without the plugin."""
+
+    name: str
+    value: str
+    origin: Origin
+    is_in_env_vars: bool = True
+
+
+def variables_of(test: Any) -> tuple[Variable, ...]:
+    """Of several with one name, only the last in the script counts."""
+    return tuple({variable.name: variable for variable in _exported(test)}.values())
+
+
+def _exported(test: Any) -> Iterator[Variable]:
+    for owner, layer, place in (
+        (test.current_partition.local_env, Layer.ACCESS, "the partition's env_vars"),
+        (test.current_environ, Layer.ENVIRONMENT, "the environment's env_vars"),
+        (test, Layer.TEST, "the test's env_vars"),
+    ):
+        origin = Origin(layer, place=place)
+        yield from (Variable(name, str(x), origin) for name, x in owner.env_vars.items())
+    origin = Origin(Layer.TEST, place='prerun_cmds')
+    for words in _EXPORT.findall('\n'.join(map(str, test.prerun_cmds))):
+        for name, *value in _ASSIGNMENT.findall(words):
+            yield Variable(name, ''.join(value), origin, is_in_env_vars=False)
 
 
 class TestSource(NamedTuple):
@@ -63,6 +102,7 @@ class Outcome(NamedTuple):
     resolution: Resolution | None = None
     stock: Stock | None = None
     failed_at: tuple[FileLine, ...] = ()  # Where the test's own code has raised an error.
+    variables: tuple[Variable, ...] = ()
 
     @property
     def scheduler(self) -> Scheduler:
@@ -85,6 +125,18 @@ class Outcome(NamedTuple):
             for found in self.directives
             if found.name not in naming or found.sources[-1].origin.layer is not Layer.DERIVED
         ]
+
+    @property
+    def telling_commands(self) -> as_json.CommandsJson:
+        assert self.resolution
+        launch = self.resolution.launch
+        words = tuple(line._replace(text=self.without_names(line.text)) for line in launch.words)
+        return as_json.commands(self.resolution.prologue, launch._replace(words=words))
+
+    def without_names(self, launcher: str) -> str:
+        """A launcher that allocates the nodes itself has ReFrame's names for the job too."""
+        naming = '|'.join(map(re.escape, self.scheduler.syntax.naming_options))
+        return re.sub(rf' (?:{naming})=rfm_\S+', '', launcher)
 
     @property
     def verdict(self) -> str:

@@ -1,5 +1,7 @@
 """Work out what PBS makes of the header that ReFrame writes without the plugin."""
 
+from contextlib import suppress
+
 from ...model.findings import Fault
 from ..collisions import stock_options
 from ..header import Header
@@ -46,10 +48,23 @@ def _is_accepted(statement: str, torque: bool) -> bool:
 def same(name: str, before: str, after: str) -> bool:
     if name in (SELECT, TORQUE_NODES):
         return _items(before, '+', ':') == _items(after, '+', ':')
+    if name.startswith('-l ') and name != PLACE:
+        return _meaning(f'{name[3:]}={before}') == _meaning(f'{name[3:]}={after}')
     return name in (PLACE, '-v') and set(before.replace(',', ':').split(':')) == set(
         after.replace(',', ':').split(':')
     )
 
 
 def _items(text: str, outer: str, inner: str) -> list[set[str]]:
-    return [set(part.split(inner)) for part in text.split(outer)]
+    return [set(map(_meaning, part.split(inner))) for part in text.split(outer)]
+
+
+def _meaning(item: str) -> str:
+    """Give one spelling of a size or a time, if PBS reads it as it stands."""
+    key, _, value = item.partition('=')
+    with suppress(Fault):
+        if key in table.SIZES and values.is_accepted(key, value):
+            return f'{key}={values.amount_of(key, value)}'
+        if key in table.DURATIONS and value.replace(':', '').isdecimal():
+            return f'{key}={values.seconds(value)}'
+    return item

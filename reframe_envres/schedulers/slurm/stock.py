@@ -3,12 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 
+from ...model.findings import Fault
 from ...model.layers import DERIVED, Layer, Line
+from ...model.units import MIB, divide_up, parse_size
 from ..collisions import stock_options
 from ..header import Header, Option
 from . import conflicts, constraints, gres, table
 from .merging import CONSTRAINT, MERGERS
+from .values import normalise, seconds
 
 
 def effective(header: Header) -> dict[tuple[int, str], str] | None:
@@ -51,7 +55,22 @@ def _joined_constraint(options: list[Option]) -> str | None:
     return f'({access[-1]})&({other})' if other else access[-1]
 
 
+def _amount(name: str, text: str) -> float | None:
+    """Give None for a value that is no amount, or that sbatch does not read as it stands."""
+    option = Option(name, text, Line(text, DERIVED))
+    with suppress(Fault):
+        if name in table.SIZES | table.DURATIONS:
+            normalise(option)
+        if option.text == text and name in table.SIZES:
+            return divide_up(parse_size(text, bare_unit=MIB), MIB)
+        if option.text == text and name in table.DURATIONS:
+            return seconds(text)
+    return int(text) if name in table.COUNTS and text.isdecimal() and len(text) < 20 else None
+
+
 def same(name: str, before: str, after: str) -> bool:
     if name == CONSTRAINT:
         return constraints.mean_the_same(before, after)
+    if (amount := _amount(name, before)) is not None:
+        return amount == _amount(name, after)
     return name in MERGERS and set(before.split(',')) == set(after.split(','))

@@ -92,7 +92,7 @@ function jobDetails(job) {
     html('div', { class: 'columns' },
       html('dl', {}, facts),
       job.reserved && html('div', {}, html('h3', {}, 'Memory over time'), useOverTime(job)),
-      directives.length && html('div', {}, table(['Directive', 'From'], directives)),
+      directives.length && html('div', {}, table(['Line of the script', 'From'], directives)),
       job.rule !== null && linesToCopy(data.rules[job.rule].map(text), 'Copy this rule')),
     ...(job.nights.length ? nightByNight(job) : []),
   ];
