@@ -65,9 +65,9 @@ def _commands(outcome: Outcome) -> _Commands:
     measuring = (outcome.scheduler.syntax.peak_helper or '').format(phase=job.scope.phase)
     added = [f'{COMMAND} {masked_command(line.text)}' for line in prologue]
     why = [f'the added command is from {line.origin}' for line in prologue]
-    before = beside_arguments(stock.launcher, job, stock.submit_arguments)
+    before = outcome.without_names(beside_arguments(stock.launcher, job, stock.submit_arguments))
     words = ' '.join(line.text for line in launch.words)
-    after = beside_arguments(words, job, resolution.submit_arguments)
+    after = outcome.without_names(beside_arguments(words, job, resolution.submit_arguments))
     if stock.error or (before == after and not launch.variables):
         return _Commands([], added, why, any(line.text != measuring for line in prologue))
     now = ' '.join((*(line.text for line in launch.variables), masked_command(after)))
@@ -149,7 +149,8 @@ def _reasons(
         had = (stock or {}).get((directive.component, directive.name))
         if is_new or directive.overridden or len(directive.sources) > 1:
             told = '; '.join(_history(directive))
-            if stock is not None and not _is_kept(had, directive, outcome):
+            is_read = stock is not None and outcome.scheduler.syntax.parses_header
+            if is_read and not _is_kept(had, directive, outcome):
                 told += (
                     f'; without the plugin the job {f"gets {had!r}" if had else "goes without it"}'
                 )
