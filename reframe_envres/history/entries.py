@@ -54,6 +54,7 @@ def entry_of(
         'directives': [
             as_json.without_secrets(as_json.directive(d)) for d in resolution.directives
         ],
+        'commands': as_json.commands(resolution.prologue, resolution.launch),
         'sums': list(resolution.calculations),
         'request': as_json.request(resolution.allocation),
         'allocation': {

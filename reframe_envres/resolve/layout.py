@@ -7,7 +7,7 @@ from ..model import layout
 from ..model.allocation import Allocation
 from ..model.findings import Findings, joined, suggestion
 from ..model.job import GPU_COUNT, GPU_RESOURCE, Job
-from ..model.layers import Binding, Layer, Origin, Source
+from ..model.layers import Binding, BoundValue, Layer, Origin, Source
 from ..model.layout import (
     CORES,
     FLEXIBLE,
@@ -87,7 +87,7 @@ def has_gpus(given: Layout) -> bool:
 def nodes_origin(given: Layout) -> Origin:
     """The layout's nodes beat those of `access`, wherever the layout comes from."""
     origin = (given.get(NODES) or next(iter(given.values()))).source.origin
-    shown = origin.values if NODES in given else ()
+    shown = (BoundValue(NODES, given[NODES].text, origin.layer),) if NODES in given else ()
     layer = max(origin.layer, Layer.ENVIRONMENT)
     return origin._replace(layer=layer, values=shown, by_policy=True, stated_in=origin.layer)
 

@@ -79,7 +79,9 @@ def test_all_views_agree(nights):
             x in job['verdict'] for x in group.verdicts or [group.name]
         )
         values = [*(row['suggested'] or {}).values(), *filter(None, [row['time_suggested']])]
-        assert all(value in job['advice'] and value in line for value in values)
+        is_per_cpu = 'per_cpu=' in job['advice']  # The JSON has the size of a node then.
+        told = [x for x in values if not (is_per_cpu and x == row['suggested']['size'])]
+        assert all(value in job['advice'] and value in line for value in told)
         assert values or not group.wants_advice or row['no_advice_because']
         assert group.key != 'fine' or not values
 
