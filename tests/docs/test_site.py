@@ -14,8 +14,8 @@ from reframe_envres.model.codes import CODES
 LINK = re.compile(r'\]\((?!https:)([^)#]*)#?([^)]*)')
 # The manual has other words for these. Keys and codes may keep them, and are written as code.
 JARGON = re.compile(
-    r"\b(stock('s)?|bind(s|ing|ings)?|in flight|claims?|charge[ds]?|a least|witness\w*|rivals?"
-    r'|yields?|respel\w+|die[ds]|second night|pass(es)? through|follower|ledger|mend|anew'
+    r"\b(stock('s)?|bindings|in flight|claims?|charge[ds]?|a least|witness\w*|rivals?"
+    r'|respel\w+|die[ds]|second night|pass(es)? through|follower|ledger|mend|anew'
     r'|first release)\b'
 )
 

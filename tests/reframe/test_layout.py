@@ -131,7 +131,7 @@ def test_a_series_skips_what_is_too_large_and_builds_nothing_for_it(site):
     }
     assert 'WARNING' not in run.output
     assert len(list(site.folder.glob('stage/**/rfm_build.sh'))) == 2
-    assert site.tool('lint', '-c', 'checks.py', '--strict').returncode == 0
+    assert site.tool('lint', '-c', 'checks.py', '--strict').status == 0
 
 
 def test_a_rule_selects_by_a_base_and_lint_names_each_idle_entry(site):
