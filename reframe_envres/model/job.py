@@ -75,6 +75,9 @@ class Launcher(NamedTuple):
 
     command: str = ''  # An example is 'mpirun -np 4'.
     options: str = ''  # The test has put these into job.launcher.options.
+    kind: str = ''  # It is, or derives from, the launcher that ReFrame has under this name.
+    executable: str = ''  # This follows it, with its arguments.
+    variables: frozenset[str] = frozenset()  # The script exports these before it.
 
     def __str__(self) -> str:
         return f'{self.command} {self.options}'.strip()

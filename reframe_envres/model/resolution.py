@@ -39,9 +39,14 @@ class Launch(NamedTuple):
     variables: tuple[Line, ...] = ()  # Each is NAME=VALUE, and holds for this command alone.
     words: tuple[Line, ...] = ()  # One entry may have several words, if they have one origin.
     left_out: tuple[str, ...] = ()  # These say which of ReFrame's words are gone, and why.
+    # This file in the job's folder sets the variables where that is safe, and starts the words.
+    helper: str = ''
 
     def __str__(self) -> str:
-        return ' '.join(line.text for line in (*self.variables, *self.words))
+        variables, words = ([line.text for line in x] for x in (self.variables, self.words))
+        return ' '.join(
+            (self.helper, *variables, '--', *words) if self.helper else variables + words
+        )
 
 
 class Enforcer(Enum):

@@ -103,16 +103,20 @@ def _validates(original: Original, expression: str) -> Any:
 
 
 def _end_setup(original: Original, test: Any) -> None:
+    from .launchers import watch
     from .layout import apply
 
     original(test)
     apply(session, test, test.build_job)
     apply(session, test, test.job)
+    watch(session, test)
 
 
 def _run_test(original: Original, test: Any) -> Any:
+    from .launchers import stop_watching
     from .layout import apply, skip_if_too_large
 
+    stop_watching(test)
     apply(session, test, test.job)
     skip_if_too_large(session, test, test.job)
     return original(test)

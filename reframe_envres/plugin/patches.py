@@ -72,6 +72,9 @@ END_SETUP = _patch(_TEST, '_resolve_fixtures', 'We set the tasks before the post
 RUN_TEST = _patch(_TEST, 'run', 'We set them again after the pre-run hooks.')
 FAIL = _patch(_TASK, 'fail', 'We name a faulty layout, where a hook has failed for it.')
 
+# This binds the tasks of a command that a hook makes.
+RUN_LAUNCHER = _patch('core.launchers:JobLauncher', 'run_command', 'It gives the bound line.')
+
 # These count the nodes of a flexible or distributed test.
 FILTER_NODES = _patch(_SLURM, 'filternodes', 'We filter by the merged request.')
 SATISFIES = _patch(_NODE, 'satisfies', 'We read a constraint as Slurm does.')

@@ -12,7 +12,7 @@ from ..model.selectors import Scope
 from ..policy.rules import Policy
 from ..resolve import preview, resolve
 from ..resolve.first_fit import first_choice
-from . import layout, patches, slurm
+from . import launchers, layout, patches, slurm
 from .backends import JobBackend, job_of_test, scope_of
 from .clusters import lay_out_on_cluster, resolve_on_cluster, what_if_of, with_enforcement
 from .command_line import scheduler_options
@@ -113,11 +113,8 @@ class _Script:
         test, commands = self._test, self._job.commands
         command = commands[self._launching] if 0 <= self._launching < len(commands) else ''
         rest = ' '.join(map(str, (test.executable, *test.executable_opts))).strip()
-        text = command.removesuffix(rest).rstrip() if command.endswith(rest) else ''
-        options = ' '.join(self._reframe_job.launcher.options)
-        if options and text.endswith(f' {options}'):
-            return Launcher(text.removesuffix(f' {options}'), options)
-        return Launcher(text)
+        text = command.removesuffix(rest).rstrip()
+        return launchers.launcher_of(test, text) if command.endswith(rest) else Launcher()
 
     def write(self, write_script: Callable[[], Any]) -> Any:
         """Let ReFrame write the script. It first sizes a flexible job, and then calls `_answer`."""
@@ -224,7 +221,9 @@ class _Script:
             )
         if submits and session.take:
             session.take(test, reframe_job, resolution, what_if, self)
-        if (before := str(job.launcher)) != (after := str(resolution.launch)):
+        launchers.write_helper(reframe_job, resolution.launch)
+        before, after = str(job.launcher), launchers.spell(resolution.launch, reframe_job)
+        if before != after:
             rest = job.commands[self._launching].removeprefix(before).lstrip()
             self._commands[self._launching] = f'{after} {rest}'.strip()
         return [*resolution.header, *(line.text for line in resolution.prologue)]

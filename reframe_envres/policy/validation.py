@@ -9,7 +9,7 @@ from typing import Any
 
 import jsonschema
 
-from ..model import layout, relative
+from ..model import binding, layout, relative
 from ..model.advice import UNBOUNDED
 from ..model.findings import Fault, suggestion
 from ..model.relative import PROPORTIONAL, is_relative
@@ -100,6 +100,10 @@ _CHECKS: dict[str, Callable[[object], None]] = {
     'text': _check_text,
     'template': _check_template,
     **{f'layout-{key}': _unless_by_job(partial(layout.check, key)) for key in layout.LAYOUT_KEYS},
+    **{
+        f'binding-{key}': _unless_by_job(partial(binding.check, key))
+        for key in binding.BINDING_KEYS
+    },
     'bound-amount': _unless_by_job(_check_amount),
     'bound-size': _unless_by_job(_check_size),
     'bound-duration': _unless_by_job(_check_duration),

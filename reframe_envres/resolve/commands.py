@@ -33,7 +33,7 @@ def add_helpers(
 
 def launch(job: Job, header: Header, submit_arguments: Sequence[str]) -> Launch:
     """Give the launcher's words, so that they agree with the merged header."""
-    command, options = job.launcher
+    command, options = job.launcher.command, job.launcher.options
     left_out = []
     if job.launcher_options:  # It allocates the nodes itself, so its options are the header.
         before, after = ' '.join(job.launcher_options), ' '.join(submit_arguments)

@@ -13,6 +13,7 @@ from ..schedulers.header import Header
 from ..schedulers.nodes import NodeLookup
 from ..schedulers.parsing import as_emitted
 from . import (
+    binding,
     commands,
     first_fit,
     forecast,
@@ -70,7 +71,10 @@ def take_steps(attempt: Attempt, backend: Backend) -> Resolution:
     memory_limits = memory.settle(context, header, request.memory, allocation, fate_of_max)
     commands.add_helpers(context, header, memory_limits, allocation, policy)
 
-    # 8. Refuse the job if the cluster can never run it, or if its quota can never hold it.
+    # 8. Bind the job's tasks and threads.
+    bound = binding.bind(context, request.job, header, allocation)
+
+    # 9. Refuse the job if the cluster can never run it, or if its quota can never hold it.
     directives = header.directives()
     unused.check_give_up(context, allocation)
     layout.check(context, header, allocation)
@@ -90,9 +94,13 @@ def take_steps(attempt: Attempt, backend: Backend) -> Resolution:
         charge=charge,
         findings=unused.without_met_requests(context, request, allocation),
         prologue=tuple(header.prologue),
-        launch=commands.launch(request.job, header, arguments),
+        launch=bound.before(commands.launch(request.job, header, arguments)),
         forecast=allocation.forecast if context.nodes.cluster else None,
-        calculations=(*(shape.calculations if shape else ()), *(x.text for x in context.computed)),
+        calculations=(
+            *(shape.calculations if shape else ()),
+            *(x.text for x in context.computed),
+            *bound.calculations,
+        ),
         time_by_policy=limiter.has_set_time(request, allocation),
         has_relative_gpus=relative.has_gpus(context, header),
         is_part_of_a_node=relative.is_part_of_a_node(context, header, allocation),

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..model.allocation import Allocation, RequestedAmount
+from ..model.binding import Tasks
 from ..model.findings import Findings
 from ..model.forecast import Forecast
-from ..model.job import Request
-from ..model.layout import Stated
+from ..model.job import Job, Request
+from ..model.layers import Origin
+from ..model.layout import Placement, Stated
 from ..model.relative import EligibleNodes, NodeType
 from .header import Header
 from .nodes import NodeLookup
@@ -135,6 +137,21 @@ class Dialect(ABC):
     def stated_shape(self, header: Header) -> Stated:
         """Read the tasks, CPUs, GPUs and nodes in the options of the first component or chunk."""
         return Stated()
+
+    def tasks(self, header: Header, job: Job) -> Tasks | None:
+        """Tell what the header gives each task. None, if tasks differ or we cannot read that."""
+        if not job.is_local:
+            return None
+        count = job.num_tasks or 1
+        return Tasks(count, count, job.num_cpus_per_task, one_cpu_per_core=not job.uses_threads)
+
+    def keep_in_sockets(  # noqa: B027
+        self, header: Header, placement: Placement, nodes: NodeLookup, origin: Origin
+    ) -> None:
+        """Ask for those cores of a node that let each task stay within one socket."""
+
+    def tell_threads(self, header: Header, threads: int, origin: Origin) -> None:  # noqa: B027
+        """Tell a scheduler that sets OMP_NUM_THREADS itself how many threads a task has."""
 
     def memory_of_steps(self, script: str, allocation: Allocation) -> float:
         """Give the most that a step in the script asks for on a node. math.inf is unknown."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from ...model.allocation import Allocation, RequestedAmount
+from ...model.binding import Tasks
 from ...model.bounds import OPENING
 from ...model.findings import Fault, Findings, suggestion
 from ...model.forecast import Forecast
@@ -18,7 +19,7 @@ from ..header import Header, Option
 from ..nodes import NodeLookup
 from ..parsing import as_emitted
 from ..warnings import check_empty, check_lowered
-from . import allocation, merging, parsing, quoting, stated, stock, table, values
+from . import allocation, binding, merging, parsing, quoting, stated, stock, table, values
 from .relative import RelativeAmounts
 from .table import SELECT, TORQUE_NODES
 
@@ -113,6 +114,13 @@ class PbsDialect(Dialect):
 
     def stated_shape(self, header: Header) -> Stated:
         return stated.shape_of(header)
+
+    def tasks(self, header: Header, job: Job) -> Tasks | None:
+        return binding.tasks_of(header, job)
+
+    def tell_threads(self, header: Header, threads: int, origin: Origin) -> None:
+        if not self._is_torque:
+            binding.tell_threads(header, threads, origin)
 
     def quote(self, pieces: Sequence[str]) -> str:
         return quoting.fill(pieces)

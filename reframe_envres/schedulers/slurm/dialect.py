@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ...model.allocation import Allocation, RequestedAmount
+from ...model.binding import Tasks
 from ...model.findings import Fault, Findings
 from ...model.forecast import Forecast
-from ...model.job import Request
-from ...model.layers import DERIVED, Layer, Line
-from ...model.layout import Stated
+from ...model.job import Job, Request
+from ...model.layers import DERIVED, Layer, Line, Origin
+from ...model.layout import Placement, Stated
 from ...model.relative import EligibleNodes
 from ...model.units import MIB
 from ..collisions import changes_from_stock, report_changes, with_repeats
@@ -18,6 +19,7 @@ from ..nodes import NodeLookup
 from ..warnings import check_empty
 from . import (
     allocation,
+    binding,
     changes,
     merging,
     parsing,
@@ -116,6 +118,14 @@ class SlurmDialect(Dialect):
 
     def stated_shape(self, header: Header) -> Stated:
         return shape.stated(components_of(header.options)[0])
+
+    def tasks(self, header: Header, job: Job) -> Tasks | None:
+        return binding.tasks_of(header, job)
+
+    def keep_in_sockets(
+        self, header: Header, placement: Placement, nodes: NodeLookup, origin: Origin
+    ) -> None:
+        binding.keep_in_sockets(header, placement, nodes, origin)
 
     def quote(self, pieces: Sequence[str]) -> str:
         return quoting.fill(pieces)
