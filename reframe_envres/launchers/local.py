@@ -32,7 +32,7 @@ class Local(Family):
         super().check(words, tasks)
         if any(family.program.fullmatch(words[0]) for family in (Srun, Mpirun)):
             raise NotBound(f'its executable is {words[0]}')
-        if tasks.count != 1:
+        if tasks.total != 1:
             raise NotBound('its launcher is local, which does not start its tasks')
 
     def variables(self, words: Sequence[str], plan: Plan) -> Variables:

@@ -28,7 +28,7 @@ class Mpirun(Family):
         super().check(words, tasks)
         if not any(values_of(words, *_COUNTS)):
             raise NotBound('its launcher does not say how many tasks it starts')
-        check_count(words, tasks.count, *_COUNTS)
+        check_count(words, tasks.total, *_COUNTS)
         check_count(words, tasks.on_a_node, *_ON_A_NODE)
 
     def variables(self, words: Sequence[str], plan: Plan) -> Variables:
@@ -37,7 +37,7 @@ class Mpirun(Family):
 
 def shape_of(plan: Plan) -> Variables:
     """bind.sh has the meaning of each of these."""
-    found: Variables = {'BIND_TASKS': plan.tasks.count, 'BIND_CPUS': plan.cpus}
+    found: Variables = {'BIND_TASKS': plan.tasks.total, 'BIND_CPUS': plan.cpus}
     if plan.threads_per_cpu:
         found |= {'BIND_CORES': plan.cores, 'BIND_WIDTH': plan.cpus * plan.threads_per_cpu}
     if plan.is_exclusive:

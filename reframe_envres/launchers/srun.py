@@ -19,11 +19,11 @@ class Srun(Family):
 
     def check(self, words: Sequence[str], tasks: Tasks) -> None:
         super().check(words, tasks)
-        check_count(words, tasks.count, '-n', '--ntasks')
+        check_count(words, tasks.total, '-n', '--ntasks')
         check_count(words, tasks.on_a_node, '--ntasks-per-node', '--tasks-per-node')
         check_count(words, tasks.cpus, *_CPUS)
-        if tasks.count and tasks.on_a_node:
-            check_count(words, -(-tasks.count // tasks.on_a_node), '-N', '--nodes')
+        if tasks.total and tasks.on_a_node:
+            check_count(words, -(-tasks.total // tasks.on_a_node), '-N', '--nodes')
 
     def variables(self, words: Sequence[str], plan: Plan) -> Variables:
         found: Variables = {}

@@ -36,7 +36,7 @@ def check(key: str, value: object) -> None:
 class Tasks(NamedTuple):
     """This is what a merged header gives to the tasks of a job. None is what it leaves open."""
 
-    count: int | None
+    total: int | None
     on_a_node: int | None
     cpus: int | None  # Each task has this many.
     gpus: int = 0  # Each node has this many.

@@ -144,8 +144,6 @@ def _may_bind(session: Session, test: Any) -> bool:
     job, placed = test.job, session.placed.get(id(test.job))
     if placed and placed.shape and placed.shape.placement:
         return True
-    if job.scheduler is not test.current_partition.scheduler:
-        return False
     plain = job_of_test(session, test, job, 'run', tuple(job.cli_options))
     settings = session.policy.settings_for(plain.scope)
     names = (*settings.defaults, *(x.resource for x in (*plain.bindings, *settings.overrides)))
