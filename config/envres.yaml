@@ -12,9 +12,9 @@ rules:
   # What a node has, for layouts, `all` and `proportional`. The laptop is asked itself.
   # In place of `node`, a rule may have cluster: slurm_cluster.json, or cluster: live.
   - partitions: [slurm_cluster]
-    node: {cpus: 32, threads_per_core: 1, sockets: 2, memory: 64Gi, gpus: 4}
+    node: {cpus: 32, threads_per_core: 1, sockets: 2, numa_nodes: 2, memory: 64Gi, gpus: 4}
   - partitions: [pbs_cluster]
-    node: {cpus: 16, threads_per_core: 1, sockets: 2, memory: 16Gi, gpus: 4}
+    node: {cpus: 16, threads_per_core: 1, sockets: 2, numa_nodes: 2, memory: 16Gi, gpus: 4}
 
   # A remote build gets no GPU and little memory, whatever its test asks for.
   - phase: build

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 # This has to come before the helpers are imported, so that their assertions show their values.
 pytest.register_assert_rewrite('support')
 
-from support import releases  # noqa: E402
+from support import binding, releases  # noqa: E402
 from support.clock import SteppedClock  # noqa: E402
 from support.effort import tries  # noqa: E402
 from support.pbs import Pbs  # noqa: E402
@@ -155,6 +155,14 @@ def slurm_site(tmp_path, slurm):
 def lenient_slurm_site(tmp_path, lenient_slurm):
     yield Site(tmp_path, lenient_slurm.environment, scheduler='squeue', launcher='srun')
     lenient_slurm.drain()
+
+
+@pytest.fixture
+def binding_site(tmp_path, slurm_prefix):
+    """Its Slurm binds tasks, on nodes with sockets, NUMA domains and hardware threads."""
+    if missing := binding.missing_needs():
+        skip_outside_ci(f'needs {", ".join(missing)}: see docs/development/tests.md')
+    return binding.BindingSite(tmp_path, slurm_prefix)
 
 
 @pytest.fixture(scope='session')

@@ -1,0 +1,23 @@
+from reframe.core.backends import getlauncher
+
+from suites.base import Base
+
+MPIS = {}
+
+
+class Bound(Base):
+    """One job starts its tasks with each launcher in turn, and each writes a file of its own."""
+
+    ways = ('srun',)
+    setting = ':'
+    launcher_options = ()
+
+    @run_before('run')
+    def start_each(self):
+        self.prerun_cmds = [self.setting, '$WHERE >job.txt']
+        for way in self.ways:
+            self.job.launcher = getlauncher('srun' if way == 'srun' else 'mpirun')()
+            self.job.launcher.options = list(self.launcher_options)
+            line = self.job.launcher.run_command(self.job)
+            self.prerun_cmds.append(f'(PATH={MPIS.get(way)}:$PATH; {line} $WHERE) &>{way}.txt')
+        self.job.launcher = getlauncher('srun')()
