@@ -6,17 +6,22 @@ A hook that asks the launcher for its command gets the same line as the test's o
 import re
 import shlex
 import weakref
+from collections.abc import Sequence
 from functools import cache, partial
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import launchers
-from ..model.job import Launcher
+from ..model.findings import Finding
+from ..model.job import Job, Launcher
+from ..model.layers import Layer
 from ..model.layout import BINDING
-from ..model.resolution import Launch
+from ..model.resolution import Launch, Resolution
+from ..policy.rules import Policy
+from ..resolve import resolve
 from . import layout, patches
-from .backends import JobBackend, copy_of, job_of_test
+from .backends import JobBackend, copy_of, job_of_test, on_this_machine
 from .clusters import resolve_on_cluster
 from .patches import Original
 from .session import Session
@@ -38,18 +43,33 @@ _watched: dict[int, _Watched] = {}  # Each key is the id of a job whose hooks ar
 _has_asked: set[int] = set()  # A hook has got a line with our helper for each of these jobs.
 
 
+def find_launcher(test: Any, commands: Sequence[object]) -> tuple[int, str | None]:
+    """Give the place of the test's own command, and its launcher's part if we can tell that.
+
+    We read it from ReFrame's command, because a site's launcher may mind being asked twice.
+    """
+    index = len(commands) - len(test.postrun_cmds) - 1
+    command = str(commands[index]) if 0 <= index < len(commands) else ''
+    rest = _executable_of(test)
+    return index, command.removesuffix(rest).rstrip() if command.endswith(rest) else None
+
+
+def _executable_of(test: Any) -> str:
+    return ' '.join(map(str, (getattr(test, 'executable', ''), *test.executable_opts))).strip()
+
+
 def launcher_of(test: Any, text: str) -> Launcher:
     """`text` is what the job's launcher has given as its command."""
     launcher = test.job.launcher
     options = ' '.join(launcher.options)
     has_options = options and text.endswith(f' {options}')
     environs = (test.current_partition.local_env, test.current_environ, test)
-    executable = ' '.join(map(str, (getattr(test, 'executable', ''), *test.executable_opts)))
+    executable = _executable_of(test)
     return Launcher(
         command=text.removesuffix(f' {options}') if has_options else text,
         options=options if has_options else '',
         kind='' if _is_function(test, text or executable) else _kind_of(type(launcher)),
-        executable=executable.strip(),
+        executable=executable,
         variables=frozenset(name for each in environs for name in each.env_vars),
     )
 
@@ -113,31 +133,60 @@ def _run_command(session: Session, original: Original, launcher: Any, job: Any) 
     test = watched and watched.test()
     if not watched or not test or launcher is not job.launcher or not _may_bind(session, test):
         return original(launcher, job)
+    for name, of_test in _COPIED.items():
+        if getattr(job, name) not in (watched.attributes[name], getattr(test, of_test)):
+            return original(launcher, job)  # The hook has sized the job for a command of its own.
     layout.apply(session, test, job)
+    watched.attributes.update((name, getattr(job, name)) for name in _COPIED)
+
     trial = copy_of(job)
     for name, of_test in _COPIED.items():
-        if getattr(job, name) == watched.attributes[name]:
-            setattr(trial, name, getattr(test, of_test))
+        setattr(trial, name, getattr(test, of_test))
     trial.time_limit = test.time_limit or test.current_partition.time_limit
-    if any(getattr(trial, name) != getattr(test, x) for name, x in _COPIED.items()):
-        return original(launcher, job)  # The hook has sized the job for a command of its own.
-
-    plain = job_of_test(session, test, trial, 'run', tuple(trial.cli_options))
-    if placed := session.placed.get(id(job)):
-        plain = placed.on(plain)
-    if plain.fewest_tasks is not None:  # It has yet to count its nodes.
-        trial.num_tasks = plain.fewest_tasks or plain.num_tasks_per_node or 1
-        plain = plain._replace(num_tasks=trial.num_tasks, fewest_tasks=None)
-        text = original(launcher, job)
-    else:
-        text = original(launcher, trial)
-    plain = plain._replace(launcher=launcher_of(test, text))
-    launch = resolve_on_cluster(session, session.policy, plain, JobBackend(trial)).launch
-    if launch.helper:
+    resolution = _resolve(session, test, trial, original(launcher, trial))
+    if resolution.launch.helper:
         _has_asked.add(id(job))
         if '://' not in (test.sourcesdir or ''):  # git clones only into an empty folder.
-            write_helper(job, launch)
-    return spell(launch, job)
+            write_helper(job, resolution.launch)
+    return spell(resolution.launch, job)
+
+
+def _resolve(session: Session, test: Any, trial: Any, text: str) -> Resolution:
+    """`trial` is the test's job, or a copy of it, and `text` is its launcher's command."""
+    job = job_of_test(session, test, trial, 'run', tuple(trial.cli_options))
+    if placed := session.placed.get(id(test.job)):
+        job = placed.on(job)
+    if job.fewest_tasks is not None:  # It has yet to count its nodes.
+        tasks = job.fewest_tasks or job.num_tasks_per_node or 1
+        job = job._replace(num_tasks=tasks, fewest_tasks=None)
+    job = job._replace(launcher=launcher_of(test, text))
+    if job.is_local and not test.current_partition.scheduler.is_local:
+        return _resolve_here(session, job)
+    return resolve_on_cluster(session, session.policy, job, JobBackend(trial))
+
+
+def _resolve_here(session: Session, job: Job) -> Resolution:
+    """Of all that is said about a test with `local = True`, only its own binding counts here."""
+    here = on_this_machine(job)._replace(
+        bindings=tuple(x for x in job.bindings if x.resource == BINDING and x.layer >= Layer.TEST),
+        num_tasks=job.num_tasks,
+        num_cpus_per_task=job.num_cpus_per_task,
+        shape=job.shape and job.shape._replace(bindings=(), findings=()),
+        launcher=job.launcher,
+    )
+    return resolve(here, Policy(levels=session.policy.levels), lambda _: ())
+
+
+def bind_here(session: Session, test: Any, commands: list[str]) -> tuple[Finding, ...]:
+    """Bind a test with `local = True`, whose script we otherwise leave alone."""
+    index, text = find_launcher(test, commands)
+    if text is None or not _may_bind(session, test):
+        return ()
+    resolution = _resolve(session, test, test.job, text)
+    write_helper(test.job, resolution.launch)
+    rest = commands[index].removeprefix(text).lstrip()
+    commands[index] = f'{spell(resolution.launch, test.job)} {rest}'.strip()
+    return resolution.findings
 
 
 def _may_bind(session: Session, test: Any) -> bool:

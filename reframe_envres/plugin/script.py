@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from ..model.findings import Finding
-from ..model.job import LOCAL, Choice, Job, Launcher, Rejection
+from ..model.job import LOCAL, Choice, Job, Rejection
 from ..model.selectors import Scope
 from ..policy.rules import Policy
 from ..resolve import preview, resolve
@@ -59,6 +59,9 @@ def prepare(
         layout.skip_before_the_build(session, test)
     if is_the_tests and _runs_here_instead(test, reframe_job):
         layout.report_for_local(session, test, reframe_job)
+        if reframe_job is test.job and (found := launchers.bind_here(session, test, commands)):
+            scope = _scope_of(test, reframe_job)
+            session.report(found, scope.label(test.display_name), scope.partition)
         with suppress(Exception):  # ReFrame cannot fill all of our templates, and none counts here.
             reframe_job.options = resources.stock_lines() + options
         if backend.is_local:
@@ -101,20 +104,13 @@ class _Script:
         self.is_short = False  # It is flexible, and has found too few nodes.
         job = job_of_test(session, test, reframe_job, _phase_of(test, reframe_job), cli)
         self._job = job._replace(commands=tuple(map(str, commands)))
-        self._launching = len(commands) - len(test.postrun_cmds) - 1  # The launcher's place.
         if reframe_job is test.job:
-            self._job = self._job._replace(launcher=self._launcher())
+            self._launching, text = launchers.find_launcher(test, commands)
+            if text is not None:
+                self._job = self._job._replace(launcher=launchers.launcher_of(test, text))
         if id(reframe_job) in session.placed:
             self._job = session.placed[id(reframe_job)].on(self._job)
         self._label = job.scope.label(test.display_name)
-
-    def _launcher(self) -> Launcher:
-        """Read it from ReFrame's command, because a site's launcher may mind being asked twice."""
-        test, commands = self._test, self._job.commands
-        command = commands[self._launching] if 0 <= self._launching < len(commands) else ''
-        rest = ' '.join(map(str, (test.executable, *test.executable_opts))).strip()
-        text = command.removesuffix(rest).rstrip()
-        return launchers.launcher_of(test, text) if command.endswith(rest) else Launcher()
 
     def write(self, write_script: Callable[[], Any]) -> Any:
         """Let ReFrame write the script. It first sizes a flexible job, and then calls `_answer`."""

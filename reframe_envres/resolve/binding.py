@@ -14,7 +14,7 @@ from ..model.binding import BINDING_KEYS, GPUS_KEY, PER_CORE, PER_CPU, TASKS, TH
 from ..model.codes import Level
 from ..model.findings import Fault, suggestion
 from ..model.job import Job
-from ..model.layers import Line, Mention
+from ..model.layers import Layer, Line, Mention, Origin
 from ..model.layout import BINDING, LAYOUT, Placement
 from ..model.resolution import Launch
 from ..schedulers.header import Header
@@ -202,7 +202,10 @@ class _Binder:
         if key in self._wishes:
             return self._wishes[key].source
         layout = self._placement and values.own_resource(self._context, LAYOUT)
-        return layout.source if layout else next(iter(self._wishes.values())).source
+        by_layout = (
+            layout.source if layout else Mention(f'its {LAYOUT}', Origin(Layer.TEST, LAYOUT))
+        )
+        return by_layout if self._placement else next(iter(self._wishes.values())).source
 
     def _attempt(self, key: str, work: Callable[[], Variables]) -> bool:
         try:
