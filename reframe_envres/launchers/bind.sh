@@ -18,6 +18,7 @@
 set +aeu
 
 _say() { [[ -z $ENVRES_BIND_DEBUG ]] || echo "envres-bind: $*" >&2; }
+_set() { export "${1?}"; _say "$1"; }
 _decline() { _say "the tasks are not bound, because $*"; return 1; }
 
 # _has PATTERN: the job has a variable of such a name.
@@ -152,15 +153,18 @@ _bind_mpich() {
 _bind_intel_mpi() {
     _has 'I_MPI_PIN.*' && { _decline 'Intel MPI has a binding of its own'; return; }
     _measure || return
-    local domain=$BIND_WIDTH extra=$I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS
+    local domain=$BIND_WIDTH:compact proxy=--cpus-per-task=$((_tasks * BIND_CPUS))
+    local extra=$I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS
     if [[ $SLURM_JOB_ID && ${I_MPI_HYDRA_BOOTSTRAP:-slurm} == slurm && -z $I_MPI_HYDRA_BOOTSTRAP_EXEC &&
         $extra != *--external-launcher* ]]; then
         # The tasks are children of one that srun starts, which would get the CPUs of only one.
         [[ -z $extra ]] || { _decline "Intel MPI has options of the site's for srun"; return; }
-        export I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS=--cpus-per-task=$((_tasks * BIND_CPUS))
-        domain=$BIND_CPUS
+        [[ $BIND_PARTS != *:$_tasks ]] || proxy=--cpus-per-task=$((_usable * BIND_CPUS / BIND_WIDTH))
+        _set "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS=$proxy"
+        domain=$BIND_CPUS:compact
     fi
-    export I_MPI_PIN_DOMAIN=$domain:compact
+    [[ $BIND_PARTS != *:$_tasks ]] || domain=${BIND_PARTS%:*}
+    _set "I_MPI_PIN_DOMAIN=$domain"
 }
 
 _bind_mpirun() {
@@ -188,8 +192,7 @@ _pass_through_open_mpi() {
 _offer() {
     local name=${1%%=*}
     [[ -z ${!name} ]] || { _say "$name stays ${!name}"; return 1; }
-    export "${1?}"
-    _say "$1"
+    _set "$1"
 }
 
 _for_srun=() _pinning=() _given=() _options=() _has_threads= _at=

@@ -82,6 +82,16 @@ def test_other_shapes_and_what_a_test_says_itself(site):
                 'exclusive_access': True,
                 'ways': ways,
             },
+            'NoSmt': {
+                'extra_resources': {'layout': {**SOCKETS, 'share': '75%'}},
+                'use_multithreading': False,
+                'ways': ways,
+            },
+            'CpusPerGpu': {
+                'extra_resources': {'layout': {'task_per': 'gpu'}},
+                'job_options': ['--cpus-per-gpu=4'],
+                'ways': ways,
+            },
             'NoLayout': {
                 'extra_resources': {'binding': threads},
                 'num_tasks': 2,
@@ -117,7 +127,10 @@ def test_other_shapes_and_what_a_test_says_itself(site):
     for way in ways:
         assert not faults_of(tasks('TwoNodes', way), 4, 4, 'socket'), way
         assert {task.threads for task in tasks('TwoNodes', way)} == {4}, way
-        assert not faults_of(tasks('Gaps', way), 2, 3, 'socket'), way
+        # Intel MPI can skip the gaps only by giving each task all of its socket.
+        assert not faults_of(tasks('Gaps', way), 2, 4 if way == 'intelmpi' else 3, 'socket'), way
+        assert not faults_of(tasks('NoSmt', way), 2, 3, 'socket'), way
+        assert not faults_of(tasks('CpusPerGpu', way), 4, 2, 'numa'), way
         assert not faults_of(tasks('NoLayout', way), 2, 2, 'node'), way
     assert [task.gpus for task in tasks('Gpus')] == list('0123')
     assert [task.gpus for task in tasks('SharedGpus')] == list('00112233')

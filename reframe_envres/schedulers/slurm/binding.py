@@ -79,7 +79,13 @@ def keep_in_sockets(
     per_socket, each = placement.whole // sockets, tasks.cpus // placement.threads
     touched = -(-placement.cores // per_socket)
     cores, sharing = tasks.on_a_node * each, tasks.on_a_node // touched
-    if touched == 1 and 1 < cores <= per_socket:
+    if touched == 1:
+        # Beside --cores-per-socket, Slurm 26.05 drops a hint, and the job gets half of its cores.
+        has_hint = header.ranked('--hint') or any(
+            'HINT' in x for x, _ in nodes.job.submit_variables
+        )
+        if has_hint or cores > per_socket:
+            return
         name, value = '--cores-per-socket', cores
     elif cores < placement.whole and not tasks.on_a_node % touched and sharing * each <= per_socket:
         name, value = '--ntasks-per-socket', sharing

@@ -10,7 +10,11 @@ class Bound(Base):
 
     ways = ('srun',)
     setting = ':'
-    launcher_options = ()
+    job_options = launcher_options = ()
+
+    @run_after('setup')
+    def add_options(self):
+        self.job.options = list(self.job_options)
 
     @run_before('run')
     def start_each(self):
