@@ -39,6 +39,12 @@ os.environ['SLURM_CONF'] = os.devnull
 os.environ.pop('PYTHONDONTWRITEBYTECODE', None)
 
 
+def pytest_configure(config):
+    config.addinivalue_line(
+        'markers', 'any_release: is slow, and one Slurm shows all that it tests'
+    )
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -94,33 +100,44 @@ def start(kind, *arguments):
             warnings.warn(f'{kind.__name__} did not start: {failure}', stacklevel=1)
 
 
+class Clusters:
+    """Gives a private cluster of a class, which is started once for each set of arguments."""
+
+    def __init__(self):
+        self._started = {}
+
+    def __call__(self, kind, *arguments):
+        if (kind, arguments) not in self._started:
+            self._started[kind, arguments] = start(kind, *arguments)
+        return self._started[kind, arguments]
+
+    def stop(self, kind=object):
+        for key in [key for key, running in self._started.items() if isinstance(running, kind)]:
+            running = self._started.pop(key)
+            running.stop()
+            shutil.rmtree(running.folder)
+
+
 @pytest.fixture(scope='session')
 def cluster():
-    """Gives a private cluster of a class, which is started once for each set of arguments."""
-    started = {}
-
-    def get(kind, *arguments):
-        if (kind, arguments) not in started:
-            started[kind, arguments] = start(kind, *arguments)
-        return started[kind, arguments]
-
-    yield get
-    for running in started.values():
-        running.stop()
-        shutil.rmtree(running.folder)
+    clusters = Clusters()
+    yield clusters
+    clusters.stop()
 
 
 @pytest.fixture(scope='session', params=['installed', *releases.SUITES])
-def slurm_prefix(request):
+def slurm_prefix(request, cluster):
     """Debian 12 installs 22.05."""
     if missing := Slurm.missing_programs():
         skip_outside_ci(f'needs {", ".join(missing)}: see docs/development/tests.md')
     try:
-        return None if request.param == 'installed' else releases.unpacked(request.param)
+        prefix = None if request.param == 'installed' else releases.unpacked(request.param)
     except releases.LeftDebian as reason:
         pytest.skip(str(reason))
     except releases.NotUnpacked as reason:
         skip_outside_ci(str(reason))
+    yield prefix
+    cluster.stop(Slurm)  # Idle clusters would take time from the tests of the next release.
 
 
 @pytest.fixture(scope='session')

@@ -73,6 +73,7 @@ def changing(cluster, tmp_path, slurm_prefix):
     slurm.drain()
 
 
+@pytest.mark.any_release
 def test_with_no_policy_every_result_and_hook_is_as_without_us(changing):
     scenario, sites = changing
     scenario.assert_no_harm_without_a_policy(*sites, **SETTINGS)

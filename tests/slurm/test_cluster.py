@@ -59,6 +59,7 @@ def test_without_accounting_there_is_no_warning(lenient_slurm_site):
     assert (run.results, 'WARNING' in run.output) == ({'Fine': 'pass', 'Long': 'fail'}, False)
 
 
+@pytest.mark.any_release
 def test_when_only_our_queries_time_out(slurm_site):
     slurm_site.program('scontrol', f'case $* in *config) {HANGS};; esac; {REAL}')
     slurm_site.configure(policy=LIVE)

@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 
+import pytest
 import yaml
 from support.pages import DOCS, follow_from_the_start
 from support.runs import BIN
@@ -14,6 +15,7 @@ def test_catching_jobs_that_can_never_run(slurm_site):
     assert (slurm_site.folder / 'cluster.json').stat().st_size > 1000
 
 
+@pytest.mark.any_release
 def test_the_nightly_run(slurm_site):
     site = slurm_site
     site.write('.profile', f'PATH={site.variables["PATH"]}\n')

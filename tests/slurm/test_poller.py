@@ -4,6 +4,7 @@ import re
 import signal
 
 import psutil
+import pytest
 from support.memory import (
     assert_only_the_job_above_max_is_stopped,
     bursting,
@@ -21,6 +22,7 @@ def assert_none_still_hangs(site):
     assert not [pid for pid in pids if psutil.pid_exists(pid)]
 
 
+@pytest.mark.any_release
 def test_a_stuck_sacct_does_not_blind_the_watchdog(lenient_slurm_site):
     site = lenient_slurm_site
     site.program('sacct', HANGS)
@@ -31,6 +33,7 @@ def test_a_stuck_sacct_does_not_blind_the_watchdog(lenient_slurm_site):
     assert_none_still_hangs(site)
 
 
+@pytest.mark.any_release
 def test_a_stuck_sstat_is_reported_and_not_left_behind(lenient_slurm_site):
     site = lenient_slurm_site
     site.program('sstat', HANGS)

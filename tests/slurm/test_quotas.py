@@ -8,12 +8,14 @@ from support.slurm import Slurm
 from support.suites import noting, suite
 
 
+@pytest.mark.any_release
 def test_a_pool_on_slurm_peaks_at_what_it_deserves(slurm_site):
     prepare(slurm_site, suite('slurm_pool'), {'pools': [{'deserved': {'gpus': 4}}]})
     slurm_site.reframe('-r').passed()
     assert (len(started(slurm_site)), peak(slurm_site)) == (7, 4)
 
 
+@pytest.mark.any_release
 def test_a_pool_on_slurm_borrows_and_gives_way(slurm_site):
     pools = [{'tags': 'a', 'deserved': {'gpus': 4}}, {'deserved': {'gpus': 12}}]
     prepare(slurm_site, suite('slurm_two_pools'), {'capacity': {'gpus': 16}, 'pools': pools})
@@ -44,6 +46,7 @@ def test_a_job_cancelled_from_outside_frees_its_share(slurm_site, slurm, policy)
     assert events(slurm_site)[-1] == ('end', 'B', 1)
 
 
+@pytest.mark.any_release
 def test_remote_builds_are_held_too(slurm_site):
     prepare(slurm_site, suite('slurm_remote_builds'))
     assert '(build job): it needs 1 job' in slurm_site.reframe('-r').passed().output
@@ -123,6 +126,7 @@ def test_a_job_that_gets_more_than_it_asked_for_stops_the_admissions(slurm_site)
     assert [kind for kind, *_ in events(slurm_site)[6:]] == ['start', 'end'] * 2
 
 
+@pytest.mark.any_release
 def test_a_failed_query_frees_no_claim(slurm_site):
     prepare(slurm_site, noting(T={'i': range(3), 'seconds': 6.0}))
     real = slurm_site.call('sh', '-c', 'command -v squeue').output.strip()
@@ -136,10 +140,12 @@ def test_a_failed_query_frees_no_claim(slurm_site):
     assert (len(started(slurm_site)), peak(slurm_site)) == (3, 1)
 
 
+@pytest.mark.any_release
 def test_three_runs_share_a_quota_and_one_is_killed(slurm_site):
     quotas.three_runs_share_a_quota_and_one_is_killed(slurm_site)
 
 
+@pytest.mark.any_release
 def test_a_run_is_killed_while_it_submits(slurm_site):
     quotas.a_run_is_killed_while_it_submits(slurm_site, 'sbatch')
 

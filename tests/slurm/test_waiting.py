@@ -89,12 +89,14 @@ def test_a_build_that_reframe_waits_for_in_one_call(slurm_site):
     assert_never_start(slurm_site.reframe('-r', '--exec-policy=serial'), Build='MaxTime')
 
 
+@pytest.mark.any_release
 def test_the_level_skip(slurm_site):
     slurm_site.configure(policy=GIVE_UP | {'diagnostics': {'never-starts': 'skip'}})
     slurm_site.checks(asking(Long=['-p small', '-t 31'], Short=['-p small']))
     assert slurm_site.reframe('-r').results == {'Long': 'skip', 'Short': 'pass'}
 
 
+@pytest.mark.any_release
 def test_reframes_own_ways_to_give_up_keep_their_effect(slurm_site, slurm):
     slurm_site.configure(sched_options={'slurm_job_cancel_reasons': ['JobHeldUser']})
     slurm_site.checks(
@@ -114,6 +116,7 @@ def test_a_refusal_gets_our_explanation_beside_slurms(slurm_site):
     assert 'Requested node configuration is not available' in reason
 
 
+@pytest.mark.any_release
 def test_any_ends_every_wait_that_has_no_limit_of_its_own(slurm_site, slurm):
     slurm_site.configure(policy={'rules': [{'give_up': {'any': '3s'}}]})
     patient = {'options': ['--begin=now+12'], 'max_pending_time': 99}
@@ -201,6 +204,8 @@ def test_a_job_waits_for_a_dynamic_node(cluster, slurm_prefix, tmp_path):
         port = server.getsockname()[1]
     settings = f'MaxNodeCount=8\nTreeWidth=65533\nSlurmdPort={port}\nPartitionName=all Nodes=ALL'
     slurm = cluster(Slurm, slurm_prefix, False, settings)
+    if slurm.version == (24, 11):
+        pytest.skip('Slurm 24.11 rejects a job with more nodes than its partition has')
     site = Site(tmp_path, slurm.environment, scheduler='squeue')
     site.configure()
     site.checks(asking(Wide=['-p all', '-N5', '-n5', '--mem=10']))

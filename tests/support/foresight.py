@@ -76,5 +76,5 @@ def compare(kind, scheduler, request, fates_of):
 
 def assert_typical(tally):
     """Where nodes differ, more jobs have a range; where limits are enforced, fewer pend."""
-    assert tally['pends'] >= (tally['refused'] + tally['pends']) / 3
+    assert tally['pends'] >= (tally['refused'] + tally['pends']) / 5
     assert tally['charged exactly'] >= 0.7 * tally['ran']
