@@ -40,9 +40,7 @@ os.environ.pop('PYTHONDONTWRITEBYTECODE', None)
 
 
 def pytest_configure(config):
-    config.addinivalue_line(
-        'markers', 'any_release: is slow, and one Slurm shows all that it tests'
-    )
+    config.addinivalue_line('markers', 'any_release: is slow, and any one Slurm will do for it')
 
 
 @pytest.hookimpl(tryfirst=True)
