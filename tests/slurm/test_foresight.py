@@ -56,6 +56,9 @@ def request(random):
     tasks, per_node = random.choice(LAYOUTS)
     per_task = random.choice([None] * 9 + [2, 2, 3, 4, 16, 33])
     chosen = [random.choice(phrases) for chance, phrases in TOPICS if random.random() < chance]
+    # Slurm 24.11.5's controller dies of some jobs that spread their GPUs.
+    if any(phrase.startswith('--gpus') for phrase in chosen):
+        chosen = [phrase for phrase in chosen if phrase != '--spread-job']
     return {
         'test': {'num_tasks': tasks, 'num_tasks_per_node': per_node, 'num_cpus_per_task': per_task},
         'job_options': [option for phrase in chosen for option in phrase.split(';')],
@@ -72,7 +75,8 @@ def stuck_jobs(slurm):
         elif time.monotonic() - since > 3:
             found = {job: why for job, _, why in rows if not why.startswith(PASSING)}
             if not found and time.monotonic() - since > 8:
-                found = {rows[0][0]: rows[0][2]}
+                job, _, why = min(rows, key=lambda row: int(row[0]))  # It holds up the others.
+                found = {job: why}
             if found:
                 stuck |= found
                 slurm.call('scancel', *found)
@@ -92,13 +96,17 @@ def held_by(job):
     return held
 
 
+def submit(slurm, header):
+    answer = slurm.attempt('sbatch', '--parsable', '-o/dev/null', '-e/dev/null', header=header)
+    is_lost = re.search('Unable to contact|Zero Bytes|Unexpected missing socket', answer.stderr)
+    assert not is_lost, f'the controller has died, at this job or the one before: {header}'
+    return answer
+
+
 def fates(slurm, headers):
     """Many at once, so that the cluster is partly busy and spreads some."""
     for start in range(0, len(headers), AT_ONCE):
-        answers = [
-            slurm.attempt('sbatch', '--parsable', '-o/dev/null', '-e/dev/null', header=header)
-            for header in headers[start : start + AT_ONCE]
-        ]
+        answers = [submit(slurm, header) for header in headers[start : start + AT_ONCE]]
         stuck = stuck_jobs(slurm)
         listing = slurm.call('scontrol', '-a', '-o', 'show', 'job').splitlines()
         jobs = [dict(re.findall(r'(?<!\S)(\w+)=(\S*)', line)) for line in listing]

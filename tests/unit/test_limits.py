@@ -1,5 +1,5 @@
 import pytest
-from support.clusters import bounds_of
+from support.clusters import bounds_of, judged
 from support.inprocess import script
 
 LIMITS = {
@@ -250,10 +250,12 @@ def test_all_memory_is_the_nodes_where_that_is_known(node, codes):
     assert outcome.codes == codes
 
 
-def test_a_job_whose_nodes_are_filled_is_held_to_a_quota_with_all_of_those_cpus():
-    case = {'job_options': ['--nodes=2', '--ntasks=4', '--ntasks-per-node=8']}
-    assert bounds_of(script(**case))[1] == 16
-    assert script(policy={'quotas': {'capacity': {'cpus': 8}}}, **case).codes == ['never-fits']
+def test_only_a_release_that_fills_a_jobs_nodes_holds_it_to_a_quota_with_all_of_those_cpus():
+    options = ['--nodes=2', '--ntasks=4', '--ntasks-per-node=8']
+    policy = {'quotas': {'capacity': {'cpus': 8}}}
+    assert bounds_of(script(job_options=options))[1] == (4, 16)
+    assert script(policy=policy, job_options=options).error == ''
+    assert judged('slurm', ';'.join(options), policy=policy).codes == ['never-fits']
 
 
 @pytest.mark.parametrize(

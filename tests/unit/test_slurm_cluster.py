@@ -152,15 +152,65 @@ def test_limits_that_slurm_does_not_enforce_refuse_nothing():
     assert slurm('--qos=tight;-A other;-c5', setting(enforces=[])).error == ''
 
 
+SEEN = [(22, 5, 8), (24, 11, 5), (26, 5, 3), (26, 5, 5)]
+UNSEEN = [(22, 5, 11), (24, 5, 4), (24, 11, 1), (26, 5, 6), (27, 5, 0), ()]
+
+
+def on(release, options, change=None):
+    def both(facts):
+        facts['release'] = list(release)
+        if change:
+            change(facts)
+
+    return slurm(options, both)
+
+
+def below_an_allowed_account(facts):
+    for association in facts['accounts']['associations']:
+        association['parents'] = [association['account'], 'other']
+
+
+def fewer_gpus_on_n2(facts):
+    facts['nodes'][1]['gres'] = {'gpu:a100': 2}
+
+
 @pytest.mark.parametrize(
-    ('release', 'is_refused'), [([22, 5, 8], False), ([24, 11, 1], False), ([26, 5, 3], True)]
+    ('options', 'change', 'refused_on'),
+    [
+        ('--gpus=8', None, SEEN),
+        ('--gpus=a100:8', None, SEEN),
+        ('-n5;--ntasks-per-node=4;--gpus-per-task=1;-C intel', fewer_gpus_on_n2, SEEN),
+        ('--ntasks-per-node=2;--mincpus=3', None, SEEN[1:]),
+        ('-p pmin', None, SEEN[2:]),
+        ('-p small;-n2', None, [(26, 5, 3)]),
+        ('-p pacct', below_an_allowed_account, [(22, 5, 8)]),
+        ('--qos=tight;-n3;--ntasks-per-node=8', None, [(22, 5, 8), *SEEN[2:]]),
+        ('--gpus=8;--cpus-per-gpu=2', None, []),
+        ('-n5;-c16;--gpus=2', None, []),
+        ('--gpus=17', None, SEEN + UNSEEN),
+        ('--gpus=8;-N1', None, SEEN + UNSEEN),
+        ('--gpus=8;-p small', None, SEEN + UNSEEN),
+    ],
 )
-def test_a_release_that_was_not_tried_may_do_as_either_of_the_others(release, is_refused):
-    few_tasks = slurm('--ntasks-per-node=2;--mincpus=3', setting(release=release))
-    assert bool(few_tasks.error) == is_refused
-    assert (
-        'use_nodes_option' in slurm('-p small;-n2', setting(release=release)).error
-    ) == is_refused
+def test_where_releases_differ_only_one_that_we_have_seen_refuses(options, change, refused_on):
+    refusing = [release for release in SEEN + UNSEEN if on(release, options, change).error]
+    assert refusing == refused_on
+
+
+@pytest.mark.parametrize(
+    ('release', 'gpus'), [((22, 5, 8), 8), ((24, 5, 4), (5, 8)), ((24, 11, 5), (5, 8))]
+)
+def test_not_every_release_fills_the_last_node(release, gpus):
+    assert bounds_of(on(release, '-n5;--ntasks-per-node=4;--gpus-per-task=1'))[2] == gpus
+
+
+def test_a_node_with_no_task_may_get_no_gpu():
+    assert bounds_of(on((24, 11, 5), '-p pmin;--gpus-per-node=2'))[:3] == (2, (1, 2), (2, 4))
+
+
+def test_one_task_may_get_the_nodes_that_its_gpus_need():
+    nodes, _, gpus, _ = bounds_of(on((24, 5, 4), '--gpus=8'))
+    assert (nodes, gpus) == ((2, 4), 8)
 
 
 def test_groups_bar_only_those_who_are_in_none():

@@ -53,6 +53,10 @@ class Asked(NamedTuple):
     default_cpus_per_gpu: int = 0  # Slurm doesn't apply this to every job.
     counts_memory: bool = True  # Otherwise it only wants one share of the memory on a node.
     memory_adds_cpus: bool = False  # MaxMemPerCPU does that.
+    # These two are true if we know that the release does so. Its Behaviour says what they mean.
+    needs_full_nodes: bool = False
+    is_filled: bool = False
+    at_need: int = 0  # If it doesn't fit into its most nodes, Slurm may go up to this many.
 
     @classmethod
     def of(cls, given: Mapping[str, str]) -> 'Asked':
@@ -115,7 +119,14 @@ class Asked(NamedTuple):
     def fills_nodes(self) -> bool:
         """Tell whether each node gets the CPUs of --ntasks-per-node, also for fewer tasks."""
         by_gpus = self.gpus or self.gpus_per_task or self.cpus_per_gpu
-        return bool(self.tasks_per_node and self.tasks > 1 and not by_gpus)
+        is_full = self.is_filled or self.tasks >= self.most * self.tasks_per_node
+        return bool(is_full and self.tasks_per_node and self.tasks > 1 and not by_gpus)
+
+    @property
+    def has_equal_nodes(self) -> bool:
+        """Tell whether each node needs room for as many tasks as the busiest."""
+        has_enough = not self.tasks or self.tasks >= self.most * self.tasks_per_node
+        return bool(self.tasks_per_node and (self.needs_full_nodes or has_enough))
 
     @property
     def busiest(self) -> tuple[int, int]:
@@ -128,7 +139,7 @@ class Asked(NamedTuple):
         """Give the fewest tasks and GPUs that any of its nodes can have."""
         if self.most == 1:
             return self.busiest
-        return self.busiest[0] if self.tasks_per_node else 1, min(1, self.gpus)
+        return self.busiest[0] if self.has_equal_nodes else 1, int(self.gpus >= self.most)
 
 
 def _memory(given: Mapping[str, str]) -> tuple[str, float]:
@@ -186,13 +197,22 @@ def _with_memory(
     return Amounts(cpus, gpus, memory, nodes)
 
 
+def _as_charged(asked: Asked) -> Asked:
+    """A job may need room for tasks that it doesn't have, and yet get nothing for them."""
+    return asked if asked.is_filled else asked._replace(needs_full_nodes=False)
+
+
 def least_of(asked: Asked, node: Node, tasks: int, gpus: int, nodes: int = 1) -> Amounts:
     """Work out what these tasks and GPUs of the job take on that many nodes of one kind."""
-    cpus, gpus = wanted(asked, tasks, gpus, nodes, _floor(asked, upper=False))
+    if asked.overcommits:
+        asked = asked._replace(cpus_per_gpu=0)
+    # Slurm may count no CPU or GPU on a node that has no task.
+    busy = nodes if asked.is_filled or asked.takes_whole else min(nodes, tasks)
+    cpus, gpus = wanted(asked, tasks, gpus, busy, _floor(asked, upper=False))
     cpus = _in_whole_cores(asked, node, cpus, tasks, upper=False)
     if nodes > 1:
-        each = least_of(asked, node, *asked.idlest)
-        cpus, gpus = max(cpus, nodes * int(each.cpus)), max(gpus, nodes * int(each.gpus))
+        each = least_of(asked, node, *_as_charged(asked).idlest)
+        cpus, gpus = max(cpus, busy * int(each.cpus)), max(gpus, busy * int(each.gpus))
     elif asked.unit == 'socket' and not asked.is_exclusive:
         cpus = max(cpus, (node.size.cpus or 0) // node.sockets)
     elif asked.is_exclusive:
@@ -225,8 +245,12 @@ def most_of(asked: Asked, node: Node, tasks: int, nodes: int) -> Amounts:
 
     if asked.default_cpus_per_gpu and not asked.cpus_per_gpu:
         asked = asked._replace(cpus_per_gpu=asked.default_cpus_per_gpu)
-    tasks = max(tasks, nodes * asked.tasks_per_node)  # Slurm fills the last node too.
-    gpus: float = wanted(asked, tasks, asked.gpus, nodes)[1]
+    if (
+        asked.gpus_per_task or asked.cpus_per_gpu
+    ):  # Then a task may get CPUs of its own all the same.
+        asked = asked._replace(overcommits=False)
+    tasks = max(tasks, nodes * asked.tasks_per_node)  # Slurm may fill the last node too.
+    gpus: float = wanted(asked, tasks, asked.gpus and max(asked.gpus, nodes), nodes)[1]
     fullest = asked.tasks_per_node or max(1, tasks - nodes + 1)
     rest = asked.tasks_per_node or 1
     cpus: float = on_one(fullest, 0) + (nodes - 1) * on_one(rest, 0)
@@ -280,7 +304,7 @@ def capacities(asked: Asked, nodes: Iterable[Node]) -> dict[Node, int]:
             return 0
         if not is_over(node, all_tasks):
             return all_tasks
-        if asked.tasks_per_node:
+        if asked.has_equal_nodes:
             return 0
         return bisect_left(range(1, all_tasks), True, key=partial(is_over, node))
 
@@ -295,7 +319,8 @@ def bounds(asked: Asked, nodes: Collection[Node]) -> SizeRange:
         needed = [_nodes_needed(asked, *each) for each in capacities(asked, nodes).items()]
         fewest = min(most, max(fewest, min(needed)))
         # Whole nodes are empty, so Slurm takes no more of them than it needs.
-        if asked.is_exclusive and not asked.spreads and all(_is_known(asked, n) for n in nodes):
+        may_spread = asked.spreads or (asked.gpus and asked.gpus_per_node)
+        if asked.is_exclusive and not may_spread and all(_is_known(asked, n) for n in nodes):
             most = min(most, max(fewest, *needed))
         asked = asked._replace(fewest=fewest, most=most)
     nodes = nodes if asked.takes_whole else largest
@@ -306,7 +331,9 @@ def bounds(asked: Asked, nodes: Collection[Node]) -> SizeRange:
     node_least, node_most = least, upper
     if most > 1:
         fullest = asked.tasks_per_node or max(1, tasks - fewest + 1)
-        node_least = lowest(least_of(asked, node, *asked.busiest) for node in nodes)
+        is_equal = _as_charged(asked).has_equal_nodes
+        load = (asked if is_equal else asked._replace(tasks_per_node=0)).busiest
+        node_least = lowest(least_of(asked, node, *load) for node in nodes)
         node_most = highest((node_least, *(most_of(asked, node, fullest, 1) for node in nodes)))
     return SizeRange(least, upper, node_least, node_most, small)
 

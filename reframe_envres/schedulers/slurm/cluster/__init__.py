@@ -16,7 +16,7 @@ from ....model.resources import NodeSize
 from ...cluster import KnownCluster
 from ...warnings import stray_directives
 from ...words import running_at_once
-from .. import gres, reasons, sizing, table, values
+from .. import gres, reasons, releases, sizing, table, values
 from ..components import components_of
 from ..sizing import Asked
 from . import accounts, discovery, eligible, names, partitions
@@ -190,8 +190,8 @@ class SlurmCluster(KnownCluster):
                 return Forecast()
             forecasts: list[Forecast] = []
             for name in choices:
-                versions = partitions.versions_to_assume(self.facts)
-                ways = dict.fromkeys(self._admit(asked, given, name, one) for one in versions)
+                possible = releases.behaviours_of(self.facts['release'])
+                ways = dict.fromkeys(self._admit(asked, given, name, one) for one in possible)
                 if self.facts['checks_all_partitions'] and all(broken for _, broken in ways):
                     return Forecast(next(iter(ways))[1])
                 forecasts += (self._in_partition(given, node, name, *way) for way in ways)
@@ -209,19 +209,19 @@ class SlurmCluster(KnownCluster):
         return tuple(found for found in rest.violations if found.is_proven and not found.is_minimum)
 
     def _admit(
-        self, stated: Asked, given: Given, name: str, version: partitions.SlurmVersion
+        self, stated: Asked, given: Given, name: str, behaviour: releases.Behaviour
     ) -> tuple[Asked, tuple[Violation, ...]]:
         """Give the request as the partition's settings leave it, and the ones that it breaks."""
         settings, sizes = partitions.settings_of(self.facts, name), self._nodes.sizes(name)
         rights = self._rights_of(name, given)
-        asked = partitions.applied(stated, given, settings, rights.flags, version)
+        asked = partitions.applied(stated, given, settings, rights.flags, behaviour)
         asked = partitions.with_cpus_for_memory(asked, settings, sizes)
         shortest = _times(given, settings.get('default_time', 0))[0]
         violations = [
             *rights.violations,
             *partitions.barred_groups(self.facts, name, settings),
             *partitions.broken_limits(asked, given, shortest, name, settings, rights.flags, sizes),
-            *partitions.too_wide(stated, given, name, settings, rights.flags, version),
+            *partitions.too_wide(stated, given, name, settings, rights.flags, behaviour),
         ]
         return asked if asked.min_cpus else asked._replace(holds_min_cpus=None), tuple(violations)
 

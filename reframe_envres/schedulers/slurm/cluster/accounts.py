@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ....model.forecast import SizeRange, Violation, none_such
 from ....model.resources import CPUS, GPUS, MEMORY, NODES, RESOURCES, TIME, Limit, describe_amount
 from ....model.units import describe_duration
-from .. import reasons, sizing, table
+from .. import reasons, releases, sizing, table
 from .facts import Association, Facts, Partition, Qos, TresLimits
 from .fitting import Needs, gres_name
 
@@ -107,8 +107,8 @@ def _access(facts: Facts, name: str, association: Association, qos: str) -> Iter
     place = f"Slurm's partition {name!r}"
     if 'associations' not in facts['enforces']:
         return
-    # From 23.02 on, an account that is allowed takes in those below it.
-    lineage = association.get('parents') if facts['release'] >= [23, 2] else [account]
+    inherits = any(one.allows_sub_accounts for one in releases.behaviours_of(facts['release']))
+    lineage = association.get('parents') if inherits else [account]
     allowed = [other.lower() for other in partition.get('allow_accounts', ())]
     if allowed and lineage and set(allowed).isdisjoint(lineage):
         yield _barring('account', account, f'{place} allows only {", ".join(allowed[:20])}')

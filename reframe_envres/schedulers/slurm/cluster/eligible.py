@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ....model.relative import EligibleNodes, NodeType, anywhere, is_relative
 from ....model.resources import MEMORY, Limit, NodeSize, Topology
 from ... import hosts
-from .. import gres, sizing
+from .. import gres, releases, sizing
 from ..sizing import Asked
 from . import accounts, fitting, partitions
 from .facts import Facts, Partition
@@ -23,8 +23,8 @@ def eligible_nodes(
     for name in names:
         settings = partitions.settings_of(facts, name)
         rights = accounts.rights_in(facts, name, given.get('--account', ''), given.get('--qos', ''))
-        version = partitions.versions_to_assume(facts)[-1]
-        asked = partitions.applied(Asked.of(given), given, settings, rights.flags, version)
+        behaviour = releases.behaviours_of(facts['release'])[-1]
+        asked = partitions.applied(Asked.of(given), given, settings, rights.flags, behaviour)
         if is_relative(given.get('--mem', '')):  # Then the partition's default won't count.
             asked = asked._replace(memory_per='', memory=0)
         pool = _allowed(nodes, name, given)

@@ -47,6 +47,12 @@ class Nodes:
     def forecast(self, asked: Asked, needs: Needs, given: Given, partition: str) -> Forecast:
         if not self.sizes(partition):
             return Forecast()
+        forecast = self._forecast(asked, needs, given, partition)
+        if forecast.violations and asked.at_need > asked.most:
+            return self._forecast(asked._replace(most=asked.at_need), needs, given, partition)
+        return forecast
+
+    def _forecast(self, asked: Asked, needs: Needs, given: Given, partition: str) -> Forecast:
         choosing = (given.get(name, '') for name in ('--constraint', '--exclude', '--reservation'))
         listed = hosts.expand(given.get('--nodelist', ''))
         listed = listed if listed and self.names.issuperset(listed) else ()

@@ -2,22 +2,15 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
-from enum import Enum
 from typing import NamedTuple, cast
 
 from ....model.forecast import Violation
 from ....model.resources import CPUS, MEMORY, NODES, TIME, Limit, Resource
 from ....model.units import MIB, describe_duration, describe_size, divide_up
 from .. import table
+from ..releases import Behaviour
 from ..sizing import Asked, Node
 from .facts import Defaults, Facts, Partition
-
-
-class SlurmVersion(Enum):
-    """These are the two releases whose behaviour we have measured."""
-
-    OLD = '22.05'
-    NEW = '26.05.3'
 
 
 class _Maximum(NamedTuple):
@@ -32,13 +25,6 @@ _MAXIMA = {
     CPUS: _Maximum('max_cpus_per_node', 'MaxCPUsPerNode'),
     MEMORY: _Maximum('max_memory_per_node', 'MaxMemPerNode'),
 }
-
-
-def versions_to_assume(facts: Facts) -> tuple[SlurmVersion, ...]:
-    """A release that we haven't measured may behave like either of those that we have."""
-    if facts['release'][:2] == [22, 5]:
-        return (SlurmVersion.OLD,)
-    return (SlurmVersion.NEW,) if [26, 5] <= facts['release'] <= [26, 5, 3] else (*SlurmVersion,)
 
 
 def maxima(settings: Partition, flags: Collection[str] = ()) -> dict[Resource, Limit]:
@@ -76,20 +62,22 @@ def applied(
     given: Mapping[str, str],
     settings: Partition,
     flags: Collection[str],
-    version: SlurmVersion,
+    behaviour: Behaviour,
 ) -> Asked:
     """`flags` are those of the job's QOS."""
     unit, has_gpus = settings.get('unit', 'core'), any(_gpu_counts(asked))
-    fewest, most, is_new = asked.fewest, asked.most, version is SlurmVersion.NEW
+    fewest, most = asked.fewest, asked.most
     limits = maxima(settings, flags)
     if 'PartitionMinNodes' not in flags and fewest < settings.get('min_nodes', 0):
         # Slurm raises the nodes of a job that leaves it the choice.
-        if '--nodes' not in given and not (is_new and 0 < asked.tasks < settings['min_nodes']):
+        has_few_tasks = behaviour.min_nodes_need_tasks and 0 < asked.tasks < settings['min_nodes']
+        if '--nodes' not in given and not has_few_tasks:
             most = max(most, settings['min_nodes'])
         fewest = min(most, settings['min_nodes'])
     if NODES in limits:
         most = max(fewest, min(most, limits[NODES].amount))
-    is_irregular = has_gpus or '--gres' in given or asked.overcommits
+    is_cut = most > 1 and CPUS in limits and asked.min_cpus > limits[CPUS].amount
+    is_irregular = has_gpus or '--gres' in given or asked.overcommits or is_cut
     by_default = has_gpus and not {'--cpus-per-task', '--tres-per-task'} & given.keys()
     has_one_task_per_core = (
         settings.get('one_task_per_core', False) and given.get('--hint') != 'multithread'
@@ -101,11 +89,18 @@ def applied(
         is_exclusive=asked.is_exclusive or unit == 'node' or settings.get('exclusive', False),
         default_cpus_per_gpu=settings.get('default_cpus_per_gpu', 0) if by_default else 0,
         tasks_per_core=asked.tasks_per_core or int(has_one_task_per_core),
-        holds_min_cpus=False if is_new else None if is_irregular else True,
+        holds_min_cpus=behaviour.holds_min_cpus and (None if is_irregular else True),
+        needs_full_nodes=behaviour.needs_full_nodes,
+        is_filled=behaviour.fills_nodes,
         counts_memory=settings.get('counts_memory', False),
         # A job gets a whole socket even where that is more.
         max_cpus=limits[CPUS].amount if CPUS in limits and unit != 'socket' else math.inf,
     )
+    if asked.gpus and '--nodes' not in given:
+        at_need = _nodes_at_need(asked, behaviour)
+        asked = asked._replace(
+            at_need=min(at_need, limits[NODES].amount) if NODES in limits else at_need
+        )
     most_per_cpu = settings.get('max_memory_per_cpu', math.inf)
     if asked.memory_per in ('', 'gpu') and settings.get('default_memory_per_cpu', 0) > most_per_cpu:
         asked = asked._replace(may_widen=True)  # Slurm adds CPUs, by no rule that always holds.
@@ -114,6 +109,12 @@ def applied(
         amount = min(amount, most_per_cpu) if per == 'cpu' else amount
         asked = asked._replace(memory_per=per, memory=amount)
     return asked
+
+
+def _nodes_at_need(asked: Asked, behaviour: Behaviour) -> int:
+    """A job with --gpus may go beyond one node for each task if its tasks don't set its CPUs."""
+    has_more_cpus = asked.cpus_per_gpu or asked.default_cpus_per_gpu or asked.takes_whole
+    return max(asked.tasks, asked.gpus if behaviour.adds_nodes_for_gpus or has_more_cpus else 0)
 
 
 def _gpu_counts(asked: Asked) -> tuple[int, ...]:
@@ -140,7 +141,10 @@ def with_cpus_for_memory(asked: Asked, settings: Partition, nodes: Collection[No
         memory = min((node.size.memory or 0 for node in nodes), default=0)
     if not most or memory <= most or asked.memory_per == 'gpu':
         return asked
-    times, asked = divide_up(int(memory), most), asked._replace(memory_adds_cpus=True)
+    times, asked = (
+        divide_up(int(memory), most),
+        asked._replace(memory_adds_cpus=True, is_filled=False),
+    )
     if asked.memory_per == 'cpu':
         each = divide_up(int(memory) // MIB, times) * MIB
         return asked._replace(cpus_per_task=asked.cpus_per_task * times, memory=each)
@@ -159,13 +163,14 @@ def too_wide(
     name: str,
     settings: Partition,
     flags: Collection[str],
-    version: SlurmVersion,
+    behaviour: Behaviour,
 ) -> Iterator[Violation]:
     """Slurm holds the most nodes that a job would take to MaxNodes, not only the fewest."""
-    most, why, is_new = stated.fewest, '', version is SlurmVersion.NEW
+    most, why = stated.fewest, ''
+    by_tasks = behaviour.max_nodes_limits_tasks and '--spread-job' not in given
     if '--nodes' in given:
         most = stated.most
-    elif is_new and stated.tasks > most and '--ntasks' in given and '--spread-job' not in given:
+    elif by_tasks and stated.tasks > most and '--ntasks' in given:
         most = stated.tasks
         why = '. Without --nodes, this release counts a node for each task: set use_nodes_option'
     if (limit := maxima(settings, flags).get(NODES)) and most > limit.amount:
