@@ -123,10 +123,11 @@ CODES = {
     ),
     'contradictory-shape': Code(
         Level.WARNING,
-        'The tasks, nodes and GPUs of a Slurm job do not fit each other, so Slurm will refuse the '
-        'job or change its size. A job that asks for several nodes while its test has one task '
-        'gets this too.',
+        'The tasks, nodes and GPUs of a job do not fit each other, so the scheduler will refuse '
+        'the job or change its size. A job gets this too if it asks for several nodes while its '
+        'test has one task, or if an option cannot be made to agree with its layout.',
         'Change one of the options that the message names, or give the test a task layout.',
+        told=Told.FOR_EACH_MESSAGE,
     ),
     'control-character': Code(
         Level.ERROR,

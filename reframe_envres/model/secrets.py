@@ -29,7 +29,7 @@ _END_OF_QUOTED_ITEM = r"""["'](?=,["']?\w+=)"""
 _VALUE = re.compile(rf'(?<==)(?:{_END_OF_QUOTED_ITEM}|{_ENCLOSED}|[^,])+', re.DOTALL)
 _PLACEHOLDER = re.compile(r'\{[\w.]+\}|<[\w.]+>')
 
-_NAME, _WORD = r'[A-Za-z_]\w*', rf'(?:{_ENCLOSED}|\S)+'
+_NAME, _WORD = r'[A-Za-z_][\w-]*', rf'(?:{_ENCLOSED}|\S)+'
 _IN_A_COMMAND = re.compile(
     rf"""(?<![\w-]) (?:--?map-by|--distribution|-m) \s+ [\w:=,]+  # Its PE=4 is no variable.
     | (?P<option> --export (?:=|\s+) ) (?P<list> {_WORD})

@@ -117,7 +117,7 @@ def _run_test(original: Original, test: Any) -> Any:
     from .layout import apply, skip_if_too_large
 
     stop_watching(test)
-    apply(session, test, test.job)
+    apply(session, test, test.job, is_final=True)
     skip_if_too_large(session, test, test.job)
     return original(test)
 

@@ -135,8 +135,9 @@ class Alternatives:
 
     def _wait(self, job: TestJob, search: _Search) -> None:
         run, now, policy = search.run, self._clock.now(), self._session.policy
-        reasons = _reasons(search.refused.values())
-        because = f'no alternative of first_fit has room for it. {reasons}'.removesuffix('.')
+        reasons, shape = _reasons(search.refused.values()), job.resolution.job.shape
+        kept = ' with the tasks that its layout has given it' if shape and shape.attributes else ''
+        because = f'no alternative of first_fit has room for it{kept}. {reasons}'.removesuffix('.')
         if search.since is None:
             search.since = now
             self._session.say([f'[ WAIT     ] {run.label}: {because}.'])

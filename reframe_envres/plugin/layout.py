@@ -4,6 +4,7 @@ That happens twice: at the end of its setup, and again when its pre-run hooks ar
 hook has assigned in between stays, and the rest follows from it.
 """
 
+import re
 import weakref
 from collections.abc import Callable
 from functools import partial
@@ -41,7 +42,11 @@ from .refusals import ResourceRequestError, raise_if_refused
 from .session import Session
 
 
-def apply(session: Session, test: Any, reframe_job: Any) -> None:
+class _Ours(int):
+    """A figure of the layout's. With it, we can tell that a hook has assigned the same number."""
+
+
+def apply(session: Session, test: Any, reframe_job: Any, is_final: bool = False) -> None:
     """Most jobs have neither a layout nor relative GPUs, and those cost next to nothing here."""
     if not reframe_job or not (
         _is_on_its_partition(test, reframe_job) or _is_local(test, reframe_job)
@@ -49,7 +54,7 @@ def apply(session: Session, test: Any, reframe_job: Any) -> None:
         return
     earlier = session.placed.get(id(reframe_job))
     if earlier or session.policy.may_shape_tests() or _may_ask(test, reframe_job):
-        session.placed[id(reframe_job)] = _place(session, test, reframe_job, earlier)
+        session.placed[id(reframe_job)] = _place(session, test, reframe_job, earlier, is_final)
         if not earlier:
             weakref.finalize(reframe_job, session.placed.pop, id(reframe_job), None)
         if not session.explains_layouts and faults_of(session, test):
@@ -80,7 +85,9 @@ def _may_have_relative_gpus(test: Any, reframe_job: Any) -> bool:
     return layout.may_have_relative_gpus(bound, texts)
 
 
-def _place(session: Session, test: Any, reframe_job: Any, earlier: Placed | None) -> Placed:
+def _place(
+    session: Session, test: Any, reframe_job: Any, earlier: Placed | None, is_final: bool
+) -> Placed:
     is_build = reframe_job is test.build_job
     target = reframe_job if is_build else test
     now = Attributes(*(getattr(target, name, None) for name in Attributes._fields))
@@ -105,14 +112,16 @@ def _place(session: Session, test: Any, reframe_job: Any, earlier: Placed | None
         wanted = wanted._replace(num_gpus_per_node=gpus)
     if is_build:  # ReFrame's jobs have no such attribute.
         wanted = wanted._replace(num_gpus_per_node=None)
+    plain = Attributes(*(value and int(value) for value in wanted))
+    is_marked = shape and shape.attributes and not is_final
+    wanted = Attributes(*(x and _Ours(x) for x in plain)) if is_marked else plain
     for name, value in wanted._asdict().items():
-        if getattr(now, name) != value:
+        if getattr(now, name) != value or _Ours in (type(value), type(getattr(now, name))):
             setattr(target, name, value)
-    if shape and shape.attributes and (wanted.num_tasks or 0) > 0:
+    if shape and shape.attributes and not is_build and (wanted.num_tasks or 0) > 0:
         # ReFrame does this only in the run stage, but a hook may ask the launcher for a command.
-        reframe_job.num_tasks, reframe_job.num_tasks_per_node, reframe_job.num_cpus_per_task, _ = (
-            wanted
-        )
+        for name in ('num_tasks', 'num_tasks_per_node', 'num_cpus_per_task'):
+            setattr(reframe_job, name, getattr(plain, name))
     return Placed(own, wanted, shape)
 
 
@@ -121,7 +130,9 @@ def _own_attributes(now: Attributes, earlier: Placed | None, test: Any) -> OwnAt
     if earlier:
         own, laid_out = earlier.own, earlier.shape and earlier.shape.attributes
         changed = {
-            name: x for name, x in now._asdict().items() if x != getattr(earlier.assigned, name)
+            name: value
+            for (name, value), ours in zip(now._asdict().items(), earlier.assigned, strict=True)
+            if value != ours or (isinstance(ours, _Ours) and not isinstance(value, _Ours))
         }
         own = own._replace(
             before=own.before._replace(**changed),
@@ -148,7 +159,14 @@ def _on_this_machine(session: Session, job: Job, own: OwnAttributes) -> Shape | 
     if not shape or not any(found.refuses for found in shape.findings):
         return shape
     start = 'it runs on this machine, and does so without its layout: '
-    findings = (x._replace(level=Level.WARNING, message=start + x.message) for x in shape.findings)
+    # The usual fix, which is a rule with the partition's node, would change nothing here.
+    messages = (
+        re.sub('Give a rule.*', 'State numbers in the layout.', x.message) for x in shape.findings
+    )
+    findings = (
+        found._replace(level=Level.WARNING, message=start + message)
+        for found, message in zip(shape.findings, messages, strict=True)
+    )
     return Shape(None, own.before, findings=tuple(findings))
 
 

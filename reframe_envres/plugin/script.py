@@ -69,7 +69,7 @@ def prepare(
         return write_script()
     if is_the_tests and type(reframe_job.scheduler) is type(backend):
         if reframe_job is test.build_job:  # Its hooks are through by now.
-            layout.apply(session, test, reframe_job)
+            layout.apply(session, test, reframe_job, is_final=True)
             layout.skip_if_too_large(session, test, reframe_job)
         script = _Script(session, test, reframe_job, commands, typed)
         result = script.write(write_script)

@@ -70,6 +70,7 @@ def fit(
             shape = shape._replace(
                 bindings=(gpu_binding(fitted.attributes.num_gpus_per_node, origin),)
             )
+        _warn_of_beaten_nodes(context, given, stated)
         if fitted.lacks and text_of(given, IF_TOO_LARGE) == SKIP:
             return shape._replace(too_large=' Also, '.join(fitted.lacks.values()))
         # The job gets its figures all the same, so that its hooks may still skip it.
@@ -80,6 +81,19 @@ def fit(
             )
             context.findings.add('cannot-run', subject, message, sources)
     return shape
+
+
+def _warn_of_beaten_nodes(context: Context, given: Layout, stated: Stated) -> None:
+    """With sched_access_in_submit, an option of `access` beats even the layers above it."""
+    option, own = stated.nodes, given.get(NODES)
+    if not option or not own or str(option.number) == own.text:
+        return
+    if option.source.origin.layer < nodes_origin(given).layer:
+        message = (
+            f'it gets {_count(option.number, "node")} in spite of {own.source}, because '
+            f'{option.source} is on the submit command line. Move that to the options of a rule.'
+        )
+        context.findings.add('contradictory-shape', LAYOUT, message, [own.source, option.source])
 
 
 def _by_attributes(own: OwnAttributes) -> Stated:
@@ -302,12 +316,20 @@ class _Fitter:
             tasks = max(1, min(wanted, room) if is_bounded else wanted)
             if stated.tasks_per_core:
                 tasks = min(tasks, stated.tasks_per_core.number * self.placement.cores)
-            tasks = self._within_all_tasks(tasks)
+            tasks = self._within_all_tasks(self._in_whole_cores(tasks))
             how = f'{each if each > 1 else "one"} for each {UNITS[self._unit]}'
             how += _from(self.given.get(TASKS) or self.given.get(TASK_PER))
             how += ", as far as the job's other figures leave room" if tasks < wanted else ''
+        tasks = min(tasks, stated.tasks.number) if stated.tasks else tasks
         self.told.append(f'{_count(tasks, "task")} on each node: {how}')
         return tasks
+
+    def _in_whole_cores(self, tasks: int) -> int:
+        """srun 22.05 waits for ever if wide tasks together end in the middle of a core."""
+        cpus, threads = self.stated.cpus_per_task, self.placement.threads
+        if not cpus or cpus.number <= threads or self._unit not in ('thread', 'core'):
+            return tasks
+        return next((n for n in range(tasks, 1, -1) if not n * cpus.number % threads), 1)
 
     def _within_all_tasks(self, per_node: int) -> int:
         """More tasks than the layout has bring more nodes, unless an option fixes those."""

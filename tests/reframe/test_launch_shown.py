@@ -121,6 +121,21 @@ def test_against_sees_the_launcher_and_the_variables_but_no_secret(site):
     }
 
 
+def test_a_variable_that_is_unset_or_assigned_again_is_a_change(site):
+    site.configure(launcher='mpirun')
+    test = {'env_vars': {'OMP_NUM_THREADS': 4}, 'launcher_options': ['-x', 'my-token=hunter2']}
+    write_tests(site, T=test)
+    explain(site, '--write=headers.txt')
+    assert 'hunter2' not in (site.folder / 'headers.txt').read_text()
+    for command, status in (
+        ('unset OMP_NUM_THREADS', 1),
+        ('OMP_NUM_THREADS=1', 1),
+        ('OMP_NUM_THREADS=1 ./prepare', 0),
+    ):
+        write_tests(site, T={**test, 'prerun_cmds': [command]})
+        assert explain(site, '--against=headers.txt').status == status
+
+
 def test_a_local_launcher_does_not_tell_the_size_of_this_machine(site):
     site.configure(scheduler='local', launcher='mpirun', processor=NODE)
     write_tests(site, T={'extra_resources': {'layout': {'task_per': 'core'}}})

@@ -22,6 +22,7 @@ def test_hooks_may_bind_a_layout_and_what_they_assign_stays(site):
         'ChangesIt': (6, 2, 16, None),
         'AssignsCpus': (8, 4, 4, 4),
         'AssignsTasks': (6, 3, 10, 4),
+        'AssignsTheSame': (32, 8, 4, None),
         'AssignsTasksPerNode': (16, 8, 4, 4),
     }
     explained = site.tool('explain', '-c', 'checks.py', '--format=json').json['groups']

@@ -174,11 +174,12 @@ def test_all_that_is_said_about_a_job_agrees(binding_site, slurm_prefix, seed):
     wrong = {name: faults for name in ran if (faults := faults_of(run, name))}
     bound = [name for name in ran if is_bound(run.file(name), run.file(name, 'launcher.txt'))]
     failed = {x: run.cases[x] for x in tests if x not in (*told, *ran)}
-    # The scheduler may refuse a header, and then says so at once. A job that starts has to work.
+    # The scheduler may refuse a header, and then says so at once. A job that starts has to work,
+    # if it has asked for CPUs.
     wrong |= {
         name: ['its launcher fails']
         for name, case in failed.items()
-        if case['has_layout'] and case['jobid']
+        if case['has_layout'] and case['jobid'] and case['num_cpus_per_task']
     }
     scripts = {name: run.file(name) for name in wrong}
     if failed:

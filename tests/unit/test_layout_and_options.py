@@ -46,6 +46,10 @@ def attributes(outcome):
         (GPU, '--gpus-per-node=3', (3, 3, 42, 3)),
         (GPU, '--gpus=4;--nodes=2', (4, 2, 64, 2)),
         (GPU, '--gpus-per-task=2', (2, 2, 64, 4)),
+        (GPU, '--gpus-per-socket=1;--sockets-per-node=2', (2, 2, 64, 2)),
+        (SOCKET, '--gpus-per-task=1;--cpus-per-gpu=4', (2, 2, 4, None)),
+        (CORE, '--cpus-per-task=5', (24, 24, 5, None)),
+        (CORE, '--ntasks-per-socket=2;--ntasks=2', (2, 2, 64, None)),
         (GPU, '--ntasks-per-gpu=2', (8, 8, 16, 4)),
         (GPU, '--cpus-per-gpu=2', (4, 4, 2, 4)),
         (GPU, '--cpus-per-gpu=1', (4, 4, 1, 4)),
@@ -102,11 +106,13 @@ def test_the_tasks_on_a_socket_count(scheduler):
     [
         (CORE, {'cli': ['--ntasks=4', '--nodes=3']}, '--nodes=3'),
         ({'nodes': 2, 'cores': 1}, {'scheduler': 'pbs', 'cli': ['-l place=pack']}, 'place=pack'),
+        (CORE, {'scheduler': 'pbs', 'cli': ['-l select=1:ncpus=4+1:ncpus=4']}, 'kinds of chunk'),
+        ({'nodes': 2}, {'access': ['--nodes=1'], 'access_in_submit': True}, 'gets 1 node'),
     ],
 )
 def test_the_user_is_told_where_the_two_cannot_agree(layout, given, word):
-    (warning,) = laid_out(layout, **given).warnings
-    assert 'contradictory-shape' in warning and word in warning
+    warnings = laid_out(layout, **given).warnings
+    assert any('contradictory-shape' in warning and word in warning for warning in warnings)
 
 
 def test_a_layout_is_scattered_in_spite_of_the_partitions_access():

@@ -16,7 +16,7 @@ from ...schedulers.base import Scheduler
 FileLine = tuple[str, int]
 
 _VERDICTS = ((Level.ERROR, 'refused'), (Level.SKIP, 'skipped'))
-_EXPORT = re.compile(r'(?:^|[;&])\s*export\s+([^;&#\n]*)', re.MULTILINE)
+_COMMAND = re.compile(r'(?:^|[;&])[ \t]*(export[ \t]|unset[ \t]|(?=\w+=))([^;&#\n]*)', re.MULTILINE)
 _ASSIGNMENT = re.compile(r"""(\w+)=(?:"([^"]*)"|'([^']*)'|((?:\$\(.*?\)+|\S)*))""")
 
 
@@ -80,9 +80,20 @@ def _exported(test: Any) -> Iterator[Variable]:
         origin = Origin(layer, place=place)
         yield from (Variable(name, str(x), origin) for name, x in owner.env_vars.items())
     origin = Origin(Layer.TEST, place='prerun_cmds')
-    for words in _EXPORT.findall('\n'.join(map(str, test.prerun_cmds))):
-        for name, *value in _ASSIGNMENT.findall(words):
-            yield Variable(name, ''.join(value), origin, is_in_env_vars=False)
+    exported = {
+        *test.env_vars,
+        *test.current_environ.env_vars,
+        *test.current_partition.local_env.env_vars,
+    }
+    for command, words in _COMMAND.findall('\n'.join(map(str, test.prerun_cmds))):
+        found = [(name, ''.join(value)) for name, *value in _ASSIGNMENT.findall(words)]
+        if command.startswith('unset'):
+            found = [(name, '') for name in words.split() if name in exported]
+        elif not command:  # A bare assignment changes a variable that is exported already.
+            is_alone = not _ASSIGNMENT.sub('', words).strip()
+            found = [(name, value) for name, value in found if is_alone and name in exported]
+        exported.update(name for name, _ in found)
+        yield from (Variable(name, value, origin, is_in_env_vars=False) for name, value in found)
 
 
 class TestSource(NamedTuple):

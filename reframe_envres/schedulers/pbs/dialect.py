@@ -89,7 +89,7 @@ class PbsDialect(Dialect):
         for option in header.ranked('-l walltime'):
             self._check_walltime(option, request.job, findings)
         if request.job.shape and request.job.shape.attributes and not self._is_torque:
-            stated.check_scattered(header, findings)
+            stated.check_chunks(header, findings)
 
     def _check_walltime(self, option: Option, job: Job, findings: Findings) -> None:
         if job.states_time:

@@ -36,9 +36,19 @@ def shape_of(header: Header) -> Stated:
     return Stated(**found)
 
 
-def check_scattered(header: Header, findings: Findings) -> None:
-    """A layout asks for a host for each chunk, but a higher layer may have replaced that."""
-    nodes = Statement.of(header).nodes
+def check_chunks(header: Header, findings: Findings) -> None:
+    """A layout asks for equal chunks on a host each, but a higher layer may have replaced that."""
+    statement = Statement.of(header)
+    if len(statement.chunks) > 1:
+        line = next(
+            (x for x in reversed(statement.sources) if '+' in x.text), statement.sources[-1]
+        )
+        message = (
+            f'{line} has several kinds of chunk, but its layout describes only the first. '
+            "Keep one kind, or cancel the layout with extra_resources = {'layout': {}}."
+        )
+        findings.add('contradictory-shape', table.SELECT, message, [line])
+    nodes = statement.nodes
     for option in header.ranked(table.PLACE)[-1:] if nodes > 1 else ():
         for word in {'pack', 'free'}.intersection(option.text.lower().split(':')):
             line = next(

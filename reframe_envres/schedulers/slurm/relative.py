@@ -59,7 +59,8 @@ class RelativeAmounts:
                 threads_used=asked.threads, cores_aside=cores, threads_aside=threads
             )
 
-        types, sources = tuple(map(offered, found.types)), {**found.sources}
+        threaded = [x for x in found.types if (x.topology.threads_per_core or 1) >= asked.threads]
+        types, sources = tuple(map(offered, threaded or found.types)), {**found.sources}
         if any(node.usable != node.size for node in types):
             sources[CPUS] += f', with {joined(given[name] for name in _NARROWING if name in given)}'
         return found._replace(types=types, sources=sources)

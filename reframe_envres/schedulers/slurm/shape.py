@@ -49,6 +49,12 @@ def stated(given: Mapping[str, Option]) -> Stated:
                     name == '--cpus-per-task' or is_proportional(lines[-1].text)
                 )
                 found[field] = Count(number, lines[-1], is_computed)
+    sockets, of_a_socket = _count(given, '--sockets-per-node'), given.get('--gpus-per-socket')
+    if sockets and of_a_socket:
+        gpus = sockets * gres.total(of_a_socket.text, named=False)
+        found['gpus_per_node'] = Count(gpus, of_a_socket.line)
+    if (for_a_gpu := found.get('cpus_per_gpu')) and (of_a_task := found.get('gpus_per_task')):
+        found['cpus_per_task'] = for_a_gpu._replace(number=for_a_gpu.number * of_a_task.number)
     return Stated(**found)
 
 

@@ -59,3 +59,12 @@ class ReadsWhatIsUnknown(Base):
     @run_after('setup')
     def read(self):
         self.executable_opts = [str(self.num_cpus_per_task * 2)]
+
+
+@rfm.simple_test
+class AssignsTheSame(Base):
+    extra_resources = {'layout': {'task_per': 'core'}}
+
+    @run_after('setup')
+    def assign(self):
+        self.num_tasks, self.num_cpus_per_task = 32, 4
