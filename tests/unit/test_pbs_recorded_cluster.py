@@ -8,7 +8,7 @@ from support.pbs_recordings import recording, words_of
 from reframe_envres.commands import discover
 from reframe_envres.schedulers.commands import Refusal
 from reframe_envres.schedulers.pbs.control import PbsControl
-from reframe_envres.schedulers.pbs.reader import PbsReader
+from reframe_envres.schedulers.pbs.scheduler import PbsReader
 from reframe_envres.schedulers.status import JobRef
 
 LIVE = {'rules': [{'cluster': 'live'}]}
