@@ -68,6 +68,27 @@ def test_a_limit_that_is_raised_just_in_time_saves_the_job(night_with):
     assert night.play(poll_every=10).results == {'Long': 'pass'}
 
 
+def test_a_job_that_is_held_during_our_last_reading_is_not_cancelled(night_with):
+    """The reading still shows that it cannot start. Only a last listing shows the new reason."""
+    night = night_with(GIVE_UP)
+    long = night.add('Long', TOO_LONG)
+
+    def hold_during_the_reading(query):
+        if query == 'read' and long.fake.blocked_for > 605:
+            long.fake.options['--hold'] = None
+            return Answer(after=1.5)
+        return Answer()
+
+    def release():
+        raise_the_limit(night)
+        night.scheduler.answer = lambda query: Answer()
+        del long.fake.options['--hold']
+
+    night.scheduler.answer = hold_during_the_reading
+    night.at(900, release)
+    assert night.play(poll_every=10).results == {'Long': 'pass'}
+
+
 def test_a_cancellation_whose_answer_is_lost_still_names_its_reason(night_with):
     night = night_with(GIVE_UP)
     night.scheduler.answer = lambda query: Answer(after=20, is_lost=query == 'cancel_pending')

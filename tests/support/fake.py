@@ -164,7 +164,7 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
         def status(job):
             if job.state == 'PENDING':
                 reason = reasons.explain(job.reason)
-                return Status(reason, has_run=bool(job.restarts), request=job.options)
+                return Status(reason, has_run=bool(job.restarts), request=dict(job.options))
             if job.state != 'RUNNING':
                 return None
             granted, age = Granted(nodes=1, cpus=job.cpus), int(self._time - job.started)
