@@ -157,7 +157,7 @@ class Site:
 
         clock = SimpleNamespace(now=lambda: 1, wall=lambda: 1)
         run = JobRun(test.name, resolution, Submission(), clock)
-        monitor = MemoryMonitor(JobRef('1'), None, 10, False, None, clock)
+        monitor = MemoryMonitor(JobRef('1'), None, 10, False, clock)
         run.note_submission('1', (), monitor)
         clock.wall = lambda: ended
         run.note_cause(Cause(KillSign(killed_for), is_confirmed=True) if killed_for else Cause())

@@ -8,7 +8,7 @@ import reframe.utility.sanity as sn
 class T(rfm.RunOnlyRegressionTest):
     i = parameter(range(200))
     valid_systems = valid_prog_environs = ['*']
-    executable = 'sleep 2'
+    executable = 'sleep 8'
     sanity_patterns = sn.assert_true(1)
     num_tasks_per_node = 1
     time_limit = '10m'

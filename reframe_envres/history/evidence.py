@@ -97,6 +97,8 @@ class Evidence:
         at_kill = cause.sign.used if cause and cause.sign and cause.is_confirmed is not False else 0
         peak = self._within_limit(max((*marks, *others, at_kill, self._highest_own_sample())))
         at_most = self._mark_at_most(marks) if is_whole else self._peak_at_most(peak)
+        if log.has_unsampled_steps and not is_kernels:
+            at_most = max(at_most, self._within_limit(account.peak_together))
         at_least = self._held_without_cache(is_kernels)
         sampled = list(log.cpu_seconds.values())
         busy = [
@@ -176,7 +178,10 @@ class Evidence:
     def _why_too_low(self, span: _Span | None) -> str | None:
         if not span:
             return 'the job had not ended'
-        run, times, method = self._run, self._log.times, self._log.method
+        run, log, method = self._run, self._log, self._log.method
+        # A sample that was spared counts only if what was to replace it has come.
+        is_made_good = self._account.has_last_figures and self._account.peak
+        times = log.covered if is_made_good or (log.kernel and log.kernel.peaks) else log.times
         interval = self._monitor.interval if self._monitor else 0
         shortest, unseen = min(self._lengths(), default=span.most), self._account.unseen
         if method and method.shortfall:

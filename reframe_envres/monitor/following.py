@@ -23,6 +23,7 @@ from .pacing import Pace, ask
 from .pending import PendingLines
 from .poller import MOMENT, Poller
 from .run import FOLLOWED, JobRun, State
+from .sparing import Sparing
 from .watchdog import MemoryMonitor
 
 LOCAL_INTERVAL = 0.5  # The watchdog samples a local job every so many seconds.
@@ -123,15 +124,20 @@ class Monitor:
             intervals.append(SECOND_LOCAL_INTERVAL if run.job.is_local else SECOND_INTERVAL)
         if not (intervals and control and run.resolution.allocation.can_query):
             return None
+        # The watchdog and a second attempt get every sample, and so does a site that asks for them.
+        is_for_record_only = record and not limit and not run.submission.is_second_attempt
+        may_spare = record and is_for_record_only and record.may_spare_samples
+        sparing = Sparing() if may_spare and control.may_be_covered(run.resolution) else None
         return MemoryMonitor(
-            ref, limit, min(intervals), watchdog.trusts_scheduler, control, self.clock
+            ref, limit, min(intervals), watchdog.trusts_scheduler, self.clock, sparing
         )
 
     def note_state(self, run: JobRun, state: str | None) -> None:
         """Our own listing may fail, or miss another server, so ReFrame's word starts sampling."""
         memory = run.memory_monitor
-        if memory and memory.is_running is None and 'RUNNING' in (state or ''):
-            memory.is_running = True
+        is_news = memory and memory.is_running is None and 'RUNNING' in (state or '')
+        if memory and is_news and (poller := self.poller(run.scheduler)):
+            poller.inbox.send(memory.note_reframe_saw_it_run)
 
     def is_finished(self, run: JobRun, by_reframe: bool, view: ReframesView) -> bool:
         """Decide whether ReFrame stops waiting for a job. `by_reframe` is its own answer."""
@@ -214,11 +220,10 @@ class Monitor:
         self._leaving_since.pop(run, None)
         poller, memory = self.poller(run.scheduler), run.memory_monitor
         if poller and memory:
-            memory.check_sampling(has_ended=True)
-            if self.policy.record:
-                memory.log.kernel = poller.link.control.probe.kernel_reading(run.ref)
-            if self.policy.record or run.submission.is_second_attempt:
-                poller.sampler.add_ended(memory)
+            has_record = bool(self.policy.record)
+            kernel = poller.link.control.probe.kernel_reading(run.ref) if has_record else None
+            needs_account = has_record or run.submission.is_second_attempt
+            poller.end_sampling(memory, kernel, needs_account).wait(MOMENT)
         run.note_reframe_is_done(not (may_be_submitted and self._needs_confirmation(run, view)))
         if poller and run.id:
             poller.note_end(run)
@@ -235,12 +240,12 @@ class Monitor:
 
     def node_memory(self, scheduler: str, node: str) -> int | None:
         poller = self._pollers.get(scheduler)
-        return (poller.sampler.node_memory or {}).get(node) if poller else None
+        return poller.node_memory.get(node) if poller else None
 
     def wait_for_accounting(self, seconds: float | None = None) -> None:
         """Wait for the last figures of the jobs that have ended."""
         for poller in list(self._pollers.values()):
-            ask(self.clock, [], poller.sampler.ask_for_accounting, 0).wait(seconds)
+            poller.ask_for_accounts().wait(seconds)
 
     def close(self) -> None:
         self._commands.close()

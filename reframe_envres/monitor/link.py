@@ -1,4 +1,4 @@
-"""A link has what all the questions to one scheduler share."""
+"""List our jobs on one scheduler. A Link has that scheduler's commands, and the run's policy."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

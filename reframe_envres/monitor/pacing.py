@@ -1,7 +1,7 @@
 """Ask a scheduler in the background, and less often when it is slow or fails."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ..clock import Clock, Event
@@ -43,11 +43,15 @@ class Pace:
 
 
 def ask(
-    clock: Clock, paces: Sequence[Pace], question: Callable[[], object], interval: float
+    clock: Clock,
+    paces: Sequence[Pace],
+    question: Callable[[], object],
+    interval: float,
+    then: Callable[[], object] = lambda: None,
 ) -> Event:
     """Ask in a new thread, so that a question that is stuck holds up no other.
 
-    The event is set once the question has been answered or has failed.
+    The event is set once the question has been answered or has failed. `then` comes after that.
     """
     is_over = clock.event()
 
@@ -61,17 +65,12 @@ def ask(
             for pace in paces:
                 pace.note_answer(problem, interval)
             is_over.set()
+            then()
 
     for pace in paces:
         pace.asked_at = clock.now()
     clock.start(work, 'envres-query')
     return is_over
-
-
-def wait_for(clock: Clock, events: Iterable[Event], seconds: float) -> None:
-    deadline = clock.now() + seconds
-    for event in events:
-        event.wait(max(0, deadline - clock.now()))
 
 
 Item = TypeVar('Item')

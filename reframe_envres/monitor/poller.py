@@ -1,7 +1,7 @@
 """Ask one scheduler about all of our jobs, for everyone who wants to know.
 
 The poller has a thread of its own, because ReFrame's polling slows down to once in ten seconds.
-That thread only decides what to ask. Each question runs in a further thread, at a pace of its own.
+That thread decides what to ask. Each question runs in a further thread, at a pace of its own.
 """
 
 import threading
@@ -9,12 +9,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from ..clock import Event
+from ..schedulers.status import KernelReading
 from . import giving_up, lost
+from .accounts import Accountant
+from .inbox import Inbox
 from .link import Link
 from .pacing import Pace, ask
 from .run import JobRun, State
 from .sampling import Sampler
 from .stuck import StuckJobs
+from .watchdog import MemoryMonitor
 
 # These are in seconds.
 LISTING_INTERVAL, LONGEST_LISTING_PAUSE = 5, 15
@@ -27,9 +31,17 @@ FAILURES_TO_TELL = 3  # The user is told after this many failures in a row.
 
 
 class Poller:
+    """Its thread takes a turn every few seconds, and applies the inbox's news between them.
+
+    A turn lists the jobs if that is due, attends to those that wait, samples those that run, and
+    asks for the accounts of those that have ended. The thread never waits without reading its
+    inbox. It ends when nothing is left to follow, and the next job or news starts another.
+    """
+
     def __init__(self, link: Link, are_jobs_held: Callable[[], bool]) -> None:
         self.link, self._clock, self._are_jobs_held = link, link.clock, are_jobs_held
-        self.sampler, self._stuck = Sampler(link), StuckJobs(link)
+        self.inbox, self._stuck = Inbox(link.clock, self._attend_to_news), StuckJobs(link)
+        self._sampler, self._accountant = Sampler(link, self.inbox), Accountant(link, self.inbox)
         self._listing, self._examining = Pace(link.clock), Pace(link.clock)
         self._searching, self._cancelling = Pace(link.clock), Pace(link.clock)
         self._has_told_failure = False
@@ -44,11 +56,45 @@ class Poller:
     def add(self, run: JobRun) -> None:
         with self._lock:
             self._runs[run], self._news_at = None, self._clock.now()
-            if not self._has_thread:
-                self._has_thread = True
-                self._clock.start(self._poll, 'envres-poller')
+            self._start_thread()
         if run.memory_monitor and run.memory_monitor.interval < self._waits_for:
             self.wake()
+
+    def _start_thread(self) -> None:
+        if not self._has_thread:
+            self._has_thread = True
+            self._clock.start(self._poll, 'envres-poller')
+
+    def _attend_to_news(self) -> None:
+        with self._lock:
+            self._start_thread()
+        self.wake()
+
+    @property
+    def node_memory(self) -> dict[str, int]:
+        return self._accountant.node_memory or {}
+
+    def end_sampling(
+        self, memory: MemoryMonitor, kernel: KernelReading | None, needs_account: bool
+    ) -> Event:
+        """The job has ended. The event is set once `memory` knows whether it had any trouble."""
+        is_done = self._clock.event()
+
+        def end() -> None:
+            memory.check_sampling(has_ended=True)
+            memory.log.kernel = kernel
+            if needs_account:
+                self._accountant.add(memory)
+            is_done.set()
+
+        self.inbox.send(end)
+        return is_done
+
+    def ask_for_accounts(self) -> Event:
+        """The event is set once the jobs that have ended have their last figures."""
+        is_done = self._clock.event()
+        self.inbox.send(partial(self._accountant.hurry, is_done))
+        return is_done
 
     def wake(self) -> None:
         """Make the poller look again at how soon it has to ask."""
@@ -76,22 +122,34 @@ class Poller:
             self._ask_for_listing(WHILE_JOBS_ARE_HELD).wait(MOMENT)
 
     def _poll(self) -> None:
-        turn_at = self._clock.now()
-        while interval := self._interval():
-            self._waits_for, left = interval, turn_at + interval - self._clock.now()
-            if left > 0:
-                self._wake.wait(min(left, 3600))
-                self._wake.clear()
-                continue
-            self._take_turn(interval)
+        try:
             turn_at = self._clock.now()
+            while interval := self._interval():
+                self._waits_for, left = interval, turn_at + interval - self._clock.now()
+                if left > 0:
+                    self._wait_for_news(min(left, 3600))
+                    continue
+                self._take_turn(interval)
+                turn_at = self._clock.now()
+        except Exception:  # A fault of ours must not leave ReFrame's thread waiting for ever.
+            self._accountant.release_all()
+            with self._lock:
+                self._has_thread = False
+                if not self.inbox.is_empty:
+                    self._start_thread()
+            raise
+
+    def _wait_for_news(self, seconds: float) -> None:
+        self._wake.wait(seconds)
+        self._wake.clear()
+        self.inbox.apply_all()
 
     def _interval(self) -> float:
         """Give the shortest time between two turns that any job wants, or 0 if there is no job."""
         with self._lock:
             self._runs = {run: None for run in self._runs if run.state is not State.ENDED}
-            runs, intervals = list(self._runs), self.sampler.intervals
-            self._has_thread = bool(runs or intervals)
+            runs, intervals = list(self._runs), self._accountant.intervals
+            self._has_thread = bool(runs or intervals) or not self.inbox.is_empty
             if not self._has_thread:
                 return 0
         intervals += (run.memory_monitor.interval for run in runs if run.memory_monitor)
@@ -104,10 +162,14 @@ class Poller:
 
     def _take_turn(self, interval: float) -> None:
         if self._listing.is_due and self._wants_listing(self._current_runs(), interval):
-            self._ask_for_listing(interval).wait(MOMENT)
+            listed, until = self._ask_for_listing(interval), self._clock.now() + MOMENT
+            while not listed.is_set() and (left := until - self._clock.now()) > 0:
+                self._wait_for_news(left)
+        self.inbox.apply_all()
         followed = [run for run in self._current_runs() if not run.ended_at]
         self._attend_to_waiting(followed, interval)
-        self.sampler.take_turn(followed, interval)
+        self._sampler.take_turn(followed, interval)
+        self._accountant.take_turn()
 
     def _wants_listing(self, runs: Sequence[JobRun], interval: float) -> bool:
         """The longer nothing happens, the more rarely we look."""
@@ -118,7 +180,7 @@ class Poller:
                 return True
         if not any(map(_may_be_waiting, runs)):
             return bool(runs) and since_listing >= RUNNING_INTERVAL
-        quiet_for = self._listed_at - max(self._news_at, self.sampler.last_end_at)
+        quiet_for = self._listed_at - max(self._news_at, self._sampler.last_end_at)
         pause = min(quiet_for / 2, LONGEST_LISTING_PAUSE - interval / 2)
         return since_listing >= max(pause, interval / 2)
 
@@ -127,7 +189,7 @@ class Poller:
         with self._lock:
             if self._listing.asked_at is None:
                 self._listed_at = self._clock.now()
-                self._listed = ask(self._clock, [self._listing], self._list, interval)
+                self._listed = ask(self._clock, [self._listing], self._list, interval, self.wake)
             return self._listed
 
     def _list(self) -> None:
@@ -137,7 +199,7 @@ class Poller:
         for run in (run for run in waiting if run.state is State.RUNNING):
             self._news_at = self._clock.now()
             if run.memory_monitor:
-                run.memory_monitor.is_running = True
+                self.inbox.send(run.memory_monitor.note_running)
 
     def _attend_to_waiting(self, runs: Sequence[JobRun], interval: float) -> None:
         link = self.link

@@ -1,7 +1,8 @@
 """Follow one job, from its finished script to its end.
 
-ReFrame's thread and the poller's threads both bring news of a job. They all go through the
-methods of JobRun, which hold one lock. Its other parts are immutable, so reading needs no lock.
+ReFrame's thread and the poller's threads both bring news of a job's state. They go through the
+methods of JobRun, which hold one lock and replace immutable values, so reading needs no lock.
+The job's MemoryMonitor is not under that lock. Only the poller's own thread changes it.
 """
 
 import math
@@ -136,7 +137,15 @@ class Submission(NamedTuple):
 
 
 class JobRun:
-    """Moments are those of `clock.now`. The names that end in `_at` here are times of day."""
+    """This is one job's state, which moves only along `_NEXT`.
+
+    ReFrame's thread moves it up to the submission, and again once it is done with the job. In
+    between, the scheduler's listings move it. A listing may arrive late, so one that is older than
+    the latest changes nothing. CANCELLING keeps ReFrame waiting while we don't know whether our
+    cancellation or the job's start came first.
+
+    Moments are those of `clock.now`. The names that end in `_at` here are times of day.
+    """
 
     def __init__(
         self, test_name: str, resolution: Resolution, submission: Submission, clock: Clock

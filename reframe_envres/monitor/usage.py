@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from ..schedulers.status import Accounting, AccountingMethod, KernelReading, MemoryTotals, Usage
+from ..schedulers.status import (
+    Accounting,
+    AccountingMethod,
+    Coverage,
+    KernelReading,
+    MemoryTotals,
+    Usage,
+)
 
 MAX_SAMPLES = 240
 
@@ -31,6 +38,9 @@ class UsageLog:
 
     samples: list[tuple[float, int]] = field(default_factory=list)  # Each is a time and a size.
     times: SampleTimes = field(default_factory=SampleTimes)
+    covered: SampleTimes = field(default_factory=SampleTimes)  # This has the spared samples too.
+    has_spared_samples: bool = False
+    has_unsampled_steps: bool = False  # A sample was spared while a step ran beside the script.
     peak: int | None = None
     exact_peak: int = 0  # This is the highest of our own exact readings.
     totals: MemoryTotals = field(default_factory=MemoryTotals)
@@ -43,6 +53,19 @@ class UsageLog:
     method: AccountingMethod | None = None
     _stride: int = 1  # Each of the samples stands for this many.
     _seen: int = 0
+
+    def note_time(self, when: float) -> bool:
+        """Return False if we have the reading of that time already."""
+        if not self.times.count:  # The first sample shows what the job's first step is like.
+            self.has_unsampled_steps = False
+        self.covered.add(when)
+        return self.times.add(when)
+
+    def note_spared(self, coverage: Coverage, now: float) -> None:
+        self.has_spared_samples = True
+        if not coverage.has_ended:
+            self.has_unsampled_steps |= coverage.has_running_step
+            self.covered.add(now)
 
     def note_facts(self, usage: Usage | None, now: float) -> None:
         """Take all but the memory from a sample, which is None if the job no longer runs."""

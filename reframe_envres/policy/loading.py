@@ -233,6 +233,7 @@ def _recording(entry: Mapping[str, Any]) -> Recording:
         entry.get('path', 'envres-run.json'),
         parse_duration(entry.get('sample_every', '10s')),
         entry.get('perflog', False),
+        may_spare_samples='sample_every' not in entry,
     )
 
 

@@ -10,6 +10,7 @@ from .commands import ClusterError
 from .status import (
     Accounting,
     AccountingMethod,
+    Coverage,
     End,
     Ending,
     JobRef,
@@ -93,6 +94,14 @@ class JobControl(ABC):
     @abstractmethod
     def cancel(self, job: JobRef) -> None:
         """Stop a job that runs."""
+
+    def may_be_covered(self, resolution: Resolution) -> bool:
+        """Tell whether `coverage` is worth asking for such a job. This asks nothing."""
+        return False
+
+    def coverage(self, jobs: Sequence[JobRef]) -> dict[str, Coverage]:
+        """Tell what measures running jobs without us. One that needs our samples has no entry."""
+        return {}
 
     def cancel_pending(self, jobs: Sequence[JobRef]) -> set[str]:
         """Cancel those of the jobs that still wait, and give their ids. The others run on."""

@@ -94,6 +94,17 @@ class Usage:
     # Some schedulers repeat their last poll until the next one. Others look when they are asked.
     polled_at: float | None = field(default=None, compare=False)
     started_at: float | None = field(default=None, compare=False)
+    # The peak of its largest step alone would be too low.
+    has_steps_that_add_up: bool = field(default=False, compare=False)
+
+
+class Coverage(NamedTuple):
+    """The scheduler's accounts will have this running job's peak, whether we sample it or not."""
+
+    steps: int | None = None  # It has begun so many beside its script. None if they lack it so far.
+    has_running_step: bool = False
+    has_ended: bool = False
+    reads_itself: bool = False  # It keeps noting the kernel's high-water mark of its only node.
 
 
 class AccountingMethod(NamedTuple):
@@ -143,6 +154,9 @@ class Accounting:
     elapsed: float | None = None  # This is set where it is not the time from start to end.
     # If the peak is that of the whole job, this is the longest time without a sample.
     unseen: float | None = field(default=None, compare=False)
+    has_last_figures: bool = field(default=False, compare=False)  # All of its steps have ended.
+    # A node has held no more than this, even if all steps that overlap had their peaks at once.
+    peak_together: int = field(default=0, compare=False)
 
 
 class View(NamedTuple):

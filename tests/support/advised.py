@@ -55,11 +55,11 @@ class Site:
             return None
         clock = SimpleNamespace(now=lambda: now[0], wall=lambda: now[0])
         run = JobRun('Probe', job.resolution, Submission(), clock)
-        memory = MemoryMonitor(JobRef('1'), None, 1, False, None, clock)
+        memory = MemoryMonitor(JobRef('1'), None, 1, False, clock)
         run.note_submission('1', (), memory)
         for age in seen.get('at', range(1, elapsed, max(1, elapsed // 50))):
             totals = seen.get('totals', MemoryTotals(peak, peak))
-            memory.take(Usage(peak, peak, totals=totals, polled_at=START + age))
+            memory.take(Usage(peak, peak, totals=totals, polled_at=START + age), method, 0)
         now[0] = START + elapsed + 1
         cause = Cause(KillSign(Resource(died)), is_confirmed=True) if died else Cause()
         limits = job.resolution.memory

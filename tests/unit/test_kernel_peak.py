@@ -1,6 +1,8 @@
 """The job's own reading of its cgroup, on a made-up /sys. tests/cgroups has the real kernel."""
 
+import os
 import subprocess
+import time
 
 import pytest
 from support.inprocess import script
@@ -91,3 +93,19 @@ def test_a_cgroup_that_is_not_the_jobs_own_is_not_read(tmp_path, place):
 )
 def test_other_scripts_stay_as_they_are(case):
     assert script(**{'policy': {'record': {}}, **case}).prologue == ()
+
+
+@pytest.mark.parametrize(
+    ('nodes', 'age', 'peak', 'is_read'),
+    [(1, 5, 1000, True), (2, 5, 1000, False), (1, 90, 1000, False), (1, 5, 0, False)],
+)
+def test_only_a_fresh_mark_of_a_jobs_one_node_replaces_samples(tmp_path, nodes, age, peak, is_read):
+    lines = [f'nodes {nodes}', *['sample 1 2 3'] * 50, f'sample {int(time.time()) - age} 42 {peak}']
+    (tmp_path / '.envres-run.peak').write_text('\n'.join([*lines, '']))
+    assert kernel_peak.is_being_read(JobRef('7', folder=str(tmp_path))) == is_read
+
+
+@pytest.mark.parametrize('make', [os.mkfifo, os.mkdir, lambda path: None])
+def test_anything_but_a_file_is_no_mark(tmp_path, make):
+    make(tmp_path / '.envres-run.peak')
+    assert not kernel_peak.is_being_read(JobRef('7', folder=str(tmp_path)))

@@ -2,10 +2,14 @@
 
 import subprocess
 import sys
+import threading
 
 import pytest
+from support.night import Night
 
+from reframe_envres.model.units import MIB
 from reframe_envres.monitor.pacing import LONGEST_BACK_OFF, Pace, ask
+from reframe_envres.monitor.usage import UsageLog
 from reframe_envres.monitor.watchdog import MemoryMonitor
 from reframe_envres.schedulers.commands import ClusterError, Commands
 from reframe_envres.schedulers.control import MEMORY_PROBE
@@ -18,24 +22,19 @@ class Scheduler:
     """It has one job, which the watchdog follows."""
 
     def __init__(self, exact, clock):
-        self.exact, self.stopped, self.probe, self.clock = exact, False, self, clock
-        self.watchdog = MemoryMonitor(JobRef('1'), LIMIT, 1, False, self, clock)
-
-    def method(self):
-        return AccountingMethod('it guesses')
-
-    def measure(self, job, usage, limit):
-        if isinstance(self.exact, Exception):
-            raise self.exact
-        return self.exact
-
-    def cancel(self, job):
-        self.stopped = True
+        self.exact, self.stopped, self.clock = exact, False, clock
+        self.watchdog = MemoryMonitor(JobRef('1'), LIMIT, 1, False, clock)
 
     def reports(self, usage):
-        self.watchdog.take(usage)
-        if self.watchdog.is_suspect:
-            ask(self.clock, [self.watchdog.probing], self.watchdog.judge, 1).wait()
+        watchdog = self.watchdog
+        watchdog.take(usage, AccountingMethod('it guesses'), self.clock.now())
+        if not watchdog.is_suspect:
+            return
+        suspicious, has_failed = watchdog.begin_judging(), isinstance(self.exact, Exception)
+        watchdog.probing.note_answer(str(self.exact) if has_failed else '', 1)
+        if not has_failed and watchdog.judge(suspicious, self.exact):
+            self.stopped = True
+            watchdog.note_stop(None)
 
 
 @pytest.mark.parametrize(
@@ -83,6 +82,25 @@ def test_a_job_that_is_slow_to_stop_is_not_called_unenforced(clock):
     for _ in range(3):
         scheduler.reports(over)
     assert (scheduler.stopped, scheduler.watchdog.trouble) == (True, None)
+
+
+def test_only_the_poller_changes_what_we_know_of_a_submitted_job(clock, tmp_path, monkeypatch):
+    writers = set()
+
+    def note_writer(self, name, value):
+        if name in vars(self):  # It is not being made.
+            writers.add(threading.current_thread().name)
+        vars(self)[name] = value
+
+    for kind in (MemoryMonitor, UsageLog):
+        monkeypatch.setattr(kind, '__setattr__', note_writer)
+    rule = {'portable': True, 'memory_oversubscription': True}
+    night = Night(clock, tmp_path, {'rules': [rule], 'record': {'path': str(tmp_path / 'r.json')}})
+    for name, used in (('Within', 300), ('Above', 500)):
+        case = night.add(name, memory={'size': '100Mi', 'max': '400Mi'}, counted_times=2)
+        case.work = case.work._replace(memory=used * MIB)
+    assert night.play().results == {'Within': 'pass', 'Above': 'fail'}
+    assert writers == {'envres-poller'}
 
 
 def test_a_failing_question_is_asked_ever_more_rarely_up_to_a_bound(clock):

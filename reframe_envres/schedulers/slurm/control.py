@@ -10,10 +10,10 @@ from ...model.resolution import Resolution
 from ...model.resources import MEMORY, Resource
 from ..commands import ClusterError, Commands, Refusal
 from ..control import JobControl, JobSearch
-from ..status import Accounting, End, Ending, JobRef, KillSign, Status, Usage, View
-from . import kills
+from ..status import Accounting, Coverage, End, Ending, JobRef, KillSign, Status, Usage, View
+from . import kernel_peak, kills
 from .commands import SlurmCommands, columns, on_cluster
-from .jobs import read_accounting, read_steps
+from .jobs import read_accounting, read_coverage, read_steps
 from .probe import SlurmProbe
 from .queue import STATUS_FIELDS, job_of, read_ends, read_owners, read_request, read_statuses
 
@@ -22,6 +22,8 @@ _PAST_FIELDS = 'JobID,NodeList,Start,End,MaxRSS,TRESUsageInTot,AllocTRES,TotalCP
 _PAST_COLUMNS = ('JobArrayID', 'NodeList', 'StartTime', 'EndTime', 'tres-alloc', 'TimeUsed')
 # The accounts may not yet have the end of a job's last step. We then ask again, after these pauses.
 _PAUSES_FOR_ACCOUNTS = (0.5, 1, 0)
+# A Slurm that samples at least every so many seconds sees all that our own samples would.
+_CLOSE_SAMPLING = 3
 
 
 class SlurmControl(JobControl):
@@ -82,6 +84,32 @@ class SlurmControl(JobControl):
             return {}
         options = ('-a', '-n', '-P', '--noconvert', '-o', _STEP_FIELDS, '-j', ','.join(parents))
         return read_steps(self._slurm.run('sstat', *options), parents)
+
+    def may_be_covered(self, resolution: Resolution) -> bool:
+        """A job may change how often Slurm samples it."""
+        names = (d.name for d in resolution.directives)
+        variables = (*dict(resolution.job.submit_variables), *self._slurm.commands.environment)
+        words = ' '.join((*names, *resolution.submit_arguments, *variables))
+        allocation = resolution.allocation
+        return not (allocation.has_parts or allocation.clusters or 'acctg' in words.lower())
+
+    def coverage(self, jobs: Sequence[JobRef]) -> dict[str, Coverage]:
+        """sacct asks the accounting database, and not the controller."""
+        settings = self._slurm.settings()
+        has_accounts = settings.get('AccountingStorageType', '').endswith('slurmdbd')
+        lacks_steps = re.search('no(jobs|steps)', settings.get('AccountingStorageEnforce', ''))
+        if not has_accounts or lacks_steps:
+            return {}
+        reading = {job.id for job in jobs if kernel_peak.is_being_read(job)}
+        is_close = 0 < self.probe.method().interval <= _CLOSE_SAMPLING
+        covered = [job for job in jobs if is_close or job.id in reading]
+        if not covered or (rows := self._slurm.accounts(covered, 'JobID,End')) is None:
+            return {}
+        found = read_coverage(rows)
+        return {
+            job.id: found.get(job.id, Coverage())._replace(reads_itself=job.id in reading)
+            for job in covered
+        }
 
     def find_kill(self, ending: Ending, resolution: Resolution) -> KillSign | None:
         return kills.find_kill(ending, resolution)

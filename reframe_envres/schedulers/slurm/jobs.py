@@ -12,7 +12,7 @@ from ...model.allocation import Granted
 from ...model.findings import Fault
 from ...model.units import MIB, parse_duration, parse_size
 from .. import hosts
-from ..status import Accounting, MemoryTotals, Part, Usage
+from ..status import Accounting, Coverage, MemoryTotals, Part, Usage
 from . import values
 
 _TOTAL_MEMORY = re.compile(r'(?<![\w/])mem=([^,]+)')
@@ -38,6 +38,7 @@ def read_steps(text: str, parents: Mapping[str, str]) -> dict[str, Usage]:
     largest_task: Counter[str] = Counter()
     in_all: Counter[str] = Counter()
     busy: dict[str, dict[str, float]] = defaultdict(dict)
+    users: Counter[str] = Counter()  # These are srun's steps, and a script that holds much.
     # sstat prints the tasks of an array once more for the array's own id.
     rows = {line.partition('|')[0]: line.split('|') for line in text.splitlines()}
     for step, row in rows.items():
@@ -49,7 +50,9 @@ def read_steps(text: str, parents: Mapping[str, str]) -> dict[str, Usage]:
             total = parse_size(found[1], bare_unit=1) if found else 0
             even[part].update(dict.fromkeys(nodes, total // len(nodes)))
             most[part].update(dict.fromkeys(nodes, total))
-            largest_task[part] = max(largest_task[part], parse_size(row[2] or '0', bare_unit=1))
+            task = parse_size(row[2] or '0', bare_unit=1)
+            largest_task[part] = max(largest_task[part], task)
+            users[part] += step.partition('.')[2].isdecimal() or max(task, total) > _BATCH_SCRIPT
             in_all[part] += total
             if cpu := _TOTAL_CPU.search(row[3]):
                 busy[parents[re.split('[_+]', part)[0]]][step] = _cpu_seconds(cpu[1])
@@ -61,9 +64,28 @@ def read_steps(text: str, parents: Mapping[str, str]) -> dict[str, Usage]:
         peak, nodes = max(other.peak, now, largest_task[part]), (*other.nodes, *even[part])
         totals = other.totals.widened(MemoryTotals(in_all[part], largest_task[part]))
         usage[job_id] = Usage(
-            now, peak, max(most[part].values()), nodes, part, totals, busy[job_id]
+            now,
+            peak,
+            max(most[part].values()),
+            nodes,
+            part,
+            totals,
+            busy[job_id],
+            has_steps_that_add_up=users[part] > 1,
         )
     return usage
+
+
+def read_coverage(text: str) -> dict[str, Coverage]:
+    """Read sacct's JobID and End. A job counts once the accounts have its script's step."""
+    ends: dict[str, dict[str, bool]] = defaultdict(dict)
+    for job_id, step, end in re.findall(r'^(\d+)\.(batch|\d+)\|(.*)$', text, re.MULTILINE):
+        ends[job_id][step] = end.isdecimal()
+    found = {}
+    for job_id, steps in ends.items():
+        if (has_ended := steps.pop('batch', None)) is not None:
+            found[job_id] = Coverage(len(steps), not all(steps.values()), has_ended)
+    return found
 
 
 def _cpu_seconds(text: str) -> float:
@@ -117,6 +139,7 @@ def read_accounting(text: str, gathering_interval: int) -> dict[str, Accounting]
 def _take_peak(account: Accounting, parts: list[list[_Step]], interval: int) -> None:
     """Steps may have run one after the other, so the peak is that of the largest."""
     unseen: float = interval or math.inf
+    account.has_last_figures = all(step.ended < _UNENDED for steps in parts for step in steps)
     for steps in parts:
         # Of a shorter step, Slurm has seen only the start.
         sampled = [step for step in steps if step.peak and step.ended - step.started > interval]
@@ -128,7 +151,9 @@ def _take_peak(account: Accounting, parts: list[list[_Step]], interval: int) -> 
         account.peak = max(account.peak or 0, top.peak)
         for step in sampled:
             account.totals = account.totals.widened(step.totals)
-        if _most_at_once(sampled) > top.peak + max(top.peak // 8, _BATCH_SCRIPT):
+        together = _most_at_once(sampled)
+        account.peak_together = max(account.peak_together, together)
+        if together > top.peak + max(top.peak // 8, _BATCH_SCRIPT):
             unseen = math.inf  # They may have added up.
     account.unseen = unseen if unseen < math.inf else None
 

@@ -5,8 +5,10 @@ sets a trap for the script's exit. Both write to a file in the stage folder, whi
 """
 
 import math
+import os
 import re
 import shlex
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +26,7 @@ STEP_OPTIONS = (
 )
 _HELPER = Path(__file__).with_name('kernel_peak.sh')
 _MAX_BYTES = 64 * MIB  # This holds a sample each second for two weeks.
+_FRESH = 30  # A sampler whose last line is older than this many seconds may have been killed.
 
 
 def prepare(job: JobRef, interval: float) -> None:
@@ -60,6 +63,19 @@ def read(job: JobRef) -> KernelReading | None:
         is_whole=0 < nodes == len(peaks),
         samples=tuple((int(when), int(held)) for when, held, _ in samples),
     )
+
+
+def is_being_read(job: JobRef) -> bool:
+    """Tell whether a job of one node has lately noted its mark. This reads only the file's ends."""
+    try:
+        # The job could have put a pipe there, and opening that must not wait.
+        with open(os.open(_figures_of(job), os.O_RDONLY | os.O_NONBLOCK), 'rb') as file:
+            size = file.seek(0, os.SEEK_END)
+            head, tail = (os.pread(file.fileno(), 100, at) for at in (0, max(0, size - 100)))
+    except OSError:
+        return False
+    last = re.search(rb'\nsample (\d{1,12}) \d+ [1-9]\d*\n\Z', tail)
+    return bool(head.startswith(b'nodes 1\n') and last and abs(time.time() - int(last[1])) < _FRESH)
 
 
 def _figures_of(job: JobRef) -> Path:
