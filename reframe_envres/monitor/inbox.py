@@ -49,13 +49,15 @@ class Inbox:
             outcome()
 
         def work() -> None:
-            problem, outcome = '', on_failure
             try:
-                outcome = partial(on_answer, question())
+                answer = question()
             except ClusterError as error:
-                problem = str(error)
-            finally:
-                self.send(partial(conclude, problem, outcome))
+                self.send(partial(conclude, str(error), on_failure))
+            except Exception:  # This is a fault of ours, but the question is over all the same.
+                self.send(partial(conclude, '', on_failure))
+                raise
+            else:
+                self.send(partial(conclude, '', partial(on_answer, answer)))
 
         for pace in paces:
             pace.asked_at = self._clock.now()

@@ -11,7 +11,7 @@ LONGEST_BACK_OFF = 60  # This is in seconds.
 
 
 class Pace:
-    """This keeps track of one question that comes again and again."""
+    """This says when a question that comes again and again may next be asked."""
 
     def __init__(self, clock: Clock, took: float = 0) -> None:
         self._clock = clock
