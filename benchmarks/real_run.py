@@ -26,25 +26,26 @@ PARTITION = {
 
 
 class Suite(NamedTuple):
-    title: str
-    checks: str
+    jobs: int
+    seconds: int
     pairs: int
     targets: tuple  # These are in the order of MEASURES.
 
 
 MEASURES = ('CPU time', 'calls to the controller', 'wall time')
 SUITES = {
-    'short': Suite('200 jobs of 8 s', 'sized', int(os.environ.get('PAIRS', 3)), (1.3, 1.3, 1.05)),
-    'long': Suite('20 jobs of 10 min', 'long', 1, (None, 2, 1.05)),
+    'short': Suite(200, 8, int(os.environ.get('PAIRS', 3)), (1.3, 1.3, 1.05)),
+    'long': Suite(20, 600, 1, (None, 2, 1.05)),
 }
 
 
 def costs_of(suite, policy, together):
     """Each side has a Slurm of its own. They run at the same time, and so meet the same load."""
     costs = []
+    os.environ.update(BENCHMARK_JOBS=str(suite.jobs), BENCHMARK_SECONDS=str(suite.seconds))
     with private_slurm(has_accounting=True):
         for _ in range(suite.pairs):
-            with site(suite.checks, policy, **PARTITION) as folder:
+            with site('sized', policy, **PARTITION) as folder:
                 before = calls_so_far()
                 together.wait(timeout=600)
                 cost = run(folder, *RUN)
@@ -69,7 +70,8 @@ def measure(suite):
     for index, (what, target) in enumerate(zip(MEASURES, suite.targets, strict=True)):
         own, theirs = (statistics.mean(cost[index] for cost in costs) for costs in (ours, stock))
         detail = f'{own:.1f} over {theirs:.1f}, in {suite.pairs} pair(s)'
-        report(f'{suite.title}, {what} over stock', own / theirs, at_most=target, detail=detail)
+        title = f'{suite.jobs} jobs of {suite.seconds} s, {what} over stock'
+        report(title, own / theirs, at_most=target, detail=detail)
 
 
 def main():

@@ -1,17 +1,19 @@
 """No two of these tests ask for the same memory."""
 
+import os
+
 import reframe as rfm
 import reframe.utility.sanity as sn
 
 
 @rfm.simple_test
 class T(rfm.RunOnlyRegressionTest):
-    i = parameter(range(200))
+    i = parameter(range(int(os.environ['BENCHMARK_JOBS'])))
     valid_systems = valid_prog_environs = ['*']
-    executable = 'sleep 8'
+    executable = f'sleep {os.environ["BENCHMARK_SECONDS"]}'
     sanity_patterns = sn.assert_true(1)
     num_tasks_per_node = 1
-    time_limit = '10m'
+    time_limit = '15m'
 
     @run_after('init')
     def ask(self):
