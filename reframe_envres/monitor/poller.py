@@ -144,6 +144,11 @@ class Poller:
         self._wake.clear()
         self.inbox.apply_all()
 
+    def _wait_a_moment_for(self, is_over: Callable[[], bool]) -> None:
+        until = self._clock.now() + MOMENT
+        while not is_over() and (left := until - self._clock.now()) > 0:
+            self._wait_for_news(left)
+
     def _interval(self) -> float:
         """Give the shortest time between two turns that any job wants, or 0 if there is no job."""
         with self._lock:
@@ -162,13 +167,13 @@ class Poller:
 
     def _take_turn(self, interval: float) -> None:
         if self._listing.is_due and self._wants_listing(self._current_runs(), interval):
-            listed, until = self._ask_for_listing(interval), self._clock.now() + MOMENT
-            while not listed.is_set() and (left := until - self._clock.now()) > 0:
-                self._wait_for_news(left)
+            self._wait_a_moment_for(self._ask_for_listing(interval).is_set)
         self.inbox.apply_all()
         followed = [run for run in self._current_runs() if not run.ended_at]
         self._attend_to_waiting(followed, interval)
         self._sampler.take_turn(followed, interval)
+        # The pause until the next turn begins after the answers, so the scheduler gets all of it.
+        self._wait_a_moment_for(lambda: not self._sampler.is_asking)
         self._accountant.take_turn()
 
     def _wants_listing(self, runs: Sequence[JobRun], interval: float) -> bool:

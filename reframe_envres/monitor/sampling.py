@@ -29,13 +29,14 @@ class Sampler:
         self._control, self._clock, self._inbox = link.control, link.clock, inbox
         self._watched: dict[MemoryMonitor, JobRun] = {}
         self._interval: float = 0  # This is the time between the poller's turns.
+        self._turn_at = -math.inf
         self._covering = Pace(link.clock)
         self._listed_routes: set[str] = set()
         self.last_end_at = -math.inf  # We then learnt here that a job had ended.
 
     def take_turn(self, runs: Sequence[JobRun], interval: float) -> None:
         watched = {run.memory_monitor: run for run in runs if run.memory_monitor}
-        self._watched, self._interval = watched, interval
+        self._watched, self._interval, self._turn_at = watched, interval, self._clock.now()
         self._listed_routes.update(run.ref.route for run in watched.values() if run.wait.was_listed)
         due = self._find_due()
         can_spare = self._covering.is_due
@@ -51,6 +52,12 @@ class Sampler:
         left_out = set(spared)
         self._sample([memory for memory in due if memory not in left_out])
         self._judge_suspects()
+
+    @property
+    def is_asking(self) -> bool:
+        """Tell whether a sample of the latest turn has yet to be answered."""
+        paces = (self._covering, *(memory.sampling for memory in self._watched))
+        return any(pace.asked_at is not None and pace.asked_at >= self._turn_at for pace in paces)
 
     def _is_followed(self, memory: MemoryMonitor) -> bool:
         return memory in self._watched and not self._watched[memory].ended_at
