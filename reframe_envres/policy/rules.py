@@ -131,6 +131,7 @@ class Recording(NamedTuple):
     path: str
     interval: int
     adds_to_perflog: bool = False
+    may_spare_samples: bool = False  # The site has not set the interval itself.
 
 
 @dataclass(frozen=True)
