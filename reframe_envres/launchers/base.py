@@ -11,6 +11,9 @@ from ..model.job import Launcher
 Variables = dict[str, object]
 
 _PINNING_TOOLS = re.compile(r'(?:.*/)?(?:taskset|numactl|hwloc-bind|likwid-pin)')
+# Anything else before a launcher may give it another MPI, other nodes or other CPUs.
+_HARMLESS_MODIFIERS = re.compile(r'(?:.*/)?(?:time|timeout|nice|nohup|stdbuf|strace|perf|ddt|map)')
+_HARMLESS_VARIABLE = re.compile(r'env$|(?!\w*(?:PATH|MPI|MCA|HYDRA|SLURM|SRUN|OMP|KMP))\w+=')
 
 
 class NotBound(Exception):
@@ -35,6 +38,9 @@ class Family(ABC):
             raise NotBound(f'its launcher starts no {launcher.kind}')
         if any(is_operator(word) or word == 'exec' for word in words):
             raise NotBound("its launcher's line is more than one command")
+        before = [word for word in words[:start] if not _HARMLESS_VARIABLE.match(word)]
+        if before and not _HARMLESS_MODIFIERS.fullmatch(before[0]):
+            raise NotBound(f'its launcher starts through {before[0].partition("=")[0]}')
         # Some tests put options for the launcher before their program.
         rest = launcher.executable.split()
         more = rest if rest and rest[0].startswith('-') else rest[:1]
@@ -52,6 +58,10 @@ class Family(ABC):
     @abstractmethod
     def variables(self, words: Sequence[str], plan: Plan) -> Variables:
         """Give what bind.sh needs to bind the tasks."""
+
+    def for_threads(self) -> Variables:
+        """Give what bind.sh needs beside OpenMP's variables."""
+        return {}
 
     def gpu_variables(self, words: Sequence[str], tasks: Tasks) -> Variables:
         raise NotBound('only srun can give each task its own GPUs')

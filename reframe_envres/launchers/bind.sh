@@ -12,6 +12,7 @@
 #     BIND_WIDTH      the hardware threads that the job holds for a task
 #     BIND_EXCLUSIVE  the job has its nodes to itself
 #     BIND_PARTS      the parts of a node to which the tasks are dealt out, such as socket:2
+#     BIND_LAUNCHER   none, if the command is the test's own program
 
 # The job may have exported its shell options. Our own variables start with _, so that none of them
 # replaces one of the job's.
@@ -27,6 +28,11 @@ _has() { compgen -e | grep -Eqx "$1"; }
 # _cpus [COMMAND...]: count the CPUs on which a child may run. nproc would heed these variables.
 _cpus() { env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT "$@" nproc 2>/dev/null; }
 
+_threads_of_a_core() {
+    awk -v RS=, -F- '{ count += $NF - $1 + 1 } END { print count }' \
+        /sys/devices/system/cpu/cpu0/topology/thread_siblings_list 2>/dev/null || echo 0
+}
+
 _slurm_binds() {
     local plugin='^ *TaskPlugin *=[^#]*affinity'
     grep -Eqis "$plugin" "${SLURM_CONF:-/etc/slurm/slurm.conf}" ||
@@ -41,7 +47,12 @@ _bind_srun() {
         case $each in
         # srun refuses each of these pairs.
         SLURM_CPU_BIND=*) _has SLURM_HINT && continue ;;
-        SRUN_CPUS_PER_TASK=*) unset SLURM_CPUS_PER_GPU ;;
+        SRUN_CPUS_PER_TASK=*)
+            # Newer releases heed only the option.
+            _has SRUN_CPUS_PER_TASK || _options+=("--cpus-per-task=${each#*=}")
+            unset SLURM_CPUS_PER_GPU
+            continue
+            ;;
         esac
         _offer "$each"
     done
@@ -71,7 +82,7 @@ _with_names() {
 # Find the tasks on a node, and the hardware threads that the job holds and that it may use.
 _measure() {
     local nodes=1 granted=0
-    _tasks=$BIND_TASKS
+    _tasks=$_job_tasks
     if [[ $SLURM_TASKS_PER_NODE ]]; then
         nodes=${SLURM_JOB_NUM_NODES:-1} granted=${SLURM_CPUS_ON_NODE:-0}
         _tasks=${SLURM_TASKS_PER_NODE%%[(,]*}
@@ -80,21 +91,29 @@ _measure() {
         nodes=$(sort -u "$PBS_NODEFILE" | wc -l)
         _tasks=$(sort "$PBS_NODEFILE" | uniq -c | awk '$1 > most { most = $1 } END { print most + 0 }')
     fi
-    ((_tasks * nodes == BIND_TASKS)) || { _decline 'the nodes have other numbers of tasks'; return; }
+    ((_tasks * nodes == _job_tasks)) || { _decline 'the nodes have other numbers of tasks'; return; }
     _usable=$(_cpus)
     _reachable=$(_cpus taskset -c 0-8191 || _cpus taskset -c 0-1023 || getconf _NPROCESSORS_CONF)
 
-    if [[ -z $BIND_WIDTH ]]; then
+    local threads
+    threads=$(_threads_of_a_core)
+    if [[ -z $_job_width ]]; then
         # Nobody has told us of hardware threads. That is no matter if the tasks fill the job's CPUs.
-        ((_usable == _tasks * BIND_CPUS)) ||
-            grep -Eqsx '[0-9]+' /sys/devices/system/cpu/cpu0/topology/thread_siblings_list ||
+        ((_usable == _tasks * _job_cpus || threads == 1)) ||
             { _decline 'the threads of a core are unknown'; return; }
-        BIND_WIDTH=$BIND_CPUS BIND_CORES=0
+        _job_width=$_job_cpus _job_cores=0
+    elif ((_job_cores * threads > _job_width)); then
+        # The scheduler knows of no hardware threads, so each of its CPUs is a core or a thread.
+        if ((_usable == _tasks * _job_width)); then
+            _job_cores=0
+        else
+            _job_width=$((_job_cores * threads)) _cpu_is_a_core=yes
+        fi
     fi
-    _held=$((_tasks * BIND_WIDTH))
+    _held=$((_tasks * _job_width))
     ((_usable >= _held)) || { _decline "the job may use only $_usable CPUs"; return; }
     ((granted <= _held)) || _held=$granted
-    [[ -z $BIND_EXCLUSIVE ]] || _held=$_reachable
+    [[ -z $_job_exclusive ]] || _held=$_reachable
     ((_usable <= _held)) || _decline 'the job may use the CPUs of other jobs'
 }
 
@@ -116,19 +135,19 @@ _bind_open_mpi() {
     # By itself, it would put all the threads of a task on one core.
     [[ -z $_has_threads ]] || _options=(--bind-to none)
     _measure || return
-    if ((_tasks == 1 && _usable == BIND_WIDTH)); then
+    if ((_tasks == 1 && _usable == _job_width)); then
         _options=(--bind-to none)
         return
     fi
     _is_confined || return
 
-    [[ -z $BIND_PARTS ]] || map=ppr:$((_tasks / ${BIND_PARTS#*:})):${BIND_PARTS%:*}
-    if ((BIND_CORES)); then
-        options=(--map-by "$map:PE=$BIND_CORES" --bind-to core)
+    [[ -z $_job_parts ]] || map=ppr:$((_tasks / ${_job_parts#*:})):${_job_parts%:*}
+    if ((_job_cores)); then
+        options=(--map-by "$map:PE=$_job_cores" --bind-to core)
     elif ((version < 5)); then
-        options=(--use-hwthread-cpus --map-by "$map:PE=$BIND_CPUS" --bind-to hwthread)
+        options=(--use-hwthread-cpus --map-by "$map:PE=$_job_cpus" --bind-to hwthread)
     else
-        options=(--map-by "$map:PE=$BIND_CPUS:hwtcpus" --bind-to hwthread)
+        options=(--map-by "$map:PE=$_job_cpus:hwtcpus" --bind-to hwthread)
     fi
     # It refuses some bindings, as version 5 does for a task across two sockets. So we try ours
     # first, with `true` in the place of the program.
@@ -145,25 +164,25 @@ _bind_open_mpi() {
 _bind_mpich() {
     _has 'HYDRA_(BINDING|MAPPING)' && { _decline 'MPICH has a binding of its own'; return; }
     _measure && _is_confined || return
-    _options=(-bind-to "hwthread:$BIND_CPUS")
-    ((!BIND_CORES)) || _options=(-bind-to "core:$BIND_CORES")
-    [[ $BIND_PARTS != *:$_tasks ]] || _options+=(-map-by "${BIND_PARTS%:*}")
+    _options=(-bind-to "hwthread:$_job_cpus")
+    ((!_job_cores)) || _options=(-bind-to "core:$_job_cores")
+    [[ $_job_parts != *:$_tasks ]] || _options+=(-map-by "${_job_parts%:*}")
 }
 
 _bind_intel_mpi() {
     _has 'I_MPI_PIN.*' && { _decline 'Intel MPI has a binding of its own'; return; }
     _measure || return
-    local domain=$BIND_WIDTH:compact proxy=--cpus-per-task=$((_tasks * BIND_CPUS))
+    local domain=$_job_width:compact proxy=--cpus-per-task=$((_tasks * _job_cpus))
     local extra=$I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS
     if [[ $SLURM_JOB_ID && ${I_MPI_HYDRA_BOOTSTRAP:-slurm} == slurm && -z $I_MPI_HYDRA_BOOTSTRAP_EXEC &&
         $extra != *--external-launcher* ]]; then
         # The tasks are children of one that srun starts, which would get the CPUs of only one.
         [[ -z $extra ]] || { _decline "Intel MPI has options of the site's for srun"; return; }
-        [[ $BIND_PARTS != *:$_tasks ]] || proxy=--cpus-per-task=$((_usable * BIND_CPUS / BIND_WIDTH))
+        [[ $_job_parts != *:$_tasks ]] || proxy=--cpus-per-task=$((_usable * _job_cpus / _job_width))
         _set "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS=$proxy"
-        domain=$BIND_CPUS:compact
+        [[ $_cpu_is_a_core ]] || domain=$_job_cpus:compact
     fi
-    [[ $BIND_PARTS != *:$_tasks ]] || domain=${BIND_PARTS%:*}
+    [[ $_job_parts != *:$_tasks ]] || domain=${_job_parts%:*}
     _set "I_MPI_PIN_DOMAIN=$domain"
 }
 
@@ -198,7 +217,7 @@ _offer() {
 _for_srun=() _pinning=() _given=() _options=() _has_threads= _at=
 while [[ $# -gt 0 && $1 != -- ]]; do
     case $1 in
-    BIND_*) declare "$1" ;;
+    BIND_*) _each=${1#BIND_}; declare "_job_${_each,,}" ;;
     SLURM_GPU_BIND=*) _has 'SLURM_(TRES_BIND|GPUS_PER_TASK|NTASKS_PER_GPU)' || _offer "$1" ;;
     SLURM_* | SRUN_*) _for_srun+=("$1") ;;
     OMP_NUM_THREADS=*) _offer "$1"; _given+=(OMP_NUM_THREADS); _has_threads=yes ;;
@@ -209,7 +228,7 @@ done
 shift
 _command=("$@")
 
-for _i in "${!_command[@]}"; do
+[[ $_job_launcher ]] || for _i in "${!_command[@]}"; do
     [[ ${_command[_i]##*/} =~ ^(srun|(mpirun|mpiexec)(\.[[:alnum:]]+)?)$ ]] && _at=$_i && break
 done
 _launcher=${_at:+${_command[_at]##*/}}
@@ -217,8 +236,8 @@ _launcher=${_at:+${_command[_at]##*/}}
 
 case $_launcher in
 srun) ((${#_for_srun[@]})) && _bind_srun ;;
-mpi*) [[ $BIND_TASKS ]] && _bind_mpirun ;;
-*) [[ $BIND_TASKS ]] && _measure ;;
+mpi*) [[ $_job_tasks ]] && _bind_mpirun ;;
+*) [[ $_job_tasks ]] && _measure ;;
 esac && ! _has 'OMP_PLACES|OMP_PROC_BIND|GOMP_CPU_AFFINITY|KMP_AFFINITY' &&
     for _each in "${_pinning[@]}"; do _offer "$_each" && _given+=("${_each%%=*}"); done
 

@@ -38,3 +38,6 @@ class Local(Family):
     def variables(self, words: Sequence[str], plan: Plan) -> Variables:
         """One process has all the job's CPUs already, so only its threads are left to pin."""
         return shape_of(plan)
+
+    def for_threads(self) -> Variables:
+        return {'BIND_LAUNCHER': 'none'}

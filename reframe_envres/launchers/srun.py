@@ -27,12 +27,14 @@ class Srun(Family):
 
     def variables(self, words: Sequence[str], plan: Plan) -> Variables:
         found: Variables = {}
-        if not any(values_of(words, *_CPUS)):  # Slurm 22.05 does not take the job's.
-            found['SRUN_CPUS_PER_TASK'] = plan.cpus
+        # srun refuses --cpus-per-task beside this, and then --cpu-bind would leave a task one CPU.
+        has_cpus_by_gpu = any(values_of(words, '--cpus-per-gpu'))
+        if not has_cpus_by_gpu and not any(values_of(words, *_CPUS)):
+            found['SRUN_CPUS_PER_TASK'] = plan.cpus  # Slurm 22.05 does not take the job's.
         if not plan.tasks.own_order:
             is_dealt = plan.parts and plan.parts[0] == 'socket'
             found['SLURM_DISTRIBUTION'] = 'block:cyclic' if is_dealt else 'block:block'
-        if not any(values_of(words, *_CHOOSING_THREADS)):
+        if not has_cpus_by_gpu and not any(values_of(words, *_CHOOSING_THREADS)):
             found['SLURM_CPU_BIND'] = 'threads'
         return found
 
@@ -40,6 +42,8 @@ class Srun(Family):
         if own := tasks.own_gpus or next((x for x, _ in values_of(words, *_GPU_OPTIONS)), None):
             raise BoundByTheTest(f'it has {own}')
         gpus, on_a_node = tasks.gpus, tasks.on_a_node
+        if not gpus:
+            raise NotBound('it does not say how many GPUs a node has. Ask for them per node')
         if not on_a_node:
             raise NotBound('it does not say how many tasks a node gets. Set num_tasks_per_node')
         is_allocating = any(values_of(words, '--job-name'))  # Its options are the job's own.

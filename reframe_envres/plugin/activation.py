@@ -109,7 +109,7 @@ def _end_setup(original: Original, test: Any) -> None:
     original(test)
     apply(session, test, test.build_job)
     apply(session, test, test.job)
-    watch(session, test)
+    watch(test)
 
 
 def _run_test(original: Original, test: Any) -> Any:
@@ -120,6 +120,12 @@ def _run_test(original: Original, test: Any) -> Any:
     apply(session, test, test.job)
     skip_if_too_large(session, test, test.job)
     return original(test)
+
+
+def _run_launcher(original: Original, launcher: Any, job: Any) -> Any:
+    from .launchers import run_command
+
+    return run_command(session, original, launcher, job)
 
 
 def _map_resources(original: Original, test: Any) -> list[str]:
@@ -165,6 +171,7 @@ WRAPPERS: dict[patches.Patch, Callable[..., Any]] = {
     patches.VALIDATES: _validates,
     patches.END_SETUP: _end_setup,
     patches.RUN_TEST: _run_test,
+    patches.RUN_LAUNCHER: _run_launcher,
     patches.MAP_RESOURCES: _map_resources,
     patches.PREPARE: _prepare,
     patches.FILTER_NODES: _filter_nodes,

@@ -7,7 +7,7 @@ import re
 import shlex
 import weakref
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from ..model.layout import BINDING
 from ..model.resolution import Launch, Resolution
 from ..policy.rules import Policy
 from ..resolve import resolve
-from . import layout, patches
+from . import layout
 from .backends import JobBackend, copy_of, job_of_test, on_this_machine
 from .clusters import resolve_on_cluster
 from .patches import Original
@@ -105,10 +105,9 @@ def _helper() -> bytes:
     return resources.files(launchers).joinpath('bind.sh').read_bytes()
 
 
-def watch(session: Session, test: Any) -> None:
+def watch(test: Any) -> None:
     """From its setup until its run, the test's hooks may ask for its launcher's command."""
     if job := test.job:
-        _install(session)
         attributes = {name: getattr(job, name) for name in _COPIED}
         _watched[id(job)] = _Watched(weakref.ref(test), attributes)
         weakref.finalize(job, _forget, id(job))
@@ -123,12 +122,7 @@ def _forget(key: int) -> None:
     _has_asked.discard(key)
 
 
-def _install(session: Session) -> None:
-    if not hasattr(patches.original(patches.RUN_LAUNCHER), '__wrapped__'):
-        patches.wrap(patches.RUN_LAUNCHER, partial(_run_command, session))
-
-
-def _run_command(session: Session, original: Original, launcher: Any, job: Any) -> Any:
+def run_command(session: Session, original: Original, launcher: Any, job: Any) -> Any:
     watched = _watched.get(id(job))
     test = watched and watched.test()
     if not watched or not test or launcher is not job.launcher or not _may_bind(session, test):

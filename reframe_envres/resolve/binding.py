@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from ..launchers import HELPER_FILE, REGISTRY
 from ..launchers.base import BoundByTheTest, Family, NotBound, Variables
-from ..launchers.local import Local
 from ..model import binding
 from ..model.allocation import Allocation
 from ..model.binding import BINDING_KEYS, GPUS_KEY, PER_CORE, PER_CPU, TASKS, THREADS, Plan, Tasks
@@ -82,21 +81,29 @@ class _Binder:
 
     def bind(self) -> Bound:
         tasks = self._context.dialect.tasks(self._header, self._job)
-        if not tasks:
-            self._report(None, NotBound('we cannot tell how this job divides its CPUs'))
-            return Bound()
+        has_cpus = tasks.cpus if tasks else self._job.num_cpus_per_task
+        binds_gpus = self._wants(GPUS_KEY) and self._allocation.least.gpus
+        if not has_cpus:
+            self._told.append('the job states no CPUs for a task, so they are left alone')
         try:
-            family, words = self._family()
+            if has_cpus or binds_gpus:
+                self._bind_all(tasks, bool(binds_gpus))
         except NotBound as reason:
             self._report(None, reason)
-            return Bound()
+        has_threads = any(line.text.startswith('OMP_') for line in self._variables)
+        # bind.sh has nothing to do for one process whose threads are left alone.
+        is_idle = self._job.launcher.kind == 'local' and not has_threads
+        variables = () if is_idle else tuple(self._variables)
+        return Bound(variables, tuple(f'{BINDING}: {text}' for text in self._told))
+
+    def _bind_all(self, tasks: Tasks | None, binds_gpus: bool) -> None:
+        if not tasks:
+            raise NotBound('we cannot tell how this job divides its CPUs')
+        family, words = self._family()
         if tasks.cpus:
             self._bind_cpus(family, words, self._plan(tasks, tasks.cpus))
-        else:
-            self._told.append('the job states no CPUs for a task, so they are left alone')
-        if tasks.gpus and self._wants(GPUS_KEY):
+        if binds_gpus:
             self._attempt(GPUS_KEY, lambda: family.gpu_variables(words, tasks))
-        return Bound(tuple(self._variables), tuple(f'{BINDING}: {text}' for text in self._told))
 
     def _family(self) -> tuple[Family, list[str]]:
         # The header may have changed the launcher's words.
@@ -112,8 +119,6 @@ class _Binder:
         def for_tasks() -> Variables:
             family.check(words, plan.tasks)
             self._check_job(plan)
-            if isinstance(family, Local) and THREADS not in self._wishes:
-                return {}
             return family.variables(words, plan)
 
         is_bound = self._wants(TASKS, default=True) and self._attempt(TASKS, for_tasks)
@@ -125,7 +130,7 @@ class _Binder:
                     self._header, self._placement, self._context.nodes, plan.source.origin
                 )
         if THREADS in self._wishes:
-            self._attempt(THREADS, lambda: self._threads(plan, words, is_bound))
+            self._attempt(THREADS, lambda: self._threads(family, plan, words, is_bound))
 
     def _check_job(self, plan: Plan) -> None:
         if plan.tasks.own_cpus:
@@ -167,7 +172,7 @@ class _Binder:
                 return told.pop() if len(told) == 1 else None
         return self._job.topology.threads_per_core
 
-    def _threads(self, plan: Plan, words: list[str], is_bound: bool) -> Variables:
+    def _threads(self, family: Family, plan: Plan, words: list[str], is_bound: bool) -> Variables:
         wanted, source = self._wishes[THREADS]
         cores = plan.cpus if plan.tasks.one_cpu_per_core else plan.cores
         if wanted == PER_CORE and cores is None:
@@ -193,7 +198,7 @@ class _Binder:
         elif is_bound and own.isdisjoint(_PINNING):
             places = 'cores' if count <= (cores or 0) else 'threads'
             found |= {'OMP_PLACES': places, 'OMP_PROC_BIND': 'spread'}
-        return found
+        return found and family.for_threads() | found
 
     def _wants(self, key: str, default: bool = False) -> bool:
         return bool(self._wishes[key].value) if key in self._wishes else default
