@@ -11,6 +11,9 @@ systems:
         features: [gpu, node_features]
         access: ['--partition=main', '--constraint=intel|amd', '--mem-per-cpu=512M']
         environs: [fast_io]
+        processor:
+          {num_cpus: 32, num_cpus_per_core: 1, num_sockets: 2, topology: {numa_nodes: ['0xffff', '0xffff0000']}}
+        devices: [{type: gpu, num_devices: 4}]
         resources:
           - {name: memory, options: ['--mem=<size>']}
           - {name: _rfm_gpu, options: ['--gres=gpu:<num_gpus_per_node>']}

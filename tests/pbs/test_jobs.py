@@ -26,7 +26,7 @@ def test_the_example_checks_pass(pbs_site, pbs):
 
 
 def test_the_example_checks_fail_when_a_job_gets_something_else(pbs_site):
-    options = ('-p', 'plain', '-x', 'NodeShare|Layout', '--job-option=-l ngpus=1,mem=300mb')
+    options = ('-p', 'plain', '-x', 'NodeShare|Layout|Binding', '--job-option=-l ngpus=1,mem=300mb')
     run = pbs_site.reframe('-r', '--system=pbs_cluster', *options, files=EXAMPLE)
     assert [case['fail_phase'] for case in run.cases.values()] == ['sanity'] * 2
 

@@ -15,7 +15,8 @@ from support.suites import plain
 
 def test_the_checks_pass_on_a_laptop(site):
     run = site.reframe('-r', files=EXAMPLE).passed()
-    assert run.results.keys() == {'MemoryCheck', 'MemoryBurstCheck', 'NodeShareCheck'}
+    classes = {name.split()[0] for name in run.results}
+    assert classes == {'BindingCheck', 'MemoryCheck', 'MemoryBurstCheck', 'NodeShareCheck'}
     assert 'WARNING' not in run.output
 
 

@@ -99,6 +99,7 @@ def test_reframe_is_patched_only_through_the_table():
     plugin = [name for name in MODULES if name.startswith('plugin/')]
     assert [name for name in sorted(plugin) if 'setattr' in calls(name)] == [
         'plugin/backends.py',  # It gives a job the size that it is to have.
+        'plugin/launchers.py',  # It gives a copy of a job the tasks of its test.
         'plugin/layout.py',  # It gives a test its tasks.
         'plugin/logs.py',  # It changes a test while ReFrame logs it.
         'plugin/patches.py',

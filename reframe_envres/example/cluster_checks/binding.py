@@ -42,7 +42,7 @@ class BindingCheck(rfm.RunOnlyRegressionTest):
 
     @run_after('setup')
     def write_the_program(self):
-        self.skip_if(not self.num_cpus_per_task, f'nothing tells how many a node has: {self.unit}')
+        self.skip_if(not self.num_cpus_per_task, f'the policy does not describe the {self.unit}s')
         with open(f'{self.stagedir}/where.sh', 'w') as program:
             program.write(WHERE)
 
