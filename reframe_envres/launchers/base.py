@@ -40,7 +40,7 @@ class Family(ABC):
             raise NotBound("its launcher's line is more than one command")
         before = [word for word in words[:start] if not _HARMLESS_VARIABLE.match(word)]
         if before and not _HARMLESS_MODIFIERS.fullmatch(before[0]):
-            raise NotBound(f'its launcher starts through {before[0].partition("=")[0]}')
+            raise NotBound(f'its launcher starts through {name_of(before[0])}')
         # Some tests put options for the launcher before their program.
         rest = launcher.executable.split()
         more = rest if rest and rest[0].startswith('-') else rest[:1]
@@ -74,6 +74,11 @@ def split(line: str) -> list[str]:
         return list(reader)
     except ValueError:
         raise NotBound("its launcher's line has an open quote") from None
+
+
+def name_of(command: str) -> str:
+    """Give its first word. If that sets a variable, leave out the value, which may be a secret."""
+    return re.split(r'[\s=]', command.strip())[0]
 
 
 def is_operator(word: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..model.binding import Plan, Tasks
 from ..model.job import Launcher
-from .base import Family, NotBound, Variables
+from .base import Family, NotBound, Variables, name_of
 from .mpirun import Mpirun, shape_of
 from .srun import Srun
 
@@ -23,7 +23,7 @@ class Local(Family):
     def words_of(self, launcher: Launcher) -> list[str]:
         program = next(iter(launcher.executable.split()), '')
         if str(launcher):
-            raise NotBound(f'its launcher starts the test through {str(launcher).split()[0]}')
+            raise NotBound(f'its launcher starts through {name_of(str(launcher))}')
         if not _PROGRAM.fullmatch(program) or _OF_THE_SHELL.fullmatch(program):
             raise NotBound('its executable is a command of the shell')
         return [program]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..launchers import HELPER_FILE, REGISTRY
-from ..launchers.base import BoundByTheTest, Family, NotBound, Variables
+from ..launchers.base import BoundByTheTest, Family, NotBound, Variables, name_of
 from ..model import binding
 from ..model.allocation import Allocation
 from ..model.binding import BINDING_KEYS, GPUS_KEY, PER_CORE, PER_CPU, TASKS, THREADS, Plan, Tasks
@@ -110,8 +110,7 @@ class _Binder:
         line = commands.launch(self._job, self._header, self._header.render()[1])
         launcher = self._job.launcher._replace(command=str(line), options='')
         if launcher.kind not in REGISTRY:
-            name = next(iter(launcher.command.split()), '')
-            raise NotBound(f'we do not know its launcher {name}'.strip())
+            raise NotBound(f'we do not know its launcher {name_of(launcher.command)}'.strip())
         family = REGISTRY[launcher.kind]
         return family, family.words_of(launcher)
 
