@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..model.binding import Plan, Tasks
 from ..model.job import Launcher
-from .base import Family, NotBound, Variables
+from .base import Family, NotBound, Variables, name_of
 from .mpirun import Mpirun, shape_of
 from .srun import Srun
 
@@ -23,7 +23,7 @@ class Local(Family):
     def words_of(self, launcher: Launcher) -> list[str]:
         program = next(iter(launcher.executable.split()), '')
         if str(launcher):
-            raise NotBound(f'its launcher starts the test through {str(launcher).split()[0]}')
+            raise NotBound(f'its launcher starts through {name_of(str(launcher))}')
         if not _PROGRAM.fullmatch(program) or _OF_THE_SHELL.fullmatch(program):
             raise NotBound('its executable is a command of the shell')
         return [program]
@@ -38,3 +38,6 @@ class Local(Family):
     def variables(self, words: Sequence[str], plan: Plan) -> Variables:
         """One process has all the job's CPUs already, so only its threads are left to pin."""
         return shape_of(plan)
+
+    def for_threads(self) -> Variables:
+        return {'BIND_LAUNCHER': 'none'}
