@@ -127,12 +127,12 @@ def test_a_variable_that_is_unset_or_assigned_again_is_a_change(site):
     write_tests(site, T=test)
     explain(site, '--write=headers.txt')
     assert 'hunter2' not in (site.folder / 'headers.txt').read_text()
-    for command, status in (
+    for line, status in (
         ('unset OMP_NUM_THREADS', 1),
         ('OMP_NUM_THREADS=1', 1),
         ('OMP_NUM_THREADS=1 ./prepare', 0),
     ):
-        write_tests(site, T={**test, 'prerun_cmds': [command]})
+        write_tests(site, T={**test, 'prerun_cmds': [line]})
         assert explain(site, '--against=headers.txt').status == status
 
 
