@@ -152,7 +152,9 @@ _bind_open_mpi() {
     # It refuses some bindings, as version 5 does for a task across two sockets. So we try ours
     # first, with `true` in the place of the program.
     ((version < 5)) || trial=(--runtime-options exec-agent=true)
-    if "${_command[_at]}" "${trial[@]}" "${options[@]}" "${_command[@]:_at+1}" </dev/null &>/dev/null; then
+    if [[ ${_command[*]} =~ fork_agent|exec.agent|--runtime-options|--rtos ]]; then
+        _decline 'an option of the test would let the trial start the program'
+    elif "${_command[_at]}" "${trial[@]}" "${options[@]}" "${_command[@]:_at+1}" </dev/null &>/dev/null; then
         _options=("${options[@]}")
     elif ((_tasks == 1)); then
         _options=(--bind-to none)
@@ -188,7 +190,7 @@ _bind_intel_mpi() {
 
 _bind_mpirun() {
     case $_version in
-    *'(Open MPI) '[345].* | *'(OpenRTE) '[34].*)
+    *'(Open MPI) '[45].* | *'(OpenRTE) 4.'*)
         [[ $_version =~ \)\ ([0-9]) ]] && _bind_open_mpi "${BASH_REMATCH[1]}" ;;
     *'Intel(R) MPI'*) _bind_intel_mpi ;;
     *[Mm][Vv][Aa][Pp][Ii][Cc][Hh]*) _decline 'MVAPICH binds them itself' ;;

@@ -157,6 +157,30 @@ def test_a_job_keeps_to_its_own_cores_where_no_cpuset_holds_it(site):
     assert 'no cpuset confines' in done.file('Cores', 'mpich.txt')
 
 
+def test_what_open_mpi_refuses_runs_unbound_and_each_task_starts_once(site):
+    ways = ('openmpi4', *({'openmpi5'} & site.mpis.keys()))
+    counting = 'WHERE="./count $WHERE"; echo \'echo >>runs; exec "$@"\' >count; chmod +x count'
+    across = {'layout': {'task_per': 'gpu', 'share': '75%'}}
+    case = {
+        'extra_resources': across,
+        'ways': ways,
+        'setting': f'{counting}; sed -i 1i#!/bin/sh count',
+    }
+    done = run(site, {'Across': case})
+    assert [len(masks(done, 'Across', way)) for way in ways] == [3] * len(ways)
+    assert len(done.file('Across', 'runs')) == 1 + 3 * len(ways)  # The script itself runs one.
+
+
+def test_no_thread_is_pinned_where_slurm_binds_no_task(site):
+    case = {'extra_resources': {'layout': SOCKETS, 'binding': {'threads': 'cores'}}}
+    done = run(site, {'T': case}, SANDBOX_CONF='TaskPlugin=task/none')
+    output = done.file('T', 'srun.txt')
+    assert [task.threads for task in tasks_in(output)] == [4, 4]
+    assert 'no task/affinity' in output
+    assert 'OMP_PLACES' not in output
+    assert 'srun:' not in output
+
+
 def test_no_option_on_sockets_reaches_a_slurm_that_counts_them_differently(site):
     site.configure(policy={'rules': [{'node': {**NODE, 'threads_per_core': 1}}]})
     done = run(site, {'Half': {'extra_resources': {'layout': {**SOCKETS, 'share': '50%'}}}})
