@@ -9,7 +9,7 @@ PYTEST = pytest -q -n $(WORKERS) --dist worksteal
 QUICK = -m 'not (cluster or cgroups or browser or install)'
 # With `installed`, `24.11` or `26.05` here, the tests on a real cluster run on only that Slurm.
 SLURM ?=
-BENCHMARKS ?= cost caches real_run tools growth centre admission shared record controller second_night many_nights
+BENCHMARKS ?= cost caches real_run tools growth centre admission shared record controller second_night many_nights binding
 EXAMPLE = -C config/site.py -c checks/
 
 .PHONY: demo test test-clusters test-cgroups test-extras test-old-reframes test-layerings test-foresight

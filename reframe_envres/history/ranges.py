@@ -98,6 +98,7 @@ def _request_of(what_if: WhatIf, actual: Resolution) -> object:
         stagedir='',
         bindings=tuple(map(blanked, job.bindings)),
         time_limit=bool(job.time_limit),
+        launcher=job.launcher._replace(executable='', variables=frozenset()),
         # The commands matter only if they hold a directive.
         commands=job.commands if any('#' in command for command in job.commands) else (),
     )

@@ -276,8 +276,9 @@ CODES = {
     ),
     'no-effect': Code(
         Level.WARNING,
-        'The policy file is empty, or `give_up` is set for a scheduler that the plugin cannot '
-        'ask. `lint` also reports any other setting that changes nothing.',
+        'The policy file is empty, `give_up` is set for a scheduler that the plugin cannot ask, '
+        'or a job cannot get the `binding` that it asks for. '
+        '`lint` also reports any other setting that changes nothing.',
         'Follow the message.',
     ),
     'no-tests': Code(

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from ...model.binding import BINDING_KEYS
 from ...model.findings import suggestion
 from ...model.job import ALWAYS_OFFERED, MAX, PORTABLE_KEYS, Key
-from ...model.layout import LAYOUT, LAYOUT_KEYS
+from ...model.layout import BINDING, LAYOUT, LAYOUT_KEYS
 from ...model.selectors import Scope, Selector, TestName
 from ...model.templates import keys_of
 from ...policy.index import fixed_start
@@ -195,6 +196,7 @@ def check_settings(
     for name, texts in (*declared, *supplied):
         keys.setdefault(name, set()).update(keys_of(texts))
     keys.setdefault(LAYOUT, set(LAYOUT_KEYS))
+    keys.setdefault(BINDING, set(BINDING_KEYS))
     for name in {name for rule in policy.rules for name in rule.settings.portable or ()}:
         keys.setdefault(name, set()).update(PORTABLE_KEYS[name])
     aliased = {key for rule in policy.rules for key in rule.settings.aliases}
