@@ -45,6 +45,9 @@ _bind_srun() {
     local each
     for each in "${_for_srun[@]}"; do
         case $each in
+        # Beside --ntasks-per-socket, this can put two tasks on the same CPUs.
+        SLURM_DISTRIBUTION=block:block)
+            [[ $SLURM_NTASKS_PER_SOCKET || ${_command[*]} == *--ntasks-per-socket* ]] && continue ;;
         # srun refuses each of these pairs.
         SLURM_CPU_BIND=*) _has SLURM_HINT && continue ;;
         SRUN_CPUS_PER_TASK=*)

@@ -12,6 +12,13 @@ _CHOOSING_THREADS = ('--hint', '--threads-per-core', '--ntasks-per-core', '--ext
 _GPU_OPTIONS = ('--gpu-bind', '--gpus-per-task', '--ntasks-per-gpu', '--tres-bind')
 _GPU_COUNTS = ('--gres', '--gpus', '-G', '--gpus-per-node', '--tres-per-task')
 
+_ONE_THREAD = re.compile(r'--hint[= ]nomultithread|--threads-per-core[= ]1(?!\d)')
+
+
+def uses_one_thread(options: Sequence[str]) -> bool:
+    """Tell whether these options of a launcher make a core count as one CPU."""
+    return bool(_ONE_THREAD.search(' '.join(options)))
+
 
 class Srun(Family):
     program = re.compile(r'(?:.*/)?srun')

@@ -14,6 +14,7 @@ from typing import Any
 from reframe.core.backends import getlauncher
 from reframe.core.schedulers import Job as ReframeJob
 
+from ..launchers.srun import uses_one_thread
 from ..model import layout
 from ..model.codes import Level
 from ..model.findings import Finding
@@ -118,6 +119,8 @@ def _place(
     for name, value in wanted._asdict().items():
         if getattr(now, name) != value or _Ours in (type(value), type(getattr(now, name))):
             setattr(target, name, value)
+    if shape and shape.attributes and is_final and not is_build:
+        test.use_multithreading = _multithreading(test)
     if shape and shape.attributes and not is_build and (wanted.num_tasks or 0) > 0:
         # ReFrame does this only in the run stage, but a hook may ask the launcher for a command.
         for name in ('num_tasks', 'num_tasks_per_node', 'num_cpus_per_task'):
@@ -229,9 +232,17 @@ def _trial_job(session: Session, test: Any, reframe_job: Any, given: Attributes)
     trial.time_limit = stated_time or test.current_partition.time_limit
     trial.pin_nodes = trial.pin_nodes or getattr(test, patches.DISTRIBUTED_NODE, [])
     if not is_build:
-        trial.use_smt, trial.exclusive_access = test.use_multithreading, test.exclusive_access
+        trial.use_smt, trial.exclusive_access = _multithreading(test), test.exclusive_access
     phase, typed = 'build' if is_build else 'run', tuple(trial.cli_options)
     return job_of_test(session, test, trial, phase, typed)._replace(fewest_tasks=None), trial
+
+
+def _multithreading(test: Any) -> bool | None:
+    """srun can keep to one thread of each core only if the job has been given whole cores."""
+    is_unstated = test.use_multithreading is None
+    if is_unstated and uses_one_thread(test.job.launcher.options):
+        return False
+    return None if is_unstated else bool(test.use_multithreading)
 
 
 def _relative_gpus(

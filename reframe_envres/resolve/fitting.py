@@ -332,13 +332,12 @@ class _Fitter:
         return next((n for n in range(tasks, 1, -1) if not n * cpus.number % threads), 1)
 
     def _within_all_tasks(self, per_node: int) -> int:
-        """More tasks than the layout has bring more nodes, unless an option fixes those."""
+        """Spread the stated tasks evenly. More bring more nodes, unless an option fixes those."""
         tasks, nodes = self.stated.tasks, self.stated.nodes
         if not tasks:
             return per_node
-        if nodes:
-            return divide_up(tasks.number, nodes.number)
-        return min(per_node, divide_up(tasks.number, nodes_of(self.given)))
+        needed = max(nodes_of(self.given), divide_up(tasks.number, per_node))
+        return divide_up(tasks.number, nodes.number if nodes else needed)
 
     def _cpus_of_a_task(self, stated: Count | None, tasks: int, cpus: int) -> int | None:
         if stated:

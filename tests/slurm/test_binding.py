@@ -114,6 +114,16 @@ def test_other_shapes_and_what_a_test_says_itself(site):
                 'OMPI_MCA_hwloc_base_binding_policy=hwthread',
                 'ways': ('srun', 'openmpi4'),
             },
+            'PerSocket': {
+                'extra_resources': {'layout': {**SOCKETS, 'share': '25%'}},
+                'num_tasks_per_node': 2,
+                'num_tasks_per_socket': 1,
+                'exclusive_access': True,
+            },
+            'OwnHint': {
+                'extra_resources': {'layout': {'task_per': 'core', 'share': '50%'}},
+                'launcher_options': ['--hint=nomultithread'],
+            },
             'Export': {
                 'extra_resources': {'layout': SOCKETS, 'binding': threads},
                 'launcher_options': ['--export=LD_PRELOAD'],
@@ -137,6 +147,8 @@ def test_other_shapes_and_what_a_test_says_itself(site):
     assert [task.gpus for task in tasks('TwoGpus')] == ['0,1', '2,3']
     assert masks(done, 'OwnVariables', 'srun') == [[5], [6]]
     assert [(len(x.cpus), x.threads) for x in tasks('OwnVariables', 'openmpi4')] == [(1, 3)] * 2
+    assert not faults_of(tasks('PerSocket'), 2, 1, 'socket')
+    assert not faults_of(tasks('OwnHint'), 4, 1, 'core')
     assert [task.threads for task in tasks('Export')] == [4, 4]
 
 

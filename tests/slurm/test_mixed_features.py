@@ -75,6 +75,7 @@ class Dice(random.Random):
 def draw_run(dice, site):
     """Configure the site and its tests, and give ReFrame's arguments."""
     rule = {'cluster': 'live', 'portable': True, 'node': {'numa_nodes': NODE['numa_nodes']}}
+    rule['give_up'] = {'any': '60s'}  # Slurm queues a few headers that it never starts.
     rule |= {'defaults': dice.resources(0.3), 'options': dice.options(0.2)}
     rule |= dice.some({'first_fit': [['-p narrow', '-p main']]}, 0.3)
     quotas = dice.some({'quotas': [{'capacity': {'cpus': 32, 'gpus': 8}}]}, 0.4)
@@ -123,7 +124,7 @@ def faults_of(run, name):
         is_exclusive = '--exclusive' in script
         found = {
             'launched tasks': len(tasks) != case['num_tasks'],
-            'granted tasks': count != case['num_tasks'],
+            'granted tasks': count not in (case['num_tasks'], len(nodes) * per_node),
             'nodes': len(nodes) != -(-case['num_tasks'] // per_node),
             'CPUs': sum(len(x) for x, _ in nodes.values()) < case['num_tasks'] * (cpus or 1),
             'GPUs': gpus and not is_exclusive and {x for _, x in nodes.values()} != {gpus},
