@@ -132,8 +132,16 @@ _open_mpi_has_own_binding() {
         "$prefix"/etc/{openmpi,prte}-mca-params.conf "${prefix%/usr}"/etc/openmpi/openmpi-mca-params.conf
 }
 
+# _starts COMMAND...: it starts its tasks. On several nodes it may then fail to end, and that must
+# not use up the job's time.
+_starts() {
+    local limit=() said
+    [[ $(type -t "$1") != file ]] || limit=(timeout -k 5 30)
+    said=$("${limit[@]}" "$@" </dev/null 2>/dev/null) || [[ $? =~ ^(124|137)$ && $said ]]
+}
+
 _bind_open_mpi() {
-    local version=$1 map=slot options trial=(--mca orte_fork_agent true)
+    local version=$1 map=slot options trial=(--mca orte_fork_agent echo)
     _open_mpi_has_own_binding && { _decline 'Open MPI has a binding of its own'; return; }
     # By itself, it would put all the threads of a task on one core.
     [[ -z $_has_threads ]] || _options=(--bind-to none)
@@ -153,11 +161,11 @@ _bind_open_mpi() {
         options=(--map-by "$map:PE=$_job_cpus:hwtcpus" --bind-to hwthread)
     fi
     # It refuses some bindings, as version 5 does for a task across two sockets. So we try ours
-    # first, with `true` in the place of the program.
-    ((version < 5)) || trial=(--runtime-options exec-agent=true)
+    # first, with `echo` in the place of the program.
+    ((version < 5)) || trial=(--runtime-options exec-agent=echo)
     if [[ ${_command[*]} =~ fork_agent|exec.agent|--runtime-options|--rtos ]]; then
         _decline 'an option of the test would let the trial start the program'
-    elif "${_command[_at]}" "${trial[@]}" "${options[@]}" "${_command[@]:_at+1}" </dev/null &>/dev/null; then
+    elif _starts "${_command[_at]}" "${trial[@]}" "${options[@]}" "${_command[@]:_at+1}"; then
         _options=("${options[@]}")
     elif ((_tasks == 1)); then
         _options=(--bind-to none)
