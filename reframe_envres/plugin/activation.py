@@ -97,7 +97,7 @@ def _start_loader(original: Original, loader: Any, *arguments: Any, **keywords: 
 def _validates(original: Original, expression: str) -> Any:
     if 'num_gpus_per_node' not in expression:
         return original(expression)
-    from .layout import seeing_gpus
+    from .selection import seeing_gpus
 
     return functools.partial(seeing_gpus, session, original(expression))
 

@@ -6,13 +6,9 @@ hook has assigned in between stays, and the rest follows from it.
 
 import re
 import weakref
-from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from typing import Any
-
-from reframe.core.backends import getlauncher
-from reframe.core.schedulers import Job as ReframeJob
 
 from ..launchers.srun import uses_one_thread
 from ..model import layout
@@ -29,13 +25,9 @@ from ..resolve.layout import Placed
 from . import own_tasks, patches
 from .backends import (
     JobBackend,
-    bindings_of,
     copy_of,
-    job_of,
     job_of_test,
     on_this_machine,
-    scope_of,
-    with_values_of,
 )
 from .clusters import lay_out_on_cluster, resolve_on_cluster
 from .patches import Original
@@ -92,7 +84,7 @@ def _place(
     is_build = reframe_job is test.build_job
     target = reframe_job if is_build else test
     now = Attributes(*(getattr(target, name, None) for name in Attributes._fields))
-    own, policy = _own_attributes(now, earlier, None if is_build else test), session.policy
+    own, policy = own_attributes(now, earlier, None if is_build else test), session.policy
     job, trial = _trial_job(session, test, reframe_job, own.stated)
     is_away = _is_local(test, reframe_job) and not test.current_partition.scheduler.is_local
     if is_away:
@@ -128,7 +120,7 @@ def _place(
     return Placed(own, wanted, shape)
 
 
-def _own_attributes(now: Attributes, earlier: Placed | None, test: Any) -> OwnAttributes:
+def own_attributes(now: Attributes, earlier: Placed | None, test: Any) -> OwnAttributes:
     """`test` is None for a build job."""
     if earlier:
         own, laid_out = earlier.own, earlier.shape and earlier.shape.attributes
@@ -192,31 +184,6 @@ def skip_before_the_build(session: Session, test: Any) -> None:
     if placed and placed.shape and placed.shape.too_large:
         apply(session, test, test.job)
         skip_if_too_large(session, test, test.job)
-
-
-def seeing_gpus(session: Session, selects: Callable[[Any], Any], case: Any) -> Any:
-    """Let -E see the GPUs of a test's layout. ReFrame selects its tests before their setup."""
-    test, partition, environ = case
-    names = (*test.extra_resources, *environ.resources)
-    if test.num_gpus_per_node or not (LAYOUT in names or session.policy.may_shape_tests()):
-        return selects(case)
-    reframe_job = ReframeJob.create(
-        partition.scheduler, getlauncher('local')(), 'rfm_job', sched_access=partition.access
-    )
-    now = Attributes(*(getattr(test, name) for name in Attributes._fields))
-    job = job_of(reframe_job, partition)._replace(
-        scope=scope_of(test, partition, environ), bindings=bindings_of(environ, test)
-    )
-    job, own = with_values_of(session, test, job), _own_attributes(now, None, test)
-    shape = lay_out_on_cluster(session, job, JobBackend(reframe_job), own)
-    if not shape or not shape.has_gpus:
-        return selects(case)
-    # A test that cannot get its GPUs is still a test for GPUs, and its run says what is wrong.
-    test.num_gpus_per_node = (shape.attributes and shape.attributes.num_gpus_per_node) or 1
-    try:
-        return selects(case)
-    finally:
-        test.num_gpus_per_node = now.num_gpus_per_node
 
 
 def _label_of(test: Any) -> str:
