@@ -19,7 +19,8 @@ def describe_origin(line: LineJson, with_values: bool = True) -> str:
         + ('' if value['layer'] == line['layer'] else f' ({value["layer"]})')
         for value in line['values']
     )
-    return f'{text} {line["template"]!r}' + (f' with {values}' if values else '')
+    text += f' {line["template"]!r}' if line['template'] else ''
+    return text + (f' with {values}' if values else '')
 
 
 def replaced_values(line: LineJson) -> Iterator[str]:

@@ -7,7 +7,7 @@ So the variables go to bind.sh, which stands before the launcher and has the las
 from . import local, mpirun, srun
 from .base import Family
 
-HELPER_FILE = '.envres-bind.sh'  # A job's folder has its copy of bind.sh under this name.
+HELPER_FILE = '.envres-bind.sh'  # The stage folders share a copy of bind.sh under this name.
 
 # Each key is the name of one of ReFrame's launchers.
 REGISTRY: dict[str, Family] = {

@@ -59,8 +59,8 @@ class Family(ABC):
     def variables(self, words: Sequence[str], plan: Plan) -> Variables:
         """Give what bind.sh needs to bind the tasks."""
 
-    def for_threads(self) -> Variables:
-        """Give what bind.sh needs beside OpenMP's variables."""
+    def for_threads(self, words: Sequence[str], has_declined: bool) -> Variables:
+        """Give what bind.sh needs beside OpenMP's variables. We may have declined to bind."""
         return {}
 
     def gpu_variables(self, words: Sequence[str], tasks: Tasks) -> Variables:

@@ -12,6 +12,7 @@
 #     BIND_WIDTH      the hardware threads that the job holds for a task
 #     BIND_EXCLUSIVE  the job has its nodes to itself
 #     BIND_PARTS      the parts of a node to which the tasks are dealt out, such as socket:2
+#     BIND_DECLINED   the tasks cannot be bound, but their threads still need room
 #     BIND_LAUNCHER   none, if the command is the test's own program
 
 # The job may have exported its shell options. Our own variables start with _, so that none of them
@@ -84,6 +85,7 @@ _with_names() {
 
 # Find the tasks on a node, and the hardware threads that the job holds and that it may use.
 _measure() {
+    [[ $_job_tasks ]] || return
     local nodes=1 granted=0
     _tasks=$_job_tasks
     if [[ $SLURM_TASKS_PER_NODE ]]; then
@@ -249,7 +251,7 @@ _launcher=${_at:+${_command[_at]##*/}}
 
 case $_launcher in
 srun) ((${#_for_srun[@]})) && _bind_srun ;;
-mpi*) [[ $_job_tasks ]] && _bind_mpirun ;;
+mpi*) [[ $_job_tasks$_job_declined ]] && _bind_mpirun ;;
 *) [[ $_job_tasks ]] && _measure ;;
 esac && ! _has 'OMP_PLACES|OMP_PROC_BIND|GOMP_CPU_AFFINITY|KMP_AFFINITY' &&
     for _each in "${_pinning[@]}"; do _offer "$_each" && _given+=("${_each%%=*}"); done

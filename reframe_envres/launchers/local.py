@@ -39,5 +39,5 @@ class Local(Family):
         """One process has all the job's CPUs already, so only its threads are left to pin."""
         return shape_of(plan)
 
-    def for_threads(self) -> Variables:
+    def for_threads(self, words: Sequence[str], has_declined: bool) -> Variables:
         return {'BIND_LAUNCHER': 'none'}

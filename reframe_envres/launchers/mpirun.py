@@ -28,11 +28,17 @@ class Mpirun(Family):
         super().check(words, tasks)
         if not any(values_of(words, *_COUNTS)):
             raise NotBound('its launcher does not say how many tasks it starts')
-        check_count(words, tasks.total, *_COUNTS)
+        # ReFrame writes 0 for a flexible test, and Open MPI then starts all of the job's tasks.
+        if any(count != '0' for _, count in values_of(words, *_COUNTS)):
+            check_count(words, tasks.total, *_COUNTS)
         check_count(words, tasks.on_a_node, *_ON_A_NODE)
 
     def variables(self, words: Sequence[str], plan: Plan) -> Variables:
         return shape_of(plan)
+
+    def for_threads(self, words: Sequence[str], has_declined: bool) -> Variables:
+        has_own = any(self.own_binding.fullmatch(word.partition('=')[0]) for word in words)
+        return {'BIND_DECLINED': 'yes'} if has_declined and not has_own else {}
 
 
 def shape_of(plan: Plan) -> Variables:

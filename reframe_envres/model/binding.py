@@ -45,6 +45,7 @@ class Tasks(NamedTuple):
     own_order: Line | None = None
     own_cpus: Line | None = None
     own_gpus: Line | None = None
+    for_a_core: Line | None = None  # This option limits the tasks on a core.
 
 
 class Plan(NamedTuple):

@@ -39,7 +39,7 @@ class Launch(NamedTuple):
     variables: tuple[Line, ...] = ()  # Each is NAME=VALUE, and holds for this command alone.
     words: tuple[Line, ...] = ()  # One entry may have several words, if they have one origin.
     left_out: tuple[str, ...] = ()  # These say which of ReFrame's words are gone, and why.
-    # This file in the job's folder sets the variables where that is safe, and starts the words.
+    # This file beside the job's folder sets the variables where that is safe, and starts the words.
     helper: str = ''
 
     def __str__(self) -> str:

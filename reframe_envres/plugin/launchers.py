@@ -3,6 +3,7 @@
 A hook that asks the launcher for its command gets the same line as the test's own executable.
 """
 
+import os
 import re
 import shlex
 import weakref
@@ -40,7 +41,6 @@ class _Watched(NamedTuple):
 
 
 _watched: dict[int, _Watched] = {}  # Each key is the id of a job whose hooks are running.
-_has_asked: set[int] = set()  # A hook has got a line with our helper for each of these jobs.
 
 
 def find_launcher(test: Any, commands: Sequence[object]) -> tuple[int, str | None]:
@@ -90,14 +90,22 @@ def spell(launch: Launch, reframe_job: Any) -> str:
     """The helper has its whole path, because the test may have left its folder by then."""
     if not launch.helper:
         return str(launch)
-    path = shlex.quote(str(Path(reframe_job.workdir, launch.helper)))
+    path = shlex.quote(str(_path_of_helper(reframe_job)))
     return f'bash {path}{str(launch).removeprefix(launch.helper)}'
 
 
+def _path_of_helper(reframe_job: Any) -> Path:
+    """It lies beside the stage folder, because a test may clean that, or clone into it."""
+    return Path(reframe_job.workdir).parent / launchers.HELPER_FILE
+
+
 def write_helper(reframe_job: Any, launch: Launch) -> None:
-    folder = Path(reframe_job.workdir)
-    if (launch.helper or id(reframe_job) in _has_asked) and folder.is_dir():
-        (folder / launchers.HELPER_FILE).write_bytes(_helper())
+    """Other jobs may be reading the file, so it is replaced whole, and only if it differs."""
+    path = _path_of_helper(reframe_job)
+    if launch.helper and not (path.exists() and path.read_bytes() == _helper()):
+        new = path.with_name(f'{path.name}.{os.getpid()}')
+        new.write_bytes(_helper())
+        new.replace(path)
 
 
 @cache
@@ -110,16 +118,11 @@ def watch(test: Any) -> None:
     if job := test.job:
         attributes = {name: getattr(job, name) for name in _COPIED}
         _watched[id(job)] = _Watched(weakref.ref(test), attributes)
-        weakref.finalize(job, _forget, id(job))
+        weakref.finalize(job, _watched.pop, id(job), None)
 
 
 def stop_watching(test: Any) -> None:
     _watched.pop(id(test.job), None)
-
-
-def _forget(key: int) -> None:
-    _watched.pop(key, None)
-    _has_asked.discard(key)
 
 
 def run_command(session: Session, original: Original, launcher: Any, job: Any) -> Any:
@@ -138,10 +141,7 @@ def run_command(session: Session, original: Original, launcher: Any, job: Any) -
         setattr(trial, name, getattr(test, of_test))
     trial.time_limit = test.time_limit or test.current_partition.time_limit
     resolution = _resolve(session, test, trial, original(launcher, trial))
-    if resolution.launch.helper:
-        _has_asked.add(id(job))
-        if '://' not in (test.sourcesdir or ''):  # git clones only into an empty folder.
-            write_helper(job, resolution.launch)
+    write_helper(job, resolution.launch)
     return spell(resolution.launch, job)
 
 

@@ -134,10 +134,12 @@ class _Binder:
     def _check_job(self, plan: Plan) -> None:
         if plan.tasks.own_cpus:
             raise BoundByTheTest(f'it has {plan.tasks.own_cpus}')
+        if plan.tasks.for_a_core and not plan.cores:
+            raise BoundByTheTest(f'it has {plan.tasks.for_a_core}')
         if self._job.is_local and not self._fills_the_node(plan.tasks):
             raise NotBound('it has only a part of this machine, and other jobs may run beside it')
         if plan.is_exclusive and plan.cores == 0 and not self._placement:
-            raise NotBound('its tasks would share cores, though it has whole nodes')
+            raise NotBound('it has whole nodes, but its tasks do not ask for whole cores')
 
     def _fills_the_node(self, tasks: Tasks) -> bool:
         placement = self._placement
@@ -197,7 +199,8 @@ class _Binder:
         elif is_bound and own.isdisjoint(_PINNING):
             places = 'cores' if count <= (cores or 0) else 'threads'
             found |= {'OMP_PLACES': places, 'OMP_PROC_BIND': 'spread'}
-        return found and family.for_threads() | found
+        has_declined = not is_bound and self._wants(TASKS, default=True)
+        return found and family.for_threads(words, has_declined) | found
 
     def _wants(self, key: str, default: bool = False) -> bool:
         return bool(self._wishes[key].value) if key in self._wishes else default

@@ -347,7 +347,8 @@ class _Fitter:
             return None
         else:
             cores, threads = self.placement.cores, self.placement.threads
-            each = 1 if self._unit == 'thread' else layout.cpus_of_a_task(cores, threads, tasks)
+            is_a_thread = self._unit == 'thread' and not self.stated.tasks_per_core
+            each = 1 if is_a_thread else layout.cpus_of_a_task(cores, threads, tasks)
             each = min(each, max(1, cpus // tasks))
             how = (
                 f'{_count(cores, "core")} of {_count(threads, "CPU")} over {_count(tasks, "task")}'

@@ -46,6 +46,9 @@ class ResourceValues:
     def _shown(self, key: str) -> str:
         return brief(MASK if self.is_secret and self.has(key) else self.values[key])
 
+    def _typed(self, key: str) -> str:
+        return self._shown(key).removeprefix("'").removesuffix("'")
+
     def text(self, key: str) -> str:
         value = self.values.get(key)
         return brief(value) if isinstance(value, int | list | tuple | dict) else str(value)
@@ -64,7 +67,9 @@ class ResourceValues:
         return Mention(f'{text} in {rule}' if rule else text, self._origin(layer, rule, [key]))
 
     def _origin(self, layer: Layer, rule: str, keys: Iterable[str]) -> Origin:
-        values = (BoundValue(key, self._shown(key), self.layers[key]) for key in keys)
+        # Those of `layout` and `binding` become the origins of lines, which quote them themselves.
+        show = self._typed if self.name in OWN_RESOURCES else self._shown
+        values = (BoundValue(key, show(key), self.layers[key]) for key in keys)
         return Origin(layer, self.name, values=tuple(values), rule=rule)
 
     def has(self, key: str) -> bool:

@@ -124,6 +124,21 @@ def test_other_shapes_and_what_a_test_says_itself(site):
                 'extra_resources': {'layout': {'task_per': 'core', 'share': '50%'}},
                 'launcher_options': ['--hint=nomultithread'],
             },
+            'PerCore': {
+                'extra_resources': {'binding': threads},
+                'num_tasks': 4,
+                'num_cpus_per_task': 1,
+                'num_tasks_per_core': 1,
+                'ways': ('openmpi4',),
+            },
+            'Hint': {
+                'extra_resources': {'binding': threads},
+                'num_tasks': 2,
+                'num_cpus_per_task': 4,
+                'job_options': ['--hint=compute_bound'],
+                'ways': ('openmpi4',),
+            },
+            'Cleans': {'extra_resources': {'layout': SOCKETS}, 'setting': 'rm -f .[!.]*'},
             'Export': {
                 'extra_resources': {'layout': SOCKETS, 'binding': threads},
                 'launcher_options': ['--export=LD_PRELOAD'],
@@ -147,6 +162,9 @@ def test_other_shapes_and_what_a_test_says_itself(site):
     assert [task.gpus for task in tasks('TwoGpus')] == ['0,1', '2,3']
     assert masks(done, 'OwnVariables', 'srun') == [[5], [6]]
     assert [(len(x.cpus), x.threads) for x in tasks('OwnVariables', 'openmpi4')] == [(1, 3)] * 2
+    assert len({core for task in tasks('PerCore', 'openmpi4') for core in task.cores}) == 4
+    assert [(x.threads, len(x.cores) >= 4) for x in tasks('Hint', 'openmpi4')] == [(4, True)] * 2
+    assert not faults_of(tasks('Cleans'), 2, 4, 'socket')
     assert not faults_of(tasks('PerSocket'), 2, 1, 'socket')
     assert not faults_of(tasks('OwnHint'), 4, 1, 'core')
     assert [task.threads for task in tasks('Export')] == [4, 4]

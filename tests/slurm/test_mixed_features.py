@@ -33,7 +33,13 @@ OPTIONS = [
     *('--cpus-per-task=2', '--cpus-per-task=4', '--cpus-per-task=50%', '--nodes=2', '--ntasks=2'),
     *('--ntasks=4', '--ntasks-per-node=2', '--ntasks-per-socket=1', '--gres=gpu:2'),
     *('--gpus-per-node=1', '--gres=gpu:2 --cpus-per-gpu=2', '--hint=nomultithread'),
-    *('--threads-per-core=1', '--exclusive', '--distribution=cyclic', '--mem=1G'),
+    *(
+        '--threads-per-core=1',
+        '--exclusive',
+        '--distribution=cyclic',
+        '--ntasks-per-core=1',
+        '--mem=1G',
+    ),
 ]
 ATTRIBUTES = {
     'num_tasks': [2, 4],

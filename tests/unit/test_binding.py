@@ -75,7 +75,7 @@ def test_what_the_test_has_said_stays():
 )
 def test_options_for_binding_or_for_other_tasks_switch_it_off(launcher, executable, level):
     outcome = bound(SOCKETS | THREADS, launcher, test={'executable': executable})
-    assert variables(outcome).keys() - {'BIND_LAUNCHER'} == {'OMP_NUM_THREADS'}
+    assert variables(outcome).keys() - {'BIND_LAUNCHER', 'BIND_DECLINED'} == {'OMP_NUM_THREADS'}
     assert levels(outcome) == [level]
 
 

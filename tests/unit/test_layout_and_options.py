@@ -38,7 +38,7 @@ def attributes(outcome):
         (SOCKET, '--ntasks=8;--nodes=2', (8, 4, 32, None)),
         (CORE, '--ntasks-per-node=4;--nodes=2', (8, 4, 32, None)),
         (CORE, '--ntasks-per-socket=4', (8, 8, 16, None)),
-        ({'task_per': 'thread'}, '--ntasks-per-core=1', (64, 64, 1, None)),
+        ({'task_per': 'thread'}, '--ntasks-per-core=1', (64, 64, 2, None)),
         (GPU, '--gres=gpu:1', (1, 1, 128, 1)),
         (GPU, '--gres=nvme:1,gpu:a100:2', (2, 2, 64, 2)),
         (GPU, '--gres=nvme:1', (4, 4, 32, 4)),

@@ -239,7 +239,8 @@ def test_an_override_of_the_time_beats_the_tests_own_option():
 def test_a_layout_that_the_header_lacks_is_reported(nodes, option, level):
     layout = {'layout': {'task_per': 'core', 'nodes': nodes}}
     outcome = job(rule={'node': NODE, 'options': [option]}, extra_resources=layout)
-    assert found(outcome) == ([('dropped-request', level)] if level else [])
+    unbound = ('no-effect', 'note')  # Its launcher is `local`.
+    assert found(outcome) == ([('dropped-request', level), unbound] if level else [unbound])
 
 
 def test_the_gpus_of_a_layout_go_through_the_partitions_template():

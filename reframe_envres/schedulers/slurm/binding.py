@@ -39,6 +39,7 @@ def tasks_of(header: Header, job: Job) -> Tasks | None:
     per_task = given.get('--tres-per-task')
     by_tres = per_task and re.search(r'(?:^|,)cpu[:=](\d+)', per_task.text)
     cpus = count('--cpus-per-task') or (int(by_tres[1]) if by_tres else 0)
+    cpus = cpus or count('--cpus-per-gpu') * count('--gpus-per-task')
     if not cpus and on_a_node and not gpus * count('--cpus-per-gpu') % on_a_node:
         cpus = gpus * count('--cpus-per-gpu') // on_a_node
     hint = given['--hint'].text if '--hint' in given else ''
@@ -47,10 +48,11 @@ def tasks_of(header: Header, job: Job) -> Tasks | None:
         on_a_node or None,
         cpus or None,
         gpus,
-        one_cpu_per_core='nomultithread' in hint or count('--threads-per-core') == 1,
+        one_cpu_per_core=hint not in ('', 'multithread') or count('--threads-per-core') == 1,
         own_order=first('--distribution'),
         own_cpus=first('--overcommit', *(['--hint'] if '_bound' in hint else [])),
         own_gpus=first('--gpu-bind', '--gpus-per-task', '--ntasks-per-gpu', '--tres-bind'),
+        for_a_core=first('--ntasks-per-core'),
     )
 
 

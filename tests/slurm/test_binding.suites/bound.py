@@ -23,7 +23,7 @@ class Bound(Base):
             self.job.launcher = getlauncher('srun' if way == 'srun' else 'mpirun')()
             self.job.launcher.options = list(self.launcher_options)
             # On two nodes of the sandbox, Open MPI 5 often fails to end, bound or not.
-            self.job.launcher.modifier = 'timeout' if way == 'openmpi5' else None
+            self.job.launcher.modifier = 'timeout' if way == 'openmpi5' else ''
             self.job.launcher.modifier_options = ['45']
             line = self.job.launcher.run_command(self.job)
             self.prerun_cmds.append(f'(PATH={MPIS.get(way)}:$PATH; {line} $WHERE) &>{way}.txt')
