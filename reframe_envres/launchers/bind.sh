@@ -194,6 +194,12 @@ _bind_intel_mpi() {
         # The tasks are children of one that srun starts, which would get the CPUs of only one.
         [[ -z $extra ]] || { _decline "Intel MPI has options of the site's for srun"; return; }
         [[ $_job_parts != *:$_tasks ]] || proxy=--cpus-per-task=$((_usable * _job_cpus / _job_width))
+        # With a GPU and without hardware threads, Slurm 22.05 may fail to bind that one.
+        if ((_job_width > _job_cpus)) && ! I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS=$proxy \
+            _starts "${_command[_at]}" -n "$_job_tasks" echo started; then
+            _decline "srun does not start Intel MPI's proxy with $proxy"
+            return
+        fi
         _set "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS=$proxy"
         [[ $_cpu_is_a_core ]] || domain=$_job_cpus:compact
     fi

@@ -87,6 +87,11 @@ def test_other_shapes_and_what_a_test_says_itself(site):
                 'use_multithreading': False,
                 'ways': ways,
             },
+            'GpusNoSmt': {
+                'extra_resources': {'layout': {'task_per': 'numa', 'gpus': 1}},
+                'use_multithreading': False,
+                'ways': ways,
+            },
             'CpusPerGpu': {
                 'extra_resources': {'layout': {'task_per': 'gpu'}},
                 'job_options': ['--cpus-per-gpu=4'],
@@ -155,6 +160,9 @@ def test_other_shapes_and_what_a_test_says_itself(site):
         # Intel MPI can skip the gaps only by giving each task all of its socket.
         assert not faults_of(tasks('Gaps', way), 2, 4 if way == 'intelmpi' else 3, 'socket'), way
         assert not faults_of(tasks('NoSmt', way), 2, 3, 'socket'), way
+        faults = faults_of(tasks('GpusNoSmt', way), 4, 2, 'numa')
+        has_declined = "Intel MPI's proxy" in done.file('GpusNoSmt', f'{way}.txt')
+        assert 'count' not in faults if has_declined else not faults, way
         assert not faults_of(tasks('CpusPerGpu', way), 4, 2, 'numa'), way
         assert not faults_of(tasks('NoLayout', way), 2, 2, 'node'), way
     assert [task.gpus for task in tasks('Gpus')] == list('0123')
