@@ -76,7 +76,8 @@ def cpus_in(text):
 
 def tasks_in(output):
     """Read the lines of where.c, in the order of the ranks."""
-    lines = re.findall(r'^where rank=.*', output.replace('\0', ''), re.MULTILINE)
+    # Another task's errors may stand at the start of a line.
+    lines = re.findall(r'where rank=.*', output.replace('\0', ''))
     found = [dict(word.split('=', 1) for word in line.split()[1:]) for line in lines]
     found.sort(key=lambda task: int(task['rank'].replace('-', '0')))
     return [
