@@ -11,7 +11,7 @@ from ..model import binding
 from ..model.allocation import Allocation
 from ..model.binding import BINDING_KEYS, GPUS_KEY, PER_CORE, PER_CPU, TASKS, THREADS, Plan, Tasks
 from ..model.codes import Level
-from ..model.findings import Fault, suggestion
+from ..model.findings import Fault
 from ..model.job import Job
 from ..model.layers import Layer, Line, Mention, Origin
 from ..model.layout import BINDING, LAYOUT, Placement
@@ -53,12 +53,8 @@ def _read(context: Context) -> dict[str, _Wish]:
     if not resource:
         return {}
     job_values.insert(context, [resource])
-    for key in filter(resource.has, resource.values):
+    for key in values.known_keys(resource, BINDING_KEYS, findings):
         source = resource.mention(key)
-        if key not in BINDING_KEYS:
-            hint = suggestion(str(key), BINDING_KEYS) or f' The keys are {", ".join(BINDING_KEYS)}.'
-            findings.add('unknown-key', BINDING, f'{source} has no effect.{hint}', [source])
-            continue
         with findings.catching(BINDING, source):
             wishes[key] = _Wish(binding.parse(key, resource.values[key]), source)
     return wishes

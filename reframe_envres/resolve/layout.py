@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..model import layout
 from ..model.allocation import Allocation
-from ..model.findings import Findings, joined, suggestion
+from ..model.findings import Findings, joined
 from ..model.job import GPU_COUNT, GPU_RESOURCE, Job
 from ..model.layers import Binding, BoundValue, Layer, Origin, Source
 from ..model.layout import (
@@ -60,12 +60,8 @@ def read(context: Context) -> Layout | None:
     if not merged:
         return None
     found = {}
-    for key in filter(merged.has, merged.values):
+    for key in values.known_keys(merged, LAYOUT_KEYS, findings):
         source = merged.mention(key)
-        if key not in LAYOUT_KEYS:
-            hint = suggestion(str(key), LAYOUT_KEYS) or f' The keys are {", ".join(LAYOUT_KEYS)}.'
-            findings.add('unknown-key', LAYOUT, f'{source} has no effect.{hint}', [source])
-            continue
         with findings.catching(LAYOUT, source):
             if (value := job_values.with_test_values(context.job, merged.values[key])) is not None:
                 layout.check(key, value)

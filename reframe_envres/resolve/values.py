@@ -1,10 +1,11 @@
 """Merge what the layers say about each resource, key by key."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..model import layout
+from ..model.findings import Findings, suggestion
 from ..model.job import (
     ALWAYS_OFFERED,
     MAX,
@@ -125,6 +126,17 @@ def own_resource(context: Context, name: str) -> ResourceValues | None:
         layers = [x._replace(values=layout.with_one_part(x.values)) for x in layers]
     merged = _merge(layers)[name]
     return merged if any(map(merged.has, merged.values)) else None
+
+
+def known_keys(resource: ResourceValues, keys: Sequence[str], findings: Findings) -> Iterator[str]:
+    """Give the keys of `layout` or `binding` that are set, and report those that it lacks."""
+    for key in filter(resource.has, resource.values):
+        if key in keys:
+            yield key
+            continue
+        source = resource.mention(key)
+        hint = suggestion(str(key), keys) or f' The keys are {", ".join(keys)}.'
+        findings.add('unknown-key', resource.name, f'{source} has no effect.{hint}', [source])
 
 
 def _lacks(merged: Mapping[str, ResourceValues], key: Key, catalogue: Catalogue) -> bool:

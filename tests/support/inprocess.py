@@ -178,3 +178,10 @@ def script(
         outcome.header = list(itertools.takewhile(lambda x: x[:1] == '#', text.split('\n')[1:]))
         outcome.arguments = job.sched_access if site.get('access_in_submit') else []
     return outcome
+
+
+def attributes(outcome):
+    """Give the tasks, the tasks on a node, the CPUs of a task and the GPUs of a node."""
+    assert not outcome.error, outcome.error
+    test = outcome.test
+    return test.num_tasks, test.num_tasks_per_node, test.num_cpus_per_task, test.num_gpus_per_node

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from support.clusters import judged
-from support.inprocess import script
+from support.inprocess import attributes, script
 
 NODE = {'cpus': 64, 'threads_per_core': 1, 'sockets': 2, 'numa_nodes': 8, 'gpus': 4}
 THREADED = {**NODE, 'cpus': 128, 'threads_per_core': 2}
@@ -14,13 +14,6 @@ UNEVEN = {'cpus': 70, 'threads_per_core': 1, 'sockets': 2, 'numa_nodes': 4, 'gpu
 def laid_out(layout, node=NODE, rule=(), more=(), **given):
     resources = {**({} if layout is None else {'layout': layout}), **dict(more)}
     return script(resources, policy={'rules': [{'node': node, **dict(rule)}]}, **given)
-
-
-def attributes(outcome):
-    """Give the tasks, the tasks on a node, the CPUs of a task and the GPUs of a node."""
-    assert not outcome.error, outcome.error
-    test = outcome.test
-    return test.num_tasks, test.num_tasks_per_node, test.num_cpus_per_task, test.num_gpus_per_node
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 from support.clusters import judged
-from support.inprocess import script
+from support.inprocess import attributes, script
 from support.runs import ROOT
 
 NODE = {'cpus': 128, 'threads_per_core': 2, 'sockets': 2, 'numa_nodes': 8, 'gpus': 4}
@@ -13,12 +13,6 @@ ROUTES = str(ROOT / 'tests/cases/routes-cluster.json')
 def laid_out(layout, rule=(), more=(), node=NODE, **given):
     resources = {**({} if layout is None else {'layout': layout}), **dict(more)}
     return script(resources, policy={'rules': [{'node': node, **dict(rule)}]}, **given)
-
-
-def attributes(outcome):
-    assert not outcome.error, outcome.error
-    test = outcome.test
-    return test.num_tasks, test.num_tasks_per_node, test.num_cpus_per_task, test.num_gpus_per_node
 
 
 @pytest.mark.parametrize(
