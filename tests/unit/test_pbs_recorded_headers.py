@@ -7,6 +7,7 @@ from support import foresight
 from support.inprocess import script
 from support.pbs_layerings import compare_layerings
 from support.pbs_recordings import recording
+from support.runs import REFRAME_VERSION
 
 
 @pytest.fixture
@@ -15,6 +16,7 @@ def replay(request):
         yield pbs
 
 
+@pytest.mark.skipif(REFRAME_VERSION < (4, 8), reason='the seeds give other jobs than were recorded')
 def test_qsub_takes_what_we_write_and_reads_it_as_we_do(replay, monkeypatch):
     monkeypatch.setenv('LAYERINGS', '50')
     monkeypatch.setenv('LAYERINGS_FROM', '0')
