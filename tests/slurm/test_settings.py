@@ -56,6 +56,7 @@ def test_a_kill_in_an_earlier_array_with_the_same_id_is_not_ours(slurm_with, tmp
     modest = {'executable': 'sleep 3 2>errors; echo done'}
     site.checks(plain(T=modest | {'extra_resources': {'memory': {'size': '200Mi'}}}))
     run = site.reframe('-r').passed()
-    assert (run.cases['T']['jobid'], 'WARNING' in run.output) == ('100', False)
+    assert run.cases['T']['jobid'] in ('100', '101')  # The array's two tasks had these.
+    assert 'WARNING' not in run.output
     (job,) = record_of(site)['jobs']
     assert job['times']['started'] >= job['times']['submitted'] - 5
