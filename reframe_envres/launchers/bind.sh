@@ -145,8 +145,9 @@ _starts() {
 _bind_open_mpi() {
     local version=$1 map=slot options trial=(--mca orte_fork_agent echo)
     _open_mpi_has_own_binding && { _decline 'Open MPI has a binding of its own'; return; }
-    # By itself, it would put all the threads of a task on one core.
-    [[ -z $_has_threads ]] || _options=(--bind-to none)
+    # By itself, it would put all the threads of a task on one core. Version 5 would also refuse
+    # tasks that share a core.
+    if [[ $_has_threads || ($version == 5 && $_job_cores == 0) ]]; then _options=(--bind-to none); fi
     _measure || return
     if ((_tasks == 1 && _usable == _job_width)); then
         _options=(--bind-to none)
@@ -184,6 +185,14 @@ _bind_mpich() {
     [[ $_job_parts != *:$_tasks ]] || _options+=(-map-by "${_job_parts%:*}")
 }
 
+# _proxy_has CPUS OPTION: with this option of srun, Intel MPI's proxy gets so many CPUs on each node.
+_proxy_has() {
+    local fewest
+    fewest=$(_cpus I_MPI_PIN=off "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS=$2" \
+        timeout -k 5 30 "${_command[_at]}" -n "$_job_tasks" </dev/null | grep -Ex '[0-9]+' | sort -n | head -1)
+    ((fewest >= $1))
+}
+
 _bind_intel_mpi() {
     _has 'I_MPI_PIN.*' && { _decline 'Intel MPI has a binding of its own'; return; }
     _measure || return
@@ -194,9 +203,8 @@ _bind_intel_mpi() {
         # The tasks are children of one that srun starts, which would get the CPUs of only one.
         [[ -z $extra ]] || { _decline "Intel MPI has options of the site's for srun"; return; }
         [[ $_job_parts != *:$_tasks ]] || proxy=--cpus-per-task=$((_usable * _job_cpus / _job_width))
-        # With a GPU and without hardware threads, Slurm 22.05 may fail to bind that one.
-        if ((_job_width > _job_cpus)) && ! I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS=$proxy \
-            _starts "${_command[_at]}" -n "$_job_tasks" echo started; then
+        # Slurm 22.05 may keep that one to the cores near the job's GPUs, or fail to start it.
+        if [[ $SLURM_JOB_GPUS ]] && ! _proxy_has $((_tasks * _job_cpus)) "$proxy"; then
             _decline "srun does not start Intel MPI's proxy with $proxy"
             return
         fi
