@@ -1,5 +1,6 @@
 """This is the `reframe-envres` command."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -103,6 +104,8 @@ def main() -> int:
     # A command keeps nearly all that it reads. So a search of all objects for garbage finds little,
     # and at Python's usual rate it would take a third of the time on a large input.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    # At the exit, taking a thousand test classes apart would take seconds.
+    atexit.register(gc.freeze)
     try:
         return int(command.main(prog_name='reframe-envres', standalone_mode=False) or 0)
     except click.ClickException as error:
