@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ..model.binding import Plan, Tasks
+from ..model.units import divide_up
 from .base import BoundByTheTest, Family, NotBound, Variables, check_count, values_of
 
 _CPUS = ('-c', '--cpus-per-task')
@@ -30,7 +31,7 @@ class Srun(Family):
         check_count(words, tasks.on_a_node, '--ntasks-per-node', '--tasks-per-node')
         check_count(words, tasks.cpus, *_CPUS)
         if tasks.total and tasks.on_a_node:
-            check_count(words, -(-tasks.total // tasks.on_a_node), '-N', '--nodes')
+            check_count(words, divide_up(tasks.total, tasks.on_a_node), '-N', '--nodes')
 
     def variables(self, words: Sequence[str], plan: Plan) -> Variables:
         found: Variables = {}

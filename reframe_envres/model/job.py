@@ -134,6 +134,11 @@ class Job(NamedTuple):
         return self.scheduler == LOCAL
 
     @property
+    def minimum_tasks(self) -> int:
+        """A flexible test has this many until it has counted its nodes."""
+        return self.fewest_tasks or self.num_tasks_per_node or 1
+
+    @property
     def tasks_on_a_node(self) -> int | None:
         """Give what the test's attributes say, or None if they leave it to the scheduler."""
         tasks, per_node = self.num_tasks, self.num_tasks_per_node

@@ -30,9 +30,14 @@ _RESIZABLE = ('num_tasks', 'num_tasks_per_node', 'num_cpus_per_task', 'time_limi
 Emit = Callable[[Any], list[str]]  # This is the backend's own `emit_preamble`.
 
 
+def stock_class_of(kind: type) -> type:
+    """Give the nearest of ReFrame's own classes among the bases of a site's."""
+    return next(cls for cls in kind.__mro__ if cls.__module__.startswith('reframe.'))
+
+
 def scheduler_of(backend: Any) -> Scheduler:
     # The nearest of ReFrame's own classes decides, because SGE, LSF and OAR derive from PBS's.
-    stock = next(cls for cls in type(backend).__mro__ if cls.__module__.startswith('reframe.'))
+    stock = stock_class_of(type(backend))
     scheduler = scheduler_named(stock.__name__.removesuffix('JobScheduler').lower())
     # A subclass with another prefix only borrows the code, for another scheduler.
     prefix = patches.read(backend, patches.PREFIX) or ''

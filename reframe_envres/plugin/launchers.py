@@ -22,7 +22,7 @@ from ..model.resolution import Launch, Resolution
 from ..policy.rules import Policy
 from ..resolve import resolve
 from . import layout
-from .backends import JobBackend, copy_of, job_of_test, on_this_machine
+from .backends import JobBackend, copy_of, job_of_test, on_this_machine, stock_class_of
 from .clusters import resolve_on_cluster
 from .patches import Original
 from .session import Session
@@ -75,8 +75,7 @@ def launcher_of(test: Any, text: str) -> Launcher:
 
 
 def _kind_of(launcher: Any) -> str:
-    stock = next(cls for cls in launcher.__mro__ if cls.__module__.startswith('reframe.'))
-    return str(getattr(stock, 'registered_name', ''))
+    return str(getattr(stock_class_of(launcher), 'registered_name', ''))
 
 
 def _is_function(test: Any, command: str) -> bool:
@@ -151,8 +150,7 @@ def _resolve(session: Session, test: Any, trial: Any, text: str) -> Resolution:
     if placed := session.placed.get(id(test.job)):
         job = placed.on(job)
     if job.fewest_tasks is not None:  # It has yet to count its nodes.
-        tasks = job.fewest_tasks or job.num_tasks_per_node or 1
-        job = job._replace(num_tasks=tasks, fewest_tasks=None)
+        job = job._replace(num_tasks=job.minimum_tasks, fewest_tasks=None)
     job = job._replace(launcher=launcher_of(test, text))
     if job.is_local and not test.current_partition.scheduler.is_local:
         return _resolve_here(session, job)

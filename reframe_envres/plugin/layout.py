@@ -206,10 +206,8 @@ def _trial_job(session: Session, test: Any, reframe_job: Any, given: Attributes)
 
 def _multithreading(test: Any) -> bool | None:
     """srun can keep to one thread of each core only if the job has been given whole cores."""
-    is_unstated = test.use_multithreading is None
-    if is_unstated and uses_one_thread(test.job.launcher.options):
-        return False
-    return None if is_unstated else bool(test.use_multithreading)
+    stated: bool | None = test.use_multithreading
+    return False if stated is None and uses_one_thread(test.job.launcher.options) else stated
 
 
 def _relative_gpus(

@@ -120,7 +120,7 @@ class _Script:
         # The job may yet wait for its quota, and the nodes that it lacks now may be free by then.
         with self._at_least_its_minimum() as count:
             result = self._write()
-        self.is_short = count() < self._fewest_tasks
+        self.is_short = count() < self._job.minimum_tasks
         return result
 
     def write_without(self, rejections: Iterable[Rejection]) -> None:
@@ -140,14 +140,10 @@ class _Script:
         )
         return (planned and planned.attributes) == (other and other.attributes)
 
-    @property
-    def _fewest_tasks(self) -> int:
-        return self._job.fewest_tasks or self._job.num_tasks_per_node or 1
-
     @contextmanager
     def _at_least_its_minimum(self) -> Iterator[Callable[[], int]]:
         """Keep ReFrame from skipping a flexible test. The block gets the true count of tasks."""
-        job, least = self._reframe_job, self._fewest_tasks
+        job, least = self._reframe_job, self._job.minimum_tasks
         count = cache(job.guess_num_tasks)
         with patches.shadowed(job, patches.GUESS_TASKS, lambda: max(least, count())):
             yield count
@@ -166,7 +162,7 @@ class _Script:
         job, policy = self._job, self._session.policy
         if not first_choice(job, policy):
             return ()
-        least = job._replace(num_tasks=self._fewest_tasks, may_grow=True)
+        least = job._replace(num_tasks=self._job.minimum_tasks, may_grow=True)
         return resolve_on_cluster(self._session, policy, least, self._backend).choice
 
     def _write(self) -> Any:

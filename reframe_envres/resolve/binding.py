@@ -16,6 +16,7 @@ from ..model.job import Job
 from ..model.layers import Layer, Line, Mention, Origin
 from ..model.layout import BINDING, LAYOUT, Placement
 from ..model.resolution import Launch
+from ..model.units import divide_up
 from ..schedulers.header import Header
 from . import commands, job_values, values
 from .context import Context
@@ -164,7 +165,7 @@ class _Binder:
             return stated
         with suppress(Fault):
             nodes = context.dialect.eligible_nodes(self._header, context.nodes).types
-            told = {node.topology.threads_per_core for node in nodes if node.topology} - {None}
+            told = {node.topology.threads_per_core for node in nodes} - {None}
             if told:
                 return told.pop() if len(told) == 1 else None
         return self._job.topology.threads_per_core
@@ -177,7 +178,7 @@ class _Binder:
                 "nothing tells a core's hardware threads. Give a rule of the policy node: "
                 "{threads_per_core: 2}, or the partition's processor its num_cpus_per_core"
             )
-        per_core = cores or -(-plan.cpus // (self._hardware_threads() or 1))
+        per_core = cores or divide_up(plan.cpus, self._hardware_threads() or 1)
         count = per_core if wanted == PER_CORE else plan.cpus if wanted == PER_CPU else int(wanted)
         own = {*self._job.launcher.variables, *re.findall(r'\w+', ' '.join(words))}
         found: Variables = {}

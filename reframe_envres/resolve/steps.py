@@ -183,8 +183,7 @@ def preview(
 ) -> tuple[Request, tuple[Directive, ...], Findings]:
     """Take steps 1 and 3 without a backend. ReFrame needs them to size a flexible test."""
     if job.fewest_tasks is not None:  # Any size will do for its job values.
-        tasks = job.fewest_tasks or job.num_tasks_per_node or 1
-        job = job._replace(num_tasks=tasks, fewest_tasks=None)
+        job = job._replace(num_tasks=job.minimum_tasks, fewest_tasks=None)
     context = context_of(Attempt(job, policy, choice or first_fit.first_choice(job, policy)))
     request = _request(context, values.merge(context), Limiter(context))
     preamble = tuple(as_emitted(line, context.syntax.prefix) for line in request.script_lines)

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 
 from ...model.binding import Tasks
 from ...model.job import Job
 from ...model.layers import Line, Origin
 from ...model.layout import Placement
 from ...model.resources import NodeSize
+from ...model.units import divide_up
 from ..header import Header, Option
 from ..nodes import NodeLookup
 from . import gres, node_count, table
-from .components import components_of
+from .components import components_of, count_of
 
 # Beside one of these, another option on sockets may leave Slurm no way to place the job.
 _ON_SOCKETS = {*table.WIDENING, '--ntasks-per-socket', '--gpus-per-socket', '--distribution'}
@@ -22,8 +24,7 @@ def tasks_of(header: Header, job: Job) -> Tasks | None:
     if others:
         return None
 
-    def count(name: str) -> int:
-        return gres.number(given[name].text) if name in given else 0
+    count = partial(count_of, given)
 
     def first(*names: str) -> Line | None:
         return next((given[name].line for name in names if name in given), None)
@@ -33,7 +34,7 @@ def tasks_of(header: Header, job: Job) -> Tasks | None:
     on_a_node = min(count('--ntasks-per-node'), tasks or count('--ntasks-per-node'))
     if not on_a_node and (tasks == 1 or (nodes and not tasks % nodes)):
         on_a_node = 1 if tasks == 1 else tasks // nodes
-    nodes = nodes or (on_a_node and -(-tasks // on_a_node))
+    nodes = nodes or (on_a_node and divide_up(tasks, on_a_node))
     gpus = _gpus_on_a_node(given, nodes, on_a_node)
 
     per_task = given.get('--tres-per-task')
@@ -79,7 +80,7 @@ def keep_in_sockets(
     if not tasks or not tasks.on_a_node or not tasks.cpus or tasks.cpus % placement.threads:
         return
     per_socket, each = placement.whole // sockets, tasks.cpus // placement.threads
-    touched = -(-placement.cores // per_socket)
+    touched = divide_up(placement.cores, per_socket)
     cores, sharing = tasks.on_a_node * each, tasks.on_a_node // touched
     if touched == 1:
         # Beside --cores-per-socket, Slurm 26.05 drops a hint, and the job gets half of its cores.
@@ -108,8 +109,7 @@ def _slurm_agrees(header: Header, placement: Placement, nodes: NodeLookup) -> bo
         return not nodes.job.launcher_options
     found = cluster.eligible_nodes(header.directives(), nodes.job, NodeSize(), 0)
     return found is not None and all(
-        (shape := node.topology)
-        and shape.sockets == placement.sockets
+        shape.sockets == placement.sockets
         and (shape.cpus or 0) // (shape.threads_per_core or 1) == placement.whole
-        for node in found.types
+        for shape in (node.topology for node in found.types)
     )

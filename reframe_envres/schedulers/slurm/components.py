@@ -1,11 +1,11 @@
 """Find the options that are in force for each component of a job. Most jobs have one component."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from ...model.resolution import Directive
 from ..header import Option
-from . import table
+from . import gres, table
 
 Placed = TypeVar('Placed', Option, Directive)
 
@@ -23,3 +23,8 @@ def components_of(options: Sequence[Placed]) -> list[dict[str, Placed]]:
         own = {option.name: option for option in options if option.component == index}
         components.append(inherited | own | arguments)
     return components
+
+
+def count_of(given: Mapping[str, Option], name: str) -> int:
+    """Give the number in one of a component's options, or 0 if it lacks that option."""
+    return gres.number(given[name].text) if name in given else 0

@@ -22,7 +22,7 @@ from ...model.units import MIB, describe_size, divide_up, parse_size
 from ..header import Header, Option
 from ..nodes import NodeLookup
 from . import conflicts, gres, sizing, table, values
-from .components import components_of
+from .components import components_of, count_of
 from .parsing import SEPARATOR
 
 # These leave some of a node's CPUs idle.
@@ -40,10 +40,7 @@ class RelativeAmounts:
         asked, given = self._asked(component), components_of(self.header.options)[component]
         by_reframe = sizing.node_type(asked, sizing.Node(self.nodes.job.node))
         found = self.nodes.eligible(self.header.directives(), component, by_reframe)
-        cores, threads = (
-            gres.number(given[name].text) if name in given else 0
-            for name in ('--core-spec', '--thread-spec')
-        )
+        cores, threads = count_of(given, '--core-spec'), count_of(given, '--thread-spec')
 
         def offered(node: NodeType) -> NodeType:
             has = node.topology.threads_per_core or 1

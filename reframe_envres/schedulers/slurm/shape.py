@@ -12,6 +12,7 @@ from ...model.resources import GPUS
 from .. import hosts
 from ..header import Option
 from . import gres, node_count, table
+from .components import count_of
 
 # These are the options for each field of `Stated`. In a list, the item of that name counts.
 _STATED_BY = {
@@ -49,7 +50,7 @@ def stated(given: Mapping[str, Option]) -> Stated:
                     name == '--cpus-per-task' or is_proportional(lines[-1].text)
                 )
                 found[field] = Count(number, lines[-1], is_computed)
-    sockets, of_a_socket = _count(given, '--sockets-per-node'), given.get('--gpus-per-socket')
+    sockets, of_a_socket = count_of(given, '--sockets-per-node'), given.get('--gpus-per-socket')
     if sockets and of_a_socket:
         gpus = sockets * gres.total(of_a_socket.text, named=False)
         found['gpus_per_node'] = Count(gpus, of_a_socket.line)
@@ -108,10 +109,6 @@ def check_shape(given: Mapping[str, Option], findings: Findings) -> None:
             findings.add('contradictory-shape', found.subject, found.message, named)
 
 
-def _count(given: Mapping[str, Option], name: str) -> int:
-    return gres.number(given[name].text) if name in given else 0
-
-
 def _named(given: Mapping[str, Option], *names: str) -> str:
     return joined(given[name] for name in names if name in given)
 
@@ -119,10 +116,10 @@ def _named(given: Mapping[str, Option], *names: str) -> str:
 def _too_many_tasks(given: Mapping[str, Option]) -> _Misfit | None:
     if '--nodes' not in given:
         return None
-    room = max(node_count.stated(given['--nodes'].text), default=0) * _count(
+    room = max(node_count.stated(given['--nodes'].text), default=0) * count_of(
         given, '--ntasks-per-node'
     )
-    if not 0 < room < _count(given, '--ntasks'):
+    if not 0 < room < count_of(given, '--ntasks'):
         return None
     message = (
         f'{_named(given, "--nodes", "--ntasks-per-node")} leave room for {room} task(s), but it '
@@ -165,9 +162,9 @@ def _gpu_counts(given: Mapping[str, Option]) -> dict[str, int]:
 
 
 def _too_few_gpus(given: Mapping[str, Option]) -> _Misfit | None:
-    counts, per_gpu = _gpu_counts(given), _count(given, '--ntasks-per-gpu')
+    counts, per_gpu = _gpu_counts(given), count_of(given, '--ntasks-per-gpu')
     if per_gpu and not any(counts.values()):
-        name, gpus = '--ntasks-per-gpu', _count(given, '--ntasks') // per_gpu
+        name, gpus = '--ntasks-per-gpu', count_of(given, '--ntasks') // per_gpu
     else:
         name, gpus = '--gpus', counts.get('--gpus', 0)
     if not gpus or gpus >= (nodes := _fewest_nodes(given)):
@@ -182,7 +179,7 @@ def _too_few_gpus(given: Mapping[str, Option]) -> _Misfit | None:
 
 def _other_tasks_by_gpus(given: Mapping[str, Option]) -> _Misfit | None:
     """Slurm counts the tasks again from the GPUs. With no GPUs, it counts them from the tasks."""
-    tasks, per_gpu = _count(given, '--ntasks'), _count(given, '--ntasks-per-gpu')
+    tasks, per_gpu = count_of(given, '--ntasks'), count_of(given, '--ntasks-per-gpu')
     if not tasks or not per_gpu:
         return None
     counts = _gpu_counts(given)
