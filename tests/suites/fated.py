@@ -18,7 +18,8 @@ COMMANDS = {
     'slow': 'once && speed=1',
     'hangs': 'once && sleep 99999',
     'skips': 'once && echo skip',
-    'cancelled': 'once && { scancel $SLURM_JOB_ID; sleep 30; }',
+    # Slurm may signal the sleep before the shell, which must not go on to its last line then.
+    'cancelled': 'once && { scancel $SLURM_JOB_ID; sleep 30; sleep 30; exit 1; }',
     'outgrows-time': f'sleep {LONG}',
     'outgrows-memory': 'hog 300 4',
     'outgrows-but-reports': 'echo done 10; hog 300 4',
@@ -37,7 +38,7 @@ class Fated(Base):
     @run_after('init')
     def depend(self):
         if other := DEPENDS_ON.get(self.case):
-            self.depends_on(self.variant_name(list(FATES).index(other)))
+            self.depends_on(type(self).variant_name(list(FATES).index(other)))
 
     @run_before('run')
     def meet_fate(self):

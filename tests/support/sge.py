@@ -8,14 +8,15 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from .releases import CACHE
+
 SANDBOX = Path(__file__).with_name('sge-sandbox')
 _NEEDED = ('gcc', 'ip', 'unshare', 'nsenter', 'apt-get', 'dpkg')
 
 
 def prefix():
-    """Give the folder of the unpacked packages. GRIDENGINE may name one."""
-    cache = Path(os.environ.get('XDG_CACHE_HOME') or Path.home() / '.cache')
-    return Path(os.environ.get('GRIDENGINE') or cache / 'reframe-envres' / 'gridengine')
+    """Give the folder of the unpacked packages, which the jobs' user has to be able to read."""
+    return Path(os.environ.get('GRIDENGINE') or CACHE / 'gridengine').absolute()
 
 
 def get_ready():

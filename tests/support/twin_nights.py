@@ -74,6 +74,7 @@ def junit_of(run):
 
 def assert_same(plain, advised, night, option):
     assert 'RERUN' not in plain.output
+    assert 'skipping test' not in plain.output
     assert advised.status == plain.status, advised.output
     results = results_of(advised)
     for (index, name), (result, _) in results.items():
@@ -81,5 +82,6 @@ def assert_same(plain, advised, night, option):
         if fates[min(index, len(fates) - 1)] in FAILING:
             assert result != 'pass', (index, name, advised.output)
     if option in OPTIONS[:3]:
-        assert results == results_of(plain), advised.output
+        differing = sorted(set(results.items()) ^ set(results_of(plain).items()), key=str)
+        assert not differing, f'{differing}\n{advised.output}'
         assert junit_of(advised) == junit_of(plain)
