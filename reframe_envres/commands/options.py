@@ -145,13 +145,13 @@ def require_sound_policy(site: 'Site') -> None:
         raise CommandError(f'the policy is wrong:\n{PolicyError(site.policy_problems)}')
 
 
-def loaded_records(paths: Iterable[str]) -> list[Record]:
+def loaded_records(paths: Iterable[str], damaged: list[str] | None = None) -> list[Record]:
     from ..history.loading import load_records  # Most commands read none.
 
     # The records stay until we exit. Searching them for garbage would take a third of the time.
     gc.disable()
     try:
-        return load_records(paths, lambda message: terminal.warn([message]))
+        return load_records(paths, lambda message: terminal.warn([message]), damaged)
     finally:
         gc.freeze()
         gc.enable()

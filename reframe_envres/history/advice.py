@@ -14,7 +14,7 @@ from ..model.selectors import Case, without_generated
 from ..model.units import MIB
 from . import trends, verdicts
 from .cautions import REASONS
-from .record import Caution, Record, RecordedJob
+from .record import Caution, Record, RecordedJob, node_memory, system_of
 from .rounding import say
 from .trends import Blame
 from .weighing import Change, Weighing, Wishes
@@ -111,7 +111,7 @@ def advise(
     """`records` come oldest first. `withdrawn` is what earlier advice has learnt."""
     wishes, withdrawn = wishes or Wishes(), withdrawn or {}
     nights = jobs_by_case(records)
-    node_memory = {(n['scheduler'], n['name']): n['memory'] for r in records for n in r['nodes']}
+    sizes = node_memory(records)
     first = len(records) - (wishes.last or len(records))
     every = [
         _trends_of(case, nights[case], first, withdrawn.get(case))
@@ -121,7 +121,7 @@ def advise(
     growing = {(one.case.test, one.case.phase): one.case for one in every if one.growing}
     for one in (one for one in every if not one.jobs[-1]['is_exempt']):
         one.grows_elsewhere = None if one.growing else growing.get((one.case.test, one.case.phase))
-        _decide_all(one, wishes, node_memory)
+        _decide_all(one, wishes, sizes)
     return every
 
 
@@ -166,13 +166,13 @@ def _trends_of(
 
 
 def _decide_all(
-    advice: Advice, wishes: Wishes, node_memory: Mapping[tuple[str, str], float | None]
+    advice: Advice, wishes: Wishes, sizes: Mapping[tuple[str, str], float | None]
 ) -> None:
     # We go by the latest job that has ranges, since limits change.
     latest = next((job for job in reversed(advice.jobs) if job['resizing']), advice.jobs[-1])
     with_max = (latest['resizing'] or latest['assumed_resizing'])[MEMORY]['with_max']
-    nodes = ((job['scheduler'], name) for job in advice.jobs for name in job['nodes'])
-    largest = max(filter(None, map(node_memory.get, nodes)), default=0) // MIB * MIB
+    nodes = ((system_of(job['partition']), name) for job in advice.jobs for name in job['nodes'])
+    largest = max(filter(None, map(sizes.get, nodes)), default=0) // MIB * MIB
     for resource in ADVISED_KEYS:
         if wishes.only in (None, resource.counts_as) and not (with_max and resource is HARD_MEMORY):
             most = largest if largest and resource is not TIME else math.inf
@@ -218,7 +218,7 @@ def _caution(advice: Advice, latest: RecordedJob, resource: Resource) -> str:
 
 
 def _decide(
-    advice: Advice, latest: RecordedJob, resource: Resource, node_memory: float, wishes: Wishes
+    advice: Advice, latest: RecordedJob, resource: Resource, largest: float, wishes: Wishes
 ) -> None:
     allowed = (latest['resizing'] or latest['assumed_resizing'])[resource]
     no_cut = _why_no_cut(advice) or _caution(advice, latest, resource)
@@ -233,16 +233,27 @@ def _decide(
     elif allowed['key']:
         is_checked, too_little = bool(latest['resizing']), advice.too_little.get(resource, 0)
         outcome = Weighing(
-            resource, advice.runs, allowed, is_checked, node_memory, wishes, too_little, no_cut
+            resource, advice.runs, allowed, is_checked, largest, wishes, too_little, no_cut
         ).outcome()
     else:
         outcome = kept or allowed['obstacle']
+    if why := _why_no_raise(advice.jobs[-1], resource, outcome):
+        outcome = kept or why
     if isinstance(outcome, Change):
         advice.changes[resource] = outcome
     elif outcome or resource in advice.growing:
         advice.reasons[resource] = outcome or no_cut
     elif trends.advised(advice.latest['advised'], resource):
         advice.reasons[resource] = no_cut or _OUTGROWN
+
+
+def _why_no_raise(job: RecordedJob, resource: Resource, outcome: Change | str) -> str:
+    """To ask for more than the cluster has given would change nothing."""
+    is_cut = any(found.subject == resource for found in verdicts.shortfalls(job))
+    had = verdicts.amount_had(job, resource)
+    if not is_cut or not had or (isinstance(outcome, Change) and outcome.amount <= had):
+        return ''
+    return f'the cluster has cut its request to {say(resource, had)}'
 
 
 def _as_it_stands(advice: Advice, resource: Resource) -> Change | None:

@@ -1,16 +1,20 @@
 """Turn a job that a run follows into its entry in the record."""
 
-from ..model import as_json
+from ..model import as_json, grant
 from ..model.advice import Asked, TooTight
+from ..model.allocation import Granted
+from ..model.findings import Finding
+from ..model.grant import Difference
 from ..model.resolution import Enforcer
-from ..model.resources import MEMORY, Resource
+from ..model.resources import MEMORY, NODES, Resource
 from ..monitor.run import JobRun
 from ..policy.pools import settled
 from ..policy.rules import Policy
+from ..schedulers.cluster import Cluster
 from .cautions import Cautions
 from .evidence import Evidence, crowding
 from .ranges import Ranges, ranges_as_json
-from .record import Caution, StoredJob, TooTightJson
+from .record import Caution, DifferenceJson, GrantedJson, StoredJob, TooTightJson
 
 
 def time_of_day(when: float | None) -> float | None:
@@ -23,6 +27,7 @@ def entry_of(
     own_request: Asked | None,
     policy: Policy,
     cautions: Cautions | None = None,
+    cluster: Cluster | None = None,
 ) -> StoredJob:
     scope, resolution, monitor = run.job.scope, run.resolution, run.memory_monitor
     evidence, size, charge, memory = (
@@ -43,6 +48,12 @@ def entry_of(
     resizing = ranges_as_json(ranges, crowding(run)) if ranges else None
     if resizing:
         resizing[MEMORY]['least'] = max(resizing[MEMORY]['least'], step_memory)
+    differences, is_flexible = run.differences, run.job.fewest_tasks is not None
+    if cluster and run.granted:
+        differences += grant.moves(
+            cluster.destinations(resolution.directives, run.job), run.granted
+        )
+    caps = (x.message for x in resolution.findings if _is_cap(x))
     return {
         'test': run.test_name,
         'partition': scope.partition,
@@ -60,8 +71,12 @@ def entry_of(
         'allocation': {
             'least': as_json.amounts(resolution.allocation.least),
             'most': as_json.amounts(resolution.allocation.most),
-            'granted': as_json.amounts(size) if size else None,
+            'granted': _granted(run.granted) if run.granted else None,
         },
+        'differences': list(map(_difference, differences)),
+        'submit_filter': ', '.join(cluster.submit_filters) if cluster and differences else '',
+        'is_flexible': is_flexible,
+        'capped_because': next(caps, None) if is_flexible else None,
         'memory': as_json.memory(memory),
         'not_enforced': trouble.message if trouble else None,
         'max_ignored_because': next(void, None),
@@ -94,6 +109,28 @@ def entry_of(
         'cautions': [kind.value for kind in Caution if kind in kinds],
         'samples': [[round(at, 1), held] for at, held in evidence.samples()],
     }
+
+
+def _is_cap(found: Finding) -> bool:
+    return found.code == 'nodes-bounded' or (found.code, found.subject) == ('clamped', NODES)
+
+
+def _granted(granted: Granted) -> GrantedJson:
+    return {
+        'nodes': granted.nodes,
+        'cpus': granted.cpus,
+        'gpus': granted.gpus,
+        'memory': granted.memory,
+        'seconds': as_json.number(granted.seconds),
+        'is_exclusive': granted.is_exclusive,
+        'partition': granted.partition or None,
+        'qos': granted.qos or None,
+    }
+
+
+def _difference(found: Difference) -> DifferenceJson:
+    asked, got = (x if isinstance(x, str) else as_json.number(x) or 0 for x in found[2:])
+    return {'subject': found.subject, 'change': found.change.value, 'asked': asked, 'got': got}
 
 
 def _died(killed_for: Resource | None) -> str | None:

@@ -26,7 +26,7 @@ class _Span(NamedTuple):
 
 def crowding(run: JobRun) -> float:
     """This is above 1 if the scheduler has put more of the job on a node than it had to."""
-    least, given = run.resolution.memory.size, run.memory.size
+    least, given = run.resolution.memory.size, run.memory_by_header.size
     return given / least if least and given and given < math.inf else 1
 
 

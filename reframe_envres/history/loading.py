@@ -12,7 +12,7 @@ from ..model.findings import CommandError
 from ..model.shapes import later_fields
 from ..model.units import MIB
 from .migration import upgrade
-from .record import FORMAT, VERSION, Record, StoredJob, StoredRecord
+from .record import FORMAT, VERSION, Record, StoredJob, StoredRecord, system_of
 
 MAX_BYTES = 1024 * MIB
 _FIX = "Use the file of the policy's record.path, as the run wrote it."
@@ -28,43 +28,63 @@ class NoRecord(CommandError):
     """The file is not a run record at all."""
 
 
-def load_records(paths: Iterable[str], warn: Callable[[str], object]) -> list[Record]:
-    """Load these files, and the records in these folders. Give each run once, the oldest first."""
-    records = []
+def load_records(
+    paths: Iterable[str], warn: Callable[[str], object], damaged: list[str] | None = None
+) -> list[Record]:
+    """Load these files, and the records in these folders. Give each run once, the oldest first.
+
+    With `damaged`, the error of a file that cannot be used goes there, and the others are loaded.
+    """
+    records: list[Record] = []
+
+    def take(path: str, others: list[str] | None = None) -> None:
+        try:
+            records.append(load_record(path))
+        except CommandError as error:
+            if others is not None and isinstance(error, NoRecord):
+                others.append(os.path.basename(path))
+            elif damaged is not None and os.path.lexists(path):
+                damaged.append(str(error))
+            else:
+                raise
+
     for path in paths:
         if not os.path.isdir(path):
-            records.append(load_record(path))
+            take(path)
             continue
-        before, others = len(records), []
-        for file in sorted(Path(path).glob('[!.]*.[jJ][sS][oO][nN]')):
-            try:
-                records.append(load_record(str(file)))
-            except NoRecord:
-                others.append(file.name)
-        if len(records) == before:
+        files, others = sorted(Path(path).glob('[!.]*.[jJ][sS][oO][nN]')), list[str]()
+        for file in files:
+            take(str(file), others)
+        if len(others) == len(files):
             raise CommandError(
                 f"{path} holds no run record. Name the folder of the policy's record.path."
             )
         if others:
             warn(f'{len(others)} file(s) in {path} are not run records, such as {others[0]}.')
+    if damaged and not records:
+        raise CommandError('\n'.join(damaged))
     # A copy may have been taken while its run went on. The later state counts.
     records.sort(key=lambda record: record['run']['updated'])
-    by_run = {(r['run']['started'], *(j['test'] for j in r['jobs'][:1])): r for r in records}
+    by_run = {_identity(record): record for record in records}
     return sorted(by_run.values(), key=lambda record: record['run']['started'])
+
+
+def _identity(record: Record) -> tuple[object, ...]:
+    """Runs on two systems may start in the same moment."""
+    first = [*record['jobs'], *record['not_passed'], *record['other_cases']][:1]
+    systems = (system_of(case['partition']) for case in first)
+    process = [record['run']['pid']] if record['run']['pid'] else [x['test'] for x in first]
+    return record['run']['started'], *systems, *process
 
 
 def load_record(path: str) -> Record:
     try:
-        record = _read(Path(path))
+        return upgrade(_read(Path(path)))
     except OSError as error:
         raise CommandError(f'cannot read {path}: {error.strerror}. Check its path.') from None
     except Unreadable as problem:
         # A run that starts has an empty file for a moment.
         raise (NoRecord if problem.is_other_file else CommandError)(f'{path} {problem}') from None
-    jobs = [upgrade(job, record['run']['sample_every']) for job in record['jobs']]
-    run, pools, nodes = record['run'], record['pools'], record['nodes']
-    not_passed = record.get('not_passed', [])
-    return Record(run=run, pools=pools, nodes=nodes, not_passed=not_passed, jobs=jobs)
 
 
 def _read(path: Path) -> Json:

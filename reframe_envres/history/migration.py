@@ -1,11 +1,13 @@
-"""Bring a stored job to the one form that the rest of the package reads.
+"""Bring a stored record to the one form that the rest of the package reads.
 
 Version 1 of the record has no `own_request`. Its first form has no `resizing` either. Each lacks
 several other fields too, and version 2 has no `cautions`. No other module knows that.
 """
 
 import math
+from collections.abc import Iterator
 from copy import copy
+from functools import cache
 from itertools import pairwise
 from typing import cast
 
@@ -16,20 +18,79 @@ from ..model.resources import CPUS, GPUS, HARD_MEMORY, MEMORY, NODES, TIME, Reso
 from ..model.shapes import later_fields
 from . import verdicts
 from .ranges import ALL_OF_A_NODE, NO_REQUEST, AllowedRange
-from .record import Caution, RangeJson, RecordedJob, StoredJob
+from .record import (
+    FAILURES,
+    Caution,
+    NotPassedJson,
+    RangeJson,
+    Record,
+    RecordedJob,
+    RunJson,
+    StoredJob,
+    StoredRecord,
+    place_of,
+)
 from .verdicts import ENOUGH_SAMPLES, NO_FIGURE, gap_in_sampling
 from .what_if import RESIZED
 
-_DEFAULTS = {name: x.default for name, x in later_fields(StoredJob).items() if x.default is not ...}
 _SLOWEST_POLL = 120  # PBS polls a job every so many seconds by default.
 # Version 1 tells this only in words. They are in the files, however we may word it today.
 _WHOLE_NODE_IN_V1 = "it asks for all of a node's memory"
 
 
-def upgrade(stored: Json, interval: float) -> RecordedJob:
-    """Complete a job in place. `interval` is its run's sample_every."""
+@cache
+def _defaults(kind: type) -> Json:
+    return {name: x.default for name, x in later_fields(kind).items() if x.default is not ...}
+
+
+def _complete(stored: Json, kind: type) -> None:
+    stored |= {name: copy(value) for name, value in _defaults(kind).items() if name not in stored}
+
+
+def upgrade(stored: Json) -> Record:
+    """Complete a record in place."""
+    has_endings = 'not_passed' in stored
+    _complete(stored, StoredRecord)
+    _complete(stored['run'], RunJson)
+    jobs = [_upgrade_job(job, stored['run']['sample_every']) for job in stored['jobs']]
+    if not has_endings:
+        stored['not_passed'] = list(_endings_of(jobs))
+    for ending in stored['not_passed']:
+        _complete(ending, NotPassedJson)
+    if without_attempt := [x for x in stored['not_passed'] if 'attempt' not in x]:
+        _add_attempts(without_attempt, jobs)
+    return cast(Record, stored)
+
+
+def _endings_of(jobs: list[RecordedJob]) -> Iterator[Json]:
+    """Each job has its test's result, but not the stage in which that has ended."""
+    for (test, partition, environ), job in {place_of(job): job for job in jobs}.items():
+        if (result := job['outcome']['result']) in (*FAILURES, 'skip'):
+            stage = 'compile' if job['phase'] == 'build' else ''
+            case = {'test': test, 'partition': partition, 'environ': environ}
+            yield {**case, 'result': result, 'stage': stage, 'code': None, 'reason': ''}
+
+
+def _add_attempts(endings: list[NotPassedJson], jobs: list[RecordedJob]) -> None:
+    """A case's last job has decided its result, with one exception.
+
+    If the case has failed though that job has not, then that was a second attempt which does not
+    count, and the job that was killed is the cause.
+    """
+    last = {place_of(job): job for job in jobs}
+    killed = {place_of(job): job for job in jobs if job['outcome']['died']}
+    for ending in endings:
+        job = last.get(place_of(ending))
+        has_failed = ending['result'] in FAILURES and ending['stage'] != 'cleanup'
+        if job and has_failed and job['outcome']['result'] not in FAILURES:
+            job = killed.get(place_of(ending), job)
+        ending['attempt'] = job['attempt'] if job else 1
+
+
+def _upgrade_job(stored: Json, interval: float) -> RecordedJob:
+    """`interval` is its run's sample_every."""
     is_first_form, job = 'resizing' not in stored, cast(RecordedJob, stored)
-    stored |= {name: copy(value) for name, value in _DEFAULTS.items() if name not in stored}
+    _complete(stored, StoredJob)
     if is_first_form:
         _add_figures(job, interval)
         job['is_well_sampled'] = len(job['samples']) >= ENOUGH_SAMPLES or job['peak_is_accounted']
@@ -58,6 +119,11 @@ def _add_fields_of_version_3(job: RecordedJob) -> None:
             ranges[resource]['with_max'] = False
     if job['scheduler'] in ('pbs', 'torque'):  # Such a job had no exact readings yet.
         job['cautions'].append(Caution.UNCOUNTED.value)
+    if granted := job['allocation'] and job['allocation']['granted']:
+        granted.update({'seconds': None, 'is_exclusive': None, 'partition': None, 'qos': None})
+        lines = (x['line'] for x in job['directives'] if x['name'] == '-l place')
+        if any('excl' in line for line in lines):  # These were the largest node's, and not PBS's.
+            granted.update({'cpus': None, 'gpus': None})
 
 
 def _add_fields_of_version_2(job: RecordedJob) -> None:

@@ -3,6 +3,7 @@
 A new field of a job takes one line here, with `Later(default=...)` for the files that lack it.
 """
 
+from collections.abc import Iterable
 from enum import Enum
 from typing import Annotated, TypedDict
 
@@ -18,12 +19,16 @@ from ..model.as_json import (
     QuotaJson,
     RequestJson,
 )
-from ..model.shapes import Later, OneOf, Within, WithKeys
+from ..model.grant import CAN_BE_LESS, PARTITION, QOS, Change
+from ..model.shapes import Later, OneOf, Whole, Within, WithKeys
 
 FORMAT, VERSION = 'reframe-envres run record', 3
 
 # A job's form shows in its keys. Version 1 had two forms, and the first has none of these.
 _V1, _V2, _V3 = Later('resizing'), Later('own_request'), Later('cautions')
+
+
+FAILURES = ('fail', 'fail_deps', 'xpass')  # ReFrame exits with 1 for these results.
 
 
 class Caution(str, Enum):
@@ -52,6 +57,8 @@ class RunJson(TypedDict):
     reframe: Annotated[str, "ReFrame's version."]
     sample_every: Amount
     updated: Amount
+    host: Annotated[str, 'ReFrame ran there.', Later(default='')]
+    pid: Annotated[Whole, "ReFrame's process. 0 is unknown.", Later(default=0)]
 
 
 class PoolJson(TypedDict):
@@ -68,12 +75,30 @@ class NodeJson(TypedDict):
     memory: Amount | None
 
 
+class GrantedJson(AmountsJson):
+    """Only what the scheduler said. null is what it did not say. An array has one task's."""
+
+    seconds: Annotated[Number, 'The time limit.', _V3]
+    is_exclusive: Annotated[bool | None, _V3]
+    partition: Annotated[str | None, 'On PBS, the queue.', _V3]
+    qos: Annotated[str | None, _V3]
+
+
+class DifferenceJson(TypedDict):
+    """Amounts are totals. For exclusive use they are 1 and 0, and for a move they are names."""
+
+    subject: Annotated[str, OneOf(*CAN_BE_LESS, PARTITION, QOS)]
+    change: Annotated[str, OneOf(*(x.value for x in Change))]
+    asked: Annotated[Amount | str, 'The least that the header allows. all is no time limit.']
+    got: Amount | str
+
+
 class AllocationJson(TypedDict):
     """The amounts of the whole job."""
 
     least: AmountsJson
     most: AmountsJson
-    granted: Annotated[AmountsJson | None, "The scheduler's figures, once the job has run."]
+    granted: Annotated[GrantedJson | None, 'null until the job has started.']
 
 
 class TimesJson(TypedDict):
@@ -163,10 +188,13 @@ class Figures(TypedDict):
     queue: Annotated[QueueJson, _V1]
 
 
-class _Job(Figures):
+class CaseJson(TypedDict):
     test: str
     partition: str
     environ: str
+
+
+class _Job(CaseJson, Figures):
     phase: Annotated[str, OneOf('run', 'build')]
     attempt: Annotated[int, 'From 1. Retries and reruns count up.']
     scheduler: str
@@ -177,7 +205,15 @@ class _Job(Figures):
         list[str], 'How each amount came about that no directive holds.', Later(default=[])
     ]
     request: RequestJson
-    memory: MemoryJson
+    differences: Annotated[
+        list[DifferenceJson], 'Between its header and its grant.', Later(default=[])
+    ]
+    submit_filter: Annotated[str, "The cluster's, if it names one.", Later(default='')]
+    is_flexible: Annotated[bool, 'It takes the nodes that there are.', Later(default=False)]
+    capped_because: Annotated[
+        str | None, "Why a flexible test's quota or limit gave it fewer.", Later(default=None)
+    ]
+    memory: Annotated[MemoryJson, 'By the grant, where that differs from the request.']
     not_enforced: Annotated[
         str | None, 'Why the watchdog could not enforce the hard limit.', Later(default=None)
     ]
@@ -214,23 +250,47 @@ class RecordedJob(_Job):
     assumed_resizing: dict[str, RangeJson]
 
 
-class NotPassedJson(TypedDict):
-    """A case that has failed or was skipped in the end. It may have had no job."""
+class NotPassedJson(CaseJson):
+    """A case that ReFrame counts as failed or skipped. It may have had no job.
 
-    test: str
-    partition: str
-    environ: str
+    A retry replaces an earlier failure. Under --reruns and --duration, each failure stays.
+    """
+
     result: Annotated[str, "In ReFrame's words."]
     stage: Annotated[str, "The stage of ReFrame's pipeline in which it ended."]
     code: Annotated[str | None, "The finding's, if reframe-envres refused, skipped or failed it."]
     reason: Annotated[str, "That finding's message, or the test's reason for a skip, or empty."]
+    attempt: Annotated[int, 'That of its jobs.', Later()]
+    cause: Annotated[str, 'What else reframe-envres knows of why it failed.', Later(default='')]
+    is_refused: Annotated[bool, 'The scheduler did not take its job.', Later(default=False)]
+    is_intended: Annotated[bool, 'It was skipped by if_too_large.', Later(default=False)]
+    stage_folder: Annotated[str, 'Empty if it had none yet.', Later(default='')]
+    output_files: Annotated[list[str], 'Their names in that folder.', Later(default=[])]
+    rerun: Annotated[str, "ReFrame's options that run it again.", Later(default='')]
+
+
+class OtherCaseJson(CaseJson):
+    """A case of the run that is neither among the jobs nor among those that have not passed."""
+
+    result: Annotated[str | None, 'null if it has none yet.']
+
+
+class UnavailableJson(TypedDict):
+    scheduler: str
+    nodes: Annotated[str, 'Those that were down or drained, as a list such as n[1-4].']
 
 
 class _Run(TypedDict):
     run: RunJson
     pools: list[PoolJson]
     nodes: list[NodeJson]
-    not_passed: Annotated[list[NotPassedJson], Later()]
+    not_passed: Annotated[list[NotPassedJson], Later(default=[])]
+    other_cases: Annotated[list[OtherCaseJson], Later(default=[])]
+    unavailable: Annotated[
+        list[UnavailableJson],
+        'Only for a run with flexible or distributed tests.',
+        Later(default=[]),
+    ]
 
 
 class StoredRecord(_Run):
@@ -243,3 +303,25 @@ class StoredRecord(_Run):
 
 class Record(_Run):
     jobs: list[RecordedJob]
+
+
+Place = tuple[str, str, str]
+
+
+def place_of(case: CaseJson) -> Place:
+    """Unlike a Case, this tells apart the copies that --distribute and --repeat make."""
+    return case['test'], case['partition'], case['environ']
+
+
+def system_of(partition: str) -> str:
+    return partition.partition(':')[0]
+
+
+def node_memory(records: Iterable[Record]) -> dict[tuple[str, str], float | None]:
+    """Give each node's memory by its system and its name. Two clusters may have the same names."""
+    return {
+        (system_of(job['partition']), node['name']): node['memory']
+        for record in records
+        for job in record['jobs'][:1]
+        for node in record['nodes']
+    }

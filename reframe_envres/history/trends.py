@@ -19,9 +19,11 @@ class _Noise(NamedTuple):
     amount: float
     growth: float  # Use that has risen to so many times its start is growing.
     collapse: float  # Use that has fallen to this part of what it was has collapsed.
+    in_large_request: float  # A rise by so much counts, however much the test asks for.
 
 
-_NOISE = {MEMORY: _Noise(16 * MIB, 1.1, 0.7), TIME: _Noise(60, 1.3, 0.5)}
+_NOISE = {MEMORY: _Noise(16 * MIB, 1.1, 0.7, 128 * MIB), TIME: _Noise(60, 1.3, 0.5, 120)}
+_PART_OF_REQUEST = 0.05
 FAILED = ('fail', 'xpass')
 _STEP = 1.03  # In quick growth, each of the last three runs is so much above the one before.
 _FEWEST_FOR_SLOW_GROWTH, _MOST_FOR_SLOW_GROWTH = 6, 15
@@ -40,10 +42,13 @@ def is_growing(nights: Sequence[Sequence[RecordedJob]], resource: Resource) -> b
     """`nights` has the jobs of each record, the oldest first."""
     passed = ([use_of(job, resource) for job in jobs if has_passed(job)] for jobs in nights)
     uses = [max(night) for night in passed if any(night)]
-    noise = _NOISE[resource]
+    noise, last = _NOISE[resource], nights[-1][-1] if nights else None
+    own = from_number((last['own_request'] or {}).get(resource)) if last else None
+    # A rise that would fill a small request is nothing beside a large one.
+    least_rise = max(noise.amount, min(_PART_OF_REQUEST * (own or 0), noise.in_large_request))
 
     def has_risen(start: float) -> bool:
-        return uses[-1] >= max(noise.growth * start, start + noise.amount)
+        return uses[-1] >= max(noise.growth * start, start + least_rise)
 
     is_rising = len(uses) >= 3 and all(b >= _STEP * a for a, b in pairwise(uses[-3:]))
     if is_rising and uses[-1] == max(uses) and has_risen(uses[-3]):

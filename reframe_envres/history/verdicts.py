@@ -2,11 +2,14 @@
 
 import math
 from enum import Enum
+from typing import Literal
 
+from ..model import grant
 from ..model.as_json import ALL, MemoryJson, from_number
+from ..model.grant import Change, Difference
 from ..model.resources import HARD_MEMORY, MEMORY, TIME, Resource
 from ..model.units import MIB, describe_duration
-from .record import RecordedJob
+from .record import GrantedJson, RecordedJob
 from .rounding import time_for
 
 HEADROOM = 1.25
@@ -80,8 +83,34 @@ def reserved(memory: MemoryJson) -> float | None:
     return None if isinstance(size, str) else size
 
 
+def granted(job: RecordedJob) -> GrantedJson | None:
+    return job['allocation']['granted'] if job['allocation'] else None
+
+
+def differences(job: RecordedJob) -> list[Difference]:
+    def amount(stored: float | str, change: str) -> float | str:
+        return stored if change == Change.MOVED or not isinstance(stored, str) else math.inf
+
+    return [
+        Difference(
+            x['subject'],
+            Change(x['change']),
+            *(amount(y, x['change']) for y in (x['asked'], x['got'])),
+        )
+        for x in job['differences']
+    ]
+
+
+def shortfalls(job: RecordedJob) -> list[Difference]:
+    return [found for found in differences(job) if found.change is Change.LESS]
+
+
 def time_limit(job: RecordedJob) -> float | None:
-    return from_number(job['request']['seconds'])
+    """A default limit of the scheduler's counts only if the job was killed at it."""
+    asked, given = from_number(job['request']['seconds']), granted(job)
+    if not given or (asked is None and job['outcome']['died'] != 'out-of-time'):
+        return asked
+    return grant.time_limit(asked, from_number(given['seconds']))
 
 
 def limit_in_the_way(job: RecordedJob) -> tuple[str, float | None]:
@@ -178,10 +207,18 @@ def _may_be_wasteful(job: RecordedJob) -> bool:
     return has_passed(job) and not job['is_exempt']
 
 
+def total_of(job: RecordedJob, name: Literal['nodes', 'cpus', 'gpus']) -> float | None:
+    """Give what the job was granted, or else the least that it can have had."""
+    allocation, given = job['allocation'], granted(job)
+    if given and given[name] is not None:
+        return from_number(given[name])
+    least = from_number(allocation['least'][name]) if allocation else None
+    return least and least / (job['request']['at_once'] or 1)
+
+
 def cpus_of(job: RecordedJob) -> float | None:
-    allocation = job['allocation']
-    cpus = (allocation['granted'] or allocation['least'])['cpus'] if allocation else None
-    return None if isinstance(cpus, str) else cpus
+    cpus = total_of(job, 'cpus')
+    return None if cpus == math.inf else cpus
 
 
 def cpu_use(job: RecordedJob) -> float | None:

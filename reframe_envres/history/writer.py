@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import socket
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -18,13 +19,15 @@ from ..monitor.following import Monitor
 from ..monitor.pacing import Pace
 from ..monitor.poller import MOMENT
 from ..monitor.run import JobRun
-from ..policy.rules import Policy
+from ..schedulers.base import Scheduler
 from ..schedulers.cluster import Cluster
+from .cases import Cases
 from .cautions import Cautions, look_at
 from .entries import entry_of
 from .files import RecordFile
+from .outages import Outages
 from .ranges import KnownRanges, RangeFinder, Ranges
-from .record import FORMAT, VERSION, NodeJson, NotPassedJson, PoolJson, RunJson, StoredJob
+from .record import FORMAT, VERSION, NodeJson, PoolJson, RunJson, StoredJob
 from .what_if import WhatIf
 
 # This gives a job's entry, or None if that has not changed, and whether it will stay as it is.
@@ -36,7 +39,8 @@ class _Entry:
     """This is what the record knows of one job, beside its JobRun."""
 
     run: JobRun
-    policy: Policy
+    monitor: Monitor
+    cluster: Cluster | None = None
     what_if: WhatIf | None = None  # This is set while the search for ranges waits for the cluster.
     ranges: Ranges | None = None
     own_request: Asked | None = None
@@ -49,15 +53,17 @@ class _Entry:
         run, memory, had_result = self.run, self.run.memory_monitor, self._has_result
         self._has_result = run.result is not None
         is_accounted = not memory or memory.log.accounting is not None
-        is_final = self._has_result and is_accounted and not self.what_if
+        is_awaited = self.what_if or self.monitor.grants.is_awaited(run)
+        is_final = self._has_result and is_accounted and not is_awaited
         if had_result and not is_final and not self.is_last:
             return None, False
-        return entry_of(run, self.ranges, self.own_request, self.policy, self.cautions), is_final
+        known = self.ranges, self.own_request, self.monitor.policy, self.cautions, self.cluster
+        return entry_of(run, *known), is_final
 
 
 class Recorder:
     def __init__(
-        self, monitor: Monitor, reframe_version: str, debug: Callable[[str], object]
+        self, monitor: Monitor, cases: Cases, reframe_version: str, debug: Callable[[str], object]
     ) -> None:
         policy, self._clock = monitor.policy, monitor.clock
         assert policy.record
@@ -73,28 +79,30 @@ class Recorder:
             reframe=reframe_version,
             sample_every=policy.record.interval,
             updated=0,
+            host=socket.gethostname(),
+            pid=os.getpid(),
         )
         self._pools = [_pool(share) for share in policy.quotas.shares] if policy.quotas else []
         self._entries: dict[JobRun, _Entry] = {}
         self._unresized: list[JobRun] = []
         self._known_ranges = KnownRanges()
         self._readings: dict[str, Pace] = defaultdict(partial(Pace, self._clock))
-        self._not_passed: dict[object, NotPassedJson] = {}
-        self._written: tuple[list[str], list[NotPassedJson]] | None = None
+        self.cases, self._outages = cases, Outages(monitor)
+        self._written: object = None
         self._write()
         self._closing, self._closed = self._clock.event(), self._clock.event()
         self._clock.start(self._keep_writing, 'envres-record')
 
     def add(self, run: JobRun) -> None:
-        self._entries[run] = entry = _Entry(run, self._monitor.policy)
+        self._entries[run] = entry = _Entry(run, self._monitor)
         self._journal.add(entry.make)
+        self.cases.note_job((run.test_name, run.job.scope.partition, run.job.scope.environ))
+        if run.job.fewest_tasks is not None or run.job.is_distributed:
+            self.look_for_outages(run.scheduler)
 
-    def note_case(self, key: object, found: NotPassedJson | None) -> None:
-        """A case has its result. That of a retry replaces the earlier one."""
-        if found:
-            self._not_passed[key] = found
-        else:
-            self._not_passed.pop(key, None)
+    def look_for_outages(self, scheduler: Scheduler) -> None:
+        """A test has taken the nodes that there are, so the record has to tell which were not."""
+        self._outages.look(scheduler)
 
     def find_ranges(self, run: JobRun, what_if: WhatIf, logs_performance: bool = False) -> None:
         """Find how far advice may resize a job that has ended.
@@ -136,7 +144,7 @@ class Recorder:
             entry.ranges = finder.ranges()
         except Exception as error:  # A site's own backend may mind being tried. Its job has run.
             self._debug(f'reframe-envres cannot try other sizes for {run.label}: {error!r}')
-        entry.what_if = None
+        entry.cluster, entry.what_if = cluster, None
 
     def close(self, is_interrupted: bool) -> bool:
         """Return True if the run's last state is in the file."""
@@ -150,6 +158,7 @@ class Recorder:
             self._monitor.wait_for_accounting()
             if not is_interrupted:
                 self._find_ranges(None)
+                self._outages.wait()
         finally:
             self._write(always=True)
         return self._written is not None
@@ -162,8 +171,14 @@ class Recorder:
             self._closed.set()
 
     def _write(self, always: bool = False) -> None:
-        jobs, not_passed = self._journal.jobs(), list(self._not_passed.copy().values())
-        if (jobs, not_passed) == self._written and not always:
+        # In this order, a case that gets its job or its result meanwhile is never left out.
+        of_cases = {
+            'other_cases': self.cases.others,
+            'not_passed': self.cases.not_passed,
+            'unavailable': self._outages.as_json(),
+        }
+        jobs = self._journal.jobs()
+        if (jobs, of_cases) == self._written and not always:
             return
         self._written, self._run['updated'] = None, round(self._clock.wall(), 3)
         nodes = [
@@ -178,11 +193,11 @@ class Recorder:
             'run': self._run,
             'pools': self._pools,
             'nodes': nodes,
-            'not_passed': not_passed,
+            **of_cases,
         }
         try:
             self.file.write(with_one_to_a_line(head, 'jobs', jobs))
-            self._written = jobs, not_passed
+            self._written = jobs, of_cases
         except (OSError, ValueError) as error:  # The next write tries again.
             self.problem = getattr(error, 'strerror', None) or str(error)
 

@@ -32,9 +32,9 @@ class RequestedAmount(NamedTuple):
 
 
 class Granted(NamedTuple):
-    """This is what the scheduler says that a running job holds.
+    """This is what the scheduler says that a job holds, or has held.
 
-    None is an amount that it doesn't tell.
+    None, or an empty name, is what it doesn't tell.
     """
 
     nodes: int
@@ -42,6 +42,12 @@ class Granted(NamedTuple):
     gpus: int | None = None
     memory: int | None = None
     counts_hosts: bool = False  # The request counts chunks, and several may share a host.
+    seconds: float | None = None
+    is_exclusive: bool | None = None
+    partition: str = ''  # On PBS this is its queue.
+    qos: str = ''
+    components: int = 1
+    is_of_one_task: bool = False  # The job is an array, and each of its tasks has this much.
 
 
 class Allocation(NamedTuple):
@@ -57,8 +63,11 @@ class Allocation(NamedTuple):
     stated: Amounts = Amounts()  # These are the totals of one job, by its options alone.
     packed: tuple[RequestedAmount, ...] = ()  # These are the sums of chunks that share one node.
     implied: tuple[RequestedAmount, ...] = ()  # It gets these unasked, as with a whole node.
+    may_share_hosts: bool = False  # Its stated nodes are chunks, which may get fewer hosts.
+    hides_gpus: bool = False  # It asks for them in a way that the scheduler's listing may not show.
     most_memory: float = 0  # It may get this much on one node.
     pinned_nodes: tuple[str, ...] = ()
+    components: int = 1
     has_parts: bool = False  # It is an array, or it has several components.
     is_exclusive: bool = False
     has_whole_nodes_by_access: bool = False

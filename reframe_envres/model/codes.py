@@ -162,6 +162,14 @@ CODES = {
         'An option or a line belongs to another scheduler, such as `-l h_vmem=8G` in a Slurm job.',
         'Set it through a resource, or give its rule the selector `schedulers`.',
     ),
+    'got-less': Code(
+        Level.WARNING,
+        'The scheduler gave a job less than its header asks for. A submit filter or a hook of the '
+        'cluster usually does that. The subject is `nodes`, `cpus`, `gpus`, `memory`, `time` or '
+        '`exclusive`. As an error, it fails the test after its hooks have run.',
+        "Ask the cluster's administrators why, or ask for what the cluster gives.",
+        told=Told.ONCE,
+    ),
     'grown-on-retry': Code(
         Level.WARNING,
         'A retry asks for more memory or time than the attempt that was killed.',

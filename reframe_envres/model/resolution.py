@@ -72,6 +72,13 @@ class MemoryLimits(NamedTuple):
     def max_in_force(self) -> float | None:
         return self.hard if self.max is not None and not self.max_ignored else None
 
+    def scaled(self, factor: float) -> 'MemoryLimits':
+        """Give the limits of a job whose reservation the scheduler has changed by this factor."""
+        assert self.size
+        size = round(self.size * factor)
+        is_at_size = self.enforced_by is Enforcer.SCHEDULER and self.hard == self.size
+        return self._replace(size=size, most=None, hard=size if is_at_size else self.hard)
+
     def settled(self, held: Amounts | None) -> 'MemoryLimits':
         """Give the limits by the scheduler's figures, where it had a choice.
 

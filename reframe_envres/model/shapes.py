@@ -32,7 +32,7 @@ class WithKeys:
 class Later:
     """An older file may lack this field, unless it has the key that the field `came_with`.
 
-    A job that lacks one of its own fields is loaded with the `default`, if there is one.
+    A record that lacks it is loaded with the `default`, if there is one.
     """
 
     def __init__(self, came_with: str = '', default: object = ...) -> None:

@@ -18,6 +18,7 @@ from ..schedulers.control import JobControl
 from ..schedulers.live import LiveClusters
 from ..schedulers.status import Ending, JobRef
 from . import kills
+from .grants import GrantCheck
 from .link import Link
 from .pacing import Pace, ask
 from .pending import PendingLines
@@ -55,6 +56,7 @@ class Monitor:
     ) -> None:
         self.policy, self.clusters, self.clock = policy, clusters, clock
         self.lines = PendingLines(show, clock)
+        self.grants = GrantCheck(policy, clock, self.control)
         self.held: set[JobRun] = set()
         self._commands = Commands()
         self._pollers: dict[str, Poller] = {}
@@ -192,14 +194,32 @@ class Monitor:
         if run not in self._explaining:
             ending, control = view.ending(), self.control(run.scheduler)
             cause = kills.plain_cause(run, ending, control)
-            if control and not run.is_aborted and kills.needs_a_query(run, cause, ending, control):
-                question = partial(kills.ask_for_cause, run, cause, ending, control)
+            # A kill has to name the limit that the job really had.
+            needs_grant = bool(cause.sign or self.grants.can_fail_tests)
+            if (
+                control
+                and not run.is_aborted
+                and (
+                    (needs_grant and self.grants.has_question(run))
+                    or kills.needs_a_query(run, cause, ending, control)
+                )
+            ):
+                question = partial(self._ask_about_end, run, ending, control, needs_grant)
                 self._explaining[run] = ask(self.clock, [], question, 0)
             else:
                 run.note_cause(cause)
                 self._explaining[run] = self.clock.event()
                 self._explaining[run].set()
         return self._explaining[run]
+
+    def _ask_about_end(
+        self, run: JobRun, ending: Ending, control: JobControl, needs_grant: bool
+    ) -> None:
+        if needs_grant:
+            self.grants.ask([run])
+        kills.ask_for_cause(run, kills.plain_cause(run, ending, control), ending, control)
+        if run.cause and run.cause.sign:  # Only the accounts may have shown the kill.
+            self.grants.ask([run])
 
     def has_busy_nodes(self, run: JobRun) -> bool:
         """Tell whether the nodes that ReFrame takes for unavailable may be up, and only busy.
@@ -227,6 +247,7 @@ class Monitor:
         run.note_reframe_is_done(not (may_be_submitted and self._needs_confirmation(run, view)))
         if poller and run.id:
             poller.note_end(run)
+            self.grants.add(run, may_ask=bool(self.policy.record))
 
     def _needs_confirmation(self, run: JobRun, view: ReframesView) -> bool:
         """ReFrame's squeue backend takes a failed query for a job's end.
@@ -246,6 +267,7 @@ class Monitor:
         """Wait for the last figures of the jobs that have ended."""
         for poller in list(self._pollers.values()):
             poller.ask_for_accounts().wait(seconds)
+        self.grants.wait(seconds)
 
     def close(self) -> None:
         self._commands.close()

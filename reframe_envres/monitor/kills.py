@@ -29,7 +29,8 @@ class Explanation(NamedTuple):
 
 def plain_cause(run: JobRun, ending: Ending, control: JobControl | None) -> Cause:
     """Give what can be told without asking the scheduler."""
-    sign = control.find_kill(ending, run.resolution) if control else None
+    as_granted = run.resolution._replace(memory=run.memory)
+    sign = control.find_kill(ending, as_granted) if control else None
     if (memory := run.memory_monitor) and memory.has_stopped(ending):
         return Cause(KillSign(MEMORY, True), is_confirmed=True, stopped_at=memory.stopped_at)
     if run.submission.is_process and ending.state == 'TIMEOUT':
@@ -113,6 +114,10 @@ def explain_end(run: JobRun, policy: Policy, blame: Callable[[Resource], str]) -
         fix = 'Raise or remove that rule. With --max-retries, a retry gets what its test asks for.'
     if advice and is_advised:
         fix = f'That is the advice of {advice.rule}.'
+    cut = next((x for x in run.shortfalls if x.subject == lacked and not cause.stopped_at), None)
+    if cut:  # To ask for more would not help, and the limit was not the policy's.
+        fix = f"The job {cut}. Ask the cluster's administrators why."
+        return Explanation(policy.finding(code, test, f'{what} {fix}', Level.WARNING))
     # Some tests provoke a kill at their own request, so there the test decides.
     usual = Level.ERROR if by_policy else Level.WARNING
     return Explanation(policy.finding(code, test, f'{what}{override} {fix}', usual), lacked=lacked)
@@ -130,6 +135,8 @@ def _lacked(run: JobRun, cause: Cause) -> Resource | None:
     advice, sign = run.resolution.advice, cause.sign
     if cause.is_cancelled or (sign and sign.has_other_failure):
         return None
+    if not cause.stopped_at and _was_cut(run, sign.resource if sign else MEMORY):
+        return None
     if _is_below_max(run, cause):
         return MEMORY
     if not advice:
@@ -144,6 +151,13 @@ def _lacked(run: JobRun, cause: Cause) -> Resource | None:
     return MEMORY if is_lowered and (lacked is MEMORY or cause.has_refused_step) else None
 
 
+def _was_cut(run: JobRun, resource: Resource) -> bool:
+    """Tell whether the job has had less than we asked for. Its kill is then none of our doing."""
+    if resource is TIME:
+        return (run.time_limit or 0) < (run.resolution.allocation.time or 0)
+    return (run.memory.size or 0) < (run.memory_by_header.size or 0)
+
+
 def was_killed_below_max(run: JobRun) -> bool:
     """Tell whether the scheduler has killed a job that memory_oversubscription lets use more."""
     return bool(run.cause and _is_below_max(run, run.cause))
@@ -152,6 +166,8 @@ def was_killed_below_max(run: JobRun) -> bool:
 def _is_below_max(run: JobRun, cause: Cause) -> bool:
     memory = run.memory
     if cause.killed_for is not MEMORY or cause.stopped_at or run.job.is_local:
+        return False
+    if _was_cut(run, MEMORY):
         return False
     return memory.enforced_by is Enforcer.WATCHDOG and 0 < (memory.size or 0) < (memory.hard or 0)
 
@@ -183,7 +199,7 @@ def _memory_kill(run: JobRun, policy: Policy) -> tuple[str, bool]:
 
 def _time_kill(run: JobRun) -> tuple[str, bool]:
     """Describe the kill, and tell whether the limit was the policy's."""
-    seconds, limit = run.resolution.allocation.time, "the scheduler's default time limit"
+    seconds, limit = run.time_limit, "the scheduler's default time limit"
     if seconds is not None:
         limit = f'its time limit of {describe_duration(seconds)}'
     if deadline := _deadline_of(run):

@@ -11,10 +11,12 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..clock import Clock
+from ..model import grant
 from ..model.advice import Excuse, TooTight
 from ..model.allocation import Granted
 from ..model.findings import Finding
 from ..model.forecast import Diagnosis, Reason
+from ..model.grant import Change, Difference
 from ..model.job import Job
 from ..model.resolution import MemoryLimits, Resolution
 from ..model.resources import Amounts, Resource
@@ -133,6 +135,7 @@ class Submission(NamedTuple):
     attempt: int = 1
     is_process: bool = False  # ReFrame runs the job's script itself, on this machine.
     has_max_pending_time: bool = False
+    cancelled_for: tuple[str, ...] = ()  # ReFrame cancels a job that waits for such a reason.
     is_second_attempt: bool = False  # It is measured, also if the policy keeps no record.
 
 
@@ -199,16 +202,49 @@ class JobRun:
         return status.reason if status and self.state in (State.QUEUED, State.CANCELLING) else None
 
     @property
+    def granted(self) -> Granted | None:
+        """Give what the scheduler says that it has given to the job, once that has started."""
+        granted = self.wait.granted
+        if granted and granted.gpus == 0 and self.resolution.allocation.hides_gpus:
+            return granted._replace(gpus=None)
+        return granted
+
+    @property
+    def differences(self) -> list[Difference]:
+        granted = self.granted
+        return grant.differences(self.resolution.allocation, granted) if granted else []
+
+    @property
+    def shortfalls(self) -> list[Difference]:
+        return [found for found in self.differences if found.change is Change.LESS]
+
+    @property
     def real_size(self) -> Amounts | None:
-        """Give what the job holds by the scheduler's own figures, once it has run."""
-        account = self.memory_monitor and self.memory_monitor.log.accounting
-        granted = self.wait.granted or (account and account.granted)
-        return self.resolution.allocation.settled(granted) if granted else None
+        """Give what the job counts as in its quota, once it has run."""
+        granted = self.granted
+        is_whole = granted and not granted.is_of_one_task
+        return self.resolution.allocation.settled(granted) if granted and is_whole else None
+
+    @property
+    def memory_by_header(self) -> MemoryLimits:
+        """Give its limits for the nodes that it has got, if no filter has changed its memory."""
+        has_parts = self.resolution.allocation.has_parts
+        return self.resolution.memory.settled(None if has_parts else self.real_size)
 
     @property
     def memory(self) -> MemoryLimits:
-        has_parts = self.resolution.allocation.has_parts
-        return self.resolution.memory.settled(None if has_parts else self.real_size)
+        asked, granted = self.resolution.memory, self.granted
+        factor = grant.memory_factor(self.resolution.allocation, granted) if granted else 1
+        # Where the scheduler had a choice, more is within what the header says.
+        is_changed = asked.size and (factor < 1 or (factor > 1 and not asked.most))
+        return asked.scaled(factor) if is_changed else self.memory_by_header
+
+    @property
+    def time_limit(self) -> float | None:
+        granted = self.granted
+        return grant.time_limit(
+            self.resolution.allocation.time, granted.seconds if granted else None
+        )
 
     def _move(self, state: State) -> None:
         assert state in _NEXT[self.state], f'{self.label} cannot go from {self.state} to {state}'
@@ -319,7 +355,7 @@ class JobRun:
             since=self._clock.now() if is_requeued else wait.since,
             was_listed=True,
             has_run=has_run,
-            granted=status.granted or wait.granted,
+            granted=self._kept_grant(status.granted),
             verdict_if_gone=wait.verdict_if_gone if self.state is State.CANCELLING else None,
         )
         if not reason:
@@ -328,6 +364,17 @@ class JobRun:
         if not reasons or reasons[-1][1].kind != reason.kind:
             reasons = (*reasons[: MOST_REASONS - 1], (now, reason))
         return wait._replace(reasons=reasons, last_seen_at=now)
+
+    def _kept_grant(self, listed: Granted | None) -> Granted | None:
+        """A job may give nodes back, and a listing lacks a component that has ended."""
+        is_whole = listed and listed.components == self.resolution.allocation.components
+        is_new_start = self.state is State.QUEUED or not self.wait.granted
+        return listed if is_whole and is_new_start else self.wait.granted
+
+    def note_grant(self, granted: Granted) -> None:
+        """The job has ended before any listing had shown it running."""
+        with self._lock:
+            self.wait = self.wait._replace(granted=self._kept_grant(granted))
 
     def note_examination(self, status: Status, diagnosis: Diagnosis) -> None:
         """Take what a reading of the cluster shows about the job, as it was listed in `status`."""

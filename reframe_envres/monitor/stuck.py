@@ -124,6 +124,8 @@ class StuckJobs:
         gives_up = found.is_confirmed and (found.violation or self._policy.refuses(code, subject))
         key, code = (NEVER_STARTS, code) if gives_up else (ANY, 'waited-too-long')
         outlook = giving_up.outlook(self._policy, run, key, code, subject)
+        if reason.text.partition(',')[0] in run.submission.cancelled_for and not found.has_nodes:
+            outlook = 'ReFrame cancels a job that waits for this reason.'
         news = f'waits, because {reason}. {_our_view(run, found)} {outlook}'
         topic = (subject, key) if found.cause else reason.kind
         self._lines.tell(run, topic, news, f'wait, because {reason}, and may be unable to start')
@@ -184,6 +186,14 @@ def _our_view(run: JobRun, found: Diagnosis) -> str:
     if found.delay:
         return f'It cannot start for now: {_words(run, found)}'
     return 'Our reading of the cluster does not prove that it cannot start.'
+
+
+def why_not_started(run: JobRun) -> str:
+    """Say what we know of a job that has ended in the queue. That may be nothing."""
+    found, reasons = run.examination.diagnosis, run.wait.reasons
+    seen = f': {_words(run, found)}' if found.cause else '.'
+    said = [f' The scheduler said that {reason}.' for _, reason in reasons[-1:]]
+    return f'Its job never started{seen}{"".join(said)}' if said else ''
 
 
 def _words(run: JobRun, found: Diagnosis) -> str:

@@ -161,7 +161,7 @@ def _run_all(original: Original, runner: Any, cases: Any, *arguments: Any, **key
         return original(runner, cases, *arguments, **keywords)
     from .stages import following
 
-    with following(session, runner):
+    with following(session, runner, cases):
         return original(runner, cases, *arguments, **keywords)
 
 

@@ -53,6 +53,8 @@ class TestJob:
     # These would fail its test, so they wait until the test's hooks have run.
     postponed: list[Finding] = field(default_factory=list)
     has_told_trouble: bool = False
+    was_refused: bool = False  # The scheduler did not take it.
+    blocked_for: str = ''  # ReFrame has cancelled it for this reason of the scheduler's.
     remark: str = ''  # This says why its second attempt does not count.
 
     # A job that has been held has these.

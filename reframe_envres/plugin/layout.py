@@ -175,7 +175,15 @@ def skip_if_too_large(session: Session, test: Any, reframe_job: Any) -> None:
     """The test's author has asked for this, so it is the test's own skip and no finding."""
     placed = session.placed.get(id(reframe_job))
     if placed and placed.shape and placed.shape.too_large:
-        test.skip(f'its layout is too large here: {placed.shape.too_large}')
+        test.skip(_TooLarge(f'its layout is too large here: {placed.shape.too_large}'))
+
+
+class _TooLarge(str):
+    """This is the reason of a skip that needs nobody's attention."""
+
+
+def is_skip_for_size(error: BaseException | None) -> bool:
+    return bool(error and error.args and isinstance(error.args[0], _TooLarge))
 
 
 def skip_before_the_build(session: Session, test: Any) -> None:

@@ -34,22 +34,14 @@ class Logs:
     def __init__(self) -> None:
         # The keys are identities. Each value begins with that object, which keeps its identity.
         self._submitted: dict[int, tuple[Any, dict[str, Any]]] = {}
-        self._remarks: dict[int, tuple[BaseException, str]] = {}
+        self._failures: dict[int, tuple[BaseException, Sequence[TestJob]]] = {}
 
     def note_request(self, test: Any, jobs: Sequence[TestJob]) -> None:
         if values := {name: value for job in jobs for name, value in _submitted(job)}:
             self._submitted[id(test)] = test, values
 
     def note_failure(self, error: BaseException, jobs: Sequence[TestJob]) -> None:
-        sentences = [
-            f'Its {"build" if job.phase == "build" else "job"} had {advice}.'
-            for job in jobs
-            if (advice := job.resolution.advice)
-        ]
-        if sentences:
-            sentences.append(f'To run it without advice, set {ADVICE_SWITCH}=off.')
-        if remark := ' '.join(filter(None, (*sentences, *(job.remark for job in jobs)))):
-            self._remarks[id(error)] = error, remark
+        self._failures[id(error)] = error, jobs
 
     def log_result(self, original: Original, logger: Any, *arguments: Any, **keywords: Any) -> Any:
         with _showing(filter(None, [self._submitted.get(id(logger.check))])):
@@ -65,14 +57,29 @@ class Logs:
         """Add a line to the printed reason. The files keep the reason that they have without us."""
         reasons = []
         for case in (case for run in report['runs'] for case in run['testcases']):
-            if found := self._remarks.get(id(case.get('fail_info', {}).get('exc_value'))):
+            found = self._failures.get(id(case.get('fail_info', {}).get('exc_value')))
+            if found and (remark := _remark(*found)):
                 reasons.append((case, case['fail_reason']))
-                case['fail_reason'] += f'\n  * {found[1]}'
+                case['fail_reason'] += f'\n  * {remark}'
         try:
             return original(printer, report, *arguments, **keywords)
         finally:
             for case, reason in reasons:
                 case['fail_reason'] = reason
+
+
+def _remark(error: BaseException, jobs: Sequence[TestJob]) -> str:
+    subjects = {job: f'Its {"build" if job.phase == "build" else "job"}' for job in jobs}
+    advice = [f'{subjects[x]} had {x.resolution.advice}.' for x in jobs if x.resolution.advice]
+    if advice:
+        advice.append(f'To run it without advice, set {ADVICE_SWITCH}=off.')
+    cuts = [
+        f'{subjects[job]} {found}.'
+        for job in jobs
+        for found in (job.run.shortfalls if job.run else ())
+        if str(found) not in str(error)
+    ]
+    return ' '.join(filter(None, (*cuts, *advice, *(job.remark for job in jobs))))
 
 
 @contextmanager
@@ -97,7 +104,7 @@ def make_loggable() -> None:
 def add_figures(test: Any, run: JobRun) -> None:
     figures, asked = (
         Evidence(run, None).figures(),
-        (run.memory.size, run.resolution.allocation.time),
+        (run.memory.size, run.time_limit),
     )
     used = figures['peak'], figures['elapsed'], figures['queue']['seconds']
     requested = (int(amount) if amount and amount < math.inf else None for amount in asked)

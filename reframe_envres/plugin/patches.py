@@ -93,6 +93,9 @@ POLL_LOCAL = _patch(
     'core.schedulers.local:LocalJobScheduler', 'poll', 'It must not reap our commands.'
 )
 CANCEL_IF_BLOCKED = _patch(_SLURM, '_cancel_if_blocked', 'We spare a job whose nodes are busy.')
+CANCEL_REASONS = _attribute(
+    _SLURM, '_cancel_reasons', 'We say that it will cancel a job.', is_optional=True
+)
 CANCEL = _patch(_BACKEND, 'cancel', 'We collect the jobs that it takes for blocked.')
 CANCEL_MANY = _patch(_SLURM, 'cancel_many', 'Newer releases call it instead.', is_optional=True)
 JOB_ERROR = _attribute(_JOB, '_exception', 'We clear it for a job that we have spared.')
@@ -127,6 +130,7 @@ LOG_RESULT = [
     for name in ('log_result', 'log_performance')  # Older releases have the second.
 ]
 FILL_REPORT = _patch('frontend.reporting:RunReport', 'update_run_stats', 'It reads the tests.')
+EVERY_PASS = _attribute('frontend.executors:Runner', '_global_stats', 'No pass undoes a failure.')
 PRINT_FAILURES = _patch('frontend.printer:PrettyPrinter', 'failure_report', 'We name the advice.')
 LOGGABLE = _patch(_TEST, '_rfm_loggable_props', 'We add our figures under record.perflog.')
 

@@ -3,40 +3,46 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import reframe
-from reframe.core.exceptions import ConfigError, SpawnedProcessError
+from reframe.core.exceptions import ConfigError, RunSessionTimeout, SpawnedProcessError
 from reframe.core.logging import getlogger
 from reframe.core.runtime import runtime
 from reframe.utility.osext import change_dir
 
+from ..history.cases import Cases
+from ..history.record import place_of
 from ..history.what_if import WhatIf
 from ..history.writer import Recorder
 from ..model.advice import ADVISED_KEYS, Excuse, TooTight
+from ..model.codes import Level
 from ..model.job import Enforcement, Rejection
 from ..model.resolution import Resolution
 from ..monitor.following import Monitor
 from ..monitor.kills import explain_end
+from ..monitor.poller import MOMENT
 from ..monitor.run import JobRun, Submission
 from ..policy.pools import Quotas
 from ..quota.claims import Claims, Notify
 from ..quota.folder import FolderError
 from ..quota.shared_claims import SharedClaims
-from . import clusters, holding, logs, patches, verdicts
+from . import clusters, endings, holding, logs, patches, verdicts
 from .alternatives import Alternatives, may_have_arrived
+from .backends import scheduler_of
 from .jobs import Script, TestJob
 from .refusals import refusal
 from .session import CaseKey, Session, case_key
 
-_WAIT_FOR_FIGURES = 10  # The performance log waits so many seconds for the scheduler's accounts.
+_WAIT_FOR_FIGURES = 10  # The log and the summary wait so many seconds for the scheduler's figures.
 
 
 class Run:
-    def __init__(self, session: Session, runner: Any) -> None:
-        self.session = session
+    def __init__(self, session: Session, runner: Any, cases: Sequence[Any]) -> None:
+        self.session, self._cases = session, cases
+        self._counts_every_pass = bool(patches.read(runner, patches.EVERY_PASS))
         self.jobs: dict[int, TestJob] = {}  # The keys are the ids of ReFrame's job objects.
         self._retries = bool(runner.max_retries)
         self.skips_sanity: bool = runner.policy.skip_sanity_check
@@ -59,13 +65,17 @@ class Run:
                 self.claims = stack.enter_context(closing(self._open_claims(policy.quotas)))
                 stack.enter_context(holding.light_sleep(self.claims))
             if policy.record:
-                self.recorder = Recorder(self.monitor, reframe.VERSION, self._logger.debug)
+                cases = Cases(map(endings.case_json, self._cases), self._counts_every_pass)
+                self.recorder = Recorder(self.monitor, cases, reframe.VERSION, self._logger.debug)
             if policy.record and policy.record.adds_to_perflog:
                 logs.make_loggable()
             self._report_unwritten_record()
             try:
                 yield
                 is_interrupted = False
+            except RunSessionTimeout:  # This is how --duration ends.
+                is_interrupted = False
+                raise
             finally:
                 self._sum_up(is_interrupted)
 
@@ -77,6 +87,8 @@ class Run:
             raise ConfigError(f'quota-folder: {error}') from None
 
     def _sum_up(self, is_interrupted: bool) -> None:
+        self.monitor.grants.wait(MOMENT if is_interrupted else _WAIT_FOR_FIGURES)
+        self._tell_shortfalls()
         if self.claims:
             self.session.say(self.claims.summary())
         if self.recorder and self.recorder.close(is_interrupted):
@@ -84,6 +96,13 @@ class Run:
             taken = '' if file.path == file.wanted else f' ({file.wanted.name} is of another run)'
             getlogger().info(f'Record of reframe-envres saved in {str(file.path)!r}{taken}')
         self._report_unwritten_record()
+
+    def _tell_shortfalls(self) -> None:
+        """Not every job is compared, so these fail no test even under --warn-as-error."""
+        grants = self.monitor.grants
+        for run in grants.take_turn():
+            for found in (x for x in grants.findings(run) if x.level is Level.WARNING):
+                self.session.warn(found.code, found.subject, f'{run.label}: {found.message}')
 
     def _report_unwritten_record(self) -> None:
         if self.recorder and (problem := self.recorder.problem):
@@ -118,9 +137,10 @@ class Run:
         submission = Submission(
             folder=os.path.abspath(reframe_job.workdir),
             script=reframe_job.script_filename,
-            attempt=runtime().current_run + 1 + self.second_attempts[case_key(job.test)],
+            attempt=self._attempt(case_key(job.test)),
             is_process=reframe_job.scheduler.is_local,
             has_max_pending_time=bool(reframe_job.max_pending_time),
+            cancelled_for=tuple(patches.read(reframe_job.scheduler, patches.CANCEL_REASONS) or ()),
             is_second_attempt=case_key(job.test) in self.in_second_attempt,
         )
         job.run = run = JobRun(
@@ -133,6 +153,9 @@ class Run:
             self.claims.request(run, holding.slots_of(job))
         while not self.launch(job) and self._is_serial:
             self._wait_for_turn(job)
+
+    def _attempt(self, case: CaseKey) -> int:
+        return int(runtime().current_run + 1 + self.second_attempts[case])
 
     def _wait_for_turn(self, job: TestJob) -> None:
         """Under the serial policy, ReFrame has nothing else to do meanwhile."""
@@ -190,6 +213,7 @@ class Run:
                 return rejection
         except SpawnedProcessError as error:
             job.may_be_submitted = may_have_arrived(error)
+            job.was_refused = not job.may_be_submitted
             if explanation := clusters.explain_refusal(self.session, run.resolution):
                 said = ' '.join(str(error.stderr or error).split())
                 message = f'{explanation} The scheduler says: {said}'
@@ -208,6 +232,7 @@ class Run:
         if has_ended:
             self.end(job, run)
         self.monitor.note_state(run, job.state)
+        self._tell_shortfalls()
         if (
             trouble := run.memory_monitor and run.memory_monitor.trouble
         ) and not job.has_told_trouble:
@@ -231,6 +256,7 @@ class Run:
         if job.was_killed_below_max:
             sign = f'as it has killed job {run.id}'
             self.session.lessons.enforcing.setdefault(run.job.scope.partition, Enforcement(sign))
+        job.postponed += (x for x in self.monitor.grants.findings(run) if x.refuses)
         if found.doubt:
             verdicts.tell(self.session, job, found.doubt)
         if found.mishap and run.cause and run.cause.has_missed_deadline:
@@ -244,9 +270,7 @@ class Run:
         jobs = self.jobs_of(test)
         self.end_test(test, task.result, too_tight)
         if self.recorder and task.result != 'abort':  # An aborted retry leaves the earlier result.
-            case = task.testcase
-            key = test.unique_name, case.partition.fullname, case.environ.name
-            self.recorder.note_case(key, verdicts.not_passed(task))
+            self._record_case(self.recorder, task, jobs)
         self.logs.note_request(test, jobs)
         if task.result in verdicts.FAILURES and any(job.resolution.advice for job in jobs):
             self.session.lessons.not_lowered.add(
@@ -254,10 +278,23 @@ class Run:
             )  # A retry is then as it is without us.
         if task.result in verdicts.FAILURES:
             self.logs.note_failure(task.exc_info[1], jobs)
+            for failed in filter(None, (job.run for job in jobs)):
+                self.monitor.grants.add(failed, may_ask=True)
         record, run = self.session.policy.record, jobs[-1].run if jobs else None
         if record and record.adds_to_perflog and run:
             self.monitor.wait_for_accounting(0 if run.is_aborted else _WAIT_FOR_FIGURES)
             logs.add_figures(test, run)
+
+    def _record_case(self, recorder: Recorder, task: Any, jobs: Sequence[TestJob]) -> None:
+        test, partition, environ = task.testcase
+        if task.result in ('pass', 'xfail'):
+            recorder.cases.note_pass(place_of(endings.case_json(task.testcase)), task.result)
+            return
+        attempts = [job.run.submission.attempt for job in jobs if job.run]
+        attempts = attempts or [self._attempt((test.unique_name, partition.fullname, environ.name))]
+        recorder.cases.note_not_passed(endings.not_passed(task, jobs, attempts[-1], self._cases))
+        if not jobs and test.job and test.num_tasks <= 0:  # It may have found too few nodes.
+            recorder.look_for_outages(scheduler_of(partition.scheduler))
 
     def end_test(self, test: Any, result: str, too_tight: Mapping[str, TooTight] = {}) -> None:
         """The test has ended, perhaps by an abort, which should not wait for the cluster."""

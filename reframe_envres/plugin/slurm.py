@@ -106,14 +106,16 @@ def cancel_if_blocked(
 def _spare(following: 'Run', reframe_job: Any) -> bool:
     """Return True if a job that ReFrame takes for blocked is to go on waiting."""
     run = following.job_run(reframe_job)
-    _, word, rest = str(patches.read(reframe_job, patches.JOB_ERROR)).partition(
-        _NODES_NOT_AVAILABLE
-    )
-    if not run or not word:
+    reason = str(patches.read(reframe_job, patches.JOB_ERROR)).partition('reason: ')[2]
+    _, word, rest = reason.partition(_NODES_NOT_AVAILABLE)
+    if not run:
         return False
-    if 'maintenance' not in rest and following.monitor.has_busy_nodes(run):
+    if word and 'maintenance' not in rest and following.monitor.has_busy_nodes(run):
         patches.write(reframe_job, patches.JOB_ERROR, None)
         return True
+    following.jobs[id(reframe_job)].blocked_for = reason.strip()
+    if not word:
+        return False
     found = following.session.policy.finding(
         'nodes-unavailable',
         run.scheduler.cluster_kind,

@@ -1,7 +1,7 @@
 """ReFrame's stages reach a `Run` through these wrappers."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -43,9 +43,9 @@ _STAGES = {
 
 
 @contextmanager
-def following(session: Session, runner: Any) -> Iterator[None]:
+def following(session: Session, runner: Any, cases: Sequence[Any]) -> Iterator[None]:
     """Follow the jobs that ReFrame submits within the block."""
-    run = Run(session, runner)
+    run = Run(session, runner, cases)
     reruns, session.take = Reruns(run, runner.policy), run.take
     # Of two wrappers of one function, the later is called first.
     wrappers: list[tuple[Iterable[patches.Patch], Callable[..., Any]]] = [

@@ -1,16 +1,12 @@
 """Let what became of a job count in its test's result, after the test has had its say."""
 
-from typing import Any
-
 from reframe.core import exceptions
 from reframe.core.exceptions import ReframeError, SkipTestError
 
-from ..history.record import NotPassedJson
 from ..model.codes import Level
 from ..model.findings import Finding
-from ..model.secrets import masked
 from .jobs import TestJob
-from .refusals import ResourceRequestError, error_of, findings_of
+from .refusals import ResourceRequestError, error_of
 from .session import Session
 
 
@@ -24,7 +20,6 @@ _UNEXPECTED_SUCCESS = _if_defined('UnexpectedSuccessError')
 ENDS_THE_RUN = _if_defined('FailureLimitError', 'ForceExitError', 'RunSessionTimeout')
 # The others are the test's own word on its result.
 _LEFT_ALONE = (*ENDS_THE_RUN, AssertionError, SkipTestError, *_EXPECTED_FAILURE)
-_LONGEST_REASON = 2000
 FAILURES = ('fail', 'xpass')
 
 
@@ -96,22 +91,3 @@ def conclude(session: Session, job: TestJob) -> None:
         raise _as_error(cause, job.label)
     findings = [*job.postponed, *([cause] if cause else [])]
     session.report(findings, job.label, job.resolution.job.scope.partition)
-
-
-def not_passed(task: Any) -> NotPassedJson | None:
-    """Describe a case for the record. We leave out a failure's text, which may quote any output."""
-    if task.result in ('pass', 'xfail'):
-        return None
-    error = task.exc_info[1] if task.exc_info else None
-    said, code = str(error.args[0]) if error and error.args else '', None
-    if findings := findings_of(error):
-        said, code = ' '.join(found.message for found in findings), findings[0].code
-    return {
-        'test': task.check.display_name,
-        'partition': task.testcase.partition.fullname,
-        'environ': task.testcase.environ.name,
-        'result': task.result,
-        'stage': str(task.failed_stage or ''),
-        'code': code,
-        'reason': masked(said)[:_LONGEST_REASON] if code or task.result == 'skip' else '',
-    }

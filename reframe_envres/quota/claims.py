@@ -120,14 +120,9 @@ class Claims:
     def settle(self, run: JobRun) -> None:
         """Once a job runs, count it as what the scheduler has given it."""
         entry, size = self._entries.get(run), run.real_size
-        if (
-            not entry
-            or not size
-            or run not in self._submitted
-            or run.wait.granted == entry.charged_for
-        ):
+        if not entry or not size or run not in self._submitted or run.granted == entry.charged_for:
             return
-        entry.charged_for = run.wait.granted
+        entry.charged_for = run.granted
         self._note_start(entry.claim)
         before, (share, amounts) = entry.claim.charge.amounts, settled(entry.claim.charge, size)
         if amounts != before:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..model.forecast import Diagnosis, Forecast, Reason
+from ..model.grant import Destinations
 from ..model.job import Enforcement, Job, Rejection
 from ..model.queue_limits import QueueLimits
 from ..model.relative import EligibleNodes
@@ -26,6 +27,16 @@ class Cluster(ABC):
     def as_known(self) -> 'Cluster':
         """Give the cluster by the facts that we have, for trials that should ask it nothing."""
         return self
+
+    @property
+    def unavailable_nodes(self) -> frozenset[str]:
+        """Name the nodes that were down or drained when the cluster was read."""
+        return frozenset()
+
+    @property
+    def submit_filters(self) -> Sequence[str]:
+        """Give the settings that name what may change a job at its submission."""
+        return ()
 
     @property
     def enforcement(self) -> Enforcement | None:
@@ -49,6 +60,10 @@ class Cluster(ABC):
     def diagnose(self, request: Mapping[str, str], reason: Reason) -> Diagnosis:
         """Find what keeps a job from starting, given the request that the scheduler holds."""
         return Diagnosis()
+
+    def destinations(self, directives: Sequence[Directive], job: Job) -> Destinations:
+        """Tell where a header leads, if no submit filter or hook moves the job."""
+        return Destinations()
 
     def default_placement(self, directives: Sequence[Directive]) -> str | None:
         """Tell how the job's queue places a job that states no placement. None is unknown."""

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ..model.allocation import Granted
 from ..model.resolution import Resolution
 from ..model.resources import Resource
 from .commands import ClusterError
@@ -118,6 +119,14 @@ class JobControl(ABC):
     def accounting(self, jobs: Sequence[JobRef]) -> dict[str, Accounting]:
         """Tell what the jobs have used, as far as the scheduler remembers them."""
         return {}
+
+    def grants(self, jobs: Sequence[JobRef]) -> dict[str, Granted]:
+        """Tell what jobs that have ended were given. One that never started has no entry."""
+        return {}
+
+    def submit_filter(self) -> str:
+        """Name what changes jobs on this cluster, if the cluster shows that."""
+        return ''
 
     def find_kill(self, ending: Ending, resolution: Resolution) -> KillSign | None:
         """Look for a sign of a kill in what ReFrame knows. This asks the scheduler nothing."""

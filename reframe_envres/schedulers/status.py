@@ -148,7 +148,6 @@ class Accounting:
 
     parts: list[Part] = field(default_factory=list)
     peak: int | None = None
-    granted: Granted | None = None
     totals: MemoryTotals = field(default=MemoryTotals(), compare=False)
     cpu_seconds: float | None = None
     elapsed: float | None = None  # This is set where it is not the time from start to end.

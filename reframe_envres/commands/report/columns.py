@@ -21,10 +21,14 @@ def _advice_or_why_not(row: Row) -> str:
     return words.advice(row) or ('none' if row.group.is_urgent and why else why)
 
 
+def _result_without_job(entry: WithoutJob) -> str:
+    return entry.fate.ending['result'] if entry.fate.ending else 'none'
+
+
 COLUMNS = (
-    Column('test', 'test', lambda x: words.test(x.fields), lambda x: x.ending['test']),
-    Column('where', 'where', lambda x: words.where(x.fields), lambda x: words.where(x.ending)),
-    Column('result', 'result', lambda x: words.result(x.fields), lambda x: x.ending['result']),
+    Column('test', 'test', lambda x: words.test(x.fields), lambda x: x.case['test']),
+    Column('where', 'where', lambda x: words.where(x.fields), lambda x: words.where(x.case)),
+    Column('result', 'result', lambda x: words.result(x.fields), _result_without_job),
     Column('reserved', 'reserved', lambda x: words.reserved(x.fields)),
     Column('hard limit', 'limit', words.hard_limit),
     Column('peak', 'peakText', words.peak),
@@ -32,7 +36,7 @@ COLUMNS = (
     Column('verdict', 'verdict', words.findings, lambda x: x.group.name),
     Column('advice', '', _advice_or_why_not),
     Column('', 'advice', words.advice),
-    Column('', 'remark', words.no_advice, lambda x: words.ending(x.ending)),
+    Column('', 'remark', words.no_advice, words.what_is_wrong),
     Column('', 'noMax', words.why_no_max),
 )
 IN_TERMINAL = [column for column in COLUMNS if column.head]

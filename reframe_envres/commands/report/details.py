@@ -35,8 +35,13 @@ def facts(row: Row, run: str) -> Iterator[tuple[str, str]]:
     fields, job = row.fields, row.job
     if fields['died']:
         yield 'Killed', words.kill(row)
-    if row.ending and not fields['died']:
-        yield 'Result', words.ending(row.ending)
+    if row.fate.ending and not fields['died']:
+        yield 'Result', words.ending(row.fate.ending)
+    yield from words.leads(row)
+    if differences := words.differences(row):
+        yield 'Granted', differences
+    if row.fate.lost:
+        yield 'Shrunk', row.fate.lost
     yield from _memory(row)
     yield 'Time', words.time(fields)
     if job['cpu_seconds'] is not None:

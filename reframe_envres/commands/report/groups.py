@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...history import trends, verdicts
 from ...history.advice import Advice, Step
-from ...history.record import DoubtsJson, NotPassedJson, RecordedJob
+from ...history.record import FAILURES, DoubtsJson, NotPassedJson, RecordedJob
 from ...history.verdicts import Verdict
 from ...model.resources import MEMORY, Resource
 
@@ -21,16 +21,21 @@ class Group(NamedTuple):
 _CLOSE = (Verdict.ABOVE_LIMIT, Verdict.CLOSE_TO_LIMIT)
 _TOO_MUCH = (Verdict.FAR_TOO_BIG, Verdict.FAR_TOO_LONG, Verdict.COULD_BE_LOWER)
 _UNKNOWN = (Verdict.TOO_FEW_SAMPLES, Verdict.NOT_MEASURED, Verdict.SIZES_ITSELF)
-# Each job is in the first group that it belongs to.
+# Each job is shown in the first group that it belongs to.
 GROUPS = (
     KILLED := Group('killed', 'killed', (Verdict.OUT_OF_MEMORY, Verdict.OUT_OF_TIME), True, True),
     FAILED := Group('failed', 'failed', is_urgent=True),
     REFUSED := Group('refused', 'refused', is_urgent=True),
-    SKIPPED := Group('skipped', 'skipped', is_urgent=True),
     UNFINISHED := Group('unfinished', 'unfinished', is_urgent=True),
+    CHANGED := Group('changed', 'given less than asked for', is_urgent=True),
+    SHRUNK := Group('shrunk', 'shrunk', is_urgent=True),
+    MISSING := Group('missing', 'missing', is_urgent=True),
+    SKIPPED := Group('skipped', 'skipped', is_urgent=True),
     GROWING := Group('growing', 'growing', (Verdict.GROWING,), True, True),
     Group('close', 'near or above a limit', _CLOSE, True, True),
     Group('short', 'in need of more', (Verdict.NEEDS_MORE,), True, True),
+    RUNNING := Group('running', 'still running'),
+    TOO_LARGE := Group('too-large', 'skipped as too large'),
     RETRIED := Group('retried', 'passed at a later attempt'),
     Group('bursting', 'above the reservation', (Verdict.ABOVE_RESERVATION,)),
     Group('wasteful', 'asking for too much', _TOO_MUCH, wants_advice=True),
@@ -38,7 +43,9 @@ GROUPS = (
     Group('unjudged', 'not judged', _UNKNOWN),
     FINE := Group('fine', 'fine'),
 )
-FAILURES = ('fail', 'fail_deps', 'xpass')  # ReFrame exits with 1 for these results.
+FAIL_ON = (KILLED, FAILED, REFUSED, UNFINISHED, CHANGED, SHRUNK, MISSING, SKIPPED, GROWING)
+# No later run of the same night makes up for these.
+LASTING = (KILLED, FAILED, REFUSED, UNFINISHED, CHANGED, SHRUNK)
 _HARMLESS = (
     Verdict.FITS,
     Verdict.FAR_TOO_BIG,
@@ -83,13 +90,18 @@ def as_shown(on_memory: Verdict, doubts: DoubtsJson) -> Verdict:
     return Verdict.TOO_FEW_SAMPLES if on_memory is Verdict.FITS and doubts['too_low'] else on_memory
 
 
-def by_result(result: str | None, ending: NotPassedJson | None, had_a_job: bool) -> Group | None:
-    if result in FAILURES:
-        return REFUSED if ending and ending['code'] and not had_a_job else FAILED
-    return {'skip': SKIPPED, 'abort': UNFINISHED, None: UNFINISHED}.get(result)
+def by_ending(ending: NotPassedJson, had_a_job: bool) -> Group:
+    if ending['result'] in FAILURES:
+        return REFUSED if not had_a_job and (ending['code'] or ending['is_refused']) else FAILED
+    return TOO_LARGE if ending['is_intended'] else SKIPPED
 
 
-def by_verdicts(on_memory: Verdict, others: Iterable[Verdict], of_result: Group | None) -> Group:
-    """Only memory that was not measured keeps a job from being judged."""
+def of_job(on_memory: Verdict, others: Iterable[Verdict], *known: Group | None) -> list[Group]:
+    """Give the groups in which a job is counted. The first is the worst, and it is shown there.
+
+    Only memory that was not measured keeps a job from being judged.
+    """
     found = {on_memory, *(verdict for verdict in others if verdict not in _UNKNOWN)}
-    return next((x for x in GROUPS if x is of_result or found.intersection(x.verdicts)), FINE)
+    first, *later = [x for x in GROUPS if x in known or found.intersection(x.verdicts)] or [FINE]
+    # These tell more than the first group does, and not the same in other words.
+    return [first, *(x for x in later if x in (CHANGED, SHRUNK, GROWING))]

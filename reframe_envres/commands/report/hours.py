@@ -1,9 +1,11 @@
-"""Count the node-hours and GPU-hours that the jobs of all records have taken."""
+"""Count the node-hours and GPU-hours that the jobs of some records have taken."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from ...history.record import Record, RecordedJob
+from ...history.verdicts import total_of
 from ...model.as_json import Json
 
 
@@ -44,7 +46,8 @@ def _node_hours(job: RecordedJob) -> float:
     """A node counts whole, even if the job has shared it. An array's parts have their own times."""
     elapsed, parts = job['elapsed'] or 0, job['parts']
     if len(parts) < 2:
-        return (len(set(job['nodes'])) or max(1, job['request']['nodes'])) * elapsed / 3600
+        nodes = len(set(job['nodes'])) or total_of(job, 'nodes') or job['request']['nodes']
+        return max(1, nodes) * elapsed / 3600
     seconds = (
         min(elapsed, max(0, x['ended'] - x['started'])) if x['started'] and x['ended'] else elapsed
         for x in parts
@@ -54,10 +57,9 @@ def _node_hours(job: RecordedJob) -> float:
 
 def _gpus_per_node(job: RecordedJob) -> float:
     """On PBS, a job's size counts its chunks as nodes, and several may share a host."""
-    allocation, asked = job['allocation'], job['request']['gpus_per_node']
-    size = (allocation['granted'] or allocation['least']) if allocation else None
-    if not size or not isinstance(size['gpus'], int | float):
+    gpus, nodes = total_of(job, 'gpus'), total_of(job, 'nodes')
+    if gpus is None or gpus == math.inf:
+        asked = job['request']['gpus_per_node']
         return asked if isinstance(asked, int | float) else 0
-    nodes = size['nodes'] if isinstance(size['nodes'], int | float) else 1
     hosts = len(set(job['nodes'])) if len(job['parts']) < 2 else 0
-    return size['gpus'] / (hosts or nodes or 1)
+    return gpus / (hosts or nodes or 1)

@@ -1,6 +1,7 @@
-"""Follow the cases from night to night."""
+"""Group runs into nights, and follow the cases from night to night."""
 
 import time
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypedDict
@@ -11,10 +12,26 @@ from ...model.as_json import Json, Number
 from ...model.selectors import Case
 from ...model.units import MIB
 
+NIGHT = 20 * 3600  # A night has the runs that started within so many seconds before its newest.
 _LAST_SECOND = 253402214400  # This is a day before the end of the year 9999.
 _STEADY = 0.1  # A case whose use has moved by less than this part is steady.
 # The move of a smaller use counts as a part of this much, so that noise does not come first.
 _SMALLEST = {'peak': 64 * MIB, 'elapsed': 60}
+
+
+def split(records: Sequence[Record], since: float | None) -> list[list[Record]]:
+    """Give the runs of each night, the latest night first. `records` come oldest first.
+
+    The latest night begins at `since`, if that is given. It may then have no run.
+    """
+    starts = [record['run']['started'] for record in records]
+    found, end = list[list[Record]](), len(records)
+    while end:
+        begins = since if since is not None and not found else starts[end - 1] - NIGHT
+        first = bisect_left(starts, begins, hi=end)
+        found.append(list(records[first:end]))
+        end = first
+    return found
 
 
 class Night(TypedDict):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jinja2
 
 from ...history import verdicts
+from ...history.record import system_of
 from ...history.rounding import rounded
 from ...model.as_json import Json
 from ...model.resources import describe_amount
@@ -27,7 +28,6 @@ POOL_POINTS = 600
 
 
 def render(runs: Runs) -> str:
-    run = runs.latest['run']
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or '', 'assets'),
         autoescape=True,
@@ -37,15 +37,15 @@ def render(runs: Runs) -> str:
     environment.filters['size'] = rounded
     environment.policies['json.dumps_kwargs'] = {'separators': (',', ':')}
     return environment.get_template('page.html').render(
-        started=runs.labels[runs.records[-1]['run']['started']].whole,
-        length=words.duration(run['updated'] - run['started']),
+        title=words.title(runs),
+        length=words.duration(sum(x['run']['updated'] - x['run']['started'] for x in runs.night)),
         records=len(runs.records),
-        caveat=words.caveat(run),
+        caveats=list(words.caveats(runs)),
         saving=advice_text.summary(runs.advice, len(runs.records))[0],
         has_rules=any(one.changes for one in runs.advice),
         to_change=sum(bool(one.steps_for(one.latest)) for one in runs.advice),
         counts=attention.counts(runs),
-        sums=totals.sums([row.job for row in runs.rows]),
+        sums=totals.sums(runs.jobs),
         data=_Data(runs).whole(),
     )
 
@@ -87,8 +87,7 @@ class _Data:
     def __init__(self, runs: Runs) -> None:
         self._runs, self._texts = runs, dict[str, int]()
         self._fields: dict[str, list[tuple[str, bool]]] = {}
-        listed: list[Row | WithoutJob] = [*runs.without_job, *runs.rows]
-        self._listed = sorted(listed, key=lambda one: GROUPS.index(one.group))
+        self._listed = runs.entries
         self._places = {
             id(one.job if isinstance(one, Row) else one): place
             for place, one in enumerate(self._listed)
@@ -105,7 +104,7 @@ class _Data:
         return [self._numbers([x])[0] if isinstance(x, str) else x for x in fields.values()]
 
     def whole(self) -> Json:
-        runs, nodes = self._runs, totals.nodes(self._runs.latest)
+        runs, nodes = self._runs, totals.nodes(self._runs.night)
         return {
             'groups': [{'key': x.key, 'name': x.name, 'isUrgent': x.is_urgent} for x in GROUPS],
             'attention': [
@@ -138,7 +137,8 @@ class _Data:
             texts, figures = {x.key: x.of_job(one) for x in ON_PAGE}, self._figures(one)
         else:
             run = self._runs.labels[one.run].whole
-            facts = ('Result', words.ending(one.ending), 'Job', 'none', 'Run of', run)
+            leads = (text for lead in words.leads(one) for text in lead)
+            facts = ('Result', words.what_is_wrong(one), *leads, 'Job', 'none', 'Run of', run)
             texts = {x.key: x.without_job(one) for x in ON_PAGE}
             figures = _Figures(self._numbers(facts))
         return {'group': GROUPS.index(one.group), **texts, **figures._asdict()}
@@ -207,7 +207,7 @@ class _Data:
         }
 
     def _node(self, node: totals.BusiestMoment) -> Json:
-        fields, started = node.fields, self._runs.latest['run']['started']
+        fields, started = node.fields, self._runs.night[0]['run']['started']
         return {
             'name': fields['name'],
             'partitions': ', '.join(fields['partitions']),
@@ -222,18 +222,16 @@ class _Data:
         return {'place': place, 'test': test, 'counts': _mib(stay.hard)}
 
     def _pools(self) -> list[Json]:
-        latest, resources, waits = self._runs.latest, defaultdict(list), defaultdict(list)
-        for found in totals.pools(latest):
-            resources[found['pool']].append(_resource(found))
-        own = {id(job) for job in latest['jobs']}
-        held = (x for x in self._runs.rows if x.job['times']['held'] and id(x.job) in own)
+        resources, waits = defaultdict(list), defaultdict(list)
+        for found in totals.pools(self._runs.night):
+            resources[found['system'], found['pool']].append(_resource(found))
+        held = (x for x in self._runs.rows if x.job['times']['held'] and x.fields['pool'])
         for row in sorted(held, key=lambda row: -(row.fields['held_for'] or 0)):
             wait = [self._places[id(row.job)], *self._numbers(details.hold(row.fields))]
-            waits[row.fields['pool']].append(wait)
+            waits[system_of(row.job['partition']), row.fields['pool']].append(wait)
         return [
-            {'name': name, 'resources': resources[name], 'waits': waits[name]}
-            for name in (pool['name'] for pool in latest['pools'])
-            if resources[name] or waits[name]
+            {'name': key[1], 'resources': resources[key], 'waits': waits[key]}
+            for key in dict.fromkeys([*resources, *waits])
         ]
 
 

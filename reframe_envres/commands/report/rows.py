@@ -6,6 +6,7 @@ from ...history import verdicts
 from ...history.advice import Advice, Step
 from ...history.record import (
     AllocationJson,
+    DifferenceJson,
     DoubtsJson,
     NotPassedJson,
     QueueJson,
@@ -30,6 +31,7 @@ class RowFields(TypedDict):
     phase: str
     attempt: int
     group: str
+    groups: list[str]  # It is counted in each of these. The first is its group.
     id: str | None
     nodes: list[str]
     memory: MemoryJson
@@ -51,6 +53,10 @@ class RowFields(TypedDict):
     not_enforced: str | None
     max_ignored_because: str | None
     allocation: AllocationJson | None
+    differences: list[DifferenceJson]
+    failure: NotPassedJson | None
+    has_passed_later: bool
+    lost: str | None
     verdict: Verdict
     suggested: dict[str, str] | None
     no_advice_because: str | None
@@ -65,29 +71,56 @@ class RowFields(TypedDict):
     history: list[Night]
 
 
+class Fate(NamedTuple):
+    """What has become of a case in this night."""
+
+    ending: NotPassedJson | None = None  # It has not passed, and this job or attempt is the cause.
+    has_passed_later: bool = False
+    has_run_again: bool = False  # A later run of the night has the case too.
+    lost: str = ''  # This sentence says how it has shrunk, or that it is missing.
+
+
 class Row(NamedTuple):
     fields: RowFields
     job: RecordedJob
-    group: Group
+    groups: list[Group]  # It is counted in these, and shown in the first.
     advice: Advice
     steps: dict[Resource, Step]  # The advice would change the job's request so.
-    ending: NotPassedJson | None  # Its case has not passed in the end, and this job is the cause.
-    has_passed_later: bool
+    fate: Fate
+
+    @property
+    def group(self) -> Group:
+        return self.groups[0]
+
+    @property
+    def case(self) -> RecordedJob:
+        return self.job
+
+    @property
+    def run(self) -> float:
+        return self.fields['run']
 
 
 def row_of(
     job: RecordedJob,
     advice: Advice,
     of_result: Group | None,
-    ending: NotPassedJson | None,
+    fate: Fate,
     run: float,
     history: list[Night],
 ) -> Row:
+    ending = fate.ending
     news, steps, times = advice.news_for(job), advice.steps_for(job), job['times']
     on_memory, on_time = (groups.verdict_on(x, job, advice, steps) for x in (MEMORY, TIME))
     on_cpus, growing = verdicts.on_cpus(job), [Verdict.GROWING] if advice.growing else []
     shown = groups.as_shown(on_memory, job['peak_doubts'])
-    group = groups.by_verdicts(shown, [on_time, on_cpus, *growing], of_result)
+    changed, shrunk = (
+        groups.CHANGED if verdicts.shortfalls(job) else None,
+        groups.SHRUNK if fate.lost else None,
+    )
+    group, *_ = every = groups.of_job(
+        shown, [on_time, on_cpus, *growing], of_result, changed, shrunk
+    )
     sizes = (('size', news.get(MEMORY)), ('max', news.get(HARD_MEMORY)))
     suggested = {key: spell(MEMORY, change.amount) for key, change in sizes if change}
     held, left_hold = times['held'], times['submitted'] or times['released']
@@ -99,6 +132,7 @@ def row_of(
         phase=job['phase'],
         attempt=job['attempt'],
         group=group.key,
+        groups=[x.key for x in every],
         id=job['id'],
         nodes=job['nodes'],
         memory=job['memory'],
@@ -120,6 +154,10 @@ def row_of(
         not_enforced=job['not_enforced'],
         max_ignored_because=job['max_ignored_because'],
         allocation=job['allocation'],
+        differences=job['differences'],
+        failure=ending,
+        has_passed_later=fate.has_passed_later,
+        lost=fate.lost or None,
         verdict=on_memory,
         suggested=suggested or None,
         no_advice_because=_why_no_advice(job, advice, group, judged),
@@ -133,7 +171,7 @@ def row_of(
         run=run,
         history=history,
     )
-    return Row(fields, job, group, advice, steps, ending, of_result is groups.RETRIED)
+    return Row(fields, job, every, advice, steps, fate)
 
 
 def _why_no_advice(

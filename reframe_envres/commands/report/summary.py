@@ -13,11 +13,11 @@ from .. import advice_text
 from ..terminal import Styled
 from . import attention, hours, nights, totals, words
 from .columns import IN_TERMINAL
-from .groups import FAILED, KILLED, REFUSED, Group
+from .groups import CHANGED, FAILED, KILLED, REFUSED, Group
 from .rows import Row
-from .runs import Runs, WithoutJob
+from .runs import Entry, Runs, WithoutJob
 
-VERSION = 1
+VERSION = 2
 MOST_NAMED, MOST_LISTED = 3, 10  # The page and the JSON have the rest.
 
 _ERRORS = (KILLED, FAILED, REFUSED)
@@ -28,23 +28,45 @@ def document(runs: Runs) -> Json:
         'version': VERSION,
         'run': runs.records[-1]['run'],
         'runs': [record['run'] for record in runs.records],
+        'night': [record['run'] for record in runs.night],
+        'damaged': runs.damaged,
         'counts': {group.key: count for group, count in attention.counts(runs).items()},
-        'totals': totals.sums([row.job for row in runs.rows]),
+        'totals': totals.sums(runs.jobs),
         'saving': {x: advice_text.still_to_be_had(runs.advice, x) for x in (MEMORY, TIME)},
-        'hours': hours.hours(runs.records),
-        'without_job': [{**x.ending, 'group': x.group.key, 'run': x.run} for x in runs.without_job],
+        'hours': hours.hours(runs.night),
+        'hours_in_all': hours.hours(runs.records),
+        'without_job': list(map(_without_job, runs.without_job)),
         'jobs': [row.fields for row in runs.rows],
+        'earlier': [{**x.case, 'run': x.run} for x in runs.earlier],
         'moves': nights.moves(runs.history),
-        'nodes': [node.fields for node in totals.nodes(runs.latest)],
-        'pools': totals.pools(runs.latest),
+        'nodes': [node.fields for node in totals.nodes(runs.night)],
+        'pools': totals.pools(runs.night),
+    }
+
+
+def _without_job(entry: WithoutJob) -> Json:
+    return {
+        **{'result': None, 'stage': '', 'code': None, 'reason': ''},
+        **(entry.fate.ending or entry.case),
+        'group': entry.group.key,
+        'groups': [group.key for group in entry.groups],
+        'run': entry.run,
+        'has_passed_later': entry.fate.has_passed_later,
+        'lost': entry.fate.lost or None,
     }
 
 
 def lines(runs: Runs) -> Iterator[Styled]:
-    yield from _what_needs_doing(runs)
-    for section in (_jobs(runs), _night_to_night(runs), _hours(runs)):
-        if own := list(section):
+    yield headline(runs), 'heading'
+    yield from ((caveat, 'warning') for caveat in words.caveats(runs))
+    for section in (_what_needs_doing, _leads, _jobs, _earlier, _night_to_night, _hours):
+        if own := list(section(runs)):
             yield from (('', ''), *own)
+
+
+def headline(runs: Runs) -> str:
+    told = ', '.join(f'{count} {group.name}' for group, count in attention.counts(runs).items())
+    return f'{words.title(runs)}: {told or "no case"}.' if runs.night else f'{words.title(runs)}.'
 
 
 def _table(
@@ -61,29 +83,38 @@ def _style(group: Group) -> str:
     return 'error' if group in _ERRORS else 'warning' if group.is_urgent else ''
 
 
-def _name(subject: Row | WithoutJob | totals.BusiestMoment) -> str:
+def _name(subject: Entry | totals.BusiestMoment) -> str:
     if isinstance(subject, Row):
         return f'{words.test(subject.fields)} on {words.where(subject.fields)}'
     if isinstance(subject, WithoutJob):
-        return f'{subject.ending["test"]} on {words.where(subject.ending)}'
-    return f'node {subject.fields["name"]}'
+        return f'{subject.case["test"]} on {words.where(subject.case)}'
+    return f'node {subject.fields["name"]} of {subject.fields["system"]}'
+
+
+def names(item: attention.Item) -> str:
+    more = f'; and {len(item.about) - MOST_NAMED} more' if item.about[MOST_NAMED:] else ''
+    return f'{item.group.name}: {"; ".join(map(_name, item.about[:MOST_NAMED]))}{more}'
 
 
 def _what_needs_doing(runs: Runs) -> Iterator[Styled]:
-    run, counts = runs.records[-1]['run'], attention.counts(runs)
-    told = ', '.join(f'{count} {group.name}' for group, count in counts.items())
-    yield f'Run of {runs.labels[run["started"]].whole}: {told or "no case"}.', 'heading'
-    if len(runs.records) > 1:
-        yield f'Each case is shown as it last ran, in {len(runs.records)} records.', ''
-    if note := words.caveat(run):
-        yield note, 'warning'
-    items = attention.items(runs, totals.nodes(runs.latest))
-    yield from [('', '')] if items else ()
-    for group, sentence, about in items:
-        names = '; '.join(map(_name, about[:MOST_NAMED]))
-        more = f'; and {len(about) - MOST_NAMED} more' if about[MOST_NAMED:] else ''
-        yield f'{group.name}: {names}{more}', _style(group)
-        yield f'    {sentence}', ''
+    for item in attention.items(runs, totals.nodes(runs.night)):
+        yield names(item), _style(item.group)
+        yield f'    {item.sentence}', ''
+
+
+def _leads(runs: Runs) -> Iterator[Styled]:
+    for entry in runs.entries:
+        if leads := words.leads(entry):
+            yield f'To look into {_name(entry)}:', ''
+            yield from ((f'    {name}: {text}', '') for name, text in leads)
+
+
+def _earlier(runs: Runs) -> Iterator[Styled]:
+    if listed := runs.earlier[:MOST_LISTED]:
+        rows = ((x.case['test'], words.where(x.case), runs.labels[x.run].whole) for x in listed)
+        yield from _table(('not in this night', 'where', 'last run'), rows)
+    if more := len(runs.earlier[MOST_LISTED:]):
+        yield f'{more} more case(s) have last run before this night.', ''
 
 
 def _jobs(runs: Runs) -> Iterator[Styled]:
@@ -92,7 +123,7 @@ def _jobs(runs: Runs) -> Iterator[Styled]:
     heads = [column.head for column in IN_TERMINAL]
     cells = ([column.of_job(row) for column in IN_TERMINAL] for row in runs.rows)
     yield from _table(heads, cells, (_style(row.group) for row in runs.rows))
-    whole = totals.sums([row.job for row in runs.rows])[0]
+    whole = totals.sums(runs.jobs)[0]
     hard = f', with hard limits of {rounded(whole["hard"])}' if whole['hard'] else ''
     reserved = rounded(whole['reserved'])
     yield '', ''
@@ -105,10 +136,14 @@ def _jobs(runs: Runs) -> Iterator[Styled]:
         yield f'The max of {count} job(s) was not in effect: {cause}', 'warning'
     for row in (row for row in runs.rows if row.fields['too_tight']):
         yield f'{_name(row)}: {words.too_tight(row.fields)}', 'warning'
+    others = [x for x in runs.rows if x.job['differences'] and CHANGED not in x.groups]
+    yield from ((f'{_name(row)}: {words.differences(row)}', '') for row in others[:MOST_LISTED])
+    if more := len(others[MOST_LISTED:]):
+        yield f'{more} more job(s) got more than they asked for, or were moved.', ''
 
 
 def _night_to_night(runs: Runs) -> Iterator[Styled]:
-    if len(runs.records) < 2:
+    if len(runs.records) < 2 or not runs.night:
         return
     if not (moves := nights.moves(runs.history)):
         yield "From night to night, no case's use has moved by a tenth.", ''
@@ -120,14 +155,16 @@ def _night_to_night(runs: Runs) -> Iterator[Styled]:
 
 
 def _hours(runs: Runs) -> Iterator[Styled]:
-    used = hours.hours(runs.records)
+    used = hours.hours(runs.night)
     if not used['jobs']:
         return
-    named = [('in all', used)]
+    named = [('in this night' if len(runs.records) > 1 else 'in all', used)]
     named += ((f'partition {x["name"]}', x) for x in used['by_partition'])
     named += ((f'test {x["name"]}', x) for x in used['by_test'][:MOST_LISTED])
     by_run = used['by_run'][-MOST_LISTED:] if used['by_run'][1:] else ()
     named += ((f'run of {runs.labels[x["run"]].whole}', x) for x in by_run)
+    if len(runs.records) > len(runs.night):
+        named.append((f'in all {len(runs.records)} records', hours.hours(runs.records)))
     rows = ((name, *words.taken(one)) for name, one in named)
     yield from _table(('taken', 'jobs', 'node-hours', 'GPU-hours'), rows)
     if more := len(used['by_test'][MOST_LISTED:]):

@@ -1,11 +1,11 @@
-"""Add jobs up: for the run and its parts, for each node, and for each pool."""
+"""Add jobs up: for a night and its parts, for each node, and for each pool."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from ...history.record import Record, RecordedJob
+from ...history.record import Record, RecordedJob, node_memory, system_of
 from ...history.verdicts import hard_limit, has_max, reserved
 from ...model.as_json import Json
 
@@ -14,7 +14,7 @@ _MOMENT = 0.001
 
 
 def sums(jobs: list[RecordedJob]) -> list[Json]:
-    """Give the sums of the whole run, and then those of each partition and environment."""
+    """Give the sums of all, and then those of each partition and environment."""
     submitted = [job for job in jobs if job['times']['submitted']]
     places = defaultdict(list)
     for job in submitted:
@@ -72,24 +72,29 @@ class BusiestMoment(NamedTuple):
     stays: list[Stay]  # The node had these at its busiest moment. The largest comes first.
 
 
-def nodes(record: Record) -> list[BusiestMoment]:
+def _jobs(records: Sequence[Record]) -> Iterator[tuple[RecordedJob, float]]:
+    """A job that was not seen to end counts until its record was last written."""
+    return ((job, record['run']['updated']) for record in records for job in record['jobs'])
+
+
+def nodes(records: Sequence[Record]) -> list[BusiestMoment]:
     """Give each node at the moment when its jobs' hard limits add up highest.
 
     The fullest is first.
     """
     stays = defaultdict(list)
-    for job in record['jobs']:
+    for job, last_written in _jobs(records):
         soft = reserved(job['memory']) or 0
         hard = hard_limit(job) or soft
         for part in job['parts']:
             start = part['started'] or job['times']['submitted'] or 0
-            end = max(part['ended'] or record['run']['updated'], start + _MOMENT)
+            end = max(part['ended'] or last_written, start + _MOMENT)
             for name, count in Counter(part['nodes']).items():
-                stays[job['scheduler'], name].append(
+                stays[system_of(job['partition']), name].append(
                     Stay(start, end, hard * count, soft * count, job)
                 )
-    sizes = {(node['scheduler'], node['name']): node['memory'] for node in record['nodes']}
-    found = [_node(key[1], sizes.get(key), own) for key, own in stays.items()]
+    sizes = node_memory(records)
+    found = [_node(*key, sizes.get(key), own) for key, own in stays.items()]
 
     def fullness(node: BusiestMoment) -> tuple[float, str]:
         memory = node.fields['memory']
@@ -98,12 +103,13 @@ def nodes(record: Record) -> list[BusiestMoment]:
     return sorted(found, key=fullness)
 
 
-def _node(name: str, memory: float | None, stays: list[Stay]) -> BusiestMoment:
+def _node(system: str, name: str, memory: float | None, stays: list[Stay]) -> BusiestMoment:
     levels = _levels((stay.start, stay.end, (stay.hard, stay.soft, 1)) for stay in stays)
     when, (hard, soft, jobs) = max(levels, key=lambda level: level[1])
     there = sorted((s for s in stays if s.start <= when < s.end), key=lambda stay: -stay.hard)
     fields = {
         'name': name,
+        'system': system,
         'partitions': sorted({stay.job['partition'] for stay in stays}),
         'jobs': jobs,
         'soft': soft,
@@ -126,17 +132,25 @@ def _node(name: str, memory: float | None, stays: list[Stay]) -> BusiestMoment:
     return BusiestMoment(fields, there)
 
 
-def pools(record: Record) -> list[Json]:
-    """Return how much of each pool's resources was queued or running over time."""
-    start, end = record['run']['started'], record['run']['updated']
+def pools(records: Sequence[Record]) -> list[Json]:
+    """Return how much of each pool's resources was queued or running over time, on each system."""
+    by_system = defaultdict(list)
+    for record in records:
+        for job in record['jobs'][:1]:
+            by_system[system_of(job['partition'])].append(record)
+    return [row for system, own in by_system.items() for row in _pools(system, own)]
+
+
+def _pools(system: str, records: Sequence[Record]) -> list[Json]:
+    start, end = records[0]['run']['started'], max(x['run']['updated'] for x in records)
     members = defaultdict(list)
-    for job in record['jobs']:
+    for job, last_written in _jobs(records):
         quota, submitted = job['quota'], job['times']['submitted']
         if quota and submitted:
-            released = job['times']['released'] or end
+            released = job['times']['released'] or last_written
             members[quota['pool']].append((submitted, released, quota['charge']))
     rows = []
-    for pool in record['pools']:
+    for pool in {pool['name']: pool for record in records for pool in record['pools']}.values():
         jobs = members[pool['name']]
         # For a pool without a maximum, the number of jobs is shown.
         for resource in (pool['max'] or ['jobs']) if jobs else ():
@@ -152,6 +166,8 @@ def pools(record: Record) -> list[Json]:
                 rows.append(
                     {
                         'pool': pool['name'],
+                        'system': system,
+                        'started': start,
                         'resource': resource,
                         'deserved': deserved,
                         'max': pool['max'].get(resource),

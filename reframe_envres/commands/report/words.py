@@ -1,10 +1,12 @@
 """Put a job's row into words, for the terminal and the page."""
 
 import math
+import re
+import socket
 from collections.abc import Iterator
 
 from ...history import verdicts
-from ...history.record import NotPassedJson, RunJson
+from ...history.record import FAILURES, CaseJson, NotPassedJson, system_of
 from ...history.rounding import rounded, say
 from ...history.verdicts import Verdict
 from ...model.advice import NOUNS
@@ -13,12 +15,11 @@ from ...model.resources import MEMORY, TIME, Resource
 from ...model.units import describe_duration
 from ...schedulers import scheduler_named
 from . import groups
+from .losses import cases_in
+from .outcomes import is_going_on
 from .rows import Row, RowFields
+from .runs import Entry, Runs, WithoutJob
 
-_UNFINISHED = {
-    'running': 'The run was still going, or was killed, when its record was written.',
-    'interrupted': 'The run was stopped before its end.',
-}
 _RESULTS = {
     'fail_deps': 'A test that it depends on has failed.',
     'xpass': 'It has passed, but was expected to fail.',
@@ -32,12 +33,37 @@ _STAGES = {
     'performance': 'in its performance check',
     'cleanup': 'in its cleanup',
 }
+_NO_RESULT = {
+    groups.UNFINISHED: 'Its run has ended before it had a result.',
+    groups.RUNNING: 'It has no result yet.',
+}
+_WITHOUT_A_PASS = (groups.KILLED, groups.FAILED, groups.REFUSED, groups.UNFINISHED)
 _NAME_THEIR_RESOURCE = (Verdict.OUT_OF_MEMORY, Verdict.OUT_OF_TIME)
 _ONLY_SAID_OF_MEMORY = (Verdict.NOT_MEASURED, Verdict.NO_REQUEST)
 
 
-def caveat(run: RunJson) -> str:
-    return _UNFINISHED.get(run['state'], '')
+def caveats(runs: Runs) -> Iterator[str]:
+    """Say what a reader has to know before trusting the rest."""
+    yield from (f'This record is left out: {problem}' for problem in runs.damaged)
+    for record in runs.night:
+        run, systems = record['run'], {system_of(x['partition']) for x in cases_in(record)[:1]}
+        which = ' on '.join((f'The run of {runs.labels[run["started"]].whole}', *systems))
+        if run['state'] == 'interrupted':
+            yield f'{which} was stopped before its end.'
+        elif is_going_on(run):
+            yield f'{which} is still going.'
+        elif run['state'] == 'running' and run['host'] == socket.gethostname():
+            yield f'{which} was killed.'
+        elif run['state'] == 'running':
+            yield f'{which} was killed, or is still going.'
+
+
+def title(runs: Runs) -> str:
+    if not runs.night:
+        last = runs.labels[runs.records[-1]['run']['started']].whole
+        return f'No run has started in that time. The last one is of {last}'
+    first = runs.labels[runs.night[0]['run']['started']].whole
+    return f'Night of {first}, with {len(runs.night)} runs' if runs.night[1:] else f'Run of {first}'
 
 
 def duration(seconds: float | str) -> str:
@@ -62,7 +88,7 @@ def case(found: Json) -> str:
     return f'{found["test"]}, build' if found['phase'] == 'build' else str(found['test'])
 
 
-def where(case: RowFields | NotPassedJson | Json) -> str:
+def where(case: RowFields | CaseJson | Json) -> str:
     return f'{case["partition"]}+{case["environ"]}'
 
 
@@ -132,7 +158,7 @@ def verdict(row: RowFields) -> Verdict:
 
 def findings(row: Row) -> str:
     """Give all that is not as it should be. It always has the reason for the row's group."""
-    fields, is_by_result = row.fields, not row.group.verdicts and row.group is not groups.FINE
+    fields = row.fields
     found = {
         MEMORY: verdict(fields),
         TIME: fields['time_verdict'],
@@ -144,7 +170,8 @@ def findings(row: Row) -> str:
         if judged is not Verdict.FITS and (noun == MEMORY or judged not in _ONLY_SAID_OF_MEMORY)
     ]
     said += (f'{x}: growing' for x in fields['growing'] if found[x] is not Verdict.GROWING)
-    return '; '.join([row.group.name] * is_by_result + said) or 'fits'
+    names = [x.name for x in row.groups if not x.verdicts and x is not groups.FINE]
+    return '; '.join(names + said) or 'fits'
 
 
 def time(row: RowFields) -> str:
@@ -182,32 +209,71 @@ def kill(row: Row) -> str:
 
 def ending(found: NotPassedJson) -> str:
     if found['code']:
-        return f'{found["code"]}: {found["reason"].rstrip(".")}.'
+        return _of_any_job(f'{found["code"]}: {found["reason"].rstrip(".")}.')
     if found['reason']:
         return f'It was skipped: {found["reason"].rstrip(".")}.'
+    if found['cause']:
+        return _of_any_job(found['cause'])
     stage = _STAGES.get(found['stage'].partition('_')[0])
     return _RESULTS.get(found['result'], f'It has failed {stage}.' if stage else 'It has failed.')
 
 
-def what_is_wrong(row: Row) -> str:
-    return ' '.join(filter(None, _sentences(row)))
+def _of_any_job(message: str) -> str:
+    """Without the job's id, the cases with one cause have one sentence."""
+    return re.sub(r'\bjob \d+(\[\])?(\.[\w.-]*\w)?', 'its job', message)
+
+
+def leads(entry: Entry) -> list[tuple[str, str]]:
+    """Name where a user can look into a failure, each with its text."""
+    found = entry.fate.ending
+    if not found or found['result'] not in FAILURES:
+        return []
+    reused = ', which a later run may have used again' if entry.fate.has_run_again else ''
+    named = (
+        ('Stage folder', found['stage_folder'] and found['stage_folder'] + reused),
+        ('Output files', ', '.join(found['output_files'])),
+        ('Run it again', found['rerun']),
+    )
+    return [(name, text) for name, text in named if text]
+
+
+def differences(row: Row, only_less: bool = False) -> str:
+    """Say how the grant differs from the header."""
+    found = (verdicts.shortfalls if only_less else verdicts.differences)(row.job)
+    named = found and row.job['submit_filter']
+    cause = [f'The cluster has a submit filter ({named}).'] if named else []
+    return ' '.join([*(f'It {x}.' for x in found), *cause])
+
+
+def what_is_wrong(entry: Entry) -> str:
+    found = _sentences(entry) if isinstance(entry, Row) else _without_job(entry)
+    has_passed = entry.fate.has_passed_later and entry.group in _WITHOUT_A_PASS
+    later = 'It has passed later.' if has_passed else ''
+    return ' '.join(filter(None, (*found, entry.fate.lost, later)))
+
+
+def _without_job(entry: WithoutJob) -> Iterator[str]:
+    if entry.fate.ending:
+        yield ending(entry.fate.ending)
+    elif entry.group in _NO_RESULT:
+        yield _NO_RESULT[entry.group]
 
 
 def _sentences(row: Row) -> Iterator[str]:
-    fields, group = row.fields, row.group
+    fields, group, found = row.fields, row.group, row.fate.ending
+    cut = '' if found and found['code'] == 'got-less' else differences(row, only_less=True)
     if group is groups.KILLED:
         yield kill(row)
         yield why_no_max(row) if fields['died'] == 'out-of-memory' else ''
+        yield cut
         yield 'Its test has passed all the same.' if fields['result'] == 'pass' else ''
-        yield 'It has passed at a later attempt.' if row.has_passed_later else ''
-    elif group is groups.UNFINISHED:
-        yield 'Its test has no result.'
     elif not group.verdicts:
-        yield (
-            ending(row.ending)
-            if row.ending
-            else _RESULTS.get(fields['result'] or '', 'It has failed.')
-        )
+        if found:
+            yield ending(found)
+        elif group in (groups.FAILED, groups.SKIPPED):
+            yield _RESULTS.get(fields['result'] or '', 'It has failed.')
+        yield from (_NO_RESULT.get(group, ''), cut)
+        yield from (_growth(row, resource) for resource in row.advice.growing)
         return
     elif group is not groups.GROWING:
         if verdict(fields) in group.verdicts:

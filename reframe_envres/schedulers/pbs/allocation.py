@@ -76,6 +76,7 @@ def allocation_of(header: Header, job: Job, forecast: Forecast, torque: bool) ->
         least=least.times(copies),
         most=most.times(copies),
         stated=stated,
+        may_share_hosts='scatter' not in placement.split(':'),
         packed=packed,
         implied=(*whole, *(asked for known in forecast.bounds for asked in _by_default(known))),
         pinned_nodes=tuple(dict.fromkeys(statement.hosts)),

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from ...model.allocation import Granted
 from ...model.resolution import Resolution
 from ...model.resources import MEMORY, TIME, Resource
 from ...model.units import KIB
@@ -18,6 +19,7 @@ from .jobs import (
     WAITING,
     read_accounting,
     read_ends,
+    read_grants,
     read_jobs,
     read_statuses,
     read_usage,
@@ -51,6 +53,9 @@ class PbsControl(JobControl):
     def accounting(self, jobs: Sequence[JobRef]) -> dict[str, Accounting]:
         listing = self._pbs.qstat(jobs, ended_too=True, subjobs=True)
         return by_own_id(read_accounting(listing), jobs)
+
+    def grants(self, jobs: Sequence[JobRef]) -> dict[str, Granted]:
+        return by_own_id(read_grants(self._pbs.qstat(jobs, ended_too=True, subjobs=True)), jobs)
 
     def find_kill(self, ending: Ending, resolution: Resolution) -> KillSign | None:
         if ending.exit_code in _KILLED_WITH:

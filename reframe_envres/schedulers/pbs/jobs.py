@@ -42,7 +42,7 @@ def read_statuses(text: str) -> dict[str, Status]:
         elif state not in ENDED:
             is_running = state in ('R', 'B')
             statuses[job_id] = Status(
-                None, is_running, granted=_granted(job) if is_running else None
+                None, is_running, granted=_granted(job_id, job) if is_running else None
             )
     return statuses
 
@@ -58,18 +58,40 @@ def read_ends(text: str) -> dict[str, End]:
     return ends
 
 
-def _granted(job: Mapping[str, str]) -> Granted | None:
+def read_grants(text: str) -> dict[str, Granted]:
+    """Any subjob that has started stands for its array."""
+    found = ((job_id, _granted(job_id, job)) for job_id, job in read_jobs(text).items())
+    return {re.sub(r'\[\d+\]', '[]', job_id): granted for job_id, granted in found if granted}
+
+
+def _granted(job_id: str, job: Mapping[str, str]) -> Granted | None:
     """PBS lists what an exclusive job asked for, and not the rest of its vnodes."""
     placed = job.get('exec_vnode', '')
-    if not placed:
+    if not placed or job.get('job_state') in WAITING:
         return None
 
-    def total(key: str) -> int:
-        return sum(size_of(found) for found in re.findall(rf':{key}=(\d{{1,20}}[kmgt]?b?)', placed))
+    def total(*keys: str) -> int:
+        """The vnodes have only the resources that PBS's scheduler hands out."""
+        amounts = re.findall(rf':(?:{"|".join(keys)})=(\d{{1,20}}[kmgt]?b?)', placed)
+        in_all = (job[_ASKED + key] for key in keys if _ASKED + key in job)
+        with suppress(Fault):
+            return sum(map(size_of, amounts or in_all))
+        return 0
 
-    is_whole = 'excl' in job.get('Resource_List.place', '')
-    cpus, gpus = (None, None) if is_whole else (total('ncpus'), total('ngpus'))
-    return Granted(len(set(_nodes(job))), cpus, gpus, total('mem'), counts_hosts=True)
+    limit, is_whole = None, 'excl' in job.get(f'{_ASKED}place', '')
+    with suppress(KeyError, Fault):
+        limit = seconds(job[f'{_ASKED}walltime'])
+    return Granted(
+        nodes=len(set(_nodes(job))),
+        cpus=None if is_whole else total('ncpus'),
+        gpus=None if is_whole else total('ngpus', 'gpus'),
+        memory=total('mem') or None,
+        counts_hosts=True,
+        seconds=limit,
+        is_exclusive=is_whole,
+        partition=job.get('queue', ''),
+        is_of_one_task='[' in job_id,
+    )
 
 
 def read_usage(text: str) -> dict[str, Usage]:
@@ -139,8 +161,6 @@ def read_accounting(text: str) -> dict[str, Accounting]:
             )
             account = found.setdefault(re.sub(r'\[\d+\]', '[]', job_id), Accounting())
             account.parts.append(part)
-            if '[' not in job_id:
-                account.granted = _granted(job)
             if '[' not in job_id and job.get('job_state') != 'R':
                 account.elapsed, account.cpu_seconds = _used(job, 'walltime'), _used(job, 'cput')
     return found

@@ -6,11 +6,13 @@ import re
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from ..commands import ClusterError, Commands
 from ..status import JobRef
-from .queue import RUNNING_FORMAT, RunningPart, read_running_parts
+from .queue import RUNNING_FORMAT, Listing, RunningPart, read_running_parts
 from .reused_ids import IDENTITY, own_rows
 from .settings import Settings, read_settings
 
@@ -59,6 +61,18 @@ class SlurmCommands:
             if 'Invalid job id' not in str(error):
                 raise
             return ''
+
+    def listing(self) -> Listing:
+        """This asks the controller nothing."""
+        accounted = (self.known_settings or {}).get('AccountingStorageTRES', '')
+        return Listing(self._release, 'gres/gpu' in accounted.split(','))
+
+    @cached_property
+    def _release(self) -> tuple[int, ...]:
+        with suppress(ClusterError):
+            if found := re.search(r'(\d\d)\.(\d\d)\.', self.run('squeue', '--version')):
+                return tuple(map(int, found.groups()))
+        return ()
 
     def running_parts(self, jobs: Sequence[JobRef]) -> list[RunningPart]:
         return read_running_parts(self.queue(jobs, '-t', 'R', '-o', RUNNING_FORMAT))

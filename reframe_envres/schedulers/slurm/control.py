@@ -6,16 +6,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
+from ...model.allocation import Granted
 from ...model.resolution import Resolution
 from ...model.resources import MEMORY, Resource
 from ..commands import ClusterError, Commands, Refusal
 from ..control import JobControl, JobSearch
 from ..status import Accounting, Coverage, End, Ending, JobRef, KillSign, Status, Usage, View
-from . import kernel_peak, kills
+from . import grants, kernel_peak, kills
 from .commands import SlurmCommands, columns, on_cluster
 from .jobs import read_accounting, read_coverage, read_steps
 from .probe import SlurmProbe
-from .queue import STATUS_FIELDS, job_of, read_ends, read_owners, read_request, read_statuses
+from .queue import read_ends, read_owners, read_request
+from .settings import submit_filters
+from .values import job_of
 
 _STEP_FIELDS = 'JobID,Nodelist,MaxRSS,TRESUsageInTot'
 _PAST_FIELDS = 'JobID,NodeList,Start,End,MaxRSS,TRESUsageInTot,AllocTRES,TotalCPU,Elapsed'
@@ -34,8 +37,9 @@ class SlurmControl(JobControl):
     def statuses(self, jobs: Sequence[JobRef]) -> dict[str, Status]:
         statuses: dict[str, Status] = {}
         for cluster, own in self._by_cluster(jobs):
-            listing = self._slurm.queue(own, '-O', columns(STATUS_FIELDS), on=cluster)
-            listed, owners = read_statuses(listing), read_owners(listing)
+            listing = self._slurm.listing()
+            text = self._slurm.queue(own, '-O', columns(listing.fields), on=cluster)
+            listed, owners = listing.statuses(text), read_owners(text)
             statuses |= {job: status._replace(cluster=cluster) for job, status in listed.items()}
             routes = (job.route for job in own if owners.get(job.id) == str(os.getuid()))
             self._slurm.own_routes.update(filter(None, routes))
@@ -154,6 +158,19 @@ class SlurmControl(JobControl):
         rows = self._slurm.queue(jobs, '-r', '-t', 'all', '-O', columns(_PAST_COLUMNS))
         as_sacct = re.sub(r'(\|[^|\n]*)(\|[^|\n]*)\|$', r'||\1|\2', rows, flags=re.MULTILINE)
         return read_accounting(as_sacct, 0)
+
+    def grants(self, jobs: Sequence[JobRef]) -> dict[str, Granted]:
+        """The controller knows more than the accounts, but forgets a job after some minutes."""
+        listing = self._slurm.listing()
+        text = self._slurm.queue(jobs, '-t', 'all', '-O', columns(listing.fields))
+        known = read_owners(text)
+        forgotten = [job for job in jobs if job.id not in known]
+        rows = self._slurm.accounts(forgotten, grants.ACCOUNT_FIELDS) if forgotten else None
+        accounted = grants.by_job(grants.read_accounted(rows or ''), listing.counts_gpus)
+        return accounted | listing.grants(text)
+
+    def submit_filter(self) -> str:
+        return ', '.join(submit_filters(self._slurm.settings()))
 
     def cancel(self, job: JobRef) -> None:
         self._slurm.run('scancel', job.id)

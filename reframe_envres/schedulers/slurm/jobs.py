@@ -8,27 +8,15 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import NamedTuple
 
-from ...model.allocation import Granted
 from ...model.findings import Fault
 from ...model.units import MIB, parse_duration, parse_size
 from .. import hosts
 from ..status import Accounting, Coverage, MemoryTotals, Part, Usage
-from . import values
 
 _TOTAL_MEMORY = re.compile(r'(?<![\w/])mem=([^,]+)')
 _TOTAL_CPU = re.compile(r'(?<![\w/])cpu=([^,]+)')
 _BATCH_SCRIPT = 32 * MIB  # A batch script holds about this much, with its srun.
 _UNENDED = 10**12
-
-
-def read_granted(components: list[str]) -> Granted | None:
-    """Slurm lists GPUs and memory only where it accounts for them."""
-    held: Counter[str] = Counter()
-    for text in components:
-        held.update(values.read_tres(text))
-    if not held['node']:
-        return None
-    return Granted(held['node'], held['cpu'], held.get('gres/gpu'), held.get('mem'))
 
 
 def read_steps(text: str, parents: Mapping[str, str]) -> dict[str, Usage]:
@@ -121,7 +109,6 @@ def read_accounting(text: str, gathering_interval: int) -> dict[str, Accounting]
         with suppress(Fault):
             if not step and nodes:
                 account.parts.append(Part(nodes, started, ended, _elapsed(row[8])))
-                account.granted = read_granted([row[6]]) if row[0].isdecimal() else None
                 # There is none until its steps are in the accounts.
                 if ended and (busy := _cpu_seconds(row[7])):
                     account.cpu_seconds = (account.cpu_seconds or 0) + busy

@@ -5,14 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ...model.allocation import Granted
 from ..status import End, Status
 from . import gres, reasons, values
-from .jobs import read_granted
+from .grants import Held, by_job, gpus_by_request
+from .values import job_of
 
-STATUS_FIELDS = (
+_STATUS_FIELDS = (
     *('JobArrayID', 'UserID', 'StateCompact', 'RestartCnt', 'Partition', 'QOS', 'Account'),
-    *('TimeLimit', 'TimeUsed', 'tres-alloc', 'Reason'),
+    *('TimeLimit', 'TimeUsed', 'tres-alloc', 'BatchHost', 'NumTasks', 'tres-per-node'),
+    *('tres-per-job', 'tres-per-task', 'tres-per-socket', 'OverSubscribe', 'Reason'),
 )
+# From this release on, OverSubscribe is NO for every job, and a field of its own has exclusive use.
+_EXCLUSIVE_SINCE = (26, 5)
 RUNNING_FORMAT = '%A|%i|%D|%r'
 _WAITING = frozenset(('PD', 'RD', 'RH', 'SE'))  # Such a job is pending, or is held after a requeue.
 _FINISHED = frozenset(('COMPLETED', 'FAILED', 'OUT_OF_MEMORY', 'TIMEOUT'))
@@ -46,7 +51,7 @@ _GPU_OPTIONS = {
 
 
 class _Row(NamedTuple):
-    """This is one line with the STATUS_FIELDS."""
+    """This is one line of a Listing."""
 
     id: str
     user: str
@@ -58,6 +63,13 @@ class _Row(NamedTuple):
     time: str
     time_used: str
     tres: str
+    host: str
+    tasks: str
+    per_node: str
+    per_job: str
+    per_task: str
+    per_socket: str
+    sharing: str
     reason: str
 
 
@@ -70,28 +82,55 @@ class RunningPart(NamedTuple):
     nodes: str
 
 
-def job_of(part: str) -> str:
-    """Give the id of the job that an array's task or a component belongs to."""
-    return re.split('[_+]', part)[0]
+class Listing(NamedTuple):
+    """The fields for which we ask squeue about jobs, and how to read its answer."""
 
+    release: tuple[int, ...] = ()  # This is that of squeue. It is empty if we could not find out.
+    counts_gpus: bool = False  # We know that Slurm's totals have them.
 
-def read_statuses(text: str) -> dict[str, Status]:
-    """An array or a heterogeneous job runs once any of its parts does."""
-    parts = defaultdict(list)
-    for row in _rows(text):
-        parts[job_of(row.id)].append(row)
-    return {job_id: _status(rows) for job_id, rows in parts.items()}
+    @property
+    def fields(self) -> list[str]:
+        is_new = self.release >= _EXCLUSIVE_SINCE
+        return ['Exclusive' if is_new and x == 'OverSubscribe' else x for x in _STATUS_FIELDS]
+
+    def statuses(self, text: str) -> dict[str, Status]:
+        """An array or a heterogeneous job runs once any of its parts does."""
+        parts = defaultdict(list)
+        for row in _rows(text):
+            parts[job_of(row.id)].append(row)
+        whole = (
+            row
+            for rows in parts.values()
+            for row in rows
+            if row.state == 'R' and row.reason != 'Prolog'
+            if '_' in row.id or all(x.state == 'R' for x in rows)
+        )
+        granted = by_job(map(self._held, whole), self.counts_gpus)
+        return {job_id: _status(rows, granted.get(job_id)) for job_id, rows in parts.items()}
+
+    def grants(self, text: str) -> dict[str, Granted]:
+        """A job that has never started shows its request in the place of a grant."""
+        started = (row for row in _rows(text) if row.host not in ('n/a', '') and row.state != 'PD')
+        return by_job(map(self._held, started), self.counts_gpus)
+
+    def _held(self, row: _Row) -> Held:
+        whole_nodes = 'NODE' if self.release >= _EXCLUSIVE_SINCE else 'NO'
+        is_exclusive = row.sharing in (whole_nodes, 'TOPO') if self.release else None
+        nodes = values.read_tres(row.tres).get('node', 0)
+        lists = row.per_node, row.per_job, row.per_task, row.per_socket
+        gpus = gpus_by_request(nodes, row.tasks, *lists)
+        return Held(row.id, row.partition, row.qos, row.time, row.tres, is_exclusive, gpus)
 
 
 def read_owners(text: str) -> dict[str, str]:
-    """Give the user id of each job in the same listing."""
+    """Give the user id of each job in a Listing."""
     return {job_of(row.id): row.user for row in _rows(text)}
 
 
 def _rows(text: str) -> Iterator[_Row]:
     for line in text.splitlines():
-        cells = line.removesuffix('|').split('|', len(STATUS_FIELDS) - 1)
-        if len(cells) == len(STATUS_FIELDS):
+        cells = line.removesuffix('|').split('|', len(_STATUS_FIELDS) - 1)
+        if len(cells) == len(_STATUS_FIELDS):
             yield _Row(*cells)
 
 
@@ -101,7 +140,7 @@ def read_running_parts(text: str) -> list[RunningPart]:
     return [RunningPart(*row) for row in rows]
 
 
-def _status(rows: list[_Row]) -> Status:
+def _status(rows: list[_Row], granted: Granted | None) -> Status:
     states = {row.state for row in rows}
     if states <= _WAITING or rows[0].reason == 'Prolog':
         row = max(rows, key=_gravity)
@@ -114,7 +153,6 @@ def _status(rows: list[_Row]) -> Status:
             part=row.id.partition('_')[0],
         )
     is_whole = states == {'R'} and '_' not in rows[0].id
-    granted = read_granted([row.tres for row in rows if is_whole])
     # Only a job in its first minute is of interest, and squeue writes that time as 0:07.
     young = re.fullmatch(r'0:(\d\d)', rows[0].time_used) if is_whole else None
     return Status(is_running='R' in states, granted=granted, age=int(young[1]) if young else None)

@@ -109,3 +109,8 @@ def _shortfall(settings: Settings) -> str:
     if _has_parameter(settings, 'NoShare'):
         return "with NoShared, Slurm's figure leaves out shared memory"
     return ''
+
+
+def submit_filters(settings: Settings) -> list[str]:
+    keys = ('JobSubmitPlugins', 'CliFilterPlugins')
+    return [f'{key}={settings[key]}' for key in keys if settings.get(key, '') not in ('', '(null)')]

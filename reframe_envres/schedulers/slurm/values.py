@@ -29,6 +29,11 @@ def seconds(text: str) -> float:
     return parse_duration(f'{text}0' if text.endswith('-') else text, bare_unit=60) or math.inf
 
 
+def job_of(part: str) -> str:
+    """Give the id of the job that an array's task or a component belongs to."""
+    return re.split('[_+]', part)[0]
+
+
 def read_tres(text: str) -> dict[str, int]:
     """Read `cpu=4,mem=4G`, or `cpu=4(1),mem=N(0)`, which also has what is in use."""
     found = re.findall(r'([^,=]+)=(\d{1,20}(?:\.\d{1,20})?[KMGTP]?)', text)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ....model.findings import Fault
 from ....model.forecast import Diagnosis, Forecast, Reason, Violation, in_any_queue, none_such
+from ....model.grant import Destinations
 from ....model.job import Job
 from ....model.queue_limits import QueueLimits
 from ....model.relative import EligibleNodes
@@ -31,6 +32,10 @@ class PbsCluster(KnownCluster):
 
     def snapshot(self) -> Mapping[str, Any]:
         return self.facts
+
+    @property
+    def unavailable_nodes(self) -> frozenset[str]:
+        return self.state.unavailable
 
     def limits(self, access: Mapping[str, str]) -> QueueLimits:
         return discovery.limits_of(self.facts, self._hosts, access, self._route(access))
@@ -126,6 +131,10 @@ class PbsCluster(KnownCluster):
             if is_open and admitting.takes_any_number(self.facts, to):
                 break
         return in_any_queue(forecasts)
+
+    def destinations(self, directives: Sequence[Directive], job: Job) -> Destinations:
+        names = {path[-1] for path in self._route(_given(directives)).paths()}
+        return Destinations(names if all(names) else ())
 
     def default_placement(self, directives: Sequence[Directive]) -> str | None:
         given = {name: text for name, text in _given(directives).items() if name != PLACE}

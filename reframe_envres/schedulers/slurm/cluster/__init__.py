@@ -8,6 +8,7 @@ from typing import Any
 
 from ....model.findings import CommandError, Fault
 from ....model.forecast import Diagnosis, Forecast, Reason, Violation, in_any_queue
+from ....model.grant import Destinations
 from ....model.job import Enforcement, Job
 from ....model.queue_limits import QueueLimits
 from ....model.relative import EligibleNodes
@@ -53,11 +54,19 @@ class SlurmCluster(KnownCluster):
         return self.facts
 
     @property
+    def unavailable_nodes(self) -> frozenset[str]:
+        return self.state.unavailable
+
+    @property
+    def submit_filters(self) -> Sequence[str]:
+        return self.facts.get('submit_filters', ())
+
+    @property
     def widest_safe_range(self) -> float:
         known = self.facts['partitions']
         if known is None:
             return 0
-        if not self.facts.get('submit_filters'):
+        if not self.submit_filters:
             return math.inf
         return min(partition.get('max_nodes', math.inf) for partition in known.values())
 
@@ -85,7 +94,7 @@ class SlurmCluster(KnownCluster):
         if forecast.violations and self.facts.get('is_federated'):
             doubts = tuple(violation._replace(is_proven=False) for violation in forecast.violations)
             return Forecast(doubts, caveat=_SIBLINGS)
-        if forecast.violations and (filters := self.facts.get('submit_filters')):
+        if forecast.violations and (filters := self.submit_filters):
             return forecast._replace(caveat=_FILTER.format(', '.join(filters)))
         return forecast
 
@@ -171,6 +180,16 @@ class SlurmCluster(KnownCluster):
         if known and self.facts['nodes']:
             return f"Slurm's partition {own[0]!r} has no nodes at present."
         return super().why_no_nodes(directives, job, part)
+
+    def destinations(self, directives: Sequence[Directive], job: Job) -> Destinations:
+        given, *others = _options_of(directives, job)
+        if others:
+            return Destinations()
+        # A reservation may bring its own partition.
+        is_open = '--reservation' in given and '--partition' not in given
+        own = self.facts['accounts']['associations'] if self.facts['accounts'] else ()
+        qos = gres.split(given.get('--qos', '').lower()) or set(map(accounts.default_qos, own))
+        return Destinations(() if is_open else self._partitions_of(given), qos)
 
     def _partitions_of(self, given: Given) -> list[str]:
         if named := gres.split(given.get('--partition', '')):

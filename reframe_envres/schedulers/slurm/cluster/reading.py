@@ -10,7 +10,7 @@ from ....model.findings import Fault
 from ....model.units import MIB, parse_duration
 from ... import hosts
 from .. import gres
-from ..settings import enforcement_of, read_settings
+from ..settings import enforcement_of, read_settings, submit_filters
 from ..values import read_tres
 from .accounts import JOBS
 from .facts import (
@@ -40,7 +40,6 @@ QOS_FIELDS = (
 ASSOCIATION_FIELDS = ('Account', 'Partition', 'QOS', 'DefaultQOS', *_QOS_LIMITS, *_ASSOCIATION_JOBS)
 _FLAGS = ('OverPartQOS', 'PartitionMaxNodes', 'PartitionMinNodes', 'PartitionTimeLimit')
 _UNAVAILABLE = re.compile('DOWN|DRAIN|FAIL|FUTURE|INVAL|NOT_RESPONDING')
-_FILTERS = ('JobSubmitPlugins', 'CliFilterPlugins')
 _SIZES = {
     'DefMemPerCPU': 'default_memory_per_cpu',
     'DefMemPerNode': 'default_memory_per_node',
@@ -107,7 +106,7 @@ def read(answers: Answers, user: str, groups: list[str]) -> tuple[Facts, Current
     )
     for name in hiding if facts['partitions'] and nodes else ():
         (facts['partitions'] or {})[name]['hides_nodes'] = True
-    if filters := [f'{key}={settings[key]}' for key in _FILTERS if _list(settings, key)]:
+    if filters := submit_filters(settings):
         facts['submit_filters'] = filters
     if enforcement := enforcement_of(settings, partitions.values()):
         percent = round(100 * enforcement.factor)
