@@ -20,7 +20,7 @@ from measuring import report
 from reframe_envres.commands.advice_text import policy_lines, withdrawn_in
 from reframe_envres.history.advice import advise
 from reframe_envres.history.entries import entry_of
-from reframe_envres.history.migration import upgrade
+from reframe_envres.history.migration import upgrade_job
 from reframe_envres.history.ranges import KnownRanges, RangeFinder
 from reframe_envres.history.second_attempt import doubt
 from reframe_envres.history.what_if import WhatIf
@@ -171,7 +171,7 @@ class Site:
         what_if = WhatIf(test.job(), policy.without_advice(), resolved)
         finder = RangeFinder(what_if, run.resolution, None, self.known)
         entry = entry_of(run, finder.ranges(), finder.unadvised.asked, policy)
-        self.records[-1]['jobs'].append(upgrade(json.loads(json.dumps(entry)), 10))
+        self.records[-1]['jobs'].append(upgrade_job(json.loads(json.dumps(entry)), 10))
 
 
 def simulate(seed, percentages, noise, count=TESTS, nights=NIGHTS, draws_for_each_job=False):

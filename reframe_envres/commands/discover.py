@@ -4,6 +4,7 @@ import json
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -17,7 +18,9 @@ from ..model.units import KIB, MIB, describe_duration, spell_size
 from ..policy.rules import Policy
 from ..schedulers.cluster import KnownCluster
 from ..schedulers.commands import TIMEOUT, ClusterError, Commands
+from ..schedulers.snapshot import Snapshot, load_snapshot
 from ..schedulers.snapshot import document as snapshot_of
+from ..schedulers.snapshot_changes import changes
 from . import options, terminal
 
 if TYPE_CHECKING:
@@ -47,8 +50,16 @@ _NOTHING = QueueLimits(['Its scheduler is not Slurm or PBS, so there is nothing 
     is_flag=True,
     help="Print a snapshot of the cluster's nodes and limits, for --cluster or a rule's `cluster`.",
 )
+@click.option(
+    '--against',
+    type=click.Path(readable=False),
+    metavar='SNAPSHOT',
+    help='Say how the cluster differs from this snapshot, and exit with 1 if it does.',
+)
 @options.format_option
-def discover(timeout: float, snapshot: bool, wants_json: bool, **given: Any) -> int:
+def discover(
+    timeout: float, snapshot: bool, against: str | None, wants_json: bool, **given: Any
+) -> int:
     """Print the scheduler's own limits as a policy, or a snapshot.
 
     It follows each partition's `access` to Slurm's partition or PBS's queue. It asks scontrol and
@@ -58,13 +69,17 @@ def discover(timeout: float, snapshot: bool, wants_json: bool, **given: Any) -> 
     Examples:
       reframe-envres discover -C site.py --system daint >envres.yaml
       reframe-envres discover -C site.py --system daint --snapshot >daint.json
+      reframe-envres discover -C site.py --system daint --against daint.json
     """
+    if against and snapshot:
+        raise click.UsageError('--against reads a snapshot, and --snapshot makes one. Choose one.')
+    stored = _stored(against) if against is not None else None
     reader = _Reader(Commands(timeout=timeout))
     queues: dict[str, QueueLimits | None] = {}
     with options.loaded_site(given) as site:
         for system in site.chosen_systems(detect=True):
             with site.system(system) as partitions:
-                queues |= {p.name: reader.limits(p, snapshot) for p in partitions}
+                queues |= {p.name: reader.limits(p, snapshot or bool(stored)) for p in partitions}
     if not any(queues.values()):
         raise CommandError(
             f'there is no Slurm or PBS partition among {", ".join(queues)}. Choose a system with '
@@ -72,8 +87,11 @@ def discover(timeout: float, snapshot: bool, wants_json: bool, **given: Any) -> 
         )
     gaps = (gap for cluster in reader.clusters.values() for gap in cluster.gaps)
     terminal.warn([f'the cluster is not fully known, because {gap}' for gap in gaps])
+    clusters = {kind: cluster for (kind, _), cluster in reader.clusters.items()}
+    if stored:
+        return _compare(stored, clusters, wants_json)
     if snapshot:
-        terminal.show_json(snapshot_of({kind: c for (kind, _), c in reader.clusters.items()}))
+        terminal.show_json(snapshot_of(clusters))
         return 0
     discovered = document({name: found or _NOTHING for name, found in queues.items()})
     if wants_json:
@@ -84,6 +102,35 @@ def discover(timeout: float, snapshot: bool, wants_json: bool, **given: Any) -> 
             for line in yaml_lines(discovered)
         )
     return 0
+
+
+def _stored(name: str) -> Snapshot:
+    try:
+        return load_snapshot(Path(name), fix='Check its path.')
+    except Fault as fault:
+        raise CommandError(str(fault)) from None
+
+
+def _compare(stored: Snapshot, clusters: Mapping[str, KnownCluster], wants_json: bool) -> int:
+    if other := clusters.keys() - stored.clusters.keys():
+        raise CommandError(
+            f'the snapshot {stored.path} has no {min(other)} cluster. Name the snapshot of this '
+            'system, or choose its system with --system.'
+        )
+    found = [
+        (kind, change)
+        for kind, cluster in clusters.items()
+        for change in changes(stored.clusters[kind].snapshot(), cluster.snapshot())
+    ]
+    if wants_json:
+        listed = [{'scheduler': kind, **change._asdict()} for kind, change in found]
+        terminal.show_json({'version': VERSION, 'changes': listed})
+    elif found:
+        head = f'The cluster differs from {stored.path}. If that is right, take a new snapshot.'
+        terminal.show([(head, 'heading'), *((f'{kind}: {x}', '') for kind, x in found)])
+    else:
+        terminal.show([(f'The cluster is as {stored.path} has it.', '')])
+    return int(bool(found))
 
 
 @dataclass

@@ -52,7 +52,7 @@ def upgrade(stored: Json) -> Record:
     has_endings = 'not_passed' in stored
     _complete(stored, StoredRecord)
     _complete(stored['run'], RunJson)
-    jobs = [_upgrade_job(job, stored['run']['sample_every']) for job in stored['jobs']]
+    jobs = [upgrade_job(job, stored['run']['sample_every']) for job in stored['jobs']]
     if not has_endings:
         stored['not_passed'] = list(_endings_of(jobs))
     for ending in stored['not_passed']:
@@ -87,7 +87,7 @@ def _add_attempts(endings: list[NotPassedJson], jobs: list[RecordedJob]) -> None
         ending['attempt'] = job['attempt'] if job else 1
 
 
-def _upgrade_job(stored: Json, interval: float) -> RecordedJob:
+def upgrade_job(stored: Json, interval: float) -> RecordedJob:
     """`interval` is its run's sample_every."""
     is_first_form, job = 'resizing' not in stored, cast(RecordedJob, stored)
     _complete(stored, StoredJob)

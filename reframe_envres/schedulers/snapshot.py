@@ -46,7 +46,7 @@ def schema() -> dict[str, Any]:
     return _shape(_SECTIONS).schema(FORMAT)
 
 
-def load_snapshot(path: Path) -> Snapshot:
+def load_snapshot(path: Path, fix: str = "Check its path, or write 'live'.") -> Snapshot:
     def wrong(problem: str) -> Fault:
         return Fault('invalid-policy', f'the snapshot {path} {problem}')
 
@@ -55,7 +55,7 @@ def load_snapshot(path: Path) -> Snapshot:
         data = stored.load(path)
         _shape(kind for kind in _SECTIONS if kind in data).check(data, stored)
     except OSError as error:
-        raise wrong(f"cannot be read: {error.strerror}. Check its path, or write 'live'.") from None
+        raise wrong(f'cannot be read: {error.strerror}. {fix}') from None
     except Unreadable as problem:
         raise wrong(str(problem)) from None
     readers = (scheduler_named(name).clusters for name in REGISTRY if name in data)

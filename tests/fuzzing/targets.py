@@ -22,7 +22,7 @@ from reframe_envres.schedulers.parsing import as_emitted
 from reframe_envres.schedulers.pbs import jobs as pbs
 from reframe_envres.schedulers.pbs.cluster import PbsCluster
 from reframe_envres.schedulers.pbs.cluster import reading as pbs_reading
-from reframe_envres.schedulers.slurm import constraints, features, jobs, queue
+from reframe_envres.schedulers.slurm import constraints, features, grants, jobs, queue
 from reframe_envres.schedulers.slurm.cluster import SlurmCluster, reading
 from reframe_envres.schedulers.slurm.kills import read_verdict
 from reframe_envres.schedulers.snapshot import load_snapshot
@@ -139,7 +139,11 @@ def scheduler_output(text):
     jobs.read_steps(text, {'1': '1', '2': '1'})
     jobs.read_accounting(text, 1)
     read_verdict(text, '1', MEMORY, Ending('', None, text))
-    queue.read_statuses(text)
+    for listing in (queue.Listing(), queue.Listing((26, 5), counts_gpus=True)):
+        listing.statuses(text)
+        listing.grants(text)
+    grants.by_job(grants.read_accounted(text), counts_gpus=False)
+    pbs.read_grants(text)
     queue.read_ends(text)
     queue.read_request(f' UserId=me Partition=p {text}')
     pbs.read_statuses(text)

@@ -8,6 +8,7 @@ from reframe_envres.commands import discover
 from reframe_envres.schedulers.pbs.cluster import PbsCluster
 from reframe_envres.schedulers.pbs.cluster import reading as pbs_reading
 from reframe_envres.schedulers.slurm.cluster import SlurmCluster, reading
+from reframe_envres.schedulers.snapshot_changes import changes
 
 RECORDED = ROOT / 'tests' / 'support' / 'pbs-output'
 
@@ -132,3 +133,53 @@ def test_a_command_that_does_not_answer(site, scheduler, body, words):
     done = site.tool('discover', '--timeout=1', **path)
     assert (done.status, done.output) == (2, '')
     assert words in done.complaints
+
+
+def slurm_facts(config='', partitions=PARTITIONS, nodes=NODES, **more):
+    return reading.read(reading.Answers(config, partitions, nodes, **more), 'me', [])[0]
+
+
+@pytest.mark.parametrize(
+    ('now', 'lines'),
+    [
+        ({'nodes': NODES.replace('OS=', 'State=DOWN OS=')}, []),
+        ({'reservations': 'ReservationName=repair Nodes=n1 State=ACTIVE'}, []),
+        (
+            {'partitions': PARTITIONS.replace('1-00:00:00', '02:00:00')},
+            ['partitions.a.max_time was 24h, and is now 2h.'],
+        ),
+        (
+            {'config': 'JobSubmitPlugins = lua'},
+            ['submit_filters is new: JobSubmitPlugins=lua.'],
+        ),
+        (
+            {
+                'nodes': NODES.replace('RealMemory=4096', 'RealMemory=2048').replace(
+                    'a100:2', 'a100:1'
+                )
+            },
+            [
+                'memory of node n2 was 4 GiB, and is now 2 GiB.',
+                'gres.gpu:a100 of node n2 was 2, and is now 1.',
+            ],
+        ),
+        ({'nodes': NODES.replace('=n1', '=n7')}, ['node n1 is gone.', 'node n7 is new.']),
+        (
+            {'partitions': PARTITIONS.replace(' MaxNodes=1', '')},
+            ['partitions.b.max_nodes is gone, and was 1.'],
+        ),
+    ],
+)
+def test_how_a_cluster_differs_from_its_snapshot(now, lines):
+    before = json.loads(json.dumps(slurm_facts()))
+    assert list(map(str, changes(before, slurm_facts(**now)))) == lines
+
+
+def test_a_changed_vnode_and_queue_of_pbs_are_named():
+    texts = [(RECORDED / f'{x}.json').read_text() for x in ('qstat-Bf', 'qstat-Qf', 'pbsnodes-av')]
+    before, now = (json.loads(json.dumps(pbs_cluster(*texts).snapshot())) for _ in range(2))
+    now['hosts'][-1]['vnodes'][0]['resources']['ncpus'] = '3'
+    del now['queues']['limited']
+    queue, vnode = map(str, changes(before, now))
+    assert queue.startswith('queues.limited is gone')
+    assert vnode.startswith('vnodes.0.resources.ncpus of node ') and vnode.endswith('now 3.')

@@ -120,7 +120,7 @@ def fates(slurm, headers):
             elif by_id[job_id]['NodeList'] in ('', '(null)'):
                 yield Liveness('pends', by_id[job_id]['Reason'])
             else:
-                yield Liveness('ran', held=held_by(by_id[job_id]))
+                yield Liveness('ran', held=held_by(by_id[job_id]), id=job_id)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from reframe_envres.commands.advice_text import policy_lines, withdrawn_in
 from reframe_envres.history.advice import advise
 from reframe_envres.history.cautions import look_at
 from reframe_envres.history.entries import entry_of
-from reframe_envres.history.migration import upgrade
+from reframe_envres.history.migration import upgrade_job
 from reframe_envres.history.weighing import Wishes
 from reframe_envres.model.advice import TooTight
 from reframe_envres.model.resolution import Enforcer
@@ -80,7 +80,7 @@ class Site:
             resize = self.policy.settings_for(job.resolution.job.scope).resize
             cautions = look_at(job.resolution, Path(folder, 'job.sh'), 'logs' in seen, resize)
         entry = entry_of(run, job.ranges, job.own_request, self.policy, cautions)
-        entry = upgrade(json.loads(json.dumps(entry)), 1)
+        entry = upgrade_job(json.loads(json.dumps(entry)), 1)
         self.records.append({'nodes': [], 'jobs': [entry]})
         return entry
 

@@ -6,9 +6,12 @@ from collections import Counter
 from typing import NamedTuple
 
 from reframe_envres.clock import Clock
+from reframe_envres.model import grant
+from reframe_envres.model.grant import Change
 from reframe_envres.schedulers import scheduler_named
 from reframe_envres.schedulers.commands import Commands
 from reframe_envres.schedulers.live import LiveClusters
+from reframe_envres.schedulers.status import JobRef
 
 from .inprocess import script
 
@@ -21,6 +24,7 @@ class Liveness(NamedTuple):
     kind: str  # This is 'refused', 'pends' or 'ran'.
     why: str = ''
     held: dict | None = None
+    id: str = ''
 
 
 def each(start, words):
@@ -45,6 +49,10 @@ def compare(kind, scheduler, request, fates_of):
     fates = fates_of([outcome.header for outcome in outcomes.values()])
 
     tally, wrong, missed = Counter(), [], []
+    commands = Commands({**os.environ, **scheduler.environment})
+    cluster = clusters.of(scheduler_named(kind).clusters).read(commands)
+    ran = [JobRef(fate.id) for fate in fates if fate.kind == 'ran']
+    grants = scheduler_named(kind).control(commands).grants(ran)
     for (seed, outcome), fate in zip(outcomes.items(), fates, strict=True):
         forecast, allocation = outcome.resolution.forecast, outcome.resolution.allocation
         said = f'{seed}: {" ".join(outcome.lines)}'
@@ -56,6 +64,11 @@ def compare(kind, scheduler, request, fates_of):
         if forecast.proof:
             wrong.append(f'{said} ran with {fate.held}, but {forecast.proof}')
             continue
+        # The cluster has no filter, so no job may seem to have got less, or to have been moved.
+        granted, resolution = grants[fate.id], outcome.resolution
+        found = [x for x in grant.differences(allocation, granted) if x.change is Change.LESS]
+        found += grant.moves(cluster.destinations(resolution.directives, resolution.job), granted)
+        wrong += (f'{said} {difference}' for difference in found)
         least, most = allocation.least._asdict(), allocation.most._asdict()
         outside = {
             name: (least[name], amount, most[name])

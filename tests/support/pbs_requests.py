@@ -75,6 +75,6 @@ def fates(pbs, headers):
         if answer.returncode or not job:
             yield Liveness('refused', ' '.join(answer.stderr.split())[-90:])
         elif 'exec_vnode' in job:
-            yield Liveness('ran', held=held_by(job))
+            yield Liveness('ran', held=held_by(job), id=answer.stdout.strip())
         else:
             yield Liveness('pends', job.get('comment', ''))

@@ -21,7 +21,7 @@ from reframe_envres.schedulers.live import LiveClusters
 from reframe_envres.schedulers.pbs import cluster as pbs_cluster
 from reframe_envres.schedulers.pbs import jobs as pbs_jobs
 from reframe_envres.schedulers.slurm import cluster as slurm_cluster
-from reframe_envres.schedulers.slurm.queue import read_request, read_statuses
+from reframe_envres.schedulers.slurm.queue import Listing, read_request
 from reframe_envres.schedulers.status import End, Status
 
 GIVE_UP = {'rules': [{'give_up': {'never_starts': '30s'}}]}
@@ -90,9 +90,8 @@ class World:
     def pends(self, reason, fields=(), restarts=0):
         self.request = read_request(shown(dict(fields)))
         summary = abs(hash(str(fields)))
-        self.status = read_statuses(f'7|0|PD|{restarts}|p|q|a|5:00|0:00|cpu={summary}|{reason}|')[
-            '7'
-        ]
+        row = f'7|0|PD|{restarts}|p|q|a|5:00|0:00|cpu={summary}|n/a|1|N/A|N/A|N/A|N/A|OK|{reason}|'
+        self.status = Listing().statuses(row)['7']
         return self
 
     def queues(self, comment, select, queue='workq', place='free'):
