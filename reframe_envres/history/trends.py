@@ -19,7 +19,7 @@ class _Noise(NamedTuple):
     amount: float
     growth: float  # Use that has risen to so many times its start is growing.
     collapse: float  # Use that has fallen to this part of what it was has collapsed.
-    in_large_request: float  # A rise by so much counts, however much the test asks for.
+    start_up: float  # A shell, modules and an interpreter may take up to this much.
 
 
 _NOISE = {MEMORY: _Noise(16 * MIB, 1.1, 0.7, 128 * MIB), TIME: _Noise(60, 1.3, 0.5, 120)}
@@ -44,11 +44,11 @@ def is_growing(nights: Sequence[Sequence[RecordedJob]], resource: Resource) -> b
     uses = [max(night) for night in passed if any(night)]
     noise, last = _NOISE[resource], nights[-1][-1] if nights else None
     own = from_number((last['own_request'] or {}).get(resource)) if last else None
-    # A rise that would fill a small request is nothing beside a large one.
-    least_rise = max(noise.amount, min(_PART_OF_REQUEST * (own or 0), noise.in_large_request))
+    # Use that would fill a small request is mere start-up beside a large one.
+    least = min(_PART_OF_REQUEST * (own or 0), noise.start_up)
 
     def has_risen(start: float) -> bool:
-        return uses[-1] >= max(noise.growth * start, start + least_rise)
+        return uses[-1] >= max(noise.growth * start, start + noise.amount, least)
 
     is_rising = len(uses) >= 3 and all(b >= _STEP * a for a, b in pairwise(uses[-3:]))
     if is_rising and uses[-1] == max(uses) and has_risen(uses[-3]):

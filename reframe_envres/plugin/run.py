@@ -293,7 +293,9 @@ class Run:
         attempts = [job.run.submission.attempt for job in jobs if job.run]
         attempts = attempts or [self._attempt((test.unique_name, partition.fullname, environ.name))]
         recorder.cases.note_not_passed(endings.not_passed(task, jobs, attempts[-1], self._cases))
-        if not jobs and test.job and test.num_tasks <= 0:  # It may have found too few nodes.
+        if (
+            not jobs and test.job and (test.job.num_tasks or 0) <= 0
+        ):  # It may have found too few nodes.
             recorder.look_for_outages(scheduler_of(partition.scheduler))
 
     def end_test(self, test: Any, result: str, too_tight: Mapping[str, TooTight] = {}) -> None:

@@ -191,7 +191,7 @@ TARGETS = {
     constraint_lists: ['a|b&c\n(a&d)|(e&f)', '[a*1&(b|c)*1]\nd', '[a|b]&c\nd,e'],
     scheduler_output: [
         '1.0|n[1-2]|3K|cpu=0,mem=4096,vmem=1\n1|n1|10|20|||cpu=1,node=1\n1.0|n1|10|20|5|mem=6|',
-        '1|0|PD|0|a,b|q|(null)|30:00|0:00|cpu=1|QOSGrpCpuLimit|\n2+0|0|R|1|a|q|x|1|0:05|cpu=2,mem=1.5G,node=1|None|',
+        '1|0|PD|0|a,b|q|(null)|30:00|0:00|cpu=1|n/a|1|N/A|N/A|N/A|N/A|OK|QOSGrpCpuLimit|\n2+0|0|R|1|a|q|x|1|0:05|cpu=2,mem=1.5G,node=1|n1|2|gres:gpu:1|N/A|gres/gpu=2|N/A|NO|None|',
         'AccountingStorageType = slurmdbd\nAccountingStorageEnforce = limits,qos\nPartitionName=a Default=YES QoS=q\nAccount=x ParentAccount=root(1) GrpTRES=cpu=4(0)\nq|Relative|1|1|1:00|cpu=1,mem=1G|||||||\nx||q|q|1:00||||',
         'Job Id: 1[2].a\n    resources_used.mem = 4kb\n    Resource_List.nodect = 1\n    exec_vnode = (a:b)+(c)\n    stime = Fri Dec 25 10:37:52 2026\n\nn\n resources_available.mem = 1gb',
         'PartitionName=a Default=YES MaxTime=1:00:00 MaxNodes=1 MaxMemPerNode=5\nNodeName=n Partitions=a CPUTot=2 RealMemory=9 Gres=gpu:a:2(S:0)\nMaxMemPerCPU = 4',

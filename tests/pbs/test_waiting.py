@@ -117,4 +117,8 @@ def test_an_offline_host_is_waited_for(own_pbs, sites_on):
         'cpus': 1,
         'gpus': 1,
         'memory': 2**29,
+        'seconds': None,
+        'is_exclusive': False,
+        'partition': 'chunkdef',
+        'qos': None,
     }

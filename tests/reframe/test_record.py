@@ -62,7 +62,7 @@ def test_a_run_that_is_cut_off_leaves_a_readable_record(site, number, state, res
     assert record['run']['state'] == state
     assert record['jobs'][0]['outcome']['result'] == 'pass'
     assert record['jobs'][1]['outcome']['result'] in (result, None, 'fail')
-    assert 'The run was' in site.tool('report', 'run.json', files=()).output
+    assert ' on site was ' in site.tool('report', 'run.json', files=()).output
 
 
 def test_a_second_run_keeps_the_first_runs_record(site):

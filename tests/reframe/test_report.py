@@ -180,17 +180,22 @@ def test_fail_on(week, nights, failing):
     assert week(*files).status == 0
 
 
-def test_fail_on_goes_by_the_last_run_and_by_each_tests_last_attempt(site):
+def test_fail_on_goes_by_the_night_and_by_each_tests_last_attempt(site):
     def status(records, kinds):
         return site.tool('report', *records, '--fail-on', kinds, files=()).status
 
-    assert [status(NIGHTS[:count], 'killed,failed') for count in (1, 2)] == [1, 0]
-    assert [status(NIGHTS, kinds) for kinds in ('failed', 'Killed, failed', 'kiled')] == [0, 1, 2]
+    # These three runs have followed each other within minutes.
+    assert [status(some, 'killed,failed') for some in (NIGHTS[:2], NIGHTS[1:2])] == [1, 0]
+    assert [status(NIGHTS[2:], kinds) for kinds in ('failed', 'Killed, failed', 'kiled')] == [
+        0,
+        1,
+        2,
+    ]
 
 
 def test_hours_by_partition_and_by_test(week):
     jobs = [job for record in mornings() for job in record['jobs']]
-    used = week('runs', '--format=json').json['hours']
+    used = week('runs', '--format=json').json['hours_in_all']
     seconds = sum(job['elapsed'] for job in jobs if job['test'] == 'Gpus')
     (gpus,) = (one for one in used['by_test'] if one['name'] == 'Gpus')
     assert (gpus['node_hours'], gpus['gpu_hours']) == pytest.approx(

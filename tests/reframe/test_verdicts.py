@@ -22,7 +22,7 @@ SQUEUE = """
 cd $HOME; for file in $(grep -l PENDING *.state); do
     id=${file%.*} reason=$(cat reason 2>/dev/null || echo JobHeldUser)
     case "$*" in
-    *JobArrayID*) echo "$id|0|PD|0|main|normal|proj|5:00|0:00|cpu=1|$reason|";;
+    *JobArrayID*) echo "$id|0|PD|0|main|normal|proj|5:00|0:00|cpu=1|||||||OK|$reason|";;
     *%i\\|%r*) echo "$id|$reason";;
     *%r*) echo "$reason";;
     esac

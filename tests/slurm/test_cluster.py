@@ -125,8 +125,8 @@ def test_the_record_and_the_report_take_slurms_figures(request, slurm_prefix, ac
     site.reframe('-r').passed()
     (job,) = record_of(site)['jobs']
     assert job['allocation']['most']['cpus'] == 'all'
-    granted = {'nodes': 1, 'cpus': 32, 'gpus': 4 if accounting else 0, 'memory': 8 * GIB}
-    assert job['allocation']['granted'] == granted
+    granted = {'nodes': 1, 'cpus': 32, 'gpus': 4 if accounting else None, 'memory': 8 * GIB}
+    assert granted.items() <= job['allocation']['granted'].items()
     assert '8 GiB (left to the scheduler)' in site.tool('report', 'run.json', files=()).output
 
 

@@ -90,7 +90,7 @@ def production(tmp_path, cluster, slurm_prefix):
 @pytest.mark.any_release
 def test_each_bad_morning_has_a_short_mail_with_the_cause_and_a_good_one_has_none(production):
     site, scontrol = production.site, production.slurm.call
-    old = site.write('records/old.json', next(site.folder.glob('records/*.json')).read_text())
+    old = site.write('records/old/a.json', next(site.folder.glob('records/*.json')).read_text())
     os.utime(old, (time.time() - 92 * DAY,) * 2)
     assert production.night() == '' and not old.exists()
     assert 'Stream' in (site.folder / 'report.html').read_text()

@@ -191,6 +191,9 @@ class FakeScheduler(JobControl, MemoryProbe, JobSearch, ClusterReader):
 
         return self._about('accounting', jobs, account)
 
+    def grants(self, jobs):
+        return self._about('grants', jobs, lambda x: x.started and Granted(nodes=1, cpus=x.cpus))
+
     def cancel(self, job):
         def stop(own):
             self.stopped += [own] if own.state in ALIVE else []

@@ -39,7 +39,7 @@ def _resolution(request):
 class Case:
     """This is one test with its job. It stands for ReFrame's task, its case and its test."""
 
-    build_job, local, tags = None, False, ()
+    build_job, local, tags, deps, hashcode, stagedir = None, False, (), (), '0', ''
     extra_resources = MappingProxyType({})
     current_environ = SimpleNamespace(name='env')
 
@@ -63,6 +63,7 @@ class Case:
             stderr=f'{name}.err',
             scheduler=SimpleNamespace(is_local=False),
             max_pending_time=None,
+            num_tasks=1,
             jobid=None,
             exitcode=None,
         )
@@ -71,8 +72,13 @@ class Case:
         self.times_out = False  # The scheduler takes its job, but sbatch never says so.
         self.is_missed = False  # ReFrame takes a failed squeue for the end of its job.
 
+    def __iter__(self):
+        return iter((self, self.partition, self.environ))
+
     def is_performance_check(self):
         return False
+
+    is_fixture = is_performance_check
 
     @property
     def fake(self):
@@ -128,7 +134,8 @@ class Night:
     def play(self, poll_every=2):
         started = self.clock.now()
         with self._surroundings():
-            self.run = Run(self.session, SimpleNamespace(max_retries=0, policy=self._slots))
+            runner = SimpleNamespace(max_retries=0, policy=self._slots)
+            self.run = Run(self.session, runner, list(self.cases.values()))
             self._parts = self.run, Reruns(self.run, self._slots)
             with suppress(KeyboardInterrupt), self.run.opened():
                 while left := [case for case in self.cases.values() if not case.result]:

@@ -32,8 +32,11 @@ def nights(site, *mibs, **more):
 
 
 def row_of(site):
-    run = {'started': 1, 'updated': 1}
-    records = [{**record, 'run': run, 'pools': [], 'not_passed': []} for record in site.records]
+    rest = {'pools': [], 'not_passed': [], 'other_cases': []}
+    records = [
+        {**record, **rest, 'run': {'started': 86400 * day, 'state': 'finished'}}
+        for day, record in enumerate(site.records)
+    ]
     return Runs(records).rows[0].fields
 
 
@@ -43,6 +46,8 @@ def row_of(site):
         ([250, 265, 280], True),
         ([1000 * 1.02**night for night in range(7)], True),
         ([300, 360], False),
+        ([35, 48, 61], False),
+        ([70, 100, 140], True),
         ([300, 305, 310], False),
         ([300, 300, 300, 360, 360, 360], False),
         ([370, 300, 330, 360], False),

@@ -66,7 +66,7 @@ def test_a_jobs_memory_while_it_runs_and_afterwards(replay, control):
     assert usage.totals.total / MIB == pytest.approx(210, rel=0.1)
     assert (usage.now, usage.nodes) == (usage.totals.total // 2, ('gpu0', 'gpu0'))
     assert 0 <= usage.polled_at - usage.started_at < 10
-    granted = Granted(1, 4, 2, 2048 * MIB, counts_hosts=True)
+    granted = Granted(1, 4, 2, 2048 * MIB, counts_hosts=True, is_exclusive=False, partition='workq')
     assert control.statuses([job])[job.id].granted == granted
 
     replay.change('the job goes on', lambda: None)
@@ -76,7 +76,7 @@ def test_a_jobs_memory_while_it_runs_and_afterwards(replay, control):
     account = control.accounting([job])[job.id]
     (part,) = account.parts
     assert account.peak / MIB == pytest.approx(105, rel=0.1)
-    assert (account.granted, part.nodes) == (granted, ('gpu0', 'gpu0'))
+    assert (control.grants([job])[job.id], part.nodes) == (granted, ('gpu0', 'gpu0'))
     assert 10 <= account.elapsed <= part.ended - part.started + 1
     assert account.cpu_seconds < 5
     assert control.probe.node_memory() == {'cpu0': 8 << 30, 'cpu1': 8 << 30, 'gpu0': 16 << 30}

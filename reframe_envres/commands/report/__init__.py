@@ -71,7 +71,7 @@ def report(
     last: int | None,
     wants_json: bool,
 ) -> int:
-    """Show what went wrong in the last night, and what its jobs used.
+    """Show what went wrong last night, and what its jobs used.
 
     RECORDS are files, or folders of them. A run writes one if the policy has `record`. The night is
     every run that started within 20 hours before the newest did. The earlier records give each case
