@@ -87,7 +87,7 @@ def test_a_kill_at_the_filters_cap_is_not_ours_and_brings_no_raise(filtered, lau
     }
     policy = {'rules': [{'portable': True}, advice], 'record': {}}
     filtered.configure(policy=policy, launcher=launcher)
-    holds = 'python3 -c \'import time; b = bytes([1]) * (150 << 20); time.sleep(9); print("done")\''
+    holds = 'python3 -c "import time; b = bytes([1]) * (150 << 20); time.sleep(9)" && echo done'
     own = {'extra_resources': {'memory': {'size': '1Gi'}}, 'executable': holds}
     filtered.checks(asking(Hog={**own, 'options': ['--comment=memory']}))
     run = filtered.reframe('-r')
