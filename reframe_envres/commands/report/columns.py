@@ -17,8 +17,10 @@ class Column(NamedTuple):
 
 def _advice_or_why_not(row: Row) -> str:
     """For an urgent job, the lines above the table say why there is no advice."""
-    why = words.no_advice(row)
-    return words.advice(row) or ('none' if row.group.is_urgent and why else why)
+    if not row.group.is_urgent:
+        return '. '.join(filter(None, (words.advice(row), words.no_advice(row))))
+    lacking = (f'none on {resource}' for resource in row.fields['no_advice'])
+    return ', '.join(filter(None, (words.advice(row), *lacking)))
 
 
 def _result_without_job(entry: WithoutJob) -> str:
@@ -33,11 +35,12 @@ COLUMNS = (
     Column('hard limit', 'limit', words.hard_limit),
     Column('peak', 'peakText', words.peak),
     Column('time', 'time', lambda x: words.time(x.fields)),
-    Column('verdict', 'verdict', words.findings, lambda x: x.group.name),
+    Column('verdict', 'verdict', words.findings, lambda x: '; '.join(y.name for y in x.groups)),
     Column('advice', '', _advice_or_why_not),
     Column('', 'advice', words.advice),
     Column('', 'remark', words.no_advice, words.what_is_wrong),
     Column('', 'noMax', words.why_no_max),
+    Column('', 'differences', words.differences),
 )
 IN_TERMINAL = [column for column in COLUMNS if column.head]
 ON_PAGE = [column for column in COLUMNS if column.key]

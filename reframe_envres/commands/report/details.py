@@ -8,8 +8,9 @@ from ...history.rounding import rounded
 from ...history.verdicts import Verdict
 from ...model.advice import NOUNS
 from ...model.as_json import CommandsJson, without_secrets
-from ...model.resources import describe_amount
+from ...model.resources import CPUS, GPUS, MEMORY, NODES, describe_amount
 from ...schedulers import scheduler_named
+from ..advice_text import evidence
 from ..origins import (
     describe_origin,
     launch_line,
@@ -21,6 +22,7 @@ from . import words
 from .rows import Row, RowFields
 
 MOST_NODES = 8
+_NO_REASON = ('', 'None', 'no comment')  # A record has these where the scheduler has named none.
 
 
 def hold(fields: RowFields) -> tuple[str, str]:
@@ -37,9 +39,9 @@ def facts(row: Row, run: str) -> Iterator[tuple[str, str]]:
         yield 'Killed', words.kill(row)
     if row.fate.ending and not fields['died']:
         yield 'Result', words.ending(row.fate.ending)
-    yield from words.leads(row)
-    if differences := words.differences(row):
-        yield 'Granted', differences
+    if row.fate.ending and row.fate.has_passed_later:
+        yield '', 'It has passed later.'
+    yield from _grant(job, words.differences(row))
     if row.fate.lost:
         yield 'Shrunk', row.fate.lost
     yield from _memory(row)
@@ -65,8 +67,30 @@ def facts(row: Row, run: str) -> Iterator[tuple[str, str]]:
         yield 'Ran again', words.too_tight(fields)
     for text in job['sums']:
         yield 'Resized', text
+    yield from (('' if n else 'Advice', line) for n, line in enumerate(evidence(row.advice)))
     for resource, reason in row.advice.reasons.items():
         yield 'No advice', f'On {NOUNS[resource]}, because {reason.rstrip(".")}.'
+
+
+def _grant(job: RecordedJob, differences: str) -> Iterator[tuple[str, str]]:
+    """Only what the scheduler has said is shown as granted."""
+    said = []
+    if given := verdicts.granted(job):
+        amounts = (
+            (NODES, given['nodes']),
+            (CPUS, given['cpus']),
+            (GPUS, given['gpus']),
+            (MEMORY, given['memory']),
+        )
+        said = [x.describe(n) for x, n in amounts if isinstance(n, int | float) and n]
+        if isinstance(given['seconds'], int | float):
+            said.append(f'a time limit of {words.duration(given["seconds"])}')
+        if given['is_exclusive']:
+            said.append('exclusive use')
+        places = (('the partition or queue', given['partition']), ('the QOS', given['qos']))
+        said += (f'{noun} {name!r}' for noun, name in places if name)
+    whole = f'The whole job got {", ".join(said)}.' if said else ''
+    yield from zip(('Granted', ''), filter(None, (differences, whole)), strict=False)
 
 
 def _memory(row: Row) -> Iterator[tuple[str, str]]:
@@ -78,6 +102,8 @@ def _memory(row: Row) -> Iterator[tuple[str, str]]:
     yield 'Peak', words.peak(row)
     if job['peak'] and (held := job['peak_at_least']) and rounded(held) != rounded(job['peak']):
         yield '', f'Without the page cache, it was seen to hold {rounded(held)}.'
+    if job['outcome']['died'] == 'out-of-memory':  # Its peak is then a bound, and in no doubt.
+        return
     doubts = job['peak_doubts']
     for way, doubt in (('low', doubts['too_low']), ('high', doubts['too_high'])):
         if job['peak'] and doubt:
@@ -88,8 +114,10 @@ def _queue(job: RecordedJob) -> Iterator[tuple[str, str]]:
     seconds, reasons = job['queue']['seconds'], job['queue']['reasons']
     yield 'In the queue', 'not known' if seconds is None else words.duration(seconds)
     for reason in reasons:
-        since = words.duration(reason['since'] - (job['times']['submitted'] or reason['since']))
-        yield '', f'After {since}: {reason["meaning"]} ({reason["text"]}).'
+        since = round(reason['since'] - (job['times']['submitted'] or reason['since']))
+        when = f'After {words.duration(since)}' if since > 0 else 'At first'
+        own_words = '' if reason['text'] in _NO_REASON else f' ({reason["text"]})'
+        yield '', f'{when}: {reason["meaning"]}{own_words}.'
 
 
 def directives(job: RecordedJob) -> Iterator[tuple[str, str, str]]:

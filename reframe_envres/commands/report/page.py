@@ -1,6 +1,7 @@
 """Write the report as one page that needs nothing else."""
 
 import math
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,23 +9,28 @@ from typing import NamedTuple
 import jinja2
 
 from ...history import verdicts
-from ...history.record import system_of
-from ...history.rounding import rounded
+from ...history.advice import case_of
+from ...history.record import Record, RecordedJob, place_of, system_of
+from ...history.rounding import rounded, say
 from ...model.as_json import Json
 from ...model.resources import describe_amount
 from ...model.selectors import Case
 from ...model.units import MIB, divide_up
-from .. import advice_text
-from . import attention, details, hours, nights, totals, words
+from . import attention, details, hours, maxima, nights, savings, totals, words
 from .columns import ON_PAGE
-from .groups import GROUPS
+from .groups import CHANGED, GROUPS, MISSING, Group
+from .losses import cases_in
 from .rows import Row
-from .runs import Runs, WithoutJob
+from .runs import Entry, Runs, WithoutJob
 
 # All jobs share this many points, which keeps a large run's page small.
 SAMPLE_BUDGET, FEWEST_SAMPLES = 60_000, 8
 NIGHT_BUDGET, FEWEST_NIGHTS, MOST_NIGHTS = 25_000, 2, 90
 POOL_POINTS = 600
+
+# Only the page's filter has these.
+_GOT_MORE = Group('got-more', 'given more, or moved')
+_TO_RESIZE = Group('resize', 'to be resized')
 
 
 def render(runs: Runs) -> str:
@@ -36,18 +42,42 @@ def render(runs: Runs) -> str:
     )
     environment.filters['size'] = rounded
     environment.policies['json.dumps_kwargs'] = {'separators': (',', ':')}
+    saving = savings.saving(runs)
+    data = _Data(runs, saving)
     return environment.get_template('page.html').render(
         title=words.title(runs),
-        length=words.duration(sum(x['run']['updated'] - x['run']['started'] for x in runs.night)),
+        night=[_run(record, runs) for record in runs.night],
         records=len(runs.records),
         caveats=list(words.caveats(runs)),
-        saving=advice_text.summary(runs.advice, len(runs.records))[0],
-        has_rules=any(one.changes for one in runs.advice),
-        to_change=sum(bool(one.steps_for(one.latest)) for one in runs.advice),
-        counts=attention.counts(runs),
+        saving=saving.sentence,
+        had_advice=any(one.changes for one in saving.advice),
+        to_resize=len(data.groups.get(_TO_RESIZE, ())),
+        counts={group: len(places) for group, places in data.groups.items()},
+        has_no_count=_TO_RESIZE,
         sums=totals.sums(runs.jobs),
-        data=_Data(runs).whole(),
+        data=data.whole(),
     )
+
+
+def _run(record: Record, runs: Runs) -> Json:
+    run, cases = record['run'], cases_in(record)
+    return {
+        'started': runs.labels[run['started']].whole,
+        'system': system_of(cases[0]['partition']) if cases else '',
+        'length': words.duration(run['updated'] - run['started']),
+        'cases': len(set(map(place_of, cases))),
+    }
+
+
+def _turn(entry: Entry) -> tuple[float, int]:
+    """This tells the entries of one case apart."""
+    own = entry.job if isinstance(entry, Row) else entry.fate.ending
+    return entry.run, own['attempt'] if own else 1
+
+
+def _key(*texts: str) -> str:
+    """Name a list in an address. The same words have the same name on the next day's page."""
+    return f'{zlib.crc32(repr(texts).encode()):x}'
 
 
 def _mib(size: float | None) -> float | None:
@@ -75,7 +105,8 @@ class _Figures(NamedTuple):
     samples: Sequence[float | None] = ()
     directives: Sequence[int] = ()
     nights: Sequence[object] = ()
-    rule: int | None = None
+    doubt: str = ''  # This says why a sample may be above the peak.
+    options: str = ''  # ReFrame tries the advice with these.
 
 
 class _Data:
@@ -84,16 +115,41 @@ class _Data:
     Sizes are MiB. Many texts recur, so each has a number. A job goes by its place in the list.
     """
 
-    def __init__(self, runs: Runs) -> None:
-        self._runs, self._texts = runs, dict[str, int]()
+    def __init__(self, runs: Runs, saving: savings.Saving) -> None:
+        self._runs, self._saving, self._texts = runs, saving, dict[str, int]()
         self._fields: dict[str, list[tuple[str, bool]]] = {}
         self._listed = runs.entries
         self._places = {
             id(one.job if isinstance(one, Row) else one): place
             for place, one in enumerate(self._listed)
         }
-        changed = [one for one in runs.advice if one.changes]
-        self._rules = {one.case: index for index, one in enumerate(changed)}
+        self._by_case = {x.advice.case: self._place(x) for x in reversed(runs.rows)}
+        self._kills: dict[tuple[Case, float], RecordedJob] = {
+            (case_of(job), record['run']['started']): job
+            for record in runs.records
+            for job in reversed(record['jobs'])
+            if job['outcome']['died']
+        }
+        self.groups = self._groups()
+
+    def _place(self, entry: Entry | totals.BusiestMoment) -> int:
+        return self._places[id(entry.job if isinstance(entry, Row) else entry)]
+
+    def _groups(self) -> dict[Group, list[int]]:
+        """Give one entry for each case that a group counts, so that a count opens as many rows."""
+
+        def last(entries: list[Entry]) -> int:
+            run_jobs = [x for x in entries if isinstance(x, Row) and x.job['phase'] == 'run']
+            return self._place(max([*run_jobs, *entries], key=_turn))
+
+        runs = self._runs
+        found = {group: list(map(last, own)) for group, own in runs.cases_by_group().items()}
+        found[maxima.NO_MAX] = [self._place(x) for item in maxima.items(runs) for x in item.about]
+        others = (x for x in runs.rows if x.job['differences'] and CHANGED not in x.groups)
+        found[_GOT_MORE] = list({place_of(x.job): self._place(x) for x in others}.values())
+        found[_TO_RESIZE] = [self._by_case[x.case] for x in self._saving.to_resize]
+        urgent_first = sorted(found, key=lambda group: not group.is_urgent)
+        return {group: sorted(found[group]) for group in urgent_first if found[group]}
 
     def _numbers(self, texts: Iterable[str]) -> list[int]:
         return [self._texts.setdefault(text, len(self._texts)) for text in texts]
@@ -105,14 +161,17 @@ class _Data:
 
     def whole(self) -> Json:
         runs, nodes = self._runs, totals.nodes(self._runs.night)
+        items = maxima.after_the_urgent(runs, nodes)
         return {
-            'groups': [{'key': x.key, 'name': x.name, 'isUrgent': x.is_urgent} for x in GROUPS],
-            'attention': [
-                self._packed('item', self._item(x)) for x in attention.items(runs, nodes)
-            ],
+            'groups': [{'name': x.name, 'isUrgent': x.is_urgent} for x in GROUPS],
+            'counted': {group.key: places for group, places in self.groups.items()},
+            'attention': [self._packed('item', self._item(item)) for item in items],
+            'leftOut': self._left_out(),
             'jobs': [self._packed('job', self._case(one)) for one in self._listed],
-            'head': advice_text.head_lines(runs.advice, len(runs.records)),
-            'rules': [self._numbers(advice_text.rule_lines(a)) for a in runs.advice if a.changes],
+            'earlier': [
+                self._numbers((x.case['test'], words.where(x.case), runs.labels[x.run].whole))
+                for x in runs.earlier
+            ],
             'moves': self._moves(),
             'hours': self._hours(),
             'nodes': [self._packed('node', self._node(node)) for node in nodes],
@@ -122,26 +181,56 @@ class _Data:
         }
 
     def _item(self, item: attention.Item) -> Json:
-        nodes = [x.fields['name'] for x in item.about if isinstance(x, totals.BusiestMoment)]
-        jobs = () if nodes else (x.job if isinstance(x, Row) else x for x in item.about)
+        is_of_nodes = item.group is attention.OVERSUBSCRIBED
         return {
-            'key': item.group.key,
+            'key': _key(item.group.key, item.sentence),
             'name': item.group.name,
             'sentence': item.sentence,
-            'places': [self._places[id(job)] for job in jobs],
-            'nodes': nodes,
+            'places': [] if is_of_nodes else list(map(self._place, item.about)),
         }
+
+    def _left_out(self) -> list[Json]:
+        return [
+            {
+                'sentence': sentence,
+                'parts': [
+                    self._packed(
+                        'part',
+                        {
+                            'key': _key(resource.value, why),
+                            'name': say(resource, amount),
+                            'sentence': f'Its {resource} stays, because {why}.'
+                            if cases
+                            else f'It is left out, because {why}.',
+                            'places': [self._by_case[case] for case in cases],
+                        },
+                    )
+                    for why, amount, cases in parts
+                ],
+            }
+            for resource, sentence, parts in self._saving.rests()
+        ]
 
     def _case(self, one: Row | WithoutJob) -> Json:
         if isinstance(one, Row):
             texts, figures = {x.key: x.of_job(one) for x in ON_PAGE}, self._figures(one)
         else:
-            run = self._runs.labels[one.run].whole
-            leads = (text for lead in words.leads(one) for text in lead)
-            facts = ('Result', words.what_is_wrong(one), *leads, 'Job', 'none', 'Run of', run)
+            run = 'Last run' if one.group is MISSING else 'Run of', self._runs.labels[one.run].whole
+            facts = ('Result', words.what_is_wrong(one), 'Job', 'none', *run)
             texts = {x.key: x.without_job(one) for x in ON_PAGE}
             figures = _Figures(self._numbers(facts))
-        return {'group': GROUPS.index(one.group), **texts, **figures._asdict()}
+        leads = []
+        if failure := words.failure_of(one):
+            leads = [failure['rerun'], failure['stage_folder'], *failure['output_files']]
+        return {
+            'group': GROUPS.index(one.group),
+            'name': words.case({'phase': 'run', **one.case}),
+            'turn': '{:.1f}-{}'.format(*_turn(one)),
+            'leads': self._numbers(leads),
+            'hasRunAgain': int(one.fate.has_run_again),
+            **texts,
+            **figures._asdict(),
+        }
 
     def _figures(self, row: Row) -> _Figures:
         fields, job, share = row.fields, row.job, len(self._listed)
@@ -152,6 +241,8 @@ class _Data:
         history = fields['history'][-most_nights:] if len(fields['history']) > 1 else []
         waits = [x for x in (fields['held_for'], job['queue']['seconds']) if x is not None]
         facts = details.facts(row, self._runs.labels[fields['run']].whole)
+        # -J is for a test's run job.
+        news = row.advice.changes.values() if row.steps and job['phase'] == 'run' else ()
         return _Figures(
             facts=self._numbers(text for fact in facts for text in fact),
             died=fields['died'] or '',
@@ -163,37 +254,55 @@ class _Data:
             wait=round(sum(waits)) if waits else None,
             samples=[number for point in points for number in point],
             directives=self._numbers(x for cells in details.directives(job) for x in cells),
-            nights=[self._packed('night', self._night(night)) for night in history],
-            rule=self._rules.get(row.advice.case),
+            nights=[self._packed('night', self._night(row.advice.case, x)) for x in history],
+            doubt=job['peak_doubts']['too_high'] or '',
+            options=' '.join(f'-J {x.binding}={x.value}' for x in news),
         )
 
-    def _night(self, night: nights.Night) -> Json:
+    def _night(self, case: Case, night: nights.Night) -> Json:
         limit, outcome = night['time_limit'], night['died'] or night['result'] or 'unfinished'
-        outcome += ', then pass' if night['died'] and night['result'] == 'pass' else ''
+        outcome, killed_at = outcome.replace('-', ' '), None
+        if killed := self._kills.get((case, night['run'])):
+            # A later attempt may have used more, so the night's own figures can't place the kill.
+            if night['died'] == 'out-of-time':
+                limit = verdicts.time_limit(killed) or limit
+                killed_at = killed['elapsed'] or verdicts.amount_at_kill(killed) or None
+                outcome += f' after {words.duration(killed_at)}' if killed_at else ''
+            elif killed_at := _mib(verdicts.least_peak(killed)):
+                outcome += f' at {rounded(killed_at * MIB)}'
+            outcome += ', then pass' if night['result'] == 'pass' else ''
         label = self._runs.labels[night['run']]
         return {
             'date': label.whole,
             'short': label.short,
             'reserved': _mib(night['reserved']),
             'peak': _mib(night['peak']),
-            'limit': limit if isinstance(limit, int | float) else None,
+            'limit': limit if isinstance(limit, int | float) and limit < math.inf else None,
             'elapsed': night['elapsed'] and round(night['elapsed']),
-            'outcome': outcome.replace('-', ' '),
+            'outcome': outcome,
+            'killedAt': killed_at,
             'died': night['died'] or '',
             'hasPassed': int(night['result'] == 'pass'),
         }
 
     def _moves(self) -> list[list[int]]:
-        rows = (row for row in reversed(self._listed) if isinstance(row, Row))
-        places = {row.advice.case: self._places[id(row.job)] for row in rows}
+        places = self._by_case
         return [
             [places[case], *self._numbers(words.moves(move))]
             for move in nights.moves(self._runs.history)
             if (case := Case(*(move[name] for name in Case._fields))) in places
         ]
 
-    def _hours(self) -> Json:
-        used = hours.hours(self._runs.records)
+    def _hours(self) -> list[Json]:
+        """Give those of the night, and those of all records if there are more."""
+        runs = self._runs
+        spans = {'This night': runs.night} if runs.night else {}
+        if len(runs.records) > len(runs.night):
+            spans[f'All {len(runs.records)} record(s)'] = runs.records
+        return [{'title': title, **self._taken(records)} for title, records in spans.items()]
+
+    def _taken(self, records: list[Record]) -> Json:
+        used = hours.hours(records)
         runs = [{**x, 'name': self._runs.labels[x['run']].whole} for x in reversed(used['by_run'])]
         tables = {'Partition': used['by_partition'], 'Test': used['by_test']}
         tables |= {'Run': runs} if runs[1:] else {}
@@ -207,11 +316,12 @@ class _Data:
         }
 
     def _node(self, node: totals.BusiestMoment) -> Json:
-        fields, started = node.fields, self._runs.night[0]['run']['started']
+        fields = node.fields
         return {
             'name': fields['name'],
+            'system': fields['system'],
             'partitions': ', '.join(fields['partitions']),
-            'when': words.duration(fields['busiest_at'] - started),
+            'when': round(fields['busiest_at']),
             **{name: _mib(fields[name]) for name in ('soft', 'hard', 'memory')},
             'isOver': bool(fields['oversubscribed']),
             'stays': [self._packed('stay', self._stay(stay)) for stay in node.stays],
@@ -230,7 +340,7 @@ class _Data:
             wait = [self._places[id(row.job)], *self._numbers(details.hold(row.fields))]
             waits[system_of(row.job['partition']), row.fields['pool']].append(wait)
         return [
-            {'name': key[1], 'resources': resources[key], 'waits': waits[key]}
+            {'system': key[0], 'name': key[1], 'resources': resources[key], 'waits': waits[key]}
             for key in dict.fromkeys([*resources, *waits])
         ]
 
@@ -250,6 +360,7 @@ def _resource(found: Json) -> Json:
     return {
         'text': text,
         'unit': resource,
+        'started': round(found['started']),
         'has_borrowed': bool(found['borrowed']),
         **{name: found[name] and found[name] / unit for name in ('deserved', 'max')},
         'use': [[when, round(n / unit, 1)] for when, n in _thinned(found['use'], POOL_POINTS)],

@@ -14,9 +14,10 @@ from ...history.record import (
     TooTightJson,
 )
 from ...history.verdicts import Verdict
-from ...model.advice import NOUNS, spell
-from ...model.as_json import MemoryJson, Number, number
+from ...model.advice import spell
+from ...model.as_json import MemoryJson, Number, from_number, number
 from ...model.resources import HARD_MEMORY, MEMORY, TIME, Resource
+from ..advice_text import why_it_got_more
 from . import groups
 from .groups import Group
 from .nights import Night
@@ -59,7 +60,8 @@ class RowFields(TypedDict):
     lost: str | None
     verdict: Verdict
     suggested: dict[str, str] | None
-    no_advice_because: str | None
+    no_advice: dict[Resource, str]  # Its verdict calls for advice on these, and this is why not.
+    no_advice_because: str | None  # This is the first of those reasons.
     time_limit: Number
     time_verdict: Verdict
     time_suggested: str | None
@@ -124,7 +126,7 @@ def row_of(
     sizes = (('size', news.get(MEMORY)), ('max', news.get(HARD_MEMORY)))
     suggested = {key: spell(MEMORY, change.amount) for key, change in sizes if change}
     held, left_hold = times['held'], times['submitted'] or times['released']
-    judged = {MEMORY: on_memory, TIME: on_time}
+    no_advice = _why_no_advice(job, advice, group, {MEMORY: on_memory, TIME: on_time})
     fields = RowFields(
         test=job['test'],
         partition=job['partition'],
@@ -160,7 +162,8 @@ def row_of(
         lost=fate.lost or None,
         verdict=on_memory,
         suggested=suggested or None,
-        no_advice_because=_why_no_advice(job, advice, group, judged),
+        no_advice=no_advice,
+        no_advice_because=next(iter(no_advice.values()), None),
         time_limit=number(verdicts.time_limit(job)),
         time_verdict=on_time,
         time_suggested=news[TIME].value if TIME in news else None,
@@ -176,7 +179,7 @@ def row_of(
 
 def _why_no_advice(
     job: RecordedJob, advice: Advice, group: Group, judged: dict[Resource, Verdict]
-) -> str | None:
+) -> dict[Resource, str]:
     """Give a reason wherever a verdict calls for another request, and there is no advice."""
     has_news = {resource.counts_as for resource in advice.news_for(job)}
     wanted = [
@@ -185,10 +188,22 @@ def _why_no_advice(
         if verdict in group.verdicts or (group is groups.GROWING and resource in advice.growing)
         if group.wants_advice and resource not in has_news
     ]
-    if not wanted:
-        return None
     if job['is_exempt']:
-        return 'a rule has resize: false'
-    reasons = (why for resource, why in advice.reasons.items() if resource.counts_as in wanted)
-    enough = f'taken together, its runs call for no change of {NOUNS[wanted[0]]}'
-    return next(reasons, enough)
+        return dict.fromkeys(wanted, 'a rule has resize: false')
+    reasons = {key.counts_as: why for key, why in reversed(advice.reasons.items())}
+    return {resource: reasons.get(resource) or _why_enough(job, resource) for resource in wanted}
+
+
+def _why_enough(job: RecordedJob, resource: Resource) -> str:
+    if resource is MEMORY and was_killed_below_its_max(job):
+        return 'no run shows that it needs more than its max'
+    return why_it_got_more(job, resource) or 'its runs, taken together, call for no change'
+
+
+def was_killed_below_its_max(job: RecordedJob) -> bool:
+    """The watchdog may have had its doubts by then, and they have not mattered."""
+    memory, outcome = job['memory'], job['outcome']
+    is_watched = memory['enforced_by'] == 'watchdog' or bool(job['not_enforced'])
+    is_killed = (outcome['died'], outcome['killed_by']) == ('out-of-memory', 'scheduler')
+    size, most = verdicts.reserved(memory), from_number(memory['max'])
+    return is_killed and is_watched and 0 < (size or 0) < (most or 0)

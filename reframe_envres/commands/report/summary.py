@@ -1,17 +1,15 @@
 """Give the report as one document, and as text for the terminal."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from tabulate import tabulate
 
-from ...history.rounding import rounded
+from ...history.rounding import rounded, say
 from ...model.as_json import Json
 from ...model.printing import printable
-from ...model.resources import MEMORY, TIME
 from .. import advice_text
 from ..terminal import Styled
-from . import attention, hours, nights, totals, words
+from . import attention, hours, maxima, nights, savings, totals, words
 from .columns import IN_TERMINAL
 from .groups import CHANGED, FAILED, KILLED, REFUSED, Group
 from .rows import Row
@@ -24,6 +22,7 @@ _ERRORS = (KILLED, FAILED, REFUSED)
 
 
 def document(runs: Runs) -> Json:
+    saving = savings.saving(runs)
     return {
         'version': VERSION,
         'run': runs.records[-1]['run'],
@@ -32,16 +31,23 @@ def document(runs: Runs) -> Json:
         'damaged': runs.damaged,
         'counts': {group.key: count for group, count in attention.counts(runs).items()},
         'totals': totals.sums(runs.jobs),
-        'saving': {x: advice_text.still_to_be_had(runs.advice, x) for x in (MEMORY, TIME)},
+        'saving': {x: advice_text.still_to_be_had(saving.advice, x) for x in saving.left_out},
+        'left_out': {x: [part.as_json() for part in own] for x, own in saving.left_out.items()},
         'hours': hours.hours(runs.night),
         'hours_in_all': hours.hours(runs.records),
         'without_job': list(map(_without_job, runs.without_job)),
-        'jobs': [row.fields for row in runs.rows],
+        'jobs': list(map(_job, runs.rows)),
         'earlier': [{**x.case, 'run': x.run} for x in runs.earlier],
         'moves': nights.moves(runs.history),
         'nodes': [node.fields for node in totals.nodes(runs.night)],
         'pools': totals.pools(runs.night),
     }
+
+
+def _job(row: Row) -> Json:
+    why = words.why_no_max(row) or None
+    doubt = why if why == row.fields['not_enforced'] else None
+    return {**row.fields, 'not_enforced': doubt, 'max_not_in_effect_because': why}
 
 
 def _without_job(entry: WithoutJob) -> Json:
@@ -97,7 +103,7 @@ def names(item: attention.Item) -> str:
 
 
 def _what_needs_doing(runs: Runs) -> Iterator[Styled]:
-    for item in attention.items(runs, totals.nodes(runs.night)):
+    for item in maxima.after_the_urgent(runs, totals.nodes(runs.night)):
         yield names(item), _style(item.group)
         yield f'    {item.sentence}', ''
 
@@ -128,18 +134,27 @@ def _jobs(runs: Runs) -> Iterator[Styled]:
     reserved = rounded(whole['reserved'])
     yield '', ''
     yield f'Sizes are per node. {whole["jobs"]} job(s) reserved {reserved} in all{hard}.', ''
-    if any(one.steps_for(one.latest) for one in runs.advice):
-        saving = advice_text.summary(runs.advice, len(runs.records))[0]
-        yield f'reframe-envres suggest prints the policy that resizes them. {saving}', ''
-    causes = Counter(filter(None, map(words.why_no_max, runs.rows)))
-    for cause, count in causes.most_common(MOST_LISTED):
-        yield f'The max of {count} job(s) was not in effect: {cause}', 'warning'
+    yield from ((line, '') for line in _saving(savings.saving(runs)))
     for row in (row for row in runs.rows if row.fields['too_tight']):
         yield f'{_name(row)}: {words.too_tight(row.fields)}', 'warning'
     others = [x for x in runs.rows if x.job['differences'] and CHANGED not in x.groups]
     yield from ((f'{_name(row)}: {words.differences(row)}', '') for row in others[:MOST_LISTED])
     if more := len(others[MOST_LISTED:]):
         yield f'{more} more job(s) got more than they asked for, or were moved.', ''
+
+
+def _saving(saving: savings.Saving) -> Iterator[str]:
+    if not saving.to_resize:
+        return
+    yield f'reframe-envres suggest prints the policy that resizes them. {saving.sentence}'
+    for resource, sentence, parts in saving.rests():
+        yield sentence
+        for why, amount, cases in parts[:MOST_NAMED]:
+            more = f' and {len(cases) - 1} more case(s)' if cases[1:] else ''
+            whose = f' for {cases[0]}{more}' if cases else ''
+            yield f'    {say(resource, amount)}{whose}, because {why}.'
+        if rest := sum(part.amount for part in parts[MOST_NAMED:]):
+            yield f'    {say(resource, rest)} for other reasons, which the page and the JSON have.'
 
 
 def _night_to_night(runs: Runs) -> Iterator[Styled]:

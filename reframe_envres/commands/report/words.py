@@ -17,7 +17,7 @@ from ...schedulers import scheduler_named
 from . import groups
 from .losses import cases_in
 from .outcomes import is_going_on
-from .rows import Row, RowFields
+from .rows import Row, RowFields, was_killed_below_its_max
 from .runs import Entry, Runs, WithoutJob
 
 _RESULTS = {
@@ -135,9 +135,17 @@ def hard_limit(row: Row) -> str:
 
 def why_no_max(row: Row) -> str:
     """Say why the limit that the configuration states is not the one that the job had."""
-    if row.job['memory']['max'] and verdicts.was_killed_before_the_watchdog(row.job):
+    if was_killed_below_its_max(row.job):
         return f'{_killer(row)} kills at the reservation, in spite of memory_oversubscription.'
+    if row.fields['killed_by'] == 'scheduler' and row.fields['died'] == 'out-of-memory':
+        return row.fields['max_ignored_because'] or ''
     return row.fields['not_enforced'] or row.fields['max_ignored_because'] or ''
+
+
+def what_to_do_about_max(row: Row) -> str:
+    """The reasons that a record has end with their own fix."""
+    fix = ' Raise its size to its max, or take memory_oversubscription out of the policy.'
+    return _of_any_job(why_no_max(row)) + fix * was_killed_below_its_max(row.job)
 
 
 def peak(row: Row) -> str:
@@ -223,10 +231,14 @@ def _of_any_job(message: str) -> str:
     return re.sub(r'\bjob \d+(\[\])?(\.[\w.-]*\w)?', 'its job', message)
 
 
+def failure_of(entry: Entry) -> NotPassedJson | None:
+    found = entry.fate.ending
+    return found if found and found['result'] in FAILURES else None
+
+
 def leads(entry: Entry) -> list[tuple[str, str]]:
     """Name where a user can look into a failure, each with its text."""
-    found = entry.fate.ending
-    if not found or found['result'] not in FAILURES:
+    if not (found := failure_of(entry)):
         return []
     reused = ', which a later run may have used again' if entry.fate.has_run_again else ''
     named = (
@@ -296,11 +308,15 @@ def _growth(row: Row, resource: Resource) -> str:
 
 
 def no_advice(row: Row) -> str:
-    why = row.fields['no_advice_because']
+    return ' '.join(_no_advice_on(row, *found) for found in row.fields['no_advice'].items())
+
+
+def _no_advice_on(row: Row, resource: Resource, why: str) -> str:
     if row.group is groups.GROWING and why == row.advice.growth_as_reason:
-        return 'Its request is not lowered while it grows.'
-    had = ' any more' if any(resource not in row.advice.changes for resource in row.steps) else ''
-    return f'There is no advice{had}, because {why.rstrip(".")}.' if why else ''
+        return f'Its request for {NOUNS[resource]} is not lowered while it grows.'
+    is_dropped = any(x.counts_as is resource and x not in row.advice.changes for x in row.steps)
+    had = ' any more' if is_dropped else ''
+    return f'There is no advice on {NOUNS[resource]}{had}, because {why.rstrip(".")}.'
 
 
 def moves(found: Json) -> tuple[str, str]:

@@ -1,4 +1,5 @@
 // These are the page's building blocks. Text only ever goes in as text.
+const byId = (id) => document.getElementById(id);
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith('on')) element.addEventListener(name.slice(2), value);
@@ -21,6 +22,8 @@ function duration(seconds) {
   return parts.filter(([count]) => count).map((part) => part.join('')).join('') || '0s';
 }
 
+const moment = (seconds) => `${new Date(Math.min(seconds, 253402214400) * 1000).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
+
 // An axis says how to write an amount, and at which steps its ticks may be.
 const POWERS_OF_TWO = Array.from({ length: 48 }, (_, power) => 2 ** power);
 const AXES = {
@@ -36,7 +39,7 @@ function ticks(axis, end, most) {
 // The scale follows the use. A level that would flatten it is only named, above the plot.
 function drawChart(width, { points, axis, levels = [], limits = [], end, labels, isStepped, kills = [], peak = 0, peakText }) {
   const [left, right, top, bottom] = [62, width - 14, 26, 176];
-  const highest = Math.max(peak, ...points.map(([, amount]) => amount), 1);
+  const highest = Math.max(peak, ...[...points, ...kills].map(([, amount]) => amount), 1);
   const isNear = (amount) => amount <= 3 * highest;
   const ceiling = 1.12 * Math.max(highest, ...[...levels.map(({ at }) => at), ...limits.map(([, at]) => at)].filter(isNear));
   const x = (when) => left + (right - left) * when / (end || 1);
@@ -97,48 +100,51 @@ const table = (heads, rows = []) => html('table', {},
   html('thead', {}, html('tr', {}, heads.map((head) => html('th', { scope: 'col' }, head)))),
   html('tbody', {}, rows.map((row) => cells(heads, row))));
 
-// Its details are made when it is first opened.
-function expandable(kind, summary, details) {
-  const row = html('details', { class: kind }, html('summary', { class: 'row' }, summary));
-  row.addEventListener('toggle', () => row.append(html('div', { class: 'detail' }, details())), { once: true });
-  return row;
+// Its details are made when it is first opened. The address knows it by its name.
+function expandable(kind, name, isOpen, summary, details) {
+  const row = html('details', { class: kind, 'data-name': name }, html('summary', { class: 'row' }, summary));
+  const fill = () => row.append(html('div', { class: 'detail' }, details()));
+  if (isOpen) fill();
+  else row.addEventListener('toggle', fill, { once: true });
+  return Object.assign(row, { open: isOpen, isInAddress: isOpen });
 }
 
 // A long list comes in parts. This gives the function that sets its items.
-function listInParts(home, holder, list, part, noun, make) {
-  let items = [], ifNone = '';
+function listInParts(home, holder, list, part, make) {
+  let items = [], words = {}, opened = new Set();
   const status = html('span', { role: 'status' });
   const more = html('button', { onclick: () => extend()?.querySelector('summary, a')?.focus() }, 'Show more');
-  function extend() {
-    const rows = items.slice(list.childElementCount, list.childElementCount + part).map(make);
+  function extend(count = part) {
+    const rows = items.slice(list.childElementCount, list.childElementCount + count).map((item) => make(item, opened.has(item)));
     list.append(...rows);
-    status.textContent = items.length ? `${list.childElementCount} of ${items.length} ${noun}. ` : ifNone;
+    status.textContent = items.length ? `${list.childElementCount} of ${items.length} ${words.noun}. ` : words.ifNone;
     status.className = items.length ? '' : 'lead';
     more.hidden = list.childElementCount === items.length;
     return rows[0];
   }
   home.append(holder, html('p', { class: 'note' }, status, more));
-  return (chosen, words = `There are no ${noun}.`) => {
-    [items, ifNone] = [chosen, words];
+  return (chosen, { noun, ifNone = `There are no ${noun}.`, open = [] }) => {
+    // An open row keeps its place, unless that is far down. It then comes first.
+    const isNear = (item) => chosen.slice(0, 10 * part).includes(item);
+    [words, opened] = [{ noun, ifNone }, new Set(open)];
+    items = [...new Set([...open.filter((item) => !isNear(item)), ...chosen])];
     list.replaceChildren();
-    extend();
+    extend(part * Math.ceil(Math.max(1, ...open.map((item) => items.indexOf(item) + 1)) / part));
   };
 }
 
-function rowsInParts(home, part, noun, make) {
+function rowsInParts(home, part, make) {
   const list = html('div');
-  return listInParts(home, list, list, part, noun, make);
+  return listInParts(home, list, list, part, make);
 }
 
 function tableInParts(home, heads, noun, items, make) {
   const whole = table(heads);
-  listInParts(home, whole, whole.tBodies[0], 10, noun, (item) => cells(heads, make(item)))(items);
+  listInParts(home, whole, whole.tBodies[0], 10, (item) => cells(heads, make(item)))(items, { noun });
 }
 
-function linesToCopy(lines, label, file) {
-  const text = `${lines.join('\n')}\n`, status = html('small', { role: 'status' });
-  const rest = lines.length > 300 ? ['# The rest comes with the copy.'] : [];
-  const shown = html('pre', { tabindex: 0, role: 'group', 'aria-label': 'Lines of policy' }, [...lines.slice(0, 300), ...rest].join('\n'));
+function toCopy(text, what) {
+  const shown = html('code', {}, text), status = html('small', { role: 'status' });
   let clearing;
   async function copy() {
     try {
@@ -147,11 +153,9 @@ function linesToCopy(lines, label, file) {
       clearTimeout(clearing);
       clearing = setTimeout(() => status.replaceChildren(), 2000);
     } catch {  // as over plain http
-      shown.textContent = text;
       getSelection().selectAllChildren(shown);
-      status.textContent = ' They are selected: press Ctrl+C.';
+      status.textContent = ' It is selected: press Ctrl+C.';
     }
   }
-  const download = file && html('a', { download: file, href: URL.createObjectURL(new Blob([text])) }, `Download ${file}`);
-  return html('div', {}, shown, html('p', { class: 'controls' }, html('button', { onclick: copy }, label), download, status));
+  return html('span', { class: 'copy' }, shown, ' ', html('button', { onclick: copy, 'aria-label': `Copy ${what}` }, 'Copy'), status);
 }
