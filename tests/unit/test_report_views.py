@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.effort import tries
 from support.records import DAY, moved, stored
+from support.two_clusters import run_on, week
 
+from reframe_envres.commands import advice_text
 from reframe_envres.commands.report import page, summary
 from reframe_envres.commands.report.groups import GROUPS
 from reframe_envres.commands.report.runs import Runs
@@ -89,3 +91,49 @@ def test_all_views_agree(nights):
         count = document['counts'][group.key]
         assert f'{count} {group.name}' in text and f'<b>{count}</b> {group.name}' in html
     assert len(on_the_page(html)) - len(shown) == len(document['without_job'])
+
+
+def views_of(stored_records):
+    runs = Runs([x | {'jobs': [upgrade(job, 1) for job in x['jobs']]} for x in stored_records])
+    text = '\n'.join(line for line, _ in summary.lines(runs))
+    return runs, text, json.loads(json.dumps(summary.document(runs)))
+
+
+def row_in(document, test):
+    return next(x for x in document['jobs'] if (x['test'], x['attempt']) == (test, 1))
+
+
+def test_the_saving_and_what_it_leaves_out_add_up_to_the_nights_total():
+    runs, text, document = views_of(week())
+    parts = document['left_out']['memory']
+    counted = document['saving']['memory']['before'] + sum(x['amount'] for x in parts)
+    assert counted == document['totals'][0]['reserved']
+    assert (parts[0]['amount'], parts[0]['cases'][0]['test']) == (60 << 30, 'WholeNode')
+    why = '60 GiB for WholeNode on alps:main+gnu, because it is exclusive'
+    assert why in text and why in advice_text.summary(runs.advice, 8)[1]
+
+
+def test_a_case_of_an_earlier_night_is_not_in_the_saving():
+    alone = views_of([run_on('alps')])[2]
+    assert views_of([moved(run_on('jura'), -DAY), run_on('alps')])[2]['saving'] == alone['saving']
+
+
+def test_advice_and_its_absence_each_name_their_resource():
+    _, text, document = views_of(week())
+    assert 'Try time.limit=5m. There is no advice on memory, because no run shows' in text
+    assert 'time.limit=5m, none on memory' in text
+    assert 'time.limit=5m. There is no advice on memory, because it is exclusive' in text
+    assert list(row_in(document, 'WholeNode')['no_advice']) == ['memory']
+
+
+def test_a_kill_at_the_reservation_is_the_cause_whatever_the_watchdog_doubted():
+    assert 'trust: scheduler' in json.dumps(week())
+    _, text, document = views_of(week())
+    assert 'trust: scheduler' not in text + json.dumps(document)
+    assert row_in(document, 'Leaps')['max_not_in_effect_because'].startswith('PBS kills at the')
+
+
+def test_a_max_that_is_not_in_effect_is_among_the_things_to_do():
+    things_to_do = views_of(week())[1].partition('To look into')[0]
+    assert 'with a max that is not in effect: MaxIgnored on alps:main+gnu' in things_to_do
+    assert 'Leaps on jura:main+gnu; BelowMax on jura:main+gnu\n    PBS kills at' in things_to_do

@@ -1,9 +1,9 @@
 """Put into words all that the page tells of one job, once it is opened."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ...history import verdicts
-from ...history.record import RecordedJob
+from ...history.record import GrantedJson, RecordedJob
 from ...history.rounding import rounded
 from ...history.verdicts import Verdict
 from ...model.advice import NOUNS
@@ -41,7 +41,8 @@ def facts(row: Row, run: str) -> Iterator[tuple[str, str]]:
         yield 'Result', words.ending(row.fate.ending)
     if row.fate.ending and row.fate.has_passed_later:
         yield '', 'It has passed later.'
-    yield from _grant(job, words.differences(row))
+    given = verdicts.granted(job)
+    yield from _named('Granted', (words.differences(row), ' '.join(_grant(given) if given else ())))
     if row.fate.lost:
         yield 'Shrunk', row.fate.lost
     yield from _memory(row)
@@ -67,30 +68,33 @@ def facts(row: Row, run: str) -> Iterator[tuple[str, str]]:
         yield 'Ran again', words.too_tight(fields)
     for text in job['sums']:
         yield 'Resized', text
-    yield from (('' if n else 'Advice', line) for n, line in enumerate(evidence(row.advice)))
+    yield from _named('Advice', evidence(row.advice))
     for resource, reason in row.advice.reasons.items():
         yield 'No advice', f'On {NOUNS[resource]}, because {reason.rstrip(".")}.'
 
 
-def _grant(job: RecordedJob, differences: str) -> Iterator[tuple[str, str]]:
+def _grant(given: GrantedJson) -> Iterator[str]:
     """Only what the scheduler has said is shown as granted."""
-    said = []
-    if given := verdicts.granted(job):
-        amounts = (
-            (NODES, given['nodes']),
-            (CPUS, given['cpus']),
-            (GPUS, given['gpus']),
-            (MEMORY, given['memory']),
-        )
-        said = [x.describe(n) for x, n in amounts if isinstance(n, int | float) and n]
-        if isinstance(given['seconds'], int | float):
-            said.append(f'a time limit of {words.duration(given["seconds"])}')
-        if given['is_exclusive']:
-            said.append('exclusive use')
-        places = (('the partition or queue', given['partition']), ('the QOS', given['qos']))
-        said += (f'{noun} {name!r}' for noun, name in places if name)
-    whole = f'The whole job got {", ".join(said)}.' if said else ''
-    yield from zip(('Granted', ''), filter(None, (differences, whole)), strict=False)
+    amounts = (
+        (NODES, given['nodes']),
+        (CPUS, given['cpus']),
+        (GPUS, given['gpus']),
+        (MEMORY, given['memory']),
+    )
+    said = [x.describe(n) for x, n in amounts if isinstance(n, int | float) and n]
+    if isinstance(given['seconds'], int | float):
+        said.append(f'a time limit of {words.duration(given["seconds"])}')
+    if given['is_exclusive']:
+        said.append('exclusive use')
+    if said:
+        yield f'The whole job got {", ".join(said)}.'
+    if given['partition']:
+        qos = f', with the QOS {given["qos"]!r}' if given['qos'] else ''
+        yield f'It ran in {given["partition"]!r}{qos}.'
+
+
+def _named(name: str, texts: Iterable[str]) -> Iterator[tuple[str, str]]:
+    return (('' if index else name, text) for index, text in enumerate(filter(None, texts)))
 
 
 def _memory(row: Row) -> Iterator[tuple[str, str]]:

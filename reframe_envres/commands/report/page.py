@@ -75,6 +75,14 @@ def _turn(entry: Entry) -> tuple[float, int]:
     return entry.run, own['attempt'] if own else 1
 
 
+def _kills_at(jobs: list[RecordedJob], cause: str) -> list[float]:
+    """Give the lowest and the highest figure that the text has for the jobs that were killed so."""
+    own = (job for job in jobs if job['outcome']['died'] == cause)
+    found = [x['elapsed'] if cause == 'out-of-time' else verdicts.least_peak(x) for x in own]
+    known = sorted(filter(None, found))
+    return sorted({*known[:1], *known[-1:]})
+
+
 def _key(*texts: str) -> str:
     """Name a list in an address. The same words have the same name on the next day's page."""
     return f'{zlib.crc32(repr(texts).encode()):x}'
@@ -124,12 +132,10 @@ class _Data:
             for place, one in enumerate(self._listed)
         }
         self._by_case = {x.advice.case: self._place(x) for x in reversed(runs.rows)}
-        self._kills: dict[tuple[Case, float], RecordedJob] = {
-            (case_of(job), record['run']['started']): job
-            for record in runs.records
-            for job in reversed(record['jobs'])
-            if job['outcome']['died']
-        }
+        self._kills = defaultdict(list)
+        for record in runs.records:
+            for job in (job for job in record['jobs'] if job['outcome']['died']):
+                self._kills[case_of(job), record['run']['started']].append(job)
         self.groups = self._groups()
 
     def _place(self, entry: Entry | totals.BusiestMoment) -> int:
@@ -260,27 +266,23 @@ class _Data:
         )
 
     def _night(self, case: Case, night: nights.Night) -> Json:
+        # A night's own figures are the highest of its attempts, so they cannot place a kill.
+        killed = self._kills.get((case, night['run']), [])
+        for_memory, for_time = (_kills_at(killed, x) for x in ('out-of-memory', 'out-of-time'))
         limit, outcome = night['time_limit'], night['died'] or night['result'] or 'unfinished'
-        outcome, killed_at = outcome.replace('-', ' '), None
-        if killed := self._kills.get((case, night['run'])):
-            # A later attempt may have used more, so the night's own figures can't place the kill.
-            if night['died'] == 'out-of-time':
-                limit = verdicts.time_limit(killed) or limit
-                killed_at = killed['elapsed'] or verdicts.amount_at_kill(killed) or None
-                outcome += f' after {words.duration(killed_at)}' if killed_at else ''
-            elif killed_at := _mib(verdicts.least_peak(killed)):
-                outcome += f' at {rounded(killed_at * MIB)}'
-            outcome += ', then pass' if night['result'] == 'pass' else ''
+        at = [*map(rounded, for_memory), *map(words.duration, for_time)]
+        outcome = outcome.replace('-', ' ') + (f' at {" and ".join(at)}' if at else '')
+        outcome += ', then pass' if night['died'] and night['result'] == 'pass' else ''
         label = self._runs.labels[night['run']]
         return {
             'date': label.whole,
             'short': label.short,
             'reserved': _mib(night['reserved']),
             'peak': _mib(night['peak']),
-            'limit': limit if isinstance(limit, int | float) and limit < math.inf else None,
+            'limit': limit if isinstance(limit, int | float) else None,
             'elapsed': night['elapsed'] and round(night['elapsed']),
             'outcome': outcome,
-            'killedAt': killed_at,
+            'kills': [list(map(_mib, for_memory)), for_time] if killed else 0,
             'died': night['died'] or '',
             'hasPassed': int(night['result'] == 'pass'),
         }

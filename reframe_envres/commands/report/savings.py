@@ -12,7 +12,7 @@ from ..advice_text import ASKED, LeftOut
 from . import totals
 from .runs import Runs
 
-_FURTHER_JOBS = 'a case counts with one job, and this is of its other attempts, copies or runs'
+_FURTHER_JOBS = 'each case counts with the request of one job, without its other attempts or copies'
 
 
 class Saving(NamedTuple):

@@ -84,10 +84,11 @@ function useOverTime(job) {
 
 function nightByNight({ nights }) {
   const labels = nights.map((night) => night.short);
-  const series = (key, among = () => true) => nights.flatMap((night, i) => (night[key] !== null && among(night) ? [[i, night[key]]] : []));
-  const plot = (title, use, request, axis, kill) => html('div', {}, html('h3', {}, `${title}, night by night`), series(use).length
+  const series = (key) => nights.map((night, i) => [i, night[key]]).filter(([, amount]) => amount !== null);
+  const [forMemory, forTime] = [0, 1].map((cause) => nights.flatMap((night, i) => (night.kills[cause] ?? []).map((amount) => [i, amount])));
+  const plot = (title, use, request, axis, kills) => html('div', {}, html('h3', {}, `${title}, night by night`), series(use).length
     ? chart(`${title} of each night, as in the table below`, {
-      points: series(use), limits: series(request), axis, labels, end: nights.length - 1, kills: series('killedAt', (night) => night.died === kill),
+      points: series(use), limits: series(request), axis, labels, end: nights.length - 1, kills,
     })
     : html('p', {}, `Its ${title.toLowerCase()} was not measured in any of these runs.`));
   const or = (amount, say) => (amount === null ? '–' : say(amount));
@@ -98,8 +99,8 @@ function nightByNight({ nights }) {
   ));
   return [
     html('div', { class: 'columns' },
-      plot('Peak', 'peak', 'reserved', AXES.memory, 'out-of-memory'),
-      plot('Time', 'elapsed', 'limit', AXES.time, 'out-of-time')),
+      plot('Peak', 'peak', 'reserved', AXES.memory, forMemory),
+      plot('Time', 'elapsed', 'limit', AXES.time, forTime)),
     html('p', { class: 'note' }, 'The dashes are the reservation and the time limit. A job was killed at each ✕.'),
     rows,
   ];
