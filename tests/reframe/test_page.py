@@ -124,7 +124,11 @@ def test_a_pool_shows_what_it_borrowed_and_who_waited(open_page):
     assert '3 CPUs beyond the 6 CPUs that are guaranteed to it, for 17s' in pool.inner_text()
     assert {'max 10', 'guaranteed 6'} <= set(texts_of(pool.locator('.chart')))
     test, waited, why = pool.locator('tbody tr').first.locator('td').all_text_contents()
-    assert (test, waited, "the pool 'nightly' allows 10 CPUs" in why) == ('Idle', '14s', True)
+    assert (test, waited, "the pool 'nightly' allows 10 CPUs" in why) == (
+        'Idle sl:main+gnu',
+        '14s',
+        True,
+    )
 
 
 def test_a_wait_in_the_queue_shows_its_reasons(open_page):
@@ -221,7 +225,9 @@ def test_all_can_be_read_in_a_narrow_window(open_page, records):
         return lines > 2 + one.textContent.length / 12;
     }).map((one) => one.textContent)"""
     assert page.eval_on_selector_all('.link, .name, code, td > span', broken_too_often) == []
-    assert not re.search(r'\b(None|null|undefined|NaN|Infinity)\b(?<!/null)', page.inner_text('main'))
+    assert not re.search(
+        r'\b(None|null|undefined|NaN|Infinity)\b(?<!/null)', page.inner_text('main')
+    )
 
 
 def test_the_morning_after_on_slurm_and_pbs(open_page):
@@ -242,9 +248,8 @@ def test_a_job_that_the_scheduler_killed_below_its_max(open_page):
     job = opened(page, '.job', 'BelowMax')
     limit = '256 MiB (killed by PBS), max of 512 MiB not in effect'
     assert limit in job.locator('summary').inner_text()
-    drawn = set(texts_of(job.locator('.chart').first))
-    assert {'✕', 'limit 256 MiB', 'peak at least 256 MiB'} <= drawn
-    assert {'12-25', '12-31'} <= set(texts_of(job.locator('.chart').nth(1)))
+    assert 'out of memory at 256 MiB, then pass' in flat(job)
+    assert {'✕', '12-25', '12-31'} <= set(texts_of(job.locator('.chart').first))
     assert limit in opened(page, '.node', 'cpu0').inner_text()
 
 
@@ -410,8 +415,9 @@ def amounts_at(chart, marks):
         const ticks = [...chart.querySelectorAll('.grid')].map((line) => [
             line.getBBox().y, parseFloat(line.nextSibling.textContent)]);
         const [[zero], [y, amount]] = ticks;
+        const yOf = (mark) => mark.getAttribute('cy') ?? mark.getAttribute('y') - 5;
         return [...chart.querySelectorAll(marks)].map((mark) => Math.round(
-            (zero - (mark.getAttribute('cy') ?? mark.getAttribute('y') - 5)) / (zero - y) * amount));
+            (zero - yOf(mark)) / (zero - y) * amount));
     }""",
         marks,
     )
@@ -437,6 +443,7 @@ def test_no_sample_is_drawn_above_the_peak_and_no_chart_is_empty(open_page):
     start = killed['times']['started']
     killed['samples'] = [[start, 100 << 20], [start + 1, 500 << 20]]
     job = opened(open_page(record), '.job', 'Killed')
+    assert {'limit 256 MiB', 'peak at least 256 MiB'} <= set(texts_of(job.locator('.chart')))
     assert amounts_at(job.locator('.chart'), '.point, .kill') == [100, 256]
     assert '1 sample(s) above the peak are not drawn' in flat(job)
 
@@ -480,7 +487,7 @@ def test_each_count_opens_what_it_counts(open_page):
         link.click()
         listed[name] = all_listed(page)
         assert len(listed[name]) == int(count), name
-    assert (len(listed['killed']), listed['missing']) == (33, ['Dropped'])
+    assert (len(listed['killed']), listed['missing']) == (33, ['Killed', 'Fails', 'Dropped'])
     assert 'Cut' in listed['killed'] and listed['given less than asked for'] == ['Cut']
 
     counts = []
@@ -492,7 +499,7 @@ def test_each_count_opens_what_it_counts(open_page):
         assert '%n=' not in named[0] or named[0] not in rest
     assert counts[:2] == [27, 3]
     page.get_by_text('Show all jobs').click()
-    assert '25 of 51 job(s)' in page.inner_text('#job-list')
+    assert '25 of 53 job(s)' in page.inner_text('#job-list')
 
 
 def test_more_oversubscribed_nodes_open_just_those(open_page):
@@ -501,7 +508,9 @@ def test_more_oversubscribed_nodes_open_just_those(open_page):
     hosts = [f'big{n}' for n in range(4)]
     roomy['parts'][0]['nodes'] = hosts
     record['nodes'] += [{**record['nodes'][0], 'name': x} for x in (*hosts, 'big4')]
-    record['jobs'].append({**roomy, 'test': 'Big', 'parts': [{**roomy['parts'][0], 'nodes': ['big4']}]})
+    record['jobs'].append(
+        {**roomy, 'test': 'Big', 'parts': [{**roomy['parts'][0], 'nodes': ['big4']}]}
+    )
     page = open_page(record)
     page.locator('#urgent').get_by_role('link', name='2 more').click()
     assert all_listed(page, 'nodes') == ['big3', 'big4']
@@ -542,5 +551,5 @@ def test_the_nights_hours_stand_beside_those_of_all_records(open_page):
     assert [span.locator('h3').inner_text() for span in spans] == ['This night', 'All 8 record(s)']
     assert [flat(span.locator('tbody').first) for span in spans] == [
         'alps:main 10 0.03 0.02 jura:main 7 0.02 0',
-        'alps:main 43 0.13 0.08 jura:main 22 0.07 0',
+        'alps:main 43 0.13 0.08 jura:main 22 0.06 0',
     ]

@@ -38,7 +38,7 @@ def records(draw):
                         }
                     )
                 )
-        found.append(record | {'jobs': [upgrade(job, 1) for job in record['jobs']]})
+        found.append(upgrade(record))
     return found
 
 
@@ -94,7 +94,7 @@ def test_all_views_agree(nights):
 
 
 def views_of(stored_records):
-    runs = Runs([x | {'jobs': [upgrade(job, 1) for job in x['jobs']]} for x in stored_records])
+    runs = Runs(list(map(upgrade, stored_records)))
     text = '\n'.join(line for line, _ in summary.lines(runs))
     return runs, text, json.loads(json.dumps(summary.document(runs)))
 

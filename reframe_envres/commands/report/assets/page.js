@@ -12,7 +12,7 @@ function itemView({ key, name, sentence, places }, kind, isOfNodes) {
 
 function showAttention() {
   const list = html('ol');
-  listInParts(byId('urgent'), list, list, 10, (item) => itemView(item, 'bad', !item.places.length))(items, { noun: 'item(s)' });
+  listInParts(byId('urgent'), list, list, 20, (item) => itemView(item, 'bad', !item.places.length))(items, { noun: 'item(s)' });
 }
 
 function showLeftOut() {
