@@ -553,3 +553,21 @@ def test_the_nights_hours_stand_beside_those_of_all_records(open_page):
         'alps:main 10 0.03 0.02 jura:main 7 0.02 0',
         'alps:main 43 0.13 0.08 jura:main 22 0.06 0',
     ]
+
+
+def test_cases_without_a_job_are_counted_and_opened_too(open_page):
+    record = run_on('alps')
+    place = {'partition': 'alps:main', 'environ': 'gnu'}
+    skip = {'result': 'skip', 'stage': 'run', 'code': 'over-limit', 'reason': 'it is too large'}
+    record['run'].update(state='interrupted')
+    record['other_cases'].append({'test': 'Late', **place, 'result': None})
+    record['not_passed'].append({'test': 'Huge', **place, **skip, 'is_intended': True})
+    page = open_page(record)
+    assert 'on alps was stopped before its end' in page.inner_text('header')
+    for count, test, why in (
+        ('1 unfinished', 'Late', 'Its run has ended before'),
+        ('1 skipped as too large', 'Huge', 'over-limit: it is too large'),
+    ):
+        page.get_by_role('link', name=count).click()
+        assert names(page) == [test]
+        assert why in flat(opened(page, '.job', test))
