@@ -50,7 +50,7 @@ function drawChart(width, { points, axis, levels = [], limits = [], end, labels,
   const room = Math.max(1, Math.floor((right - left) / 90));
   const xTicks = labels
     ? labels.map((text, i) => [i, text]).filter(([i]) => (labels.length - 1 - i) % Math.ceil(labels.length / room) === 0)
-    : ticks(AXES.time, end || 1, room);
+    : ticks(AXES.time, end || 1, Math.max(3, room));
   const far = levels.filter(({ at }) => !isNear(at)).map(({ name, at }) => `${name} ${axis.say(at)}`);
   if (limits.some(([, at]) => !isNear(at))) far.push(`request up to ${axis.say(Math.max(...limits.map(([, at]) => at)))}`);
   const anchor = (when) => (x(when) > right - 24 ? 'end' : 'middle');
