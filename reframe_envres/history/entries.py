@@ -7,6 +7,7 @@ from ..model.findings import Finding
 from ..model.grant import Difference
 from ..model.resolution import Enforcer
 from ..model.resources import MEMORY, NODES, Resource
+from ..monitor.kills import was_killed_below_max
 from ..monitor.run import JobRun
 from ..policy.pools import settled
 from ..policy.rules import Policy
@@ -37,6 +38,8 @@ def entry_of(
         run.memory,
     )
     trouble = monitor.trouble if monitor and monitor.limit and not monitor.stopped_at else None
+    if was_killed_below_max(run):  # The watchdog's doubts have not mattered then.
+        trouble = None
     if trouble:
         memory = memory._replace(hard=None, enforced_by=Enforcer.NOTHING)
     parts, killed_for = evidence.parts, run.cause and run.cause.killed_for

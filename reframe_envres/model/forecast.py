@@ -83,6 +83,9 @@ def in_any_queue(forecasts: list[Forecast]) -> Forecast:
     return best._replace(bounds=(either(o.bounds[0] for o in open_to_it),) if is_bounded else ())
 
 
+_NO_WORDS = ('', 'None', 'no comment')  # The scheduler has named no reason.
+
+
 class Reason(NamedTuple):
     """This says why the scheduler keeps a job waiting."""
 
@@ -105,6 +108,8 @@ class Reason(NamedTuple):
         return bool(self.never_clears or self.limit or self.may_need_admin)
 
     def __str__(self) -> str:
+        if self.text in _NO_WORDS:
+            return self.meaning
         return f'{self.meaning} ({"".join(filter(str.isprintable, self.text[:200]))})'
 
 

@@ -41,7 +41,7 @@ def test_a_version_1_record(site):
 def test_the_table_shows_the_effective_limit_and_why_a_max_is_not(site):
     output = report(site, stored('max-ignored')).output
     assert re.search(r'TwoNodes .* 4 GiB \(left to the scheduler\), max of 40 GiB not in', output)
-    assert 'not in effect: memory_oversubscription was off' in output
+    assert re.search('is not in effect: .*\n    memory_oversubscription was off', output)
     assert 'hard limits of' not in output
 
 
@@ -160,6 +160,7 @@ def test_the_text_leads_with_what_went_wrong(week):
         *['skipped'] * 3,
         'growing',
         'oversubscribed',
+        *['with a max that is not in effect'] * 2,
     ]
     assert 'cannot-run: it asks for 2h' in urgent and 'over-limit' in urgent
     assert re.search(r'Grows .* 111 MiB to 231 MiB, up', sections[-2])

@@ -68,12 +68,12 @@ def test_with_no_policy_a_failed_test_is_compared_and_those_that_pass_cost_no_qu
 def test_as_an_error_it_fails_each_such_test_after_its_hooks(filtered):
     filtered.configure(policy={'diagnostics': {'got-less:gpus': 'error'}, 'record': {}})
     shorter = {'options': ['--comment=time'], 'time_limit': '10m'}
-    hook = "    @run_after('run')\n    def note(self):\n        open(f'{self.stagedir}/hooked', 'w').close()\n"
+    hook = "    @run_after('run')\n    def note(self):\n        os.mknod(self.stagedir + '/ran')\n"
     filtered.checks(asking(Whole=CUT[:1], Shorter=shorter, First=CUT, Second=CUT) + hook)
     run = filtered.reframe('-r')
     assert run.results == {'Whole': 'pass', 'Shorter': 'pass', 'First': 'fail', 'Second': 'fail'}
     assert 'got-less: Second on' in run.cases['Second']['fail_reason']
-    assert run.file('Second', 'hooked') == '' and run.output.count('WARNING: got-less') == 1
+    assert run.file('Second', 'ran') == '' and run.output.count('WARNING: got-less') == 1
     endings = json.loads((filtered.folder / 'envres-run.json').read_text())['not_passed']
     assert [x['code'] for x in endings] == ['got-less'] * 2
 

@@ -39,8 +39,8 @@ def items(runs: Runs, nodes: Iterable[totals.BusiestMoment]) -> list[Item]:
         return list(found.values())
     worst = over[0].fields
     sentence = (
-        f'The hard limits of the jobs on {worst["name"]} added up to {rounded(worst["hard"])}, and '
-        f'it has {rounded(worst["memory"])}. Lower their max, or raise their size.'
+        f'The hard limits of the jobs on {worst["name"]} of {worst["system"]} added up to '
+        f'{rounded(worst["hard"])}, and it has {rounded(worst["memory"])}. Lower their max, or raise their size.'
     )
     return [*found.values(), Item(OVERSUBSCRIBED, sentence, list(over))]
 

@@ -8,6 +8,7 @@ from ...history.rounding import rounded
 from ...history.verdicts import Verdict
 from ...model.advice import NOUNS
 from ...model.as_json import CommandsJson, without_secrets
+from ...model.forecast import Reason
 from ...model.resources import CPUS, GPUS, MEMORY, NODES, describe_amount
 from ...schedulers import scheduler_named
 from ..advice_text import evidence
@@ -22,7 +23,6 @@ from . import words
 from .rows import Row, RowFields
 
 MOST_NODES = 8
-_NO_REASON = ('', 'None', 'no comment')  # A record has these where the scheduler has named none.
 
 
 def hold(fields: RowFields) -> tuple[str, str]:
@@ -120,8 +120,7 @@ def _queue(job: RecordedJob) -> Iterator[tuple[str, str]]:
     for reason in reasons:
         since = round(reason['since'] - (job['times']['submitted'] or reason['since']))
         when = f'After {words.duration(since)}' if since > 0 else 'At first'
-        own_words = '' if reason['text'] in _NO_REASON else f' ({reason["text"]})'
-        yield '', f'{when}: {reason["meaning"]}{own_words}.'
+        yield '', f'{when}: {Reason(reason["text"], reason["meaning"])}.'
 
 
 def directives(job: RecordedJob) -> Iterator[tuple[str, str, str]]:

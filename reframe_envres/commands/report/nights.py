@@ -8,7 +8,7 @@ from typing import NamedTuple, TypedDict
 
 from ...history import verdicts
 from ...history.record import Record, RecordedJob
-from ...model.as_json import Json, Number
+from ...model.as_json import Json, Number, number
 from ...model.selectors import Case
 from ...model.units import MIB
 
@@ -53,7 +53,7 @@ def night_of(record: Record, jobs: list[RecordedJob]) -> Night:
         'run': record['run']['started'],
         'reserved': verdicts.reserved(first['memory']),
         'peak': max(verdicts.least_peak(job) or 0 for job in jobs) or None,
-        'time_limit': first['request']['seconds'],
+        'time_limit': number(verdicts.time_limit(first)),
         'elapsed': max(times, default=None),
         'died': next(filter(None, (job['outcome']['died'] for job in jobs)), None),
         'result': jobs[-1]['outcome']['result'],
