@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 # The last release of each older series that we support.
 OLD_REFRAMES = 4.7.4 4.9.3
+# Their bootstrap.sh installs these, and we have to work with them.
+PINNED = jsonschema==3.2.0 tabulate==0.9.0 ClusterShell==1.9.3
 # There are more workers than cores, because a test that runs jobs spends its time waiting.
 WORKERS ?= 6
 PYTEST = pytest -q -n $(WORKERS) --dist worksteal
@@ -14,6 +16,9 @@ EXAMPLE = -C config/site.py -c checks/
 
 .PHONY: demo test test-clusters test-cgroups test-extras test-old-reframes test-layerings test-foresight
 .PHONY: test-changing coverage lint bench docs reference screenshot dist
+
+# Otherwise the commands would use the ReFrame that comes first on the PATH.
+demo bench screenshot: export REFRAME_ENVRES_REFRAME = $(abspath $(BIN))/reframe
 
 demo: $(VENV)/installed
 	$(BIN)/reframe $(EXAMPLE) --system local --prefix build/demo -r
@@ -76,7 +81,7 @@ screenshot: $(VENV)/installed
 test-old-reframes:
 	set -e; for version in $(OLD_REFRAMES); do \
 	    $(PYTHON) -m venv .venv-$$version; \
-	    .venv-$$version/bin/pip install -q -e '.[dev]' reframe-hpc==$$version; \
+	    .venv-$$version/bin/pip install -q -e '.[dev]' reframe-hpc==$$version $(PINNED); \
 	    .venv-$$version/bin/$(PYTEST) $(QUICK); \
 	done
 

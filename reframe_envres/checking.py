@@ -15,12 +15,13 @@ from typing import (
     is_typeddict,
 )
 
-import jsonschema
 import msgspec
 
 from .files import Format
 from .model.as_json import Json
 from .model.shapes import OneOf, Within, WithKeys, later_fields
+
+_DRAFT = 'https://json-schema.org/draft/2020-12/schema'
 
 
 class Shape:
@@ -46,8 +47,7 @@ class Shape:
     def schema(self, title: str) -> Json:
         schema = msgspec.json.schema(self._type)
         top = schema['$defs'].pop(schema.pop('$ref').rpartition('/')[2])
-        draft = jsonschema.Draft202012Validator.META_SCHEMA['$id']
-        return {'$schema': draft, **top, 'title': title, **schema}
+        return {'$schema': _DRAFT, **top, 'title': title, **schema}
 
     def _translated(self, kind: Any) -> Any:
         origin, parts = get_origin(kind), get_args(kind)

@@ -76,6 +76,18 @@ def _number(text: str) -> float:
     return int(number) if number.is_integer() else number
 
 
+def as_draft_7(schema: Any) -> Any:
+    """Many a ReFrame brings jsonschema 3.2, whose newest draft ignores all keys beside a $ref."""
+    if isinstance(schema, list):
+        return list(map(as_draft_7, schema))
+    if not isinstance(schema, dict):
+        return schema
+    own = {key: as_draft_7(value) for key, value in schema.items() if key != '$schema'}
+    if '$ref' in own and len(own) > 1:
+        return {'allOf': [{'$ref': own.pop('$ref')}], **own}
+    return own
+
+
 class Format(NamedTuple):
     name: str
     version: int
@@ -112,11 +124,12 @@ class Format(NamedTuple):
 
     def check(self, data: Any, schema: Any, place: str = '$') -> None:
         """`place` says where in the file this part of it is."""
-        for wrong in jsonschema.Draft202012Validator(schema).iter_errors(data):
+        for wrong in jsonschema.Draft7Validator(as_draft_7(schema)).iter_errors(data):
             # Of a field's alternatives, such as an object or null, the nearest says most.
             while wrong.context:
                 wrong = max(wrong.context, key=lambda x: (len(x.path), x.validator != 'type'))
-            raise self.damaged(place + wrong.json_path.removeprefix('$'), wrong.message)
+            steps = (f'[{x}]' if isinstance(x, int) else f'.{x}' for x in wrong.absolute_path)
+            raise self.damaged(place + ''.join(steps), wrong.message)
 
     def damaged(self, place: str, problem: str) -> Unreadable:
         said = problem if len(problem) < 200 else f'...{problem[-150:]}'

@@ -11,8 +11,11 @@ import sys
 
 # ReFrame's remote detection job may load this file with a ReFrame of its own, without us.
 if not any(argument.startswith('--detect-host-topology') for argument in sys.argv):
-    from reframe_envres.plugin.activation import activate_from_environment
+    import reframe_envres
 
-    activate_from_environment()
+    if reframe_envres.is_wanted():
+        from reframe_envres.plugin.activation import activate_from_environment
+
+        activate_from_environment()
 
 site_configuration = {}  # type: ignore[var-annotated]  # ReFrame wants a plain assignment

@@ -4,6 +4,7 @@ import atexit
 import gc
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -11,11 +12,24 @@ from click.shell_completion import get_completion_class
 
 from ..model.findings import CommandError
 from ..model.printing import printable
-from . import code, discover, example, explain, lint, quota, report, suggest, terminal
+from . import code, discover, example, explain, lint, quota, report, site_reframe, suggest, terminal
 
 COULD_NOT_RUN = 2
+_NEED_REFRAME = ('explain', 'lint', 'discover', '--version')
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def _show_versions(context: click.Context, _option: object, is_given: bool) -> None:
+    if not is_given or context.resilient_parsing:
+        return
+    from importlib import metadata
+
+    from ..plugin.features import reframe_in_use
+
+    click.echo(f'reframe-envres {metadata.version("reframe-envres")}')
+    click.echo(f'{reframe_in_use()}, on Python {sys.version.split()[0]}')
+    context.exit()
 
 
 @click.group(
@@ -31,7 +45,14 @@ _PACKAGE = Path(__file__).resolve().parents[1]
     ],
     context_settings={'help_option_names': ['-h', '--help'], 'max_content_width': 100},
 )
-@click.version_option(package_name='reframe-envres', message='%(prog)s %(version)s')
+@click.option(
+    '--version',
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_versions,
+    help='Show the version, and which ReFrame the commands use.',
+)
 def command() -> None:
     """See what ReFrame's jobs get, and why. No command submits a job.
 
@@ -83,6 +104,20 @@ def config_path() -> None:
     click.echo(_PACKAGE / 'activation' / 'envres_on.py')
 
 
+@command.command('python-path')
+def python_path() -> None:
+    """Print the folder that lets any ReFrame import the plugin.
+
+    Put it into PYTHONPATH if your ReFrame is a module, or was installed by bootstrap.sh. The folder
+    has nothing else, so ReFrame and your tests keep their own packages.
+
+    \b
+    Example:
+      export PYTHONPATH=$(reframe-envres python-path)${PYTHONPATH:+:$PYTHONPATH}
+    """
+    click.echo(site_reframe.PYTHON_PATH)
+
+
 @command.command()
 @click.argument('shell', type=click.Choice(['bash', 'zsh', 'fish']))
 def completion(shell: str) -> None:
@@ -98,6 +133,12 @@ def completion(shell: str) -> None:
 
 
 def main() -> int:
+    arguments = sys.argv[1:]
+    needs_reframe = arguments and arguments[0] in _NEED_REFRAME and '--help' not in arguments
+    return run(site_reframe.switch_to_it if needs_reframe else lambda: None)
+
+
+def run(at_first: Callable[[], None] = lambda: None) -> int:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     # SIGTERM then removes our temporary folders, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -107,6 +148,7 @@ def main() -> int:
     # At the exit, taking a thousand test classes apart would take seconds.
     atexit.register(gc.freeze)
     try:
+        at_first()
         return int(command.main(prog_name='reframe-envres', standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()

@@ -1,24 +1,24 @@
-"""Install our wrappers in ReFrame: all of them, once, or none."""
+"""Install our wrappers in ReFrame, once. A feature gets all of its own, or none."""
 
 import functools
+import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import reframe
 from reframe.core.exceptions import ConfigError
 from reframe.core.logging import getlogger
 from reframe.core.runtime import runtime
 
+from .. import OFF, ON, SWITCH
 from ..model.layout import LAYOUT
 from ..policy.document import PolicyError
 from ..policy.loading import load_policy
 from ..policy.rules import Policy
-from . import patches, shortcuts
-from .patches import Original
+from . import features, patches, shortcuts
+from .patches import Feature, Original
 from .session import ADVICE_SWITCH, Session
 
-SWITCH = 'REFRAME_ENVRES'
 POLICY_VARIABLE = 'REFRAME_ENVRES_POLICY'
 session = Session()
 
@@ -49,21 +49,23 @@ def warn_of_empty(name: str) -> None:
 def activate_from_environment() -> None:
     activate(None, '', None)
     if policy := os.environ.get(POLICY_VARIABLE):
+        features.require(Feature.POLICY_VARIABLE)
         session.policies_to_load.append(policy)
 
 
 def _is_off(switch: str) -> bool:
     setting = os.environ.get(switch, '').strip().lower()
-    if setting not in ('', 'on', '1', 'true', 'yes', 'off', '0', 'false', 'no'):
+    if setting not in (*ON, *OFF):
         raise ConfigError(f"{switch} is {os.environ[switch]!r}. Set it to 'on' or 'off'.")
-    return setting in ('off', '0', 'false', 'no')
+    return setting in OFF
 
 
 @functools.cache
 def _install() -> None:
-    check_reframe(for_commands=False)
+    features.require(Feature.HEADERS)
     for patch, wrapper in WRAPPERS.items():
-        patches.wrap(patch, wrapper)
+        if patches.is_usable(patch):
+            patches.wrap(patch, wrapper)
     shortcuts.install()
 
 
@@ -77,21 +79,38 @@ def _update_config(original: Original, *arguments: Any) -> Any:
     return original(*arguments)
 
 
+def _argument(name: str, function: Original, /, *arguments: Any, **keywords: Any) -> Any:
+    return inspect.signature(function).bind(*arguments, **keywords).arguments.get(name)
+
+
+def _start_runner(original: Original, *arguments: Any, **keywords: Any) -> None:
+    original(*arguments, **keywords)
+    given = (_argument(name, original, *arguments, **keywords) for name in ('reruns', 'timeout'))
+    session.counts_every_pass = any(given)
+
+
 def _start_loader(original: Original, loader: Any, *arguments: Any, **keywords: Any) -> None:
     original(loader, *arguments, **keywords)
-    if variables := patches.read(loader, patches.EXTERNAL_VARIABLES):
-        from .command_line import watch_variables
-
-        watch_variables(session, variables)
-        if any(name.endswith('num_tasks') for name in variables):
-            from .own_tasks import watch_typed
-
-            watch_typed()
+    variables = _argument('external_vars', original, loader, *arguments, **keywords) or {}
+    if any(name.endswith(('num_tasks', 'extra_resources')) for name in variables):
+        _watch_setvar(variables)
     environs = runtime().site_config.get('environments') or ()
-    if session.policy.may_shape_tests() or any(LAYOUT in x.get('resources', ()) for x in environs):
+    in_environs = any(LAYOUT in x.get('resources', ()) for x in environs)
+    if (session.policy.may_shape_tests() or in_environs) and patches.works(Feature.LAYOUT):
         from .own_tasks import mark_default
 
         mark_default()
+
+
+def _watch_setvar(variables: Mapping[str, str]) -> None:
+    from .command_line import watch_variables
+    from .own_tasks import watch_typed
+
+    session.has_setvar = True  # We check that later. An error here would come with a traceback.
+    if patches.works(Feature.SETVAR):
+        watch_variables(session, variables)
+    if patches.works(Feature.SETVAR) and any(name.endswith('num_tasks') for name in variables):
+        watch_typed()
 
 
 def _validates(original: Original, expression: str) -> Any:
@@ -102,11 +121,11 @@ def _validates(original: Original, expression: str) -> Any:
     return functools.partial(seeing_gpus, session, original(expression))
 
 
-def _end_setup(original: Original, test: Any) -> None:
+def _set_up(original: Original, test: Any, *arguments: Any, **keywords: Any) -> None:
     from .launchers import watch
     from .layout import apply
 
-    original(test)
+    original(test, *arguments, **keywords)
     apply(session, test, test.build_job)
     apply(session, test, test.job)
     watch(test)
@@ -155,9 +174,10 @@ def _satisfies(original: Original, node: Any, constraint: str) -> bool:
 def _run_all(original: Original, runner: Any, cases: Any, *arguments: Any, **keywords: Any) -> Any:
     from .command_line import report_unmatched
 
+    features.check_run(session, runner, cases)
     session.strict_logger = getlogger() if getattr(getlogger(), 'warn_as_error', False) else None
     report_unmatched(session, runner.policy.sched_options, cases)
-    if runner.policy.dry_run_mode:
+    if runner.policy.dry_run_mode or not patches.works(Feature.FOLLOWING):
         return original(runner, cases, *arguments, **keywords)
     from .stages import following
 
@@ -168,8 +188,9 @@ def _run_all(original: Original, runner: Any, cases: Any, *arguments: Any, **key
 WRAPPERS: dict[patches.Patch, Callable[..., Any]] = {
     patches.UPDATE_CONFIG: _update_config,
     patches.START_LOADER: _start_loader,
+    patches.START_RUNNER: _start_runner,
     patches.VALIDATES: _validates,
-    patches.END_SETUP: _end_setup,
+    **dict.fromkeys(patches.SET_UP, _set_up),
     patches.RUN_TEST: _run_test,
     patches.RUN_LAUNCHER: _run_launcher,
     patches.MAP_RESOURCES: _map_resources,
@@ -178,12 +199,3 @@ WRAPPERS: dict[patches.Patch, Callable[..., Any]] = {
     patches.SATISFIES: _satisfies,
     patches.RUN_ALL: _run_all,
 }
-
-
-def check_reframe(for_commands: bool) -> None:
-    if missing := patches.missing(for_commands):
-        raise ConfigError(
-            f'reframe-envres cannot work with ReFrame {reframe.VERSION}, which lacks '
-            f'{", ".join(missing)}. Upgrade reframe-envres or use another ReFrame release; '
-            f'{SWITCH}=off runs without the plugin.'
-        )

@@ -40,7 +40,9 @@ def scheduler_of(backend: Any) -> Scheduler:
     stock = stock_class_of(type(backend))
     scheduler = scheduler_named(stock.__name__.removesuffix('JobScheduler').lower())
     # A subclass with another prefix only borrows the code, for another scheduler.
-    prefix = patches.read(backend, patches.PREFIX) or ''
+    prefix = (
+        patches.read(backend, patches.PREFIX) or patches.read(backend, patches.PBS_PREFIX) or ''
+    )
     return scheduler if prefix == scheduler.syntax.prefix else scheduler_named('')
 
 

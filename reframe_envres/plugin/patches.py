@@ -1,7 +1,7 @@
 """This table has everything in ReFrame that we replace, and every private name that we use.
 
-No other module changes ReFrame or reads a private name. The whole table is checked before the
-first patch is made, so a ReFrame that lacks a name is refused with a clear message.
+No other module changes ReFrame or reads a private name. Each name serves some features, so a
+ReFrame that lacks it stops only a site that uses one of those. `features.py` finds out which do.
 """
 
 import functools
@@ -10,33 +10,60 @@ import linecache
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import Any
+
+import reframe
 
 
-class Patch(NamedTuple):
+class Feature(Enum):
+    """Each value ends the sentence "reframe-envres needs this name for"."""
+
+    HEADERS = 'writing any job header'
+    POLICY_VARIABLE = 'the policy that REFRAME_ENVRES_POLICY names'
+    SETVAR = '-S with num_tasks or extra_resources'
+    LAYOUT = 'layouts, binding and relative numbers of GPUs'
+    FLEXIBLE = 'flexible and distributed tests on Slurm'
+    FOLLOWING = 'following the jobs of a run on a cluster, or with a policy'
+    SLURM = 'jobs on Slurm'
+    PBS = "jobs on PBS, and on the schedulers that share ReFrame's backend for it"
+    QUOTAS = 'quotas'
+    FIRST_FIT = 'first_fit'
+    SECOND_ATTEMPTS = 'the second attempts of advice and of memory_oversubscription'
+    LOGS = "showing in ReFrame's logs what a rule or -J has given a job"
+    RECORD = 'the record'
+    PERFLOG = 'record.perflog'
+    COMMANDS = 'the commands explain, lint and discover'
+
+
+@dataclass(eq=False)
+class Patch:
     owner: str  # This is a class or a module.
     name: str
     why: str
+    serves: tuple[Feature, ...]  # With none, it only saves time or adds to a message.
     is_attribute: bool = False  # The objects of the class have it, and not the class itself.
-    only_for_commands: bool = False  # A run works without it.
-    is_optional: bool = False  # Some releases lack it, or it only saves time.
     checksum: int | None = None  # A shortcut is right for the function whose text has this CRC-32.
+
+    def __str__(self) -> str:
+        return f'{self.owner.replace(":", ".")}.{self.name}'
 
 
 Original = Callable[..., Any]  # A wrapper gets the function of ReFrame's that it replaces.
 PATCHES: list[Patch] = []
 
 
-def _patch(owner: str, name: str, why: str, **kind: Any) -> Patch:
-    PATCHES.append(Patch(f'reframe.{owner}', name, why, **kind))
-    return PATCHES[-1]
+def _serving(*features: Feature) -> Callable[..., Patch]:
+    def add(owner: str, name: str, why: str, *more: Feature, **kind: Any) -> Patch:
+        PATCHES.append(Patch(f'reframe.{owner}', name, why, (*features, *more), **kind))
+        return PATCHES[-1]
+
+    return add
 
 
-_attribute = functools.partial(_patch, is_attribute=True)
-_for_commands = functools.partial(_patch, only_for_commands=True)
-_shortcut = functools.partial(_patch, is_optional=True)
-
+_RELEASE = tuple(map(int, reframe.VERSION.split('.')[:2]))
 _CONFIG = 'core.config:_SiteConfig'
 _LOADER = 'frontend.loader:RegressionCheckLoader'
 _TEST = 'core.pipeline:RegressionTest'
@@ -50,121 +77,149 @@ _CASE = 'frontend.executors:TestCase'
 _SERIAL = 'frontend.executors.policies:SerialExecutionPolicy'
 _ASYNC = 'frontend.executors.policies:AsynchronousExecutionPolicy'
 
-# These switch the plugin on.
-UPDATE_CONFIG = _patch(_CONFIG, 'update_config', 'We load the policy that a variable names.')
-START_LOADER = _patch(_LOADER, '__init__', 'We learn whether the run has a -S.')
-EXTERNAL_VARIABLES = _attribute(_LOADER, '_external_vars', 'It has the variables of -S.')
-SET_VARIABLE = _patch('core.meta:RegressionTestMeta', 'setvar', 'We see what -S replaces.')
-RUN_ALL = _patch('frontend.executors:Runner', 'runall', 'We follow the jobs of the run.')
+_RUNNER = 'frontend.executors:Runner'
+_LOGGER = 'core.logging:LoggerAdapter'
+_ON_OBJECTS = {'is_attribute': True}
 
-# These write the header.
-MAP_RESOURCES = _patch(_TEST, '_map_resources_to_jobopts', 'We fill the templates later.')
-PREPARE = _patch(_JOB, 'prepare', 'We resolve the job, also in a subclass that overrides this.')
-EMIT_PREAMBLE = _patch(_BACKEND, 'emit_preamble', 'We give the merged header in its place.')
-ACCESS = _attribute(_JOB, '_sched_access', 'We put the merged submit arguments there.')
-WHOLE_CONFIG = _attribute(_CONFIG, '_site_config', 'It has the templates of all partitions.')
-PREFIX = _attribute(_SLURM, '_prefix', 'It tells whether a subclass is for another scheduler.')
-_attribute(_PBS, '_prefix', 'It tells whether a subclass is for another scheduler.')
+_name = _serving(Feature.HEADERS)
+START_LOADER = _name(_LOADER, '__init__', 'We learn whether the run has a -S.')
+RUN_ALL = _name(_RUNNER, 'runall', 'We follow the jobs of the run.')
+MAP_RESOURCES = _name(_TEST, '_map_resources_to_jobopts', 'We fill the templates later.')
+PREPARE = _name(_JOB, 'prepare', 'We resolve the job, also in a subclass that overrides this.')
+EMIT_PREAMBLE = _name(_BACKEND, 'emit_preamble', 'We give the merged header in its place.')
+ACCESS = _name(_JOB, '_sched_access', 'We put the merged submit arguments there.', **_ON_OBJECTS)
+WHOLE_CONFIG = _name(_CONFIG, '_site_config', "It has all partitions' templates.", **_ON_OBJECTS)
 
-# These apply a layout.
-VALIDATES = _patch('frontend.filters', 'validates', 'We show -E the GPUs of a layout.')
-END_SETUP = _patch(_TEST, '_resolve_fixtures', 'We set the tasks before the post-setup hooks.')
-RUN_TEST = _patch(_TEST, 'run', 'We set them again after the pre-run hooks.')
-FAIL = _patch(_TASK, 'fail', 'We name a faulty layout, where a hook has failed for it.')
+_name = _serving(Feature.POLICY_VARIABLE)
+UPDATE_CONFIG = _name(_CONFIG, 'update_config', 'We load that policy after the site files.')
 
-# This binds the tasks of a command that a hook makes.
-RUN_LAUNCHER = _patch('core.launchers:JobLauncher', 'run_command', 'It gives the bound line.')
+_name = _serving(Feature.LAYOUT)
+SET_VARIABLE = _name(
+    'core.meta:RegressionTestMeta', 'setvar', 'We see what -S sets.', Feature.SETVAR
+)
+VALIDATES = _name('frontend.filters', 'validates', 'We show -E the GPUs of a layout.')
+SET_UP = [
+    _name(f'core.pipeline:{kind}RegressionTest', 'setup', 'We set the tasks before its hooks.')
+    for kind in ('', 'RunOnly', 'CompileOnly')
+]
+RUN_TEST = _name(_TEST, 'run', 'We set them again after the pre-run hooks.')
+FAIL = _name(_TASK, 'fail', 'We name a faulty layout, where a hook has failed for it.')
+RUN_LAUNCHER = _name('core.launchers:JobLauncher', 'run_command', 'It gives a hook the bound line.')
 
-# These count the nodes of a flexible or distributed test.
-FILTER_NODES = _patch(_SLURM, 'filternodes', 'We filter by the merged request.')
-SATISFIES = _patch(_NODE, 'satisfies', 'We read a constraint as Slurm does.')
-GUESS_TASKS = _patch(_JOB, 'guess_num_tasks', 'A held or unsubmitted test takes its minimum.')
-_patch(_NODE, 'active_features', 'We read it to match a constraint.')
+_name = _serving(Feature.FLEXIBLE)
+FILTER_NODES = _name(_SLURM, 'filternodes', 'We filter by the merged request.')
+SATISFIES = _name(_NODE, 'satisfies', 'We read a constraint as Slurm does.')
+_name(_NODE, 'active_features', 'We read it to match a constraint.')
+GUESS_TASKS = _name(_JOB, 'guess_num_tasks', 'A held test gets its minimum.', Feature.COMMANDS)
 DISTRIBUTED_NODE = '.nid'  # --distribute gives this parameter to the tests that it generates.
 
-# These follow jobs.
-SUBMIT = _patch(_JOB, 'submit', 'We hold the job for its quota, and then follow it.')
-RESUBMIT_ON = _attribute(_SLURM, '_resubmit_on_errors', 'first_fit passes over a full queue first.')
-RUN_STAGE = _patch(_TASK, '_safe_call', 'We see each stage of a test, and explain its failure.')
-ABORT = _patch(_TASK, 'abort', 'We stop waiting for a job that ReFrame cannot cancel.')
-FINISHED = [_patch(x, 'finished', 'We end the wait for a job on give_up.') for x in (_SLURM, _PBS)]
-JOB_STATE = _attribute(_JOB, '_state', 'We set it for a job that we have given up.')
-POLL_LOCAL = _patch(
-    'core.schedulers.local:LocalJobScheduler', 'poll', 'It must not reap our commands.'
-)
-CANCEL_IF_BLOCKED = _patch(_SLURM, '_cancel_if_blocked', 'We spare a job whose nodes are busy.')
-CANCEL_REASONS = _attribute(
-    _SLURM, '_cancel_reasons', 'We say that it will cancel a job.', is_optional=True
-)
-CANCEL = _patch(_BACKEND, 'cancel', 'We collect the jobs that it takes for blocked.')
-CANCEL_MANY = _patch(_SLURM, 'cancel_many', 'Newer releases call it instead.', is_optional=True)
-JOB_ERROR = _attribute(_JOB, '_exception', 'We clear it for a job that we have spared.')
+_name = _serving(Feature.FOLLOWING)
+SUBMIT = _name(_JOB, 'submit', 'We hold the job for its quota, and follow it.', Feature.COMMANDS)
+RUN_STAGE = _name(_TASK, '_safe_call', 'We see each stage of a test, and explain its failure.')
+ABORT = _name(_TASK, 'abort', 'We stop waiting for a job that ReFrame cannot cancel.')
+POLL_LOCAL = _name('core.schedulers.local:LocalJobScheduler', 'poll', 'It may reap our commands.')
 
-# These hold jobs back for a quota.
+_name = _serving(Feature.SLURM)
+PREFIX = _name(_SLURM, '_prefix', 'A subclass may be for another scheduler.', **_ON_OBJECTS)
+SLURM_FINISHED = _name(_SLURM, 'finished', 'We end the wait for a job on give_up.')
+JOB_STATE = _name(_JOB, '_state', 'We set it when we give up.', Feature.PBS, **_ON_OBJECTS)
+CANCEL_IF_BLOCKED = _name(_SLURM, '_cancel_if_blocked', 'We spare a job whose nodes are busy.')
+CANCELS_MANY = _RELEASE >= (4, 10)
+CANCEL = _name(_SLURM, 'cancel_many' if CANCELS_MANY else 'cancel', 'We collect its jobs.')
+JOB_ERROR = _name(_JOB, '_exception', 'We clear it for a job that we have spared.', **_ON_OBJECTS)
+
+_name = _serving(Feature.PBS)
+PBS_PREFIX = _name(_PBS, '_prefix', 'A subclass may be for another scheduler.', **_ON_OBJECTS)
+PBS_FINISHED = _name(_PBS, 'finished', 'We end the wait for a job on give_up.')
+
+_name = _serving(Feature.FIRST_FIT)
+RESUBMIT_ON = _name(_SLURM, '_resubmit_on_errors', 'We pass over a full queue.', **_ON_OBJECTS)
+
+_name = _serving(Feature.QUOTAS, Feature.FIRST_FIT)
 ADVANCE_READY = {
-    state: _patch(_ASYNC, f'_advance_{state}', 'A held job gives its slot back.')
+    state: _name(
+        _ASYNC, f'_advance_{state}', 'A held job gives its slot back.', Feature.SECOND_ATTEMPTS
+    )
     for state in ('ready_compile', 'ready_run')
 }
 ADVANCE_SUBMITTED = [
-    _patch(_ASYNC, f'_advance_{state}', 'A held job takes a slot when it may go.')
+    _name(_ASYNC, f'_advance_{state}', 'A held job takes a slot.', Feature.SECOND_ATTEMPTS)
     for state in ('compiling', 'running')
 ]
-MAX_JOBS = _attribute(_ASYNC, '_max_jobs', 'We lift it for one call, to queue a starved pool.')
-PARTITION_TASKS = _attribute(_ASYNC, '_partition_tasks', 'It has the tasks that take a slot.')
-TIMESTAMPS = _attribute(_TASK, '_timestamps', "We take a hold out of the test's time.")
-POLICY_CLOCK = _patch('frontend.executors.policies', 'time', 'We wake it when a held job may go.')
+MAX_JOBS = _name(_ASYNC, '_max_jobs', 'We lift it once, to queue a starved pool.', **_ON_OBJECTS)
+PARTITION_TASKS = _name(_ASYNC, '_partition_tasks', 'These take a slot.', **_ON_OBJECTS)
+TIMESTAMPS = _name(_TASK, '_timestamps', "We take a hold out of the test's time.", **_ON_OBJECTS)
 
-# These give a second attempt to a test whose job we have got killed.
-RUN_CASE = _patch(_SERIAL, 'runcase', 'We give it the case again.')
-ADVANCE_COMPLETING = _patch(_ASYNC, '_advance_completing', 'We end the first attempt at once.')
-ADVANCE_STARTUP = _patch(_ASYNC, '_advance_startup', 'We set the second one up at once.')
-CURRENT_TASKS = _attribute(_ASYNC, '_current_tasks', 'We move the second one to its front.')
-CURRENT_STAGE = _attribute(_TASK, '_current_stage', 'The failed task has to look unfinished.')
-ALL_TASKS = _attribute('frontend.executors:TestStats', '_alltasks', 'We take that task out.')
-CASE_TEST = _attribute(_CASE, '_check', 'We put the untouched test back.')
-CASE_IS_READY = _attribute(_CASE, '_is_ready', 'ReFrame then copies that test again.')
+_name = _serving(Feature.SECOND_ATTEMPTS)
+RUN_CASE = _name(_SERIAL, 'runcase', 'We give it the case again.')
+ADVANCE_COMPLETING = _name(_ASYNC, '_advance_completing', 'We end the first attempt at once.')
+ADVANCE_STARTUP = _name(_ASYNC, '_advance_startup', 'We set the second one up at once.')
+CURRENT_TASKS = _name(_ASYNC, '_current_tasks', 'We move that to its front.', **_ON_OBJECTS)
+CURRENT_STAGE = _name(_TASK, '_current_stage', 'The first has to look unfinished.', **_ON_OBJECTS)
+ALL_RUNS = _name('frontend.executors:TestStats', 'runs', "We take the first's task out.")
+CASE_TEST = _name(_CASE, '_check', 'We put the untouched test back.', **_ON_OBJECTS)
+CASE_IS_READY = _name(_CASE, '_is_ready', 'ReFrame then copies that test again.', **_ON_OBJECTS)
 
-# These make ReFrame's logs and reports tell what was submitted.
-LOG_RESULT = [
-    _patch('core.logging:LoggerAdapter', name, 'It writes the performance log.', is_optional=True)
-    for name in ('log_result', 'log_performance')  # Older releases have the second.
-]
-FILL_REPORT = _patch('frontend.reporting:RunReport', 'update_run_stats', 'It reads the tests.')
-EVERY_PASS = _attribute('frontend.executors:Runner', '_global_stats', 'No pass undoes a failure.')
-PRINT_FAILURES = _patch('frontend.printer:PrettyPrinter', 'failure_report', 'We name the advice.')
-LOGGABLE = _patch(_TEST, '_rfm_loggable_props', 'We add our figures under record.perflog.')
+_name = _serving(Feature.LOGS)
+LOG_RESULT = _name(
+    _LOGGER, 'log_result' if _RELEASE >= (4, 9) else 'log_performance', 'It writes the perflog.'
+)
+FILL_REPORT = _name('frontend.reporting:RunReport', 'update_run_stats', 'It reads the tests.')
+
+_name = _serving(Feature.RECORD)
+START_RUNNER = _name(_RUNNER, '__init__', 'Under --reruns, no later pass undoes a failure.')
+
+_name = _serving(Feature.PERFLOG)
+LOGGABLE = _name(_TEST, '_rfm_loggable_props', 'We add our figures.')
 
 # These let a command load a site and its tests, and leave nothing behind.
-PARSE_ARGUMENTS = _for_commands(
-    'frontend.argparse:ArgumentParser', 'parse_args', 'We take the parser.'
-)
-LOG_WARNING = _for_commands('core.logging:LoggerAdapter', 'warning', 'We collect the warnings.')
-LOAD_FILE = _for_commands(_LOADER, 'load_from_file', 'A file that fails becomes a finding.')
-LOAD_MODULE = _for_commands(_LOADER, 'load_from_module', 'We note the classes that it defines.')
-DRY_RUN = _for_commands(_TEST, '_rfm_dry_run', 'We set it on each test.', is_attribute=True)
-SAVE_TOPOLOGY = _for_commands('frontend.autodetect', '_save_info', 'We save nothing.')
-GET_OPTION = _for_commands('core.runtime:RuntimeContext', 'get_option', 'We detect no remote node.')
-GIT_CLONE = _for_commands('utility.osext', 'git_clone', 'We clone nothing.')
+_name = _serving(Feature.COMMANDS)
+PARSE_ARGUMENTS = _name('frontend.argparse:ArgumentParser', 'parse_args', 'We take the parser.')
+LOG_WARNING = _name(_LOGGER, 'warning', 'We collect the warnings.')
+LOAD_FILE = _name(_LOADER, 'load_from_file', 'A file that fails becomes a finding.')
+LOAD_MODULE = _name(_LOADER, 'load_from_module', 'We note the classes that it defines.')
+DRY_RUN = _name(_TEST, '_rfm_dry_run', 'We set it on each test.', **_ON_OBJECTS)
+SAVE_TOPOLOGY = _name('frontend.autodetect', '_save_info', 'We save nothing.')
+GET_OPTION = _name('core.runtime:RuntimeContext', 'get_option', 'We detect no remote node.')
+GIT_CLONE = _name('utility.osext', 'git_clone', 'We clone nothing.')
 BACKENDS = [
-    _for_commands('core.backends', name, "We drop a test file's backends before its next import.")
+    _name('core.backends', name, "We drop a test file's backends before its next import.")
     for name in ('_launchers', '_schedulers')
 ]
-RUN_COMMAND = _for_commands('utility.osext', 'run_command', 'A launcher asks its version per job.')
+RUN_COMMAND = _name('utility.osext', 'run_command', 'A launcher asks its version for each job.')
 
-# These only save time. Each function has had the same text from ReFrame 4.7.0 to 4.10.4.
+# These only add to a message, or save time.
+_name = _serving()
+CANCEL_REASONS = _name(_SLURM, '_cancel_reasons', 'We say that it will cancel.', **_ON_OBJECTS)
+PRINT_FAILURES = _name('frontend.printer:PrettyPrinter', 'failure_report', 'We name the advice.')
+POLICY_CLOCK = _name('frontend.executors.policies', 'time', 'We wake it when a held job may go.')
+# Each of these functions has had the same text from ReFrame 4.7.0 to 4.10.4.
 DEPRECATION_WARNINGS = [
-    _shortcut(owner, 'user_deprecation_warning', 'It reads the whole stack.', checksum=0x89529A27)
+    _name(owner, 'user_deprecation_warning', 'It reads the whole stack.', checksum=0x89529A27)
     for owner in ('core.fields', 'core.variables')
 ]
-FORMAT_FIELD = _shortcut('core.logging', '_xfmt', 'It repeats itself.', checksum=0x06D7B45E)
-SELECT_PARTITION = _shortcut(_CONFIG, 'select_subconfig', 'It copies all.', checksum=0x347B1AAA)
-SELECTED = _shortcut(_CONFIG, '_subconfigs', 'It has what is copied already.', is_attribute=True)
+FORMAT_FIELD = _name('core.logging', '_xfmt', 'It repeats itself.', checksum=0x06D7B45E)
+SELECT_PARTITION = _name(_CONFIG, 'select_subconfig', 'It copies all.', checksum=0x347B1AAA)
+SELECTED = _name(_CONFIG, '_subconfigs', 'It has what is copied already.', **_ON_OBJECTS)
 
 
-def missing(for_commands: bool) -> list[str]:
-    """Name what the installed ReFrame lacks. What only the commands need stops no run."""
-    wanted = (x for x in PATCHES if not x.is_optional and (for_commands or not x.only_for_commands))
-    return [f'{x.owner.replace(":", ".")}.{x.name}' for x in wanted if not exists(x)]
+@functools.cache
+def lacking() -> dict[Feature, list[Patch]]:
+    """Give the features that cannot work with this ReFrame, each with the names that it lacks."""
+    found: dict[Feature, list[Patch]] = {}
+    for patch in (patch for patch in PATCHES if patch.serves and not exists(patch)):
+        for feature in patch.serves:
+            found.setdefault(feature, []).append(patch)
+    return found
+
+
+def works(feature: Feature) -> bool:
+    return feature not in lacking()
+
+
+def is_usable(patch: Patch) -> bool:
+    """Tell whether to wrap it. Half of a feature's wrappers would be worse than none."""
+    return any(map(works, patch.serves)) if patch.serves else exists(patch)
 
 
 def exists(patch: Patch) -> bool:

@@ -158,7 +158,7 @@ class Reruns:
             self._announce(first)
             self._run.second_attempts[case_key(task.check)] += 1
             self._run.in_second_attempt.add(case_key(task.check))
-            tasks = patches.read(self._policy.stats, patches.ALL_TASKS)[-1]
+            *_, (_, tasks) = self._policy.stats.runs()
             place = tasks.index(task)
             # The case stays the same object, because other cases find their dependency through it.
             patches.write(case, patches.CASE_TEST, case.clone().check)

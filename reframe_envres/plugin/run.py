@@ -11,6 +11,7 @@ import reframe
 from reframe.core.exceptions import ConfigError, RunSessionTimeout, SpawnedProcessError
 from reframe.core.logging import getlogger
 from reframe.core.runtime import runtime
+from reframe.frontend.executors.policies import SerialExecutionPolicy
 from reframe.utility.osext import change_dir
 
 from ..history.cases import Cases
@@ -42,11 +43,10 @@ _WAIT_FOR_FIGURES = 10  # The log and the summary wait so many seconds for the s
 class Run:
     def __init__(self, session: Session, runner: Any, cases: Sequence[Any]) -> None:
         self.session, self._cases = session, cases
-        self._counts_every_pass = bool(patches.read(runner, patches.EVERY_PASS))
         self.jobs: dict[int, TestJob] = {}  # The keys are the ids of ReFrame's job objects.
         self._retries = bool(runner.max_retries)
         self.skips_sanity: bool = runner.policy.skip_sanity_check
-        self._is_serial = patches.read(runner.policy, patches.MAX_JOBS) is None
+        self._is_serial = isinstance(runner.policy, SerialExecutionPolicy)
         # We take the logger of no test now, because the monitor speaks from its own threads.
         self._logger = getlogger()
         self.monitor = Monitor(session.policy, session.clusters, session.clock, self._logger.info)
@@ -63,9 +63,10 @@ class Run:
         with closing(self.monitor), ExitStack() as stack:
             if policy.quotas:
                 self.claims = stack.enter_context(closing(self._open_claims(policy.quotas)))
+            if self.claims and patches.exists(patches.POLICY_CLOCK):
                 stack.enter_context(holding.light_sleep(self.claims))
             if policy.record:
-                cases = Cases(map(endings.case_json, self._cases), self._counts_every_pass)
+                cases = Cases(map(endings.case_json, self._cases), self.session.counts_every_pass)
                 self.recorder = Recorder(self.monitor, cases, reframe.VERSION, self._logger.debug)
             if policy.record and policy.record.adds_to_perflog:
                 logs.make_loggable()

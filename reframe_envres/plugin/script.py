@@ -12,7 +12,7 @@ from ..model.selectors import Scope
 from ..policy.rules import Policy
 from ..resolve import preview, resolve
 from ..resolve.first_fit import first_choice
-from . import launchers, layout, patches, slurm
+from . import features, launchers, layout, patches, slurm
 from .backends import JobBackend, job_of_test, scope_of
 from .clusters import lay_out_on_cluster, resolve_on_cluster, what_if_of, with_enforcement
 from .command_line import scheduler_options
@@ -103,6 +103,7 @@ class _Script:
         self.is_resolved = False  # It stays so if ReFrame never asks us for the header.
         self.is_short = False  # It is flexible, and has found too few nodes.
         job = job_of_test(session, test, reframe_job, _phase_of(test, reframe_job), cli)
+        features.check_job(session, job, reframe_job.scheduler)
         self._job = job._replace(commands=tuple(map(str, commands)))
         if reframe_job is test.job:
             self._launching, text = launchers.find_launcher(test, commands)

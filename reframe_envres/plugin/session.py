@@ -79,6 +79,8 @@ class Session:
     replacements: dict[type, Replacement] | None = None  # -S has made these in each test class.
     # This is set under --warn-as-error. ReFrame gives each test a logger that ignores that flag.
     strict_logger: Any = None
+    has_setvar: bool = False  # -S sets num_tasks or extra_resources.
+    counts_every_pass: bool = False  # ReFrame has --reruns or --duration.
     command: Command = field(default_factory=Command)
     take: Take | None = None
     lessons: Lessons = field(default_factory=Lessons)

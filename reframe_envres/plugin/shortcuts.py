@@ -62,7 +62,7 @@ def _select_partition(
 ) -> Any:
     """For each partition, ReFrame copies all systems and partitions, and then drops the others."""
     system, _, partition = (system_fullname or '').partition(':')
-    if not partition or system_fullname in patches.read(config, patches.SELECTED):
+    if not partition or system_fullname in (patches.read(config, patches.SELECTED) or ()):
         return select(config, system_fullname, *more, **keywords)
     whole = patches.read(config, patches.WHOLE_CONFIG)
     systems = [entry for entry in whole['systems'] if entry['name'] == system]

@@ -89,12 +89,10 @@ def cancel_if_blocked(
 ) -> None:
     """ReFrame cancels a job whose nodes Slurm calls unavailable, even if they are only busy."""
     blocked: list[Any] = []
-    takes_many = bool(patches.read(backend, patches.CANCEL_MANY))
-    if takes_many:
-        collecting = patches.shadowed(backend, patches.CANCEL_MANY, blocked.extend)
-    else:
-        collecting = patches.shadowed(backend, patches.CANCEL, blocked.append)
-    with collecting:
+    takes_many = patches.CANCELS_MANY
+    with patches.shadowed(
+        backend, patches.CANCEL, blocked.extend if takes_many else blocked.append
+    ):
         original(backend, *arguments, **keywords)
     doomed = [reframe_job for reframe_job in blocked if not _spare(following, reframe_job)]
     if takes_many and doomed:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from reframe.core.exceptions import BuildError, JobError, PerformanceError, SanityError
 
 from . import holding, patches, slots, slurm, verdicts
-from .patches import Original
+from .patches import Feature, Original
 from .reruns import Reruns
 from .run import Run
 from .session import Session
@@ -55,20 +55,26 @@ def following(session: Session, runner: Any, cases: Sequence[Any]) -> Iterator[N
         ([patches.POLL_LOCAL], partial(_poll_local, run)),
         ([patches.ABORT], partial(_abort, run, reruns)),
         ([patches.CANCEL_IF_BLOCKED], partial(slurm.cancel_if_blocked, run)),
-        (patches.FINISHED, partial(_finished, run)),
-        (patches.ADVANCE_READY.values(), partial(slots.advance_ready, run)),
-        (patches.ADVANCE_READY.values(), reruns.advance_ready),
-        (patches.ADVANCE_SUBMITTED, partial(slots.advance_submitted, run)),
-        (patches.ADVANCE_SUBMITTED, reruns.advance_submitted),
-        ([patches.RUN_CASE], reruns.start_afterwards),
-        (filter(patches.exists, patches.LOG_RESULT), run.logs.log_result),
+        ([patches.SLURM_FINISHED, patches.PBS_FINISHED], partial(_finished, run)),
+        ([patches.LOG_RESULT], run.logs.log_result),
         ([patches.FILL_REPORT], run.logs.fill_report),
         ([patches.PRINT_FAILURES], run.logs.print_failures),
     ]
+    if patches.works(Feature.QUOTAS):
+        wrappers += [
+            (patches.ADVANCE_READY.values(), partial(slots.advance_ready, run)),
+            (patches.ADVANCE_SUBMITTED, partial(slots.advance_submitted, run)),
+        ]
+    if patches.works(Feature.SECOND_ATTEMPTS):
+        wrappers += [
+            (patches.ADVANCE_READY.values(), reruns.advance_ready),
+            (patches.ADVANCE_SUBMITTED, reruns.advance_submitted),
+            ([patches.RUN_CASE], reruns.start_afterwards),
+        ]
     while _UNDO:  # A program may run ReFrame more than once.
         patches.replace(*_UNDO.pop())
     for functions, wrapper in wrappers:
-        for patch in functions:
+        for patch in filter(patches.is_usable, functions):
             _UNDO.append((patch, patches.original(patch)))
             patches.wrap(patch, wrapper)
     # Ours comes first, because one of ReFrame's own listeners may end the run.

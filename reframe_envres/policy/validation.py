@@ -9,6 +9,7 @@ from typing import Any
 
 import jsonschema
 
+from ..files import as_draft_7
 from ..model import binding, layout, relative
 from ..model.advice import UNBOUNDED
 from ..model.findings import Fault, suggestion
@@ -116,8 +117,8 @@ for _name, _check in _CHECKS.items():
     _FORMATS.checks(f'envres-{_name}', raises=Fault)(_as_format(_check))
 
 _Validator = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
-    jsonschema.Draft202012Validator,
-    type_checker=jsonschema.Draft202012Validator.TYPE_CHECKER.redefine(
+    jsonschema.Draft7Validator,
+    type_checker=jsonschema.Draft7Validator.TYPE_CHECKER.redefine(
         'number',
         lambda _, value: type(value) is int or (type(value) is float and math.isfinite(value)),
     ),
@@ -128,7 +129,7 @@ def valid_part(document: Document, schema: Mapping[str, Any]) -> dict[str, Any]:
     """Give the data without what is wrong, so that later checks can report in the same pass."""
     data = {} if document.data is None else document.data
     wrong: dict[KeyPath, str] = {}
-    for error in _Validator(schema, format_checker=_FORMATS).iter_errors(data):
+    for error in _Validator(as_draft_7(schema), format_checker=_FORMATS).iter_errors(data):
         path = tuple(error.absolute_path)
         if error.validator == 'additionalProperties':
             known = error.schema['properties']

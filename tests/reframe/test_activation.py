@@ -1,10 +1,11 @@
+import ast
+import os
 import subprocess
 import sys
 
 import pytest
+from support.runs import ROOT
 from support.suites import suite
-
-from reframe_envres.plugin import patches
 
 COLLIDING = {'access': ['--mem-per-cpu=1G'], 'templates': {'memory': ['--mem={size}']}}
 
@@ -52,14 +53,19 @@ def test_a_misspelt_switch_is_refused(site):
     assert "REFRAME_ENVRES is 'of'" in run.output
 
 
-def test_a_reframe_that_lacks_a_private_name_is_named_and_left_alone(site):
-    site.configure(suite('site_lacks_a_private_name'))
-    site.checks(suite('one_with_resources'))
-    run = site.reframe('-l')
-    assert run.status != 0
-    assert 'lacks reframe.core.schedulers.slurm._SlurmNode.satisfies' in run.output
-    assert 'patched: False' in run.output
+def test_switched_off_it_imports_only_the_standard_library():
+    code = (
+        'import runpy, sys; before = set(sys.modules); import reframe_envres as r; r.enable("x"); '
+        'runpy.run_path(r.__path__[0] + "/activation/envres_on.py"); '
+        'print(*{x.split(".")[0] for x in set(sys.modules) - before} - sys.stdlib_module_names)'
+    )
+    variables = {**os.environ, 'REFRAME_ENVRES': 'off'}
+    assert (
+        subprocess.check_output([sys.executable, '-c', code], env=variables) == b'reframe_envres\n'
+    )
 
 
-def test_the_installed_reframe_has_every_name_that_we_need():
-    assert patches.missing(for_commands=True) == []
+def test_the_first_files_that_a_site_imports_are_valid_on_python_3_6():
+    package = ROOT / 'reframe_envres'
+    for file in (package / '__init__.py', *package.glob('activation/**/*.py')):
+        assert ast.parse(file.read_text(), feature_version=(3, 6))

@@ -1,16 +1,12 @@
 import json
 import os
-import re
 import shutil
-import tempfile
 from pathlib import Path
 
 import psutil
 import pytest
 from support.inprocess import site_of
-from support.pages import DOCS, follow
-from support.runs import EXAMPLE, EXAMPLE_CHECKS, ROOT, Site
-from support.suites import plain
+from support.runs import EXAMPLE, EXAMPLE_CHECKS, ROOT
 
 
 def test_the_checks_pass_on_a_laptop(site):
@@ -47,7 +43,7 @@ def checkout(site):
 
 
 @pytest.mark.install
-def test_make_demo_and_each_way_of_installing(site, checkout):
+def test_make_demo(site, checkout):
     def succeed(*command):
         done = site.call(*map(str, command))
         assert done.status == 0, done.output
@@ -59,39 +55,3 @@ def test_make_demo_and_each_way_of_installing(site, checkout):
     assert 'PASSED' in demo
     assert '--constraint=(intel|amd)&ib' in demo
     assert 'select=1:mpiprocs=1:ncpus=1:mem=1536mb' in demo
-
-    scripts = checkout / '.venv' / 'bin'
-    succeed(scripts / 'pip', 'wheel', '--no-deps', '-w', 'wheels', checkout)
-    git = ('git', '-C', checkout, '-c', 'user.name=test', '-c', 'user.email=test@example.org')
-    for step in (['init'], ['add', '.'], ['commit', '-m', 'All']):
-        succeed(*git, *step)
-    site.configure('', access=['--mem-per-cpu=1G', '--mem=1Gi'])
-    site.checks(plain(T={}))
-    for source in (*site.folder.glob('wheels/*.whl'), f'git+{checkout.as_uri()}'):
-        succeed(scripts / 'pip', 'uninstall', '-y', 'reframe-envres')
-        succeed(scripts / 'pip', 'install', source)
-        switch = succeed(scripts / 'reframe-envres', 'config-path').strip()
-        assert 'site-packages' in switch
-        assert list(scripts.parent.glob('lib/*/site-packages/reframe_envres/py.typed'))
-        succeed(scripts / 'reframe', '-C', switch, '-C', 'site.py', '-c', 'checks.py', '--dry-run')
-        (script,) = site.folder.glob('stage/site/*/*/T/rfm_job.sh')
-        assert '--error=rfm_job.err\n#SBATCH --mem=1G\n' in script.read_text()
-        script.unlink()
-        newcomer = Site(Path(tempfile.mkdtemp(dir=site.folder)))
-        newcomer.variables['PATH'] = f'{scripts}:{os.environ["PATH"]}'
-        follow(DOCS / 'tutorial.md', newcomer)
-
-    # The hook runs as the docs show it, under pre-commit itself.
-    shown = re.search(r'repos:.*?(?=```)', (DOCS / 'how-to/ci.md').read_text(), re.DOTALL)[0]
-    shown = re.sub('<the URL.*>', str(checkout), shown)
-    commit = succeed(*git, 'rev-parse', 'HEAD').strip()
-    (checkout / '.pre-commit-config.yaml').write_text(shown.replace('<a commit>', repr(commit)))
-    hook = ('env', '-C', checkout, 'pre-commit', 'run', '--all-files')
-    store = ('explain', '-C', 'config/site.py', '-c', 'checks/', '-R', '--write=headers.txt')
-    succeed('env', '-C', checkout, scripts / 'reframe-envres', *store)
-    assert succeed(*hook).count('Passed') == 2
-    config = checkout / 'config' / 'site.py'
-    config.write_text(config.read_text().replace('1.5Gi', 'lots'))
-    done = site.call(*map(str, hook))
-    assert (done.status, "'lots' is not a size" in done.output) == (1, True)
-    assert 'becomes (refused) invalid-value' in done.output

@@ -198,3 +198,27 @@ def test_a_rule_for_some_tests_is_held_only_to_the_partitions_where_they_run(sit
     site.checks(plain(Here={'tags': {'gpu'}}))
     (found,) = site.tool('lint', '-c', 'checks.py', '--quiet', '--format=json').json['findings']
     assert (found['code'], found['count'], found['where'][0][:4]) == ('cannot-run', 1, 'Here')
+
+
+def test_the_tests_that_skip_themselves_share_one_line(site):
+    site.configure()
+    hook = "    @run_after('setup')\n    def leave(self):\n        self.skip(self.name)\n"
+    site.checks(*(plain(**{f'T{index}': {}}) + hook for index in range(5)))
+    done = site.tool('lint', '-c', 'checks.py')
+    (line,) = (x for x in done.output.splitlines() if 'test-skipped' in x)
+    assert '5 test(s) skip themselves, such as T0, T1, T2.' in line
+    assert len(site.tool('lint', '-c', 'checks.py', '--format=json').json['findings']) == 5
+
+
+@pytest.mark.parametrize(
+    'rule',
+    [
+        {'portabel': True},
+        {'portable': True, 'partition': 'other', 'limits': {'memory_per_node': '1Gi'}},
+    ],
+)
+def test_a_wrong_key_in_the_policy_brings_no_false_finding(site, rule):
+    site.configure(policy={'rules': [rule]})
+    site.checks(plain(T={'extra_resources': {'memory': {'size': '2Gi'}}}))
+    findings = site.tool('lint', '-c', 'checks.py', '--format=json').json['findings']
+    assert [found['code'] for found in findings] == ['invalid-policy']

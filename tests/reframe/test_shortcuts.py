@@ -1,5 +1,6 @@
 """Our shortcuts through ReFrame change nothing that a user sees."""
 
+import dataclasses
 import inspect
 import re
 import shutil
@@ -100,7 +101,7 @@ def test_the_installed_reframe_has_the_function_that_a_shortcut_is_for(patch, mo
     function = inspect.unwrap(patches.original(patch))
     monkeypatch.setattr(patches, 'original', lambda _: function)
     assert patches.is_unchanged(patch)
-    assert not patches.is_unchanged(patch._replace(checksum=patch.checksum + 1))
+    assert not patches.is_unchanged(dataclasses.replace(patch, checksum=patch.checksum + 1))
 
 
 @pytest.mark.parametrize('name', ['a', 'a:p', 'a:q', 'b:p', 'a:none', 'none:p', 'a:'])

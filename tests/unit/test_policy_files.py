@@ -165,7 +165,7 @@ def test_a_later_policy_adds_rules_and_replaces_sections():
 
 def test_the_printed_schema_serves_an_editor(site):
     schema = json.loads(site.call('reframe-envres', 'schema').output)
-    jsonschema.Draft202012Validator.check_schema(schema)
+    jsonschema.validators.validator_for(schema).check_schema(schema)
     example = (ROOT / 'config' / 'envres.yaml').read_text().replace('12:00:00', '12h')
     jsonschema.validate(yaml.safe_load(example), schema)
 

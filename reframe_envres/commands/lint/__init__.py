@@ -66,7 +66,7 @@ def lint(
     """
     baseline = Baseline() if write_baseline else Baseline.load(accepted) if accepted else None
     with options.loaded_site(given) as site:
-        found = Report(site.policy, baseline, quiet)
+        found = Report(site.policy, baseline, quiet, bool(site.policy_problems))
         _check(site, found, tries_requests=given['cluster'] == LIVE)
     report = found.document()
     if write_baseline and baseline and not report['errors']:
@@ -150,8 +150,24 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
     linter.check_templates(partitions, checks, has_all)
 
 
+def _all_skips(findings: list[Json]) -> str:
+    """A test that skips itself is no fault, and a suite for many sites has hundreds of those."""
+    tests = list(dict.fromkeys(found['subject'] for found in findings))
+    return (
+        f'note: test-skipped: {len(tests)} test(s) skip themselves, such as '
+        f'{", ".join(tests[:3])}. --format json has the reason of each.'
+    )
+
+
 def _lines(report: Json) -> Iterator[tuple[str, str]]:
+    skipping = [
+        x for x in report['findings'] if (x['code'], x['level']) == ('test-skipped', 'note')
+    ]
     for found in report['findings']:
+        if skipping[1:] and found in skipping[:1]:
+            yield _all_skips(skipping), 'note'
+        if skipping[1:] and (found['code'], found['level']) == ('test-skipped', 'note'):
+            continue
         file = found['file'] and min(found['file'], os.path.relpath(found['file']), key=len)
         place = ''.join(f'{part}:' for part in (file, found['line']) if part)
         yield (

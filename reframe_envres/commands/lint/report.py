@@ -13,6 +13,12 @@ from .places import NOWHERE, Place, Where
 
 VERSION = 1
 MAX_EXAMPLES = 5
+# A key that is left out may have supplied a resource or a value, or kept its rule from a job.
+_DEPEND_ON_THE_POLICY = (
+    *('unknown-resource', 'unbound-placeholder', 'unknown-amount', 'surplus-key'),
+    *('unused-template', 'unused-gpu-request', 'unstated-memory', 'max-ignored'),
+    *('over-limit', 'clamped', 'never-fits', 'cannot-run'),
+)
 
 
 @dataclass
@@ -31,8 +37,12 @@ class Report:
     parsing the user's files, so `take` gets a function for it, and calls that only if it must.
     """
 
-    def __init__(self, policy: Policy, baseline: Baseline | None, is_quiet: bool) -> None:
+    def __init__(
+        self, policy: Policy, baseline: Baseline | None, is_quiet: bool, is_partial: bool
+    ) -> None:
+        """A policy `is_partial` if what was wrong in it has been left out."""
         self._policy, self._baseline = policy, baseline
+        self._unsure = _DEPEND_ON_THE_POLICY if is_partial else ()
         self._unwanted = (Level.IGNORE, Level.NOTE) if is_quiet else (Level.IGNORE,)
         self._groups: dict[tuple[object, ...], _Group] = {}
 
@@ -48,7 +58,7 @@ class Report:
         self.take(found, lambda: place, where)
 
     def take(self, found: Finding, locate: Callable[[], Place], where: Where | None = None) -> None:
-        if found.level in self._unwanted:
+        if found.level in self._unwanted or found.code in self._unsure:
             return
         partition = where.partition if where else ''
         if self._baseline and self._baseline.accepts(found, locate(), partition):

@@ -40,7 +40,8 @@ def items(runs: Runs, nodes: Iterable[totals.BusiestMoment]) -> list[Item]:
     worst = over[0].fields
     sentence = (
         f'The hard limits of the jobs on {worst["name"]} of {worst["system"]} added up to '
-        f'{rounded(worst["hard"])}, and it has {rounded(worst["memory"])}. Lower their max, or raise their size.'
+        f'{rounded(worst["hard"])}, and it has {rounded(worst["memory"])}. Lower their max, or '
+        'raise their size.'
     )
     return [*found.values(), Item(OVERSUBSCRIBED, sentence, list(over))]
 

@@ -97,7 +97,8 @@ def leave_no_trace() -> None:
     """Keep ReFrame from submitting, cloning or saving, and from work that affects no job."""
     patches.replace(patches.SUBMIT, _refuse_to_submit)
     patches.wrap(patches.GUESS_TASKS, _guess_tasks)
-    for patch in (patches.SAVE_TOPOLOGY, patches.GIT_CLONE, *patches.DEPRECATION_WARNINGS):
+    warnings = filter(patches.exists, patches.DEPRECATION_WARNINGS)
+    for patch in (patches.SAVE_TOPOLOGY, patches.GIT_CLONE, *warnings):
         patches.replace(patch, _do_nothing)
     once = functools.cache(patches.original(patches.RUN_COMMAND))
 

@@ -18,6 +18,7 @@ from reframe.core.exceptions import ConfigError, ReframeError
 from reframe.core.logging import getlogger
 from reframe.frontend import autodetect
 
+from ... import SWITCH
 from ...model.findings import CommandError, Fault, suggestion
 from ...model.layers import Binding
 from ...model.layout import Attributes, OwnAttributes
@@ -27,10 +28,11 @@ from ...policy.loading import cluster_named, load_policy
 from ...policy.rules import Policy, Rule, Settings
 from ...resolve import with_shape
 from ...schedulers import REGISTRY, scheduler_named
-from .. import activation, patches
+from .. import activation, features, patches
 from ..backends import JobBackend, bindings_of, job_of
 from ..clusters import lay_out_on_cluster, resolve_on_cluster, with_enforcement
 from ..command_line import bindings_in, unmatched
+from ..patches import Feature
 from .frontend import CommandLine, describe, leave_no_trace
 from .outcomes import Outcome, Stock
 from .selection import describe_selection, leaves_tests_out
@@ -161,7 +163,7 @@ class Site:
     ) -> None:
         """`arguments` are options of `reframe`, and `acts` whether they came with its -r or -l."""
         sys.dont_write_bytecode = True
-        os.environ.pop(activation.SWITCH, None)
+        os.environ.pop(SWITCH, None)
         self.session = session = activation.session
         self.warnings: list[str] = []
         self.policy_problems: list[Problem] = []
@@ -180,7 +182,7 @@ class Site:
                     raise CommandError(str(error.problems[0])) from None
                 self.policy_problems += error.problems
         with _loading():
-            activation.check_reframe(for_commands=True)
+            features.require(Feature.HEADERS, Feature.COMMANDS)
             activation.activate(None, '', None)
             leave_no_trace()
             self._command_line = CommandLine(arguments)
