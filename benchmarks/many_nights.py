@@ -108,7 +108,7 @@ class Site:
 
     def night(self, tests, needs_of, chance):
         policy = load_policy({'include': str(self.sizes), 'rules': [{'portable': True}]})
-        self.records.append({'nodes': [], 'jobs': []})
+        self.records.append({'run': {'system': 'site'}, 'nodes': [], 'jobs': []})
         for test in tests:
             memory, seconds = needs = needs_of(test)
             has_mishap = test.kind == 'flaky' and chance.random() < MISHAP_RATE

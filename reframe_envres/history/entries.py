@@ -6,7 +6,7 @@ from ..model.allocation import Granted
 from ..model.findings import Finding
 from ..model.grant import Difference
 from ..model.resolution import Enforcer
-from ..model.resources import MEMORY, NODES, Resource
+from ..model.resources import MEMORY, NODES, NodeSize, Resource
 from ..monitor.kills import was_killed_below_max
 from ..monitor.run import JobRun
 from ..policy.pools import settled
@@ -51,11 +51,7 @@ def entry_of(
     resizing = ranges_as_json(ranges, crowding(run)) if ranges else None
     if resizing:
         resizing[MEMORY]['least'] = max(resizing[MEMORY]['least'], step_memory)
-    differences, is_flexible = run.differences, run.job.fewest_tasks is not None
-    if cluster and run.granted:
-        differences += grant.moves(
-            cluster.destinations(resolution.directives, run.job), run.granted
-        )
+    differences, is_flexible = _differences(run, cluster), run.job.fewest_tasks is not None
     caps = (x.message for x in resolution.findings if _is_cap(x))
     return {
         'test': run.test_name,
@@ -112,6 +108,16 @@ def entry_of(
         'cautions': [kind.value for kind in Caution if kind in kinds],
         'samples': [[round(at, 1), held] for at, held in evidence.samples()],
     }
+
+
+def _differences(run: JobRun, cluster: Cluster | None) -> list[Difference]:
+    found, granted, directives = run.differences, run.granted, run.resolution.directives
+    if not cluster or not granted:
+        return found
+    if any(x.change is grant.Change.MORE for x in found):
+        forecast = cluster.forecast(directives, run.job, NodeSize())
+        found = [x for x in found if not grant.is_foreseen(x, granted, forecast)]
+    return [*found, *grant.moves(cluster.destinations(directives, run.job), granted)]
 
 
 def _is_cap(found: Finding) -> bool:

@@ -142,6 +142,9 @@ class Evidence:
         if lengths := self._lengths():
             starts = (part.started for part in self._account.parts if part.started)
             return _Span(min(starts, default=run.submitted_at), max(lengths), max(lengths))
+        is_seen = run.local_nodes or run.wait.has_run or run.granted or log.samples
+        if (run.is_aborted or run.excuse) and not is_seen:
+            return None
         known = run.submitted_at if run.local_nodes else log.started_at
         started = known or run.wait.last_seen_at or run.submitted_at
         least = max(0, log.times.last - (known or log.times.first))

@@ -12,7 +12,7 @@ from ..model.findings import CommandError
 from ..model.shapes import later_fields
 from ..model.units import MIB
 from .migration import upgrade
-from .record import FORMAT, VERSION, Record, StoredJob, StoredRecord, system_of
+from .record import FORMAT, VERSION, Record, StoredJob, StoredRecord
 
 MAX_BYTES = 1024 * MIB
 _FIX = "Use the file of the policy's record.path, as the run wrote it."
@@ -41,7 +41,9 @@ def load_records(
         try:
             records.append(load_record(path))
         except CommandError as error:
-            if others is not None and isinstance(error, NoRecord):
+            # A crash or a full disk may leave an empty file, where a run's record should be.
+            is_lost = damaged is not None and os.path.isfile(path) and not os.path.getsize(path)
+            if others is not None and isinstance(error, NoRecord) and not is_lost:
                 others.append(os.path.basename(path))
             elif damaged is not None and os.path.lexists(path):
                 damaged.append(str(error))
@@ -71,10 +73,9 @@ def load_records(
 
 def _identity(record: Record) -> tuple[object, ...]:
     """Runs on two systems may start in the same moment."""
-    first = [*record['jobs'], *record['not_passed'], *record['other_cases']][:1]
-    systems = (system_of(case['partition']) for case in first)
-    process = [record['run']['pid']] if record['run']['pid'] else [x['test'] for x in first]
-    return record['run']['started'], *systems, *process
+    run = record['run']
+    first = next((job['test'] for job in record['jobs']), '')
+    return run['started'], run['system'], run['pid'] or first
 
 
 def load_record(path: str) -> Record:

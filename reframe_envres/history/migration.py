@@ -29,6 +29,7 @@ from .record import (
     StoredJob,
     StoredRecord,
     place_of,
+    system_of,
 )
 from .verdicts import ENOUGH_SAMPLES, NO_FIGURE, gap_in_sampling
 from .what_if import RESIZED
@@ -57,6 +58,8 @@ def upgrade(stored: Json) -> Record:
         stored['not_passed'] = list(_endings_of(jobs))
     for ending in stored['not_passed']:
         _complete(ending, NotPassedJson)
+    systems = (system_of(case['partition']) for case in (*jobs, *stored['not_passed']))
+    stored['run'].setdefault('system', next(systems, ''))
     if without_attempt := [x for x in stored['not_passed'] if 'attempt' not in x]:
         _add_attempts(without_attempt, jobs)
     return cast(Record, stored)

@@ -57,6 +57,7 @@ class RunJson(TypedDict):
     reframe: Annotated[str, "ReFrame's version."]
     sample_every: Amount
     updated: Amount
+    system: Annotated[str, "ReFrame's name for it.", Later()]
     host: Annotated[str, 'ReFrame ran there.', Later(default='')]
     pid: Annotated[Whole, "ReFrame's process. 0 is unknown.", Later(default=0)]
 
@@ -267,6 +268,9 @@ class NotPassedJson(CaseJson):
     stage_folder: Annotated[str, 'Empty if it had none yet.', Later(default='')]
     output_files: Annotated[list[str], 'Their names in that folder.', Later(default=[])]
     rerun: Annotated[str, "ReFrame's options that run it again.", Later(default='')]
+    rerun_needs: Annotated[
+        list[str], 'The run had these options too. Their values may be secret.', Later(default=[])
+    ]
 
 
 class OtherCaseJson(CaseJson):
@@ -320,8 +324,7 @@ def system_of(partition: str) -> str:
 def node_memory(records: Iterable[Record]) -> dict[tuple[str, str], float | None]:
     """Give each node's memory by its system and its name. Two clusters may have the same names."""
     return {
-        (system_of(job['partition']), node['name']): node['memory']
+        (record['run']['system'], node['name']): node['memory']
         for record in records
-        for job in record['jobs'][:1]
         for node in record['nodes']
     }

@@ -63,7 +63,12 @@ class _Entry:
 
 class Recorder:
     def __init__(
-        self, monitor: Monitor, cases: Cases, reframe_version: str, debug: Callable[[str], object]
+        self,
+        monitor: Monitor,
+        cases: Cases,
+        system: str,
+        reframe_version: str,
+        debug: Callable[[str], object],
     ) -> None:
         policy, self._clock = monitor.policy, monitor.clock
         assert policy.record
@@ -79,6 +84,7 @@ class Recorder:
             reframe=reframe_version,
             sample_every=policy.record.interval,
             updated=0,
+            system=system,
             host=socket.gethostname(),
             pid=os.getpid(),
         )

@@ -1,6 +1,6 @@
 """Compare what a job's header asks for with what the scheduler has given it.
 
-"Less" goes by the header alone, and never by our forecast, which is no proof.
+"Less" goes by the header alone, and not by what we foresee that the scheduler adds to it.
 """
 
 import math
@@ -9,8 +9,9 @@ from enum import Enum
 from typing import NamedTuple
 
 from .allocation import Allocation, Granted
+from .forecast import Forecast
 from .resources import CPUS, GPUS, MEMORY, NODES, TIME, Resource
-from .units import describe_duration
+from .units import MIB, describe_duration
 
 EXCLUSIVE, PARTITION, QOS = 'exclusive', 'partition', 'qos'
 CAN_BE_LESS = (*map(str, (NODES, CPUS, GPUS, MEMORY, TIME)), EXCLUSIVE)
@@ -79,9 +80,13 @@ def _in_amounts(allocation: Allocation, granted: Granted) -> Iterator[Difference
     copies = allocation.most.jobs or 1
     for resource in (NODES, CPUS, GPUS, MEMORY):
         asked, got = getattr(allocation.stated, resource), getattr(granted, resource)
-        # A job that asks for all of a node's memory has no amount to compare.
-        is_stated = resource in (NODES, GPUS) or allocation.amount(resource)
-        if got is None or not is_stated or asked == math.inf:
+        stated = allocation.largest(resource)
+        if stated and stated.is_all:  # Only the cluster tells how much that is.
+            asked = allocation.least.memory / copies if allocation.forecast.bounds else 0
+        is_stated = resource in (NODES, GPUS) or (stated and 0 < asked < math.inf)
+        if got is None or not is_stated:
+            continue
+        if resource is MEMORY and abs(got - asked) < MIB:  # Each scheduler rounds in its own way.
             continue
         # All CPUs and GPUs come with exclusive use, which is a difference of its own.
         is_of_whole_nodes = granted.is_exclusive and resource in (CPUS, GPUS)
@@ -102,6 +107,15 @@ def _in_time(allocation: Allocation, granted: Granted) -> Iterator[Difference]:
         yield Difference(str(TIME), Change.MORE, asked.amount, got)
 
 
+def is_foreseen(found: Difference, granted: Granted, forecast: Forecast) -> bool:
+    """Whole cores, MaxMemPerCPU and an exclusive partition give every job more, with no filter."""
+    if found.change is not Change.MORE or found.subject == TIME or not forecast.bounds:
+        return False
+    if found.subject == EXCLUSIVE:
+        return (granted.cpus or math.inf) <= sum(x.most.cpus for x in forecast.bounds)
+    return bool(float(found.got) <= sum(getattr(x.most, found.subject) for x in forecast.bounds))
+
+
 def moves(destinations: Destinations, granted: Granted) -> Iterator[Difference]:
     for subject, asked, got in (
         (PARTITION, destinations.partitions, granted.partition),
@@ -120,9 +134,9 @@ def time_limit(asked: float | None, got: float | None) -> float | None:
 
 def memory_factor(allocation: Allocation, granted: Granted) -> float:
     """Tell how many times its request the job has got on a node. That is 1 if nothing differs."""
-    changed = (x for x in _in_amounts(allocation, granted) if x.subject == MEMORY)
-    if not granted.memory or not any(changed):
+    changed = next((x for x in _in_amounts(allocation, granted) if x.subject == MEMORY), None)
+    if not granted.memory or not changed:
         return 1
     stated = allocation.stated
     nodes = stated.nodes if allocation.may_share_hosts else granted.nodes
-    return (granted.memory / nodes) / (stated.memory / stated.nodes)
+    return (granted.memory / nodes) / (float(changed.asked) / stated.nodes)

@@ -110,6 +110,8 @@ def explain_end(run: JobRun, policy: Policy, blame: Callable[[Resource], str]) -
         )
     what, by_policy = _memory_kill(run, policy) if lacked is MEMORY else _time_kill(run)
     fix = f"Ask for more {lacked}, or set the policy's grow_on_retry and use --max-retries."
+    if lacked is MEMORY and run.resolution.memory.takes_all:
+        fix = "It asked for all of a node's memory. If the node has more, ask the administrators."
     if override:
         fix = 'Raise or remove that rule. With --max-retries, a retry gets what its test asks for.'
     if advice and is_advised:

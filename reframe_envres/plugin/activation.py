@@ -3,7 +3,7 @@
 import functools
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from typing import Any
 
 from reframe.core.exceptions import ConfigError
@@ -91,9 +91,10 @@ def _start_runner(original: Original, *arguments: Any, **keywords: Any) -> None:
 
 def _start_loader(original: Original, loader: Any, *arguments: Any, **keywords: Any) -> None:
     original(loader, *arguments, **keywords)
-    variables = _argument('external_vars', original, loader, *arguments, **keywords) or {}
-    if any(name.endswith(('num_tasks', 'extra_resources')) for name in variables):
-        _watch_setvar(variables)
+    session.variables = _argument('external_vars', original, loader, *arguments, **keywords) or ()
+    # If that cannot work, the run says so later. An error here would come with a traceback.
+    if session.has_setvar and patches.works(Feature.SETVAR):
+        _watch_setvar(session.variables)
     environs = runtime().site_config.get('environments') or ()
     in_environs = any(LAYOUT in x.get('resources', ()) for x in environs)
     if (session.policy.may_shape_tests() or in_environs) and patches.works(Feature.LAYOUT):
@@ -102,14 +103,12 @@ def _start_loader(original: Original, loader: Any, *arguments: Any, **keywords: 
         mark_default()
 
 
-def _watch_setvar(variables: Mapping[str, str]) -> None:
+def _watch_setvar(variables: Collection[str]) -> None:
     from .command_line import watch_variables
     from .own_tasks import watch_typed
 
-    session.has_setvar = True  # We check that later. An error here would come with a traceback.
-    if patches.works(Feature.SETVAR):
-        watch_variables(session, variables)
-    if patches.works(Feature.SETVAR) and any(name.endswith('num_tasks') for name in variables):
+    watch_variables(session, variables)
+    if any(name.endswith('num_tasks') for name in variables):
         watch_typed()
 
 

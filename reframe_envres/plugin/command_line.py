@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
@@ -82,7 +82,7 @@ def report_unmatched(session: Session, options: Iterable[str], cases: Iterable[A
         session.report([session.policy.finding('matches-nothing', test, message)], '-J', '')
 
 
-def watch_variables(session: Session, variables: Mapping[str, str]) -> None:
+def watch_variables(session: Session, variables: Collection[str]) -> None:
     """Watch -S only in a run that needs it, because every test is then made through us."""
     if session.replacements is None and any(name.endswith(_VARIABLE) for name in variables):
         session.replacements = {}

@@ -25,7 +25,7 @@ def case_json(case: Any) -> CaseJson:
 
 
 def not_passed(
-    task: Any, jobs: Sequence[TestJob], attempt: int, cases: Iterable[Any]
+    task: Any, jobs: Sequence[TestJob], attempt: int, cases: Iterable[Any], typed: list[str]
 ) -> NotPassedJson:
     """We leave out a failure's text, which may quote any output. `cases` are those of the run."""
     error = task.exc_info[1] if task.exc_info else None
@@ -47,6 +47,7 @@ def not_passed(
         'stage_folder': '' if is_skip else task.check.stagedir or '',
         'output_files': [] if is_skip else list(_output_files(task.check)),
         'rerun': shlex.join(_rerun(task.testcase, cases)),
+        'rerun_needs': typed,
     }
 
 

@@ -20,6 +20,7 @@ from ..history.what_if import WhatIf
 from ..history.writer import Recorder
 from ..model.advice import ADVISED_KEYS, Excuse, TooTight
 from ..model.codes import Level
+from ..model.findings import Finding
 from ..model.job import Enforcement, Rejection
 from ..model.resolution import Resolution
 from ..monitor.following import Monitor
@@ -50,6 +51,9 @@ class Run:
         # We take the logger of no test now, because the monitor speaks from its own threads.
         self._logger = getlogger()
         self.monitor = Monitor(session.policy, session.clusters, session.clock, self._logger.info)
+        self.monitor.grants.can_fail_tests |= bool(session.strict_logger)
+        typed = {'-S': session.variables, '-J': runner.policy.sched_options}
+        self._typed = [option for option, values in typed.items() if values]
         self.second_attempts = Counter[CaseKey]()  # Each case has had so many.
         self.in_second_attempt: set[CaseKey] = set()
         self.logs = logs.Logs()
@@ -67,7 +71,10 @@ class Run:
                 stack.enter_context(holding.light_sleep(self.claims))
             if policy.record:
                 cases = Cases(map(endings.case_json, self._cases), self.session.counts_every_pass)
-                self.recorder = Recorder(self.monitor, cases, reframe.VERSION, self._logger.debug)
+                about = runtime().system.name, reframe.VERSION
+                self.recorder = Recorder(self.monitor, cases, *about, self._logger.debug)
+                if scheduler := self.session.distributed_on:  # A test may have no node left.
+                    self.recorder.look_for_outages(scheduler)
             if policy.record and policy.record.adds_to_perflog:
                 logs.make_loggable()
             self._report_unwritten_record()
@@ -99,11 +106,13 @@ class Run:
         self._report_unwritten_record()
 
     def _tell_shortfalls(self) -> None:
-        """Not every job is compared, so these fail no test even under --warn-as-error."""
         grants = self.monitor.grants
         for run in grants.take_turn():
-            for found in (x for x in grants.findings(run) if x.level is Level.WARNING):
+            for found in (x for x in grants.findings(run) if self._only_warns(x)):
                 self.session.warn(found.code, found.subject, f'{run.label}: {found.message}')
+
+    def _only_warns(self, found: Finding) -> bool:
+        return found.level is Level.WARNING and not self.session.strict_logger
 
     def _report_unwritten_record(self) -> None:
         if self.recorder and (problem := self.recorder.problem):
@@ -257,7 +266,7 @@ class Run:
         if job.was_killed_below_max:
             sign = f'as it has killed job {run.id}'
             self.session.lessons.enforcing.setdefault(run.job.scope.partition, Enforcement(sign))
-        job.postponed += (x for x in self.monitor.grants.findings(run) if x.refuses)
+        job.postponed += (x for x in self.monitor.grants.findings(run) if not self._only_warns(x))
         if found.doubt:
             verdicts.tell(self.session, job, found.doubt)
         if found.mishap and run.cause and run.cause.has_missed_deadline:
@@ -293,7 +302,8 @@ class Run:
             return
         attempts = [job.run.submission.attempt for job in jobs if job.run]
         attempts = attempts or [self._attempt((test.unique_name, partition.fullname, environ.name))]
-        recorder.cases.note_not_passed(endings.not_passed(task, jobs, attempts[-1], self._cases))
+        found = endings.not_passed(task, jobs, attempts[-1], self._cases, self._typed)
+        recorder.cases.note_not_passed(found)
         if (
             not jobs and test.job and (test.job.num_tasks or 0) <= 0
         ):  # It may have found too few nodes.

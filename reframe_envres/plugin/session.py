@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # `reframe -l` needs none of these, so they are imported late
     from ..history.what_if import WhatIf
     from ..model.resolution import Directive, Resolution
     from ..resolve.layout import Placed
+    from ..schedulers.base import Scheduler
     from ..schedulers.live import LiveClusters
     from .jobs import Script
 
@@ -79,7 +80,7 @@ class Session:
     replacements: dict[type, Replacement] | None = None  # -S has made these in each test class.
     # This is set under --warn-as-error. ReFrame gives each test a logger that ignores that flag.
     strict_logger: Any = None
-    has_setvar: bool = False  # -S sets num_tasks or extra_resources.
+    variables: Collection[str] = ()  # -S sets these.
     counts_every_pass: bool = False  # ReFrame has --reruns or --duration.
     command: Command = field(default_factory=Command)
     take: Take | None = None
@@ -90,6 +91,7 @@ class Session:
     being_sized: dict[int, BeingSized] = field(default_factory=dict)
     placed: dict[int, 'Placed'] = field(default_factory=dict)
     allowed_nodes: dict[tuple[str, ...], set[str]] = field(default_factory=dict)  # --distribute
+    distributed_on: 'Scheduler | None' = None
     explains_layouts: bool = False  # We have begun to name a faulty layout in a test's failure.
 
     @cached_property
@@ -97,6 +99,11 @@ class Session:
         from ..schedulers.live import LiveClusters
 
         return LiveClusters(self.clock)
+
+    @property
+    def has_setvar(self) -> bool:
+        """Tell whether -S sets something that we have to see being set."""
+        return any(name.endswith(('num_tasks', 'extra_resources')) for name in self.variables)
 
     def report(self, findings: Collection[Finding], label: str, partition: str) -> None:
         """Fail or skip the test, or else log each warning once per subject and partition."""

@@ -37,6 +37,7 @@ def filter_nodes(
     else:  # --distribute asks with a job of no test, and no rule is for that.
         _, directives, found = preview(job_of(reframe_job), Policy(levels=session.policy.levels))
         label, findings = '--distribute', tuple(found)
+        session.distributed_on = scheduler_of(backend)
     raise_if_refused(findings, label)
     if not (choice := _node_choice(backend, directives)):
         return original(backend, reframe_job, nodes)

@@ -1,8 +1,10 @@
 """A hook of a real OpenPBS changes some jobs. Each of them is named, and no other."""
 
+import json
+
 from support import grants
 from support.grants import CUTS
-from support.suites import suite
+from support.suites import asking, suite
 
 SETUP = """
 set node cpu0 resources_available.ngpus=4
@@ -31,3 +33,13 @@ def test_every_job_that_was_changed_is_named_with_its_figures(own_pbs, sites_on)
         if request['exclusive'] and not kind:  # PBS does not tell what else its vnodes have.
             granted = jobs[name]['allocation']['granted']
             assert (granted['cpus'], granted['gpus'], granted['is_exclusive']) == (None, None, True)
+
+
+def test_a_queues_maximum_and_its_route_are_no_difference(pbs_site):
+    pbs_site.configure(policy={'record': {}})
+    routed = {'options': ['-q route', 'mem=100000001'], 'time_limit': '20m'}
+    pbs_site.checks(asking(Routed=routed))
+    pbs_site.reframe('-r').passed()
+    (job,) = json.loads((pbs_site.folder / 'envres-run.json').read_text())['jobs']
+    granted = job['allocation']['granted']
+    assert (granted['partition'], granted['gpus'], job['differences']) == ('limited', 0, [])

@@ -134,6 +134,7 @@ def spread(record, nodes, down='', cap=None, name='Flexible'):
         ({}, {'nodes': ['n1'], 'down': 'n9'}, ''),
         ({}, {'nodes': ['n1', 'n2'], 'down': 'n2'}, ''),
         ({}, {'nodes': ['n1'], 'cap': 'the limit is 1.'}, 'It is newly cut: the limit is 1.'),
+        ({}, {'nodes': ['n1', 'n2'], 'cap': 'it is 2.'}, ''),
         ({'cap': 'it is 2.'}, {'nodes': ['n1'], 'cap': 'it is 1.'}, 'It is newly cut: it is 1.'),
         ({'cap': 'it is 2.'}, {'nodes': ['n1', 'n3'], 'cap': 'it is 2.', 'down': 'n2'}, ''),
         (
@@ -168,15 +169,15 @@ def test_a_later_run_on_another_system_hides_nothing_of_the_first(local):
     assert both['hours']['jobs'] == 2 * alone['hours']['jobs'] == len(both['jobs'])
 
 
-@pytest.mark.parametrize('text', ['{"format": "reframe-envres run rec', None])
+@pytest.mark.parametrize('text', ['{"format": "reframe-envres run rec', '', None])
 def test_a_damaged_record_is_named_and_the_others_are_shown(local, text):
     save(local, sound := stored('oversubscribed'))
-    local.write('runs/bad.json', text or json.dumps(sound | {'jobs': [{}]}))
+    local.write('runs/bad.json', json.dumps(sound | {'jobs': [{}]}) if text is None else text)
     for form in ((), ('--brief',), ('--fail-on=growing',)):
         done = report(local, *form)
         assert (done.status, 'runs/bad.json' in done.output) == (2, True)
         assert 'killed: Over' in done.output
-    assert local.tool('suggest', 'runs', files=()).status == 2
+    assert local.tool('suggest', 'runs', files=()).status == (0 if text == '' else 2)
 
 
 def test_the_mail_stays_short_and_has_every_kind(local):
@@ -212,3 +213,25 @@ def test_a_skip_for_size_needs_no_attention(local):
     assert local.reframe('-r').results == {'Wide': 'skip'}
     assert report(local, '--format=json').json['counts'] == {'too-large': 1}
     assert report(local, '--fail-on=any,skipped').status == 0
+
+
+def test_the_options_to_run_it_again_name_the_others_that_it_needs_without_their_values(local):
+    local.checks(plain(Fails={'executable': 'true'}))
+    save(local, record_of(local, '-S', 'descr=secret'))
+    assert 'Also give: the -S options of its run' in report(local).output
+    assert 'secret' not in (local.folder / 'runs' / '0.json').read_text()
+
+
+@pytest.mark.parametrize(
+    ('times', 'at_once'),
+    [
+        ([(9, 10), (10, 10), (10, 10), (10, 12), (12, 12)], 1),
+        ([(9, 11), (10, 10)] + [(11, 11)] * 3, 2),
+    ],
+)
+def test_jobs_within_one_second_are_not_taken_to_have_met(local, times, at_once):
+    record = stored('oversubscribed')
+    for job, (started, ended) in zip(record['jobs'], times, strict=True):
+        job['parts'] = [{'nodes': ['n1'], 'started': started, 'ended': ended}]
+    save(local, record)
+    assert report(local, '--format=json').json['nodes'][0]['jobs'] == at_once

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support import grants
 from support.grants import CUTS, HARMLESS, MIB
+from support.records import DAY, moved
 from support.runs import Site
 from support.slurm import Slurm
 from support.suites import asking
@@ -126,3 +127,47 @@ def test_arrays_components_and_jobs_that_never_start(filtered):
     assert jobs['Components']['allocation']['granted']['memory'] == 500 * MIB
     assert jobs['ByTasks']['allocation']['granted']['gpus'] in (2, None)
     assert record['not_passed'][0]['cause'].startswith('Its job never started.')
+
+
+@pytest.mark.any_release
+def test_under_warn_as_error_each_such_test_fails(filtered):
+    filtered.configure()
+    filtered.checks(asking(Whole=CUT[:1], First=CUT, Second=CUT))
+    run = filtered.reframe('-r', '--warn-as-error')
+    assert run.results == {'Whole': 'pass', 'First': 'fail', 'Second': 'fail'}
+
+
+@pytest.mark.any_release
+def test_all_of_a_nodes_memory_is_compared_where_the_cluster_is_known(filtered):
+    filtered.configure(policy={'rules': [{'cluster': 'live'}], 'record': {}})
+    filtered.checks(asking(Whole=['--mem=0'], Capped=['--mem=0', '--comment=cap']))
+    assert 'asked for 64 GiB of memory in all, and got 100 MiB' in filtered.reframe('-r').output
+    rows = filtered.tool('report', 'envres-run.json', '--format=json', files=()).json['jobs']
+    assert [(x['test'], x['hard_limit'] / MIB) for x in rows] == [('Capped', 100), ('Whole', 65536)]
+
+
+@pytest.mark.any_release
+def test_what_the_clusters_own_settings_add_is_no_difference(slurm_site):
+    slurm_site.configure(policy={'record': {}})
+    slurm_site.checks(asking(Whole=['-p pexcl'], MoreCpus=['-p pmpc', '--mem-per-cpu=3G']))
+    slurm_site.reframe('-r').passed()
+    jobs = json.loads((slurm_site.folder / 'envres-run.json').read_text())['jobs']
+    assert [(x['allocation']['granted']['cpus'] > 1, x['differences']) for x in jobs] == [
+        (True, [])
+    ] * 2
+
+
+@pytest.mark.any_release
+def test_a_distributed_test_that_has_lost_all_of_its_nodes_has_shrunk(slurm_site, slurm):
+    slurm_site.configure(policy={'record': {'path': 'runs/a.json'}}, access=['-p small'])
+    slurm_site.checks(asking(Each=[]))
+    slurm_site.reframe('-r', '--distribute=avail').passed()
+    path = slurm_site.folder / 'runs' / 'a.json'
+    path.write_text(json.dumps(moved(json.loads(path.read_text()), -DAY)))
+    slurm.call('scontrol', 'update', 'node=n[1-2]', 'state=drain', 'reason=repair')
+    try:
+        slurm_site.reframe('-r', '--distribute=avail')
+    finally:
+        slurm.call('scontrol', 'update', 'node=n[1-2]', 'state=resume')
+    done = slurm_site.tool('report', 'runs', '--brief', '--fail-on=shrunk', files=())
+    assert (done.status, 'n[1-2], which are now down or drained' in done.output) == (1, True)

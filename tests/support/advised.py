@@ -34,6 +34,8 @@ MIB, GIB, START = 1 << 20, 1 << 30, 1_800_000_000
 BIG = {'extra_resources': {'memory': {'size': '40Gi'}}, 'test': {'time_limit': '2h'}}
 PSS = AccountingMethod('it is exact', may_overcount=False, interval=1)
 
+RUN = {'system': 'site', 'state': 'finished'}
+
 
 class Site:
     def __init__(self, rules=(), is_build=False, **case):
@@ -81,7 +83,7 @@ class Site:
             cautions = look_at(job.resolution, Path(folder, 'job.sh'), 'logs' in seen, resize)
         entry = entry_of(run, job.ranges, job.own_request, self.policy, cautions)
         entry = upgrade_job(json.loads(json.dumps(entry)), 1)
-        self.records.append({'nodes': [], 'jobs': [entry]})
+        self.records.append({'run': RUN, 'nodes': [], 'jobs': [entry]})
         return entry
 
     def is_killed_and_runs_again(self, **second):
@@ -90,7 +92,7 @@ class Site:
         first = self.night(peak=int(advice.advised['memory']), died='memory')
         self.text = 'rules: []'
         self.night(too_tight=TooTight(advice, Resource('memory')), **second)
-        self.records[-2:] = [{'nodes': [], 'jobs': [first, *self.records[-1]['jobs']]}]
+        self.records[-2:] = [{'run': RUN, 'nodes': [], 'jobs': [first, *self.records[-1]['jobs']]}]
 
     def suggest(self, kept=0, **wishes):
         """The older records are gone if only so many are `kept`."""

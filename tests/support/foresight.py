@@ -37,6 +37,19 @@ def live(kind, scheduler):
     return clusters
 
 
+def false_differences(kind, scheduler, clusters, outcomes, fates):
+    """The cluster has no filter, so no job may seem to have got less, or to have been moved."""
+    commands, own = Commands({**os.environ, **scheduler.environment}), scheduler_named(kind)
+    ran = {fate.id: x for fate, x in zip(fates, outcomes, strict=True) if fate.id}
+    grants = own.control(commands).grants(list(map(JobRef, ran))) if ran else {}
+    for job_id, outcome in ran.items():
+        granted, resolution = grants[job_id], outcome.resolution
+        cluster = clusters.of(own.clusters).read(commands)
+        found = grant.differences(resolution.allocation, granted)
+        found += grant.moves(cluster.destinations(resolution.directives, resolution.job), granted)
+        yield from (f'{outcome.lines} {x}' for x in found if x.change is not Change.MORE)
+
+
 def compare(kind, scheduler, request, fates_of):
     """`request` makes the keywords of a job from a `Random`; `fates_of` submits headers."""
     clusters, outcomes, seed = live(kind, scheduler), {}, FIRST_SEED
@@ -48,11 +61,8 @@ def compare(kind, scheduler, request, fates_of):
         seed += 1
     fates = fates_of([outcome.header for outcome in outcomes.values()])
 
-    tally, wrong, missed = Counter(), [], []
-    commands = Commands({**os.environ, **scheduler.environment})
-    cluster = clusters.of(scheduler_named(kind).clusters).read(commands)
-    ran = [JobRef(fate.id) for fate in fates if fate.kind == 'ran']
-    grants = scheduler_named(kind).control(commands).grants(ran)
+    tally, missed = Counter(), []
+    wrong = list(false_differences(kind, scheduler, clusters, outcomes.values(), fates))
     for (seed, outcome), fate in zip(outcomes.items(), fates, strict=True):
         forecast, allocation = outcome.resolution.forecast, outcome.resolution.allocation
         said = f'{seed}: {" ".join(outcome.lines)}'
@@ -64,11 +74,6 @@ def compare(kind, scheduler, request, fates_of):
         if forecast.proof:
             wrong.append(f'{said} ran with {fate.held}, but {forecast.proof}')
             continue
-        # The cluster has no filter, so no job may seem to have got less, or to have been moved.
-        granted, resolution = grants[fate.id], outcome.resolution
-        found = [x for x in grant.differences(allocation, granted) if x.change is Change.LESS]
-        found += grant.moves(cluster.destinations(resolution.directives, resolution.job), granted)
-        wrong += (f'{said} {difference}' for difference in found)
         least, most = allocation.least._asdict(), allocation.most._asdict()
         outside = {
             name: (least[name], amount, most[name])

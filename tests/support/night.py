@@ -107,6 +107,7 @@ class Night:
         self._slots = SimpleNamespace(
             _max_jobs={PARTITION: max_jobs},
             _partition_tasks={PARTITION: set()},
+            sched_options=[],
             skip_sanity_check=False,
             skip_performance_check=False,
         )
@@ -158,7 +159,9 @@ class Night:
         logger = SimpleNamespace(info=say, warning=lambda text: say(f'WARNING: {text}'), debug=say)
         replaced = {
             'reframe_envres.schedulers.slurm.scheduler.SLURM': fake,
-            'reframe_envres.plugin.run.runtime': lambda: SimpleNamespace(current_run=0),
+            'reframe_envres.plugin.run.runtime': lambda: SimpleNamespace(
+                current_run=0, system=SimpleNamespace(name='site')
+            ),
             'reframe_envres.plugin.run.getlogger': lambda: logger,
             'reframe_envres.plugin.session.getlogger': lambda: logger,
             # These two only save time.

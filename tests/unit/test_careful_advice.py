@@ -4,7 +4,7 @@ import random
 from unittest import mock
 
 import pytest
-from support.advised import GIB, MIB, PSS, Site, advice_after
+from support.advised import GIB, MIB, PSS, RUN, Site, advice_after
 
 from reframe_envres.commands.report.runs import Runs
 from reframe_envres.history import verdicts
@@ -34,7 +34,7 @@ def nights(site, *mibs, **more):
 def row_of(site):
     rest = {'pools': [], 'not_passed': [], 'other_cases': []}
     records = [
-        {**record, **rest, 'run': {'started': 86400 * day, 'state': 'finished'}}
+        {**record, **rest, 'run': {**record['run'], 'started': 86400 * day}}
         for day, record in enumerate(site.records)
     ]
     return Runs(records).rows[0].fields
@@ -234,7 +234,7 @@ def test_growth_on_one_partition_keeps_the_memory_on_all():
     for mib in (250, 275, 300):
         site.night(mib * MIB)
         steady = site.night(200 * MIB) | {'partition': 'site:other'}
-        site.records[-2:] = [{'nodes': [], 'jobs': [*site.records[-2]['jobs'], steady]}]
+        site.records[-2:] = [{'run': RUN, 'nodes': [], 'jobs': [*site.records[-2]['jobs'], steady]}]
     other, _ = advise(site.records)
     assert list(other.changes) == [TIME] and 'growing on site:part+env' in other.reasons[MEMORY]
 
@@ -248,7 +248,7 @@ def test_one_copy_that_outgrows_its_advice_does_not_make_the_others_look_shrunk(
 
 def test_the_copies_of_a_test_are_one_run():
     site = Site()
-    site.records = [{'nodes': [], 'jobs': [site.night() for _ in range(3)]}]
+    site.records = [{'run': RUN, 'nodes': [], 'jobs': [site.night() for _ in range(3)]}]
     assert site.suggest(min_runs=3) == {} and len(site.advice.runs) == 1
 
 

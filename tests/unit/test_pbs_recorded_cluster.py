@@ -151,7 +151,7 @@ def test_we_foresee_what_never_runs_and_bound_what_does(replay, monkeypatch):
         real = replay.real and dict(
             zip(headers, pbs_requests.fates(replay.real, headers), strict=True)
         )
-        answers = (replay.ask(f'qsub {words_of(x)}', lambda x=x: real[x]) for x in headers)
+        answers = (replay.ask(f'qsub {words_of(x)}', lambda x=x: real[x][:3]) for x in headers)
         return [foresight.Liveness(*answer) for answer in answers]
 
     monkeypatch.setattr(foresight, 'REQUESTS', 150)

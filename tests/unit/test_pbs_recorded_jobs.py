@@ -194,3 +194,16 @@ def test_a_dead_runs_job_counts_while_it_lives_and_is_its_own(replay, control, m
     answer_qstat_with(replay, monkeypatch, '')
     assert (liveness(job.id), liveness(None)) == (Liveness.LIVES, Liveness.LIVES)
     assert liveness(gone.id) is Liveness.ENDED
+
+
+def test_a_grant_has_only_what_pbs_has_handed_out(replay, control):
+    routed = submit(replay, '-q', 'route', '-l', 'select=2:ncpus=1', '-l', 'walltime=20:00')
+    whole = submit(replay, '-l', 'select=1:ncpus=1:mem=1gb', '-l', 'place=excl')
+    held = submit(replay, '-h')
+    replay.wait_for(lambda: len(control.ends([routed, whole])) == 2)
+    grants = control.grants([routed, whole, held])
+    assert grants.keys() == {routed.id, whole.id}
+    found = grants[routed.id]  # That queue's maximum of two GPUs stands in the job's totals.
+    assert (found.partition, found.cpus, found.gpus, found.seconds) == ('limited', 2, 0, 1200)
+    found = grants[whole.id]
+    assert (found.is_exclusive, found.cpus, found.gpus, found.memory) == (True, None, None, 1 << 30)

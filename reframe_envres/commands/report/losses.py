@@ -50,7 +50,7 @@ def missing(nights: Sequence[Sequence[Record]]) -> Iterator[tuple[Identity, floa
     if len(nights) <= USUAL_AFTER or not nights[0]:
         return
     now, last, *earlier = map(last_runs, nights[: USUAL_AFTER + 1])
-    systems = {system_of(case.partition) for case in now}
+    systems = {record['run']['system'] for record in nights[0]}
     for case, run in last.items():
         if case in now or _FIXTURE in case.test or not all(case in x for x in earlier):
             continue
@@ -72,19 +72,20 @@ def shrunk(nights: Sequence[Sequence[Record]]) -> dict[Identity, str]:
     for record in nights[0]:
         for one in cases_in(record):
             pinned[identity_of(one)].update(_PINNED.findall(one['test']))
-        for one in cases_in(record)[:1]:
-            names = (name for x in record['unavailable'] for name in hosts.expand(x['nodes']))
-            down[system_of(one['partition'])].update(names)
+        names = (name for x in record['unavailable'] for name in hosts.expand(x['nodes']))
+        down[record['run']['system']].update(names)
     found = {}
-    for case in before.keys() & (now.keys() | ended.keys()):
+    for case in list(before):
         used, uses, ending = _nodes(before[case]), _nodes(now[case]) | pinned[case], ended.get(case)
         has_fewer = _most_nodes(now[case]) < _most_nodes(before[case])
-        cap, old_cap = (_cap(jobs[case]) for jobs in (now, before))
-        lost = (used - uses) & down[system_of(case.partition)]
+        cap, lost = _cap(now[case]), (used - uses) & down[system_of(case.partition)]
+        # A distributed test has no copy left once all of its nodes are down.
+        if not (now[case] or ending or pinned[case] or (case.is_distributed and lost == used)):
+            continue
         if lost and (has_fewer or not cap):  # Under a cap, other nodes take their place.
             named, verb = hosts.shortened(hosts.fold(lost)), 'are' if len(lost) > 1 else 'is'
             found[case] = f'The night before, it used {named}, which {verb} now down or drained.'
-        elif cap and (has_fewer or not old_cap):
+        elif cap and has_fewer:
             found[case] = f'It is newly cut: {cap}'
         elif ending and ending['result'] == 'skip' and ending['code'] in _OUR_CAPS:
             found[case] = f'It is newly skipped: {ending["reason"]}'

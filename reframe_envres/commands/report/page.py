@@ -227,7 +227,8 @@ class _Data:
             figures = _Figures(self._numbers(facts))
         leads = []
         if failure := words.failure_of(one):
-            leads = [failure['rerun'], failure['stage_folder'], *failure['output_files']]
+            needs = words.rerun_needs(failure)
+            leads = [failure['rerun'], needs, failure['stage_folder'], *failure['output_files']]
         return {
             'group': GROUPS.index(one.group),
             'name': words.case({'phase': 'run', **one.case}),

@@ -70,7 +70,7 @@ class Runs:
         self.rows = sorted((x for x in entries if isinstance(x, Row)), key=_urgency)
         self.without_job = [x for x in entries if isinstance(x, WithoutJob)]
         self.without_job.sort(key=lambda one: GROUPS.index(one.group))
-        shown = {place_of(x.case) for x in self.without_job if x.group is groups.MISSING}
+        shown = {place_of(x.case) for x in self.without_job}
         now = losses.last_runs(self.night)
         self.earlier = [
             Earlier(case.as_json(), run)
@@ -110,12 +110,13 @@ class Runs:
         if not self.night:
             return
         told = {identity_of(x.case) for x in entries if x.fate.lost}
-        started = losses.last_runs(each_night[0])
+        last = self.night[-1]['run']['started']
         for case in sorted(self._shrunk.keys() - told):
             lost = Fate(lost=self._shrunk[case])
-            yield WithoutJob(case.as_json(), [groups.SHRUNK], started[case], lost)
+            yield WithoutJob(case.as_json(), [groups.SHRUNK], last, lost)
         for case, run, sentence in losses.missing(each_night):
-            yield WithoutJob(case.as_json(), [groups.MISSING], run, Fate(lost=sentence))
+            if case not in self._shrunk:
+                yield WithoutJob(case.as_json(), [groups.MISSING], run, Fate(lost=sentence))
 
     @property
     def entries(self) -> list[Entry]:

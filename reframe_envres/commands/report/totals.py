@@ -1,16 +1,16 @@
 """Add jobs up: for a night and its parts, for each node, and for each pool."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ...history.record import Record, RecordedJob, node_memory, system_of
 from ...history.verdicts import hard_limit, has_max, reserved
 from ...model.as_json import Json
 
-# A scheduler counts whole seconds, so a short job may end as it starts.
-_MOMENT = 0.001
+When = TypeVar('When', float, tuple[float, int])
 
 
 def sums(jobs: list[RecordedJob]) -> list[Json]:
@@ -44,13 +44,13 @@ def _sum(name: str | None, jobs: list[RecordedJob]) -> Json:
 
 
 def _levels(
-    spans: Iterable[tuple[float, float, tuple[float, ...]]],
-) -> Iterator[tuple[float, list[float]]]:
+    spans: Iterable[tuple[When, When, tuple[float, ...]]],
+) -> Iterator[tuple[When, list[float]]]:
     """Add up the amounts of (start, end, amounts), after each moment at which the sum changes."""
-    changes: dict[float, list[tuple[float, ...]]] = defaultdict(list)
+    changes: dict[When, list[tuple[float, ...]]] = defaultdict(list)
     for start, end, amounts in spans:
         changes[start].append(amounts)
-        changes[max(end, start + _MOMENT)].append(tuple(-amount for amount in amounts))
+        changes[end].append(tuple(-amount for amount in amounts))
     level: list[list[float]] = []
     for when in sorted(changes):
         level = [[sum(column) for column in zip(*level, *changes[when], strict=True)]]
@@ -88,7 +88,7 @@ def nodes(records: Sequence[Record]) -> list[BusiestMoment]:
         hard = hard_limit(job) or soft
         for part in job['parts']:
             start = part['started'] or job['times']['submitted'] or 0
-            end = max(part['ended'] or last_written, start + _MOMENT)
+            end = max(part['ended'] or last_written, start)
             for name, count in Counter(part['nodes']).items():
                 stays[system_of(job['partition']), name].append(
                     Stay(start, end, hard * count, soft * count, job)
@@ -103,10 +103,22 @@ def nodes(records: Sequence[Record]) -> list[BusiestMoment]:
     return sorted(found, key=fullness)
 
 
+def _span(stay: Stay, index: int) -> tuple[tuple[float, int], tuple[float, int], int]:
+    """A scheduler counts whole seconds, and within one we cannot show that two jobs have met.
+
+    So the ends come first, then one after another the jobs that end as they start, then the starts.
+    """
+    if stay.start == stay.end:
+        return (stay.start, 2 * index), (stay.end, 2 * index + 1), index
+    return (stay.start, sys.maxsize), (stay.end, -1), index
+
+
 def _node(system: str, name: str, memory: float | None, stays: list[Stay]) -> BusiestMoment:
-    levels = _levels((stay.start, stay.end, (stay.hard, stay.soft, 1)) for stay in stays)
-    when, (hard, soft, jobs) = max(levels, key=lambda level: level[1])
-    there = sorted((s for s in stays if s.start <= when < s.end), key=lambda stay: -stay.hard)
+    spans = {_span(stay, index): stay for index, stay in enumerate(stays)}
+    levels = _levels((start, end, (x.hard, x.soft, 1)) for (start, end, _), x in spans.items())
+    moment, (hard, soft, jobs) = max(levels, key=lambda level: level[1])
+    there = [stay for (start, end, _), stay in spans.items() if start <= moment < end]
+    when, there = moment[0], sorted(there, key=lambda stay: -stay.hard)
     fields = {
         'name': name,
         'system': system,
@@ -136,8 +148,7 @@ def pools(records: Sequence[Record]) -> list[Json]:
     """Return how much of each pool's resources was queued or running over time, on each system."""
     by_system = defaultdict(list)
     for record in records:
-        for job in record['jobs'][:1]:
-            by_system[system_of(job['partition'])].append(record)
+        by_system[record['run']['system']].append(record)
     return [row for system, own in by_system.items() for row in _pools(system, own)]
 
 
@@ -148,7 +159,9 @@ def _pools(system: str, records: Sequence[Record]) -> list[Json]:
         quota, submitted = job['quota'], job['times']['submitted']
         if quota and submitted:
             released = job['times']['released'] or last_written
-            members[quota['pool']].append((submitted, released, quota['charge']))
+            members[quota['pool']].append(
+                (submitted, max(released, submitted + 0.001), quota['charge'])
+            )
     rows = []
     for pool in {pool['name']: pool for record in records for pool in record['pools']}.values():
         jobs = members[pool['name']]

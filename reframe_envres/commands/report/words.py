@@ -6,7 +6,7 @@ import socket
 from collections.abc import Iterator
 
 from ...history import verdicts
-from ...history.record import FAILURES, CaseJson, NotPassedJson, system_of
+from ...history.record import FAILURES, CaseJson, NotPassedJson
 from ...history.rounding import rounded, say
 from ...history.verdicts import Verdict
 from ...model.advice import NOUNS
@@ -15,7 +15,6 @@ from ...model.resources import MEMORY, TIME, Resource
 from ...model.units import describe_duration
 from ...schedulers import scheduler_named
 from . import groups
-from .losses import cases_in
 from .outcomes import is_going_on
 from .rows import Row, RowFields, was_killed_below_its_max
 from .runs import Entry, Runs, WithoutJob
@@ -46,8 +45,9 @@ def caveats(runs: Runs) -> Iterator[str]:
     """Say what a reader has to know before trusting the rest."""
     yield from (f'This record is left out: {problem}' for problem in runs.damaged)
     for record in runs.night:
-        run, systems = record['run'], {system_of(x['partition']) for x in cases_in(record)[:1]}
-        which = ' on '.join((f'The run of {runs.labels[run["started"]].whole}', *systems))
+        run = record['run']
+        which = f'The run of {runs.labels[run["started"]].whole}'
+        which += f' on {run["system"]}' if run['system'] else ''
         if run['state'] == 'interrupted':
             yield f'{which} was stopped before its end.'
         elif is_going_on(run):
@@ -245,8 +245,14 @@ def leads(entry: Entry) -> list[tuple[str, str]]:
         ('Stage folder', found['stage_folder'] and found['stage_folder'] + reused),
         ('Output files', ', '.join(found['output_files'])),
         ('Run it again', found['rerun']),
+        ('Also give', rerun_needs(found)),
     )
     return [(name, text) for name, text in named if text]
+
+
+def rerun_needs(found: NotPassedJson) -> str:
+    needs = ' and '.join(found['rerun_needs'])
+    return needs and f'the {needs} options of its run'
 
 
 def differences(row: Row, only_less: bool = False) -> str:

@@ -71,12 +71,15 @@ def _granted(job_id: str, job: Mapping[str, str]) -> Granted | None:
         return None
 
     def total(*keys: str) -> int:
-        """The vnodes have only the resources that PBS's scheduler hands out."""
-        amounts = re.findall(rf':(?:{"|".join(keys)})=(\d{{1,20}}[kmgt]?b?)', placed)
-        in_all = (job[_ASKED + key] for key in keys if _ASKED + key in job)
-        with suppress(Fault):
-            return sum(map(size_of, amounts or in_all))
-        return 0
+        """The vnodes have only what PBS's scheduler hands out, and the chunks have the rest.
+
+        The job's totals would not do, because a queue's maximum counts as a default in them.
+        """
+        pattern = re.compile(rf'(?:^|:)(?:{"|".join(keys)})=(\d{{1,20}}[kmgt]?b?)')
+        if amounts := pattern.findall(placed):
+            return sum(map(size_of, amounts))
+        chunks = re.findall(r'(?:^|\+)(?:(\d{1,9}):)?([^+]*)', job.get(f'{_ASKED}select', ''))
+        return sum(int(n or 1) * size_of(x) for n, rest in chunks for x in pattern.findall(rest))
 
     limit, is_whole = None, 'excl' in job.get(f'{_ASKED}place', '')
     with suppress(KeyError, Fault):

@@ -15,6 +15,7 @@ local changes = {
     gpus = function(job) job.tres_per_node = one_less(job.tres_per_node) end,
     memory = function(job) job.min_mem_per_node = job.min_mem_per_node - 100 end,
     ["more-memory"] = function(job) job.min_mem_per_node = job.min_mem_per_node + 100 end,
+    cap = function(job) job.min_mem_per_node = 100 end,
     time = function(job) job.time_limit = job.time_limit - 5 end,
     exclusive = function(job) job.shared = slurm.NO_VAL16 end,
     partition = function(job) job.partition = "other" end,

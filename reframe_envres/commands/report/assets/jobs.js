@@ -108,12 +108,13 @@ function nightByNight({ nights }) {
 
 // These are ready to paste into a terminal.
 function leadsOf(job) {
-  const [rerun, folder, ...files] = job.leads.map(text);
+  const [rerun, needs, folder, ...files] = job.leads.map(text);
   return [
     folder && ['Stage folder', toCopy(folder, 'the stage folder')],
     folder && job.hasRunAgain && ['', 'A later run may have used that folder again.'],
     ...files.map((file, i) => [i ? '' : 'Output files', toCopy(folder && !file.startsWith('/') ? `${folder}/${file}` : file, file)]),
     rerun && ['Run it again', toCopy(rerun, 'the options that run it again')],
+    needs && ['Also give', needs],
   ].filter(Boolean);
 }
 
