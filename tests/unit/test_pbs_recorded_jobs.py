@@ -197,8 +197,10 @@ def test_a_dead_runs_job_counts_while_it_lives_and_is_its_own(replay, control, m
 
 
 def test_a_grant_has_only_what_pbs_has_handed_out(replay, control):
-    routed = submit(replay, '-q', 'route', '-l', 'select=2:ncpus=1', '-l', 'walltime=20:00')
-    whole = submit(replay, '-l', 'select=1:ncpus=1:mem=1gb', '-l', 'place=excl')
+    routed = submit(
+        replay, '-q', 'route', '-l', 'select=2:ncpus=1', '-l', 'walltime=20:00', runs='true'
+    )
+    whole = submit(replay, '-l', 'select=1:ncpus=1:mem=1gb', '-l', 'place=excl', runs='true')
     held = submit(replay, '-h')
     replay.wait_for(lambda: len(control.ends([routed, whole])) == 2)
     grants = control.grants([routed, whole, held])
