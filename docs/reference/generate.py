@@ -154,12 +154,14 @@ def codes_page() -> Iterator[str]:
     yield (
         'Every message of the plugin starts with one of these codes. '
         '`reframe-envres code CODE` prints the same text in a terminal. '
-        '[Levels](rules.md#levels-of-messages) says what a level does, and how to change it.'
+        '[Levels](rules.md#levels-of-messages) says what a level does, and how to change it. '
+        'Where a code has a form `code:NAME`, a policy can change the level for that NAME alone.'
     )
     for name, code in CODES.items():
         yield f'## {name}'
         yield code.meaning
-        yield f'- **Fix:** {code.fix}\n- **Level:** {code.level.value}. {code.other_levels}'
+        levels = f'{code.level.value}. {code.other_levels} {code.narrowed(name)}'
+        yield f'- **Fix:** {code.fix}\n- **Level:** {levels.rstrip()}'
 
 
 def _table(heading: tuple[str, ...], rows: list[Any]) -> str:

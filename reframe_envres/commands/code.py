@@ -42,6 +42,7 @@ def _code_in(text: str) -> str:
 def _lines(name: str) -> Iterator[terminal.Styled]:
     entry = CODES[name]
     yield f'{name} ({entry.level.value})', 'heading'
-    for paragraph in (entry.meaning, f'Fix: {entry.fix}', entry.other_levels):
+    levels = f'{entry.other_levels} {entry.narrowed(name)}'
+    for paragraph in (entry.meaning, f'Fix: {entry.fix}', levels):
         lines = textwrap.wrap(paragraph, _WIDTH, break_on_hyphens=False)
         yield from ((f'  {line}', '') for line in lines)

@@ -1,4 +1,4 @@
-"""`reframe-envres quota` shows who holds and who waits for what in a shared folder."""
+"""`reframe-envres quota` shows what each run uses of a shared quota, and what it waits for."""
 
 import os
 from collections.abc import Iterator

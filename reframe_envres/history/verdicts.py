@@ -23,7 +23,7 @@ UNSEEN_PART, UNSEEN_AT_LEAST, UNSEEN_AT_MOST = 0.2, 4, 300
 # Before our last figure, the scheduler's own peak may cover half of a short job.
 BRIDGED_PART, BRIDGED_AT_MOST = 0.5, 8
 NO_FIGURE = 'its memory was not measured'
-UNCOUNTED = 'the scheduler may not have counted all of its processes, and it has no exact reading'
+UNCOUNTED = 'the scheduler may not have counted all of its processes, and we could not measure it'
 # A job is idle below this part of its CPUs' time, if it is long enough to tell.
 IDLE, LONG_ENOUGH = 0.25, 5
 

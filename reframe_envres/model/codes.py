@@ -36,11 +36,18 @@ class Code(NamedTuple):
     level: Level  # A policy's `diagnostics` may change this.
     meaning: str
     fix: str
+    # A policy may write `code:NAME`, where NAME is the `subject` of a finding. This says what that
+    # is. It is empty where a NAME would narrow nothing down.
+    name_is: str = ''
     can_lower: bool = True
     can_skip: bool = False  # The finding is about a job that has not run, so a policy may skip it.
     can_accept: bool = True  # A baseline may accept it. Otherwise `lint` has checked too little.
     told: Told = Told.FOR_EACH_PARTITION
     grouped: Grouped = Grouped.BY_MESSAGE
+
+    def narrowed(self, code: str) -> str:
+        """Say how a policy sets the level of only some of the code's findings."""
+        return self.name_is and f'In `{code}:NAME`, NAME is {self.name_is}.'
 
     @property
     def other_levels(self) -> str:
@@ -50,6 +57,15 @@ class Code(NamedTuple):
         skip = ', skip' if self.can_skip else ''
         return f'A policy can set it to error{skip}, warning or ignore.'
 
+
+_RESOURCE = 'a resource, such as `memory`'
+_OPTION = 'an option, such as `--time`, or `-l walltime` on PBS'
+_RESOURCE_OR_OPTION = 'a resource, such as `memory`, or an option, such as `--gres`'
+_TEST = "the test's class"
+_POOL = "the pool's name, or `(no pool)`"
+_LIMIT = 'a key of `limits`, such as `time`'
+_SCHEDULER = '`slurm` or `pbs`'
+_VARIABLE = "the variable's name"
 
 CODES = {
     'advice-lapsed': Code(
@@ -64,32 +80,37 @@ CODES = {
         'A job was killed at the request that `suggest` advised, and its test then passed with its '
         'own request.',
         'Run `suggest` on the record of that run.',
+        name_is=_TEST,
         told=Told.FOR_EACH_CASE,
     ),
     'broken-system': Code(
         Level.ERROR,
         '`lint` or `explain` found a system that ReFrame cannot load, or whose tests it cannot '
-        'order. The subject is the system.',
+        'order.',
         'Correct the system, or remove it.',
+        name_is="the system's name",
     ),
     'broken-template': Code(
         Level.ERROR,
         'The template of a resource cannot be read.',
         'Write a placeholder as `{name}` or `<name>`, and double a literal brace.',
+        name_is=_RESOURCE,
         can_skip=True,
     ),
     'cannot-merge': Code(
         Level.ERROR,
         'The scheduler has no syntax for what the layers ask for together.',
         'Ask for it in one layer. The message names the parts.',
+        name_is=_OPTION,
         can_skip=True,
     ),
     'cannot-run': Code(
         Level.ERROR,
         "The cluster can never run the job, or the node cannot give the job's task layout. Each "
-        'reason is reported separately. The subject is what is lacking, such as `time` or '
-        '`memory`.',
+        'reason is reported separately.',
         'Lower the request, or use the partition that the message names.',
+        name_is='what the job lacks, such as `time`, `memory`, `cpus`, `gpus`, `gres`, `nodes`, '
+        '`partition`, `queue`, `account` or `qos`',
         can_skip=True,
         grouped=Grouped.BY_LINE,
     ),
@@ -98,12 +119,14 @@ CODES = {
         'ReFrame without the plugin would have submitted this job with another value. In `lint`, '
         'this is only a note where a default in `access` is replaced.',
         'You need to do nothing if the new value is what you meant.',
+        name_is=_RESOURCE_OR_OPTION,
         grouped=Grouped.BY_SUBJECT,
     ),
     'clamped': Code(
         Level.WARNING,
         'A request was lowered to a limit of the policy, or a flexible test got fewer nodes.',
         'You need to do nothing if the job can run with the smaller request.',
+        name_is=_LIMIT,
         told=Told.FOR_EACH_MESSAGE,
         grouped=Grouped.BY_LINE,
     ),
@@ -112,12 +135,14 @@ CODES = {
         '`lint` found a clock time without quotes in a YAML site file. YAML reads `12:00:00` as '
         '43200, and Slurm reads that as 30 days.',
         'Put quotes around the time.',
+        name_is='the time as it is written, such as `12:00:00`',
     ),
     'cluster-not-read': Code(
         Level.WARNING,
         'The scheduler does not answer, hides something, or may be that of another system. Jobs '
         'go ahead without those facts.',
         'Follow the message, or use a snapshot.',
+        name_is="`slurm` or `pbs`, or `--test-only` for `lint`'s trial with `sbatch`",
         told=Told.ONCE,
         grouped=Grouped.BY_SUBJECT,
     ),
@@ -127,6 +152,7 @@ CODES = {
         'the job or change its size. A job gets this too if it asks for several nodes while its '
         'test has one task, or if an option cannot be made to agree with its layout.',
         'Change one of the options that the message names, or give the test a task layout.',
+        name_is='`layout`, or an option such as `--nodes` or `-l select`',
         told=Told.FOR_EACH_MESSAGE,
     ),
     'control-character': Code(
@@ -141,39 +167,45 @@ CODES = {
         'Slurm removed the job, because it could no longer end before its `--deadline`. If the '
         'test fails, the failure says so.',
         'Give the job a later deadline, or a shorter time limit.',
+        name_is=_TEST,
     ),
     'dropped-request': Code(
         Level.WARNING,
         'A part of the request cannot be written for this scheduler, and is left out.',
         'Follow the message.',
+        name_is='a resource or an option, or `layout`, `access` or `exclusive_access`',
     ),
     'duplicate-template': Code(
         Level.ERROR,
         '`lint` found a partition that declares a resource twice. ReFrame keeps the last one.',
         'Remove one of them.',
+        name_is=_RESOURCE,
     ),
     'empty-value': Code(
         Level.WARNING,
         'An option that needs a value is empty.',
         'Give it a value, or set the value to `None` to leave the line out.',
+        name_is=_OPTION,
     ),
     'foreign-option': Code(
         Level.WARNING,
         'An option or a line belongs to another scheduler, such as `-l h_vmem=8G` in a Slurm job.',
         'Set it through a resource, or give its rule the selector `schedulers`.',
+        name_is='the option, or the start of the line, such as `#PBS`',
     ),
     'got-less': Code(
         Level.WARNING,
         'The scheduler gave a job less than its header asks for. A submit filter or a hook of the '
-        'cluster usually does that. The subject is `nodes`, `cpus`, `gpus`, `memory`, `time` or '
-        '`exclusive`. As an error, it fails the test after its hooks have run.',
+        'cluster usually does that. As an error, it fails the test after its hooks have run.',
         "Ask the cluster's administrators why, or ask for what the cluster gives.",
+        name_is='`nodes`, `cpus`, `gpus`, `memory`, `time` or `exclusive`',
         told=Told.ONCE,
     ),
     'grown-on-retry': Code(
         Level.WARNING,
         'A retry asks for more memory or time than the attempt that was killed.',
         'Raise the request in the test, or in the override.',
+        name_is='`memory` or `time`',
         told=Told.FOR_EACH_CASE,
     ),
     'inherited-variable': Code(
@@ -182,12 +214,14 @@ CODES = {
         "job's memory option. That makes `srun` fail. If the option comes from the policy, the "
         'job script unsets the variable.',
         'Unset the variable before you start ReFrame.',
+        name_is=_VARIABLE,
         told=Told.ONCE,
     ),
     'invalid-option': Code(
         Level.ERROR,
         'The scheduler cannot read the option.',
         'Close the quote, or put quotes around the value.',
+        name_is='the layer that has the option, such as `job.options`',
         can_skip=True,
     ),
     'invalid-policy': Code(
@@ -201,6 +235,7 @@ CODES = {
         Level.ERROR,
         'A value is not the size, duration, count or constraint that its option takes.',
         'Correct the value.',
+        name_is=_RESOURCE_OR_OPTION,
         can_skip=True,
     ),
     'layer-conflict': Code(
@@ -208,31 +243,36 @@ CODES = {
         '`lint` found that one layer replaces the value of another. This is a warning if `access` '
         'contradicts itself.',
         'You need to do nothing if that is what you meant.',
+        name_is=_OPTION,
         grouped=Grouped.BY_SUBJECT,
     ),
     'lost-binding': Code(
         Level.WARNING,
         "`-S extra_resources` removes one of a test's resource values, or a hook of the test "
-        "undoes it. The subject is the test's class.",
+        'undoes it.',
         'Use `-J resource.key=value`, which sets only that value.',
+        name_is=_TEST,
     ),
     'lowered-by-access': Code(
         Level.WARNING,
         "The partition's `access` gives a job less time, or fewer tasks or CPUs, than its test "
         'asks for.',
         'Move that option to the `defaults` or `options` of the policy.',
+        name_is=_OPTION,
     ),
     'lowered-by-template': Code(
         Level.WARNING,
         'The fixed text of a template gives a job less time, or fewer tasks or CPUs, than its '
         'test asks for.',
         "Take that text out of the template, or move it to the policy's `defaults` or `options`.",
+        name_is=_OPTION,
     ),
     'matches-nothing': Code(
         Level.WARNING,
         '`-J` names a test class that does not exist, or `lint` found a rule or a pool that no '
         'job can match.',
         'Correct the name or the selectors, or move the pool up in the list.',
+        name_is='the class, the pool, or the rule, such as `envres.yaml, rule 2`',
     ),
     'max-below-size': Code(
         Level.ERROR,
@@ -245,6 +285,7 @@ CODES = {
         '`memory.max` has no effect. Either `memory_oversubscription` is off, or the scheduler '
         'kills the job at a reservation that the plugin cannot raise.',
         'Follow the message, or remove `max`.',
+        name_is=_RESOURCE,
         grouped=Grouped.BY_LINE,
     ),
     'max-reserved': Code(
@@ -260,18 +301,21 @@ CODES = {
         '`lint` found an option that the scheduler does not have, but that is much like one that '
         'it has.',
         'Correct the option. If it belongs to a SPANK plugin, set this code to `ignore`.',
+        name_is='the option as it is written',
     ),
     'multiplied-request': Code(
         Level.ERROR,
         'On PBS, an amount that is meant for the job or for a node would be given to every task.',
         'Set `num_tasks_per_node` in the test.',
+        name_is='a resource, or a key of `select` such as `mem`',
         can_skip=True,
         grouped=Grouped.BY_LINE,
     ),
     'never-fits': Code(
         Level.ERROR,
-        'The job needs more than its pool or the whole quota ever allows. The subject is the pool.',
+        'The job needs more than its pool or the whole quota ever allows.',
         'Lower the request, or raise the quota.',
+        name_is=_POOL,
         can_skip=True,
         grouped=Grouped.BY_LINE,
     ),
@@ -280,6 +324,8 @@ CODES = {
         '`give_up.never_starts` has cancelled a job that cannot start, or has ended the wait for '
         'a job that the scheduler no longer has.',
         'Lower the request, or use another partition. The message says what the job lacked.',
+        name_is='what the job lacks, as for `cannot-run`, or `lost` for a job that the '
+        'scheduler no longer has',
         can_skip=True,
     ),
     'no-effect': Code(
@@ -288,6 +334,7 @@ CODES = {
         'or a job cannot get the `binding` that it asks for. '
         '`lint` also reports any other setting that changes nothing.',
         'Follow the message.',
+        name_is='`give_up` or `binding`. In `lint`, it may also be a pool, or a resource',
     ),
     'no-tests': Code(
         Level.ERROR,
@@ -297,14 +344,15 @@ CODES = {
     ),
     'nodes-bounded': Code(
         Level.WARNING,
-        'A job could take more nodes than its pool may ever have, so it gets fewer. The subject '
-        'is the pool.',
+        'A job could take more nodes than its pool may ever have, so it gets fewer.',
         'Set `num_tasks_per_node` in the test, or raise the quota.',
+        name_is=_POOL,
     ),
     'nodes-unavailable': Code(
         Level.WARNING,
         'The nodes that a job needs are down, drained or reserved, or its queue is stopped.',
         "Wait, or ask the cluster's administrators. To skip such tests, set this code to `skip`.",
+        name_is=_SCHEDULER,
         can_skip=True,
         told=Told.FOR_EACH_MESSAGE,
     ),
@@ -317,23 +365,26 @@ CODES = {
     ),
     'out-of-memory': Code(
         Level.ERROR,
-        'The job was killed because it used too much memory. If the test chose that limit itself, '
-        'its sanity check decides the result. The subject is the test.',
+        'The job was killed because it used too much memory (OOM). If the test chose that limit '
+        'itself, its sanity check decides the result.',
         'Ask for more memory, or use `grow_on_retry`.',
+        name_is=_TEST,
         told=Told.FOR_EACH_CASE,
     ),
     'out-of-time': Code(
         Level.ERROR,
         'The job was killed at its time limit. If the test chose that limit itself, its sanity '
-        'check decides the result. The subject is the test.',
+        'check decides the result.',
         'Ask for more time, or use `grow_on_retry`.',
+        name_is=_TEST,
         told=Told.FOR_EACH_CASE,
     ),
     'over-limit': Code(
         Level.ERROR,
         'The merged request is over a limit of the policy. This is only a warning if the job did '
-        'not ask for the excess itself. The subject is the key of the limit.',
+        'not ask for the excess itself.',
         'Lower the request, or set `over_limit` to `clamp` or `skip`.',
+        name_is=_LIMIT,
         can_skip=True,
         grouped=Grouped.BY_LINE,
     ),
@@ -342,12 +393,14 @@ CODES = {
         'The scheduler gave a job more than the quota had counted for it, and the quota is now '
         'exceeded.',
         'Add `cluster` to the policy, so that the plugin knows what the scheduler adds.',
+        name_is=_POOL,
     ),
     'overriding-variable': Code(
         Level.WARNING,
         'An `SBATCH_*` variable reaches `sbatch`, and replaces a directive that has another '
         "value. The policy's limits do not see it.",
         'Unset the variable.',
+        name_is=_VARIABLE,
     ),
     'pinned-node-excluded': Code(
         Level.SKIP,
@@ -383,6 +436,7 @@ CODES = {
         'The snapshot would refuse a job, but the cluster as it is now does not. The job goes '
         'ahead.',
         'Make a new snapshot with `reframe-envres discover --snapshot`.',
+        name_is=_SCHEDULER,
         told=Told.ONCE,
     ),
     'stray-directive': Code(
@@ -390,27 +444,32 @@ CODES = {
         "A directive is among the job's commands, for example in `prerun_cmds`. There it is not "
         'merged, and the scheduler may ignore it.',
         'Move it to `job.options`.',
+        name_is='the whole line',
     ),
     'surplus-key': Code(
         Level.NOTE,
         'No template uses this key.',
         'You need to do nothing.',
+        name_is=_RESOURCE,
         grouped=Grouped.BY_SUBJECT,
     ),
     'test-failed': Code(
         Level.ERROR,
         '`lint` or `explain` found a test that fails when it is loaded or set up.',
         'Fix the test.',
+        name_is=_TEST,
     ),
     'test-skipped': Code(
         Level.NOTE,
         '`lint` or `explain` found a test that skips itself, or that has an empty parameter.',
         'You need to do nothing.',
+        name_is=_TEST,
     ),
     'tiny-memory': Code(
         Level.WARNING,
         'An amount of memory on PBS is under 1 MiB. PBS reads a number without a unit as bytes.',
         'Add a unit.',
+        name_is='the key of PBS, such as `mem`',
     ),
     'too-few-slots': Code(
         Level.ERROR,
@@ -422,11 +481,13 @@ CODES = {
         Level.WARNING,
         "No placeholder of a template's line has a value, so the line is left out.",
         'Set a value. If the line should be left out, set it to `None`.',
+        name_is=_RESOURCE,
     ),
     'unbound-placeholder': Code(
         Level.ERROR,
         'A placeholder has no value.',
         'Correct the key, or set it to `None` to leave the line out.',
+        name_is=_RESOURCE,
         can_skip=True,
     ),
     'unconfirmed-excess': Code(
@@ -440,17 +501,19 @@ CODES = {
         Level.WARNING,
         'Nothing enforces a memory limit, or a job that is above its limit cannot be cancelled.',
         'Follow the message.',
+        name_is=_RESOURCE,
     ),
     'unexpanded-variable': Code(
         Level.WARNING,
         'An option of the scheduler has a shell variable in it, and nothing expands that.',
         'Write the value itself, or take it from `os.environ`.',
+        name_is=_OPTION,
     ),
     'unfilled-job-value': Code(
         Level.WARNING,
-        '`lint -c` found a job value, such as `{job.cpus}`, in `env_vars`. It stays text there. '
-        'The subject is the variable.',
+        '`lint -c` found a job value, such as `{job.cpus}`, in `env_vars`. It stays text there.',
         'Set the variable in a hook, or use a variable of the scheduler.',
+        name_is=_VARIABLE,
         grouped=Grouped.BY_LINE,
     ),
     'unknown-amount': Code(
@@ -459,6 +522,7 @@ CODES = {
         "known. That may be about the node, the cluster, or the job's tasks on a node.",
         'Add `cluster` or `node` to the policy, or set `num_tasks_per_node` in the test. The '
         'message says what is missing.',
+        name_is='a resource, an option, a key of `select`, or `first_fit`',
         can_skip=True,
     ),
     'unknown-key': Code(
@@ -466,12 +530,14 @@ CODES = {
         'No template uses this key, and it looks misspelt or is the only one that its layer sets. '
         'A job value that looks misspelt gets this too.',
         'Correct the key.',
+        name_is=_RESOURCE,
         grouped=Grouped.BY_LINE,
     ),
     'unknown-resource': Code(
         Level.WARNING,
         'A value is lost, because the partition has no resource of that name.',
         'Correct the name, or add the template.',
+        name_is=_RESOURCE,
         grouped=Grouped.BY_SUBJECT,
     ),
     'unrecognised-job': Code(
@@ -498,12 +564,14 @@ CODES = {
         Level.WARNING,
         '`lint -c` found a resource for which no test, environment or default sets a value.',
         'Remove the resource, or correct its name.',
+        name_is=_RESOURCE,
         grouped=Grouped.BY_SUBJECT,
     ),
     'waited-too-long': Code(
         Level.ERROR,
-        '`give_up.any` has cancelled a job. The subject is the test.',
+        '`give_up.any` has cancelled a job.',
         'Raise that time, or make the job smaller.',
+        name_is="the test's class, or `lost` for a job that the scheduler no longer has",
         can_skip=True,
     ),
     'wrong-thread-count': Code(

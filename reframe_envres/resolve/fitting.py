@@ -238,7 +238,7 @@ class _Fitter:
             told = f'{word} of {_count(whole, "core")}, {source}'
             if limit and limit.amount < cores * threads:
                 cores = max(1, limit.amount // threads)
-                told += f'; held to {_count(cores, "core")} by {limit.set_by}'
+                told += f'; lowered to {_count(cores, "core")} by {limit.set_by}'
             return ComputedAmount(cores, told)
 
         cores, told, _ = (
