@@ -173,7 +173,7 @@ CODES = {
         Level.WARNING,
         'A part of the request cannot be written for this scheduler, and is left out.',
         'Follow the message.',
-        name_is='a resource or an option, or `layout`, `access` or `exclusive_access`',
+        name_is='what is left out, such as a resource, an option or `exclusive_access`',
     ),
     'duplicate-template': Code(
         Level.ERROR,
@@ -221,7 +221,7 @@ CODES = {
         Level.ERROR,
         'The scheduler cannot read the option.',
         'Close the quote, or put quotes around the value.',
-        name_is='the layer that has the option, such as `job.options`',
+        name_is='the option as it is written, or its layer, such as `job.options`',
         can_skip=True,
     ),
     'invalid-policy': Code(

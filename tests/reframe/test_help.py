@@ -35,7 +35,8 @@ def test_a_code_is_found_as_people_copy_it(site, typed):
     assert done.status == 0
     assert text.startswith('over-limit (error) The merged request is over a limit')
     assert 'Fix: Lower the request' in text
-    assert text.endswith('A policy can set it to error, skip, warning or ignore.')
+    assert 'A policy can set it to error, skip, warning or ignore.' in text
+    assert text.endswith('In `over-limit:NAME`, NAME is a key of `limits`, such as `time`.')
 
 
 def test_all_codes_are_listed_and_say_which_levels_they_take(site):
