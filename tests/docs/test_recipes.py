@@ -35,6 +35,7 @@ def header(site, result, head='', code=''):
 def test_the_recipe_replaces_the_hook(site, recipe):
     result = RESULT.search(recipe).groups()
     hook, *in_the_test = blocks(recipe, 'python')
+    assert re.findall(r'^\*\*(\w+) this .*\n\n```', recipe, re.MULTILINE) == ['Delete', 'Add']
     site.write('envres.yaml', ''.join(blocks(recipe, 'yaml')) or '{}')
     shutil.copy(SNAPSHOTS / 'v1-slurm.json', site.folder / 'cluster.json')
     plain = header(site, result)

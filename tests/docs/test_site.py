@@ -16,7 +16,7 @@ LINK = re.compile(r'\]\((?!https:)([^)#]*)#?([^)]*)')
 JARGON = re.compile(
     r"\b(stock('s)?|bindings|in flight|claims?|charge[ds]?|a least|witness\w*|rivals?"
     r'|respel\w+|die[ds]|second night|pass(es)? through|follower|ledger|mend|anew'
-    r'|first release)\b'
+    r'|first release|[Hh]eld|[Rr]eadings|(an?|exact|new|its|our) reading|subjects?|judged?)\b'
 )
 
 
