@@ -34,7 +34,7 @@ test-clusters: $(VENV)/installed-dev
 test-cgroups: $(VENV)/installed-dev
 	$(BIN)/pytest -q -m cgroups -k '$(SLURM)'
 
-test-extras: $(VENV)/installed-dev
+test-extras: $(VENV)/installed-dev $(VENV)/installed-docs
 	$(BIN)/pytest -q -n 2 -m 'browser or install'
 
 test-layerings: $(VENV)/installed-dev

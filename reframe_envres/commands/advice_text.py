@@ -131,7 +131,7 @@ def summary(advice: Sequence[Advice], records: int) -> list[str]:
     changed = [one for one in advice if one.changes]
     raised = sum(any(map(is_raise, one.changes.values())) for one in changed)
     left = sum(bool(one.reasons) for one in advice)
-    unjudged = f' For {left}, memory or time cannot be judged or changed.' if left else ''
+    unjudged = f' For {left}, there is no advice on memory or on time.' if left else ''
     growing = [str(one.case) for one in advice if one.growing]
     return [
         saving(advice),

@@ -221,7 +221,7 @@ class _Job(CaseJson, Figures):
     max_ignored_because: Annotated[str | None, 'Why the max is not in effect.', Later()]
     quota: QuotaJson | None
     held_because: Annotated[
-        str | None, 'Why its quota or a full queue held it back, at first.', _V1
+        str | None, 'Why it first had to wait, for its quota or a full queue.', _V1
     ]
     times: TimesJson
     nodes: list[str]

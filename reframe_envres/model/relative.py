@@ -218,7 +218,7 @@ class EligibleNodes(NamedTuple):
         told = f'{part} of {describe_part(resource, whole)}, {self.sources[resource]}'
         if limit and limit.amount < amount:
             amount = limit.amount // step * step
-            told += f'; held to {describe_part(resource, amount)} by {limit.set_by}'
+            told += f'; lowered to {describe_part(resource, amount)} by {limit.set_by}'
         ceiling = min((whole, *(limit.amount for limit in firm))) // MIB * MIB
         return ComputedAmount(amount, told, ceiling if resource is MEMORY else math.inf)
 

@@ -61,7 +61,7 @@ def _expired(link: Link, run: JobRun, absence: Absence) -> tuple[str, str] | Non
 
 def _give_up(link: Link, run: JobRun, end: End, code: str, after: str) -> None:
     if end.has_finished:
-        link.lines.say(f'{run.label}: job {run.id} has run, so its test is judged as usual.')
+        link.lines.say(f'{run.label}: job {run.id} has run, so its sanity check decides.')
         run.give_up(None)
     else:
         message = f'job {run.id} {_words(run, end)} The wait was ended after {after}.'

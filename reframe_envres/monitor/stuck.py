@@ -180,12 +180,12 @@ def _our_view(run: JobRun, found: Diagnosis) -> str:
         return f'It cannot start on the cluster as it is now: {_words(run, found)}'
     if found.violation:
         return (
-            f'By our reading it cannot start on the cluster as it is now: {_words(run, found)} '
+            f"By the cluster's nodes and limits, it cannot start: {_words(run, found)} "
             "The scheduler's reason does not confirm that."
         )
     if found.delay:
         return f'It cannot start for now: {_words(run, found)}'
-    return 'Our reading of the cluster does not prove that it cannot start.'
+    return "The cluster's nodes and limits do not prove that it cannot start."
 
 
 def why_not_started(run: JobRun) -> str:

@@ -46,7 +46,7 @@ class MemoryProbe:
 
     def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
         """Read the busiest node as `memory_probe.sh` does. Give None if the job has ended."""
-        raise ClusterError('this scheduler gives no exact reading.')
+        raise ClusterError('we cannot measure inside a job on this scheduler.')
 
     def node_memory(self) -> dict[str, int]:
         """Give the memory of each node, by its name."""

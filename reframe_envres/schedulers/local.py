@@ -40,7 +40,7 @@ class LocalProbe(MemoryProbe):
 
     def measure(self, job: JobRef, usage: Usage, limit: float) -> int | None:
         if not psutil.LINUX:
-            raise ClusterError('only Linux gives an exact reading.')
+            raise ClusterError('we can measure a job only on Linux.')
         # A page can count more than once while the processes that share it come and go.
         again = _usage([job]).get(job.id)
         return min(usage.now, again.now) if again else None

@@ -63,12 +63,8 @@ def test_the_merge_tables_are_true(scheduler, access, options, result):
 
 
 def test_the_readmes_before_and_after():
-    (table,) = (
-        body
-        for language, _, body in BLOCK.findall((ROOT / 'README.md').read_text())
-        if language == 'text'
-    )
-    rows = [re.split(' {2,}', row) for row in table.splitlines()[1:]]
+    blocks = BLOCK.findall((ROOT / 'README.md').read_text())
+    before, after = (body.splitlines() for language, _, body in blocks if language == 'text')
     case = {
         'access': ['--mem-per-cpu=512M'],
         'templates': {
@@ -79,8 +75,8 @@ def test_the_readmes_before_and_after():
         'environment': {'disk': {}, 'memory': {'size': '1.5Gi'}},
         'extra_resources': {'gpu': {'n': 2}},
     }
-    assert script(stock=True, **case).header[4:] == [row[0] for row in rows]
-    assert script(**case).header[4:] == [row[1] for row in rows if row[1:]]
+    assert script(stock=True, **case).header[4:] == before
+    assert script(**case).header[4:] == after
 
 
 @pytest.mark.parametrize('name', ['architecture.md', 'tests.md'])

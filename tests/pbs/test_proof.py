@@ -30,7 +30,7 @@ def test_an_excess_that_cannot_be_confirmed_only_warns(lenient_pbs_site):
     site.checks(suite('overcounted', SECONDS=20))
     site.program('qsub', 'rm .envres-run.sh; PATH=${PATH#*:} exec qsub "$@"')
     (warning,) = re.findall('WARNING: (.*)', site.reframe('-r', '-n', 'Forks').passed().output)
-    assert re.match('unconfirmed-excess: .*gave no reading.*trust: scheduler', warning)
+    assert re.match('unconfirmed-excess: .*gave no measurement.*trust: scheduler', warning)
 
 
 def test_a_policy_may_accept_the_schedulers_figure(lenient_pbs_site):

@@ -188,7 +188,7 @@ def test_a_limit_bounds_it_with_no_warning():
         '--mem=all;--gres=gpu:all', {'limits': {'memory_per_node': '10Gi', 'gpus_per_node': 3}}
     )
     assert (outcome.lines, outcome.warnings) == (['--mem=10G', '--gres=gpu:3'], [])
-    assert 'held to 10 GiB by the limit' in sums(outcome)[0]
+    assert 'lowered to 10 GiB by the limit' in sums(outcome)[0]
 
 
 def test_a_retry_grows_it_no_further_than_the_node():

@@ -56,7 +56,7 @@ def facts(row: Row, run: str) -> Iterator[tuple[str, str]]:
     if fields['cpu_verdict'] is Verdict.MOSTLY_IDLE:
         yield '', 'Only its test can ask for fewer CPUs.'
     if job['times']['held']:
-        yield from zip(('Held back', ''), hold(fields), strict=True)
+        yield from zip(('Waited to submit', ''), hold(fields), strict=True)
     if job['scheduler'] != 'local':
         yield from _queue(job)
     if nodes := job['nodes']:

@@ -40,7 +40,7 @@ GROUPS = (
     Group('bursting', 'above the reservation', (Verdict.ABOVE_RESERVATION,)),
     Group('wasteful', 'asking for too much', _TOO_MUCH, wants_advice=True),
     Group('idle', 'leaving CPUs idle', (Verdict.MOSTLY_IDLE,)),
-    Group('unjudged', 'not judged', _UNKNOWN),
+    Group('unjudged', 'with unknown memory needs', _UNKNOWN),
     FINE := Group('fine', 'fine'),
 )
 FAIL_ON = (KILLED, FAILED, REFUSED, UNFINISHED, CHANGED, SHRUNK, MISSING, SKIPPED, GROWING)

@@ -86,7 +86,7 @@ class PbsProbe(MemoryProbe):
                     break
         except OSError as error:
             raise ClusterError(f'cannot use {file}: {error.strerror}.') from None
-        raise ClusterError(f'our helper in the job gave no reading within {_HELPER_SECONDS} s.')
+        raise ClusterError(f'our helper in the job gave no measurement within {_HELPER_SECONDS} s.')
 
     def node_memory(self) -> dict[str, int]:
         return (

@@ -49,7 +49,7 @@ class SlurmProbe(MemoryProbe):
             step += [f'--nodes={part.nodes}', f'--ntasks={part.nodes}', *kernel_peak.STEP_OPTIONS]
             found = re.findall(r'^\d+$', srun(*step, '/bin/sh', '-c', script), re.MULTILINE)
             if len(found) < int(part.nodes):
-                raise ClusterError('srun gave no reading for some of its nodes.')
+                raise ClusterError('srun gave no measurement for some of its nodes.')
             sizes += [int(size) * KIB for size in found]
         return max(sizes, default=None)
 
