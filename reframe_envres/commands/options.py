@@ -136,6 +136,8 @@ def loaded_site(given: Mapping[str, Any]) -> Iterator['Site']:
         )
         try:
             yield site
+            if site.session.command.cannot_work:
+                raise CommandError(site.session.command.cannot_work)
         finally:
             terminal.warn(site.warnings)
 

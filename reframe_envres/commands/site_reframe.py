@@ -14,10 +14,15 @@ from pathlib import Path
 
 from ..model.findings import CommandError
 from ..schedulers.commands import ClusterError, Commands, Refusal
+from . import terminal
 
 VARIABLE = 'REFRAME_ENVRES_REFRAME'
 PYTHON_PATH = Path(__file__).resolve().parents[1] / 'activation' / 'path'
 _FIX = f'Set {VARIABLE} to the path of the Python script that starts your ReFrame.'
+_IS_PIPS = (
+    'this uses the ReFrame that pip has installed with the plugin, because no other comes before '
+    "it in the PATH. Load the module of your site's ReFrame, or put its bin folder first."
+)
 # With -c, the current folder is on the path. The script runs ReFrame only under the name __main__.
 _START = """\
 import sys
@@ -32,9 +37,9 @@ try:
     problem = reframe_envres.why_not_this_python()
     problem or runpy.run_path(script)
 except Exception as error:
-    problem = '%s cannot be started: %r. Check that `reframe --version` works.' % (script, error)
+    problem = 'reframe-envres: %s cannot be started: %r. Make it work first.' % (script, error)
 if problem:
-    print('reframe-envres:', problem, file=sys.stderr)
+    print(problem, file=sys.stderr)
     sys.exit(2)
 from reframe_envres.commands import run
 sys.exit(run())
@@ -50,6 +55,8 @@ def switch_to_it() -> None:
         return
     script = Path(found).resolve()
     if script.parent == Path(sysconfig.get_path('scripts')).resolve():
+        if not named and str(PYTHON_PATH) in os.environ.get('PYTHONPATH', '').split(os.pathsep):
+            terminal.warn([_IS_PIPS])
         return
     try:
         if python := _python_of(script):
@@ -78,8 +85,9 @@ def _check_wrapper(program: str) -> None:
     try:
         its = Commands(timeout=120).run(program, '--version').strip()
     except Refusal:  # pyenv has such a script also where there is no ReFrame behind it.
+        terminal.warn([f'{program} does not work, so this uses the ReFrame beside the plugin.'])
         return
     if its.partition('+')[0] not in (x.version for x in metadata.distributions(name='reframe-hpc')):
         raise CommandError(
-            f'{program} runs ReFrame {its}, and is a wrapper in which we cannot find that. {_FIX}'
+            f'{program} is a shell script, and we cannot see where its ReFrame {its} is. {_FIX}'
         )

@@ -180,7 +180,8 @@ def _our_view(run: JobRun, found: Diagnosis) -> str:
         return f'It cannot start on the cluster as it is now: {_words(run, found)}'
     if found.violation:
         return (
-            f"By the cluster's nodes and limits, it cannot start: {_words(run, found)} "
+            f'As far as we can see, it cannot start on the cluster as it is now: '
+            f'{_words(run, found)} '
             "The scheduler's reason does not confirm that."
         )
     if found.delay:

@@ -64,7 +64,11 @@ def check_job(session: Session, job: Job, backend: Any) -> None:
         used.append(Feature.FLEXIBLE)
     if Feature.LAYOUT in _of_settings(session.policy.settings_for(job.scope)):
         used.append(Feature.LAYOUT)
-    require(*used, *[Feature.SETVAR] * session.has_setvar)
+    try:
+        require(*used, *[Feature.SETVAR] * session.has_setvar)
+    except ConfigError as error:
+        session.command.cannot_work = str(error)
+        raise
 
 
 def _of_backend(backend: Any) -> Iterator[Feature]:

@@ -120,7 +120,7 @@ ABORT = _name(_TASK, 'abort', 'We stop waiting for a job that ReFrame cannot can
 POLL_LOCAL = _name('core.schedulers.local:LocalJobScheduler', 'poll', 'It may reap our commands.')
 
 _name = _serving(Feature.SLURM)
-PREFIX = _name(_SLURM, '_prefix', 'A subclass may be for another scheduler.', **_ON_OBJECTS)
+PREFIX = _name(_SLURM, '_prefix', 'A subclass may have another.', Feature.COMMANDS, **_ON_OBJECTS)
 SLURM_FINISHED = _name(_SLURM, 'finished', 'We end the wait for a job on give_up.')
 JOB_STATE = _name(_JOB, '_state', 'We set it when we give up.', Feature.PBS, **_ON_OBJECTS)
 CANCEL_IF_BLOCKED = _name(_SLURM, '_cancel_if_blocked', 'We spare a job whose nodes are busy.')
@@ -129,7 +129,7 @@ CANCEL = _name(_SLURM, 'cancel_many' if CANCELS_MANY else 'cancel', 'We collect 
 JOB_ERROR = _name(_JOB, '_exception', 'We clear it for a job that we have spared.', **_ON_OBJECTS)
 
 _name = _serving(Feature.PBS)
-PBS_PREFIX = _name(_PBS, '_prefix', 'A subclass may be for another scheduler.', **_ON_OBJECTS)
+PBS_PREFIX = _name(_PBS, '_prefix', 'A subclass may have another.', Feature.COMMANDS, **_ON_OBJECTS)
 PBS_FINISHED = _name(_PBS, 'finished', 'We end the wait for a job on give_up.')
 
 _name = _serving(Feature.FIRST_FIT)

@@ -48,6 +48,7 @@ class Command:
     has_own_policy: bool = False
     policy_problems: list[Problem] | None = None  # They go on after a wrong policy.
     collect: Collect | None = None
+    cannot_work: str = ''  # A job has needed a name that ReFrame lacks, which is no test's fault.
     # For each partition of another cluster than this host's, why `cluster: live` cannot be asked.
     out_of_reach: dict[str, str] = field(default_factory=dict)
 

@@ -206,7 +206,7 @@ def test_the_tests_that_skip_themselves_share_one_line(site):
     site.checks(*(plain(**{f'T{index}': {}}) + hook for index in range(5)))
     done = site.tool('lint', '-c', 'checks.py')
     (line,) = (x for x in done.output.splitlines() if 'test-skipped' in x)
-    assert '5 test(s) skip themselves, such as T0, T1, T2.' in line
+    assert '5 test(s) skip themselves in 5 case(s), such as T0, T1, T2.' in line
     assert len(site.tool('lint', '-c', 'checks.py', '--format=json').json['findings']) == 5
 
 

@@ -5,7 +5,7 @@ We take a name away by looking for another one, so ReFrame itself stays whole. S
 
 import pytest
 from support import instant_slurm
-from support.runs import ROOT
+from support.runs import ROOT, WITH_CHECKS
 from support.suites import plain, suite
 
 from reframe_envres.plugin import patches
@@ -107,3 +107,16 @@ def test_a_layout_that_only_a_hook_gives_fails_its_test_with_that_message(site):
 
 def test_the_manual_names_the_releases_that_the_message_names():
     assert f'ReFrame {TESTED}' in (ROOT / 'docs' / 'install.md').read_text()
+
+
+@pytest.mark.parametrize('command', [('lint',), ('explain', '--diff')])
+def test_a_command_says_it_once_and_blames_no_test(site, command):
+    index = PATCHES.index(patches.JOB_STATE)
+    # The name has to be gone before the command switches the plugin on.
+    site.write(
+        'start.py', without(index, 'from reframe_envres.commands import main', 'exit(main())')
+    )
+    site.configure(scheduler='slurm')
+    site.checks(plain(One={}, Two={}))
+    done = site.call('python', 'start.py', *command, *WITH_CHECKS)
+    assert (done.status, done.output.count('cannot work with')) == (2, 1), done.output

@@ -201,7 +201,7 @@ def test_each_failure_has_its_files_and_the_options_that_run_it_again(local, opt
     assert 'secret' not in json.dumps(endings)
     for ending in {x['test'].split()[0]: x for x in endings}.values():
         files = [Path(ending['stage_folder'], name) for name in ending['output_files']]
-        if ending['result'] == 'fail':
+        if not ending['test'].startswith('User'):  # That one never gets to its setup.
             assert 'secret' in ''.join(file.read_text() for file in files)
         again = record_of(local, *shlex.split(ending['rerun']))
         failed = [x['test'].split()[0] for x in again['not_passed']]

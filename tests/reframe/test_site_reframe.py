@@ -74,3 +74,11 @@ def test_a_reframe_that_cannot_start_is_named(site, text):
     site.write('bin/reframe', text).chmod(0o755)
     done = site.tool('lint')
     assert (done.status, 'bin/reframe cannot be started' in done.complaints) == (2, True)
+
+
+def test_falling_back_on_the_reframe_beside_the_plugin_is_told(site):
+    apart = site.tool('python-path', files=()).output.strip()
+    assert site.tool('--version', files=()).complaints == ''
+    assert 'pip has installed' in site.tool('--version', files=(), PYTHONPATH=apart).complaints
+    site.program('reframe', 'exit 127')
+    assert 'does not work' in site.tool('--version', files=()).complaints

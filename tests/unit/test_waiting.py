@@ -309,7 +309,7 @@ def test_what_we_cannot_see_proves_nothing(unseen):
     else:
         world.while_reading = mock.Mock(side_effect=ClusterError('no answer.'))
     assert world.run().outcome == 'left'
-    assert 'does not prove' in world.told[0]
+    assert 'do not prove' in world.told[0]
 
 
 @pytest.mark.parametrize(

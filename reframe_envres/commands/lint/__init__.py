@@ -153,8 +153,9 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
 def _all_skips(findings: list[Json]) -> str:
     """A test that skips itself is no fault, and a suite for many sites has hundreds of those."""
     tests = list(dict.fromkeys(found['subject'] for found in findings))
+    cases = sum(found['count'] for found in findings)
     return (
-        f'note: test-skipped: {len(tests)} test(s) skip themselves, such as '
+        f'note: test-skipped: {len(tests)} test(s) skip themselves in {cases} case(s), such as '
         f'{", ".join(tests[:3])}. --format json has the reason of each.'
     )
 
