@@ -19,7 +19,8 @@ from ..model.as_json import (
     QuotaJson,
     RequestJson,
 )
-from ..model.grant import CAN_BE_LESS, PARTITION, QOS, Change
+from ..model.codes import CAN_BE_LESS
+from ..model.grant import PARTITION, QOS, Change
 from ..model.shapes import Later, OneOf, Whole, Within, WithKeys
 
 FORMAT, VERSION = 'reframe-envres run record', 3

@@ -39,6 +39,7 @@ class Code(NamedTuple):
     # A policy may write `code:NAME`, where NAME is the `subject` of a finding. This says what that
     # is. It is empty where a NAME would narrow nothing down.
     name_is: str = ''
+    names: tuple[str, ...] = ()  # If these are given, a policy with any other NAME is wrong.
     can_lower: bool = True
     can_skip: bool = False  # The finding is about a job that has not run, so a policy may skip it.
     can_accept: bool = True  # A baseline may accept it. Otherwise `lint` has checked too little.
@@ -58,6 +59,7 @@ class Code(NamedTuple):
         return f'A policy can set it to error{skip}, warning or ignore.'
 
 
+CAN_BE_LESS = ('nodes', 'cpus', 'gpus', 'memory', 'time', 'exclusive')
 _RESOURCE = 'a resource, such as `memory`'
 _OPTION = 'an option, such as `--time`, or `-l walltime` on PBS'
 _RESOURCE_OR_OPTION = 'a resource, such as `memory`, or an option, such as `--gres`'
@@ -198,7 +200,8 @@ CODES = {
         'The scheduler gave a job less than its header asks for. A submit filter or a hook of the '
         'cluster usually does that. As an error, it fails the test after its hooks have run.',
         "Ask the cluster's administrators why, or ask for what the cluster gives.",
-        name_is='`nodes`, `cpus`, `gpus`, `memory`, `time` or `exclusive`',
+        name_is='one of ' + ', '.join(f'`{name}`' for name in CAN_BE_LESS),
+        names=CAN_BE_LESS,
         told=Told.ONCE,
     ),
     'grown-on-retry': Code(

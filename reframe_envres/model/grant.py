@@ -14,7 +14,6 @@ from .resources import CPUS, GPUS, MEMORY, NODES, TIME, Resource
 from .units import MIB, describe_duration
 
 EXCLUSIVE, PARTITION, QOS = 'exclusive', 'partition', 'qos'
-CAN_BE_LESS = (*map(str, (NODES, CPUS, GPUS, MEMORY, TIME)), EXCLUSIVE)
 _MINUTE = 60  # Slurm rounds a time limit up to this.
 
 

@@ -7,8 +7,8 @@ from functools import partial
 from weakref import WeakSet
 
 from ..clock import Clock, Event
+from ..model.codes import CAN_BE_LESS
 from ..model.findings import Finding
-from ..model.grant import CAN_BE_LESS
 from ..policy.rules import Policy
 from ..schedulers.base import Scheduler
 from ..schedulers.commands import ClusterError

@@ -244,10 +244,12 @@ def _key(text: str) -> Key:
 
 def _levels(entries: Mapping[str, str], document: Document) -> dict[str, Level]:
     for key, level in entries.items():
-        code = key.partition(':')[0]
+        code, _, name = key.partition(':')
         if code not in CODES:
             hint = suggestion(code, CODES) or ' `reframe-envres code` lists them all.'
             document.complain(('diagnostics', key), f'unknown code.{hint}')
+        elif name and CODES[code].names and name not in CODES[code].names:
+            document.complain(('diagnostics', key), f'unknown name. {CODES[code].narrowed(code)}')
         elif not CODES[code].can_lower and level != 'error':
             document.complain(('diagnostics', key), 'this error cannot be lowered. Remove the key.')
         elif level == 'skip' and not CODES[code].can_skip:

@@ -93,6 +93,7 @@ def test_all_errors_come_at_once_with_line_key_and_nearest_name(load):
         ('rules: [{grow_on_retry: {memory: 0.5}}]', 'at least 1'),
         ('rules: [{grow_on_retry: {memory: .nan}}]', 'a number'),
         ('diagnostics: {control-character: warning}', 'cannot be lowered'),
+        ("diagnostics: {'got-less:gpu': error}", '`gpus`'),
         ("diagnostics: {'control-character:note': ignore}", 'cannot be lowered'),
         ('rules: [{defaults: {a: {b: !!python/name:os.system x}}}]', 'has no meaning here'),
         ('rules: &r [*r]', 'nested more than'),
