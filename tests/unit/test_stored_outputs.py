@@ -104,7 +104,7 @@ def test_seeded_jobs_get_what_they_got_before(kind):
 
 
 @pytest.mark.parametrize(
-    'records', ['v1-max-ignored', 'v1-oversubscribed', 'v1-night-*', 'v1-*', 'v2-*']
+    'records', ['v1-max-ignored', 'v1-oversubscribed', 'v1-night-*', 'v1-*', 'v2-*', 'v3-*']
 )
 @pytest.mark.parametrize('name', ['report', 'suggest'])
 def test_stored_records_read_as_before(name, records):
