@@ -20,6 +20,9 @@ def enable(policy: 'str | os.PathLike[str] | Mapping[str, object] | None' = None
     a further call's policy follow the earlier ones, and its other sections replace theirs.
     """
     if is_wanted():
+        from .plugin.shortcuts import hide_imported_code
+
+        hide_imported_code()
         from .plugin.activation import activate
 
         caller = sys._getframe(1)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import jsonschema
 
-from .model.as_json import Json
 from .model.units import MIB, describe_size
 
 MAX_BYTES = 64 * MIB
@@ -95,11 +94,11 @@ class Format(NamedTuple):
     fix: str  # This says how to get a sound file.
     max_bytes: int = MAX_BYTES
 
-    def read(self, path: Path, schema: Any) -> Json:
+    def read(self, path: Path, schema: Any) -> dict[str, Any]:
         self.check(data := self.load(path), schema)
         return data
 
-    def load(self, path: Path) -> Json:
+    def load(self, path: Path) -> dict[str, Any]:
         """Give a file of this format and of a known version. Its content is not checked yet."""
         try:
             if (content := read_at_most(path, self.max_bytes)) is None:

@@ -16,6 +16,9 @@ if not any(argument.startswith('--detect-host-topology') for argument in sys.arg
     import reframe_envres
 
     if reframe_envres.is_wanted():
+        from reframe_envres.plugin.shortcuts import hide_imported_code
+
+        hide_imported_code()
         from reframe_envres.plugin.activation import activate_from_environment
 
         activate_from_environment()

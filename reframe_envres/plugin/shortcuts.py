@@ -22,10 +22,16 @@ def install() -> None:
     for patch, shortcut in SHORTCUTS.items():
         if patches.is_unchanged(patch):
             patches.wrap(patch, shortcut)
-    # Nearly all that exists by now is imported code, which Python's garbage collector would search
-    # again and again. It has to see everything at the exit, or a file could stay unflushed.
+
+
+@functools.cache
+def hide_imported_code() -> None:
+    """Nearly all that exists by now is code, which the garbage collector would search many times.
+
+    Call this before the rest of the plugin is imported, because that sets off such a search.
+    """
     gc.freeze()
-    atexit.register(gc.unfreeze)
+    atexit.register(gc.unfreeze)  # Otherwise a file could stay unflushed.
 
 
 def _warn_unless_ignored(warn: Original, *arguments: Any, **keywords: Any) -> None:
