@@ -55,7 +55,9 @@ TYPED = [
     *('-Jlayout.nodes=2', '-Jlayout.share=50%', '-Jbinding.threads=2'),
 ]
 # Under --warn-as-error, each job of which the user is warned fails with one of these.
-TOLD = re.compile(r'(contradictory-shape|dropped-request|no-effect|cannot-run|never-fits): .*')
+TOLD = re.compile(
+    r'(contradictory-shape|changed-from-stock|dropped-request|no-effect|cannot-run|never-fits): .*'
+)
 
 
 class Dice(random.Random):
