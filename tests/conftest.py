@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -52,6 +53,21 @@ def pytest_collection_modifyitems(items):
             item.add_marker('cgroups')
         elif 'cluster' in item.fixturenames or item.path.parent.name in ('pbs', 'slurm'):
             item.add_marker('cluster')
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """slurmd removes a job's script if it connects to the job's socket before that listens.
+
+    The two are microseconds apart, except on the emulated machine. The job then never runs.
+    """
+    try:
+        return (yield)
+    except AssertionError as error:
+        is_lost = re.search(r'execve\(\): \S+/slurm_script: No such file', str(error))
+        if is_lost and item.get_closest_marker('cgroups'):
+            pytest.skip("Slurm has lost a job's script on the emulated machine")
+        raise
 
 
 def pytest_terminal_summary(terminalreporter):
