@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..history.record import CaseJson, NotPassedJson
+from ..history.record import CaseJson, NotPassedJson, system_of
 from ..model.advice import Excuse
 from ..model.secrets import masked
 from ..monitor.stuck import why_not_started
@@ -85,7 +85,7 @@ def _rerun(case: Any, cases: Iterable[Any]) -> Iterator[str]:
     yield from _selecting(test)
     # The cases that it depends on may be on other partitions, or have other environments.
     if case.deps:
-        yield from ('--system', partition.fullname.partition(':')[0])
+        yield from ('--system', system_of(partition.fullname))
     else:
         yield from ('-p', f'{re.escape(environ.name)}$', '--system', partition.fullname)
     yield '-r'

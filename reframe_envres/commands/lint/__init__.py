@@ -150,6 +150,10 @@ def _check(site: 'Site', found: Report, tries_requests: bool) -> None:
     linter.check_templates(partitions, checks, has_all)
 
 
+def _is_skip(found: Json) -> bool:
+    return (found['code'], found['level']) == ('test-skipped', 'note')
+
+
 def _all_skips(findings: list[Json]) -> str:
     """A test that skips itself is no fault, and a suite for many sites has hundreds of those."""
     tests = list(dict.fromkeys(found['subject'] for found in findings))
@@ -161,13 +165,11 @@ def _all_skips(findings: list[Json]) -> str:
 
 
 def _lines(report: Json) -> Iterator[tuple[str, str]]:
-    skipping = [
-        x for x in report['findings'] if (x['code'], x['level']) == ('test-skipped', 'note')
-    ]
+    skipping = list(filter(_is_skip, report['findings']))
     for found in report['findings']:
-        if skipping[1:] and found in skipping[:1]:
-            yield _all_skips(skipping), 'note'
-        if skipping[1:] and (found['code'], found['level']) == ('test-skipped', 'note'):
+        if len(skipping) > 1 and _is_skip(found):
+            if found is skipping[0]:
+                yield _all_skips(skipping), 'note'
             continue
         file = found['file'] and min(found['file'], os.path.relpath(found['file']), key=len)
         place = ''.join(f'{part}:' for part in (file, found['line']) if part)

@@ -7,8 +7,7 @@ from ...history.record import place_of
 from ...history.rounding import rounded
 from . import totals, words
 from .groups import Group
-from .rows import Row
-from .runs import Entry, Runs
+from .runs import Entry, Runs, turn_of
 
 OVERSUBSCRIBED = Group('oversubscribed', 'oversubscribed', is_urgent=True)
 
@@ -29,7 +28,7 @@ def items(runs: Runs, nodes: Iterable[totals.BusiestMoment]) -> list[Item]:
     latest: dict[object, Entry] = {}
     for entry in (x for x in runs.entries if x.group.is_urgent):
         key = entry.group, place_of(entry.case)
-        latest[key] = max(latest.get(key, entry), entry, key=_order_in_time)
+        latest[key] = max(latest.get(key, entry), entry, key=turn_of)
     found: dict[tuple[Group, str], Item] = {}
     for entry in latest.values():
         group, sentence = entry.group, words.what_is_wrong(entry)
@@ -44,9 +43,3 @@ def items(runs: Runs, nodes: Iterable[totals.BusiestMoment]) -> list[Item]:
         'raise their size.'
     )
     return [*found.values(), Item(OVERSUBSCRIBED, sentence, list(over))]
-
-
-def _order_in_time(entry: Entry) -> tuple[float, int]:
-    ending = entry.fate.ending
-    attempt = entry.job['attempt'] if isinstance(entry, Row) else ending['attempt'] if ending else 0
-    return entry.run, attempt

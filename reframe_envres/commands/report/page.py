@@ -18,10 +18,10 @@ from ...model.selectors import Case
 from ...model.units import MIB, divide_up
 from . import attention, details, hours, maxima, nights, savings, totals, words
 from .columns import ON_PAGE
-from .groups import CHANGED, GROUPS, MISSING, Group
+from .groups import GROUPS, MISSING, Group
 from .losses import cases_in
 from .rows import Row
-from .runs import Entry, Runs, WithoutJob
+from .runs import Entry, Runs, WithoutJob, turn_of
 
 # All jobs share this many points, which keeps a large run's page small.
 SAMPLE_BUDGET, FEWEST_SAMPLES = 60_000, 8
@@ -67,12 +67,6 @@ def _run(record: Record, runs: Runs) -> Json:
         'length': words.duration(run['updated'] - run['started']),
         'cases': len(set(map(place_of, cases))),
     }
-
-
-def _turn(entry: Entry) -> tuple[float, int]:
-    """This tells the entries of one case apart."""
-    own = entry.job if isinstance(entry, Row) else entry.fate.ending
-    return entry.run, own['attempt'] if own else 1
 
 
 def _kills_at(jobs: list[RecordedJob], cause: str) -> list[float]:
@@ -146,12 +140,12 @@ class _Data:
 
         def last(entries: list[Entry]) -> int:
             run_jobs = [x for x in entries if isinstance(x, Row) and x.job['phase'] == 'run']
-            return self._place(max([*run_jobs, *entries], key=_turn))
+            return self._place(max([*run_jobs, *entries], key=turn_of))
 
         runs = self._runs
         found = {group: list(map(last, own)) for group, own in runs.cases_by_group().items()}
         found[maxima.NO_MAX] = [self._place(x) for item in maxima.items(runs) for x in item.about]
-        others = (x for x in runs.rows if x.job['differences'] and CHANGED not in x.groups)
+        others = runs.given_more_or_moved
         found[_GOT_MORE] = list({place_of(x.job): self._place(x) for x in others}.values())
         found[_TO_RESIZE] = [self._by_case[x.case] for x in self._saving.to_resize]
         urgent_first = sorted(found, key=lambda group: not group.is_urgent)
@@ -232,7 +226,7 @@ class _Data:
         return {
             'group': GROUPS.index(one.group),
             'name': words.case({'phase': 'run', **one.case}),
-            'turn': '{:.1f}-{}'.format(*_turn(one)),
+            'turn': '{:.1f}-{}'.format(*turn_of(one)),
             'leads': self._numbers(leads),
             'hasRunAgain': int(one.fate.has_run_again),
             **texts,

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from ...history import verdicts
@@ -29,6 +30,12 @@ class WithoutJob(NamedTuple):
 
 
 Entry = Row | WithoutJob
+
+
+def turn_of(entry: Entry) -> tuple[float, int]:
+    """Give its run and its attempt. They tell the entries of one case apart, and order them."""
+    own = entry.job if isinstance(entry, Row) else entry.fate.ending
+    return entry.run, own['attempt'] if own else 1
 
 
 class Earlier(NamedTuple):
@@ -118,10 +125,14 @@ class Runs:
             if case not in self._shrunk:
                 yield WithoutJob(case.as_json(), [groups.MISSING], run, Fate(lost=sentence))
 
-    @property
+    @cached_property
     def entries(self) -> list[Entry]:
         """Give the rows and the cases without a job, the worst first."""
         return sorted([*self.without_job, *self.rows], key=lambda one: GROUPS.index(one.group))
+
+    @property
+    def given_more_or_moved(self) -> list[Row]:
+        return [x for x in self.rows if x.job['differences'] and groups.CHANGED not in x.groups]
 
     def cases_by_group(self) -> dict[Group, list[list[Entry]]]:
         """Give each group's cases, each with its entries in that group.

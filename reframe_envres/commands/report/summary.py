@@ -11,7 +11,7 @@ from .. import advice_text
 from ..terminal import Styled
 from . import attention, hours, maxima, nights, savings, totals, words
 from .columns import IN_TERMINAL
-from .groups import CHANGED, FAILED, KILLED, REFUSED, Group
+from .groups import FAILED, KILLED, REFUSED, Group
 from .rows import Row
 from .runs import Entry, Runs, WithoutJob
 
@@ -137,7 +137,7 @@ def _jobs(runs: Runs) -> Iterator[Styled]:
     yield from ((line, '') for line in _saving(savings.saving(runs)))
     for row in (row for row in runs.rows if row.fields['too_tight']):
         yield f'{_name(row)}: {words.too_tight(row.fields)}', 'warning'
-    others = [x for x in runs.rows if x.job['differences'] and CHANGED not in x.groups]
+    others = runs.given_more_or_moved
     yield from ((f'{_name(row)}: {words.differences(row)}', '') for row in others[:MOST_LISTED])
     if more := len(others[MOST_LISTED:]):
         yield f'{more} more job(s) got more than they asked for, or were moved.', ''
